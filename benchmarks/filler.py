@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from sweeper.campaign.prepare import Prepared
 from sweeper.config.validate import load_campaign
 from sweeper.model import Result, Sample
+from sweeper.planning.invocation import Invocation
 from sweeper.store import results
 from sweeper.store.folder import unique
-from sweeper.store.plans import plan_name, write_plan
+from sweeper.store.plans import write_plan
 
 CAPTURED = [f"m{n}" for n in range(9)]
 
@@ -23,12 +23,12 @@ def campaign_text(rows: int, columns: int) -> str:
 
 
 def fill(file: Path, out: str) -> None:
-    prepared = Prepared(load_campaign(file), out)
-    store, plan, random = prepared.store, prepared.plan(), np.random.default_rng(0)
-    run_id, pass_ = store.new_run_id(), prepared.ways[0][1][-1]
-    store.record_run(run_id, prepared.layout, {**prepared.record(), "plan": plan_name(plan.ids, plan.revisions)})
+    invocation = Invocation(load_campaign(file), out)
+    store, plan, random = invocation.store, invocation.plan(), np.random.default_rng(0)
+    run, pass_ = invocation.record(plan), invocation.pass_sets[0].passes[-1]
+    store.record_run(run)
     write_plan(store, plan.ids, plan.revisions)
-    points = prepared.points(plan)
+    points = invocation.points(plan)
     for start in range(0, len(points), 10_000):
         made = []
         for point in points[start : start + 10_000]:
@@ -37,7 +37,7 @@ def fill(file: Path, out: str) -> None:
                 Sample.single("process", "true", name, "s" * (name == "duration"), value) for name, value in values
             )
             made.append(Result(point, unique(), time.time(), pass_, samples, device="cpu"))
-        results.write(store, prepared.layout, results.as_table(made, run_id, prepared.layout))
+        results.write(store, invocation.layout, results.as_table(made, run.run_id, invocation.layout))
     results.merge(store)
 
 

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from sweeper.analysis.table import table_of
-from sweeper.campaign.logged import rows_of
-from sweeper.campaign.run import run_campaign
+from sweeper.analysis.pivot import table_of
 from sweeper.config.validate import load_campaign
 from sweeper.errors import SweeperError
-from sweeper.store.current import current
+from sweeper.frames import without_categories
+from sweeper.importer.logged import rows_of
+from sweeper.runner import run_campaign
 from sweeper.store.folder import Store
-from sweeper.store.grouping import plain
+from sweeper.store.stored import current_rows
 
 PathLike = str | os.PathLike[str]
 
@@ -26,13 +26,13 @@ def run(
     Points that fail are rows of the table, not exceptions.
     """
     words = [overrides] if isinstance(overrides, str) else list(overrides or ())
-    ending = run_campaign(load_campaign(Path(campaign) if campaign else None, words), Path(out) if out else None)
-    return table_of(ending.store, ending.rows).public()
+    outcome = run_campaign(load_campaign(Path(campaign) if campaign else None, words), Path(out) if out else None)
+    return table_of(outcome.store, outcome.rows).public()
 
 
 def load(directory: PathLike) -> pd.DataFrame:
     """The current rows of a store, in long form."""
-    return plain(current(Store.open(Path(directory))))
+    return without_categories(current_rows(Store.open(Path(directory))))
 
 
 def table(directory: PathLike) -> pd.DataFrame:
@@ -45,7 +45,7 @@ def read_log(path: PathLike, *, decimal: str | None = None) -> pd.DataFrame:
 
     `decimal` is '.' or ',', for a file that leaves it open.
     """
-    marks = {None: None, ".": ".", ",": ",", "point": ".", "comma": ","}
-    if decimal not in marks:
+    separators = {None: None, ".": ".", ",": ",", "point": ".", "comma": ","}
+    if decimal not in separators:
         raise SweeperError(f"decimal must be '.' or ',', not {decimal!r}.")
-    return rows_of(Path(path), marks[decimal])
+    return rows_of(Path(path), separators[decimal])

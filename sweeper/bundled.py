@@ -10,5 +10,5 @@ KERNELS = _ROOT / "kernels"
 DEFAULT_CAMPAIGN = "monte_carlo_pi"
 
 
-def campaigns() -> list[str]:
-    return sorted(path.stem for path in (CONF / "campaign").glob("*.yaml"))
+def choices(group: str) -> list[str]:
+    return sorted(path.stem for path in (CONF / group).glob("*.yaml"))

@@ -1,14 +1,33 @@
 """The frozen records that every layer shares."""
 
 import hashlib
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import Enum
+from typing import Any
+
+from sweeper.passes import PassKind
 
 Value = int | float | bool | str
 
-TIMING_PASSES = ("summary", "plain")
+CPU = "cpu"  # the device of a launch with no GPU
+NO_PROFILER = "none"
 IMPORTED = "imported"  # the `revision` and `options` of rows that came from a user's own logs
+
+
+class AsTyped(str):
+    """A parameter's value whose spelling a program must get as it was typed: 1.10, 100.0 or True."""
+
+    value: Value
+
+    def __new__(cls, text: str, value: Value = "") -> "AsTyped":
+        typed = super().__new__(cls, text)
+        typed.value = value
+        return typed
+
+
+def value_of(written: Any) -> Any:
+    return written.value if isinstance(written, AsTyped) else written
 
 
 def as_text(value: Value) -> str:
@@ -22,7 +41,7 @@ def digest(*parts: str, length: int = 16) -> str:
 
 def point_id(values: Mapping[str, Value | None]) -> str:
     """Part of the store's format: the same whatever the parameters' order, and for 2 and 2.0."""
-    return digest("\0".join([identity(name, values[name]) for name in sorted(values)]))
+    return digest(*[identity(name, values[name]) for name in sorted(values)])
 
 
 def identity(name: str, value: Value | None) -> str:
@@ -73,6 +92,7 @@ class Scope(Enum):
     MACHINE = "this profiler can do nothing here"
     COUNTERS = "no point will get counters here; timing may work"
     LAUNCH = "this launch's numbers cannot be trusted"
+    UNKNOWN = "an error that sweeper does not know, so whatever was measured may be incomplete"
     PROGRAM = "the program failed; what was measured before that is valid"
     EMPTY = "explains a lack of results, and means nothing beside them"
     WARNING = "the results are valid but incomplete"
@@ -93,7 +113,7 @@ class Profile:
     """What a profiler reported about one run of a program."""
 
     profiler: str
-    pass_name: str
+    kind: PassKind
     samples: tuple[Sample, ...]
     diagnosis: Diagnosis | None = None
     command: str | None = None
@@ -103,13 +123,32 @@ class Profile:
 
 @dataclass(frozen=True)
 class Pass:
-    """One way of measuring each point. Rows count towards it when profiler, name and options match."""
+    """One way of measuring each point. Rows count towards it when their pass, profiler and options match."""
 
-    name: str
+    kind: PassKind
     profiler: str
     options: str = ""
     repeats: int = 1
     metrics: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.kind.name
+
+    def __str__(self) -> str:
+        return self.name if self.profiler == NO_PROFILER else f"{self.name} ({self.profiler})"
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """Whether a launch was ok, failed, timed out, was wrong or was invalid, and why in one line."""
+
+    status: str = "ok"
+    message: str | None = None
+    flags: tuple[str, ...] = ()
+
+
+Details = Mapping[str, Mapping[str, Sequence[Any]]]  # for each side table, its columns
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,9 +161,23 @@ class Result:
     pass_: Pass
     samples: tuple[Sample, ...]
     repeat: int = 0
-    status: str = "ok"
-    message: str | None = None
-    flags: tuple[str, ...] = ()
+    verdict: Verdict = Verdict()
     device: str | None = None
     gpu_uuid: str | None = None
     arch: str | None = None
+    details: Details = field(default_factory=dict)
+
+    @property
+    def ends_point(self) -> bool:
+        return self.verdict.status != "ok" and self.pass_.kind.is_essential
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What a campaign says about reading its results."""
+
+    objective: str = "duration"
+    maximize: bool = False
+    per: Sequence[str] = ()
+    derive: Mapping[str, str] = field(default_factory=dict)  # each after those that it uses
+    derived_metrics: Sequence[str] = ()

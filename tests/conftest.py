@@ -15,12 +15,11 @@ from hypothesis import settings
 from sweeper.cli import main
 from sweeper.gpu import devices, health
 from sweeper.gpu.toolkit import find_tool
+from sweeper.profilers import PROFILERS
 
 STANDINS = Path(__file__).parent / "standins"
-REAL = {
-    name: find_tool(name)
-    for name in ("ncu", "nvprof", "nsys", "nvcc", "cuobjdump", "c++", "make", "mpirun", "chromium", "git")
-}
+REAL = {name: find_tool(name) for name in ("nvcc", "cuobjdump", "c++", "make", "mpirun", "chromium", "git")}
+REAL |= {name: profiler.find() for name, profiler in PROFILERS.items()}
 REAL["slurmctld"] = shutil.which("slurmctld", path=f"{os.environ['PATH']}:/usr/sbin")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
@@ -40,7 +39,7 @@ def real():
 @pytest.fixture(scope="session")
 def corpus():
     folder = os.environ.get("SWEEPER_CORPUS")
-    return Path(folder) if folder else pytest.skip("SWEEPER_CORPUS does not name a folder of real logs")
+    return Path(folder) if folder and Path(folder).is_dir() else lacking("SWEEPER_CORPUS, a folder of real logs,")
 
 
 @pytest.fixture(scope="session")

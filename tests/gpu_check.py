@@ -11,6 +11,7 @@ from pathlib import Path
 import sweeper
 from sweeper.gpu.devices import visible_gpus
 from sweeper.gpu.toolkit import find_tool
+from sweeper.profilers import PROFILERS
 
 # A few points of each, so that all of it takes minutes.
 CAMPAIGNS = {
@@ -36,7 +37,7 @@ def by_hand(profiler, program):
         "nvprof": "--csv -u ns --print-gpu-trace",
         "nsys": "nvprof --print-gpu-summary",
     }[profiler]
-    argv = [find_tool(profiler), *command.split(), *program]
+    argv = [PROFILERS[profiler].find(), *command.split(), *program]
     printed = subprocess.run(
         argv, capture_output=True, text=True, env={**os.environ, "LC_ALL": "C"}, cwd=Path(program[0]).parent
     )
@@ -89,7 +90,7 @@ def main(fixtures="tests/fixtures/gpu"):
             set(host["device"]) == {"cpu"} and set(host["pi"]) == {pi["pi"]},
             f"the host and the GPU both give {pi['pi']}",
         )
-        if find_tool("nsys"):
+        if PROFILERS["nsys"].find():
             timed = sweeper.run(
                 "monte_carlo_pi", [*CAMPAIGNS["monte_carlo_pi"], "profiler=nsys"], out=Path(folder, "nsys")
             )

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sweeper.analysis.ranking import Best, point_of
+from sweeper.analysis.ranking import Best
 from sweeper.analysis.table import Table
 from sweeper.gpu.architectures import WARP, known_architecture
 from sweeper.gpu.occupancy import next_step
+from sweeper.profilers import PROFILERS
 from sweeper.profilers.names import without_arguments
 from sweeper.text.display import printable, shorten
 
@@ -119,8 +120,8 @@ def _registers(f: Facts) -> Iterator[Finding]:
         target = f.frame["compiled_for"][row] if "compiled_for" in f.units else None
         if pd.notna(target):
             why = f"it was built for {target}, so the driver compiled it again for {f.frame.at[row, 'arch']}"
-        elif f.frame.at[row, "profiler"] == "nvprof":
-            why = "nvprof's patch for concurrent kernels adds to it, which the trace pass avoids"
+        elif (profiler := PROFILERS.get(f.frame.at[row, "profiler"])) and profiler.adds_registers:
+            why = profiler.adds_registers
         else:
             why = (
                 "the driver compiled it again for another architecture, or the profiler reports the rounded allocation"
@@ -216,7 +217,7 @@ def _fastest(table: Table, f: Facts, best: Sequence[int]) -> Iterator[Finding]:
             top: Any = peers.idxmax()
             text = (
                 f"the fastest point is not the one with the highest occupancy: it has {occupancy[row]:.0%} {kind}, "
-                f"while {point_of(table, top)} has {peers.max():.0%} and takes "
+                f"while {table.point(top)} has {peers.max():.0%} and takes "
                 f"{frame['_total'][top] / frame['_total'][row]:.2f}x as long"
             )
             yield Finding(pd.Series(frame.index == row, frame.index), lambda _: text, True)  # noqa: B023
@@ -226,11 +227,11 @@ def findings(table: Table, bests: Sequence[Best]) -> list[str]:
     frame = table.frame[(table.frame["_kind"] == "kernel") & (table.frame["status"] == "ok")]
     family = frame["name"].map(lambda name: without_arguments(name).partition("<")[0] or name).astype(str)
     weights = frame["_total"].fillna(0).groupby(family, sort=False).sum().sort_values(ascending=False, kind="stable")
-    best_settings = table.frame.loc[[best.row for best in bests], "_setting"]
+    winners = table.frame.loc[[best.row for best in bests], "_measurement"]
     sentences = []
     for position, (kernel, label) in enumerate(shorten(weights.index[:_KERNELS], 60).items()):
         f = Facts(frame[family == kernel], table.units)
-        best = f.frame.index[f.frame["_setting"].isin(best_settings) & ~f.frame["_wall"]].tolist()
+        best = f.frame.index[f.frame["_measurement"].isin(winners) & ~f.frame["_wall"]].tolist()
         points = f.frame["point_id"].nunique()
         for finding in (*_occupancy(f), *_registers(f), *_memory(f), *_bound(f), *_fastest(table, f, best)):
             rows = f.frame.index[finding.where.to_numpy(dtype=bool)]
@@ -238,7 +239,7 @@ def findings(table: Table, bests: Sequence[Best]) -> list[str]:
             if rows.empty or (finding.only_at_best and (position >= _IN_FULL or (best and not at_best))):
                 continue
             row, count = (at_best or rows)[0], f.frame.loc[rows, "point_id"].nunique()
-            place = "" if points == 1 else f" at {'the best point, ' * bool(at_best)}{point_of(table, row)}"
+            place = "" if points == 1 else f" at {'the best point, ' if at_best else ''}{table.point(row)}"
             if frame["device"].nunique() > 1 and pd.notna(device := frame.at[row, "device"]):
                 place += f" on {printable(device)}"
             share = (

@@ -3,13 +3,15 @@
 from collections import defaultdict
 from collections.abc import Collection
 
-import numpy as np
 import pandas as pd
 
+from sweeper import passes
 from sweeper.model import IMPORTED
+from sweeper.profilers import PROFILERS
 from sweeper.profilers.names import normalised, without_arguments
 
-_CUT_KERNEL, _CUT_DEVICE = 20, 15  # the widths of nvprof's text traces
+_CUT_KERNEL, _CUT_DEVICE = 20, 15  # the widths of names in text traces
+_LAUNCHING = passes.names(lambda kind: kind.launches)
 
 
 def _completed(cut: str, names: Collection[str]) -> str | None:
@@ -41,11 +43,11 @@ def _spellings(rows: pd.DataFrame) -> dict[str, str]:
 def _fill_devices(rows: pd.DataFrame, keys: list[str]) -> None:
     devices = rows.groupby(keys, observed=True)["device"]
     only = devices.transform("first").where(devices.transform("nunique") == 1)
-    rows["device"] = rows["device"].where(rows["device"].notna() | (rows["pass_name"] == "static"), only)
+    rows["device"] = rows["device"].where(rows["device"].notna() | ~rows["pass_name"].isin(_LAUNCHING), only)
 
 
 def harmonise(rows: pd.DataFrame) -> pd.DataFrame:
-    if not ((rows["revision"] == IMPORTED) | (rows["device"].isna() & (rows["pass_name"] != "static"))).any():
+    if not ((rows["revision"] == IMPORTED) | (rows["device"].isna() & rows["pass_name"].isin(_LAUNCHING))).any():
         return rows
     spellings = _spellings(rows)
     rows = rows.assign(
@@ -55,7 +57,8 @@ def harmonise(rows: pd.DataFrame) -> pd.DataFrame:
     longer = {cut: [m for m in models if m != cut and m.startswith(cut)] for cut in models if len(cut) == _CUT_DEVICE}
     whole = {cut: found[0] for cut, found in longer.items() if len(found) == 1}
     rows["device"] = rows["device"].astype(object).map(lambda model: whole.get(model, model)).astype(object)
-    rows["_family"] = np.where(rows["profiler"].isin(["ncu", "nsys"]), "nsight", rows["profiler"].astype(object))
+    families = {name: profiler.family for name, profiler in PROFILERS.items() if profiler.family}
+    rows["_family"] = rows["profiler"].astype(object).replace(families)
     for keys in (["point_id", "_family"], ["run_id", "_family"], ["point_id"]):
         if rows["device"].isna().any() and models:
             _fill_devices(rows, keys)

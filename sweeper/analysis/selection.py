@@ -6,14 +6,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sweeper.analysis.table import Table
+from sweeper.analysis.table import LEADING, SUMMARIES, Table
 from sweeper.config import fields
 from sweeper.errors import SweeperError, did_you_mean, under
 from sweeper.space.expression import Expression
 from sweeper.text.numbers import typed
 
-_COLUMNS = {name: name for name in ("name", "device", "profiler", "arch", "status")}
-_COLUMNS |= {name: f"_{name}" for name in ("spread", "repeats", "calls")}
+_COLUMNS = {name: name for name in LEADING} | {name: f"_{name}" for name in SUMMARIES}
 
 
 def _condition(text: str) -> Expression:
@@ -37,7 +36,7 @@ def select(
             named = frame.assign(
                 **{name: frame[column].astype(float) for name, column in known.items() if column[0] == "_"}
             )
-            values = table.evaluate(condition, named)
+            values = dataclasses.replace(table, renamed={}).evaluate(condition, named)
             if values.dtype.kind == "U":
                 raise SweeperError(f"'{condition.text}' is text, not a condition.")
             frame = frame[np.nan_to_num(values) != 0]

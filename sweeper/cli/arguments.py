@@ -80,7 +80,7 @@ def _add_options(name: str, parser: argparse.ArgumentParser) -> None:
             "words",
             nargs="*",
             metavar="CAMPAIGN|KEY=VALUE",
-            help=f"a file, or one of {', '.join(bundled.campaigns())}; and overrides",
+            help=f"a file, or one of {', '.join(bundled.choices('campaign'))}; and overrides",
         )
         add("--out", metavar="DIR", help="the campaign's folder (default: outputs/NAME)")
         add("--cfg", nargs="?", const="job", choices=("job", "all"), help="print the composed campaign, and stop")
@@ -147,7 +147,9 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         top.parse_args(["--help" if name == "help" else name])
     if name not in _COMMANDS:
         like_run = (
-            "=" in name or name in ("-m", "--multirun", "--cfg", "--", *bundled.campaigns()) or name.endswith(".yaml")
+            "=" in name
+            or name in ("-m", "--multirun", "--cfg", "--", *bundled.choices("campaign"))
+            or name.endswith(".yaml")
         )
         fix = f" Type: sweeper run {name} ..." if like_run else did_you_mean(name, _COMMANDS)
         raise SweeperError(f"'{name}' is not a command.{fix}")

@@ -5,19 +5,22 @@ from argparse import Namespace
 
 import pandas as pd
 
-from sweeper.analysis.table import table_of
-from sweeper.campaign import cluster
-from sweeper.campaign.run import run_campaign
-from sweeper.campaign.status import Status, survey
+from sweeper.analysis.pivot import table_of
+from sweeper.analysis.ranking import why_no_best
 from sweeper.cli import output
 from sweeper.cli.plan import campaign_from
 from sweeper.cli.results import print_results
 from sweeper.errors import counted
-from sweeper.execution.slurm import Task
+from sweeper.executors import EXECUTORS
+from sweeper.executors.base import Queue
+from sweeper.measure.setup import AUTO
+from sweeper.model import CPU
+from sweeper.planning.status import Status, status_of
+from sweeper.runner import run_campaign
 from sweeper.store import results
-from sweeper.store.current import LEDGER_COLUMNS, current
 from sweeper.store.folder import Store
 from sweeper.store.layout import column_of
+from sweeper.store.stored import STATUS_COLUMNS, current_rows
 from sweeper.text.display import describe, printable
 
 log = logging.getLogger("sweeper")
@@ -29,19 +32,24 @@ _CAUSES = 10
 def run(arguments: Namespace) -> int:
     if not (campaign := campaign_from(arguments)):
         return 0
-    ending = run_campaign(campaign, arguments.out)
-    if ending.queued:
+    outcome = run_campaign(campaign, arguments.out)
+    if outcome.queued:
         return 0
-    store, found = ending.store, ending.status
-    print_results(table_of(store, ending.rows), arguments.format, at_most=_ROWS_AFTER_A_RUN)
-    log.info(
-        "\n".join([f"{found} The results are in {store.shown}.", *_causes(store, found), *_task_logs(store, found, [])])
-    )
+    store, found = outcome.store, outcome.status
+    table = table_of(store, outcome.rows)
+    print_results(table, arguments.format, at_most=_ROWS_AFTER_A_RUN)
+    logs = _task_logs(found, _queues(store)) if found.pending else []
+    log.info("\n".join([f"{found} The results are in {store.shown}.", *_causes(store, found), *logs]))
     if found.failed:
         log.info("Add retry=true to run the failures again.")
     if found.pending:
         log.info("The same command takes up what is pending.")
-    return int(bool(found.failed or found.pending))
+    no_gpu = campaign.profiler == AUTO and (table.frame["device"].dropna() == CPU).all()
+    return int(bool(found.failed or found.pending or (why_no_best(table) and not no_gpu)))
+
+
+def _queues(store: Store) -> list[Queue]:
+    return [executor.queue(store) for executor in EXECUTORS.values()]
 
 
 def _points(store: Store, problems: pd.DataFrame) -> pd.DataFrame:
@@ -72,39 +80,32 @@ def _causes(store: Store, found: Status) -> list[str]:
     return lines
 
 
-def _task_logs(store: Store, found: Status, active: list[Task]) -> list[str]:
-    paths = cluster.unfinished_logs(store, active) if found.pending else []
+def _task_logs(found: Status, queues: list[Queue]) -> list[str]:
+    paths = [path for queue in queues for path in queue.logs if found.pending]
     return [f"  A task ended before its points were done. Its log is {path}" for path in paths[:_CAUSES]]
 
 
 def status(arguments: Namespace) -> int:
     store = Store.open(arguments.directory)
-    active = cluster.queued(store)
-    found = survey(
-        store, current(store, results.read(store, [*LEDGER_COLUMNS, *map(column_of, store.layout.parameters)]))
-    )
-    lines = [str(found), *[f"Slurm {cluster.describe_queue(active)}."] * bool(active)]
+    queues, rows = _queues(store), results.read(store, [*STATUS_COLUMNS, *map(column_of, store.layout.parameters)])
+    found = status_of(store, current_rows(store, rows))
+    lines = [str(found), *(queue.description for queue in queues if queue.tasks)]
     if arguments.format == "json":
-        counts = {name: getattr(found, name) for name in ("points", "done", "failed", "invalid", "pending")}
-        logs = [str(path) for path in cluster.unfinished_logs(store, active)]
-        output.print_json(
-            {
-                **counts,
-                "queued_tasks": len(active),
-                "task_logs": logs,
-                "problems": output.records(_points(store, found.problems)),
-            }
-        )
+        facts = {name: getattr(found, name) for name in ("points", "done", "failed", "invalid", "pending")}
+        facts["queued_tasks"] = sum(queue.tasks for queue in queues)
+        facts["task_logs"] = [str(path) for queue in queues for path in queue.logs]
+        output.print_json({**facts, "problems": output.records(_points(store, found.problems))})
     elif arguments.format == "table":
-        print("\n".join([*lines, *_causes(store, found), *_task_logs(store, found, active)]))
+        print("\n".join([*lines, *_causes(store, found), *_task_logs(found, queues)]))
     else:
         output.print_frame(_points(store, found.problems), arguments.format)
-        output.print_notes([*lines, *_task_logs(store, found, active)], arguments.format)
+        output.print_notes([*lines, *_task_logs(found, queues)], arguments.format)
     return 0
 
 
 def cancel(arguments: Namespace) -> int:
-    count = cluster.cancel(Store.open(arguments.directory))
+    store = Store.open(arguments.directory)
+    count = sum(executor.cancel(store) for executor in EXECUTORS.values())
     print(
         f"Cancelled {counted(count, 'task')}. What they stored is kept."
         if count

@@ -11,6 +11,8 @@ from sweeper.cli import output
 from sweeper.gpu.architectures import DEFAULT_ARCH, architecture
 from sweeper.gpu.devices import visible_gpus
 from sweeper.gpu.occupancy import BLOCK_SIZES, next_step, theoretical_occupancy, why_invalid
+from sweeper.passes import Role
+from sweeper.profilers import PROFILERS
 from sweeper.profilers.vocabulary import METRICS
 
 log = logging.getLogger("sweeper")
@@ -48,7 +50,8 @@ def occupancy(arguments: Namespace) -> int:
         notes.append(
             f"The best block sizes, at {best['occupancy'].iloc[0]:.0%}: {', '.join(map(str, best['threads']))}."
         )
-    notes += [f"The next step{f' at {threads} threads' * (len(frame) > 1)}: {step}."] * bool(step)
+    if step:
+        notes.append(f"The next step at {threads} threads: {step}." if len(frame) > 1 else f"The next step: {step}.")
     if arguments.format == "json" and arguments.threads is not None:
         output.print_json({**rows[0], "next_step": step})
     else:
@@ -58,19 +61,14 @@ def occupancy(arguments: Namespace) -> int:
 
 
 def metrics(arguments: Namespace) -> int:
+    written = {each.name: each.native_names.written for each in PROFILERS.values() if Role.COUNTERS in each.roles}
     rows = [
-        {
-            "name": m.name,
-            "unit": m.unit,
-            "meaning": m.meaning,
-            "nvprof": m.nvprof,
-            "ncu": m.ncu_text.replace("|", " or "),
-        }
-        for m in METRICS.values()
+        {**vars(metric), **{tool: names.get(name, "").replace("|", " or ") for tool, names in written.items()}}
+        for name, metric in METRICS.items()
     ]
     chosen = [row for row in rows if arguments.containing.lower() in " ".join(row.values()).lower()]
     output.print_frame(pd.DataFrame(chosen, columns=list(rows[0])), arguments.format)
-    groups = ", ".join(sorted(path.stem for path in (bundled.CONF / "metrics").glob("*.yaml")))
+    groups = ", ".join(bundled.choices("metrics"))
     output.print_notes(
         [f"Either tool's name is accepted, and other native names pass through. Groups: {groups}."], arguments.format
     )
@@ -78,7 +76,7 @@ def metrics(arguments: Namespace) -> int:
 
 
 def doctor(arguments: Namespace) -> int:
-    from sweeper.campaign.doctor import examine
+    from sweeper.doctor import examine
 
     log.setLevel(logging.ERROR)  # the trials are runs, with messages of their own
     checks = list(examine())

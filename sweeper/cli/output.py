@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 import re
 import shutil
 import sys
@@ -12,7 +13,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from sweeper.model import as_text
 from sweeper.text.display import printable, scale_for
@@ -30,7 +30,7 @@ def print_json(value: Any) -> None:
     print(f"[\n{lines}\n]" if lines else json.dumps(value, indent=1))
 
 
-def _numbers(column: pd.Series, unit: str) -> tuple[str, pa.Array]:
+def _numbers(column: pd.Series, unit: str) -> tuple[str, list[str]]:
     """One unit and one number of decimals for the whole column, so that its values compare at a glance."""
     values = column.to_numpy(dtype=float, na_value=np.nan)
     sizes = np.abs(values[np.isfinite(values) & (values != 0)])
@@ -39,23 +39,24 @@ def _numbers(column: pd.Series, unit: str) -> tuple[str, pa.Array]:
     if len(sizes) and (
         sizes.min() < 1e-4 or sizes.max() >= 1e12 or (not unit and sizes.min() >= 1e6 and (sizes % 1).any())
     ):
-        return shown, pa.array(["" if np.isnan(value) else f"{value:.4g}" for value in values.tolist()], pa.string())
+        return shown, _formatted(values, ".4g")
     places = 0
     if (sizes % 1 > 1e-9).any():
         places = 1 if shown == "%" else int(np.clip((3 if unit else 4) - np.floor(np.log10(np.median(sizes))), 0, 6))
         places = max(places, 1 - int(np.floor(np.log10(sizes.min())))) if shown != "%" else places
-    digits = pa.array(np.where(np.isfinite(values), values, np.nan), from_pandas=True).cast(
-        pa.decimal128(30, places), safe=False
-    )
-    return shown, digits.cast(pa.string()).fill_null("")
+    return shown, _formatted(values, f".{places}f")
 
 
-def _words(column: pd.Series, markdown: bool) -> pa.Array:
+def _formatted(values: Any, spec: str) -> list[str]:
+    return [format(value, spec) if math.isfinite(value) else "" for value in values.tolist()]
+
+
+def _words(column: pd.Series, markdown: bool) -> list[str]:
     at, values = pd.factorize(column)
     texts = [printable(as_text(value)) for value in values.tolist()]
     if markdown:
         texts = [re.sub(r"([\\`*<>|\[\]&~$]|(?<!\w)_|_(?!\w))", r"\\\1", text) for text in texts]
-    return pa.array([*texts, ""], pa.string()).take(np.where(at < 0, len(texts), at))
+    return list(np.array([*texts, ""], dtype=object)[at])
 
 
 def print_frame(frame: pd.DataFrame, form: str, units: Mapping[str, str] | None = None) -> None:
@@ -65,7 +66,7 @@ def print_frame(frame: pd.DataFrame, form: str, units: Mapping[str, str] | None 
     elif form == "csv":
         frame.to_csv(sys.stdout, index=False, lineterminator="\n")
     elif len(frame.columns):
-        markdown, heads, rules, columns = form == "markdown", [], [], []
+        markdown, forms, columns = form == "markdown", [], []
         for name in frame:
             right = frame[name].dtype.kind in "if"
             unit, cells = (
@@ -74,13 +75,11 @@ def print_frame(frame: pd.DataFrame, form: str, units: Mapping[str, str] | None 
                 else ("", _words(frame[name], markdown))
             )
             head = printable(f"{name} ({unit})" if unit else name)
-            width = max(len(head), 3, pc.max(pc.utf8_length(cells)).as_py() or 0)
-            heads.append(head.rjust(width) if right else head.ljust(width))
-            rules.append("-" * (width - 1) + (":" if right and markdown else "-"))
-            columns.append((pc.utf8_lpad if right else pc.utf8_rpad)(cells, width))
-        gap = " | " if markdown else "  "
-        lines = [gap.join(heads), gap.join(rules), *pc.binary_join_element_wise(*columns, gap).to_pylist()]
-        print("\n".join([f"| {line} |" for line in lines] if markdown else map(str.rstrip, lines)))
+            width = max(len(head), 3, max(map(len, cells), default=0))
+            forms.append(f"%{width}s" if right else f"%-{width}s")
+            columns.append([head, "-" * (width - 1) + (":" if right and markdown else "-"), *cells])
+        line = f"| {' | '.join(forms)} |" if markdown else "  ".join(forms)
+        print("\n".join([(line % row).rstrip() for row in zip(*columns, strict=True)]))
 
 
 def print_notes(notes: Sequence[str], form: str) -> None:

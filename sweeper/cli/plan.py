@@ -9,17 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from sweeper.campaign.prepare import Prepared
 from sweeper.config.compose import HYDRA_ADVICE
 from sweeper.config.overrides import is_override
 from sweeper.config.schema import Campaign
 from sweeper.config.validate import as_written, load_campaign
 from sweeper.config.yaml_file import dump_yaml
 from sweeper.errors import SweeperError, counted, under
-from sweeper.execution import static
-from sweeper.execution.launches import launch_for
-from sweeper.execution.setup import Setup, choose_setup
+from sweeper.executors import executor_for
+from sweeper.measure import static
+from sweeper.measure.command import launch_for
+from sweeper.measure.setup import Setup, choose_setup
 from sweeper.model import Value
+from sweeper.planning.invocation import Invocation
 from sweeper.text.display import describe, printable
 
 log = logging.getLogger("sweeper")
@@ -48,20 +49,20 @@ def campaign_from(arguments: Namespace) -> Campaign | None:
     return campaign
 
 
-def _commands(prepared: Prepared, setup: Setup, values: dict[str, Value]) -> dict[str, Any]:
-    campaign, store = prepared.campaign, prepared.store
+def _commands(invocation: Invocation, setup: Setup, values: dict[str, Value]) -> dict[str, Any]:
+    campaign, store = invocation.campaign, invocation.store
     if reason := static.impossible(campaign, values, setup.arch):
         return {"invalid": reason}
     found: dict[str, Any] = {}
     binary = str(store.builds / "BUILD" / campaign.name)
     if build := campaign.host_build if setup.on_host else campaign.build:
-        known = {"binary": binary, **prepared.recipes.recipe(build, values).values}
-        found["build"] = " && ".join(shlex.join(step.render(known)) for step in build.steps)
-    prepared.revisions.of(values)
-    for each in setup.passes:
-        if each.name != "static" and each.name not in setup.blocked:
+        known = campaign.placeholders(values, binary=binary, arch=setup.arch)
+        found["build"] = " && ".join(shlex.join(step.render(known)) for step in build.run)
+    invocation.revisions.of(values)
+    for each in setup.runnable:
+        if each.kind.launches:
             folders = str(store.logs / "LAUNCH"), str(store.scratch / "LAUNCH")
-            launch = launch_for(campaign, setup, prepared.revisions, each, values, binary, *folders)
+            launch = launch_for(invocation.revisions, setup, each, values, binary, *folders)
             env = [f"{name}={shlex.quote(value)}" for name, value in launch.env.items()]
             found[each.name] = " ".join(
                 [*env, shlex.join(launch.argv), *([f"< {shlex.quote(str(launch.stdin))}"] if launch.stdin else [])]
@@ -72,20 +73,18 @@ def _commands(prepared: Prepared, setup: Setup, values: dict[str, Value]) -> dic
 def plan(arguments: Namespace) -> int:
     if not (campaign := campaign_from(arguments)):
         return 0
-    prepared, space = Prepared(campaign, arguments.out, strict=False), campaign.space
-    setup = prepared.setup or choose_setup(prepared.recipes, [], strict=False)
-    indices = prepared.own_share(prepared.plan()).indices if campaign.shard else np.arange(len(space))
+    executor = executor_for(campaign, arguments.out, strict=False)
+    invocation, space = executor.invocation, campaign.space
+    setup = invocation.setup or choose_setup(invocation.specs, [], strict=False)
+    indices = invocation.own_share(invocation.plan()).indices if campaign.shard else np.arange(len(space))
     listed = []
     with under(campaign.source):
-        for values in prepared.values(indices[: arguments.limit or None]):
-            listed.append({"parameters": values, "commands": _commands(prepared, setup, values)})
-    script = None
-    if campaign.slurm:
-        from sweeper.campaign.cluster import preview
-
-        script = preview(prepared)
+        for values in invocation.values(indices[: arguments.limit or None]):
+            listed.append({"parameters": values, "commands": _commands(invocation, setup, values)})
+    script = executor.script()
+    if not executor.runs_here:
         log.info("Each node chooses its own device, profiler and architecture; these commands are for one with no GPU.")
-    for note in () if campaign.slurm else setup.notes:
+    for note in setup.notes if executor.runs_here else ():
         log.warning(note)
 
     summary = {"points": len(indices), "excluded": space.excluded, "excluded_by": dict(space.excluded_by)}
@@ -96,9 +95,10 @@ def plan(arguments: Namespace) -> int:
     lines += [f"  {count:,} by '{condition}'" for condition, count in space.excluded_by.items() if count]
     if campaign.search:
         lines.append(
-            f"A search measures at most {campaign.search.budget:,} of them{' for each problem' * bool(campaign.per)}."
+            f"A search measures at most {campaign.search.budget:,}{' for each problem' if campaign.per else ''}."
         )
-    more = [f"... and {len(indices) - len(listed):,} more; --limit 0 lists them all."] * (len(listed) < len(indices))
+    unlisted = len(indices) - len(listed)
+    more = [f"... and {unlisted:,} more; --limit 0 lists them all."] if unlisted else []
     if arguments.format == "table":
         for point in listed:
             lines += ["", describe(point["parameters"]) or "(no parameters)"]

@@ -9,11 +9,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from sweeper.analysis import marks
+from sweeper.analysis import flags
 from sweeper.analysis.findings import findings
-from sweeper.analysis.ranking import best_first, best_points, in_words
+from sweeper.analysis.pivot import table_of
+from sweeper.analysis.ranking import best_points, in_words, ranked, why_no_best
 from sweeper.analysis.selection import select
-from sweeper.analysis.table import KINDS, Table, table_of
+from sweeper.analysis.table import KINDS, Table
 from sweeper.cli import output
 from sweeper.cli.export import export
 from sweeper.errors import SweeperError, counted, did_you_mean
@@ -34,7 +35,8 @@ def _listed(options: Sequence[str] | None) -> list[str]:
 
 def _units(table: Table) -> dict[str, str]:
     extremes = {f"{name}_{end}": unit for name, unit in table.units.items() for end in ("min", "max")}
-    return {"spread": "ratio", "calls": "", **extremes, **table.units}
+    summaries = {"spread": "ratio", "calls": "", "objective": table.units.get(table.objective, "")}
+    return {table.summary_column(name): unit for name, unit in summaries.items()} | extremes | table.units
 
 
 def _for_people(table: Table, metrics: Sequence[str] | None, *, extremes: bool) -> tuple[pd.DataFrame, list[str]]:
@@ -46,10 +48,10 @@ def _for_people(table: Table, metrics: Sequence[str] | None, *, extremes: bool) 
             for name in ("static_shared_memory", "dynamic_shared_memory", "spill_bytes")
             if name in frame and not frame[name].any()
         ]
-        wanted = [name for name in table.units if name not in (*_DETAIL, *empty[1:]) or name == table.goal.objective]
+        wanted = [name for name in table.metrics if name not in (*_DETAIL, *empty) or name == table.objective]
         first = sorted(
             wanted,
-            key=lambda name: (name != table.goal.objective, name not in METRICS and ("__" in name or " " in name)),
+            key=lambda name: (name != table.objective, name not in METRICS and ("__" in name or " " in name)),
         )
         metrics = [name for name in wanted if name in first[:_WIDEST]]
         if len(metrics) < len(wanted):
@@ -65,7 +67,16 @@ def _for_people(table: Table, metrics: Sequence[str] | None, *, extremes: bool) 
         for name in own
         if shown[name].isna().all() or (name in ("calls", "repeats") and (shown[name].dropna() == 1).all())
     ]
-    dull += ["status"] * bool((shown["status"] == "ok").all()) + ["shape"] * (len(table.frame["_setting"].unique()) > 1)
+    several = frame["_measurement"].nunique() > 1
+    if (shown["status"] == "ok").all():
+        dull.append("status")
+    if several:
+        dull.append("shape")
+    # Unless kernels are summed or repeats are trimmed, the objective is in another column already.
+    scale = frame["_calls"] if table.objective == "duration" else 1
+    ranks = several and frame["_objective"].notna().any()
+    if not ranks or not (frame["_objective"] / scale / frame[table.objective] - 1).abs().max() > 1e-6:
+        dull.append(table.summary_column("objective"))
     shared = {
         name: values[0] for name in ("device", "profiler", "arch") if len(values := shown[name].dropna().unique()) == 1
     }
@@ -100,14 +111,10 @@ def print_results(
         log.info("There are no results yet.")
     bests, shown, cut = best_points(table), shown or table, []
     if at_most and len(table.frame) > at_most and form == "table":
-        ranked = best_first(table)
-        shown = dataclasses.replace(
-            table, frame=table.frame.loc[ranked.index[:_BESTS]] if len(ranked) else table.frame[:_BESTS]
-        )
-        cut = [
-            f"These are the {'best' if len(ranked) else 'first'} {len(shown.frame)} of {len(table.frame):,} rows; "
-            "`sweeper show` prints them all."
-        ]
+        best = ranked(table)
+        shown = dataclasses.replace(table, frame=(best if len(best) else table.frame)[:_BESTS])
+        which = f"{'best' if len(best) else 'first'} {len(shown.frame)} of {len(table.frame):,} rows"
+        cut = [f"These are the {which}; `sweeper show` prints them all."]
     if form in ("csv", "json"):
         frame, notes = shown.public(metrics, extremes=extremes), list[str]()
     else:
@@ -116,10 +123,12 @@ def print_results(
         output.print_frame(
             frame, form, {name: unit for name, unit in _units(table).items() if name not in table.parameters.values()}
         )
-    answers = [in_words(table, best) for best in bests[:_BESTS]] + [
-        f"... and {len(bests) - _BESTS} or more other problems."
-    ] * (len(bests) > _BESTS)
-    output.print_notes([*cut, *notes, *answers, *findings(table, bests), *marks.advice(table.frame)], form)
+    answers = [in_words(table, best) for best in bests[:_BESTS]]
+    if len(bests) > _BESTS:
+        answers.append(f"... and {len(bests) - _BESTS} or more other problems.")
+    if why := why_no_best(table):
+        answers.append(why)
+    output.print_notes([*cut, *notes, *answers, *findings(table, bests), *flags.advice(table.frame)], form)
 
 
 def show(arguments: Namespace) -> int:
@@ -127,7 +136,7 @@ def show(arguments: Namespace) -> int:
     for kind in set(kinds) - {*KINDS, "all"}:
         raise SweeperError(f"--kind '{kind}' is not a kind.{did_you_mean(kind, KINDS)}")
     table = table_of(Store.open(arguments.directory), kinds=KINDS if "all" in kinds else kinds)
-    metrics = list(table.units) if arguments.metrics == ["all"] else _listed(arguments.metrics) or None
+    metrics = table.metrics if arguments.metrics == ["all"] else _listed(arguments.metrics) or None
     shown = select(
         table, arguments.where or [], arguments.kernel, _listed(arguments.sort), arguments.descending, arguments.top
     )
@@ -160,18 +169,21 @@ def _fraction(text: str) -> float:
 
 
 def compare(arguments: Namespace) -> int:
-    from sweeper.analysis import compare, sides
+    from sweeper.analysis import compare, versions
 
-    labels = (arguments.a, arguments.b) if arguments.b else sides.default_sides(arguments.a)
+    labels = (arguments.a, arguments.b) if arguments.b else versions.default_versions(arguments.a)
     found = compare.compare(
-        sides.open_side(labels[0]), sides.open_side(labels[1]), arguments.metric, _fraction(arguments.threshold)
+        versions.open_version(labels[0]),
+        versions.open_version(labels[1]),
+        arguments.metric,
+        _fraction(arguments.threshold),
     )
     for warning in found.warnings:
         log.warning(warning)
     frame = found.frame
     if arguments.format in ("table", "markdown"):
         frame = frame.assign(name=frame["name"].map(shorten(frame["name"].unique(), 40))).dropna(axis=1, how="all")
-    units = {f"{found.metric}_{side}": found.unit for side in "ab"} | dict.fromkeys(
+    units = {f"{found.metric}_{which}": found.unit for which in "ab"} | dict.fromkeys(
         ("ratio", "ratio_low", "ratio_high"), ""
     )
     output.print_frame(frame, arguments.format, units)
@@ -181,8 +193,8 @@ def compare(arguments: Namespace) -> int:
 
 
 def import_(arguments: Namespace) -> int:
-    from sweeper.campaign.importing import import_logs
-    from sweeper.campaign.naming import Naming
+    from sweeper.importer import import_logs
+    from sweeper.importer.naming import Naming
 
     for word in arguments.set:
         if "=" not in word or not word.partition("=")[0].isidentifier():

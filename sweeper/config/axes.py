@@ -1,24 +1,33 @@
 """The values of a parameter, from a value, a list, or Hydra's sweep grammar with pow2 added."""
 
+import contextlib
 import math
 import re
 import shlex
 from decimal import Decimal
 from typing import Any
 
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Transformer
+from hydra.errors import HydraException
+
+from sweeper.config.yaml_file import TYPED, restore_typed
 from sweeper.errors import SweeperError, did_you_mean
-from sweeper.model import Value, as_text, identity
-from sweeper.text.numbers import typed, whole_if_large
+from sweeper.model import AsTyped, Value, as_text, identity, value_of
+from sweeper.text.numbers import as_typed, typed
 
 MAX_VALUES = 10_000_000
 _FUNCTIONS = ("range", "pow2", "choice", "sort", "shuffle", "int", "float", "str", "bool", "interval", "glob")
 _CALL = re.compile(r"([a-z]\w*)\((.*)\)", re.DOTALL)
+_QUOTED = r"(?<!\w)'(?:\\.|[^'\\])*'|\"(?:\\.|[^\"\\])*\""
+_SCALAR = r"[-+]?(?!0[0-9])[0-9.][0-9_.eE+-]*|(?i:true|false)"  # what Hydra would read as a number or a truth value
+_LITERAL = re.compile(rf"{_QUOTED}|(?:^|(?<=[,\[(:])) *({_SCALAR}) *(?=$|[,\])}}])")
 
 
 def split_commas(text: str) -> list[str]:
     """Split at the commas outside brackets and quotes."""
     parts, depth = [""], 0
-    for token in re.findall(r"(?<!\w)'(?:\\.|[^'\\])*'|\"(?:\\.|[^\"\\])*\"|\\.|.", text, re.DOTALL):
+    for token in re.findall(rf"{_QUOTED}|\\.|.", text, re.DOTALL):
         depth += (token in "([{") - (token in ")]}")
         if token == "," and depth <= 0:
             parts.append("")
@@ -42,25 +51,27 @@ def rejoin(items: list[Any]) -> list[Any]:
 
 def hydra_values(text: str) -> list[Any] | None:
     """What Hydra's override grammar makes of the text; None if it is not in that grammar."""
-    from hydra.core.override_parser.overrides_parser import OverridesParser
-    from hydra.core.override_parser.types import Transformer
-    from hydra.errors import HydraException
 
-    try:
-        override = OverridesParser.create().parse_override(f"x={text}")
-        if override.is_sweep_override():
-            return list(override.sweep_iterator(Transformer.encode))
-        return [override.value()]
-    except (HydraException, RecursionError):
-        return None
+    def keep_spelling(match: re.Match[str]) -> str:
+        return f"'{TYPED}{match[1]}'" if match[1] and not isinstance(value_of(as_typed(match[1])), str) else match[0]
+
+    computed = re.search(r"\b(?!choice)[a-z]\w*\(", text)  # int(), sort() and the like need numbers
+    for written in (text,) if computed else (_LITERAL.sub(keep_spelling, text), text):
+        with contextlib.suppress(HydraException, RecursionError):
+            override = OverridesParser.create().parse_override(f"x={written}")
+            values = override.sweep_iterator(Transformer.encode) if override.is_sweep_override() else [override.value()]
+            return list(map(restore_typed, values))
+    return None
 
 
 def _range(text: str, arguments: str) -> list[Value]:
     """As Hydra's, but counted before it is made, and exact: range(0, 0.4, 0.1) does not reach 0.4."""
     parts = [part.rpartition("=") for part in split_commas(arguments)]
     order = ("stop",) if len(parts) == 1 else ("start", "stop", "step")
-    named = {key.strip() or slot: typed(value.strip()) for (key, _, value), slot in zip(parts, order, strict=False)}
-    start, stop, step = (named.get(key, default) for key, default in (("start", 0), ("stop", ""), ("step", 1)))
+    named = {"start": "0", "stop": "", "step": "1"}
+    named |= {key.strip() or slot: value.strip() for (key, _, value), slot in zip(parts, order, strict=False)}
+    start, stop, step = (typed(named[key]) for key in ("start", "stop", "step"))
+    written = f"{named['start']} {named['step']}"
     if isinstance(start, str) or isinstance(stop, str) or isinstance(step, str) or not step or len(parts) > 3:
         raise SweeperError(f"'{text}' is not range(start, stop, step) with numbers, and a step other than 0.")
     first, last, stride = (Decimal(str(number)) for number in (start, stop, step))
@@ -69,7 +80,7 @@ def _range(text: str, arguments: str) -> list[Value]:
         raise SweeperError(
             f"'{text}' has {count:,} values, past the limit of {MAX_VALUES:,}. Use a larger step, or pow2(first, last)."
         )
-    if isinstance(start, int) and isinstance(step, int):
+    if isinstance(start, int) and isinstance(step, int) and not re.search(r"\.[0-9]*(?![0-9eE])", written):
         return list(range(start, start + count * step, step))
     return [float(first + index * stride) for index in range(count)]
 
@@ -109,7 +120,7 @@ def scalar(value: Any) -> Value:
     if isinstance(value, list):
         return shlex.join(as_text(scalar(item)) for item in value)
     if isinstance(value, float):
-        return whole_if_large(value)
+        return as_typed(str(value)) if value.is_integer() and abs(value) < 1e16 else value
     if isinstance(value, int) and abs(value) >= 2**63:
         raise SweeperError(f"{value} does not fit in 64 bits. Put it in quotes, as text.")
     if isinstance(value, int | str) and "\0" not in str(value):
@@ -136,4 +147,14 @@ def axis_values(written: Any) -> list[Value]:
         raise SweeperError("the list is empty. Give it at least one value.")
     if all(type(value) is int for value in values) and max(map(abs, values)) < 2**63:
         return list(dict.fromkeys(values))
-    return list({identity("", value): value for value in map(scalar, values)}.values())
+    return list({identity("", value_of(value)): value for value in as_column(values)}.values())
+
+
+def as_column(written: list[Any]) -> list[Value]:
+    """One parameter's values. 1.1 beside 1.10 makes them all text, as versions are."""
+    values = list(map(scalar, written))
+    if any(isinstance(value, AsTyped) for value in values):
+        reals = {as_text(value): value_of(value) for value in values if isinstance(value_of(value), float)}
+        if len(set(reals.values())) < len(reals):
+            return list(map(as_text, values))
+    return values

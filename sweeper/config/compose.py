@@ -1,163 +1,143 @@
-"""One plain dictionary from a campaign's file, its Hydra defaults list, the overrides and the bundled groups."""
+"""One plain dictionary from a campaign's file, its defaults list, the overrides and the groups that it names."""
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from yaml import YAMLError
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 
-from sweeper import bundled
-from sweeper.config.overrides import Override, apply, parse_override
-from sweeper.config.yaml_file import read_yaml
-from sweeper.errors import SweeperError, did_you_mean, under
+from sweeper.config.composer import Composer
+from sweeper.config.overrides import Override
+from sweeper.config.schema import KEYS
+from sweeper.config.yaml_file import map_text, mark_typed, read_yaml, restore_typed
+from sweeper.errors import SweeperError, under
 
 HYDRA_ADVICE = (
     "Hydra's launcher is not used. Use --out DIR for the folder, params for a sweep, and executor=slurm for a cluster."
 )
-_GROUPS = ("profiler", "metrics", "executor")
+_GROUPS = ("profiler", "metrics", "executor")  # keys whose value may name a group's choice
+_PARAMETER = re.compile(r"(?<!\\)\$\{(?:params|derive)\.(\w+)\}")
 
 
-def find_campaign(name: str | Path) -> Path:
-    given = Path(name)
-    own = [given, Path(f"{given}.yaml"), Path(f"{given}.yml")]
-    for path in (*own, bundled.CONF / "campaign" / f"{given}.yaml", given / "campaign.yaml"):
-        if path.is_file():
-            return path
-    known = [*bundled.campaigns(), *(str(path) for path in given.parent.glob("*.y*ml"))]
-    raise SweeperError(f"'{name}' is neither a file nor a bundled campaign.{did_you_mean(str(name), known)}")
-
-
-def map_text(value: Any, change: Callable[[str], Any]) -> Any:
-    if isinstance(value, dict):
-        return {key: map_text(item, change) for key, item in value.items()}
-    if isinstance(value, list):
-        return [map_text(item, change) for item in value]
-    return change(value) if isinstance(value, str) else value
-
-
-def compose(path: Path | None, words: Sequence[str], command: Sequence[str]) -> dict[str, Any]:
-    config = read_yaml(path) if path else {}
-    if not isinstance(config, dict):
+def compose(path: Path | None, overrides: Sequence[Override], command: Sequence[str]) -> dict[str, Any]:
+    written = read_yaml(path) if path else {}
+    if not isinstance(written, dict):
         raise SweeperError(f"{path}: a campaign is a mapping of keys, and needs at least command: ./program.")
-    folder = path.absolute().parent if path else Path.cwd()
-    overrides = [parse_override(word) for word in words]
-    chosen = [o for o in overrides if path and _is_own_group(folder, o, config)]
     with under(str(path or "")):
-        for override in overrides:
-            if "," in override.text and (override in chosen or override.key in ("profiler", "executor")):
-                raise SweeperError(f"{override.key}={override.text}: only params are swept. Run once for each choice.")
-        if "hydra" in config or "hydra/" in str(config.get("defaults")):
-            raise SweeperError(HYDRA_ADVICE)
-        if "defaults" in config or chosen:
-            config = _with_defaults(config, folder, chosen)
-        # A whole key is set before its parts, so that executor.time=5 executor=slurm means what it says.
-        for override in sorted(overrides, key=lambda override: override.key.count(".")):
-            if override not in chosen:
-                apply(config, override)
-        config.pop("defaults", None)
-        config = _interpolate(config)
-        _expand_groups(config, folder)
-    if command:
-        config["command"] = [_as_placeholders(word) for word in command]
-    return config
-
-
-def _is_own_group(folder: Path, override: Override, config: dict[str, Any]) -> bool:
-    group = override.key.partition("@")[0]
-    if group in _GROUPS:
-        return False
-    listed = any(isinstance(entry, dict) and override.key in entry for entry in config.get("defaults") or [])
-    return listed or (folder / group / f"{override.text}.yaml").is_file()
-
-
-def _with_defaults(config: dict[str, Any], folder: Path, chosen: Sequence[Override]) -> dict[str, Any]:
-    """Hydra's own composition, without its global state, so that sweeper can be called from a Hydra application."""
-    from hydra._internal.config_loader_impl import ConfigLoaderImpl
-    from hydra._internal.utils import create_config_search_path
-    from hydra.core.config_search_path import SearchPathQuery
-    from hydra.core.config_store import ConfigStore
-    from hydra.errors import HydraException
-    from hydra.types import RunMode
-    from omegaconf import OmegaConf
-    from omegaconf.errors import OmegaConfBaseException
-
-    if not isinstance(defaults := config.get("defaults") or [], list):
-        raise SweeperError(f"defaults: {defaults!r} is not a list such as [profiler: ncu].")
-    listed = {str(key).split()[-1] for entry in defaults if isinstance(entry, dict) for key in entry}
-    words = [f"~{o.key}" if o.delete else f"{'' if o.key in listed else '+'}{o.key}={o.text}" for o in chosen]
-    search = create_config_search_path(f"file://{folder}")
-    search.prepend("sweeper", f"file://{bundled.CONF}", SearchPathQuery(provider="schema"))
-    try:
-        own = {**config, "defaults": defaults if "_self_" in defaults else [*defaults, "_self_"]}
-        ConfigStore.instance().store("_sweeper_campaign", own)
-        composed = ConfigLoaderImpl(search).load_configuration("_sweeper_campaign", words, RunMode.RUN, False)
-    except (HydraException, OmegaConfBaseException, ValueError) as error:
-        message = str(error).partition("Config search path")[0].replace("In '_sweeper_campaign': ", "")
-        raise SweeperError(f"defaults: {' '.join(message.split())}") from None
-    except (YAMLError, OSError) as error:
-        raise SweeperError(f"defaults: a group's file cannot be read: {' '.join(str(error).split())}") from None
-    plain = OmegaConf.to_container(composed)
-    assert isinstance(plain, dict)
-    result = {str(key): value for key, value in plain.items() if key != "hydra"}
-    for group in listed | {override.key for override in chosen}:
-        if isinstance(result.get(group), dict):
-            result.setdefault("_groups", []).append(group)
-    return result
-
-
-def _as_placeholders(text: str) -> str:
-    return re.sub(r"(?<!\\)\$\{(?:params|derive)\.(\w+)\}", r"{\1}", text)
-
-
-def _interpolate(config: dict[str, Any]) -> dict[str, Any]:
-    """A parameter has many values, so ${params.x} becomes {x}; in an expression, x. OmegaConf resolves the rest."""
-    for key in ("derive", "where", "check", "geometry"):
-        if key in config:
-            config[key] = map_text(config[key], lambda text: re.sub(r"\$\{(?:params|derive)\.(\w+)\}", r"\1", text))
-    config = map_text(config, _as_placeholders)
-    written = json.dumps(config, default=str, skipkeys=True)
-    helpers = {*config.pop("_groups", []), *re.findall(r"\$\{(\w+)[.}]", written)}
-    if "${" in written:
-        from omegaconf import OmegaConf
-        from omegaconf.errors import OmegaConfBaseException
-
         try:
-            resolved = OmegaConf.to_container(OmegaConf.create(config), resolve=True)
+            config = _compose(written, path, overrides)
         except OmegaConfBaseException as error:
             raise SweeperError(
                 f"{error.full_key}: {str(error).splitlines()[0]}. Write {{name}} for a parameter, "
                 "${oc.env:NAME} for an environment variable, and \\${ for those two characters."
             ) from None
-        assert isinstance(resolved, dict)
-        config = {str(key): value for key, value in resolved.items()}
-    return {**config, "_helpers": helpers}
+    if command:
+        config["command"] = [_PARAMETER.sub(r"{\1}", word) for word in command]
+    return config
 
 
-def _expand_groups(config: dict[str, Any], folder: Path) -> None:
+def _compose(written: dict[str, Any], path: Path | None, overrides: Sequence[Override]) -> dict[str, Any]:
+    defaults = written.get("defaults") or []
+    if not isinstance(defaults, list):
+        raise SweeperError(f"defaults: {defaults!r} is not a list such as [profiler: auto].")
+    if "hydra" in written or "hydra/" in str(defaults):
+        raise SweeperError(HYDRA_ADVICE)
+    composer = Composer(path.absolute().parent if path else Path.cwd())
+    listed = {str(group).split()[-1] for entry in defaults if isinstance(entry, dict) for group in entry}
+    choices = [each for each in overrides if path and _chooses(composer, each, listed)]
+    for each in overrides:
+        if "," in each.text and (each in choices or each.key in ("profiler", "executor")):
+            raise SweeperError(f"{each.key}={each.text}: only params are swept. Run once for each choice.")
+
+    # OmegaConf takes a second for a few thousand rows, and rows hold nothing to compose.
+    rows = written.pop("points") if "${" not in str(written.get("points", "${")) else None
+    primary = {**written, "defaults": defaults if "_self_" in defaults else [*defaults, "_self_"]}
+    words = [f"~{c.key}" if c.delete else f"{'' if c.key in listed else '+'}{c.key}={c.text}" for c in choices]
+    composed = composer.compose(mark_typed({**primary, "points": "rows"} if rows else primary), words)
+    # A whole key is set before its parts, so that executor.time=5 executor=slurm means what it says.
+    for each in sorted(overrides, key=lambda override: override.key.count(".")):
+        if each not in choices:
+            _override(composed, each)
+    groups = {
+        name for name in (*listed, *(each.key for each in choices)) if OmegaConf.is_dict(composed._get_node(name))
+    }
+    config = _interpolate(_plain(composed), groups)
+    if rows and config.get("points") == "rows":
+        config["points"] = rows
+    _include_named_groups(config, composer)
+    return config
+
+
+def _plain(config: DictConfig, *, resolve: bool = False) -> dict[str, Any]:
+    found = OmegaConf.to_container(config, resolve=resolve)
+    assert isinstance(found, dict)
+    return {str(name): value for name, value in found.items()}
+
+
+def _chooses(composer: Composer, override: Override, listed: set[str]) -> bool:
+    """Whether an override picks from one of the user's own groups."""
+    group = override.key.partition("@")[0]
+    return group not in _GROUPS and (override.key in listed or composer.has(group, override.text))
+
+
+def _override(config: DictConfig, override: Override) -> None:
+    """As Hydra's ++key=value, but a mapping replaces the one before."""
+    name, value = override.key, None if override.delete else mark_typed(override.value)
+    top, *inner = name.split(".")
+    short_for, before = KEYS[top].short_for if top in KEYS else None, _plain(config).get(top)
+    if short_for and inner and isinstance(before, str):
+        config[top] = {short_for: before}
+    elif inner and before is not None and not isinstance(before, dict):
+        raise SweeperError(f"{name}: {top} is {before!r}, which has no keys. Override {top} whole.")
+    elif name == "executor" and isinstance(value, str) and isinstance(before, dict):
+        name = "executor.name"
+    elif name == "metrics":
+        config.pop("optional_metrics", None)  # where a group's choice keeps its metrics
+    if not override.delete:
+        OmegaConf.update(config, name, value, merge=False)
+        return
+    parents, _, last = name.rpartition(".")
+    parent = OmegaConf.select(config, parents)
+    if not OmegaConf.is_dict(parent) or last not in list(parent):
+        raise SweeperError(f"~{name}: the campaign has no such key to delete.")
+    del parent[last]
+
+
+def _interpolate(config: dict[str, Any], groups: set[str]) -> dict[str, Any]:
+    """A parameter has many values, so ${params.x} becomes {x}; in an expression, x. OmegaConf resolves the rest."""
+    for name, value in config.items():
+        form = r"\1" if name in ("derive", "where", "check", "geometry") else r"{\1}"
+        config[name] = map_text(value, lambda text, form=form: _PARAMETER.sub(form, text))  # type: ignore[misc]
+    # Groups and other values that are there only to be referred to are not keys of the campaign.
+    referred = {*groups, *re.findall(r"\$\{(\w+)[.}]", json.dumps(config, default=str, skipkeys=True))} - KEYS.keys()
+    resolved = _plain(OmegaConf.create(config), resolve=True)
+    return {name: restore_typed(value) for name, value in resolved.items() if name not in referred}
+
+
+def _include_named_groups(config: dict[str, Any], composer: Composer) -> None:
     """`metrics: memory` names a group's choice, which is a file beside the campaign or a bundled one."""
+
+    def choice(group: str, name: Any) -> Any:
+        if isinstance(name, str) and re.fullmatch(r"[\w-]{1,100}", name) and composer.has(group, name):
+            composed = composer.compose({"defaults": [{f"{group}@chosen": name}]})
+            return restore_typed(_plain(composed)["chosen"])
+        return None
+
     written = config.get("metrics")
     metrics, optional = [], []
-    for entry in written if isinstance(written, list) else [written] * (written is not None):
-        if (group := _choice(folder, "metrics", entry)) is not None:
-            optional += group.get("optional_metrics") or group.get("metrics", []) if isinstance(group, dict) else group
-        else:
+    for entry in written if isinstance(written, list) else [written]:
+        if (group := choice("metrics", entry)) is None:
             metrics.append(entry)
+        else:
+            optional += group.get("optional_metrics") or group.get("metrics", []) if isinstance(group, dict) else group
     if optional:
         config["metrics"], config["optional_metrics"] = metrics, optional
-    if isinstance(group := _choice(folder, "profiler", config.get("profiler")), dict):
-        config |= {**group, **{key: config[key] for key in group if key in config and key != "profiler"}}
-    executor = config.get("executor")
-    executor = {"name": executor} if isinstance(executor, str) else executor
-    if isinstance(executor, dict):
-        group = _choice(folder, "executor", executor.get("name")) or {}
-        config["executor"] = {**group, **executor, **({"name": group["name"]} if "name" in group else {})}
-
-
-def _choice(folder: Path, group: str, choice: Any) -> Any:
-    if isinstance(choice, str) and re.fullmatch(r"[\w-]{1,100}", choice):
-        for path in (folder / group / f"{choice}.yaml", bundled.CONF / group / f"{choice}.yaml"):
-            if path.is_file():
-                return read_yaml(path)
-    return None
+    if isinstance(group := choice("profiler", config.get("profiler")), dict):
+        config |= {name: value for name, value in group.items() if name == "profiler" or name not in config}
+    if isinstance(config.get("executor"), str):
+        config["executor"] = {"name": config["executor"]}
+    if isinstance(executor := config.get("executor"), dict) and (group := choice("executor", executor.get("name"))):
+        config["executor"] = {**group, **executor, "name": group.get("name", executor["name"])}

@@ -1,37 +1,55 @@
-"""Typed readers for the values in a config. Each error names the key and quotes the value."""
+"""How a config key is declared, and the readers of its values. Each error names the key and quotes the value."""
 
+import dataclasses
 import re
 from collections.abc import Callable, Collection
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from sweeper.config.axes import rejoin
 from sweeper.config.template import Command, Template
 from sweeper.errors import SweeperError, did_you_mean, under
-from sweeper.model import as_text
+from sweeper.model import as_text, value_of
 from sweeper.space.expression import Expression
 
 T = TypeVar("T")
-Default = TypeVar("Default")
 
 
-class Section:
-    """A mapping with known keys."""
+@dataclasses.dataclass(frozen=True)
+class Key:
+    """How a key's value is read, and what may be written for it in an override."""
 
-    def __init__(self, values: Any, known: Collection[str]) -> None:
-        self.values = mapping(values)
-        for key in self.values:
-            if key not in known:
-                raise SweeperError(f"'{key}' is not a key.{did_you_mean(key, known)}")
+    read: Callable[[Any], Any]
+    # A `value` may be a number or a {mapping}, and a `list` may be a,b. The others are text as it stands, but that
+    # `text` may be a [list], `texts` may also be a {mapping}, and each entry of `patterns` is a `pattern`.
+    override: Literal["value", "list", "text", "texts", "pattern", "patterns", "sweeps"] = "value"
+    short_for: str | None = None  # `executor: slurm` is short for `executor: {name: slurm}`
 
-    def get(self, key: str, read: Callable[[Any], T], default: Default) -> T | Default:
-        with under(key):
-            return default if self.values.get(key) is None else read(self.values[key])
+
+def key(read: Callable[[Any], T], default: T, **how: Any) -> T:
+    """Declare a field of a dataclass as a config key."""
+    return dataclasses.field(default_factory=lambda: default, metadata={"key": Key(read, **how)})
+
+
+def keys_of(section: Any) -> dict[str, Key]:
+    return {field.name: field.metadata["key"] for field in dataclasses.fields(section) if field.metadata}
+
+
+def read_section(section: type[T], written: Any, **others: Any) -> T:
+    """The dataclass, with its keys read from a mapping. Null stands for the default."""
+    keys, values = keys_of(section), {}
+    for name, value in mapping(written).items():
+        if name not in keys:
+            raise SweeperError(f"'{name}' is not a key.{did_you_mean(name, keys)}")
+        if value is not None:
+            with under(name):
+                values[name] = keys[name].read(value)
+    return section(**values, **others)
 
 
 def mapping(value: Any) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise SweeperError(f"{value!r} is not a mapping. Write it as {{key: value}}.")
-    return {str(key): item for key, item in value.items()}
+    return {str(name): item for name, item in value.items()}
 
 
 def each(read: Callable[[Any], T]) -> Callable[[Any], tuple[T, ...]]:
@@ -66,7 +84,8 @@ def flag(value: Any) -> bool:
 
 
 def whole(least: int) -> Callable[[Any], int]:
-    def read(value: Any) -> int:
+    def read(written: Any) -> int:
+        value = value_of(written)
         if type(value) is not int or value < least:
             raise SweeperError(f"{value!r} is not a whole number of at least {least}.")
         return value
@@ -74,7 +93,8 @@ def whole(least: int) -> Callable[[Any], int]:
     return read
 
 
-def positive(value: Any) -> float:
+def positive(written: Any) -> float:
+    value = value_of(written)
     if type(value) not in (int, float) or not value > 0:
         raise SweeperError(f"{value!r} is not a number above 0. Write it without a unit.")
     return float(value)

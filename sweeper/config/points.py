@@ -7,11 +7,11 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from sweeper.config.axes import scalar
+from sweeper.config.axes import as_column
 from sweeper.errors import SweeperError, under
-from sweeper.model import Value, point_id
+from sweeper.model import Value, point_id, value_of
 from sweeper.text.files import DELIMITERS, heading, read_text
-from sweeper.text.numbers import Numbers, whole_if_large, with_numbers
+from sweeper.text.numbers import Numbers, as_typed, whole_if_large, with_numbers
 
 Rows = list[dict[str, Value]]
 
@@ -22,8 +22,9 @@ def inline_points(rows: Any) -> Rows:
     for number, row in enumerate(rows, 1):
         if odd := set(row) ^ set(rows[0]):
             raise SweeperError(f"rows 1 and {number} differ in '{min(map(str, odd))}'. Give every row the same keys.")
-    points = [{str(name): scalar(value) for name, value in row.items()} for row in rows]
-    return list({point_id(point): point for point in points}.values())
+    columns = {str(name): as_column([row[name] for row in rows]) for name in rows[0]}
+    points = [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+    return list({point_id({name: value_of(v) for name, v in point.items()}): point for point in points}.values())
 
 
 def _as_name(cell: str) -> str:
@@ -79,5 +80,7 @@ def _column(name: str, cells: list[str], numbers: Numbers) -> list[Value]:
     values: list[Value] = []
     for cell in cells:
         number = numbers.read(cell) or 0.0
-        values.append(int(cell) if re.fullmatch(r"[+-]?[0-9]+", cell) else whole_if_large(number))
+        spelt = as_typed(cell.replace(",", "."))  # unless the separators in it turn out to group thousands
+        same = not isinstance(value_of(spelt), str) and float(value_of(spelt)) == number
+        values.append(spelt if same else whole_if_large(number))
     return values

@@ -1,125 +1,158 @@
-"""A validated campaign. docs/campaigns.md describes each key."""
+"""A validated campaign. Each key is declared here, once; docs/campaigns.md describes them."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from sweeper.config.template import Command, Template
+from sweeper import bundled
+from sweeper.config import fields, sections
+from sweeper.config.axes import axis_values
+from sweeper.config.fields import by_name, each, key, keys_of, text, whole
+from sweeper.config.points import Rows, inline_points
+from sweeper.config.sections import Build, Calls, Geometry, Repeats, Search
+from sweeper.config.template import Command, Template, Values
+from sweeper.errors import SweeperError
+from sweeper.model import AsTyped, Value, value_of
+from sweeper.passes import METRICS, STATIC, SUMMARY, PassKind
 from sweeper.space.expression import Expression
-from sweeper.space.space import Space
+from sweeper.space.space import Space, enumerate_space
 
-PROFILERS = ("auto", "ncu", "nvprof", "nsys", "nsys_ncu", "none")
-PASSES = ("static", "summary", "metrics", "plain", "trace")
 MPI_LAUNCHERS = {"mpirun", "mpiexec", "orterun", "prterun", "srun", "jsrun", "aprun", "ibrun"}
 BUILT_INS = ("binary", "scratch", "arch", "bundled")
-
-
-@dataclass(frozen=True)
-class Build:
-    steps: tuple[Command, ...]
-    copy: Template | None = None
-    output: Template | None = None
-
-    @property
-    def names(self) -> frozenset[str]:
-        return frozenset().union(*(part.names for part in (*self.steps, self.copy, self.output) if part))
-
-
-@dataclass(frozen=True)
-class Geometry:
-    grid: tuple[Expression, ...]
-    block: tuple[Expression, ...]
-    shared: Expression
-
-
-@dataclass(frozen=True)
-class Repeats:
-    least: int = 1
-    most: int = 1
-    precision: float = 0.02  # half the width of the 95% interval, as a fraction
-    seconds: float = 60.0  # spent on one point, after which `least` repeats must do
-
-
-@dataclass(frozen=True)
-class Calls:
-    skip: int = 0
-    count: int | None = 10
-
-
-@dataclass(frozen=True)
-class Search:
-    budget: int
-    seed: int
-    strategy: str
-
-
-@dataclass(frozen=True)
-class Slurm:
-    sbatch: Mapping[str, Any]  # long options without their dashes
-    setup: tuple[str, ...]
-    max_parallel: int | None
-    chunk: int | None
-    requeues: int
-    wait: bool
+_KERNELS = str(bundled.KERNELS)
 
 
 @dataclass(frozen=True)
 class Campaign:
-    name: str
     source: str  # the file, for messages
-    root: Path  # what relative paths start from
     resolved: Mapping[str, Any]  # composes to this campaign again, from anywhere
 
-    space: Space
-    per: tuple[str, ...]
-    partition_by: tuple[str, ...] | None
+    name: str = key(text, "", override="text")
+    root: Path = key(Path, Path(), override="text")  # what relative paths start from
 
-    command: Command
-    prefix: Command
-    env: Mapping[str, Template]
-    cwd: Template | None
-    stdin: Template | None
-    inputs: tuple[Template, ...]
-    build: Build | None
-    host_build: Build | None
+    params: Mapping[str, list[Value]] = key(by_name(axis_values), {}, override="sweeps")
+    points: Rows = key(inline_points, [], override="text")
+    derive: Mapping[str, Expression] = key(by_name(fields.expression), {}, override="texts")
+    where: tuple[Expression, ...] = key(each(fields.expression), (), override="text")
+    per: tuple[str, ...] = key(each(text), (), override="list")
+    partition_by: tuple[str, ...] | None = key(each(text), None, override="list")
 
-    profiler: str
-    profiler_args: Mapping[str, tuple[str, ...]]
-    passes: tuple[str, ...]
-    metrics: tuple[str, ...]
-    optional_metrics: tuple[str, ...]  # left out where the profiler or the chip lacks them
-    kernels: re.Pattern[str] | None
-    calls: Calls
-    keep_reports: bool
-    profile_ranks: tuple[int, ...] | None
-    geometry: Mapping[str | None, Geometry]  # by kernel; None for whichever it clearly applies to
-    arch: str | None
-    sms: int | None
+    command: Command = key(fields.command, Command(), override="text")
+    prefix: Command = key(fields.command, Command(), override="text")
+    env: Mapping[str, Template] = key(sections.environment, {}, override="texts")
+    cwd: Template | None = key(fields.template, None, override="text")
+    stdin: Template | None = key(fields.template, None, override="text")
+    inputs: tuple[Template, ...] = key(each(fields.template), (), override="list")
+    build: Build | None = key(sections.build, None, override="texts")
+    host_build: Build | None = key(sections.build, None, override="texts")
 
-    capture: Mapping[str, re.Pattern[str]]
-    check: tuple[Expression, ...]
-    fail_if: re.Pattern[str] | None
-    derived_metrics: Mapping[str, Expression]
-    objective: str
-    maximize: bool
+    profiler: str = key(text, "auto")
+    profiler_args: Mapping[str, tuple[str, ...]] = key(sections.profiler_args, {}, override="texts")
+    passes: tuple[PassKind, ...] = key(each(sections.pass_kind), (STATIC, SUMMARY, METRICS), override="list")
+    metrics: tuple[str, ...] | None = key(each(text), None, override="list")
+    optional_metrics: tuple[str, ...] = key(each(text), ())  # left out where the profiler or the chip lacks them
+    kernels: re.Pattern[str] | None = key(fields.pattern, None, override="pattern")
+    calls: Calls = key(sections.calls, Calls())
+    keep_reports: bool = key(fields.flag, False)
+    profile_ranks: tuple[int, ...] | None = key(each(whole(0)), None, override="list")
+    geometry: Mapping[str | None, Geometry] = key(sections.geometry, {})
+    arch: str | None = key(sections.arch, None)
+    sms: int | None = key(whole(1), None)
 
-    gpus: int
-    timeout: float | None
-    warmup: int
-    repeats: Repeats
-    seed: int
-    search: Search | None
-    retry: bool
-    shard: tuple[int, int] | None
-    slurm: Slurm | None
+    capture: Mapping[str, re.Pattern[str]] = key(by_name(sections.capture), {}, override="patterns")
+    check: tuple[Expression, ...] = key(each(fields.expression), (), override="text")
+    fail_if: re.Pattern[str] | None = key(fields.pattern, None, override="pattern")
+    objective: str = key(text, "duration")
+    maximize: bool = key(fields.flag, False)
+
+    gpus: int = key(whole(1), 1)
+    timeout: float | None = key(fields.positive, None)
+    warmup: int = key(whole(0), 0)
+    repeats: Repeats = key(sections.repeats, sections.repeats(1), short_for="mode")
+    seed: int = key(whole(0), 0)
+    search: Search | None = key(sections.search, None)
+    retry: bool = key(fields.flag, False)
+    shard: tuple[int, int] | None = key(sections.shard, None)
+    executor: Mapping[str, Any] = key(fields.mapping, {}, short_for="name")  # each executor declares its own keys
+
+    @cached_property
+    def axes(self) -> list[dict[str, list[Value]]]:
+        """The columns of `points`, which move together, and then each of `params`."""
+        together = [{name: [row[name] for row in self.points] for name in self.points[0]}] if self.points else []
+        return together + [{name: values} for name, values in self.params.items()]
 
     @property
+    def parameters(self) -> list[str]:
+        return [name for axis in self.axes for name in axis]
+
+    @cached_property
+    def derived_values(self) -> dict[str, Expression]:
+        """The entries of `derive` that are known before a launch. Each follows those that it uses."""
+        found: dict[str, Expression] = {}
+        for name, expression in _in_order(self.derive).items():
+            if expression.names <= {*self.parameters, *found}:
+                found[name] = expression
+        return found
+
+    @cached_property
+    def derived_metrics(self) -> dict[str, Expression]:
+        """The entries of `derive` that need something measured."""
+        return {name: each for name, each in _in_order(self.derive).items() if name not in self.derived_values}
+
+    @cached_property
+    def space(self) -> Space:
+        axes = [{name: list(map(value_of, values)) for name, values in axis.items()} for axis in self.axes]
+        return enumerate_space(axes, self.derived_values, self.where)
+
+    @cached_property
+    def _spellings(self) -> dict[str, dict[Value | None, AsTyped]]:
+        columns = (column for axis in self.axes for column in axis.items())
+        found = {name: {v.value: v for v in values if isinstance(v, AsTyped)} for name, values in columns}
+        return {name: dict(spelt.items()) for name, spelt in found.items() if spelt}
+
+    def placeholders(self, values: Values, **built_ins: str) -> Values:
+        """What each {name} stands for at a point. A built-in that is not given stands for itself."""
+        known = {"binary": "{binary}", "scratch": "{scratch}", "arch": self.arch or "{arch}", "bundled": _KERNELS}
+        known_here = {**known, **built_ins, **values}
+        for name, spelt in self._spellings.items():
+            known_here[name] = spelt.get(values[name], values[name])
+        return known_here
+
+    @property
+    def builds(self) -> list[Build]:
+        return [build for build in (self.build, self.host_build) if build]
+
+    @property
+    def launches(self) -> bool:
+        return any(kind.launches for kind in self.passes)
+
+    @property
+    def required_metrics(self) -> tuple[str, ...]:
+        if self.metrics is not None:
+            return self.metrics
+        return () if self.optional_metrics else ("achieved_occupancy",)
+
+    @cached_property
     def objective_needs(self) -> set[str]:
         """The measured metrics that the objective is made of."""
         needed = {self.objective}
-        for name, expression in reversed(list(self.derived_metrics.items())):
+        for name, expression in reversed(self.derived_metrics.items()):
             if name in needed:
                 needed = needed - {name} | expression.names
-        return needed - set(self.space.parameters) - set(self.space.derive)
+        return needed - {*self.parameters, *self.derived_values}
+
+
+KEYS = keys_of(Campaign)
+
+
+def _in_order(derive: Mapping[str, Expression]) -> dict[str, Expression]:
+    ordered, left = {}, dict(derive)
+    while left:
+        ready = next((name for name, expression in left.items() if not expression.names & left.keys()), None)
+        if ready is None:
+            raise SweeperError(f"derive: {', '.join(left)} cannot be worked out, because of a circular reference.")
+        ordered[ready] = left.pop(ready)
+    return ordered

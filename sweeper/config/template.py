@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from sweeper.errors import SweeperError
-from sweeper.model import Value, as_text
+from sweeper.model import Value, as_text, value_of
 
 _FIELD = r"\{(\*?)([^\W\d]\w*)(?::([^{}\s'\"]*))?\}"
 _SHELL_WORDS = {"|", "||", "&&", ">", ">>", "<", "2>", "&>", "2>&1"}
@@ -53,19 +53,12 @@ class Template:
             return parts[0] if isinstance(parts[0], str) else _fill(parts[0], values[parts[0].name])
         return "".join([part if isinstance(part, str) else _fill(part, values[part.name]) for part in parts])
 
-    def render_each(self, columns: Mapping[str, Sequence[Value]], count: int) -> list[str]:
-        parts = [
-            [part] * count if isinstance(part, str) else [_fill(part, value) for value in columns[part.name]]
-            for part in self.parts
-        ]
-        return parts[0] if len(parts) == 1 else ["".join(each) for each in zip([""] * count, *parts, strict=True)]
-
 
 def _fill(field: Field, value: Value | None) -> str:
     if not field.spec:
         return "" if value is None else as_text(value)
     try:
-        return format(value, field.spec)
+        return format(value_of(value), field.spec)
     except (ValueError, TypeError):
         raise SweeperError(f"{{{field.name}:{field.spec}}} cannot format {value!r}. Remove ':{field.spec}'.") from None
 

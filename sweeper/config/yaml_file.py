@@ -1,6 +1,7 @@
 """YAML without the surprises of version 1.1, where `no` is false, `010` is 8 and `12:00:00` is 43200."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +9,11 @@ import yaml
 
 from sweeper import bundled
 from sweeper.errors import SweeperError, under
+from sweeper.model import AsTyped
 from sweeper.text.files import read_text
-from sweeper.text.numbers import whole_if_large
+from sweeper.text.numbers import as_typed
 
+TYPED = "\ue000"  # a private character, put before a number's spelling so that Hydra carries it as text
 MAX_NODES = 1_000_000  # with aliases expanded
 MAX_NESTING = 50
 
@@ -34,7 +37,12 @@ class _Dumper(yaml.SafeDumper):
 for _tag, _pattern in _SCALARS.items():
     for _class in (_Loader, _Dumper):
         _class.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None)
-_Loader.add_constructor("tag:yaml.org,2002:float", lambda loader, node: whole_if_large(float(node.value)))
+for _tag in ("bool", "int", "float"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda loader, node: as_typed(node.value))
+_Dumper.add_representer(
+    AsTyped,
+    lambda dumper, value: dumper.represent_scalar(dumper.resolve(yaml.ScalarNode, value, (True, False)), value),  # type: ignore[no-untyped-call]
+)
 
 
 def _size(node: yaml.Node, sizes: dict[int, int], depth: int = 0) -> int:
@@ -75,11 +83,32 @@ def parse_yaml(text: str) -> Any:
         raise SweeperError(f"it is not valid YAML: {str(error).splitlines()[0]}.") from None
 
 
+def yaml_text(path: Path) -> str:
+    return path.read_text(encoding="utf-8") if path.is_relative_to(bundled.CONF) else read_text(path)
+
+
 def read_yaml(path: Path) -> Any:
-    text = path.read_text(encoding="utf-8") if path.is_relative_to(bundled.CONF) else read_text(path)
+    text = yaml_text(path)
     with under(str(path)):
         return parse_yaml(text)
 
 
 def dump_yaml(value: Any) -> str:
     return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None, width=120)
+
+
+def map_text(value: Any, change: Callable[[str], Any]) -> Any:
+    if isinstance(value, dict):
+        return {key: map_text(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_text(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def mark_typed(value: Any) -> Any:
+    return map_text(value, lambda text: TYPED + text if isinstance(text, AsTyped) else text)
+
+
+def restore_typed(value: Any) -> Any:
+    """A spelling that was interpolated into longer text is just text."""
+    return map_text(value, lambda text: as_typed(text[1:]) if text.rfind(TYPED) == 0 else text.replace(TYPED, ""))

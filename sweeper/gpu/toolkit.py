@@ -8,53 +8,42 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-CUDA_TOOLS = ("nvcc", "cuobjdump", "ncu", "nvprof", "nsys")
 INSTALL_HINTS = {
+    "c++": "Install a C++ compiler, such as g++ or clang++.",
     "nvcc": "Install the CUDA toolkit, or sweeper's extra [cuda].",
     "cuobjdump": "Install the CUDA toolkit, or sweeper's extra [cuda].",
-    "ncu": "Install Nsight Compute, which comes with the CUDA toolkit, and put ncu on PATH.",
-    "nvprof": "Install a CUDA toolkit up to version 12, and put nvprof on PATH.",
-    "nsys": "Install Nsight Systems, which comes with the CUDA toolkit, and put nsys on PATH.",
-    "c++": "Install a C++ compiler, such as g++ or clang++.",
 }
-_USUAL_PLACES = (
-    "usr/local/cuda/bin",
-    "usr/local/cuda-*/bin",
-    "opt/cuda/bin",
-    "opt/nvidia/nsight-compute/*",
-    "opt/nvidia/nsight-systems/*/bin",
-)
-_WINDOWS_PLACES = (
-    "NVIDIA GPU Computing Toolkit/CUDA/v*/bin",
-    "NVIDIA Corporation/Nsight Compute */target/windows-desktop-win7-x64",
-    "NVIDIA Corporation/Nsight Systems */target-windows-x64",
-)
+# From the root, or on Windows from Program Files.
+_TOOLKITS = ("usr/local/cuda/bin", "usr/local/cuda-*/bin", "opt/cuda/bin", "NVIDIA GPU Computing Toolkit/CUDA/v*/bin")
 
 
-def _toolkit_folders() -> Iterator[Path]:
+def _toolkit_folders(patterns: Sequence[str]) -> Iterator[Path]:
     """SWEEPER_TOOL_PATH, if it is set, replaces them all."""
     if (chosen := os.environ.get("SWEEPER_TOOL_PATH")) is not None:
         yield from (Path(folder) for folder in chosen.split(os.pathsep) if folder)
         return
     yield from (Path(os.environ[name], "bin") for name in ("CUDA_HOME", "CUDA_PATH") if os.environ.get(name))
-    windows = sys.platform == "win32"
-    root = Path(os.environ.get("PROGRAMFILES", "C:/Program Files") if windows else "/")
-    for pattern in _WINDOWS_PLACES if windows else _USUAL_PLACES:
+    root = Path(os.environ.get("PROGRAMFILES", "C:/Program Files") if sys.platform == "win32" else "/")
+    for pattern in (*_TOOLKITS, *patterns):
         yield from sorted(root.glob(pattern), key=lambda path: [*map(int, re.findall("[0-9]+", str(path)))])[::-1]
     for entry in filter(None, sys.path):
         yield from Path(entry).glob("nvidia/cu[0-9]*/bin")
 
 
 def find_tool(name: str) -> str | None:
+    if name in ("nvcc", "cuobjdump"):
+        return find_nvidia_tool(name)
+    found = shutil.which(name) or (name == "c++" and (shutil.which("g++") or shutil.which("clang++")))
+    return str(Path(found).absolute()) if found else None
+
+
+def find_nvidia_tool(name: str, folders: Sequence[str] = ()) -> str | None:
+    """On PATH, in a CUDA toolkit, or in the folders that these patterns match."""
     if found := shutil.which(name):
-        # Windows has ncu on PATH as a batch file, whose arguments cmd.exe would interpret.
+        # On Windows, what is on PATH may be a batch file, whose arguments cmd.exe would interpret.
         beside = list(Path(found).parent.glob(f"target/*/{name}.exe")) if found.lower().endswith(".bat") else []
         return str(beside[0] if beside else Path(found).absolute())
-    if name == "c++":
-        return shutil.which("g++") or shutil.which("clang++")
-    if name in CUDA_TOOLS:
-        return next(filter(None, (shutil.which(name, path=str(folder)) for folder in _toolkit_folders())), None)
-    return None
+    return next(filter(None, (shutil.which(name, path=str(folder)) for folder in _toolkit_folders(folders))), None)
 
 
 def ask(argv: Sequence[str], timeout: float | None = 60) -> str:

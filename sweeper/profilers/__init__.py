@@ -1,14 +1,10 @@
-"""For each profiler, two pure functions: from a pass to a command, and from its output to samples."""
+"""The registry of profilers. Outside it, a tool is named only in its own package."""
 
-from collections.abc import Callable
+from sweeper.profilers.base import Profiler
+from sweeper.profilers.legacy import Legacy
+from sweeper.profilers.ncu import Ncu
+from sweeper.profilers.nsys import Nsys
+from sweeper.profilers.nvprof import Nvprof
 
-from sweeper.profilers.ncu.command import command as ncu_command
-from sweeper.profilers.nsys.command import command as nsys_command
-from sweeper.profilers.nvprof.command import command as nvprof_command
-from sweeper.profilers.request import Request
-
-COMMANDS: dict[str, Callable[[Request], list[str]]] = {
-    "ncu": ncu_command,
-    "nsys": nsys_command,
-    "nvprof": nvprof_command,
-}
+PROFILERS: dict[str, Profiler] = {profiler.name: profiler for profiler in (Nvprof(), Ncu(), Nsys(), Legacy())}
+PAIRS = {"nsys_ncu": ("nsys", "ncu")}  # times by the first, counters by the second

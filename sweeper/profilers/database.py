@@ -8,8 +8,9 @@ from typing import Any
 
 from sweeper.errors import SweeperError
 from sweeper.profilers.names import shape_of
-from sweeper.profilers.tally import Subject, Tally
+from sweeper.profilers.sums import CallSums, Subject
 
+SQLITE = b"SQLite format 3"
 TIMES = "count(*), avg(end - start), min(end - start), max(end - start)"
 LAUNCH = "gridX, gridY, gridZ, blockX, blockY, blockZ, registersPerThread, staticSharedMemory, dynamicSharedMemory"
 
@@ -44,31 +45,31 @@ def open_database(path: Path) -> Iterator[Database]:
         raise SweeperError(f"this SQLite file is damaged or cut short ({error}). Export it again.") from None
 
 
-def add_times(tally: Tally, subject: Subject, times: list[Any]) -> None:
+def add_times(sums: CallSums, subject: Subject, times: list[Any]) -> None:
     count, mean, low, high = times
-    tally.add(subject, "duration", "s", mean / 1e9, "end - start", count, (low / 1e9, high / 1e9))
+    sums.add(subject, "duration", "s", mean / 1e9, "end - start", count, (low / 1e9, high / 1e9))
 
 
-def add_kernels(tally: Tally, database: Database, table: str, name: str, devices: Devices) -> None:
+def add_kernels(sums: CallSums, database: Database, table: str, name: str, devices: Devices) -> None:
     """`name` is SQL for a kernel's name."""
-    natives = LAUNCH.split(", ")[6:]
+    columns = LAUNCH.split(", ")[6:]
     for row in database.select(
         f"{name}, deviceId, {LAUNCH}, {TIMES}", table, f"where end >= start group by 1, deviceId, {LAUNCH}"
     ):
         subject = Subject("kernel", str(row[0]), shape_of(row[2:5], row[5:8]), *devices.get(row[1], (None, None)))
-        add_times(tally, subject, row[11:])
+        add_times(sums, subject, row[11:])
         metrics = ("registers", "static_shared_memory", "dynamic_shared_memory")
-        for metric, native, value in zip(metrics, natives, row[8:11], strict=True):
-            tally.add(subject, metric, "", float(value), native, row[11])
+        for metric, native, value in zip(metrics, columns, row[8:11], strict=True):
+            sums.add(subject, metric, "", float(value), native, row[11])
 
 
-def add_copies(tally: Tally, database: Database, devices: Devices) -> None:
+def add_copies(sums: CallSums, database: Database, devices: Devices) -> None:
     for table in ("CUPTI_ACTIVITY_KIND_MEMCPY", "CUPTI_ACTIVITY_KIND_MEMCPY2"):
         for kind, device, *times in database.select(f"copyKind, deviceId, {TIMES}", table, "group by 1, 2"):
             if kind in _UNIFIED_COPIES:
                 name = f"[CUDA Unified Memory memcpy {_UNIFIED_COPIES[kind]}]"
             else:
                 name = f"[CUDA memcpy {_COPIES[kind] if 0 < kind < len(_COPIES) else kind}]"
-            add_times(tally, Subject("memcpy", name, None, *devices.get(device, (None, None))), times)
+            add_times(sums, Subject("memcpy", name, None, *devices.get(device, (None, None))), times)
     for device, *times in database.select(f"deviceId, {TIMES}", "CUPTI_ACTIVITY_KIND_MEMSET", "group by 1"):
-        add_times(tally, Subject("memset", "[CUDA memset]", None, *devices.get(device, (None, None))), times)
+        add_times(sums, Subject("memset", "[CUDA memset]", None, *devices.get(device, (None, None))), times)

@@ -1,143 +1,88 @@
-"""What the profilers' complaints mean. One fault prints several, so the first entry that matches is the cause."""
+"""What the profilers' complaints mean. Those here are shared by several tools; each package has its own too."""
 
 import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
-from sweeper.model import Diagnosis, Scope
+from sweeper.model import Diagnosis, Profile, Scope
 
-_USE_NSYS = "Timing needs no counters: use profiler=nsys."
-_FLUSH = (
+
+class Complaint(NamedTuple):
+    pattern: str
+    scope: Scope
+    remedy: str
+    cause: str = ""  # by default, what the pattern matches
+
+
+TIMING_STILL_WORKS = "Timing needs no counters: use profiler=nsys."
+NO_DRIVER = "There is no NVIDIA driver here, or only a stub libcuda. Run on a machine with a GPU, or use profiler=none."
+UNKNOWN_METRIC = "Names vary by tool and GPU: see `sweeper metrics`, or the profiler's --query-metrics."
+FLUSH = (
     "Check the program's launch errors and `kernels`; under nvprof, call cudaDeviceReset() or cudaProfilerStop() "
     "before it exits."
 )
+NO_KERNELS = Diagnosis("No kernels were profiled", FLUSH, Scope.EMPTY)
 
-# A pattern, which also gives the cause where the next field is empty; the cause; the remedy; its reach.
-_TABLE = (
-    (
-        r"unrecognised option.*|argument .*for option.*is invalid|option .* is ambiguous.*|.*did not match any "
-        r"section.*"
-        r"|Encountered invalid option.*|Missing argument for option.*|no application specified",
-        "",
-        "Correct profiler_args.",
-        Scope.REQUEST,
+_SHARED = (
+    Complaint(
+        r"\S* ?does not exist or is not an executable|application not found", Scope.REQUEST, "Correct the command."
     ),
-    (r"\S* ?does not exist or is not an executable|application not found", "", "Correct the command.", Scope.REQUEST),
-    (
-        r"failed to connect to the CUDA driver|unable to locate cuda driver library",
-        "",
-        "There is no NVIDIA driver here, or only a stub libcuda. Run on a machine with a GPU, or use profiler=none.",
-        Scope.MACHINE,
-    ),
-    (
+    Complaint(
         r"ERR_NVGPUCTRPERM",
-        "ERR_NVGPUCTRPERM: no permission to profile with the GPU's counters",
+        Scope.COUNTERS,
         "Run as root, or have the driver loaded with NVreg_RestrictProfilingToAdminUsers=0; a container needs "
-        f"SYS_ADMIN; on Windows, allow it in the NVIDIA Control Panel. {_USE_NSYS}",
-        Scope.COUNTERS,
+        f"SYS_ADMIN; on Windows, allow it in the NVIDIA Control Panel. {TIMING_STILL_WORKS}",
+        "ERR_NVGPUCTRPERM: no permission to profile with the GPU's counters",
     ),
-    (
-        r"driver resource was unavailable",
-        "a driver resource was unavailable: DCGM or another profiler holds the counters",
-        f"Run `dcgmi profile --pause` first. {_USE_NSYS}",
-        Scope.COUNTERS,
-    ),
-    (
-        r"Failed to open/create lock file.*",
-        "",
-        "ncu's lock file belongs to another user. Have its permissions fixed, or set TMPDIR to a folder of your own.",
-        Scope.COUNTERS,
-    ),
-    (
-        r"nvprof is not supported on devices with compute capability",
-        "compute capability 8.0 and higher is not supported by nvprof",
-        "Use profiler=ncu, or nsys.",
-        Scope.MACHINE,
-    ),
-    (
-        r"profiling is not supported on devices with compute capability 7\.[25] (and|or) higher",
-        "",
-        "nvprof has no counters on this GPU. Use profiler=ncu, or passes=[summary].",
-        Scope.COUNTERS,
-    ),
-    (
-        r"Profiling is not supported on (this )?device.*",
-        "",
-        "This release of ncu does not know the GPU. Use one that does, or profiler=nvprof below compute "
-        "capability 7.0.",
-        Scope.COUNTERS,
-    ),
-    (
-        r"Failed to find metric.*|(Metric|Event) \"[^\"]*\" cannot be found on device [0-9]+",
-        "",
-        "Names vary by tool and GPU: see `sweeper metrics`, or the profiler's --query-metrics.",
-        Scope.REQUEST,
-    ),
-    (
-        r"unified memory profiling failed",
-        "",
-        "Add --unified-memory-profiling off to profiler_args.summary.",
-        Scope.LAUNCH,
-    ),
-    (
-        r"LaunchFailed",
-        "LaunchFailed: a kernel failed under the profiler",
-        "Check it with compute-sanitizer, or add --replay-mode application to profiler_args.",
-        Scope.LAUNCH,
-    ),
-    (r"Internal profiling error [0-9:]+|CUDA profiling error", "", "Try again with retry=true.", Scope.LAUNCH),
-    (
-        r"(?<=Error: )internal error",
-        "nvprof reported an internal error",
-        "It does so when asked for counters with no NVIDIA driver. Run `sweeper doctor`.",
-        Scope.MACHINE,
-    ),
-    (
+    Complaint(
         r"application returned an error code \(-?[0-9]+\)|Application returned non-zero code -?[0-9]+"
         r"|Application received signal [0-9]+",
-        "",
-        "Run the program without the profiler to see why.",
         Scope.PROGRAM,
+        "Run the program without the profiler to see why.",
     ),
-    (
+    Complaint(
         r"No kernels were profiled|No CUDA application was profiled|No events/metrics were profiled"
         r"|does not contain CUDA kernel data",
-        "",
-        _FLUSH,
         Scope.EMPTY,
+        FLUSH,
     ),
-    (r"(?<===ERROR== )\S.*|(?<=== Error: )\S.*", "", "", Scope.EMPTY),
-    (
-        r"One or more events or metrics (overflowed|can't be profiled)",
-        "",
-        "Use a smaller input, or fewer metrics.",
-        Scope.WARNING,
-    ),
-    (
-        r"Found [0-9]+ invalid records|records have invalid timestamps",
-        "",
-        "Totals are incomplete: raise the buffer size that nvprof names, in profiler_args.",
-        Scope.WARNING,
-    ),
-    (r"Some profiling data are not recorded", "", _FLUSH, Scope.WARNING),
 )
-_COMPILED = [(re.compile(pattern, re.IGNORECASE), cause, remedy, scope) for pattern, cause, remedy, scope in _TABLE]
+_ERROR = re.compile(r"(?<===ERROR== )\S.*|(?<=== Error: )\S.*", re.IGNORECASE)
 _COMPLAINT = re.compile(
     r"==\s*(ERROR|WARNING)|^\W*(SKIPPED: |No \S+ were profiled|Warning: |Error: )|^[^\"]*the CUDA driver", re.IGNORECASE
 )
-
-NO_KERNELS = Diagnosis("No kernels were profiled", _FLUSH, Scope.EMPTY)
 
 
 def is_complaint(line: str) -> bool:
     return bool(_COMPLAINT.search(line))
 
 
-def diagnose(lines: list[str]) -> Diagnosis | None:
-    complaints = [line[:500] for line in dict.fromkeys(lines) if is_complaint(line)][:200]
-    for pattern, cause, remedy, scope in _COMPILED if complaints else ():
-        if match := next(filter(None, map(pattern.search, complaints)), None):
-            return Diagnosis(cause or match[0].strip(" ."), remedy, scope)
-    return None
+def diagnose(lines: Iterable[str], own: Sequence[Complaint]) -> Diagnosis | None:
+    """One fault prints several complaints, and the one that reaches furthest is its cause."""
+    said = [line[:500] for line in dict.fromkeys(lines) if is_complaint(line)][:200]
+    found, unexplained = [], said
+    for known in (*_SHARED, *own) if said else ():
+        matches = [match for line in said if (match := re.search(known.pattern, line, re.IGNORECASE))]
+        found += [Diagnosis(known.cause or match[0].strip(" ."), known.remedy, known.scope) for match in matches]
+        unexplained = [line for line in unexplained if all(line != match.string for match in matches)]
+    if errors := [match[0].strip(" .") for match in map(_ERROR.search, unexplained) if match]:
+        causes = [*errors[:2], *(each.cause for each in found[:1])]
+        found.append(Diagnosis("; ".join(causes), "", Scope.UNKNOWN))
+    return worst(found)
 
 
-def worst(diagnoses: list[Diagnosis | None]) -> Diagnosis | None:
+def worst(diagnoses: Iterable[Diagnosis | None]) -> Diagnosis | None:
     return min(filter(None, diagnoses), key=lambda found: list(Scope).index(found.scope), default=None)
+
+
+def failure(profile: Profile) -> Diagnosis | None:
+    """Why an imported profile holds no measurements to trust, if it does not."""
+    valued = [sample for sample in profile.samples if sample.mean is not None]
+    diagnosis = profile.diagnosis
+    if not valued:
+        problem = next((sample.problem for sample in profile.samples if sample.problem), "there are no measurements")
+        return diagnosis or Diagnosis(problem, "Check the metrics' names for this GPU.", Scope.EMPTY)
+    if diagnosis is None or diagnosis.scope is Scope.WARNING:
+        return None
+    kernels = any(sample.kind == "kernel" for sample in valued)
+    return diagnosis if diagnosis.scope is Scope.LAUNCH or not kernels else None

@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sweeper.analysis import objective
 from sweeper.analysis.findings import Facts
-from sweeper.analysis.ranking import Best, best_first, objective_values, series
-from sweeper.analysis.statistics import estimate
-from sweeper.analysis.table import KINDS, Table, table_of
+from sweeper.analysis.pivot import table_of
+from sweeper.analysis.ranking import Best, ranked
+from sweeper.analysis.table import KINDS, Table
+from sweeper.frames import group_numbers
 from sweeper.model import as_text
 from sweeper.profilers.names import bare_name
 from sweeper.store.folder import Store
-from sweeper.store.grouping import groups
 from sweeper.text.display import scale_for, shorten
 
 _CELLS = 700_000  # values of metrics, which bounds the page's size
@@ -41,20 +42,20 @@ def _metric(table: Table, name: str) -> dict[str, Any]:
     factor, unit = scale_for(column.abs().median(), table.units[name])
     label = "wall time" if name == "duration" and table.frame.loc[column.notna(), "_wall"].all() else name
     found = {"name": name, "label": label, "unit": unit, "factor": factor, "values": _numbers(column)}
-    values = series(table, name)
+    values = objective.by_repeat(table, name)
     if (values["repeat"] > 0).any():
-        each = estimate(values["mean"], values["row"], len(table.frame))[table.frame.index.to_numpy()]
+        each = objective.estimates(table, values)[table.frame.index.to_numpy()]
         margin = each.margin()
-        found |= {"low": _numbers(np.exp(each.centre - margin)), "high": _numbers(np.exp(each.centre + margin))}
+        found |= {"low": _numbers(each.value - margin), "high": _numbers(each.value + margin)}
     return found
 
 
 def _importance(table: Table, best: Best) -> list[tuple[str, float]]:
     """The share of the objective's variance that each parameter explains alone, within problems."""
-    values = objective_values(table).groupby("row")["value"].mean()
+    values = ranked(table)["_objective"]
     frame = table.frame.loc[values.index]
     values = np.log(values) if (values > 0).all() else values
-    values = values - values.groupby(groups(frame, table.problem_columns)).transform("mean")
+    values = values - values.groupby(group_numbers(frame, table.problem_columns)).transform("mean")
     if best.rivals < 3 or not (total := (values**2).sum()):
         return []
     free = {
@@ -75,9 +76,8 @@ def _time_spent(store: Store, rows: pd.DataFrame, table: Table) -> list[dict[str
     """For the quickest few points, the total time of each kind of activity."""
     if not rows["kind"].isin(KINDS[2:]).any():
         return []
-    ranked = best_first(table)
-    leads = table.frame.loc[ranked.index] if len(ranked) else table.frame.drop_duplicates("_setting")
-    leads = leads[:_BREAKDOWNS]
+    best = ranked(table)
+    leads = (best if len(best) else table.frame.drop_duplicates("_measurement"))[:_BREAKDOWNS]
     kinds = [kind for kind in KINDS if kind != "process"]
     frame = table_of(store, rows[rows["point_id"].isin(leads["point_id"])], kinds).frame
     found = []
@@ -96,8 +96,8 @@ def _time_spent(store: Store, rows: pd.DataFrame, table: Table) -> list[dict[str
 
 def chart_data(store: Store, rows: pd.DataFrame, table: Table, bests: Sequence[Best]) -> dict[str, Any]:
     frame, facts = table.frame, Facts(table.frame, table.units)
-    numeric = [name for name in table.units if frame[name].dtype.kind == "f" and not name.startswith("device__")]
-    numeric = sorted(numeric, key=lambda name: name != table.goal.objective)[: max(12, _CELLS // max(1, len(frame)))]
+    numeric = [name for name in table.metrics if frame[name].dtype.kind == "f" and not name.startswith("device__")]
+    numeric = sorted(numeric, key=lambda name: name != table.objective)[: max(12, _CELLS // max(1, len(frame)))]
     names = _coded(frame["name"])
     # A template's instances are one kernel to the charts, unless a point runs several of them.
     family = (
@@ -106,7 +106,7 @@ def chart_data(store: Store, rows: pd.DataFrame, table: Table, bests: Sequence[B
         .map(lambda name: bare_name(name) or name)
         .where(frame["_kind"] == "kernel", frame["name"].astype(object))
     )
-    crowded = family[pd.DataFrame({"setting": frame["_setting"], "family": family}).duplicated()]
+    crowded = family[pd.DataFrame({"measurement": frame["_measurement"], "family": family}).duplicated()]
     family = family.mask(family.isin(crowded), frame["name"].astype(object)).where(frame[numeric].notna().any(axis=1))
     kernels = _coded(family)
     devices = (
@@ -122,7 +122,7 @@ def chart_data(store: Store, rows: pd.DataFrame, table: Table, bests: Sequence[B
     return {
         "rows": len(frame),
         "maximize": table.goal.maximize,
-        "objective": table.goal.objective,
+        "objective": table.objective,
         "parameters": [_parameter(name, frame[column]) for name, column in table.parameters.items()],
         "metrics": [_metric(table, name) for name in numeric],
         "name": {**names, "short": list(shorten(names["levels"], 48).values())},
@@ -131,7 +131,8 @@ def chart_data(store: Store, rows: pd.DataFrame, table: Table, bests: Sequence[B
         **{key: _coded(frame[key]) for key in ("status", "message", "flags")},
         "limiter": _coded(facts.limiter),
         "block": _numbers(facts.block),
-        "longest": (~frame["_setting"].duplicated()).astype(int).tolist(),
+        "longest": (~frame["_measurement"].duplicated()).astype(int).tolist(),
+        "rank": _numbers(frame["_rank"]),
         "best": frame.index.get_indexer([best.row for best in bests]).tolist(),
         "importance": _importance(table, bests[0]) if bests else [],
         "time": _time_spent(store, rows, table),

@@ -27,11 +27,9 @@ function spaceControls() {
   document.getElementById("space-controls").replaceChildren(...controls);
 }
 
-// For each cell, the row with the best objective among those that the selectors leave.
+// For each cell, the row that ranks best among those that the selectors leave. A failed one comes last.
 function cells(x, y) {
-  const objective = metricNamed(D.objective) ?? D.metrics[view.metric];
-  const sign = D.maximize || objective.unit === "%" && objective.name !== D.objective ? -1 : 1;
-  const score = (row) => (isOk(row) && !/missing_kernel|stale/.test(text(D.flags, row)) ? sign * (objective.values[row] ?? sign * 1e300) : Infinity);
+  const score = (row) => D.rank[row] ?? (isOk(row) ? Number.MAX_VALUE : Infinity);
   const found = new Map();
   for (const row of scopedRows()) {
     const excluded = VARYING.some((p, at) => p !== x && p !== y && view.fixed[at] !== ANY && p.codes[row] !== view.fixed[at]);
@@ -58,7 +56,7 @@ function heatMap(metric, x, y, cell) {
   const grid = y.levels.map((_, up) => x.levels.map((_, across) => cell(across, up)));
   const z = grid.map((line) => line.map((row) => (row !== undefined && isOk(row) ? scaled(metric, row) : null)));
   const rows = grid.flat().filter((row) => row !== undefined);
-  const marks = (name, chosen, marker) => ({
+  const symbols = (name, chosen, marker) => ({
     name,
     mode: "markers",
     x: chosen.map((row) => x.codes[row]),
@@ -83,9 +81,9 @@ function heatMap(metric, x, y, cell) {
       ygap: y.levels.length <= 40 ? 1 : 0,
       colorbar: { title: { text: plain(clipped(titleOf(metric), 44)), side: "right" }, thickness: 12, outlinewidth: 0, exponentformat: "power" },
     },
-    marks("best", rows.filter((row) => D.best.includes(row)), { symbol: "star", color: "#fff", line: { color: "#000", width: 1 } }),
-    marks("invalid", rows.filter(invalid), { symbol: "circle-open", color: "#5a6474" }),
-    marks("failed or wrong", rows.filter((row) => !isOk(row) && !invalid(row)), { symbol: "x", color: COLOURS[1] }),
+    symbols("best", rows.filter((row) => D.best.includes(row)), { symbol: "star", color: "#fff", line: { color: "#000", width: 1 } }),
+    symbols("invalid", rows.filter(invalid), { symbol: "circle-open", color: "#5a6474" }),
+    symbols("failed or wrong", rows.filter((row) => !isOk(row) && !invalid(row)), { symbol: "x", color: COLOURS[1] }),
   ];
   return traces.filter((trace) => trace.z || trace.x.length);
 }

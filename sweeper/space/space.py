@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweeper.errors import SweeperError, under
-from sweeper.model import Value, as_text, digest, identity
+from sweeper.model import Value, as_text, identity
 from sweeper.space.expression import Evaluated, Expression, truth
 from sweeper.text.display import describe
 
@@ -70,17 +70,6 @@ class Space:
                 values = np.broadcast_to(arrays[name].values, len(indices)).tolist()
                 columns[name] = [int(v) if isinstance(v, float) and v.is_integer() else v for v in values]
         return columns
-
-    def point_ids(self, indices: Indices) -> list[str]:
-        """`model.point_id` of many points at once."""
-        parameters, positions = self.parameters, self.positions(indices)
-        shares = [
-            np.array([identity(name, value) for value in parameters[name]], dtype=object)[positions[name]]
-            for name in sorted(parameters)
-        ]
-        if not shares:
-            return [digest("")] * len(indices)
-        return [digest("\0".join(parts)) for parts in zip(*shares, strict=True)]
 
     def locate(self, points: Sequence[Mapping[str, Value]]) -> list[int]:
         """The indices of those points that belong to this space."""

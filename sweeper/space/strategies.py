@@ -12,6 +12,8 @@ _OPTIMISM = 3.0  # standard deviations
 class Strategy:
     """At random: the baseline. Points are numbered from 0, and lower values are better."""
 
+    learns = False  # whether it needs to be told the results
+
     def __init__(self, axes: Axes, size: int, seed: int) -> None:
         self._free, self._seed = np.ones(size, dtype=bool), seed
         self._shuffled = iter(np.random.default_rng(seed).permutation(size))
@@ -34,6 +36,8 @@ class Strategy:
 
 class ModelStrategy(Strategy):
     """Measures the candidate that a Gaussian process finds most promising: the lowest confidence bound."""
+
+    learns = True
 
     def __init__(self, axes: Axes, size: int, seed: int) -> None:
         super().__init__(axes, size, seed)

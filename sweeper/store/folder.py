@@ -2,26 +2,27 @@
 
 import json
 import os
-import secrets
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta, timezone
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from sweeper.errors import SweeperError
+from sweeper.model import Goal
 from sweeper.store.layout import FORMAT, Layout, Values
+from sweeper.store.records import Json, Node, Run
 from sweeper.version import __version__
 
-Record = dict[str, Any]
+R = TypeVar("R", Run, Node)
 _as_line = json.JSONEncoder(default=str).encode
 _RUN_TIME = "%Y%m%dT%H%M%S.%f"
 
 
 def unique() -> str:
-    return secrets.token_hex(8)
+    return os.urandom(8).hex()
 
 
 class Store:
@@ -30,15 +31,16 @@ class Store:
         self.path = Path(path).expanduser().absolute()
         self.results, self.logs, self.builds = self.path / "results", self.path / "logs", self.path / "builds"
         self.scratch, self.jobs, self.temporary = self.path / "scratch", self.path / "jobs", self.path / ".tmp"
+        self.plans, self.details = self.path / "plans", self.path / "details"
         self.campaign_file, self.report_file = self.path / "campaign.yaml", self.path / "report.html"
 
     @classmethod
     def open(cls, path: str | Path) -> "Store":
         store = cls(path)
         if not store.runs:
-            inside = [found.parent for found in store.path.glob("*/runs")][:3] + [store.path.parent] * (
-                store.path.name == "results"
-            )
+            inside = [found.parent for found in store.path.glob("*/runs")][:3]
+            if store.path.name == "results":
+                inside.append(store.path.parent)
             hint = (
                 f"Did you mean {' or '.join(map(str, inside))}?"
                 if inside
@@ -47,39 +49,46 @@ class Store:
             raise SweeperError(f"{path} {'is not a store' if store.path.exists() else 'does not exist'}. {hint}")
         return store
 
-    def _records(self, kind: str) -> list[Record]:
+    def _records(self, kind: str, read: Callable[[Json], R]) -> list[R]:
         records = []
         for path in sorted((self.path / kind).glob("[!.]*.json")):
             try:
-                record = json.loads(path.read_bytes())
-                version = int(record["format"])
+                stored = json.loads(path.read_bytes())
+                if (version := int(stored["format"])) > FORMAT:
+                    raise SweeperError(
+                        f"{self.shown} is from a newer sweeper: its format is {version}, and this release reads up to "
+                        f"{FORMAT}. Upgrade sweeper."
+                    )
+                records.append(read(stored))
             except (ValueError, KeyError, TypeError):
                 raise SweeperError(f"{path} is damaged, or is not sweeper's. Move it out of the folder.") from None
-            if version > FORMAT:
-                raise SweeperError(
-                    f"{self.shown} is from a newer sweeper: its format is {version}, and this release reads up to "
-                    f"{FORMAT}. Upgrade sweeper."
-                )
-            records.append(record)
         return records
 
     @cached_property
-    def runs(self) -> list[Record]:
-        """One for each invocation, oldest first."""
-        return self._records("runs")
+    def runs(self) -> list[Run]:
+        """Oldest first."""
+        return self._records("runs", Run.from_json)
 
-    def nodes(self) -> list[Record]:
-        """One for each cluster task."""
-        return self._records("nodes")
+    def nodes(self) -> list[Node]:
+        return self._records("nodes", Node.from_json)
+
+    @property
+    def latest_run(self) -> Run | None:
+        """Of a campaign, and not an import."""
+        return next((run for run in reversed(self.runs) if run.goal), None)
+
+    @property
+    def goal(self) -> Goal:
+        return (self.latest_run and self.latest_run.goal) or Goal()
 
     @property
     def layout(self) -> Layout:
-        first = self.runs[0]
-        if any(run["parameters"].keys() != first["parameters"].keys() for run in self.runs):
+        first = self.runs[0].layout
+        if any(run.layout.parameters.keys() != first.parameters.keys() for run in self.runs):
             raise SweeperError(
                 f"{self.shown} joins stores that have different parameters. Keep them in separate folders."
             )
-        return Layout(first["parameters"], tuple(first["partition_by"]))
+        return first
 
     def layout_for(self, values: Values, partition_by: Sequence[str] | None = None) -> Layout:
         """The layout that points with these values will have here. Writes nothing."""
@@ -106,12 +115,11 @@ class Store:
         """Sorts after every stored one, even if this machine's clock is behind."""
         now = datetime.now(timezone.utc).replace(tzinfo=None)
         if self.runs:
-            now = max(now, datetime.strptime(self.runs[-1]["run_id"][:22], _RUN_TIME) + timedelta(microseconds=1))
+            now = max(now, datetime.strptime(self.runs[-1].run_id[:22], _RUN_TIME) + timedelta(microseconds=1))
         return f"{now.strftime(_RUN_TIME)}-{unique()[:6]}"
 
-    def record_run(self, run_id: str, layout: Layout, facts: Mapping[str, Any]) -> None:
-        described = {"parameters": layout.parameters, "partition_by": layout.partition_by}
-        self._record(self.path / "runs" / f"{run_id}.json", {"run_id": run_id, **described, **facts})
+    def record_run(self, run: Run) -> None:
+        self._record(self.path / "runs" / f"{run.run_id}.json", run.to_json())
         self.refresh()
 
     def forget_run(self, run_id: str) -> None:
@@ -119,8 +127,8 @@ class Store:
         (self.path / "runs" / f"{run_id}.json").unlink()
         shutil.rmtree(self.jobs / run_id, ignore_errors=True)
 
-    def record_node(self, run_id: str, name: str, facts: Mapping[str, Any]) -> None:
-        self._record(self.path / "nodes" / f"{run_id}-{name}.json", {"run_id": run_id, **facts})
+    def record_node(self, node: Node, name: str) -> None:
+        self._record(self.path / "nodes" / f"{node.run_id}-{name}.json", node.to_json())
 
     def _record(self, path: Path, facts: Mapping[str, Any]) -> None:
         self.write_text(path, json.dumps({"format": FORMAT, "sweeper": __version__, **facts}, indent=1, default=str))
@@ -152,15 +160,19 @@ class Store:
             "Make room or allow writing, or choose another --out, and run the same command again."
         )
 
-    def record_commands(self, writer: str, commands: Sequence[Mapping[str, Any]]) -> None:
+    @staticmethod
+    def command_lines(commands: Sequence[Mapping[str, Any]]) -> list[str]:
+        return [_as_line(command) + "\n" for command in commands]
+
+    def record_commands(self, writer: str, lines: Sequence[str]) -> None:
         try:
             (self.path / "commands").mkdir(exist_ok=True)
             with (self.path / "commands" / f"{writer}.jsonl").open("a", encoding="utf-8") as file:
-                file.writelines(_as_line(command) + "\n" for command in commands)
+                file.write("".join(lines))
         except OSError as error:
             raise self.cannot_write(error) from None
 
-    def commands(self, point_ids: Sequence[str]) -> dict[str, Record]:
+    def commands(self, point_ids: Sequence[str]) -> dict[str, Json]:
         """The latest launch of each of these points."""
         found, wanted = {}, set(point_ids)
         for path in sorted((self.path / "commands").glob("*.jsonl")):

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from sweeper.model import Value, as_text, digest
 
@@ -50,3 +50,7 @@ def shorten(names: Iterable[str], width: int) -> dict[str, str]:
         name: f"{text[: width - 8]}...#{digest(name, length=4)}" if text != name and taken.count(text) > 1 else text
         for name, text in short.items()
     }
+
+
+def listed(items: Sequence[str], most: int) -> str:
+    return "; ".join([*items[:most], "and others"] if len(items) > most else items)

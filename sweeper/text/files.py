@@ -11,10 +11,13 @@ DELIMITERS = ",;\t|"
 
 
 def read_text(path: Path) -> str:
-    from bs4 import UnicodeDammit
+    """In UTF-8, UTF-16 or Windows-1252."""
+    from ftfy import guess_bytes
 
     try:
-        return UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+        return guess_bytes(path.read_bytes())[0].removeprefix("\ufeff")
+    except UnicodeError as error:
+        raise SweeperError(f"{path} is damaged or cut short: {error}.") from None
     except OSError as error:
         raise SweeperError(f"{path}: {error.strerror}.") from None
 

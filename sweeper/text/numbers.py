@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from sweeper.errors import SweeperError
+from sweeper.model import AsTyped, Value, as_text
 
 T = TypeVar("T")
 
@@ -33,15 +34,15 @@ class Numbers:
         if not match:
             return None
         sign, digits, exponent = match.groups("")
-        marks = [character for character in digits if character in ".,"]
+        separators = [character for character in digits if character in ".,"]
         decimal = "."
         if _AMBIGUOUS.fullmatch(digits) and not exponent and not _GROUP_SPACE.search(cell):
             self.ambiguous.append(cell)
             decimal = self.decimal or "."
-        elif marks:
-            decimal = _OTHER[marks[-1]] if marks.count(marks[-1]) > 1 else marks[-1]
+        elif separators:
+            decimal = _OTHER[separators[-1]] if separators.count(separators[-1]) > 1 else separators[-1]
             whole = digits.partition(decimal)[0]
-            if marks.count(decimal) > 1 or (_OTHER[decimal] in whole and not _GROUPED.fullmatch(whole)):
+            if separators.count(decimal) > 1 or (_OTHER[decimal] in whole and not _GROUPED.fullmatch(whole)):
                 return None
             if telling:
                 self.shown.add(decimal)
@@ -81,5 +82,16 @@ def typed(text: str) -> int | float | str:
 
 
 def whole_if_large(number: float) -> int | float:
-    """1e6 is a count, and must reach a program as 1000000. A small 2.0 was written as a real number, and stays one."""
+    """1e6 is a count, and is stored as 1000000. A small 2.0 is a real number."""
     return int(number) if number.is_integer() and 100 <= abs(number) < 2**63 else number
+
+
+def as_typed(text: str) -> Value:
+    """A parameter's number or truth value, with its spelling. Counts such as 1e6 and 1_000 are written out."""
+    value = text.lower() == "true" if text.lower() in ("true", "false") else typed(text.replace("_", ""))
+    if re.fullmatch(r"[+-]?[0-9_]+", text):
+        value = int(text.replace("_", ""))
+    if isinstance(value, str):
+        return text
+    is_count = type(value) is int and re.fullmatch(r".*[eE].*|[+-]?[0-9]{1,3}(_[0-9]{3})+", text)
+    return value if is_count or as_text(value) == text else AsTyped(text, value)

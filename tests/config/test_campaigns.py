@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+import sweeper
 from sweeper import SweeperError
 from sweeper.config.axes import axis_values
 from sweeper.config.points import points_file
@@ -73,22 +74,28 @@ def test_defaults_groups_and_overrides_compose_relative_to_the_file():
         "command: ./app ${size.n} ${params.t}\nparams: {t: '1,2'}\nrepeats: 3"
     )
     campaign = load_campaign("study/c.yaml")
-    assert (campaign.timeout, campaign.repeats.most, campaign.profiler, campaign.slurm.sbatch) == (
+    assert (campaign.timeout, campaign.repeats.max, campaign.profiler, campaign.executor["time"]) == (
         5,
         3,
         "nvprof",
-        {"time": 60},
+        60,
     )
     assert "gld_efficiency" in campaign.optional_metrics and campaign.root == Path("study").resolve()
     campaign = load_campaign(
         "study/c.yaml", ["size=large", "profiler=none", "metrics=ipc", "executor=local", "params.u=1", "~timeout"]
     )
     assert campaign.command.render({"t": 1}) == ["./app", "4096", "1"]
-    assert (campaign.profiler, campaign.metrics, campaign.optional_metrics, campaign.slurm, campaign.timeout) == (
+    assert (
+        campaign.profiler,
+        campaign.metrics,
+        campaign.optional_metrics,
+        campaign.executor["name"],
+        campaign.timeout,
+    ) == (
         "none",
         ("ipc",),
         (),
-        None,
+        "local",
         None,
     )
 
@@ -138,3 +145,56 @@ def test_a_points_file_that_cannot_be_decided_is_refused(saved, said):
     Path("p.csv").write_text(saved)
     with pytest.raises(SweeperError, match=said):
         points_file(Path("p.csv"), ["n", "m"])
+
+
+TYPED = ["100.0", "1.10", "1e-6", ".5", "+5", "1_2", "2.50"]
+
+
+@pytest.mark.parametrize(
+    "how",
+    [
+        ["params.a=" + ",".join(TYPED)],
+        [f"params.a=[{','.join(TYPED)}]"],
+        [f"params.a=choice({', '.join(TYPED)})"],
+        [f"params={{a:[{','.join(TYPED)}]}}"],
+        [f"points=[{','.join(f'{{a:{each}}}' for each in TYPED)}]"],
+        ["list.yaml"],
+        ["grouped.yaml"],
+    ],
+    ids=lambda how: how[0][:16],
+)
+def test_a_program_gets_what_was_typed_and_the_store_gets_the_number(cli, program, launches, how):
+    Path("list.yaml").write_text(f"params: {{a: [{', '.join(TYPED)}]}}")
+    Path("grouped.yaml").write_text("defaults: [list]")
+    cli("run", *how, "--out", "o", "--", program(), "-DA={a}f", "{a:.1f}")
+    expected = sorted(f"-DA={each}f {float(each):.1f}" for each in TYPED)
+    assert sorted(launches()) == expected
+    assert sweeper.table("o")["a"].tolist() == sorted(map(float, TYPED))
+    cli("run", "o/campaign.yaml", "--out", "again")
+    assert sorted(launches()) == expected
+
+
+@pytest.mark.parametrize(
+    ("words", "launched"),
+    [
+        (["params.a=1.1,1.10"], ["1.1", "1.10"]),
+        (["params.a=True,False"], ["False", "True"]),
+        (["params.a=range(100.0,102.0)"], ["100.0", "101.0"]),
+        (["params.a=1e6,2_000,range(1e3,2e3,1e3)"], ["1000", "1000000", "2000"]),
+        (["params.a=12:30,a:1.10"], ["12:30", "a:1.10"]),
+        (["points=p.csv"], ["1.10", "100.0"]),
+    ],
+)
+def test_spellings_that_are_easily_lost(cli, program, launches, words, launched):
+    Path("p.csv").write_text("a;b\n1,10;x\n100,0;y\n")
+    cli("run", *words, "--", program(), "{a}")
+    assert sorted(launches()) == launched
+
+
+def test_numbers_in_a_command_its_environment_and_interpolations_stay_as_typed(cli, program, launches):
+    Path("c.yaml").write_text(
+        f"eps: 1.50\ncommand: [{program('echo $A >> launches.txt')}, 100.0, '${{eps}}', '${{eps}}f']\n"
+        "env: {A: 1.10}\ntimeout: 10.0"
+    )
+    cli("run", "c.yaml")
+    assert launches() == ["100.0 1.50 1.50f", "1.10"]

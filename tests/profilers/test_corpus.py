@@ -32,8 +32,9 @@ def value_of(rows, expected):
     return found[expected["stat"]] * (100 if printed_as_percent else 1)
 
 
-@pytest.mark.parametrize(("path", "entry"), ENTRIES)
-def test_every_expectation_holds(path, entry):
+@pytest.mark.parametrize(("path", "entry"), ENTRIES or [(None, None)])
+def test_every_expectation_holds(corpus, path, entry):
+    assert path, f"{corpus} has no manifests"
     if cause := entry.get("expect_error"):
         with pytest.raises(sweeper.SweeperError) as raised:
             sweeper.read_log(path)

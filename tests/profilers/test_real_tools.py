@@ -8,26 +8,27 @@ from pathlib import Path
 import pytest
 
 import sweeper
-from sweeper.config.schema import Calls
-from sweeper.profilers import COMMANDS
-from sweeper.profilers.request import Request
+from sweeper import passes
+from sweeper.config.sections import Calls
+from sweeper.profilers import PROFILERS
+from sweeper.profilers.base import Request
 from sweeper.profilers.vocabulary import METRICS
 
 
 def output_of(tool, name, request):
-    done = subprocess.run([tool, *COMMANDS[name](request), "/bin/true"], capture_output=True, text=True)
+    done = subprocess.run([tool, *PROFILERS[name].command(request), "/bin/true"], capture_output=True, text=True)
     return done.returncode, done.stdout + done.stderr + "".join(path.read_text() for path in Path().glob("*.csv"))
 
 
 @pytest.mark.parametrize(
     "options",
     [
-        {"pass_name": "summary", "kernels": "a|b.*"},
-        {"pass_name": "metrics", "natives": ("a.sum", "b.sum"), "kernels": "k", "calls": Calls(2, 3)},
-        {"pass_name": "metrics", "natives": ("all",), "calls": Calls(1, None), "keep_report": True},
+        {"kind": passes.SUMMARY, "kernels": "a|b.*"},
+        {"kind": passes.METRICS, "metrics": ("a.sum", "b.sum"), "kernels": "k", "calls": Calls(2, 3)},
+        {"kind": passes.METRICS, "metrics": ("all",), "calls": Calls(1, None), "keep_report": True},
         {
-            "pass_name": "metrics",
-            "natives": ("a.sum",),
+            "kind": passes.METRICS,
+            "metrics": ("a.sum",),
             "extra": ("--clock-control", "base", "--metrics", "b.sum", "--nvtx"),
         },
     ],
@@ -46,10 +47,10 @@ def test_ncu_does_refuse_a_bad_one(cli, real):
     )
 
 
-@pytest.mark.parametrize("pass_name", ["summary", "trace"])
-def test_nvprof_accepts_each_command_line_that_it_can_check(real, here, pass_name):
-    assert output_of(real("nvprof"), "nvprof", Request(pass_name, here, "log"))[0] == 0
-    assert output_of(real("nvprof"), "nvprof", Request(pass_name, here, "log", extra=("--bogus",)))[0] == 5
+@pytest.mark.parametrize("kind", [passes.SUMMARY, passes.TRACE], ids=lambda kind: kind.name)
+def test_nvprof_accepts_each_command_line_that_it_can_check(real, here, kind):
+    assert output_of(real("nvprof"), "nvprof", Request(kind, here, "log"))[0] == 0
+    assert output_of(real("nvprof"), "nvprof", Request(kind, here, "log", extra=("--bogus",)))[0] == 5
 
 
 @pytest.mark.parametrize("profiler", ["ncu", "nvprof"])

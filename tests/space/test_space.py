@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from sweeper import SweeperError
-from sweeper.model import point_id
 from sweeper.space import space
 from sweeper.space.expression import Expression
 from sweeper.space.space import enumerate_space
@@ -47,7 +46,7 @@ def test_the_space_is_the_filtered_product_in_order(monkeypatch, block):
     points = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
     expected = [p for p in points if p["a"] and (math.ceil(p["b"] / p["a"]) >= 2 or p["c"] == "y")]
     everything = np.arange(len(found))
-    assert found.point_ids(everything) == [point_id(point) for point in expected]
+    assert [found.columns(everything)[name] for name in axes] == [[p[name] for p in expected] for name in axes]
     assert found.columns(everything)["d"] == [math.ceil(p["b"] / p["a"]) for p in expected]
     assert (found.excluded, found.excluded_by["a != 0"], found.locate(points)) == (
         30 - len(expected),

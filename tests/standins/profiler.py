@@ -1,7 +1,11 @@
 """A stand-in for ncu, nvprof and nsys: it runs the program, and writes a log in that tool's form.
 
-The program plays the GPU by printing lines of `KERNEL name nanoseconds [metric=value ...]`. With STANDIN_REPLAY_<TOOL>,
-a recorded file is the log instead. STANDIN_SAYS_<TOOL>[_METRICS] is a complaint to print in place of results.
+The program plays the GPU by printing a line for each call: `KERNEL name nanoseconds [metric=value ...]`, where `grid`
+and `block` count as metrics. A metric that is neither given nor in USUAL is one that the GPU lacks. Kernel and call
+filters work as each tool's manual says.
+
+With STANDIN_REPLAY_<TOOL>, a recorded file is the log instead. STANDIN_SAYS_<TOOL>[_METRICS] is a complaint to print
+in place of results, and STANDIN_ALSO_<TOOL> one to print beside them.
 """
 
 import csv
@@ -12,6 +16,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 FLAGS = {
@@ -22,6 +27,132 @@ FLAGS = {
     "--analysis-metrics",
     "profile",
 }
+FLOP = "smsp__sass_thread_inst_executed_op_{}_pred_on.sum"
+# nvprof's name and value, and ncu's. Each pair means the same, and no two pairs do.
+PAIRS = [
+    ("achieved_occupancy", 0.5, "sm__warps_active.avg.pct_of_peak_sustained_active", 50),
+    ("sm_efficiency", "91%", "smsp__cycles_active.avg.pct_of_peak_sustained_elapsed", 91),
+    ("ipc", 1.25, "sm__inst_executed.avg.per_cycle_active", 1.25),
+    ("warp_execution_efficiency", "75%", "smsp__thread_inst_executed_per_inst_executed.ratio", 24),
+    ("gld_efficiency", "92%", "smsp__sass_average_data_bytes_per_sector_mem_global_op_ld.pct", 92),
+    ("gst_efficiency", "93%", "smsp__sass_average_data_bytes_per_sector_mem_global_op_st.pct", 93),
+    ("gld_transactions", 400, "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum", 400),
+    ("gst_transactions", 200, "l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum", 200),
+    ("dram_read_throughput", "1KB/s", "dram__bytes_read.sum.per_second", 1024),
+    ("dram_write_throughput", "2KB/s", "dram__bytes_write.sum.per_second", 2048),
+    ("dram_read_bytes", 600, "dram__bytes_read.sum", 600),
+    ("dram_write_bytes", 300, "dram__bytes_write.sum", 300),
+    ("dram_utilization", "Low (3)", "dram__throughput.avg.pct_of_peak_sustained_elapsed", 30),
+    ("l2_tex_hit_rate", "44%", "lts__t_sector_hit_rate.pct", 44),
+    ("shared_load_transactions", 800, "l1tex__data_pipe_lsu_wavefronts_mem_shared_op_ld.sum", 800),
+    ("shared_ld_bank_conflict", 7, "l1tex__data_bank_conflicts_pipe_lsu_mem_shared_op_ld.sum", 7),
+    (
+        "flop_sp_efficiency",
+        "12%",
+        "smsp__sass_thread_inst_executed_ops_fadd_fmul_ffma_pred_on.avg.pct_of_peak_sustained_elapsed",
+        12,
+    ),
+]
+USUAL = {
+    "nvprof": {name: value for name, value, *_ in PAIRS} | {"flop_count_sp": 2110, "flop_count_dp": 211},
+    "ncu": {name: value for *_, name, value in PAIRS}
+    | {FLOP.format(op): n for op, n in zip(["fadd", "fmul", "ffma"], [10, 100, 1000], strict=True)}
+    | {FLOP.format(op): n for op, n in zip(["dadd", "dmul", "dfma"], [1, 10, 100], strict=True)}
+    | {"launch__registers_per_thread": 32}
+    | dict.fromkeys(["launch__shared_mem_per_block_static", "launch__shared_mem_per_block_dynamic"], 0),
+    "nsys": {},
+}
+
+
+def bare_name(mangled):
+    """The last identifier before any template arguments, as in _ZN2ns3addILi2EEEvPf."""
+    name, rest = mangled, re.sub("^_ZN?", "", mangled)
+    while mangled.startswith("_Z") and (size := re.match(r"\d+", rest)):
+        name, rest = rest[size.end() :][: int(size[0])], rest[size.end() + int(size[0]) :]
+    return name
+
+
+def filtered(calls, name_matches, numbers, counted_by):
+    seen = Counter()
+    for call in filter(name_matches, calls):
+        seen[counted_by(call)] += 1
+        if not numbers or re.search(numbers, str(seen[counted_by(call)])):
+            yield call
+
+
+def ncu(file, rows):
+    pattern = options.get("--kernel-name", "regex:").removeprefix("regex:")
+    chosen = list(
+        filtered(
+            calls,
+            lambda call: re.search(pattern, bare_name(call["name"])),
+            options.get("--kernel-id", ":::").split(":", 3)[3],
+            lambda call: (call["name"], call["grid"], call["block"]),
+        )
+    )
+    if chosen:
+        units = {"duration": "ns", "pct": "%", "per_second": "byte/s", "bytes": "byte", "": ""}
+        rows.writerow(["ID", "Process ID", "Kernel Name", "Block Size", "Grid Size", "CC", *asked])
+        rows.writerow([""] * 6 + [next(unit for part, unit in units.items() if part in name) for name in asked])
+    else:
+        file.write("==WARNING== No kernels were profiled.\n")
+    for number, call in enumerate(chosen):
+        values = {**call, "gpu__time_duration.sum": call["ns"]}
+        sizes = [f"({call[key]}, 1, 1)" for key in ("block", "grid")]
+        rows.writerow([number, 1, call["name"], *sizes, "8.0", *(values.get(name, "n/a") for name in asked)])
+    if done.returncode:
+        file.write(f"==ERROR== The application returned an error code ({done.returncode}).\n")
+
+
+def nvprof(file, rows):
+    _, _, pattern, numbers = options.get("--kernels", ":::").split(":", 3)
+    chosen = list(filtered(calls, lambda call: re.search(pattern, call["name"]), numbers, lambda call: call["name"]))
+    lacking = [name for name in asked if any(name not in call for call in chosen)]
+    file.writelines(f'==1== Warning: Metric "{name}" cannot be found on device 0.\n' for name in lacking)
+    file.write(f"==1== Profiling application: {' '.join(words)}\n==1== Profiling result:\n")
+    if not chosen or (counting and lacking == asked):
+        file.write("No events/metrics were profiled.\n" if counting else "No kernels were profiled.\n")
+    elif counting:
+        rows.writerow(["Device", "Kernel", "Invocations", "Metric Name", "Metric Description", "Min", "Max", "Avg"])
+        known = [name for name in asked if name not in lacking]
+        rows.writerows(["Card (0)", c["name"], 1, name, "", *[c[name]] * 3] for c in chosen for name in known)
+    elif "--print-gpu-trace" in options:
+        rows.writerow(["Start", "Duration", "Grid X", "Block X", "Registers Per Thread", "Device", "Name"])
+        rows.writerow(["ns", "ns", "", "", "", "", ""])
+        rows.writerows([0, c["ns"], c["grid"], c["block"], 21, "Card (0)", c["name"]] for c in chosen)
+    else:
+        rows.writerow(["Type", "Time(%)", "Time", "Calls", "Avg", "Min", "Max", "Name"])
+        rows.writerow(["", "%", "ns", "", "ns", "ns", "ns", ""])
+        rows.writerows(["GPU activities", 50, c["ns"], 1, *[c["ns"]] * 3, c["name"]] for c in chosen)
+        rows.writerow(["GPU activities", 50, 900, 1, 900, 900, 900, "[CUDA memcpy HtoD]"])
+        rows.writerow(["API calls", 50, 7000, 1, 7000, 7000, 7000, "cudaMalloc"])
+    if done.returncode:
+        file.write(f"======== Error: Application returned non-zero code {done.returncode}\n")
+
+
+def nsys():
+    sizes = "gridX, gridY, gridZ, blockX, blockY, blockZ, registersPerThread, staticSharedMemory, dynamicSharedMemory"
+    with sqlite3.connect(log) as database:
+        database.execute("create table StringIds (id, value)")
+        database.execute("create table META_DATA_CAPTURE (name, value)")
+        database.execute("insert into META_DATA_CAPTURE values ('PROCESS_0:ENVIRON_0', ?)", [str(os.environ)])
+        database.execute(f"create table CUPTI_ACTIVITY_KIND_KERNEL (start, end, deviceId, demangledName, {sizes})")
+        for number, call in enumerate(calls):
+            database.execute("insert into StringIds values (?, ?)", (number, call["name"]))
+            database.execute(
+                "insert into CUPTI_ACTIVITY_KIND_KERNEL values (0, ?, 0, ?, ?,1,1, ?,1,1, 32,0,0)",
+                (int(call["ns"]), number, int(call["grid"]), int(call["block"])),
+            )
+
+
+def expand(path):
+    return re.sub("%.", lambda macro: {"%%": "%", "%p": str(os.getpid())}[macro[0]], path)
+
+
+def setting(what, suffix=""):
+    return os.environ.get(f"STANDIN_{what}_{tool.upper()}{suffix}")
+
+
 tool, *words = sys.argv[1:]
 if words == ["--version"] or "--chips" in words:
     sys.exit(print(f"stand-in {tool} 1.0"))
@@ -32,90 +163,29 @@ while words[0] in FLAGS or words[0].startswith("-"):
 asked = [name for key in ("--metrics", "--events") for name in options.get(key, "").split(",") if name]
 counting = "--set" in options or (bool(asked) and "gpu__time_duration.sum" not in asked)
 log = options.get("--log-file") or options["-o"] + ".sqlite"
-
-
-def expand(path):
-    return re.sub("%.", lambda macro: {"%%": "%", "%p": str(os.getpid())}[macro[0]], path)
-
-
 log = Path(log if tool == "ncu" else expand(log))
-with Path(os.environ["STANDIN_CALLS"]).open("a") as calls:
+with Path(os.environ["STANDIN_CALLS"]).open("a") as record:
     gpu = os.environ.get("CUDA_VISIBLE_DEVICES")
-    calls.write(
+    record.write(
         json.dumps({"tool": tool, "counting": counting, "options": options, "program": words, "gpu": gpu}) + "\n"
     )
+
 done = subprocess.run(words, stdout=subprocess.PIPE, text=True)
 print(done.stdout, end="")
-kernels = [line.split()[1:] for line in done.stdout.splitlines() if line.startswith("KERNEL ")]
+calls = [
+    {**USUAL[tool], "grid": 8, "block": 64, "name": name, "ns": ns, **dict(pair.split("=") for pair in pairs)}
+    for _, name, ns, *pairs in (line.split() for line in done.stdout.splitlines() if line.startswith("KERNEL "))
+]
 if "--export" in options:
     Path(expand(options["--export"])).write_text("a report")
-
-
-def value(kernel, metric):
-    given = dict(pair.split("=") for pair in kernel[2:])
-    usual = {"gpu__time_duration.sum": kernel[1], "launch__registers_per_thread": 32, "achieved_occupancy": 0.5}
-    return given.get(metric, usual.get(metric, 0 if metric.startswith("launch__") else 50))
-
-
-def ncu(file, rows):
-    units = [
-        "ns" if "duration" in name else "%" if "pct" in name else "byte" if "bytes" in name else "" for name in asked
-    ]
-    rows.writerow(["ID", "Process ID", "Kernel Name", "Block Size", "Grid Size", "CC", *asked])
-    rows.writerow([""] * 6 + units)
-    for number, kernel in enumerate(kernels):
-        shape = dict(pair.split("=") for pair in kernel[2:])
-        sizes = [f"({shape.get(key, 64)}, 1, 1)" for key in ("block", "grid")]
-        rows.writerow([number, 1, kernel[0], *sizes, "8.0", *(value(kernel, name) for name in asked)])
-
-
-def nvprof(file, rows):
-    file.write(f"==1== Profiling application: {' '.join(words)}\n==1== Profiling result:\n")
-    if counting:
-        rows.writerow(["Device", "Kernel", "Invocations", "Metric Name", "Metric Description", "Min", "Max", "Avg"])
-        rows.writerows(["Card (0)", k[0], 1, name, "", *[value(k, name)] * 3] for k in kernels for name in asked)
-    elif "--print-gpu-trace" in options:
-        rows.writerow(["Start", "Duration", "Grid X", "Block X", "Registers Per Thread", "Device", "Name"])
-        rows.writerows([["ns", "ns", "", "", "", "", ""], *([0, k[1], 8, 64, 21, "Card (0)", k[0]] for k in kernels)])
-    else:
-        rows.writerows(
-            [["Type", "Time(%)", "Time", "Calls", "Avg", "Min", "Max", "Name"], ["", "%", "ns", "", *["ns"] * 3, ""]]
-        )
-        rows.writerows(["GPU activities", 50, k[1], 1, *[k[1]] * 3, k[0]] for k in kernels)
-        rows.writerow(["GPU activities", 50, 900, 1, 900, 900, 900, "[CUDA memcpy HtoD]"])
-        rows.writerow(["API calls", 50, 7000, 1, 7000, 7000, 7000, "cudaMalloc"])
-
-
-def nsys():
-    sizes = "gridX, gridY, gridZ, blockX, blockY, blockZ, registersPerThread, staticSharedMemory, dynamicSharedMemory"
-    with sqlite3.connect(log) as database:
-        database.execute("create table StringIds (id, value)")
-        database.execute("create table META_DATA_CAPTURE (name, value)")
-        database.execute("insert into META_DATA_CAPTURE values ('PROCESS_0:ENVIRON_0', ?)", [str(os.environ)])
-        database.execute(f"create table CUPTI_ACTIVITY_KIND_KERNEL (start, end, deviceId, demangledName, {sizes})")
-        for number, kernel in enumerate(kernels):
-            database.execute("insert into StringIds values (?, ?)", (number, kernel[0]))
-            database.execute(
-                "insert into CUPTI_ACTIVITY_KIND_KERNEL values (0, ?, 0, ?, 8,1,1, 64,1,1, 32,0,0)",
-                (int(kernel[1]), number),
-            )
-
-
-says = os.environ.get(f"STANDIN_SAYS_{tool.upper()}") or (
-    counting and os.environ.get(f"STANDIN_SAYS_{tool.upper()}_METRICS")
-)
-if says:
+if says := setting("SAYS") or (counting and setting("SAYS", "_METRICS")):
     log.write_text(says)
-elif recorded := os.environ.get(f"STANDIN_REPLAY_{tool.upper()}"):
-    shutil.copy(recorded, log)
+elif setting("REPLAY"):
+    shutil.copy(setting("REPLAY"), log)
 elif tool == "nsys":
     nsys()
     sys.exit(done.returncode)
 else:
     with log.open("w", newline="") as file:
-        if kernels:
-            {"ncu": ncu, "nvprof": nvprof}[tool](file, csv.writer(file))
-        else:
-            file.write("==WARNING== No kernels were profiled.\n")
-        if done.returncode:
-            file.write(f"==ERROR== The application returned an error code ({done.returncode}).\n")
+        file.write(f"{setting('ALSO') or ''}\n")
+        {"ncu": ncu, "nvprof": nvprof}[tool](file, csv.writer(file))

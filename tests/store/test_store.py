@@ -8,9 +8,11 @@ import pytest
 
 import sweeper
 from sweeper.model import Pass, Point, Result, Sample, point_id
+from sweeper.passes import PLAIN
 from sweeper.store import results
 from sweeper.store.folder import Store
 from sweeper.store.layout import Layout
+from sweeper.store.records import Run
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "store-v1"
 
@@ -60,14 +62,14 @@ def test_every_reader_gets_every_value_right(cli):
 @pytest.mark.parametrize("step", range(8))
 def test_a_merge_cut_short_at_any_step_doubles_nothing_and_the_next_finishes_it(monkeypatch, step):
     store, layout = Store("s"), Layout.choose({"a": [0, 1], "b": [0.5]})
-    store.record_run(run_id := store.new_run_id(), layout, {})
+    store.record_run(Run(run_id := store.new_run_id(), layout))
     for n in range(6):
         values = {"a": n % 2, "b": n + 0.5}
         result = Result(
             Point(values, point_id(values), "r"),
             str(n),
             0,
-            Pass("plain", "none"),
+            Pass(PLAIN, "none"),
             (Sample.single("process", "p", "duration", "s", n),),
         )
         results.write(store, layout, results.as_table([result], run_id, layout))

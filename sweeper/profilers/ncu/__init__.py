@@ -1,1 +1,85 @@
 """Nsight Compute."""
+
+import csv
+import re
+import tempfile
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import ClassVar
+
+from sweeper.errors import SweeperError
+from sweeper.gpu.toolkit import ask
+from sweeper.model import Profile, Sample
+from sweeper.passes import Role
+from sweeper.profilers.base import Profiler, Request
+from sweeper.profilers.ncu import command, log, report
+from sweeper.profilers.ncu.complaints import COMPLAINTS
+from sweeper.profilers.vocabulary import METRICS, NativeNames
+from sweeper.text.numbers import Numbers
+
+_ON_EVERY_CHIP = {"sm__warps_active.avg.pct_of_peak_sustained_active"}
+_UNASKED = ("device__", "launch__", "numa__", "nvlink__", "c2clink__", "profiler__")  # its raw page always has these
+
+
+class Ncu(Profiler):
+    name = "ncu"
+    roles = (Role.TIMES, Role.COUNTERS)
+    install_hint = "Install Nsight Compute, which comes with the CUDA toolkit, and put ncu on PATH."
+    folders = ("opt/nvidia/nsight-compute/*", "NVIDIA Corporation/Nsight Compute */target/windows-desktop-win7-x64")
+    environment: ClassVar = {"LC_ALL": "C"}  # even its CSV follows the locale
+    report_suffix = ".ncu-rep"
+    family = "nsight"
+    native_names = NativeNames(Path(__file__).with_name("metrics.csv"))
+    complaints = COMPLAINTS
+    text_clue = r"==(prof|error|warning)==|kernel ?name|, (context|device) [0-9]|invocations"
+    command = staticmethod(command.command)
+    parse = staticmethod(log.parse)
+
+    def preference(self, role: Role, capability: tuple[int, int]) -> int:
+        return 3 if capability >= (7, 0) else 0
+
+    def modes(self, request: Request) -> dict[str, str]:
+        return dict(re.findall(r"--(clock|cache)-control[= ](\w+)", " ".join(self.command(request))))
+
+    def read_binary(self, path: Path, start: bytes) -> list[Profile] | None:
+        if not start.startswith(b"NVR\0"):
+            return None
+        try:
+            return self.profiles([report.parse(path)])
+        except ImportError:
+            ncu = self.require("an .ncu-rep file", "Or install sweeper's extra [ncu-report].")
+        with tempfile.TemporaryDirectory() as folder:  # ncu expands % in the name, and goes by its extension
+            copy = Path(folder, "report.ncu-rep")
+            copy.write_bytes(path.read_bytes())
+            printed = ask([ncu, "--config-file", "off", "--import", str(copy), *command.RAW_CSV], None)
+        if not printed:
+            raise SweeperError("ncu cannot open it. It is damaged, or from a newer ncu.")
+        return self.profiles(log.parse(printed, Numbers(".")))
+
+    def keeps(self, sample: Sample, request: Request) -> bool:
+        metric = sample.metric or ""
+        if request.kind.reads_counters:
+            return metric in request.metrics or not metric.startswith(_UNASKED)
+        return not metric.startswith("device__") if request.extra else metric in METRICS
+
+    def spellings(self, metric: str, asked_as: str) -> list[Sequence[str]]:
+        is_own = "__" in asked_as or asked_as.startswith(("regex:", "group:", "memory_"))
+        return super().spellings(metric, asked_as) or ([[asked_as]] if is_own else [])
+
+    def on_chip(self, names: Collection[str], chip: str) -> tuple[set[str], set[str]]:
+        checked = {name for name in names if "__" in name and "." in name and ":" not in name and name.islower()}
+        if not checked - _ON_EVERY_CHIP or not (ncu := self.find()):
+            return set(), set()
+        bases = ",".join(sorted({name.partition(".")[0] for name in checked}))
+        printed = ask([ncu, "--chips", chip, "--query-metrics-mode", "suffix", "--metrics", bases, "--csv"])
+        listed = {row[0] for row in csv.reader(printed.splitlines()) if row}
+        if "Metric name" not in listed:  # it may not know the chip
+            return set(), set()
+        return checked - listed, listed - {"Metric name"}
+
+    def stored_name(self, asked_as: str) -> str | None:
+        is_own = re.fullmatch(r"[\w.]*__[\w.]*|(regex|group|breakdown|pmsampling):\S+", asked_as)
+        return super().stored_name(asked_as) or (asked_as if is_own else None)
+
+    def is_open_ended(self, name: str) -> bool:
+        return ":" in name or ("__" in name and "." not in name and not name.startswith(("launch__", "device__")))

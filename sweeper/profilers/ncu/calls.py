@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass, field
 
 from sweeper.errors import SweeperError
-from sweeper.model import Profile
+from sweeper.passes import METRICS, SUMMARY
 from sweeper.profilers.names import shape_of
-from sweeper.profilers.tally import Run, Subject
+from sweeper.profilers.sums import LoggedRun, Subject
 from sweeper.profilers.units import base_unit, in_base
 from sweeper.text.numbers import Numbers
 
@@ -46,7 +46,7 @@ class Call:
         found = self.values.get((label, ""))
         return int(found[-1] or 0) if isinstance(found, tuple) else None
 
-    def add_to(self, run: Run) -> None:
+    def add_to(self, run: LoggedRun) -> None:
         shape = self.shape or shape_of(
             *([self._whole(f"launch__{w}_dim_{a}") for a in "xyz"] for w in ("grid", "block"))
         )
@@ -64,19 +64,19 @@ class Call:
             device if isinstance(device, str) else None,
             (capability and f"sm_{capability}") or None,
         )
-        tally = run.tally("summary")
+        sums = run.sums(SUMMARY)
         for (label, unit), value in self.values.items():
             if isinstance(value, tuple):
                 extremes = (value[0], value[1]) if len(value) == 3 else None
-                tally.add(subject, label, unit, value[-1] or 0.0, count=self.count, extremes=extremes)
+                sums.add(subject, label, unit, value[-1] or 0.0, count=self.count, extremes=extremes)
             elif not _MISSING.fullmatch(value):
-                tally.add_word(subject, label, value)
+                sums.add_word(subject, label, value)
             elif value:
-                tally.add_missing(subject, label, value)
+                sums.add_missing(subject, label, value)
 
 
-def profiles(run: Run) -> list[Profile]:
+def classified(run: LoggedRun) -> LoggedRun:
     """A run that collected counters replayed its kernels, which makes it a metrics pass."""
-    if (tally := run.passes.get("summary")) and any(not _NOT_A_COUNTER.match(name) for name in tally.metrics()):
-        run.passes = {"metrics": tally}
-    return run.profiles()
+    if (sums := run.passes.get(SUMMARY)) and any(not _NOT_A_COUNTER.match(name) for name in sums.metrics()):
+        run.passes = {METRICS: sums}
+    return run

@@ -1,8 +1,9 @@
 """ncu's command line for a pass."""
 
-from sweeper.profilers.request import Request
+from sweeper.profilers.base import Request
 from sweeper.profilers.vocabulary import EVERYTHING
 
+RAW_CSV = ("--csv", "--page", "raw", "--print-units", "base", "--print-kernel-base", "mangled")
 SUMMARY_METRICS = (
     "gpu__time_duration.sum",
     "launch__registers_per_thread",
@@ -12,7 +13,7 @@ SUMMARY_METRICS = (
 
 
 def command(request: Request) -> list[str]:
-    counting = request.pass_name == "metrics"
+    counting = request.kind.reads_counters
     words = request.defaults(
         ("--config-file", "off"),
         ("--clock-control", "none"),
@@ -20,24 +21,23 @@ def command(request: Request) -> list[str]:
         ("--replay-mode", "kernel"),
         ("--cache-control", "all" if counting else "none"),
     )
-    words += ["--csv", "--page", "raw", "--print-units", "base", "--print-kernel-base", "mangled"]
-    words += ["--log-file", request.path(".csv")]  # this option expands no macros
-    natives = list(request.natives if counting else SUMMARY_METRICS)
-    if EVERYTHING in natives:
-        natives.remove(EVERYTHING)
+    words += [*RAW_CSV, "--log-file", request.path(".csv")]  # this option expands no macros
+    names = list(request.metrics if counting else SUMMARY_METRICS)
+    if EVERYTHING in names:
+        names.remove(EVERYTHING)
         words += request.defaults(("--set", "full"))
     extra = list(request.extra)
     if "--metrics" in extra[:-1]:
         at = extra.index("--metrics")
-        natives.append(extra[at + 1])
+        names.append(extra[at + 1])
         del extra[at : at + 2]
-    if natives:
-        words += ["--metrics", ",".join(natives)]
+    if names:
+        words += ["--metrics", ",".join(names)]
     if request.kernels and not request.has("--kernel-name", "-k", "--kernel-name-base"):
         words += ["--kernel-name", f"regex:^(?:{request.kernels})$"]
     # --launch-count counts all kernels together; an invocation number is each kernel's own.
-    if request.invocations and not request.has("--kernel-id", "--launch-count", "-c", "--launch-skip", "-s"):
-        words += ["--kernel-id", f":::{request.invocations}"]
+    if request.call_numbers and not request.has("--kernel-id", "--launch-count", "-c", "--launch-skip", "-s"):
+        words += ["--kernel-id", f":::{request.call_numbers}"]
     if request.keep_report:
         words += ["--force-overwrite", "--export", request.escaped_path(".ncu-rep")]
     return [*words, *extra]

@@ -2,12 +2,11 @@
 
 import re
 
-from sweeper.model import Profile
 from sweeper.profilers.diagnoses import is_complaint
 from sweeper.profilers.lines import Lines
 from sweeper.profilers.names import shape_of
-from sweeper.profilers.ncu.calls import Call, profiles
-from sweeper.profilers.tally import Run
+from sweeper.profilers.ncu.calls import Call, classified
+from sweeper.profilers.sums import LoggedRun
 from sweeper.text.files import cells, find_header, heading
 from sweeper.text.numbers import Numbers
 
@@ -26,9 +25,9 @@ _RULER = re.compile(r"\s*-{3,}(?: +-{3,}){2,}\s*")
 class _Log:
     def __init__(self, numbers: Numbers) -> None:
         self.numbers = numbers
-        self.batch: dict[str | None, Run] = {}  # the processes of one ncu command
+        self.batch: dict[str | None, LoggedRun] = {}  # the processes of one ncu command
         self.messages: list[str] = []
-        self.found: list[Profile] = []
+        self.found: list[LoggedRun] = []
         self.pid: str | None = None
         self.call: Call | None = None
         self.identity: object = None
@@ -69,14 +68,14 @@ class _Log:
 
     def _end_call(self) -> None:
         if self.call:
-            self.call.add_to(self.batch.setdefault(self.pid, Run("ncu", self.pid)))
+            self.call.add_to(self.batch.setdefault(self.pid, LoggedRun(self.pid)))
         self.call, self.identity, self.spans = None, None, []
 
     def end_batch(self) -> None:
         self._end_call()
-        for run in self.batch.values() or [Run("ncu")]:
+        for run in self.batch.values() or [LoggedRun()]:
             run.messages = self.messages
-            self.found += profiles(run)
+            self.found.append(classified(run))
         self.batch, self.messages = {}, []
 
     def _csv_row(self, parts: list[str]) -> bool:
@@ -154,7 +153,7 @@ class _Log:
         return None if prose or not parts[0] or parts[0] == "Metric Name" else parts
 
 
-def parse(text: str, numbers: Numbers) -> list[Profile]:
+def parse(text: str, numbers: Numbers) -> list[LoggedRun]:
     log = _Log(numbers)
     for line in Lines(text):
         log.read(line)

@@ -4,13 +4,12 @@ import math
 from pathlib import Path
 
 from sweeper.errors import SweeperError
-from sweeper.model import Profile
-from sweeper.profilers.ncu.calls import Call, profiles
-from sweeper.profilers.tally import Run
+from sweeper.profilers.ncu.calls import Call, classified
+from sweeper.profilers.sums import LoggedRun
 from sweeper.profilers.units import base_unit
 
 
-def parse(path: Path) -> list[Profile]:
+def parse(path: Path) -> LoggedRun:
     """Raises ImportError where the package is not installed."""
     import ncu_report
 
@@ -18,7 +17,7 @@ def parse(path: Path) -> list[Profile]:
         report = ncu_report.load_report(str(path))
     except (OSError, RuntimeError, ValueError) as error:
         raise SweeperError(f"ncu-report cannot open it ({error}). It is damaged, or from a newer ncu.") from None
-    run = Run("ncu")
+    run = LoggedRun()
     for calls in report:
         for action in calls:
             call = Call(action.name(action.NameBase_MANGLED))
@@ -30,4 +29,4 @@ def parse(path: Path) -> list[Profile]:
                 elif isinstance(value, str) and not name.startswith(("group:", "breakdown:")):
                     call.values[name, ""] = value
             call.add_to(run)
-    return profiles(run)
+    return classified(run)

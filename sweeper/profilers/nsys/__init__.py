@@ -1,1 +1,70 @@
 """Nsight Systems."""
+
+import tempfile
+from pathlib import Path
+
+from sweeper.errors import SweeperError
+from sweeper.gpu.toolkit import ask
+from sweeper.model import Profile
+from sweeper.passes import Role
+from sweeper.profilers.base import Profiler, Request
+from sweeper.profilers.database import SQLITE, open_database
+from sweeper.profilers.nsys import export, stats
+
+_DEFAULTS = (
+    (("--trace", "-t"), "cuda,nvtx,openacc"),
+    (("--sample", "-s"), "none"),
+    (("--cpuctxsw",), "none"),
+    (("--cuda-graph-trace",), "node"),  # by default a graph is traced as one unit, with no kernels
+)
+
+
+class Nsys(Profiler):
+    name = "nsys"
+    roles = (Role.TIMES,)
+    install_hint = "Install Nsight Systems, which comes with the CUDA toolkit, and put nsys on PATH."
+    folders = ("opt/nvidia/nsight-systems/*/bin", "NVIDIA Corporation/Nsight Systems */target-windows-x64")
+    report_suffix = ".nsys-rep"
+    family = "nsight"
+    text_clue = r"total ?time|grdx|skipped: "
+    parse = staticmethod(stats.parse)
+
+    def preference(self, role: Role, capability: tuple[int, int]) -> int:
+        return 2 if role is Role.TIMES and capability >= (6, 0) else 0
+
+    def command(self, request: Request) -> list[str]:
+        words = [f"{options[0]}={value}" for options, value in _DEFAULTS if not request.has(*options)]
+        if "%" not in request.path(""):  # its export expands macros a second time, so such a report is exported later
+            words.append("--export=sqlite")
+        return ["profile", *words, "-f", "true", "-o", request.escaped_path(""), *request.extra]
+
+    def read_own(self, path: Path) -> list[Profile]:
+        if path.suffix == ".sqlite":
+            return self._read_export(path) or []
+        if path.suffix == self.report_suffix and not path.with_suffix(".sqlite").exists():
+            return self._read_report(path)
+        return []
+
+    def read_binary(self, path: Path, start: bytes) -> list[Profile] | None:
+        if start.startswith(b"NVIDIA Tegra Profiler"):
+            return self._read_report(path)
+        return self._read_export(path) if start.startswith(SQLITE) else None
+
+    def tidy(self, path: Path, *, keep_reports: bool) -> None:
+        if path.suffix == ".sqlite":
+            export.remove_environment(path)
+        elif path.suffix == self.report_suffix and not keep_reports:
+            path.unlink()
+
+    def _read_export(self, path: Path) -> list[Profile] | None:
+        with open_database(path) as database:
+            return self.profiles([export.parse(database)]) if "StringIds" in database.tables else None
+
+    def _read_report(self, path: Path) -> list[Profile]:
+        nsys = self.require("an .nsys-rep file", "Or import its SQLite export.")
+        with tempfile.TemporaryDirectory() as folder:
+            exported = Path(folder, "report.sqlite")
+            ask([nsys, "export", "--type=sqlite", f"--output={exported}", str(path.absolute())], None)
+            if not exported.exists():
+                raise SweeperError("nsys cannot export it. It is damaged, or from a newer nsys.")
+            return self._read_export(exported) or []

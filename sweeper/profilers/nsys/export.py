@@ -1,12 +1,15 @@
 """nsys's SQLite export."""
 
+import contextlib
 import re
 import shlex
+import sqlite3
+from pathlib import Path
 
-from sweeper.model import Profile
+from sweeper.passes import SUMMARY
 from sweeper.profilers.database import TIMES, Database, Devices, add_copies, add_kernels, add_times
 from sweeper.profilers.diagnoses import NO_KERNELS
-from sweeper.profilers.tally import Subject, Tally
+from sweeper.profilers.sums import CallSums, LoggedRun, Subject
 
 _KIND = "CUPTI_ACTIVITY_KIND_"
 _RANGES = "59, 60, 70, 71"  # NVTX push/pop and start/end ranges, and the same from NVTXT files
@@ -31,23 +34,37 @@ def _command(database: Database) -> str | None:
     return shlex.join(str(row[0]) for row in database.select("value", "META_DATA_CAPTURE", where)) or None
 
 
-def parse(database: Database) -> Profile:
-    tally, devices = Tally(), _devices(database)
+def parse(database: Database) -> LoggedRun:
+    sums, devices = CallSums(), _devices(database)
     name = _string("demangledName")
     if "mangledName" in database.columns(f"{_KIND}KERNEL"):
         name = f"coalesce({_string('mangledName')}, {name})"
-    add_kernels(tally, database, f"{_KIND}KERNEL", name, devices)
-    diagnosis = None if tally else NO_KERNELS
-    add_copies(tally, database, devices)
+    add_kernels(sums, database, f"{_KIND}KERNEL", name, devices)
+    messages = [] if sums else [NO_KERNELS.cause]
+    add_copies(sums, database, devices)
     for call, *times in database.select(f"{_string('nameId')}, {TIMES}", f"{_KIND}RUNTIME", "group by nameId"):
-        add_times(tally, Subject("api", re.sub(r"_v[0-9]+$", "", str(call))), times)
+        add_times(sums, Subject("api", re.sub(r"_v[0-9]+$", "", str(call))), times)
     for table in ("OPENACC_LAUNCH", "OPENACC_DATA", "OPENACC_OTHER"):
         columns = f"{_string('nameId')}, {_string('srcFile')}, lineNo, {TIMES}"
         for event, source, line, *times in database.select(columns, _KIND + table, "group by 1, 2, 3"):
             where = f"@{source.rpartition('/')[2]}:{line}" if source else ""
-            add_times(tally, Subject("openacc", f"{event}{where}"), times)
+            add_times(sums, Subject("openacc", f"{event}{where}"), times)
     label = f"coalesce({_string('textId')}, text)" if "textId" in database.columns("NVTX_EVENTS") else "text"
     ended = f"where end is not null and eventType in ({_RANGES}) group by 1"
     for text, *times in database.select(f"{label}, {TIMES}", "NVTX_EVENTS", ended):
-        add_times(tally, Subject("nvtx", text or "(unnamed)"), times)
-    return Profile("nsys", "summary", tally.samples(), diagnosis, _command(database))
+        add_times(sums, Subject("nvtx", text or "(unnamed)"), times)
+    return LoggedRun(None, _command(database), messages, {SUMMARY: sums})
+
+
+def remove_environment(path: Path) -> None:
+    """nsys records all of it, secrets too: by name, and as text with NUL between the variables."""
+    statements = (
+        "delete from META_DATA_CAPTURE where name like '%environ%'",
+        "delete from TARGET_INFO_SYSTEM_ENV where name like '%environ%'",
+        "update StringIds set value = '' where instr(cast(value as blob), x'00')",
+        "vacuum",
+    )
+    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as database:
+        for statement in statements:
+            with contextlib.suppress(sqlite3.Error):  # not every export has each table
+                database.execute(statement)

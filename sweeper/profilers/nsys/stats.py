@@ -2,11 +2,11 @@
 
 import re
 
-from sweeper.model import Profile
+from sweeper.passes import SUMMARY, TRACE, PassKind
 from sweeper.profilers.diagnoses import is_complaint
 from sweeper.profilers.lines import Lines
 from sweeper.profilers.names import activity_kind, device_model, shape_of
-from sweeper.profilers.tally import Run, Subject, Tally
+from sweeper.profilers.sums import CallSums, LoggedRun, Subject
 from sweeper.profilers.units import base_unit, in_base
 from sweeper.text.files import cells, find_header, heading
 from sweeper.text.numbers import Numbers
@@ -44,7 +44,7 @@ class _Table:
         self.columns = [_column(name)[0] for name in header]
         self.units = {name: unit.lower() if "s" in unit.lower()[-3:] else unit for name, unit in map(_column, header)}
         self.printed = dict(zip(self.columns, header, strict=True))
-        self.pass_name = "trace" if "grdx" in self.columns else "summary"
+        self.pass_kind = TRACE if "grdx" in self.columns else SUMMARY
         self.title, self.numbers = title.lower(), numbers
 
     def kind(self, row: dict[str, str]) -> str | None:
@@ -62,41 +62,41 @@ class _Table:
         value = self.numbers.read(row.get(column, ""))
         return None if value is None else in_base(value, base_unit(self.units.get(column) or unit)[0])
 
-    def add(self, tally: Tally, row: dict[str, str], kind: str) -> None:
+    def add(self, sums: CallSums, row: dict[str, str], kind: str) -> None:
         count, total = int(self.number(row, "count") or 0), self.number(row, "totaltime", "ns")
         if count > 0 and total is not None:
             self.number(row, "percent")  # always has one decimal, which shows the file's decimal mark
             subject = Subject(kind, row["name"], shape_of(row.get("gridxyz"), row.get("blockxyz")))
             extremes = self.number(row, "min", "ns"), self.number(row, "max", "ns")
-            tally.add(subject, "duration", "s", total / count, self.printed["totaltime"], count, extremes)
-        elif self.pass_name == "trace" and (duration := self.number(row, "duration", "ns")) is not None:
-            self.add_calls(tally, row, 1, duration, duration, duration)
+            sums.add(subject, "duration", "s", total / count, self.printed["totaltime"], count, extremes)
+        elif self.pass_kind is TRACE and (duration := self.number(row, "duration", "ns")) is not None:
+            self.add_calls(sums, row, 1, duration, duration, duration)
 
-    def add_calls(self, tally: Tally, row: dict[str, str], count: int, mean: float, low: float, high: float) -> None:
+    def add_calls(self, sums: CallSums, row: dict[str, str], count: int, mean: float, low: float, high: float) -> None:
         sizes = [size and int(size) for size in (self.number(row, column) for column in _SIZES)]
         device = device_model(row.get("device", ""))
         subject = Subject(activity_kind(row["name"]), row["name"], shape_of(sizes[:3], sizes[3:]), device)
-        tally.add(subject, "duration", "s", mean, self.printed["duration"], count, (low, high))
+        sums.add(subject, "duration", "s", mean, self.printed["duration"], count, (low, high))
         for column, metric in _LAUNCH.items():
             if (value := self.number(row, column)) is not None:
-                tally.add(subject, metric, "", value, self.printed[column], count)
+                sums.add(subject, metric, "", value, self.printed[column], count)
 
-    def add_ahead(self, tally: Tally, lines: Lines) -> None:
+    def add_ahead(self, sums: CallSums, lines: Lines) -> None:
         factor = base_unit(self.units["duration"] or "ns")[0]
         keys = ["name", "device", *_SIZES, *_LAUNCH]
         for row, count, *times in lines.take_calls(self.columns, "duration", keys, self.numbers):
-            self.add_calls(tally, row, count, *(in_base(time, factor) for time in times))
+            self.add_calls(sums, row, count, *(in_base(time, factor) for time in times))
 
 
 def _by_ruler(line: str, starts: list[int]) -> list[str]:
     return [line[start:end].strip() for start, end in zip(starts, [*starts[1:], None], strict=True)]
 
 
-def parse(text: str, numbers: Numbers) -> list[Profile]:
-    runs, lines = [Run("nsys")], Lines(text)
+def parse(text: str, numbers: Numbers) -> list[LoggedRun]:
+    runs, lines = [LoggedRun()], Lines(text)
     table, delimiter, starts, begun = None, "", list[int](), False
     title = previous = ""
-    sources: dict[tuple[int, str, str], _Table] = {}
+    sources: dict[tuple[int, PassKind, str], _Table] = {}
     for line in lines:
         if _RULER.fullmatch(line):
             starts = [0, *[match.start() for match in re.finditer("-+", line)][1:]]
@@ -111,7 +111,7 @@ def parse(text: str, numbers: Numbers) -> list[Profile]:
             table, title = None, line
         elif _NEW_RUN.search(line) and (runs[-1].passes or runs[-1].messages):
             table = None
-            runs.append(Run("nsys"))
+            runs.append(LoggedRun())
         elif "SKIPPED:" in line and is_complaint(line):
             runs[-1].messages.append(line)
         elif table and line.strip():
@@ -126,13 +126,13 @@ def parse(text: str, numbers: Numbers) -> list[Profile]:
                     kind == "openacc",
                 )
                 if not begun and signature in runs[-1].tables:
-                    runs.append(Run("nsys"))
+                    runs.append(LoggedRun())
                 runs[-1].tables.add(signature)
                 begun = True
                 # Some reports tell of the same calls again, by grid or together with others.
-                if sources.setdefault((len(runs), table.pass_name, kind), table) is table:
-                    table.add(runs[-1].tally(table.pass_name), row, kind)
-                if table.pass_name == "trace" and delimiter == ",":
-                    table.add_ahead(runs[-1].tally("trace"), lines)
+                if sources.setdefault((len(runs), table.pass_kind, kind), table) is table:
+                    table.add(runs[-1].sums(table.pass_kind), row, kind)
+                if table.pass_kind is TRACE and delimiter == ",":
+                    table.add_ahead(runs[-1].sums(TRACE), lines)
         previous = line if line.strip() else previous
-    return [profile for run in runs for profile in run.profiles()]
+    return runs

@@ -1,9 +1,9 @@
 """nvprof's .nvvp and .nvprof files."""
 
-from sweeper.model import Profile
+from sweeper.passes import METRICS, SUMMARY
 from sweeper.profilers.database import Database, add_copies, add_kernels, add_times
 from sweeper.profilers.diagnoses import NO_KERNELS
-from sweeper.profilers.tally import Subject, Tally
+from sweeper.profilers.sums import CallSums, LoggedRun, Subject
 
 _KIND = "CUPTI_ACTIVITY_KIND_"
 
@@ -21,18 +21,18 @@ def has_unnamed_records(database: Database) -> bool:
     return _has_rows(database, "METRIC", "EVENT", "OPENACC_LAUNCH", "OPENACC_OTHER")
 
 
-def parse(database: Database) -> Profile:
+def parse(database: Database) -> LoggedRun:
     columns = f"id, {_string('name')}, computeCapabilityMajor, computeCapabilityMinor"
     devices = {row[0]: (row[1], f"sm_{row[2]}{row[3]}") for row in database.select(columns, f"{_KIND}DEVICE")}
-    tally = Tally()
+    sums = CallSums()
     for table in ("CONCURRENT_KERNEL", "KERNEL"):
-        add_kernels(tally, database, _KIND + table, _string("name"), devices)
-    diagnosis = None if tally else NO_KERNELS
-    add_copies(tally, database, devices)
+        add_kernels(sums, database, _KIND + table, _string("name"), devices)
+    messages = [] if sums else [NO_KERNELS.cause]
+    add_copies(sums, database, devices)
     # A range is two markers with one id, of which only the first has the name.
     markers = "max(name), max(timestamp) - min(timestamp)"
     strings = dict(database.select("_id_, value", "StringTable"))
     for name, nanoseconds in database.select(markers, f"{_KIND}MARKER", "group by id having count(*) = 2"):
-        add_times(tally, Subject("nvtx", str(strings.get(name, ""))), [1, *[nanoseconds] * 3])
+        add_times(sums, Subject("nvtx", str(strings.get(name, ""))), [1, *[nanoseconds] * 3])
     replayed = _has_rows(database, "METRIC", "EVENT")
-    return Profile("nvprof", "metrics" if replayed else "summary", tally.samples(), diagnosis, strings.get(1))
+    return LoggedRun(None, strings.get(1), messages, {METRICS if replayed else SUMMARY: sums})

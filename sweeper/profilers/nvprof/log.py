@@ -2,12 +2,11 @@
 
 import re
 
-from sweeper.model import Profile
 from sweeper.profilers.diagnoses import is_complaint
 from sweeper.profilers.lines import Lines
 from sweeper.profilers.names import device_model
 from sweeper.profilers.nvprof.tables import Entry, Table, find_table
-from sweeper.profilers.tally import Run
+from sweeper.profilers.sums import LoggedRun
 from sweeper.text.numbers import Numbers
 
 _MESSAGE = re.compile(r"==(?:([0-9]+)==|======) (.*)")
@@ -19,7 +18,7 @@ _KERNEL = re.compile(r"\s*Kernel: (.+)")
 class _Log:
     def __init__(self, text: str, numbers: Numbers) -> None:
         self.lines, self.numbers = Lines(text), numbers
-        self.runs = [Run("nvprof")]
+        self.runs = [LoggedRun()]
         self.run = self.runs[0]
         self.table: Table | None = None
         self.device: str | None = None
@@ -43,7 +42,7 @@ class _Log:
                 self.run.messages.append(line)
 
     def _begin(self, pid: str | None) -> None:
-        self.run = Run("nvprof", pid)
+        self.run = LoggedRun(pid)
         self.runs.append(self.run)
 
     def _message(self, pid: str | None, text: str, line: str) -> None:
@@ -73,10 +72,10 @@ class _Log:
             if subject.kind != "nvtx":
                 self.run.tables.add(signature)
         for entry in entries:
-            entry.add_to(self.run.tally(table.pass_name))
+            entry.add_to(self.run.sums(table.pass_kind))
 
 
-def parse(text: str, numbers: Numbers) -> list[Profile]:
+def parse(text: str, numbers: Numbers) -> list[LoggedRun]:
     log = _Log(text, numbers)
     log.read()
-    return [profile for run in log.runs for profile in run.profiles()]
+    return log.runs

@@ -4,9 +4,10 @@ import re
 from dataclasses import dataclass
 
 from sweeper.errors import SweeperError
+from sweeper.passes import METRICS, SUMMARY, TRACE
 from sweeper.profilers.lines import Lines
 from sweeper.profilers.names import activity_kind, device_model, shape_of
-from sweeper.profilers.tally import Subject, Tally
+from sweeper.profilers.sums import CallSums, Subject
 from sweeper.profilers.units import base_unit, in_base, quantity
 from sweeper.text.files import cells, find_header, heading
 from sweeper.text.numbers import Numbers
@@ -33,16 +34,16 @@ class Entry:
     extremes: tuple[float | None, float | None] | None = None
     printed: str = ""
 
-    def add_to(self, tally: Tally) -> None:
+    def add_to(self, sums: CallSums) -> None:
         if self.mean is None:
-            tally.add_missing(self.subject, self.metric, self.printed)
+            sums.add_missing(self.subject, self.metric, self.printed)
         else:
             level = self.printed if self.printed.endswith(")") else None
-            tally.add(self.subject, self.metric, self.unit, self.mean, self.native, self.count, self.extremes, level)
+            sums.add(self.subject, self.metric, self.unit, self.mean, self.native, self.count, self.extremes, level)
 
 
 class Table:
-    pass_name = "summary"
+    pass_kind = SUMMARY
 
     def __init__(self, line: str, header: list[str], delimiter: str | None, numbers: Numbers) -> None:
         self.line, self.header, self.delimiter, self.numbers = line, header, delimiter, numbers
@@ -88,7 +89,10 @@ class Summary(Table):
 
     def split(self, line: str) -> list[str]:
         match = re.fullmatch(r"\s*(?:([A-Za-z][\w ()]*):)?\s*([0-9.,]+%?)((?:\s+\S+){5})\s+(.+?)\s*", line)
-        return [*[match[1] or ""] * ("type" in self.columns), match[2], *match[3].split(), match[4]] if match else []
+        if not match:
+            return []
+        parts = [match[2], *match[3].split(), match[4]]
+        return [match[1] or "", *parts] if "type" in self.columns else parts
 
     def entries(self, row: Row) -> list[Entry]:
         (total, unit), count, name = self.value(row, "time"), self.count(row, "calls"), row["name"]
@@ -132,7 +136,7 @@ class UnifiedMemory(Table):
 class Counters(Table):
     """Metrics or events. Descriptions hold spaces and may be cut, so text rows are read from both ends."""
 
-    pass_name = "metrics"
+    pass_kind = METRICS
 
     def split(self, line: str) -> list[str]:
         words = re.findall(r"(?:Idle|Low|Mid|High|Max) \([0-9]+\)|\S+", line)
@@ -159,7 +163,7 @@ class Counters(Table):
 
 
 class CounterTrace(Table):
-    pass_name = "metrics"
+    pass_kind = METRICS
 
     def entries(self, row: Row) -> list[Entry]:
         if not row["context"].isdigit():
@@ -176,7 +180,7 @@ class CounterTrace(Table):
 class Trace(Table):
     """The GPU trace; or the API trace, which has no grid."""
 
-    pass_name = "trace"
+    pass_kind = TRACE
 
     def entries(self, row: Row) -> list[Entry]:
         duration, unit = self.value(row, "duration")

@@ -1,0 +1,99 @@
+"""Each table row's status, message and flags, and the advice that goes with a flag."""
+
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from sweeper import passes
+from sweeper.analysis.table import Table
+from sweeper.errors import counted
+from sweeper.frames import group_numbers
+from sweeper.model import IMPORTED
+from sweeper.profilers.names import bare_name
+
+ADVICE = {
+    "missing_kernel": "lack a kernel that most points ran, and cannot be the best. A launch probably failed unchecked.",
+    "stale": "were measured before the program changed, and are not ranked. Put them in params to measure them again.",
+    "throttled": "ran while the GPU was throttled by heat or power. Let it cool, and add repeats.",
+    "shared_gpu": "ran while another process was on the GPU. Choose a free one with CUDA_VISIBLE_DEVICES.",
+    "outlier": "have a repeat far from the others, which the average includes. Add warmup=1, or more repeats.",
+    "mixed_shapes": "pool calls of several grid or block sizes. sweeper.load has each size's own rows.",
+    "incomplete": "lack some of their measurements: see the message column, or `sweeper status`.",
+    "missing_capture": "did not print a number that capture looks for.",
+    "program_failed": "come from a program that failed after its kernels were measured.",
+}
+_OUTLIER = 5 * 1.4826  # five standard deviations, as the median absolute deviation estimates them
+
+
+def add(table: Table, rows: pd.DataFrame, stale: Collection[str]) -> None:
+    frame, measurement = table.frame, table.frame["_measurement"]
+    noted = rows[(rows["status"] != "ok") | rows["message"].notna()]
+    # A kernel that was timed did launch, whatever the static pass predicted.
+    disproved = (noted["status"] == "invalid") & noted["measurement"].isin(measurement[frame["_total"].notna()])
+    bad = (noted["status"] != "ok") & ~disproved
+    # A point with a sound time is still a result when its counters, or another of its logs, failed.
+    minor = bad & (noted["status"] != "wrong")
+    minor &= ~noted["pass_name"].isin(passes.names(lambda kind: kind.is_essential)) | (noted["revision"] == IMPORTED)
+    if minor.any():
+        measured = rows["mean"].notna() & rows["pass_name"].isin(passes.names(lambda kind: kind.launches))
+        minor &= noted["measurement"].isin(rows.loc[measured, "measurement"])
+    serious = bad & ~minor
+    frame["status"] = _first(noted[serious], "status", measurement).fillna("ok")
+    frame["message"] = _first(pd.concat([noted[serious], noted[~serious]]), "message", measurement)
+
+    stored = rows.loc[rows["flags"].notna(), ["measurement", "flags"]].drop_duplicates()
+    raised = {
+        name: measurement.isin(stored["measurement"][stored["flags"].str.contains(name, regex=False)])
+        for name in sorted({name for text in stored["flags"].unique() for name in text.split(",")})
+    }
+    raised["incomplete"] = raised.get("incomplete", False) | measurement.isin(noted.loc[minor, "measurement"])
+    raised["mixed_shapes"] = frame["shape"] == "mixed"
+    raised["outlier"] = frame.index.isin(_with_outliers(table.repeats))
+    raised["missing_kernel"] = measurement.isin(_lacking_a_kernel(table))
+    raised["stale"] = frame["point_id"].isin(stale)
+    frame["_unranked"] = raised["missing_kernel"] | raised["stale"]
+    flags = np.full(len(frame), None, dtype=object)
+    for name, mask in raised.items():
+        flags[mask] = [f"{before},{name}" if before else name for before in flags[mask]]
+    frame["flags"] = flags
+
+
+def _first(rows: pd.DataFrame, column: str, measurement: pd.Series) -> pd.Series:
+    found = rows.dropna(subset=column).drop_duplicates("measurement").set_index("measurement")[column]
+    return measurement.map(found.astype(object)).astype(object)
+
+
+def _with_outliers(repeats: pd.DataFrame) -> pd.Series:
+    timed = repeats.loc[(repeats["metric"] == "duration").to_numpy(), ["row", "mean"]]
+    timed = timed[timed.groupby("row")["mean"].transform("size") >= 5]
+    median = timed.groupby("row")["mean"].transform("median")
+    distance = (timed["mean"] - median).abs()
+    return timed["row"][
+        (distance > _OUTLIER * distance.groupby(timed["row"]).transform("median")) & (distance > median / 10)
+    ]
+
+
+def _lacking_a_kernel(table: Table) -> pd.Series:
+    """Measurements without a kernel that most points of their problem ran."""
+    frame = table.frame
+    ran = frame[(frame["_kind"] == "kernel") & frame["_total"].notna() & ~frame["_wall"] & (frame["status"] == "ok")]
+    if ran["name"].nunique() < 2:
+        return ran["_measurement"][:0]
+    seen = ran[["_measurement"]].assign(problem=group_numbers(ran, table.problem_columns))
+    seen["kernel"] = pd.factorize(ran["name"].map(bare_name))[0]  # a template's arguments may follow the parameters
+    seen = seen.drop_duplicates()
+    points = seen.groupby("problem")["_measurement"].transform("nunique")
+    usual = seen.groupby(["problem", "kernel"])["_measurement"].transform("size") * 2 > points
+    expected = seen["problem"].map(seen[usual].groupby("problem")["kernel"].nunique())
+    return seen["_measurement"][usual.groupby(seen["_measurement"]).transform("sum") < expected]
+
+
+def advice(frame: pd.DataFrame) -> list[str]:
+    flagged = frame.loc[frame["flags"].notna(), ["_measurement", "flags"]]
+    counts = (
+        {flag: flagged["_measurement"][flagged["flags"].str.contains(flag)].nunique() for flag in ADVICE}
+        if len(flagged)
+        else {}
+    )
+    return [f"{flag} ({counted(count, 'point')}): these {ADVICE[flag]}" for flag, count in counts.items() if count]

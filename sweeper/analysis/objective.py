@@ -1,0 +1,64 @@
+"""The objective, defined once. The best point, ties, search, repeats, `compare` and the report all take it from here.
+
+In each repeat it is a point's total kernel time, or its wall time where no profiler ran; any other metric is that of
+the point's longest kernel. Over the repeats it is their trimmed mean.
+"""
+
+import pandas as pd
+
+from sweeper.analysis.statistics import Estimate, estimate
+from sweeper.analysis.table import Table
+from sweeper.frames import group_numbers
+from sweeper.space.expression import Expression
+
+
+def by_repeat(table: Table, metric: str, *, in_total: bool = False) -> pd.DataFrame:
+    """Each row's value of a metric in each repeat: row, repeat, value. `in_total` sums it over the calls."""
+    derived = {table.renamed.get(name, name): name for name in table.goal.derived_metrics}
+    if metric in derived:
+        return _derived_by_repeat(table, derived[metric])
+    found = table.repeats.loc[table.repeats["metric"] == metric, ["row", "repeat", "mean", "count"]].dropna()
+    return found[["row", "repeat"]].assign(value=found["mean"] * found["count"] if in_total else found["mean"])
+
+
+def _derived_by_repeat(table: Table, name: str) -> pd.DataFrame:
+    """A metric that is measured once, such as a counter, has that value in every repeat."""
+    repeated = table.repeats.loc[table.repeats["repeat"] > 0, ["row", "repeat", "metric"]]
+    repeated = repeated[repeated["metric"].isin(_needs(table, name))]
+    keys = pd.concat([pd.DataFrame({"row": table.frame.index, "repeat": 0}), repeated[["row", "repeat"]]])
+    keys = keys.drop_duplicates(ignore_index=True)
+    frame = table.frame.loc[keys["row"]].reset_index(drop=True)
+    for metric in repeated["metric"].unique():
+        frame[metric] = keys.merge(by_repeat(table, metric), how="left")["value"]
+    return keys.assign(value=table.evaluate(Expression.parse(table.goal.derive[name]), frame)).dropna()
+
+
+def _needs(table: Table, name: str) -> set[str]:
+    if name not in table.goal.derive:
+        return {table.renamed.get(name, name)}
+    return set().union(*(_needs(table, each) for each in Expression.parse(table.goal.derive[name]).names))
+
+
+def estimates(table: Table, values: pd.DataFrame) -> Estimate:
+    """By row, from values by repeat."""
+    return estimate(values["value"], values["row"], table.frame.index.to_numpy().max(initial=-1) + 1)
+
+
+def of_points(table: Table) -> pd.DataFrame:
+    """The objective by repeat, of each point that can win. A point goes by its first row, its longest kernel's."""
+    frame = table.frame[["_measurement", "_wall", "status", "_unranked", "_kind"]]
+    frame = frame[(frame["status"] == "ok") & ~frame["_unranked"] & frame["_kind"].isin(["kernel", "process"])]
+    first = frame.index.to_series().groupby(frame["_measurement"]).transform("first")
+    is_time = table.objective == "duration"
+    counted = first[(first == first.index) | (is_time & ~frame["_wall"])]
+    values = by_repeat(table, table.objective, in_total=is_time)
+    values = values[values["row"].isin(counted.index)]
+    return values.assign(row=values["row"].map(counted)).groupby(["row", "repeat"], as_index=False, sort=False).sum()
+
+
+def add(table: Table) -> None:
+    """Gives each row its point's `_objective`, and its `_rank` from 1 among the points of its problem."""
+    frame, values = table.frame, of_points(table)
+    own = pd.Series(estimates(table, values).value).reindex(frame.index)
+    rank = own.groupby(group_numbers(frame, table.problem_columns)).rank("first", ascending=not table.goal.maximize)
+    frame["_objective"], frame["_rank"] = (each.groupby(frame["_measurement"]).transform("max") for each in (own, rank))

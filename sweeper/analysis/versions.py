@@ -1,0 +1,89 @@
+"""What `compare` compares: a store, or a revision, an invocation or a device within one."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from sweeper import passes
+from sweeper.analysis.pivot import table_of
+from sweeper.analysis.table import Table
+from sweeper.errors import SweeperError, did_you_mean
+from sweeper.store import results
+from sweeper.store.folder import Store
+from sweeper.store.records import Node, Run
+from sweeper.store.stored import current_rows
+
+
+@dataclass(frozen=True)
+class Version:
+    label: str
+    store: Store
+    rows: pd.DataFrame
+    table: Table
+
+
+def open_version(label: str) -> Version:
+    """DIR, or DIR@ followed by `previous`, a device, a profiler, a run_id or a revision."""
+    path, _, selector = (label, "", "") if Path(label).exists() or "@" not in label else label.rpartition("@")
+    store = Store.open(path)
+    stored = results.read(store)
+    rows = current_rows(store, stored)
+    runs = [run.run_id for run in store.runs if selector and run.run_id.startswith(selector)]
+    devices = [device for device in rows["device"].dropna().unique() if selector.lower() in device.lower()]
+    devices = [device for device in devices if device.lower() == selector.lower()] or devices
+    revisions = [revision for revision in stored["revision"].cat.categories if revision.startswith(selector)]
+    if selector == "previous":
+        now = pd.MultiIndex.from_frame(rows[["point_id", "revision"]])
+        earlier = stored[~pd.MultiIndex.from_frame(stored[["point_id", "revision"]]).isin(now)]
+        rows = current_rows(store, earlier, plan=pd.Series([], dtype=object))
+        if rows.empty:
+            raise SweeperError(f"{path} holds one revision only. Give a second folder, or run it again after a change.")
+    elif selector in ("", "current"):
+        pass
+    elif len(devices) == 1:
+        rows = rows[rows["device"] == devices[0]]
+    elif selector in rows["profiler"].cat.categories:
+        rows = rows[rows["profiler"] == selector]
+    elif runs and len(selector) >= 8:
+        rows = _as_left_by(store, stored, runs[-1])
+    elif len(revisions) == 1:  # the revisions of a program differ from point to point, so it stands for its invocation
+        rows = _as_left_by(store, stored, max(stored.loc[stored["revision"] == revisions[0], "run_id"].unique()))
+    else:
+        known = ["previous", "current", *rows["device"].dropna().unique(), *(run.run_id for run in store.runs[-5:])]
+        raise SweeperError(
+            f"'{selector}' does not name one revision, invocation or device of {path}.{did_you_mean(selector, known)}"
+        )
+    return Version(label, store, rows, table_of(store, rows))
+
+
+def _as_left_by(store: Store, rows: pd.DataFrame, run_id: str) -> pd.DataFrame:
+    runs = [run for run in store.runs if run.run_id <= run_id]
+    return current_rows(store, rows[rows["run_id"].isin([run.run_id for run in runs])], runs)
+
+
+def default_versions(path: str) -> tuple[str, str]:
+    devices = current_rows(Store.open(path))["device"].dropna().unique()
+    return (f"{path}@{devices[0]}", f"{path}@{devices[1]}") if len(devices) == 2 else (f"{path}@previous", path)
+
+
+def differences(a: Version, b: Version) -> list[str]:
+    facts = []
+    for version in (a, b):
+        launched = version.rows[version.rows["pass_name"].isin(passes.names(lambda kind: kind.launches))]
+        records: list[Run | Node] = [*version.store.runs, *version.store.nodes()]
+        run_ids, devices = set(launched["run_id"].unique()), set(launched["device"].dropna().unique())
+        machines = [r.machine for r in records if r.run_id in run_ids and r.machine.get("device") in devices]
+        facts.append(
+            {
+                "GPU or device": devices,
+                "profiler": set(launched["profiler"].unique()),
+                "driver": {machine["driver"] for machine in machines if machine.get("driver")},
+                "profiler's version": {each for machine in machines for each in machine["profilers"].values() if each},
+            }
+        )
+    return [
+        f"The {what} differs: {', '.join(sorted(left))} in A, and {', '.join(sorted(facts[1][what]))} in B."
+        for what, left in facts[0].items()
+        if left and facts[1][what] and left != facts[1][what]
+    ]

@@ -1,0 +1,1 @@
+"""What a program is made from: its sources, its revision, and the cache of its builds."""

@@ -1,0 +1,122 @@
+"""Finds the files that a build or a launch depends on, hashes each of them once, and notices if one changes."""
+
+import glob
+import hashlib
+import itertools
+import os
+import re
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+
+from sweeper.build import tree
+from sweeper.errors import SweeperError
+
+_INCLUDE = re.compile(rb"^[ \t]*#?[ \t]*include[ \t]*[\"<']([^\">'\n]+)", re.MULTILINE)
+_COMPILED = re.compile(r"[^-={][^={]*\.(cu|c|cc|cpp|f90|cuf)")
+
+
+class FileChanged(Exception):
+    """A file is no longer what a point's revision says that it is."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+
+def _stamp(path: Path) -> object:
+    try:
+        found = path.stat()
+    except OSError:
+        return None
+    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+
+
+def stamps(paths: Iterable[Path]) -> list[object]:
+    """These differ once a file has been written to, even if its old content has been put back."""
+    return list(map(_stamp, paths))
+
+
+def _content_hash(path: Path) -> str:
+    content = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            content.update(block)
+    return content.hexdigest()
+
+
+class Sources:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._hashes: dict[Path, str] = {}  # as first seen, which is what revisions are made of
+        self._latest: dict[Path, tuple[object, str | None]] = {}  # the stamp and the hash when last looked at
+        self._includes: dict[Path, list[str]] = {}
+        self._globs: dict[str, list[Path]] = {}
+        self.seen: dict[str, str] = {}  # for the record
+
+    def hash(self, path: Path) -> str:
+        if path not in self._hashes:
+            try:
+                self._latest[path] = _, self._hashes[path] = _stamp(path), _content_hash(path)
+            except OSError as error:
+                raise SweeperError(f"{path}: {error.strerror}.") from None
+            self.seen[self.shown(path)] = self._hashes[path]
+        return self._hashes[path]
+
+    def shown(self, path: Path) -> str:
+        return str(path.relative_to(self._root) if path.is_relative_to(self._root) else path)
+
+    def require_unchanged(self, paths: Iterable[Path]) -> None:
+        for path in paths:
+            first, stamp = self.hash(path), _stamp(path)
+            if stamp != self._latest[path][0]:
+                try:
+                    self._latest[path] = stamp, _content_hash(path)
+                except OSError:
+                    self._latest[path] = stamp, None
+            if self._latest[path][1] != first:
+                raise FileChanged(path)
+
+    def require(self, argv: Sequence[str]) -> None:
+        for before, word in itertools.pairwise(argv) if re.search(r"cc|\+\+|clang|fortran|nvc", argv[0]) else ():
+            if _COMPILED.fullmatch(word) and before != "-o" and not (self._root / word).exists():
+                raise SweeperError(f"build: '{word}' does not exist in {self._root}.")
+
+    def named_in(self, argv: Sequence[str]) -> list[Path]:
+        """The files that a build step names, and the headers that those include."""
+        folders, files = [], []
+        for before, word in itertools.pairwise(["", *argv]):
+            if before in ("-I", "-isystem", "-iquote", "--include-path") or word.startswith(("-I", "--include-path=")):
+                folders += [self._root / part for part in re.sub(r"^(-I|--include-path=)", "", word).split(",")]
+            elif before != "-o" and (before or "/" in word) and os.path.isfile(self._root / word.lstrip("@")):  # noqa: PTH113
+                files.append(self._root / word.lstrip("@"))
+        libraries = [self._root / w[2:] for w in argv if w.startswith("-L") and not Path(w[2:]).is_absolute()]
+        archives = [folder / f"lib{word[2:]}.a" for word in argv if word.startswith("-l") for folder in libraries]
+        return self._with_headers([*files, *filter(Path.is_file, archives)], folders)
+
+    def _with_headers(self, files: Iterable[Path], folders: Collection[Path]) -> list[Path]:
+        """A linked file stays a link: a compiler looks for headers beside the link, and the link may be changed."""
+        found = list(dict.fromkeys(path.parent.resolve() / path.name for path in files))
+        for path in found:  # grows as it goes
+            if path not in self._includes:
+                text = path.read_bytes() if path.suffix.lower() in tree.CODE else b""
+                self._includes[path] = [os.fsdecode(name) for name in _INCLUDE.findall(text)]
+            for name in self._includes[path]:
+                header = next((folder / name for folder in (path.parent, *folders) if (folder / name).is_file()), None)
+                if header and (header := header.parent.resolve() / header.name) not in found:
+                    found.append(header)
+        return found
+
+    def matching(self, pattern: str) -> list[Path]:
+        if pattern not in self._globs:
+            literal = os.path.exists(self._root / pattern)  # noqa: PTH110
+            names = [pattern] if literal else glob.glob(pattern, root_dir=self._root, recursive=True)  # noqa: PTH207
+            files = [file for name in sorted(names) for file in _files_under(self._root / name, set())]
+            if not files:
+                raise SweeperError(f"inputs: '{pattern}' matches no file in {self._root}.")
+            self._globs[pattern] = list(dict.fromkeys(files))
+        return self._globs[pattern]
+
+
+def _files_under(path: Path, above: set[Path]) -> list[Path]:
+    if not path.is_dir() or path.resolve() in above:
+        return [path] if path.is_file() else []
+    return [file for entry in sorted(path.iterdir()) for file in _files_under(entry, above | {path.resolve()})]

@@ -1,1 +1,0 @@
-"""Plan, skip what is stored, execute, append."""

@@ -1,1 +1,0 @@
-"""Processes, builds, workers and schedulers."""

@@ -1,0 +1,176 @@
+"""A campaign as a Slurm array: which points to submit, in which chunks, and following them."""
+
+import json
+import logging
+import math
+import re
+import sys
+import time
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from sweeper.config.validate import as_written
+from sweeper.config.yaml_file import dump_yaml
+from sweeper.errors import SweeperError, counted
+from sweeper.executors.base import Executed, Executor, Queue
+from sweeper.executors.slurm import commands
+from sweeper.executors.slurm.commands import Job, Task
+from sweeper.executors.slurm.settings import Settings
+from sweeper.model import digest
+from sweeper.planning.invocation import Plan
+from sweeper.planning.progress import Progress
+from sweeper.planning.status import states_of, status_of
+from sweeper.store import results
+from sweeper.store.folder import Store
+from sweeper.store.records import Run
+from sweeper.store.stored import STATUS_COLUMNS, current_rows, without_failures
+
+log = logging.getLogger("sweeper")
+
+_SILENCE = 300  # seconds for which the controller may fail to answer
+
+
+def _tag(store: Store, run_id: str) -> str:
+    return digest(str(store.path.resolve()), run_id, length=10)
+
+
+def _submissions(store: Store) -> dict[str, Run]:
+    """By job name; a copy of a store does not own the original's jobs."""
+    return {run.job_name: run for run in store.runs if run.job_name and run.job_name.endswith(_tag(store, run.run_id))}
+
+
+def _queued(store: Store) -> list[Task]:
+    return commands.queue(_submissions(store))
+
+
+def _describe(tasks: list[Task]) -> str:
+    states = Counter(
+        task.state.lower() + (f" ({task.reason})" if task.state == "PENDING" and task.reason != "None" else "")
+        for task in tasks
+    )
+    return "tasks: " + ", ".join(f"{count:,} {state}" for state, count in states.items())
+
+
+def chunks_of(store: Store, run_id: str) -> list[dict[str, int]]:
+    """For each task, its points' ids and their places in the space."""
+    path = store.jobs / run_id / "chunks.json"
+    return list(json.loads(path.read_bytes())) if path.exists() else []
+
+
+class Slurm(Executor):
+    Settings = Settings
+
+    def prepare(self, run: Run) -> Run:
+        commands.require_slurm()
+        return replace(run, job_name=self._job_name(run.run_id), requeues=self.settings.requeues)
+
+    def script(self) -> str:
+        return commands.batch_script(self._job("RUN_ID", self._task_count(len(self.campaign.space))))
+
+    def execute(self, run: Run, plan: Plan) -> Executed:
+        store, active = self.store, self._settled_queue()  # before the results, so that no point slips between
+        chunks = {name: chunks_of(store, _submissions(store)[name].run_id) for name in {task.name for task in active}}
+        taken = {point for task in active for point in chunks[task.name][task.index]}
+        rows = current_rows(store, results.read(store, STATUS_COLUMNS))
+        pending = states_of(without_failures(rows, run) if self.campaign.retry else rows, plan.ids, run)[0]
+        due = np.flatnonzero(pending & np.array([point not in taken for point in plan.ids], dtype=bool))
+        if active:
+            log.info(
+                f"This campaign has {counted(len(active), 'task')} still in the queue, whose points are not submitted "
+                "again. Those keep the settings that they were submitted with. For more, run again afterwards."
+            )
+        search_goes_on = not active and (len(due) or status_of(store, rows, run).pending)
+        if search_goes_on if self.campaign.search else len(due):
+            order = np.random.default_rng(self.campaign.seed).permutation(due)
+            parts = np.array_split(order, self._task_count(len(due)))
+            self._submit(run, [{plan.ids[at]: int(plan.indices[at]) for at in part} for part in parts])
+        elif not active:
+            log.info("Nothing was left to submit.")
+            return Executed(run, queued=not self.settings.wait)
+        come_back = (
+            f"Follow them with the same command, see them with `sweeper status {store.shown}`, or end them with "
+            f"`sweeper cancel {store.shown}`."
+        )
+        if not self.settings.wait:
+            log.info(f"The jobs are in the queue. {come_back}")
+            return Executed(run, queued=True)
+        try:
+            self._follow(run)
+        except KeyboardInterrupt:
+            log.warning(f"The jobs are still running. {come_back}")
+            raise
+        nodes = [node for node in store.nodes() if node.run_id == run.run_id]
+        for error in filter(None, (node.error for node in nodes)):
+            raise SweeperError(f"On a compute node: {error}")
+        for note in dict.fromkeys(note for node in nodes for note in node.notes):
+            log.warning(f"On a compute node: {note}")
+        return Executed(run)
+
+    @staticmethod
+    def queue(store: Store) -> Queue:
+        active, logs = _queued(store), []
+        if run := next((run for run in reversed(store.runs) if (store.jobs / run.run_id).exists()), None):
+            settled = {node.task for node in store.nodes() if node.run_id == run.run_id and node.finished}
+            settled |= {task.index for task in active if task.name == run.job_name}
+            written = sorted((store.jobs / run.run_id).glob("*_*.log"))
+            logs = [path for path in written if int(path.stem.partition("_")[2]) not in settled]
+        return Queue(len(active), f"Slurm {_describe(active)}." if active else "", logs)
+
+    @staticmethod
+    def cancel(store: Store) -> int:
+        if tasks := _queued(store):
+            commands.cancel(tasks)
+        return len(tasks)
+
+    def _job_name(self, run_id: str) -> str:
+        """It identifies the array even if sweeper is killed before sbatch answers."""
+        label = re.sub(r"[^\w.-]", "_", str(self.settings.options.get("job-name", self.campaign.name)), flags=re.ASCII)
+        return f"{label[:40]}-{_tag(self.store, run_id)}"
+
+    def _task_count(self, points: int) -> int:
+        return 1 if self.campaign.search else min(math.ceil(points / self.settings.chunk), commands.array_limit())
+
+    def _job(self, run_id: str, tasks: int) -> Job:
+        argv = [sys.executable, "-u", "-m", "sweeper.executors.slurm.task", str(self.store.path), run_id]
+        return Job(self.campaign, self.settings, self._job_name(run_id), self.store.jobs / run_id, tasks, argv)
+
+    def _settled_queue(self) -> list[Task]:
+        """A task that is completing may be gone in a moment, or may be on its way back into the queue."""
+        deadline = time.monotonic() + 60
+        while True:
+            tasks = _queued(self.store)
+            if all(task.state != "COMPLETING" for task in tasks) or time.monotonic() > deadline:
+                return tasks
+            time.sleep(0.5)
+
+    def _submit(self, run: Run, chunks: list[dict[str, int]]) -> None:
+        campaign, store, job = self.campaign, self.store, self._job(run.run_id, len(chunks))
+        on_node = {**as_written(campaign), "executor": "local", "retry": campaign.retry}
+        store.write_text(job.folder / "campaign.yaml", dump_yaml(on_node))
+        store.write_text(job.folder / "chunks.json", json.dumps(chunks))
+        store.write_text(job.folder / "job.sh", commands.batch_script(job))
+        store.write_text(job.folder / "job_id", job_id := commands.submit(job))
+        what = "a search" if campaign.search else counted(sum(map(len, chunks)), "point")
+        log.info(f"Submitted {what} as job {job_id}, in {counted(len(chunks), 'task')}.")
+
+    def _follow(self, run: Run) -> None:
+        store, progress = self.store, Progress(self.campaign)
+        began = answered = time.monotonic()
+        try:
+            while True:
+                try:
+                    tasks, answered = _queued(store), time.monotonic()
+                except SweeperError:
+                    if time.monotonic() - answered > _SILENCE:
+                        raise
+                else:
+                    if not tasks:
+                        return
+                    status = status_of(store, current_rows(store, results.read(store, STATUS_COLUMNS)), run)
+                    progress.total = status.points
+                    progress.show(status.points - status.pending, status.failed, _describe(tasks))
+                time.sleep(min(1 + (time.monotonic() - began) / 60, 30))  # a long wait asks the controller less often
+        finally:
+            progress.close()

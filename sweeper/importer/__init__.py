@@ -1,0 +1,145 @@
+"""Adds the files that profilers wrote to a store."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import pandas as pd
+
+from sweeper.errors import SweeperError, under
+from sweeper.importer.logged import Logged, runs_in
+from sweeper.importer.naming import Found, Naming, guessed, origin_of, with_types
+from sweeper.model import IMPORTED, Point, Result, digest, point_id
+from sweeper.profilers.diagnoses import failure
+from sweeper.store import results
+from sweeper.store.folder import Store
+from sweeper.store.layout import Layout
+from sweeper.store.records import Run
+from sweeper.text.display import describe
+
+log = logging.getLogger("sweeper")
+
+
+@dataclass
+class Imported:
+    """What became of each file."""
+
+    measured: set[Path] = field(default_factory=set)
+    added: set[Path] = field(default_factory=set)
+    failed: set[Path] = field(default_factory=set)
+    foreign: set[Path] = field(default_factory=set)
+
+    def fail(self, path: Path, message: str) -> None:
+        if path not in self.failed:
+            log.error(message)
+        self.failed.add(path)
+
+    def __str__(self) -> str:
+        known = len(self.measured - self.added - self.failed)
+        counts = f"{len(self.added - self.failed):,} read, {len(self.failed):,} failed"
+        already = f" ({known:,} already imported)" if known else ""
+        return f"Files: {counts}, {len(self.foreign) + known:,} skipped{already}."
+
+
+def _files(paths: Sequence[Path], store: Store) -> Iterator[Path]:
+    for path in paths:
+        if not path.exists():
+            raise SweeperError(f"{path} does not exist.")
+    for path in paths:
+        found = sorted(path.rglob("*")) if path.is_dir() else [path]
+        visible = (each for each in found if not any(part.startswith(".") for part in each.relative_to(path).parts))
+        yield from (each for each in visible if each.is_file() and not each.absolute().is_relative_to(store.path))
+
+
+def _named(logged: Logged, naming: Naming) -> tuple[Logged, Found]:
+    with under(str(logged.path)):
+        values = naming.values(logged.path, logged.profile.command)
+        if None in values.values() and not failure(logged.profile):
+            raise SweeperError("it records no command line for --command to match. Use --path or --set.")
+        if (rank := values.pop("rank", None)) and not (rank.isdecimal() and len(rank) < 10):
+            raise SweeperError(f"its rank is '{rank}', which is not a whole number.")
+    return replace(logged, rank=int(rank)) if rank else logged, values
+
+
+def _points(store: Store, naming: Naming, read: Sequence[tuple[Logged, Found]]) -> tuple[list[Point], Layout]:
+    types = store.layout.parameters if store.runs else None
+    found = [values for _, values in read]
+    if not naming.names:
+        logs = [(logged.path, logged.profile) for logged, _ in read]
+        found = guessed(logs, None if types is None else list(types))
+    points = with_types(found, [name for name, kind in (types or {}).items() if kind == "str"])
+    columns = {name: [point[name] for point in points if point[name] is not None or not types] for name in points[0]}
+    return [Point(values, point_id(values), IMPORTED) for values in points], store.layout_for(columns)
+
+
+def _stored(store: Store) -> tuple[set[str], Counter[tuple[object, ...]]]:
+    """The launches that the store has, and how many repeats of each point, profiler, pass and rank."""
+    if not store.runs:
+        return set(), Counter()
+    keys = ["point_id", "profiler", "pass_name", "rank"]
+    launches = results.read(store, keys).drop_duplicates("launch_id")
+    rows = launches[keys].itertuples(index=False)
+    return set(launches["launch_id"]), Counter((*row[:3], None if pd.isna(row[3]) else row[3]) for row in rows)
+
+
+def _check_origins(store: Store, origins: dict[str, str], logged: Logged, point: Point) -> None:
+    """Parameters that were guessed from an earlier import may not tell this one's runs from those."""
+    if origins.get(point.id, origin := origin_of(logged.path, logged.profile.command)) != origin:
+        raise SweeperError(
+            f"{logged.path} ({origin}) would be averaged with what {store.shown} has for {describe(point.values)} "
+            f"({origins[point.id]}). Import them together into another --out, or use --command or --path."
+        )
+
+
+def import_logs(paths: Sequence[Path], out: str | Path, naming: Naming, decimal: str | None = None) -> Imported:
+    naming.check()
+    store, report = Store(out), Imported()
+    read: list[tuple[Logged, Found]] = []
+    for path in dict.fromkeys(_files(paths, store)):
+        try:
+            runs = [_named(logged, naming) for logged in runs_in(path, decimal)]
+        except SweeperError as error:
+            report.fail(path, str(error))
+            continue
+        if not runs:
+            log.warning(f"{path}: skipped, since it holds nothing from a profiler.")
+        (report.measured if runs else report.foreign).add(path)
+        read += runs
+    if not read and not report.failed:
+        raise SweeperError(f"There is nothing from a profiler in {', '.join(map(str, paths))}.")
+    if read:
+        _add(store, [logged for logged, _ in read], *_points(store, naming, read), report, guessing=not naming.names)
+    return report
+
+
+def _add(
+    store: Store, runs: Sequence[Logged], points: Sequence[Point], layout: Layout, report: Imported, *, guessing: bool
+) -> None:
+    have, repeats = _stored(store)
+    earlier = {point: origin for run in store.runs for point, origin in run.origins.items()}
+    new: list[Result] = []
+    origins, alike = {}, Counter[str]()
+    for logged, point in zip(runs, points, strict=True):
+        identity = digest(logged.content, logged.path.name if guessing else point.id)
+        alike[identity] += 1
+        launch_id = digest(identity, str(alike[identity]))
+        lacking = [name for name in layout.partition_by if point.values[name] is None]
+        unplaced = f" It is not stored, since it has no {lacking[0]} to name its folder by." if lacking else ""
+        if (problem := failure(logged.profile)) or lacking:
+            report.fail(logged.path, f"{logged.path}:{f' {problem}' if problem else ''}{unplaced}")
+        if launch_id in have or lacking:
+            continue
+        if guessing:
+            _check_origins(store, earlier, logged, point)
+            origins[point.id] = origin_of(logged.path, logged.profile.command)
+        key = point.id, logged.profile.profiler, logged.profile.kind.name, logged.rank
+        new.append(logged.result(point, launch_id, repeats[key]))
+        repeats[key] += 1
+        report.added.add(logged.path)
+    if new:
+        files = sorted(map(str, report.added))
+        store.record_run(run := Run(store.new_run_id(), layout, store.path.name, imported=files, origins=origins))
+        results.write(store, layout, results.as_table(new, run.run_id, layout))
+        results.merge(store)

@@ -1,0 +1,1 @@
+"""One launch: choose the tool, make the command, run it, judge it."""

@@ -1,0 +1,46 @@
+"""An observer is made for one launch, is told how it goes, and gives back samples and a verdict."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from sweeper.config.schema import Campaign
+from sweeper.gpu.devices import Gpu
+from sweeper.model import Details, Pass, Point, Sample, Verdict
+
+
+@dataclass(frozen=True)
+class Observed:
+    """The launch that is being watched."""
+
+    campaign: Campaign
+    gpus: Sequence[Gpu]
+    point: Point
+    pass_: Pass
+    name: str  # the program's
+    speaks_for_process: bool  # of a point's passes, this is the one that the process's own numbers are stored from
+
+
+@dataclass(frozen=True)
+class Observation:
+    samples: Sequence[Sample] = ()  # dropped if the launch failed
+    verdict: Verdict = field(default_factory=Verdict)
+    details: Details = field(default_factory=dict)
+
+
+class Observer:
+    def __init__(self, launch: Observed) -> None:
+        """Called just before the process starts."""
+        self.launch = launch
+
+    @staticmethod
+    def is_wanted(campaign: Campaign, gpus: Sequence[Gpu]) -> bool:
+        return True
+
+    def printed(self, data: bytes) -> None:
+        """The next part of the process's output."""
+
+    def running(self, marker: str) -> None:
+        """Five times a second, from another thread. The launch's processes have `marker` in their environment."""
+
+    def ended(self) -> Observation:
+        raise NotImplementedError

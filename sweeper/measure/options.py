@@ -1,0 +1,56 @@
+"""The passes that a campaign needs from given profilers, and the options that tell their results from others."""
+
+import json
+from collections.abc import Collection
+from typing import Any
+
+from sweeper.config.schema import Campaign
+from sweeper.model import NO_PROFILER, Pass
+from sweeper.passes import KINDS, PLAIN, STATIC, SUMMARY, TRACE, PassKind, Role
+from sweeper.profilers.base import Profiler
+from sweeper.profilers.metrics import is_open_ended, requested
+
+Tools = dict[Role, Profiler]
+
+
+def options_of(campaign: Campaign, kind: PassKind) -> str:
+    """The settings that change what a pass measures. A result with other options does not count."""
+    written = campaign.resolved
+    options: dict[str, Any] = {}
+    if kind.launches:
+        options["gpus"] = campaign.gpus if campaign.gpus > 1 else None
+    else:
+        options |= {key: written.get(key) for key in ("geometry", "kernels", "sms")}
+    if kind.is_timed:
+        options["warmup"] = campaign.warmup
+    if kind.is_timed or (kind.reads_counters and not any(each.is_timed for each in campaign.passes)):
+        options |= {key: written.get(key) for key in ("capture", "check", "fail_if")}
+    if kind.tool:
+        options |= {"kernels": written.get("kernels"), "ranks": campaign.profile_ranks}
+        options["args"] = campaign.profiler_args.get(kind.name)
+    if kind.reads_counters:
+        options |= {"calls": [campaign.calls.skip, campaign.calls.count], "keep_reports": campaign.keep_reports}
+        options["metrics"] = sorted(filter(is_open_ended, requested(campaign)))
+    return json.dumps({key: value for key, value in options.items() if value}, sort_keys=True, default=str)
+
+
+def passes_for(campaign: Campaign, tools: Tools, metrics: Collection[str]) -> list[Pass]:
+    """In the order in which a point goes through them."""
+    wanted, timer = set(campaign.passes), tools.get(Role.TIMES)
+    if campaign.geometry:
+        wanted.add(STATIC)
+    if SUMMARY in wanted and (not timer or campaign.objective_needs & {*campaign.capture, "wall_time"}):
+        wanted.add(PLAIN)
+    if SUMMARY in wanted and timer and timer.summary_has_shapes:
+        wanted.discard(TRACE)
+    found = []
+    for kind in filter(wanted.__contains__, KINDS.values()):
+        nothing_to_count = kind.reads_counters and not metrics and not campaign.profiler_args.get(kind.name)
+        if (kind.tool and kind.tool not in tools) or nothing_to_count:
+            continue
+        profiler = tools[kind.tool].name if kind.tool else NO_PROFILER
+        named = tuple(metric for metric in metrics if kind.reads_counters and not is_open_ended(metric))
+        found.append(
+            Pass(kind, profiler, options_of(campaign, kind), campaign.repeats.max if kind.is_timed else 1, named)
+        )
+    return found

@@ -1,0 +1,176 @@
+"""Runs processes, and ends each one's whole tree on a timeout, on request, or when it leaves children behind."""
+
+import contextlib
+import itertools
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent import futures
+from dataclasses import dataclass
+from pathlib import Path
+
+from sweeper.process.output import Output
+
+MARKER = "SWEEPER_LAUNCH"  # in the environment, where even a daemon that left the process group still has it
+_TICK = 0.05
+_LINGER = 0.1  # seconds for which a child, such as tee, may go on printing after the program has ended
+_STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR2")
+
+
+class Interrupted(Exception):
+    """The launch counts as not yet run."""
+
+
+@dataclass(frozen=True, slots=True)
+class Exit:
+    code: int
+    seconds: float
+    timed_out: bool
+
+
+@dataclass(eq=False, slots=True)
+class _Running:
+    process: "subprocess.Popen[bytes]"
+    marker: str
+    deadline: float
+    watch: Callable[[str], None] | None
+    killed: bool = False
+
+
+def _kill_group(pid: int) -> None:
+    with contextlib.suppress(OSError):
+        if sys.platform == "win32":
+            os.kill(pid, signal.SIGTERM)  # there, this is TerminateProcess
+        else:
+            os.killpg(pid, signal.SIGKILL)
+
+
+def _kill_tree(running: _Running) -> None:
+    import psutil
+
+    process, tree = running.process, []
+    with contextlib.suppress(psutil.Error):
+        tree = psutil.Process(process.pid).children(recursive=True) if process.returncode is None else []
+    if tree:  # mpirun and srun end their remote ranks only if they are asked to stop
+        with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+            process.terminate()
+            process.wait(1)
+    _kill_group(process.pid)
+    marked = [p for p in psutil.process_iter(["environ"]) if (p.info["environ"] or {}).get(MARKER) == running.marker]
+    for each in (*tree, *marked):
+        with contextlib.suppress(psutil.Error):
+            each.kill()
+
+
+def _read(pipe: int, output: Output) -> None:
+    try:
+        while data := os.read(pipe, 1 << 16):
+            output.feed(data)
+    finally:
+        os.close(pipe)
+
+
+class Launcher:
+    """The caller's thread only waits, so that it reads the clock as the process ends. Others read and watch."""
+
+    def __init__(self) -> None:
+        self.stop = threading.Event()
+        self.signal: int | None = None
+        self._running: set[_Running] = set()
+        self._closed = threading.Event()
+        self._errors: list[Exception] = []
+        self._numbers, self._name = itertools.count(), f"{os.getpid()}.{time.time_ns()}"
+        self._threads = futures.ThreadPoolExecutor(1024)  # each is started only when all the others are busy
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        """Signals only ask for a stop, so that none lands in the middle of a write."""
+        before = {}
+        for name in _STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ():
+            handler = signal.getsignal(getattr(signal, name)) if hasattr(signal, name) else None
+            if handler is not None and (handler != signal.SIG_IGN or name == "SIGTERM"):
+                before[getattr(signal, name)] = signal.signal(getattr(signal, name), self._on_signal)
+        self._threads.submit(self._watch)
+        try:
+            yield
+        finally:
+            self._closed.set()
+            self._threads.shutdown()
+            for number, handler in before.items():
+                signal.signal(number, handler)
+        if self._errors:
+            raise self._errors[0]
+
+    def _on_signal(self, number: int, _: object) -> None:
+        if self.signal is None:
+            self.signal = number
+
+    @property
+    def stopping(self) -> bool:
+        return self.signal is not None or self.stop.is_set()
+
+    def _watch(self) -> None:
+        ticks = itertools.count()
+        while not self._closed.wait(_TICK):
+            if self.signal is not None:
+                self.stop.set()
+            look = next(ticks) % 4 == 0
+            for running in [each for each in list(self._running) if not each.killed]:
+                try:
+                    if self.stopping or time.perf_counter() > running.deadline:
+                        running.killed = True
+                        _kill_tree(running)
+                    elif running.watch and look:
+                        running.watch(running.marker)
+                except Exception as error:  # the launches are ended, and then `watching` raises it
+                    self._errors.append(error)
+                    self.stop.set()
+                    _kill_group(running.process.pid)
+
+    def run(
+        self,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        cwd: Path,
+        output: Output,
+        stdin: Path | None = None,
+        timeout: float | None = None,
+        watch: Callable[[str], None] | None = None,
+    ) -> Exit:
+        """Raises OSError if the process cannot start."""
+        if self.stopping:
+            raise Interrupted
+        marker = f"{self._name}.{next(self._numbers)}"
+        source = os.open(stdin or os.devnull, os.O_RDONLY)
+        pipe, into = os.pipe()
+        try:
+            env, began = {**env, MARKER: marker}, time.perf_counter()
+            process = subprocess.Popen(
+                argv, stdin=source, stdout=into, stderr=into, cwd=cwd, env=env, start_new_session=True
+            )
+        except OSError:
+            os.close(pipe)
+            raise
+        finally:
+            os.close(source)
+            os.close(into)
+        running = _Running(process, marker, began + (timeout or float("inf")), watch)
+        self._running.add(running)
+        try:
+            reading = self._threads.submit(_read, pipe, output)
+            code, seconds = process.wait(), time.perf_counter() - began
+            self._running.discard(running)
+            try:
+                reading.result(_LINGER)
+            except futures.TimeoutError:
+                _kill_tree(running)
+                reading.result()
+        finally:
+            _kill_group(process.pid)
+        if self.stopping:
+            raise Interrupted
+        return Exit(code, seconds, running.killed)

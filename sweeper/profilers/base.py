@@ -1,0 +1,147 @@
+"""What every profiler offers. One never launches the user's program, and never writes to a store."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from sweeper.config.sections import Calls
+from sweeper.errors import SweeperError
+from sweeper.gpu.toolkit import find_nvidia_tool
+from sweeper.model import Diagnosis, Profile, Sample, Scope
+from sweeper.passes import METRICS, SUMMARY, TRACE, PassKind, Role
+from sweeper.profilers.diagnoses import Complaint, diagnose
+from sweeper.profilers.sums import LoggedRun
+from sweeper.profilers.vocabulary import NativeNames
+from sweeper.text.numbers import Numbers
+
+
+@dataclass(frozen=True)
+class Request:
+    """What one launch asks of a profiler."""
+
+    kind: PassKind
+    folder: Path  # for the profiler's files
+    stem: str  # their name, without an extension
+    metrics: tuple[str, ...] = ()  # as this profiler names them
+    kernels: str | None = None
+    calls: Calls | None = None
+    extra: tuple[str, ...] = ()  # the user's own options
+    keep_report: bool = False
+
+    def path(self, suffix: str) -> str:
+        return str(self.folder / self.stem) + suffix
+
+    def escaped_path(self, suffix: str) -> str:
+        """For options that expand macros such as %p. The suffix may use them."""
+        return self.path("").replace("%", "%%") + suffix
+
+    def has(self, *options: str) -> bool:
+        return any(word.partition("=")[0] in options for word in self.extra)
+
+    def defaults(self, *pairs: tuple[str, str]) -> list[str]:
+        """Options that the user has not given, since the Nsight tools refuse one that comes twice."""
+        return [word for pair in pairs if not self.has(pair[0]) for word in pair]
+
+    @property
+    def call_numbers(self) -> str | None:
+        """A pattern for the numbers, from 1, of the calls to measure."""
+        if self.calls and self.calls.count:
+            return f"^({'|'.join(str(self.calls.skip + n + 1) for n in range(self.calls.count))})$"
+        if self.calls and self.calls.skip:
+            return f"^(?!({'|'.join(str(n + 1) for n in range(self.calls.skip))})$)[0-9]+$"
+        return None
+
+
+class Profiler:
+    """A subclass needs a `name`, its `roles`, `command` and `parse`. The rest is for tools that differ."""
+
+    name: ClassVar[str]
+    roles: ClassVar[Collection[Role]] = ()
+    install_hint: ClassVar[str] = "Put it on PATH."
+    folders: ClassVar[Sequence[str]] = ()  # patterns for where it is installed, besides the CUDA toolkit
+    environment: ClassVar[Mapping[str, str]] = {}  # added to each launch's
+    report_suffix: ClassVar[str | None] = None  # of the file that its GUI opens
+    family: ClassVar[str | None] = None  # tools of one family are used on the same GPUs
+    summary_has_shapes: ClassVar[bool] = True  # if not, the trace pass gives them
+    adds_registers: ClassVar[str | None] = None  # why it may see more than the compiler used
+    native_names: ClassVar[NativeNames] = NativeNames()
+    complaints: ClassVar[Sequence[Complaint]] = ()
+    text_clue: ClassVar[str | None] = None  # for import: a pattern without which lower-cased text is not this tool's
+
+    def find(self) -> str | None:
+        return find_nvidia_tool(self.name, self.folders)
+
+    def require(self, what: str, other_way: str) -> str:
+        if tool := self.find():
+            return tool
+        raise SweeperError(f"reading {what} needs {self.name}. {self.install_hint} {other_way}")
+
+    def preference(self, role: Role, capability: tuple[int, int]) -> int:
+        """`auto` takes the highest. 0 where it cannot serve such a GPU, or is used only by name."""
+        return 0
+
+    def command(self, request: Request) -> list[str]:
+        """The words between the tool's program and the user's."""
+        raise NotImplementedError
+
+    def modes(self, request: Request) -> dict[str, str]:
+        """Settings that bear on the numbers, for the record."""
+        return {}
+
+    def parse(self, text: str, numbers: Numbers) -> list[LoggedRun]:
+        raise NotImplementedError
+
+    def read_own(self, path: Path) -> list[Profile]:
+        """One of the files that `command` made it write."""
+        if path.suffix != ".csv":
+            return []
+        return self.profiles(self.parse(path.read_text(encoding="utf-8", errors="replace"), Numbers(".")))
+
+    def read_binary(self, path: Path, start: bytes) -> list[Profile] | None:
+        """For import. None if a file that starts with these bytes is not this tool's."""
+        return None
+
+    def keeps(self, sample: Sample, request: Request) -> bool:
+        """Whether a live run stores a sample. A tool may print more than it was asked for."""
+        return True
+
+    def tidy(self, path: Path, *, keep_reports: bool) -> None:
+        """Called for each of its files, after a launch has been read."""
+
+    def spellings(self, metric: str, asked_as: str) -> list[Sequence[str]]:
+        """The sets of its own metrics that would each give this one. Chips differ in which they have."""
+        return [[native for _, native in formula] for formula in self.native_names.formulas.get(metric, ())]
+
+    def on_chip(self, names: Collection[str], chip: str) -> tuple[set[str], set[str]]:
+        """Those of its metrics that a chip lacks, and similar ones that it has."""
+        return set(), set()
+
+    def stored_name(self, asked_as: str) -> str | None:
+        """The name that a metric is stored under, if it was asked for by one of this tool's own."""
+        return self.native_names.shared_name(asked_as)
+
+    def is_open_ended(self, name: str) -> bool:
+        """Whether it gives metrics of other names when asked for this one."""
+        return False
+
+    def diagnose(self, lines: Iterable[str]) -> Diagnosis | None:
+        return diagnose(lines, self.complaints)
+
+    def profiles(self, runs: Iterable[LoggedRun]) -> list[Profile]:
+        """Parsed runs with their metrics under the shared names, and their complaints diagnosed."""
+        return [profile for run in runs for profile in self._profiles(run)]
+
+    def _profiles(self, run: LoggedRun) -> list[Profile]:
+        diagnosis = self.diagnose(run.messages)
+        found = {kind: self.native_names.translate(sums.samples()) for kind, sums in run.passes.items() if sums}
+        if TRACE in found and SUMMARY in found:  # both tell of the same calls
+            timed = {sample.kind for sample in found[SUMMARY]}
+            found[TRACE] = tuple(s for s in found[TRACE] if s.metric != "duration" or s.kind not in timed)
+        if not found and diagnosis:
+            found[METRICS if diagnosis.scope is Scope.COUNTERS else SUMMARY] = ()
+        return [
+            Profile(self.name, kind, samples, diagnosis, run.command, run.pid)
+            for kind, samples in found.items()
+            if samples or len(found) == 1
+        ]

@@ -1,0 +1,55 @@
+"""The log of the command-line profiler that CUDA_PROFILE=1 turned on, in its CSV and key-value forms."""
+
+import re
+
+from sweeper.passes import SUMMARY
+from sweeper.profilers.lines import Lines
+from sweeper.profilers.names import activity_kind, shape_of
+from sweeper.profilers.sums import LoggedRun, Subject
+from sweeper.profilers.units import in_base
+from sweeper.text.files import cells, find_header
+from sweeper.text.numbers import Numbers
+
+_PAIR = re.compile(r"(\w+)=\[ ?([^\]]*?) ?\]")
+_NOT_METRICS = re.compile(r"method|streamid|memtransfer(dir|hostmemtype)|.*timestamp|(grid|threadblock)size[xyz]?")
+
+
+def parse(text: str, numbers: Numbers) -> list[LoggedRun]:
+    runs: list[LoggedRun] = []
+    device, delimiter, header = None, ",", list[str]()
+    lines = Lines(text)
+    for line in lines:
+        cut_off = lines.at > len(lines.text)
+        if named := re.match(r'"?# CUDA_DEVICE(?:_NAME)? [0-9]+ ([^,;"]+)', line):
+            device = named[1].strip()
+        elif "gputime" in line.lower() and (found := find_header(line, lambda names: {"method", "gputime"} <= names)):
+            delimiter, header = found[0], [cell.lower() for cell in found[1]]
+            runs.append(LoggedRun())
+            if delimiter == ",":
+                numbers.presumed["."] = "."
+        elif "method=[" in line:
+            runs = runs or [LoggedRun()]
+            numbers.presumed["."] = "."
+            _add(runs[-1], {key.lower(): value for key, value in _PAIR.findall(line)}, device, numbers)
+        elif header and not line.startswith("#"):
+            parts = cells(line, delimiter)
+            row = dict(zip(header, parts, strict=False))
+            if cut_off and len(parts) < len(header) and activity_kind(row.get("method", "")) == "kernel":
+                continue  # its last number may have lost digits
+            _add(runs[-1], row, device, numbers)
+    return runs
+
+
+def _add(run: LoggedRun, row: dict[str, str], device: str | None, numbers: Numbers) -> None:
+    name = row.get("method", "")
+    if not re.fullmatch(r"[\w$.]+", name) or numbers.read(row.get("gputime", "")) is None:
+        return
+    sizes = [row.get(what) or [row.get(what + axis) for axis in "xyz"] for what in ("gridsize", "threadblocksize")]
+    kind = activity_kind(name)
+    subject = Subject(kind, name, shape_of(*sizes) if kind == "kernel" else None, device)
+    for column, cell in row.items():
+        # A copy's row leaves out the kernels' columns, so only its times are sure to be under their headings.
+        wanted = column.endswith("time") or (kind == "kernel" and not _NOT_METRICS.fullmatch(column))
+        if wanted and column and (value := numbers.read(cell)) is not None:
+            factor, unit = (1e-6, "s") if column in ("gputime", "cputime") else (1.0, "")
+            run.sums(SUMMARY).add(subject, column, unit, in_base(value, factor))

@@ -1,0 +1,84 @@
+"""From the metrics that a campaign asks for to the names that one profiler has for them on one chip."""
+
+import logging
+import re
+from difflib import get_close_matches
+
+from sweeper import bundled
+from sweeper.config.schema import Campaign
+from sweeper.errors import SweeperError, did_you_mean, under
+from sweeper.profilers import PROFILERS
+from sweeper.profilers.base import Profiler
+from sweeper.profilers.vocabulary import EVERYTHING, IN_EVERY_SUMMARY, METRICS, STATIC_METRICS, WITHOUT_COUNTERS
+
+log = logging.getLogger("sweeper")
+
+
+def _native(name: str) -> str | None:
+    return next(filter(None, (profiler.stored_name(name) for profiler in PROFILERS.values())), None)
+
+
+def canonical(name: str) -> str:
+    """The name that a requested metric is stored under. Refuses what looks like a slip of the finger."""
+    if stored := _native(name):
+        return stored
+    if not re.fullmatch(r"[\w.]+", name):
+        raise SweeperError(f"'{name}' is not a metric's name. `sweeper metrics` lists them.")
+    known = {*METRICS, *STATIC_METRICS, EVERYTHING}.union(*(each.native_names.others for each in PROFILERS.values()))
+    if name not in known and (close := get_close_matches(name.lower(), [*known, *bundled.choices("metrics")], 1, 0.8)):
+        raise SweeperError(
+            f"'{name}' is not a metric. Did you mean {close[0]}? If nvprof does have it, write nvprof:{name}, "
+            f"or event:{name} for an event."
+        )
+    return name
+
+
+def is_open_ended(name: str) -> bool:
+    """Whether a request stands for metrics of other names."""
+    return name == EVERYTHING or any(profiler.is_open_ended(name) for profiler in PROFILERS.values())
+
+
+def requested(campaign: Campaign) -> dict[str, str]:
+    """For each counter that the campaign needs, by its stored name, the name that it was asked for by."""
+    values = {*campaign.parameters, *campaign.derived_values}
+    own = {*campaign.capture, *campaign.derived_metrics, "wall_time"}
+    found: dict[str, str] = {}
+    with under("metrics"):
+        for name in (*campaign.required_metrics, *campaign.optional_metrics):
+            if (name in METRICS or name not in own) and canonical(name) not in (*IN_EVERY_SUMMARY, *STATIC_METRICS):
+                found.setdefault(canonical(name), name)
+    if campaign.objective in values - METRICS.keys():
+        raise SweeperError(f"objective: '{campaign.objective}' is a parameter. Name a metric, such as duration.")
+    uses = {f"derive.{name}": expression.names - values for name, expression in campaign.derived_metrics.items()}
+    for key, names in {"objective": frozenset([campaign.objective]), **uses}.items():
+        with under(key):
+            for name in sorted(names - own):
+                if (stored := canonical(name)) not in (*METRICS, *STATIC_METRICS, *found) and not _native(name):
+                    close = did_you_mean(name, [*values, *own, *METRICS])
+                    raise SweeperError(f"'{name}' is neither a parameter nor a metric.{close}")
+                if stored not in WITHOUT_COUNTERS:
+                    found.setdefault(stored, name)
+    return found
+
+
+def resolve(campaign: Campaign, profiler: Profiler, chip: str | None) -> dict[str, tuple[str, ...]]:
+    """The profiler's own names for each requested metric that it can measure."""
+    asked = requested(campaign)
+    spellings = {
+        stored: [[EVERYTHING]] if stored == EVERYTHING else profiler.spellings(stored, name)
+        for stored, name in asked.items()
+    }
+    every_name = [name for each in spellings.values() for names in each for name in names]
+    lacking, similar = profiler.on_chip(every_name, chip) if chip else (set(), set())
+    found = {}
+    for stored, each in spellings.items():
+        if usable := next((names for names in each if not lacking.intersection(names)), None):
+            found[stored] = tuple(usable)
+            continue
+        problem = f"{profiler.name} has no '{asked[stored]}'" + (f" on the chip {chip}" if each else "")
+        if asked[stored] in campaign.optional_metrics and asked[stored] not in campaign.required_metrics:
+            log.warning(f"{problem}, so it is left out.")
+        else:
+            close = did_you_mean(asked[stored], similar if each else METRICS.keys() - {stored})
+            raise SweeperError(f"metrics: {problem}.{close} `sweeper metrics` lists the names that both tools take.")
+    return found

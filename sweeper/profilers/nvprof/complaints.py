@@ -1,0 +1,46 @@
+"""What nvprof's own complaints mean."""
+
+from sweeper.model import Scope
+from sweeper.profilers.diagnoses import FLUSH, NO_DRIVER, UNKNOWN_METRIC, Complaint
+
+COMPLAINTS = (
+    Complaint(
+        r"Encountered invalid option.*|Missing argument for option.*|no application specified",
+        Scope.REQUEST,
+        "Correct profiler_args.",
+    ),
+    Complaint(r"(Metric|Event) \"[^\"]*\" cannot be found on device [0-9]+", Scope.REQUEST, UNKNOWN_METRIC),
+    Complaint(r"unable to locate cuda driver library", Scope.MACHINE, NO_DRIVER),
+    Complaint(
+        r"nvprof is not supported on devices with compute capability",
+        Scope.MACHINE,
+        "Use profiler=ncu, or nsys.",
+        "compute capability 8.0 and higher is not supported by nvprof",
+    ),
+    Complaint(
+        r"(?<=Error: )internal error",
+        Scope.MACHINE,
+        "It does so when asked for counters with no NVIDIA driver. Run `sweeper doctor`.",
+        "nvprof reported an internal error",
+    ),
+    Complaint(
+        r"profiling is not supported on devices with compute capability 7\.[25] (and|or) higher",
+        Scope.COUNTERS,
+        "nvprof has no counters on this GPU. Use profiler=ncu, or passes=[summary].",
+    ),
+    Complaint(
+        r"unified memory profiling failed", Scope.LAUNCH, "Add --unified-memory-profiling off to profiler_args.summary."
+    ),
+    Complaint(r"Internal profiling error [0-9:]+|CUDA profiling error", Scope.LAUNCH, "Try again with retry=true."),
+    Complaint(
+        r"One or more events or metrics (overflowed|can't be profiled)",
+        Scope.WARNING,
+        "Use a smaller input, or fewer metrics.",
+    ),
+    Complaint(
+        r"Found [0-9]+ invalid records|records have invalid timestamps",
+        Scope.WARNING,
+        "Totals are incomplete: raise the buffer size that nvprof names, in profiler_args.",
+    ),
+    Complaint(r"Some profiling data are not recorded", Scope.WARNING, FLUSH),
+)

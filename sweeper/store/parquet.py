@@ -1,0 +1,83 @@
+"""A store's Parquet files: each is written whole under a name of its own, and is later merged with its neighbours."""
+
+import functools
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from sweeper.errors import SweeperError
+from sweeper.store.folder import Store, unique
+
+
+@functools.cache
+def threads() -> ThreadPoolExecutor:
+    """Arrow reads and writes without Python's lock."""
+    return ThreadPoolExecutor(min(4, pa.cpu_count()))
+
+
+def files(folder: Path) -> list[Path]:
+    return sorted(folder.rglob("[!._]*.parquet"))
+
+
+def write(store: Store, folder: Path, table: pa.Table) -> Path:
+    path = folder / f"part-{unique()}.parquet"
+    with store.writing(path) as temporary, temporary.open("wb") as file:
+        content = pa.BufferOutputStream()
+        pq.write_table(table, content, compression="zstd")
+        file.write(content.getvalue())
+    return path
+
+
+def damaged(path: Path, error: Exception) -> SweeperError:
+    return SweeperError(
+        f"{path} is damaged, or is not this store's ({str(error).splitlines()[0]}). The other files are intact. "
+        "Move it out of the folder, and the next run will measure again what it held."
+    )
+
+
+def read(path: Path, schema: pa.Schema) -> pa.Table:
+    """Raises FileNotFoundError if a merge has just replaced it."""
+    content = pa.BufferReader(path.read_bytes())
+    words = [field.name for field in schema if pa.types.is_dictionary(field.type)]
+    try:
+        table = pq.ParquetFile(content, read_dictionary=words).read(schema.names).select(schema.names)
+        return table if table.schema == schema else table.cast(schema)
+    except (pa.ArrowException, OSError, KeyError) as error:
+        raise damaged(path, error) from None
+
+
+def read_all(folder: Path, read_one: Callable[[Path], pa.Table]) -> dict[Path, pa.Table]:
+    """Lists the folder again until no merge has moved rows meanwhile."""
+
+    def unless_merged(path: Path) -> pa.Table | None:
+        with suppress(FileNotFoundError):
+            return read_one(path)
+        return None
+
+    tables: dict[Path, pa.Table | None] = {}
+    while unread := [path for path in files(folder) if path not in tables]:
+        tables.update(zip(unread, threads().map(unless_merged, unread), strict=True))
+    return {path: table for path, table in tables.items() if table is not None}
+
+
+def each_launch_once(tables: Sequence[pa.Table]) -> pa.Table:
+    """A launch's rows are all in one file. After a merge that was cut short, they are in two."""
+    table = pa.concat_tables(tables)
+    if len(tables) == 1:
+        return table
+    launch = table["launch_id"].cast(pa.string()).combine_chunks().dictionary_encode().indices.to_numpy()
+    source = np.repeat(np.arange(len(tables)), [len(each) for each in tables])
+    keep = source == source[np.unique(launch, return_index=True)[1]][launch]
+    return table if keep.all() else table.filter(keep)
+
+
+def merge(store: Store, paths: Sequence[Path], schema: pa.Schema) -> None:
+    """Rows are always in some file, so this may be killed at any moment."""
+    write(store, paths[0].parent, each_launch_once([read(path, schema) for path in paths]))
+    for path in paths:
+        path.unlink()

@@ -1,0 +1,171 @@
+"""On a real Slurm whose MaxArraySize is 4, in a folder whose name has spaces and quotes."""
+
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pandas as pd
+import psutil
+import pytest
+
+import sweeper
+from tests import slurm
+from tests.slurm import wait_until
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def conf(real):
+    real("slurmctld")
+    with slurm.running() as path:
+        yield path
+
+
+@pytest.fixture(autouse=True)
+def cluster(conf, monkeypatch):
+    monkeypatch.setenv("SLURM_CONF", conf)
+    yield
+    subprocess.run(["scancel", "--partition=main"], check=True)
+    wait_until(lambda: not tasks("all"), "an empty queue")
+
+
+def tasks(state="RUNNING"):
+    states = "PENDING,RUNNING,COMPLETING" if state == "all" else state
+    return subprocess.check_output(["squeue", "-h", "-r", "-t", states, "-o", "%i"], text=True).split()
+
+
+def busy_task(besides=()):
+    """The id and the process of a task that is in the middle of its launches."""
+
+    def find():
+        for process in psutil.process_iter(["cmdline", "environ"]):
+            env = process.info["environ"] or {}
+            if (
+                "sweeper.executors.slurm.task" in (process.info["cmdline"] or [])
+                and env.get("SLURM_CONF") == os.environ["SLURM_CONF"]
+            ):
+                task = f"{env['SLURM_ARRAY_JOB_ID']}_{env['SLURM_ARRAY_TASK_ID']}"
+                if task not in besides and Path(f"seen{task}").exists():
+                    return task, process
+        return None
+
+    return wait_until(find, "a busy task")
+
+
+def test_500_points_survive_scancel_requeue_and_kill_and_are_each_stored_once(
+    cli, spawn, program, machine, monkeypatch
+):
+    machine(gpus=[{"name": "Card", "cc": [8, 0]}, {"name": "Other", "cc": [8, 0]}])
+    monkeypatch.setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
+    app = program(
+        "touch seen${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID; [ -e hurry ] || sleep 0.5; echo KERNEL k $(($1 + 1))"
+    )
+    words = (
+        "run",
+        "executor=slurm",
+        "params.a=range(20)",
+        "params.b=range(25)",
+        "passes=[summary]",
+        "--",
+        app,
+        "{a}",
+        "{b}",
+    )
+    submitter = spawn(*words)
+    cancelled, _ = busy_task()
+    submitter.kill()
+    assert "still in the queue" in cli(*words[:2], "executor.wait=false", *words[2:]).err
+    assert len(tasks("all")) == 4
+    subprocess.run(["scancel", cancelled], check=True)
+    requeued, _ = busy_task([cancelled])
+    subprocess.run(["scontrol", "requeue", requeued], check=True)
+    killed, process = busy_task([cancelled, requeued])
+    process.kill()
+    Path("hurry").touch()
+    wait_until(lambda: not tasks("all"), "the other tasks", 400)
+    status = cli("status", "outputs/app", "--format", "json").json()
+    assert status["failed"] == 0 and 0 < status["pending"] <= 250
+    assert {Path(path).stem for path in status["task_logs"]} == {cancelled, killed}
+
+    assert "500 done, 0 failed, 0 pending" in cli(*words).err
+    rows = pd.read_parquet("outputs/app/results").query("metric == 'duration'")
+    assert sorted(zip(rows["a"], rows["b"], strict=True)) == [(a, b) for a in range(20) for b in range(25)]
+    assert set(zip(rows["device"], rows["gpu_uuid"], strict=True)) == {
+        ("Card", "GPU-0000-feed"),
+        ("Other", "GPU-1000-feed"),
+    }
+    assert set(pd.read_parquet("outputs/app/results")["status"]) == {"ok"}
+    assert "Nothing was left to submit" in cli(*words).err
+
+
+def test_ctrl_c_leaves_the_jobs_running_and_cancel_ends_only_this_campaigns(cli, spawn, program):
+    app = program("touch seen${SLURM_ARRAY_JOB_ID}_0; sleep 600")
+    follower = spawn(
+        "run", "executor=slurm", "--", app, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    )
+    ours, _ = busy_task()
+    follower.send_signal(signal.SIGINT)
+    assert "sweeper cancel outputs/app" in follower.communicate()[1] and follower.returncode == 130
+    cli("run", "executor=slurm", "executor.wait=false", "--out", "other", "--", app)
+    assert "1 running" in cli("status", "outputs/app").out
+    assert "Cancelled 1 task" in cli("cancel", "outputs/app").out
+    wait_until(lambda: ours not in tasks("all"), "the cancelled task")
+    assert len(tasks("all")) == 1 and "0 failed, 1 pending" in cli("status", "outputs/app").out
+
+
+def test_a_task_near_its_time_limit_requeues_itself_a_bounded_number_of_times(cli, program, launches):
+    said = cli(
+        "run", "executor=slurm", "executor.time=1", "executor.requeues=1", "--", program("sleep 600"), code=1
+    ).err
+    assert len(launches()) == 2 and "0 failed, 1 pending" in said and "Its log is" in said
+
+
+def test_tasks_share_a_build_and_the_login_node_needs_no_compiler(cli, program, here):
+    Path("modules").mkdir()
+    program('cp /bin/true "$1"', "modules/nodecc")
+    executor = {"name": "slurm", "chunk": 1, "gpus": 0, "setup": ['PATH="$PWD/modules:$PATH"']}
+    Path("c.yaml").write_text(
+        json.dumps(
+            {"build": "nodecc {binary}", "command": "{binary} {n}", "params": {"n": "range(4)"}, "executor": executor}
+        )
+    )
+    assert "4 done" in cli("run", "c.yaml").err
+    assert "Nothing was left to submit" in cli("run", "c.yaml").err
+    nodes = [json.loads(path.read_text())["machine"] for path in Path("outputs/c/nodes").iterdir()]
+    assert sorted(node["scheduler"]["SLURM_ARRAY_TASK_ID"] for node in nodes) == list("0123")
+
+
+def test_a_search_is_one_job_and_srun_can_be_the_prefix(cli, program, machine):
+    machine()
+    words = (
+        "executor=slurm",
+        "executor.sbatch.ntasks=2",
+        "prefix=srun",
+        "params.n=range(99)",
+        "search.budget=3",
+        "passes=[summary]",
+    )
+    assert "in 1 task" in cli("run", *words, "--", program("echo KERNEL k $((1 + SLURM_PROCID))"), "{n}").err
+    assert sweeper.table("outputs/app")["duration"].tolist() == [2e-9] * 3
+
+
+def test_a_refused_job_and_a_broken_node_are_each_exit_2(cli, program, machine):
+    assert (
+        "Slurm refused the job" in cli("run", "executor=slurm", "executor.partition=nowhere", "--", "true", code=2).err
+    )
+    assert not Path("outputs").exists()
+    machine(tools=[])
+    assert "On a compute node" in cli("run", "executor=slurm", "profiler=ncu", "--", "true", code=2).err
+
+
+def test_a_program_changed_in_the_queue_counts_as_done_and_a_refusal_leaves_the_store_alone(cli, program):
+    cli("run", "executor=slurm", "executor.wait=false", "executor.sbatch.hold=true", "--", program())
+    program("true")
+    subprocess.run(["scontrol", "release", *tasks("all")], check=True)
+    wait_until(lambda: not tasks("all"), "the job")
+    cli("run", "executor=slurm", "executor.partition=nowhere", "repeats=2", "--", "./app", code=2)
+    assert "1 done, 0 failed, 0 pending" in cli("status", "outputs/app").out
+    assert "nowhere" not in Path("outputs/app/campaign.yaml").read_text()
