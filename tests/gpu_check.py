@@ -1,6 +1,7 @@
 """`make gpu-check`: the whole check for a machine with a GPU. It changes no clock and no setting."""
 
 import csv
+import json
 import os
 import re
 import subprocess
@@ -48,12 +49,26 @@ def by_hand(profiler, program):
     return sum(times) / len(times) * 1e-9
 
 
+def total_time(log):
+    """Of the kernels in ncu's or nvprof's CSV, in seconds, read without sweeper's parsers. 0 for counters."""
+    rows = list(csv.DictReader(line for line in log.splitlines() if line and line[:2] != "=="))[1:]
+    kernels = [
+        row for row in rows if row.get("Type", "GPU activities") == "GPU activities" and "[" not in row.get("Name", "")
+    ]
+    return sum(float(row.get("gpu__time_duration.sum") or row.get("Time") or 0) for row in kernels) * 1e-9
+
+
 def save_recordings(store, name, fixtures):
-    """One log of each pass, without this machine's paths."""
-    for log in {path.name.partition(".")[0]: path for path in sorted(store.glob("logs/*/*.csv"))}.values():
-        fixtures.mkdir(parents=True, exist_ok=True)
+    """One log of each pass, without this machine's paths; and the times that they must give."""
+    fixtures.mkdir(parents=True, exist_ok=True)
+    record = fixtures / "expected.json"
+    expected = json.loads(record.read_text()) if record.exists() else {}
+    for stem, log in {path.name.partition(".")[0]: path for path in sorted(store.glob("logs/*/*.csv"))}.items():
         text = re.sub(r"/[^\s\"(),]*/builds/[^/]+/", "./", log.read_text())
-        (fixtures / f"{name}-{log.name.partition('.')[0]}.csv").write_text(text)
+        (fixtures / f"{name}-{stem}.csv").write_text(text)
+        if stem.startswith("summary"):
+            expected[f"{name}-{stem}.csv"] = total_time(text)
+    record.write_text(json.dumps(expected, indent=1))
 
 
 def main(fixtures="tests/fixtures/gpu"):

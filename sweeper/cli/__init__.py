@@ -41,4 +41,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     finally:
         log.removeHandler(handler)
+        if argv is None:
+            gc.freeze()  # or the collector walks all of pandas as Python exits
     return code

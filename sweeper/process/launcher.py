@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from sweeper.process.output import Output
 
 MARKER = "SWEEPER_LAUNCH"  # in the environment, where even a daemon that left the process group still has it
 _TICK = 0.05
+_SHORT = 0.002
 _LINGER = 0.1  # seconds for which a child, such as tee, may go on printing after the program has ended
 _STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR2")
 
@@ -66,12 +68,15 @@ def _kill_tree(running: _Running) -> None:
             each.kill()
 
 
-def _read(pipe: int, output: Output) -> None:
-    try:
-        while data := os.read(pipe, 1 << 16):
+def _ends_by(deadline: float, pipe: int, output: Output) -> bool:
+    """Reads until then. Windows cannot wait for a pipe with a time limit."""
+    if sys.platform != "win32":
+        (ready := select.poll()).register(pipe, select.POLLIN)
+        while (left := deadline - time.perf_counter()) > 0 and ready.poll(left * 1000):
+            if not (data := os.read(pipe, 1 << 16)):
+                return True
             output.feed(data)
-    finally:
-        os.close(pipe)
+    return False
 
 
 class Launcher:
@@ -131,6 +136,14 @@ class Launcher:
                     self.stop.set()
                     _kill_group(running.process.pid)
 
+    def _drain(self, pipe: int, output: Output) -> None:
+        try:
+            while data := os.read(pipe, 1 << 16):
+                output.feed(data)
+        except Exception as error:
+            self._errors.append(error)
+            self.stop.set()
+
     def run(
         self,
         argv: Sequence[str],
@@ -161,16 +174,18 @@ class Launcher:
         running = _Running(process, marker, began + (timeout or float("inf")), watch)
         self._running.add(running)
         try:
-            reading = self._threads.submit(_read, pipe, output)
+            # A very short launch is over before a thread could take up its output.
+            reading = (
+                None if _ends_by(began + _SHORT, pipe, output) else self._threads.submit(self._drain, pipe, output)
+            )
             code, seconds = process.wait(), time.perf_counter() - began
             self._running.discard(running)
-            try:
-                reading.result(_LINGER)
-            except futures.TimeoutError:
+            if reading and futures.wait([reading], _LINGER).not_done:
                 _kill_tree(running)
                 reading.result()
         finally:
             _kill_group(process.pid)
+            os.close(pipe)
         if self.stopping:
             raise Interrupted
         return Exit(code, seconds, running.killed)

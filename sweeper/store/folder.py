@@ -32,6 +32,7 @@ class Store:
         self.results, self.logs, self.builds = self.path / "results", self.path / "logs", self.path / "builds"
         self.scratch, self.jobs, self.temporary = self.path / "scratch", self.path / "jobs", self.path / ".tmp"
         self.plans, self.details = self.path / "plans", self.path / "details"
+        self.written: dict[Path, Any] = {}  # tables, by the file that they were written to
         self.campaign_file, self.report_file = self.path / "campaign.yaml", self.path / "report.html"
 
     @classmethod

@@ -1,6 +1,5 @@
 """A store's Parquet files: each is written whole under a name of its own, and is later merged with its neighbours."""
 
-import functools
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -13,8 +12,9 @@ import pyarrow.parquet as pq
 from sweeper.errors import SweeperError
 from sweeper.store.folder import Store, unique
 
+_REMEMBERED = 64 << 20  # bytes of this process's own files, which a merge then need not read back
 
-@functools.cache
+
 def threads() -> ThreadPoolExecutor:
     """Arrow reads and writes without Python's lock."""
     return ThreadPoolExecutor(min(4, pa.cpu_count()))
@@ -24,13 +24,14 @@ def files(folder: Path) -> list[Path]:
     return sorted(folder.rglob("[!._]*.parquet"))
 
 
-def write(store: Store, folder: Path, table: pa.Table) -> Path:
+def write(store: Store, folder: Path, table: pa.Table) -> None:
     path = folder / f"part-{unique()}.parquet"
     with store.writing(path) as temporary, temporary.open("wb") as file:
         content = pa.BufferOutputStream()
         pq.write_table(table, content, compression="zstd")
         file.write(content.getvalue())
-    return path
+    if pa.total_allocated_bytes() < _REMEMBERED:
+        store.written[path] = table
 
 
 def damaged(path: Path, error: Exception) -> SweeperError:
@@ -45,7 +46,9 @@ def read(path: Path, schema: pa.Schema) -> pa.Table:
     content = pa.BufferReader(path.read_bytes())
     words = [field.name for field in schema if pa.types.is_dictionary(field.type)]
     try:
-        table = pq.ParquetFile(content, read_dictionary=words).read(schema.names).select(schema.names)
+        table = (
+            pq.ParquetFile(content, read_dictionary=words).read(schema.names, use_threads=False).select(schema.names)
+        )
         return table if table.schema == schema else table.cast(schema)
     except (pa.ArrowException, OSError, KeyError) as error:
         raise damaged(path, error) from None
@@ -60,8 +63,9 @@ def read_all(folder: Path, read_one: Callable[[Path], pa.Table]) -> dict[Path, p
         return None
 
     tables: dict[Path, pa.Table | None] = {}
-    while unread := [path for path in files(folder) if path not in tables]:
-        tables.update(zip(unread, threads().map(unless_merged, unread), strict=True))
+    with threads() as pool:
+        while unread := [path for path in files(folder) if path not in tables]:
+            tables.update(zip(unread, pool.map(unless_merged, unread), strict=True))
     return {path: table for path, table in tables.items() if table is not None}
 
 
@@ -78,6 +82,7 @@ def each_launch_once(tables: Sequence[pa.Table]) -> pa.Table:
 
 def merge(store: Store, paths: Sequence[Path], schema: pa.Schema) -> None:
     """Rows are always in some file, so this may be killed at any moment."""
-    write(store, paths[0].parent, each_launch_once([read(path, schema) for path in paths]))
+    tables = [store.written.pop(path) if path in store.written else read(path, schema) for path in paths]
+    write(store, paths[0].parent, each_launch_once(tables))
     for path in paths:
         path.unlink()

@@ -85,7 +85,12 @@ def merge(store: Store, patience: float = 30) -> None:
     try:
         with filelock.FileLock(store.path / ".merge.lock", timeout=patience):
             for paths in _untidy(store, layout, parquet.files(store.results)):
-                _merge_folder(store, layout, paths)
+                if _is_foreign(store, layout, paths[0].parent):
+                    _repartition(store, layout, paths)
+            schema = pa.schema([field for field in layout.schema if field.name not in layout.key_columns])
+            folders = _untidy(store, layout, parquet.files(store.results))
+            with parquet.threads() as pool:
+                list(pool.map(lambda paths: parquet.merge(store, paths, schema), folders))
             details.merge(store)
             for path in store.temporary.glob("*.tmp"):
                 if path.stat().st_mtime < time.time() - _ABANDONED:
@@ -104,18 +109,14 @@ def _is_foreign(store: Store, layout: Layout, folder: Path) -> bool:
 
 
 def _untidy(store: Store, layout: Layout, paths: Iterable[Path]) -> list[list[Path]]:
-    """The files of each folder that needs merging. Foreign folders come first, since they add files to the others."""
+    """The files of each folder that needs merging."""
     folders = defaultdict(list)
     for path in paths:
         folders[path.parent].append(path)
-    foreign = {folder: found for folder, found in folders.items() if _is_foreign(store, layout, folder)}
-    return list((foreign | {folder: found for folder, found in folders.items() if len(found) > 1}).values())
+    return [found for folder, found in folders.items() if len(found) > 1 or _is_foreign(store, layout, folder)]
 
 
-def _merge_folder(store: Store, layout: Layout, paths: list[Path]) -> None:
-    if not _is_foreign(store, layout, paths[0].parent):
-        parquet.merge(store, paths, pa.schema([f for f in layout.schema if f.name not in layout.key_columns]))
-        return
+def _repartition(store: Store, layout: Layout, paths: list[Path]) -> None:
     write(store, layout, parquet.each_launch_once([_read_file(store, layout, path, layout.schema) for path in paths]))
     for path in paths:
         path.unlink()

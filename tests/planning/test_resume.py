@@ -10,6 +10,8 @@ import pandas as pd
 import pytest
 
 import sweeper
+from sweeper.config.validate import load_campaign
+from sweeper.planning.invocation import Invocation
 
 
 def test_running_again_launches_only_new_values_and_repeats(cli, program, launches):
@@ -255,3 +257,22 @@ def test_a_point_measured_before_the_program_changed_is_marked_and_not_ranked(cl
     assert "Best on cpu: n=1" in cli("run", "params.n=3", *words, "./app", "{n}").out
     said = cli("run", "params.n=2,3", *words, program("echo c=${1}0"), "{n}").out
     assert "Best on cpu: n=2" in said and "stale (1 point)" in said
+
+
+@pytest.mark.parametrize(
+    ("words", "revision"),
+    [
+        (["--", "./app", "{n}", "x y"], "57701b831b0a"),
+        (["env.A={n}", "prefix=env", "cwd=src", "stdin=app", "inputs=src", "--", "./app"], "73649deb9216"),
+        (["build=./app src/m.c {n} {binary}", "--", "{binary}"], "7cdecc7d6fa3-e3b0"),
+        (["build={copy:src,run:'./make {n}',output:a}", "--", "{binary}"], "9af770315e0c-e3b0"),
+    ],
+)
+def test_revisions_are_those_of_the_first_release_so_that_its_stores_resume(program, words, revision):
+    Path("src").mkdir()
+    Path("src/m.c").write_text('#include "m.h"')
+    Path("src/m.h").write_text("int x;")
+    program()
+    at = words.index("--")
+    invocation = Invocation(load_campaign(None, ["params.n=2.5", *words[:at]], words[at + 1 :]), None)
+    assert invocation.plan().revisions == [revision]

@@ -1,4 +1,3 @@
-import contextlib
 import csv
 import io
 import re
@@ -123,17 +122,28 @@ def test_a_large_trace_gives_the_same_rows_in_bulk_as_line_by_line(monkeypatch):
     assert values(bulk) == values(read(text)) and bulk.query("metric == 'duration'")["count"].sum() == 9000
 
 
+JUNK = [b"", b"\n", b'"', b",", b"9" * 30, b"1e999", b"-", b"\xff\0", b"nan", "²".encode(), b"==9== "]
+
+
 @given(st.data())
-def test_a_mangled_or_cut_log_gives_rows_or_a_clear_error(data):
-    content = bytearray(data.draw(st.sampled_from(list(LOGS.values()))).encode())
+def test_a_mangled_log_gives_rows_or_a_clear_error(data):
+    whole = data.draw(st.sampled_from(list(LOGS.values())))
+    content = bytearray(whole.encode())
     for _ in range(data.draw(st.integers(0, 6))):
         at = data.draw(st.integers(0, len(content)))
-        junk = st.sampled_from(
-            [b"", b"\n", b'"', b",", b"9" * 30, b"1e999", b"-", b"\xff\0", b"nan", "²".encode(), b"==9== "]
-        )
-        content[at : at + data.draw(st.integers(0, 30))] = data.draw(junk)
-    with contextlib.suppress(sweeper.SweeperError):
-        assert read(bytes(content[: data.draw(st.integers(len(content) // 2, len(content)))]))["mean"].notna().any()
+        content[at : at + data.draw(st.integers(0, 30))] = data.draw(st.sampled_from(JUNK))
+    mangled = bytes(content[: data.draw(st.integers(len(content) // 2, len(content)))])
+    try:
+        assert read(mangled)["mean"].notna().any()
+    except sweeper.SweeperError as error:
+        assert mangled != whole.encode() and re.search("damaged|ambiguous|unit|no measurements|printed", str(error))
+
+
+@given(st.data())
+def test_junk_before_and_after_a_log_is_never_refused_and_changes_no_value(data):
+    whole = data.draw(st.sampled_from(list(LOGS.values())))
+    before, after = (b" ".join(data.draw(st.lists(st.sampled_from(JUNK[:-1]), max_size=6))) for _ in "ab")
+    assert values(read(before + b"\n" + whole.encode() + b"\n" + after)) == values(read(whole))
 
 
 @pytest.mark.parametrize(
@@ -146,11 +156,6 @@ def test_a_mangled_or_cut_log_gives_rows_or_a_clear_error(data):
 )
 def test_bare_names(name, bare):
     assert bare_name(name) == bare
-
-
-@pytest.mark.parametrize("path", sorted((FIXTURES / "gpu").glob("*/*.csv")), ids=lambda path: path.name)
-def test_recordings_from_a_real_gpu_have_kernels(path):
-    assert sweeper.read_log(path).query("kind == 'kernel'")["mean"].notna().any()
 
 
 @pytest.mark.parametrize(("name", "units"), [("ncu-raw.csv", 1), ("nvprof-summary.csv", 3)])
