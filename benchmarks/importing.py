@@ -1,5 +1,6 @@
-"""Importing one trace of a million calls, and many small logs. The logs are made up."""
+"""Importing a wide page of ncu's, one trace of a million calls, and many small logs. The logs are made up."""
 
+import csv
 import random
 import shutil
 import sys
@@ -28,7 +29,23 @@ def _write_summaries(folder: Path, count: int) -> None:
         (folder / f"{n}.csv").write_text(f"==1== Profiling application: ./app {n}\n==1== Profiling result:\n{table}")
 
 
+def _ncu_raw_page() -> None:
+    names = [f"unit{n}__counter.sum" for n in range(195)]
+    head = "ID,Process ID,Process Name,Host Name,Kernel Name,Context,Stream,Block Size,Grid Size,Device,CC".split(",")  # noqa: SIM905
+    with Path("raw.csv").open("w", newline="") as file:
+        rows = csv.writer(file, quoting=csv.QUOTE_ALL)
+        rows.writerows([[*head, "gpu__time_duration.sum", *names], [*[""] * len(head), "ns", *[""] * len(names)]])
+        for n in range(2000):
+            values = [random.randrange(10**7) if at % 2 else f"{random.uniform(0, 99):.2f}" for at in range(len(names))]
+            call = [n, 1, "app", "host", f"kernel{n % 10}", 1, 7, "(256, 1, 1)", "(64, 1, 1)", 0, "8.0"]
+            rows.writerow([*call, random.randrange(10**6), *values])
+    read_csv = [sys.executable, "-c", "import pandas; pandas.read_csv('raw.csv', skiprows=[1])"]
+    costs = side_by_side({"ours": [*SWEEPER, "import", "raw.csv", "--out", "out"], "pandas": read_csv}, 5, _clear)
+    say_ratio("ncu's 2,000 calls of 207 columns / read_csv", costs["ours"], costs["pandas"], 3)
+
+
 def main() -> None:
+    _ncu_raw_page()
     with Path("trace.csv").open("w") as file:
         file.write(f"==1== Profiling application: ./app\n{HEADER}")
         for n in range(1_000_000):

@@ -7,9 +7,19 @@ from sweeper.gpu.occupancy import Occupancy, theoretical_occupancy
 from sweeper.version import __version__
 
 if TYPE_CHECKING:
-    from sweeper.api import load, read_log, run, table
+    from sweeper.api import load, output, read_log, run, table
 
-__all__ = ["Occupancy", "SweeperError", "__version__", "load", "read_log", "run", "table", "theoretical_occupancy"]
+__all__ = [
+    "Occupancy",
+    "SweeperError",
+    "__version__",
+    "load",
+    "output",
+    "read_log",
+    "run",
+    "table",
+    "theoretical_occupancy",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from sweeper.analysis.pivot import table_of
+from sweeper.analysis.printed import output_at
 from sweeper.config.validate import load_campaign
 from sweeper.errors import SweeperError
 from sweeper.frames import without_categories
@@ -38,6 +39,11 @@ def load(directory: PathLike) -> pd.DataFrame:
 def table(directory: PathLike) -> pd.DataFrame:
     """What `sweeper show` prints: a row for each point and kernel, and a column for each metric, in base units."""
     return table_of(Store.open(Path(directory))).public()
+
+
+def output(directory: PathLike, point: str = "best", *, repeat: int | None = None) -> str:
+    """What the program printed at a point: `best`, `worst`, or enough name=value,name=value to pick one."""
+    return output_at(Store.open(Path(directory)), point, repeat)
 
 
 def read_log(path: PathLike, *, decimal: str | None = None) -> pd.DataFrame:

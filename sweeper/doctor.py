@@ -12,7 +12,7 @@ from sweeper.errors import SweeperError
 from sweeper.gpu import health
 from sweeper.gpu.devices import Gpu, visible_gpus
 from sweeper.gpu.toolkit import INSTALL_HINTS, find_tool, version_of
-from sweeper.measure.setup import suitable
+from sweeper.measure.tools import suitable
 from sweeper.passes import METRICS, SUMMARY, Role
 from sweeper.profilers import PROFILERS
 from sweeper.runner import run_campaign

@@ -12,6 +12,7 @@ Value = int | float | bool | str
 
 CPU = "cpu"  # the device of a launch with no GPU
 NO_PROFILER = "none"
+LINE = "line"  # the `kind` of a row for one of the lines that a program printed
 IMPORTED = "imported"  # the `revision` and `options` of rows that came from a user's own logs
 
 
@@ -28,6 +29,11 @@ class AsTyped(str):
 
 def value_of(written: Any) -> Any:
     return written.value if isinstance(written, AsTyped) else written
+
+
+def fits_a_float(value: Value | None) -> bool:
+    """Past 2 ** 53, a whole number may become its neighbour."""
+    return not isinstance(value, int) or float(value) == value
 
 
 def as_text(value: Value) -> str:

@@ -12,15 +12,18 @@ import pandas as pd
 from sweeper.config.schema import Campaign
 from sweeper.config.validate import as_written
 from sweeper.config.yaml_file import dump_yaml
-from sweeper.errors import SweeperError
-from sweeper.executors import executor_for
-from sweeper.executors.base import Refused
+from sweeper.errors import SweeperError, counted
+from sweeper.executors import EXECUTORS, executor_for
+from sweeper.executors.base import Executed, Executor, Refused
 from sweeper.executors.local import CannotProfile
 from sweeper.measure import provenance
+from sweeper.planning import rereading
+from sweeper.planning.invocation import Invocation, Plan
 from sweeper.planning.search import problems_of, searched_before
 from sweeper.planning.status import Status, status_of
 from sweeper.profilers import PROFILERS
 from sweeper.store import results
+from sweeper.store.claims import claim
 from sweeper.store.folder import Store
 from sweeper.store.plans import write_plan
 from sweeper.store.records import Node, Run
@@ -49,23 +52,30 @@ def run_campaign(campaign: Campaign, out: str | Path | None = None) -> Outcome:
     _say_what_differs(campaign, run)
 
     made = [folder for folder in (store.path, *store.path.parents) if not folder.exists()]
-    store.record_run(run)
-    # Another process may have made the store meanwhile, with other partitions.
-    run = replace(run, layout=store.layout_for(campaign.space.parameters, campaign.partition_by))
-    write_plan(store, plan.ids, plan.revisions)
-    before = store.campaign_file.read_text(encoding="utf-8") if store.campaign_file.exists() else None
-    store.write_text(store.campaign_file, dump_yaml(as_written(campaign)))
-
     share = invocation.own_share(plan)
-    try:
-        executed = executor.execute(run, share)
-    except SweeperError as error:
-        if made and not isinstance(error, CannotProfile) and not campaign.shard:
-            _remove_if_unused(store, made)
-        elif isinstance(error, Refused) and before:
-            store.forget_run(run.run_id)
-            store.write_text(store.campaign_file, before)
-        raise
+    with contextlib.ExitStack() as held:
+        held.enter_context(claim(store, campaign.shard))
+        if executor.runs_here and (queued := sum(each.queue(store).tasks for each in EXECUTORS.values())):
+            raise SweeperError(
+                f"{store.shown} has {counted(queued, 'task')} in a scheduler's queue. Wait for them, end them with "
+                "`sweeper cancel`, or use another --out."
+            )
+        before = store.campaign_file.read_text(encoding="utf-8") if store.campaign_file.exists() else None
+        run = _record(invocation, run, plan)
+        try:
+            rereading.after_changed_captures(invocation, run, share)
+            executed = executor.execute(run, share)
+            if not executor.runs_here:
+                held.close()  # anyone may follow the jobs
+            executor.wait(executed)
+            executed = _with_decimal_marks_settled(executor, executed, share)
+        except SweeperError as error:
+            if made and not isinstance(error, CannotProfile) and not campaign.shard:
+                _remove_if_unused(store, made)
+            elif isinstance(error, Refused) and before:
+                store.forget_run(run.run_id)
+                store.write_text(store.campaign_file, before)
+            raise
 
     results.merge(store)
     store.refresh()
@@ -74,6 +84,27 @@ def run_campaign(campaign: Campaign, out: str | Path | None = None) -> Outcome:
         _say_where_reports_are(store, rows)
     status = status_of(store, rows, executed.run, share.ids if campaign.shard else None)
     return Outcome(store, rows, status, executed.queued)
+
+
+def _record(invocation: Invocation, run: Run, plan: Plan) -> Run:
+    campaign, store = invocation.campaign, invocation.store
+    store.record_run(run)
+    write_plan(store, plan.ids, plan.revisions)
+    store.write_text(store.campaign_file, dump_yaml(as_written(campaign)))
+    # Another shard may have made the store meanwhile, with other partitions.
+    return replace(run, layout=store.layout_for(campaign.space.parameters, campaign.partition_by))
+
+
+def _with_decimal_marks_settled(executor: Executor, executed: Executed, plan: Plan) -> Executed:
+    invocation = executor.invocation
+    while invocation.campaign.capture:
+        plan = searched_before(invocation) if invocation.campaign.search else plan
+        rows = current_rows(invocation.store) if executed.rows is None else executed.rows
+        if not rereading.settle_decimal_marks(invocation, executed.run, plan, rows):
+            return replace(executed, rows=rows)
+        # A point that failed a check by its misread number may now need its other launches.
+        executed = executor.execute(executed.run, plan) if executor.runs_here else replace(executed, rows=None)
+    return executed
 
 
 def _remove_if_unused(store: Store, made: list[Path]) -> None:

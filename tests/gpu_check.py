@@ -12,6 +12,8 @@ from pathlib import Path
 import sweeper
 from sweeper.gpu.devices import visible_gpus
 from sweeper.gpu.toolkit import find_tool
+from sweeper.measure.tools import suitable
+from sweeper.passes import Role
 from sweeper.profilers import PROFILERS
 
 # A few points of each, so that all of it takes minutes.
@@ -36,15 +38,12 @@ def by_hand(profiler, program):
     command = {
         "ncu": "--csv --print-units base --clock-control none --cache-control none --metrics gpu__time_duration.sum",
         "nvprof": "--csv -u ns --print-gpu-trace",
-        "nsys": "nvprof --print-gpu-summary",
     }[profiler]
     argv = [PROFILERS[profiler].find(), *command.split(), *program]
     printed = subprocess.run(
         argv, capture_output=True, text=True, env={**os.environ, "LC_ALL": "C"}, cwd=Path(program[0]).parent
     )
     lines = [line for line in (printed.stdout + printed.stderr).splitlines() if "count_hits" in line]
-    if profiler == "nsys":
-        return next(float(row[3].replace(",", "")) for row in map(str.split, lines) if len(row) > 8) * 1e-9
     times = [float(row[-1 if profiler == "ncu" else 1]) for row in csv.reader(lines) if len(row) > 5]
     return sum(times) / len(times) * 1e-9
 
@@ -76,10 +75,11 @@ def main(fixtures="tests/fixtures/gpu"):
         return "gpu-check needs an NVIDIA GPU, and NVML shows none. `sweeper doctor` says more."
     if not find_tool("nvcc"):
         return "gpu-check needs nvcc. Install the CUDA toolkit, or sweeper's extra [cuda]."
+    both_passes = f"profiler={suitable(Role.COUNTERS, gpus[0].capability)[0].name}"
     with tempfile.TemporaryDirectory() as folder:
         tables = {}
         for name, overrides in CAMPAIGNS.items():
-            table = tables[name] = sweeper.run(name, overrides, out=Path(folder, name))
+            table = tables[name] = sweeper.run(name, [*overrides, both_passes], out=Path(folder, name))
             ran = table[table["status"] != "invalid"]
             check(
                 set(ran["status"]) == {"ok"},
@@ -96,20 +96,17 @@ def main(fixtures="tests/fixtures/gpu"):
 
         pi = tables["monte_carlo_pi"].iloc[0]
         program = [str(next(Path(folder).glob("monte_carlo_pi/builds/*/monte_carlo_pi*"))), "1024", "64", "268435456"]
-        if pi["profiler"] != "none":
-            theirs = by_hand(pi["profiler"], program)
-            check(abs(pi["duration"] / theirs - 1) < 0.25, f"stored {pi['duration']:.3g} s, and by hand {theirs:.3g} s")
+        theirs = by_hand(pi["profiler"], program)
+        check(abs(pi["duration"] / theirs - 1) < 0.25, f"stored {pi['duration']:.3g} s, and by hand {theirs:.3g} s")
         on_host = [*CAMPAIGNS["monte_carlo_pi"], "~build", "profiler=none"]
         host = sweeper.run("monte_carlo_pi", on_host, out=Path(folder, "host"))
         check(
             set(host["device"]) == {"cpu"} and set(host["pi"]) == {pi["pi"]},
             f"the host and the GPU both give {pi['pi']}",
         )
-        if PROFILERS["nsys"].find():
-            timed = sweeper.run(
-                "monte_carlo_pi", [*CAMPAIGNS["monte_carlo_pi"], "profiler=nsys"], out=Path(folder, "nsys")
-            )
-            check(abs(timed["duration"][0] / pi["duration"] - 1) < 0.25, "nsys agrees on the kernel's time")
+        auto = sweeper.run("monte_carlo_pi", CAMPAIGNS["monte_carlo_pi"], out=Path(folder, "auto")).iloc[0]
+        check(abs(auto["duration"] / pi["duration"] - 1) < 0.25, f"auto times with {auto['profiler']}, which agrees")
+        check(auto.get("achieved_occupancy", 0) > 0, "auto joins the counters to those times")
     return f"{len(failures)} checks failed." if failures else None
 
 

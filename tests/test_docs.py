@@ -41,4 +41,5 @@ def test_every_link_leads_somewhere():
     for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
         for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
             path = page.parent / target if target else page
-            assert path.exists() and (not anchor or f"# {anchor}\n" in path.read_text().lower()), (page.name, target)
+            assert path.exists(), (page.name, target)
+            assert not anchor or f"# {anchor.replace('-', ' ')}\n" in path.read_text().lower(), (page.name, anchor)

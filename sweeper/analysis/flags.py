@@ -17,6 +17,7 @@ ADVICE = {
     "stale": "were measured before the program changed, and are not ranked. Put them in params to measure them again.",
     "throttled": "ran while the GPU was throttled by heat or power. Let it cool, and add repeats.",
     "shared_gpu": "ran while another process was on the GPU. Choose a free one with CUDA_VISIBLE_DEVICES.",
+    "display": "have memory counters that include the traffic of the display which the GPU drives.",
     "outlier": "have a repeat far from the others, which the average includes. Add warmup=1, or more repeats.",
     "mixed_shapes": "pool calls of several grid or block sizes. sweeper.load has each size's own rows.",
     "incomplete": "lack some of their measurements: see the message column, or `sweeper status`.",

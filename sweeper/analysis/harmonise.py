@@ -46,9 +46,19 @@ def _fill_devices(rows: pd.DataFrame, keys: list[str]) -> None:
     rows["device"] = rows["device"].where(rows["device"].notna() | ~rows["pass_name"].isin(_LAUNCHING), only)
 
 
+def _one_spelling(rows: pd.DataFrame) -> pd.DataFrame:
+    """For live passes by two tools, of which an older one gives its names already demangled."""
+    names = sorted(rows.loc[rows["kind"] == "kernel", "name"].unique(), key=lambda name: (-len(name), name))
+    shortest = {normalised(name): name for name in names}
+    if len(shortest) == len(names):
+        return rows
+    spelt = {name: shortest[normalised(name)] for name in names}
+    return rows.assign(name=rows["name"].astype(object).replace(spelt).astype("category"))
+
+
 def harmonise(rows: pd.DataFrame) -> pd.DataFrame:
     if not ((rows["revision"] == IMPORTED) | (rows["device"].isna() & rows["pass_name"].isin(_LAUNCHING))).any():
-        return rows
+        return _one_spelling(rows) if rows["profiler"].nunique() > 1 else rows
     spellings = _spellings(rows)
     rows = rows.assign(
         name=rows["name"].map(lambda name: spellings.get(name, name), na_action="ignore").astype("category")

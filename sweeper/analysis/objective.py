@@ -48,6 +48,8 @@ def of_points(table: Table) -> pd.DataFrame:
     """The objective by repeat, of each point that can win. A point goes by its first row, its longest kernel's."""
     frame = table.frame[["_measurement", "_wall", "status", "_unranked", "_kind"]]
     frame = frame[(frame["status"] == "ok") & ~frame["_unranked"] & frame["_kind"].isin(["kernel", "process"])]
+    is_kernel = frame["_kind"] == "kernel"
+    frame = frame[is_kernel == is_kernel.groupby(frame["_measurement"]).transform("any")]
     first = frame.index.to_series().groupby(frame["_measurement"]).transform("first")
     is_time = table.objective == "duration"
     counted = first[(first == first.index) | (is_time & ~frame["_wall"])]
@@ -57,8 +59,12 @@ def of_points(table: Table) -> pd.DataFrame:
 
 
 def add(table: Table) -> None:
-    """Gives each row its point's `_objective`, and its `_rank` from 1 among the points of its problem."""
+    """Gives each row its point's `_objective`, and its `_rank` from 1 among the points of its problem.
+
+    `_leads` marks the row that the point goes by.
+    """
     frame, values = table.frame, of_points(table)
     own = pd.Series(estimates(table, values).value).reindex(frame.index)
     rank = own.groupby(group_numbers(frame, table.problem_columns)).rank("first", ascending=not table.goal.maximize)
+    frame["_leads"] = own.notna()
     frame["_objective"], frame["_rank"] = (each.groupby(frame["_measurement"]).transform("max") for each in (own, rank))

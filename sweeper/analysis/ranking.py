@@ -26,7 +26,7 @@ class Best:
 
 def ranked(table: Table) -> pd.DataFrame:
     """The first row of each point that can win, the best first."""
-    points = table.frame[table.frame["_objective"].notna() & ~table.frame["_measurement"].duplicated()]
+    points = table.frame[table.frame["_leads"]]
     return points.sort_values("_objective", ascending=not table.goal.maximize, kind="stable")
 
 
@@ -56,28 +56,28 @@ def why_no_best(table: Table) -> str | None:
     )
 
 
-def what_is_ranked(table: Table, best: Best) -> str:
+def what_is_ranked(table: Table, row: int) -> str:
     if table.objective != "duration":
         return table.goal.objective
-    return "wall time" if table.frame.at[best.row, "_wall"] else "total kernel time"
+    return "wall time" if table.frame.at[row, "_wall"] else "total kernel time"
 
 
-def problem_of(table: Table, best: Best) -> str:
+def problem_of(table: Table, row: int) -> str:
     """'for n=64 on cpu', as far as that is needed to tell it from the others."""
     parts = []
     if table.goal.per:
-        parts.append(f"for {table.point(best.row, table.goal.per)}")
-    if pd.notna(device := table.frame.at[best.row, "device"]):
+        parts.append(f"for {table.point(row, table.goal.per)}")
+    if pd.notna(device := table.frame.at[row, "device"]):
         parts.append(f"on {printable(device)}")
     if table.frame["profiler"][table.frame["_launched"]].nunique() > 1:
-        parts.append(f"by {table.frame.at[best.row, 'profiler']}")
+        parts.append(f"by {table.frame.at[row, 'profiler']}")
     return " ".join(parts)
 
 
 def in_words(table: Table, best: Best) -> str:
     free = [name for name in table.parameters if name not in table.goal.per]
-    value = f"{what_is_ranked(table, best)} {quantity(best.value, table.units.get(table.objective, ''))}"
-    heading = f"Best {problem_of(table, best)}".strip()
+    value = f"{what_is_ranked(table, best.row)} {quantity(best.value, table.units.get(table.objective, ''))}"
+    heading = f"Best {problem_of(table, best.row)}".strip()
     words = f"{heading}: {table.point(best.row, free) or 'the only point'}, with {value}"
     words += f" ({best.gain:.3g}x better than the median point)." if best.rivals > 1 and best.gain >= 1.005 else "."
     if best.rivals > 1 and best.repeats < 2:

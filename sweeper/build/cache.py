@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import json
+import logging
 import mmap
 import os
 import re
@@ -23,6 +24,8 @@ from sweeper.model import Verdict
 from sweeper.process.launcher import Launcher
 from sweeper.process.output import Output
 from sweeper.store.folder import Store, unique
+
+log = logging.getLogger("sweeper")
 
 JOBS = min(os.cpu_count() or 1, 16)
 
@@ -51,6 +54,7 @@ class BuildCache:
         self._built: dict[str, Built] = {}
         self._state = threading.Condition()
         self._building, self._timing = False, 0
+        self._generated: set[Path] = set()  # files that one step of a build writes, and a later one reads
 
     def get(self, spec: BuildSpec) -> Built | None:
         if (key := self._specs.key(spec)) not in self._built:
@@ -62,7 +66,9 @@ class BuildCache:
         return self._built.get(key)
 
     def require_unchanged(self, spec: BuildSpec) -> None:
-        self._specs.sources.require_unchanged([*spec.files, *self._specs.compiler_paths.values()])
+        sources = [path for path in spec.files if path not in self._generated]
+        self._specs.sources.require_unchanged([*sources, *self._specs.compiler_paths.values()])
+        self._specs.require_no_new_sources(spec)
 
     @contextlib.contextmanager
     def no_builds(self) -> Iterator[None]:
@@ -87,30 +93,44 @@ class BuildCache:
             self._state.wait_for(lambda: not self._timing)
         try:
             missing = list({self._specs.key(spec): spec for spec in specs if not self.get(spec)}.values())[: 2 * JOBS]
-            joblib.Parallel(JOBS, backend="threading")(map(joblib.delayed(self._make), missing))
+            alone = bool(self._generated)
+            joblib.Parallel(1 if alone else JOBS, backend="threading")(
+                joblib.delayed(self._make)(spec, alone=alone) for spec in missing
+            )
+            if self._generated and not alone:
+                names = ", ".join(sorted(map(self._specs.sources.shown, self._generated)))
+                log.warning(
+                    f"The build itself writes {names}, so builds are made one at a time. build.copy avoids that."
+                )
         finally:
             with self._state:
                 self._building = False
                 self._state.notify_all()
 
-    def _make(self, spec: BuildSpec) -> None:
+    def _make(self, spec: BuildSpec, *, alone: bool) -> None:
         """Keeps nothing unless the sources were the planned ones from start to end."""
         key = self._specs.key(spec)
         with contextlib.suppress(FileChanged):
-            for _ in range(2):  # an edit that was undone meanwhile; or, if it happens again, the build's own doing
-                before = stamps(spec.files)
-                self.require_unchanged(spec)
-                built = self._build(spec, self._store.builds / f"{key}-{unique()[:8]}")  # other nodes may be at it too
-                self.require_unchanged(spec)
-                if stamps(spec.files) == before:
+            self.require_unchanged(spec)
+            written: list[set[Path]] = [set(), set()]
+            for each in written:  # an edit that was undone meanwhile; or, if it happens again, the build's own doing
+                before = stamps(path for path in spec.files if path not in self._generated)
+                folder = self._store.builds / f"{key}-{unique()[:8]}"  # other nodes may be at it too
+                built = self._build(spec, folder, each)
+                if stamps(before) == before:
                     break
+            self._generated |= written[0] & written[1]
+            self.require_unchanged(spec)
+            if self._generated and not alone:  # it may have read what another build wrote
+                return
             if built.verdict.status == "ok":
                 program = Path(built.program).relative_to(self._store.builds).as_posix()
                 stamp = {"program": program, "sources": spec.sources, "kernels": list(map(vars, built.kernels))}
                 self._store.write_text(self._store.builds / f"{key}.json", json.dumps(stamp))
             self._built[key] = built
 
-    def _build(self, spec: BuildSpec, folder: Path) -> Built:
+    def _build(self, spec: BuildSpec, folder: Path, written: set[Path]) -> Built:
+        """Adds to `written` the files that changed before the first step that reads them."""
         campaign, build = self._specs.campaign, spec.build
         program = folder / (re.sub(r"[^\w.-]", "_", campaign.name) + (".exe" if sys.platform == "win32" else ""))
         values, cwd = campaign.placeholders(spec.values, binary=str(program), arch=self._specs.arch), campaign.root
@@ -122,19 +142,24 @@ class BuildCache:
             program = (cwd if build.copy else folder) / build.output.render(values)
             program.unlink(missing_ok=True)
         output = Output(kept=1 << 26)
-        problem = next(filter(None, (self._step(step.render(values), cwd, output) for step in build.run)), None)
-        log = output.text
-        (folder / "build.log").write_text(log, encoding="utf-8")
-        if refused := re.search(r"Unsupported gpu architecture '?\w+?_([0-9]+)", log):
+        before, problem = stamps(spec.files), None
+        for at, step in enumerate(build.run):
+            changed = stamps(spec.files).items() - before.items()
+            written.update(path for path, _ in changed if spec.files[path] == at > 0)
+            if problem := self._step(step.render(values), cwd, output):
+                break
+        said = output.text
+        (folder / "build.log").write_text(said, encoding="utf-8")
+        if refused := re.search(r"Unsupported gpu architecture '?\w+?_([0-9]+)", said):
             too_old = int(refused[1]) < 75
             fix = "Use CUDA 12, since 13 targets nothing below sm_75." if too_old else "Use a newer CUDA toolkit."
             raise SweeperError(f"build: this nvcc cannot compile for sm_{refused[1]}. {fix}")
         if not problem and not os.access(program, os.X_OK):
             problem = f"it made no program at {program.name}"
         if problem:
-            status = "invalid" if "too much shared data" in log else "failed"
+            status = "invalid" if "too much shared data" in said else "failed"
             return Built("", (), Verdict(status, f"the build failed: {problem} (see {folder / 'build.log'})"))
-        return Built(str(program), tuple(from_build_log(log, self._specs.arch)) or kernels_in(str(program)))
+        return Built(str(program), tuple(from_build_log(said, self._specs.arch)) or kernels_in(str(program)))
 
     def _step(self, argv: list[str], cwd: Path, output: Output) -> str | None:
         """Returns what went wrong, if anything did."""

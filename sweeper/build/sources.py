@@ -30,9 +30,9 @@ def _stamp(path: Path) -> object:
     return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
 
 
-def stamps(paths: Iterable[Path]) -> list[object]:
+def stamps(paths: Iterable[Path]) -> dict[Path, object]:
     """These differ once a file has been written to, even if its old content has been put back."""
-    return list(map(_stamp, paths))
+    return {path: _stamp(path) for path in paths}
 
 
 def _content_hash(path: Path) -> str:
@@ -93,16 +93,24 @@ class Sources:
         return self._with_headers([*files, *filter(Path.is_file, archives)], folders)
 
     def _with_headers(self, files: Iterable[Path], folders: Collection[Path]) -> list[Path]:
-        """A linked file stays a link: a compiler looks for headers beside the link, and the link may be changed."""
-        found = list(dict.fromkeys(path.parent.resolve() / path.name for path in files))
+        """Links stay links: a compiler looks for headers beside a linked file, and a link may be changed."""
+        found: list[Path] = []
+        places: set[Path] = set()
+
+        def add(path: Path) -> None:
+            if (place := path.parent.resolve() / path.name) not in places:
+                places.add(place)
+                found.append(place if str(place) == os.path.normpath(path) else path)
+
+        for path in files:
+            add(path)
         for path in found:  # grows as it goes
             if path not in self._includes:
                 text = path.read_bytes() if path.suffix.lower() in tree.CODE else b""
                 self._includes[path] = [os.fsdecode(name) for name in _INCLUDE.findall(text)]
             for name in self._includes[path]:
-                header = next((folder / name for folder in (path.parent, *folders) if (folder / name).is_file()), None)
-                if header and (header := header.parent.resolve() / header.name) not in found:
-                    found.append(header)
+                if header := next((f / name for f in (path.parent, *folders) if (f / name).is_file()), None):
+                    add(header)
         return found
 
     def matching(self, pattern: str) -> list[Path]:

@@ -3,12 +3,13 @@
 import functools
 import itertools
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from sweeper import bundled
 from sweeper.build import tree
-from sweeper.build.sources import Sources
+from sweeper.build.sources import FileChanged, Sources
 from sweeper.config.schema import Campaign
 from sweeper.config.sections import Build
 from sweeper.config.template import Values
@@ -27,7 +28,8 @@ class BuildSpec:
     build: Build
     values: Values  # of the first point that needs it
     sources: str  # a hash of its steps and files, which is the same on every machine
-    files: tuple[Path, ...]
+    files: Mapping[Path, int]  # each with the first step that reads it
+    copied: Path | None
 
 
 class BuildSpecs:
@@ -52,26 +54,35 @@ class BuildSpecs:
             self._specs[distinct] = BuildSpec(build, values, *self._hash(build, known))
         return self._specs[distinct]
 
-    def _hash(self, build: Build, known: Values) -> tuple[str, tuple[Path, ...]]:
+    def _hash(self, build: Build, known: Values) -> tuple[str, dict[Path, int], Path | None]:
         steps, sources = [step.render(known) for step in build.run], self.sources
         parts = [self.portable("\0".join(argv)) for argv in steps] + [repr(sorted(self.env.items()))]
-        if build.copy:
-            if not (folder := (self.campaign.root / build.copy.render(known)).resolve()).is_dir():
+        folder = self.campaign.root / build.copy.render(known) if build.copy else None
+        if folder:
+            if not folder.is_dir():
                 raise SweeperError(f"build.copy: '{folder}' is not a folder.")
-            files = [folder / path for path in self._sources_in(folder)]
+            files = {folder / path: 0 for path in self._sources_in(folder)}
             parts.append(digest(*(f"{path.relative_to(folder).as_posix()}={sources.hash(path)}" for path in files)))
         else:
             if self._strict:
                 sources.require(steps[0])  # a later step may use what an earlier one makes
             made = {self.campaign.root / b for argv in steps for a, b in itertools.pairwise(argv) if a == "-o"}
-            files = [path for argv in steps for path in sources.named_in(argv) if path not in made]
-            parts += map(sources.hash, files)
+            named = [(path, at) for at, argv in enumerate(steps) for path in sources.named_in(argv) if path not in made]
+            parts += [sources.hash(path) for path, _ in named]
+            files = dict(reversed(named))
         if build.output:
             parts.append(build.output.render(known))
         # What `inputs` names may be read by the build too, unless it changes from point to point.
         fixed = [pattern.render(known) for pattern in self.campaign.inputs if pattern.names <= build.names]
         inputs = [path for pattern in fixed for path in sources.matching(pattern)]
-        return digest(*parts, *(f"{path.name}={sources.hash(path)}" for path in inputs)), (*files, *inputs)
+        parts += [f"{path.name}={sources.hash(path)}" for path in inputs]
+        return digest(*parts), files | dict.fromkeys(inputs, 0), folder
+
+    def require_no_new_sources(self, spec: BuildSpec) -> None:
+        """A makefile may compile whatever it finds."""
+        if spec.copied and spec.copied.is_dir():
+            for path in set(tree.sources_in(spec.copied)) - set(self._sources_in(spec.copied)):
+                raise FileChanged(spec.copied / path)
 
     def key(self, spec: BuildSpec) -> str:
         return digest(spec.sources, self.arch if "arch" in spec.build.names else "", *self.compilers.values())

@@ -8,6 +8,7 @@ from sweeper import bundled
 from sweeper.errors import SweeperError, did_you_mean
 from sweeper.version import __version__
 
+_POINT = "best (the default), worst, or enough name=value,name=value to pick one"
 _COMMANDS = {
     "run": (
         "campaigns:run",
@@ -34,6 +35,12 @@ _COMMANDS = {
         "Print a row for each point and kernel, and a column for each metric.",
         "sweeper show outputs/pi --sort duration --where 'threads >= 64' --top 10",
         "sweeper show outputs/pi --output pi.xlsx",
+    ),
+    "output": (
+        "results:output_",
+        "Print what the program printed at a point.",
+        "sweeper output outputs/pi",
+        "sweeper output outputs/pi blocks=1024,threads=64 --repeat 2",
     ),
     "report": (
         "results:report",
@@ -87,7 +94,7 @@ def _add_options(name: str, parser: argparse.ArgumentParser) -> None:
         add("-m", "--multirun", "--resolve", action="store_true", help=argparse.SUPPRESS)  # Hydra habits; always so
         add("-cn", "--config-name", help=argparse.SUPPRESS)
         add("-cp", "-cd", "--config-path", "--config-dir", default="", help=argparse.SUPPRESS)
-    if name in ("status", "cancel", "show", "report"):
+    if name in ("status", "cancel", "show", "output", "report"):
         add("directory", metavar="DIR")
     if name == "plan":
         add("--limit", type=int, default=20, metavar="N", help="list this many points; 0 for all (default: 20)")
@@ -105,6 +112,10 @@ def _add_options(name: str, parser: argparse.ArgumentParser) -> None:
         add("--top", type=int, metavar="N", help="only the first N rows")
         add("--minmax", "--min-max", action="store_true", help="add each metric's minimum and maximum")
         add("--output", metavar="FILE", help="also write a .csv, .xlsx or .parquet file")
+    elif name == "output":
+        add("point", nargs="?", default="best", metavar="POINT", help=_POINT)
+        add("--repeat", type=int, metavar="N", help="from 0 (default: one that failed, or else the first)")
+        add("--pass", dest="pass_name", metavar="NAME", help="plain, summary, trace or metrics")
     elif name == "report":
         add("--output", metavar="FILE", help="write it here instead")
     elif name == "compare":
@@ -128,7 +139,7 @@ def _add_options(name: str, parser: argparse.ArgumentParser) -> None:
         add("--shared", type=int, default=0, metavar="BYTES", help="static plus dynamic shared memory for each block")
     elif name == "metrics":
         add("containing", nargs="?", default="", metavar="TEXT", help="only those that mention this")
-    if name not in ("init", "cancel", "report", "import"):
+    if name not in ("init", "cancel", "output", "report", "import"):
         add("--format", choices=("table", "csv", "json", "markdown"), default="table")
 
 

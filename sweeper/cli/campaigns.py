@@ -13,7 +13,7 @@ from sweeper.cli.results import print_results
 from sweeper.errors import counted
 from sweeper.executors import EXECUTORS
 from sweeper.executors.base import Queue
-from sweeper.measure.setup import AUTO
+from sweeper.measure.tools import AUTO
 from sweeper.model import CPU
 from sweeper.planning.status import Status, status_of
 from sweeper.runner import run_campaign

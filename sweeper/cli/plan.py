@@ -75,7 +75,7 @@ def plan(arguments: Namespace) -> int:
         return 0
     executor = executor_for(campaign, arguments.out, strict=False)
     invocation, space = executor.invocation, campaign.space
-    setup = invocation.setup or choose_setup(invocation.specs, [], strict=False)
+    setup = invocation.setup or choose_setup(invocation.specs, [], invocation.past, strict=False)
     indices = invocation.own_share(invocation.plan()).indices if campaign.shard else np.arange(len(space))
     listed = []
     with under(campaign.source):

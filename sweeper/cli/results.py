@@ -1,4 +1,4 @@
-"""show, report, compare and import."""
+"""show, output, report, compare and import."""
 
 import dataclasses
 import logging
@@ -12,6 +12,7 @@ import pandas as pd
 from sweeper.analysis import flags
 from sweeper.analysis.findings import findings
 from sweeper.analysis.pivot import table_of
+from sweeper.analysis.printed import output_at
 from sweeper.analysis.ranking import best_points, in_words, ranked, why_no_best
 from sweeper.analysis.selection import select
 from sweeper.analysis.table import KINDS, Table
@@ -146,6 +147,11 @@ def show(arguments: Namespace) -> int:
         export(shown.public(metrics, extremes=arguments.minmax), Path(arguments.output), _units(table))
         log.info(f"Wrote {arguments.output}.")
     print_results(table, arguments.format, metrics, extremes=arguments.minmax, shown=shown)
+    return 0
+
+
+def output_(arguments: Namespace) -> int:
+    print(output_at(Store.open(arguments.directory), arguments.point, arguments.repeat, arguments.pass_name), end="")
     return 0
 
 

@@ -80,8 +80,9 @@ def _range(text: str, arguments: str) -> list[Value]:
         raise SweeperError(
             f"'{text}' has {count:,} values, past the limit of {MAX_VALUES:,}. Use a larger step, or pow2(first, last)."
         )
-    if isinstance(start, int) and isinstance(step, int) and not re.search(r"\.[0-9]*(?![0-9eE])", written):
-        return list(range(start, start + count * step, step))
+    if isinstance(start, int) and isinstance(step, int):
+        whole = range(start, start + count * step, step)
+        return [AsTyped(f"{n}.0", n) for n in whole] if re.search(r"\.[0-9]*(?![0-9eE])", written) else list(whole)
     return [float(first + index * stride) for index in range(count)]
 
 

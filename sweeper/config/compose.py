@@ -19,6 +19,7 @@ HYDRA_ADVICE = (
     "Hydra's launcher is not used. Use --out DIR for the folder, params for a sweep, and executor=slurm for a cluster."
 )
 _GROUPS = ("profiler", "metrics", "executor")  # keys whose value may name a group's choice
+_ROWS = "\0rows"  # stands for the rows of `points`, and can name no file
 _PARAMETER = re.compile(r"(?<!\\)\$\{(?:params|derive)\.(\w+)\}")
 
 
@@ -53,10 +54,11 @@ def _compose(written: dict[str, Any], path: Path | None, overrides: Sequence[Ove
             raise SweeperError(f"{each.key}={each.text}: only params are swept. Run once for each choice.")
 
     # OmegaConf takes a second for a few thousand rows, and rows hold nothing to compose.
-    rows = written.pop("points") if "${" not in str(written.get("points", "${")) else None
+    is_referred_to = "${points" in f"{written}{overrides}"
+    rows = written.pop("points") if "${" not in str(written.get("points", "${")) and not is_referred_to else None
     primary = {**written, "defaults": defaults if "_self_" in defaults else [*defaults, "_self_"]}
     words = [f"~{c.key}" if c.delete else f"{'' if c.key in listed else '+'}{c.key}={c.text}" for c in choices]
-    composed = composer.compose(mark_typed({**primary, "points": "rows"} if rows else primary), words)
+    composed = composer.compose(mark_typed({**primary, "points": _ROWS} if rows else primary), words)
     # A whole key is set before its parts, so that executor.time=5 executor=slurm means what it says.
     for each in sorted(overrides, key=lambda override: override.key.count(".")):
         if each not in choices:
@@ -65,7 +67,7 @@ def _compose(written: dict[str, Any], path: Path | None, overrides: Sequence[Ove
         name for name in (*listed, *(each.key for each in choices)) if OmegaConf.is_dict(composed._get_node(name))
     }
     config = _interpolate(_plain(composed), groups)
-    if rows and config.get("points") == "rows":
+    if rows and config.get("points") == _ROWS:
         config["points"] = rows
     _include_named_groups(config, composer)
     return config
@@ -94,6 +96,8 @@ def _override(config: DictConfig, override: Override) -> None:
         raise SweeperError(f"{name}: {top} is {before!r}, which has no keys. Override {top} whole.")
     elif name == "executor" and isinstance(value, str) and isinstance(before, dict):
         name = "executor.name"
+    elif top == "capture" and len(inner) == 2 and isinstance(pattern := (before or {}).get(inner[0]), str):
+        config[top][inner[0]] = {"pattern": pattern}
     elif name == "metrics":
         config.pop("optional_metrics", None)  # where a group's choice keeps its metrics
     if not override.delete:

@@ -50,7 +50,7 @@ class Composer:
         self._loader = ConfigLoaderImpl(search)
 
     def has(self, group: str, choice: str) -> bool:
-        return self._loader.repository.config_exists(f"{group}/{choice}")
+        return self._loader.repository.config_exists(f"{group}/{choice}.yaml")
 
     def compose(self, config: dict[str, Any], choices: Sequence[str] = ()) -> DictConfig:
         """`choices` override the defaults list. Hydra's own settings are left out: they take longer than the rest."""

@@ -12,7 +12,7 @@ from sweeper.config import fields, sections
 from sweeper.config.axes import axis_values
 from sweeper.config.fields import by_name, each, key, keys_of, text, whole
 from sweeper.config.points import Rows, inline_points
-from sweeper.config.sections import Build, Calls, Geometry, Repeats, Search
+from sweeper.config.sections import Build, Calls, Capture, Geometry, Repeats, Search
 from sweeper.config.template import Command, Template, Values
 from sweeper.errors import SweeperError
 from sweeper.model import AsTyped, Value, value_of
@@ -62,7 +62,7 @@ class Campaign:
     arch: str | None = key(sections.arch, None)
     sms: int | None = key(whole(1), None)
 
-    capture: Mapping[str, re.Pattern[str]] = key(by_name(sections.capture), {}, override="patterns")
+    capture: Mapping[str, Capture] = key(by_name(sections.capture), {}, override="patterns")
     check: tuple[Expression, ...] = key(each(fields.expression), (), override="text")
     fail_if: re.Pattern[str] | None = key(fields.pattern, None, override="pattern")
     objective: str = key(text, "duration")
@@ -108,17 +108,21 @@ class Campaign:
         return enumerate_space(axes, self.derived_values, self.where)
 
     @cached_property
-    def _spellings(self) -> dict[str, dict[Value | None, AsTyped]]:
-        columns = (column for axis in self.axes for column in axis.items())
-        found = {name: {v.value: v for v in values if isinstance(v, AsTyped)} for name, values in columns}
-        return {name: dict(spelt.items()) for name, spelt in found.items() if spelt}
+    def _spellings(self) -> dict[tuple[str, ...], dict[tuple[Value | None, ...], tuple[Value, ...]]]:
+        """For each axis, by its names: from its values at a point to those values as they were typed."""
+        found = {}
+        for axis in self.axes:
+            if any(isinstance(value, AsTyped) for values in axis.values() for value in values):
+                rows = zip(*axis.values(), strict=True)
+                found[tuple(axis)] = {tuple(map(value_of, row)): row for row in rows}
+        return found
 
     def placeholders(self, values: Values, **built_ins: str) -> Values:
         """What each {name} stands for at a point. A built-in that is not given stands for itself."""
         known = {"binary": "{binary}", "scratch": "{scratch}", "arch": self.arch or "{arch}", "bundled": _KERNELS}
         known_here = {**known, **built_ins, **values}
-        for name, spelt in self._spellings.items():
-            known_here[name] = spelt.get(values[name], values[name])
+        for names, spelt in self._spellings.items():
+            known_here.update(zip(names, spelt.get(tuple(values[name] for name in names), ()), strict=False))
         return known_here
 
     @property

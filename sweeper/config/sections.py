@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, cast
 
 from sweeper import passes
@@ -15,6 +16,8 @@ from sweeper.space.expression import Expression
 from sweeper.space.strategies import STRATEGIES
 
 MAX_REPEATS = MAX_CALLS = 10_000
+TAKES = ("last", "first", "min", "max", "mean", "sum", "text")
+_DECIMALS = {"point": ".", "comma": ","}
 
 
 @dataclass(frozen=True)
@@ -115,11 +118,41 @@ def search(value: Any) -> Search:
     return found
 
 
-def capture(value: Any) -> re.Pattern[str]:
-    found = fields.pattern(value)
-    if found.groups > 1:
-        raise SweeperError(f"'{value}' has {found.groups} groups. Keep one, round the number; write others as (?:...).")
-    return found
+@dataclass(frozen=True)
+class Capture:
+    pattern: re.Pattern[str] = key(fields.pattern, re.compile(""))
+    take: str = key(one_of(TAKES, "a way to take matches"), "last")
+    decimal: str | None = key(lambda value: _DECIMALS[one_of(_DECIMALS, "a decimal mark")(value)], None)
+
+    def __post_init__(self) -> None:
+        if not self.pattern.pattern:
+            raise SweeperError("pattern is missing. Give it a regular expression with a group round the number.")
+        others = set(range(1, self.pattern.groups + 1)) - {self.value_group, self.unit_group, self.name_group}
+        if others:
+            raise SweeperError(
+                f"'{self.pattern.pattern}' has {self.pattern.groups} groups. Keep one round the number, and write "
+                "others as (?:...); or name one (?P<unit>...), and one that tells lines apart (?P<name>...)."
+            )
+
+    @cached_property
+    def value_group(self) -> int:
+        named, groups = self.pattern.groupindex, range(1, self.pattern.groups + 1)
+        unnamed = [group for group in groups if group not in named.values()]
+        others = [group for name, group in named.items() if name not in ("name", "unit")]
+        return named.get("value") or (unnamed or others or [len(groups)])[-1]
+
+    @cached_property
+    def unit_group(self) -> int | None:
+        return None if (group := self.pattern.groupindex.get("unit")) == self.value_group else group
+
+    @cached_property
+    def name_group(self) -> int | None:
+        """With one, each name that the program prints gets a row of its own."""
+        return next((g for g in self.pattern.groupindex.values() if g not in (self.value_group, self.unit_group)), None)
+
+
+def capture(value: Any) -> Capture:
+    return read_section(Capture, value if isinstance(value, dict) else {"pattern": value})
 
 
 def shard(value: Any) -> tuple[int, int]:

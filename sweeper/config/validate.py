@@ -17,6 +17,7 @@ from sweeper.config.schema import BUILT_INS, KEYS, Campaign
 from sweeper.config.template import Template
 from sweeper.config.yaml_file import map_text
 from sweeper.errors import SweeperError, did_you_mean, under
+from sweeper.model import fits_a_float, value_of
 
 log = logging.getLogger("sweeper")
 
@@ -121,6 +122,13 @@ def _check_names(campaign: Campaign) -> None:
     for key, chosen in (("per", campaign.per), ("partition_by", campaign.partition_by or ())):
         with under(key):
             fields.each(fields.one_of(campaign.parameters, "a parameter"))(list(chosen))
+    for expression in (*campaign.where, *campaign.derived_values.values()):
+        for name, column in (pair for axis in campaign.axes for pair in axis.items() if pair[0] in expression.names):
+            numbers = list(map(value_of, column))
+            if any(isinstance(each, float) for each in numbers) and not all(map(fits_a_float, numbers)):
+                raise SweeperError(
+                    f"'{expression.text}' cannot be exact: {name} has fractions beside whole numbers past 2 ** 53."
+                )
     space = campaign.space
     used: set[str] = set()
     for key, names in _placeholders(campaign):

@@ -21,7 +21,7 @@ class Refused(SweeperError):
 class Executed:
     run: Run  # amended, if the profilers had to be changed
     rows: pd.DataFrame | None = None  # the current ones, if there was nothing to add to them
-    queued: bool = False  # the work is with a scheduler, and `Executor.queue` tells how it goes
+    queued: bool = False  # the work is left with a scheduler, and is not waited for
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,9 @@ class Executor:
 
     def execute(self, run: Run, plan: Plan) -> Executed:
         raise NotImplementedError
+
+    def wait(self, executed: Executed) -> None:
+        """Until a scheduler has done what `execute` gave it."""
 
     def script(self) -> str | None:
         """What it would submit, for `plan`."""

@@ -10,9 +10,12 @@ from sweeper.errors import SweeperError, counted, under
 from sweeper.executors.base import Executed, Executor
 from sweeper.executors.pool import Pool
 from sweeper.measure import provenance
+from sweeper.measure.pace import Pace
 from sweeper.measure.programs import Programs
-from sweeper.measure.setup import AUTO, Setup, choose_setup
-from sweeper.measure.worker import Blocked, Worker
+from sweeper.measure.setup import Setup, choose_setup
+from sweeper.measure.tools import AUTO
+from sweeper.measure.trial import Blocked, Trial
+from sweeper.measure.worker import Worker
 from sweeper.model import Scope
 from sweeper.passes import Role
 from sweeper.planning.invocation import Plan
@@ -59,7 +62,7 @@ class Local(Executor):
 
     def measure(self, run: Run, plan: Plan) -> tuple[Setup, pd.DataFrame | None]:
         """The set-up that it ended with; and the current rows, if there was nothing to add to them."""
-        setup, ruled_out, said = self.invocation.setup, set[tuple[str, Role]](), set[str]()
+        setup, said = self.invocation.setup, set[str]()
         assert setup
         while True:
             for note in (note for note in setup.notes if note not in said):
@@ -68,16 +71,29 @@ class Local(Executor):
             try:
                 return setup, self._attempt(setup, run, plan)
             except Blocked as blocked:
-                if self.campaign.profiler != AUTO or blocked.diagnosis.scope is Scope.REQUEST:
-                    raise CannotProfile(str(blocked)) from None
-                ruled_out |= {
-                    (blocked.pass_.profiler, role) for role in (blocked.pass_.kind.tool, Role.COUNTERS) if role
-                }
-                with under(self.campaign.source):
-                    setup = choose_setup(self.invocation.specs, self.invocation.gpus, ruled_out)
-                possible = ", ".join(map(str, setup.runnable)) or "nothing"
-                left = " The metrics pass stays pending." if setup.blocked else ""
-                log.warning(f"{blocked}\nCarrying on with what is possible: {possible}.{left}")
+                setup = self._work_round(blocked)
+
+    def _work_round(self, blocked: Blocked) -> Setup:
+        """Without the metrics that the GPU turned out to lack, or under `auto` without the profiler."""
+        invocation, past, scope = self.invocation, self.invocation.past, blocked.diagnosis.scope
+        news = set(blocked.lacking) - past.lacking - past.inaccessible
+        if news:
+            (past.lacking if scope is Scope.REQUEST else past.inaccessible).update(news)
+        elif self.campaign.profiler != AUTO or scope is Scope.REQUEST:
+            raise CannotProfile(str(blocked)) from None
+        else:
+            roles = [Role.COUNTERS] if blocked.pass_.kind.reads_counters else list(Role)
+            past.ruled_out.update((blocked.pass_.profiler, role) for role in roles)
+        try:
+            with under(self.campaign.source):
+                setup = choose_setup(invocation.specs, invocation.gpus, past)
+        except SweeperError as error:
+            raise CannotProfile(str(error)) from None
+        if not news:
+            possible = ", ".join(map(str, setup.runnable)) or "nothing"
+            left = " The metrics pass stays pending." if setup.blocked else ""
+            log.warning(f"{blocked}\nCarrying on with what is possible: {possible}.{left}")
+        return setup
 
     def _attempt(self, setup: Setup, run: Run, plan: Plan) -> pd.DataFrame | None:
         invocation, campaign, store, launcher = self.invocation, self.campaign, self.store, Launcher()
@@ -91,7 +107,11 @@ class Local(Executor):
             log.info(f"{campaign.name}: measuring{where}; passes: {passes}.")
         try:
             with launcher.watching(), Writer(store, run) as writer, under(campaign.source):
-                Pool(planner, launcher).run([Worker(store, programs, launcher, writer, gpus) for gpus in setup.workers])
+                trial, pace = Trial(writer, planner.stored.worked, retrying=campaign.retry), Pace()
+                workers = [Worker(store, programs, launcher, trial, pace, gpus) for gpus in setup.workers]
+                Pool(planner, launcher).run(workers)
+                if not launcher.stopping:
+                    trial.close()
         except OSError as error:
             raise store.cannot_write(error) from None
         finally:

@@ -19,7 +19,8 @@ class Gpu:
     uuid: str
     model: str
     capability: tuple[int, int]
-    handle: Any = field(compare=False, repr=False)
+    selector: str  # names it in CUDA_VISIBLE_DEVICES
+    handle: Any = field(compare=False, repr=False)  # NVML's, if there is NVML
 
     @property
     def arch(self) -> str:
@@ -34,9 +35,11 @@ def optional(query: Callable[[], Any]) -> Any:
         return None
 
 
-def _gpu(handle: Any, parent: Any) -> Gpu:
+def _gpu(handle: Any, parent: Any, index: int) -> Gpu:
     major, minor = pynvml.nvmlDeviceGetCudaComputeCapability(parent)
-    return Gpu(pynvml.nvmlDeviceGetUUID(handle), pynvml.nvmlDeviceGetName(handle), (major, minor), handle)
+    uuid = pynvml.nvmlDeviceGetUUID(handle)
+    selector = uuid if uuid.startswith(("GPU-", "MIG-")) else str(index)  # a Jetson's UUID has no prefix
+    return Gpu(uuid, pynvml.nvmlDeviceGetName(handle), (major, minor), selector, handle)
 
 
 def _card(index: int) -> list[Gpu]:
@@ -44,11 +47,11 @@ def _card(index: int) -> list[Gpu]:
     card = pynvml.nvmlDeviceGetHandleByIndex(index)
 
     def instance(slot: int) -> Any:
-        return optional(lambda: _gpu(pynvml.nvmlDeviceGetMigDeviceHandleByIndex(card, slot), card))
+        return optional(lambda: _gpu(pynvml.nvmlDeviceGetMigDeviceHandleByIndex(card, slot), card, index))
 
     split = (optional(lambda: pynvml.nvmlDeviceGetMigMode(card)) or [0])[0]
     slots = range(pynvml.nvmlDeviceGetMaxMigDeviceCount(card) if split else 0)
-    return [_gpu(card, card), *filter(None, map(instance, slots))]
+    return [_gpu(card, card, index), *filter(None, map(instance, slots))]
 
 
 def _cards() -> list[list[Gpu]]:
@@ -61,24 +64,36 @@ def _cards() -> list[list[Gpu]]:
     return [card for card in cards if card]  # CUDA does not count a card that this process may not open
 
 
-def ask_driver() -> dict[str, int]:
-    """SM counts by bare UUID, in CUDA's order; empty where there is no driver."""
+def ask_driver() -> list[dict[str, Any]]:
+    """What `driver.py` prints; empty where there is no driver."""
     answer = ask([sys.executable, "-I", "-S", driver.__file__]).strip().splitlines()
-    return dict(json.loads(answer[-1])) if answer else {}
+    return list(json.loads(answer[-1])) if answer else []
+
+
+def _without_nvml(setting: str | None) -> list[Gpu]:
+    found = ask_driver() if setting != "" else []
+    only = (setting or "0") if len(found) == 1 else None  # a Jetson's GPU cannot be chosen by its UUID
+    return [
+        Gpu(f"GPU-{f['uuid']}", f["model"], (f["major"], f["minor"]), only or f"GPU-{f['uuid']}", None) for f in found
+    ]
 
 
 def visible_gpus() -> list[Gpu]:
-    """Follows CUDA's reading of CUDA_VISIBLE_DEVICES: the list ends at the first entry that names no GPU."""
-    cards = _cards()
-    setting = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if setting is None:
-        return [gpu for card in cards for gpu in card[1:] or card]
-    entries = [entry.strip() for entry in setting.split(",")]
+    """In CUDA's order, and by its reading of CUDA_VISIBLE_DEVICES: the list ends at an entry that names no GPU."""
+    cards, setting = _cards(), os.environ.get("CUDA_VISIBLE_DEVICES")
+    if not cards:
+        return _without_nvml(setting)
+    entries = [entry.strip() for entry in (setting or "").split(",")]
     everything = [gpu for card in cards for gpu in card]
-    mixed = len({card[0].model for card in cards}) > 1
-    if mixed and any(map(str.isdigit, entries)) and os.environ.get("CUDA_DEVICE_ORDER") != "PCI_BUS_ID":
-        # CUDA numbers the fastest card first and NVML goes by bus, so only the driver knows what an index means.
-        entries = [gpu.uuid for bare in ask_driver() for gpu in everything if gpu.uuid.endswith(bare)] or entries
+    # CUDA numbers the fastest card first and NVML goes by bus, so among mixed cards only the driver knows the order.
+    reordered = len({card[0].model for card in cards}) > 1 and os.environ.get("CUDA_DEVICE_ORDER") != "PCI_BUS_ID"
+    asked = ask_driver() if reordered and (setting is None or any(map(str.isdigit, entries))) else []
+    by_driver = [gpu for each in asked for gpu in everything if gpu.uuid.endswith(each["uuid"])]
+    if setting is None:
+        usable = [gpu for card in cards for gpu in card[1:] or card]
+        first = by_driver[0] if by_driver else max(usable, key=lambda gpu: gpu.capability) if reordered else usable[0]
+        return sorted(usable, key=lambda gpu: gpu.model != first.model)
+    entries = [gpu.uuid for gpu in by_driver] or entries
     chosen: list[Gpu] = []
     for entry in entries:
         if entry.isdigit():
@@ -92,4 +107,4 @@ def visible_gpus() -> list[Gpu]:
 
 
 def sm_count(gpu: Gpu) -> int | None:
-    return next((sms for bare, sms in ask_driver().items() if gpu.uuid.endswith(bare)), None)
+    return next((each["sms"] for each in ask_driver() if gpu.uuid.endswith(each["uuid"])), None)

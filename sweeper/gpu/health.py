@@ -1,26 +1,36 @@
 """The state of a GPU: its settings for the record, and what may disturb a measurement."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import pynvml
 
 from sweeper.gpu.devices import Gpu, optional
 
-# From nvml.h: software power cap, hardware slowdown, software and hardware thermal slowdown, power brake.
-_THROTTLING = 0x04 | 0x08 | 0x20 | 0x40 | 0x80
+# From nvml.h: hardware slowdown, software and hardware thermal slowdown, and the power brake; the software power cap.
+_SLOWDOWN, _POWER_CAP = 0x08 | 0x20 | 0x40 | 0x80, 0x04
+
+
+def _read(gpu: Gpu, query: str, *arguments: object) -> Any:
+    """One of NVML's nvmlDeviceGet functions; None where there is no answer."""
+    return (
+        None
+        if gpu.handle is None
+        else optional(lambda: getattr(pynvml, f"nvmlDeviceGet{query}")(gpu.handle, *arguments))
+    )
 
 
 def settings(gpu: Gpu) -> dict[str, Any]:
-    milliwatts = optional(lambda: pynvml.nvmlDeviceGetEnforcedPowerLimit(gpu.handle))
+    milliwatts = _read(gpu, "EnforcedPowerLimit")
     return {
         "model": gpu.model,
         "uuid": gpu.uuid,
         "arch": gpu.arch,
-        "sm_clock_mhz": optional(lambda: pynvml.nvmlDeviceGetClockInfo(gpu.handle, pynvml.NVML_CLOCK_SM)),
-        "max_sm_clock_mhz": optional(lambda: pynvml.nvmlDeviceGetMaxClockInfo(gpu.handle, pynvml.NVML_CLOCK_SM)),
-        "memory_clock_mhz": optional(lambda: pynvml.nvmlDeviceGetClockInfo(gpu.handle, pynvml.NVML_CLOCK_MEM)),
+        "sm_clock_mhz": _read(gpu, "ClockInfo", pynvml.NVML_CLOCK_SM),
+        "max_sm_clock_mhz": _read(gpu, "MaxClockInfo", pynvml.NVML_CLOCK_SM),
+        "memory_clock_mhz": _read(gpu, "ClockInfo", pynvml.NVML_CLOCK_MEM),
         "power_limit_w": milliwatts and milliwatts / 1000,
-        "ecc": optional(lambda: bool(pynvml.nvmlDeviceGetEccMode(gpu.handle)[0])),
+        "ecc": (ecc := _read(gpu, "EccMode")) and bool(ecc[0]),
     }
 
 
@@ -30,14 +40,49 @@ def driver_version() -> str | None:
 
 
 def is_throttled(gpu: Gpu) -> bool:
-    return bool((optional(lambda: pynvml.nvmlDeviceGetCurrentClocksThrottleReasons(gpu.handle)) or 0) & _THROTTLING)
+    """A card such as the T4 is at its power cap whenever it works. That counts only below its base clock."""
+    reasons = _read(gpu, "CurrentClocksThrottleReasons") or 0
+    if reasons & _POWER_CAP and not reasons & _SLOWDOWN:
+        now, base, most = (
+            _read(gpu, query, pynvml.NVML_CLOCK_SM)
+            for query in ("ClockInfo", "DefaultApplicationsClock", "MaxClockInfo")
+        )
+        return bool(now and now < (base or (most or 0) / 2))
+    return bool(reasons & _SLOWDOWN)
+
+
+def _processes(gpu: Gpu, kind: str) -> set[int] | None:
+    """The unsuffixed function is _v3, which drivers before R510 lack."""
+    answers = (_read(gpu, f"{kind}RunningProcesses{version}") for version in ("", "_v2"))
+    return next(({process.pid for process in answer} for answer in answers if answer is not None), None)
 
 
 def compute_processes(gpu: Gpu) -> set[int]:
-    return {process.pid for process in optional(lambda: pynvml.nvmlDeviceGetComputeRunningProcesses(gpu.handle)) or []}
+    """Windows also lists every program that draws a window, and those are left out."""
+    found = _processes(gpu, "Compute") or set()
+    return found and found - (_processes(gpu, "Graphics") or set())
+
+
+def drives_display(gpu: Gpu) -> bool:
+    return bool(_read(gpu, "DisplayActive"))
+
+
+def caveats(gpus: Sequence[Gpu]) -> list[str]:
+    found = []
+    if any(map(drives_display, gpus)):
+        found.append(
+            f"The {gpus[0].model} drives a display, whose work adds noise to times and traffic to memory counters."
+        )
+    if any(_processes(gpu, "Compute") is None for gpu in gpus):
+        found.append(
+            "NVML cannot list this GPU's processes here, so launches that share it with others are not flagged."
+        )
+    return found
 
 
 def is_lost(gpu: Gpu) -> bool:
+    if gpu.handle is None:
+        return False
     try:
         pynvml.nvmlDeviceGetMemoryInfo(gpu.handle)
     except pynvml.NVMLError as error:

@@ -50,7 +50,8 @@ class Logged:
 
 
 def runs_in(path: Path, decimal: str | None) -> list[Logged]:
-    return [Logged(path, profile, rank_in(path)) for profile in read_profiles(path, decimal)]
+    found = read_profiles(path, decimal)
+    return [Logged(path, each, rank_in(path) if each.rank is None else each.rank) for each in found]
 
 
 def rows_of(path: Path, decimal: str | None = None) -> pd.DataFrame:
@@ -63,6 +64,8 @@ def rows_of(path: Path, decimal: str | None = None) -> pd.DataFrame:
         if problem := failure(logged.profile):
             log.warning(f"{path}: one of its runs failed: {problem}")
         else:
-            found.append(logged.result(point, digest(logged.content, str(number)), repeats[logged.profile.kind]))
-            repeats[logged.profile.kind] += 1
+            found.append(
+                logged.result(point, digest(logged.content, str(number)), repeats[logged.profile.kind, logged.rank])
+            )
+            repeats[logged.profile.kind, logged.rank] += 1
     return without_categories(results.as_table(found, IMPORTED, Layout({}, ())).to_pandas())

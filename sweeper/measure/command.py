@@ -42,6 +42,7 @@ def request_for(campaign: Campaign, setup: Setup, pass_: Pass, logs: str, stem: 
         calls=campaign.calls if counting else None,
         extra=campaign.profiler_args.get(pass_.name, ()),
         keep_report=campaign.keep_reports and counting,
+        help=setup.helps.get(pass_.profiler, ""),
     )
 
 
@@ -66,7 +67,7 @@ def launch_for(
         ranked = any(Path(word).name.partition(".")[0] in MPI_LAUNCHERS for word in prefix)
         request = request_for(campaign, setup, pass_, logs, f"{pass_.name}-{rank.PLACEHOLDER}" if ranked else "")
         tool = [setup.tools[pass_.profiler], *PROFILERS[pass_.profiler].command(request)]
-        env |= PROFILERS[pass_.profiler].environment
+        env |= PROFILERS[pass_.profiler].environment(tool[0])
         if ranked:
             chosen = ",".join(map(str, campaign.profile_ranks)) if campaign.profile_ranks else "all"
             tool = [sys.executable, "-I", "-S", rank.__file__, chosen, str(len(tool)), *tool]

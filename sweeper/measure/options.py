@@ -1,16 +1,16 @@
 """The passes that a campaign needs from given profilers, and the options that tell their results from others."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from sweeper.config.schema import Campaign
+from sweeper.measure.tools import Tools
 from sweeper.model import NO_PROFILER, Pass
 from sweeper.passes import KINDS, PLAIN, STATIC, SUMMARY, TRACE, PassKind, Role
-from sweeper.profilers.base import Profiler
 from sweeper.profilers.metrics import is_open_ended, requested
 
-Tools = dict[Role, Profiler]
+_READING = ("capture", "check", "fail_if")  # these change how the output is read, and not what is launched
 
 
 def options_of(campaign: Campaign, kind: PassKind) -> str:
@@ -24,7 +24,7 @@ def options_of(campaign: Campaign, kind: PassKind) -> str:
     if kind.is_timed:
         options["warmup"] = campaign.warmup
     if kind.is_timed or (kind.reads_counters and not any(each.is_timed for each in campaign.passes)):
-        options |= {key: written.get(key) for key in ("capture", "check", "fail_if")}
+        options |= {key: written.get(key) for key in _READING}
     if kind.tool:
         options |= {"kernels": written.get("kernels"), "ranks": campaign.profile_ranks}
         options["args"] = campaign.profiler_args.get(kind.name)
@@ -32,6 +32,17 @@ def options_of(campaign: Campaign, kind: PassKind) -> str:
         options |= {"calls": [campaign.calls.skip, campaign.calls.count], "keep_reports": campaign.keep_reports}
         options["metrics"] = sorted(filter(is_open_ended, requested(campaign)))
     return json.dumps({key: value for key, value in options.items() if value}, sort_keys=True, default=str)
+
+
+def launch_alike(options: str, others: str) -> bool:
+    """Whether two passes' options differ at most in how the program's output is read."""
+    first, second = ({k: v for k, v in json.loads(each).items() if k not in _READING} for each in (options, others))
+    return first == second
+
+
+def speaks_for_process(passes: Sequence[Pass]) -> PassKind | None:
+    """The one that captured numbers are stored from."""
+    return next((each.kind for each in passes if each.kind.is_timed or each.kind.reads_counters), None)
 
 
 def passes_for(campaign: Campaign, tools: Tools, metrics: Collection[str]) -> list[Pass]:

@@ -13,12 +13,18 @@ from sweeper.profilers.names import bare_name
 from sweeper.text.numbers import Numbers
 
 
-def collect(campaign: Campaign, pass_: Pass, request: Request, output: str) -> tuple[list[Sample], Diagnosis | None]:
+def collect(
+    campaign: Campaign, pass_: Pass, request: Request, code: int, output: str
+) -> tuple[list[Sample], Diagnosis | None]:
     profiler, profiles = PROFILERS[pass_.profiler], []
+    if code and not any(request.folder.iterdir()) and (refusal := profiler.refusal(request, code, output)):
+        return [], refusal
     try:
         for path in sorted(request.folder.iterdir()):
             rank = re.search(r"-rank-([0-9]+)", path.name)
-            profiles += [replace(each, rank=int(rank[1]) if rank else None) for each in profiler.read_own(path)]
+            profiles += [
+                replace(each, rank=int(rank[1]) if rank else None) for each in profiler.read_own(path, request)
+            ]
         profiles = profiles or profiler.profiles(profiler.parse(output, Numbers(".")))  # it could not open its log
     except SweeperError as error:
         return [], Diagnosis(str(error).rstrip("."), "", Scope.LAUNCH)

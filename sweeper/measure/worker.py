@@ -20,25 +20,23 @@ from sweeper.measure.command import Launch, launch_for, request_for, uses_scratc
 from sweeper.measure.judge import combined, judge
 from sweeper.measure.observers import OBSERVERS
 from sweeper.measure.observers.base import Observation, Observed, Observer
+from sweeper.measure.options import speaks_for_process
+from sweeper.measure.pace import Pace
 from sweeper.measure.profiled import collect
 from sweeper.measure.programs import Programs, Upcoming
+from sweeper.measure.setup import spans_nodes
+from sweeper.measure.trial import Blocked, Trial
 from sweeper.model import Diagnosis, Pass, Point, Result, Sample, Scope, Verdict
 from sweeper.process.launcher import Exit, Interrupted, Launcher
 from sweeper.process.output import Output
+from sweeper.profilers import PROFILERS
+from sweeper.profilers.metrics import is_optional
 from sweeper.store.folder import Store, unique
-from sweeper.store.writer import Writer
 
 _JOB_VARIABLES = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "SGE_TASK_ID")
 _SCHEDULERS_SIGNALS = {getattr(signal, name, signal.SIGTERM) for name in ("SIGTERM", "SIGUSR2")}
+_TEXT = (".csv", ".txt")
 _GRACE = 1.0  # seconds by which a scheduler's signal may reach the program before it reaches sweeper
-
-
-class Blocked(Exception):
-    """A cause that would hit every point."""
-
-    def __init__(self, pass_: Pass, diagnosis: Diagnosis) -> None:
-        super().__init__(f"{pass_.profiler}: {diagnosis}")
-        self.pass_, self.diagnosis = pass_, diagnosis
 
 
 @dataclass(slots=True)
@@ -54,18 +52,22 @@ class Work:
 
 
 class Worker:
-    def __init__(self, store: Store, programs: Programs, launcher: Launcher, writer: Writer, gpus: Sequence[Gpu]):
-        self._programs, self._launcher, self._writer, self._gpus = programs, launcher, writer, gpus
+    def __init__(
+        self, store: Store, programs: Programs, launcher: Launcher, trial: Trial, pace: Pace, gpus: Sequence[Gpu]
+    ):
+        self._programs, self._launcher, self._gpus = programs, launcher, gpus
+        self._trial, self._pace = trial, pace
         self._revisions, self._setup = programs.revisions, programs.setup
         self._campaign, self._sources = programs.revisions.specs.campaign, programs.revisions.specs.sources
         uuids = ",".join(gpu.uuid for gpu in gpus) or None
         self._where = self._setup.device, uuids, gpus[0].arch if gpus else None
-        self._env = {**os.environ, "CUDA_VISIBLE_DEVICES": uuids} if uuids else dict(os.environ)
+        self._env = dict(os.environ)
+        if gpus and not (spans_nodes() and len(self._setup.workers) == 1):  # other nodes' ranks would inherit it
+            self._env["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.selector for gpu in gpus)
         self._logs = str(store.logs) + os.sep
         self._scratch = store.scratch if uses_scratch(self._campaign) else None
         self._observers = [each for each in OBSERVERS if each.is_wanted(self._campaign, gpus)]
-        kinds = (each.kind for each in self._setup.passes)
-        self._speaks_for_process = next((kind for kind in kinds if kind.is_timed or kind.reads_counters), None)
+        self._speaks_for_process = speaks_for_process(self._setup.passes)
 
     def do(self, work: Work, upcoming: Upcoming) -> None:
         try:
@@ -98,47 +100,56 @@ class Worker:
             verdict = Verdict("failed", "no CUDA kernels were found in the program. Is cuobjdump installed?")
         found = tuple(samples) or (Sample("process", campaign.name, None),)
         work.results.append(Result(point, unique(), time.time(), pass_, found, 0, verdict, arch=arch))
-        self._writer.add(work.results[-1])
+        self._trial.add(work.results[-1], None, passes_bare=False)
 
     def _measure(self, work: Work, pass_: Pass, repeat: int, upcoming: Upcoming) -> None:
-        point, launch_id = work.point, unique()
+        point, launch_id, names = work.point, unique(), self._setup.native_metrics
         built = self._programs.runnable(point, upcoming)
-        started, launch, found = time.time(), None, Observation((), built.verdict)
-        if built.verdict.status == "ok":
+        started, launch, found, passes_bare = time.time(), None, Observation((), built.verdict), False
+        has_nothing_to_count = pass_.metrics and not request_for(self._campaign, self._setup, pass_, "").metrics
+        if built.verdict.status == "ok" and not has_nothing_to_count:
             logs, scratch = self._logs + launch_id, str(self._scratch / launch_id) if self._scratch else ""
             launch = launch_for(self._revisions, self._setup, pass_, point.values, built.program, logs, scratch)
-            found = self._launch(work, pass_, launch, logs, scratch)
+            found, passes_bare = self._launch(work, pass_, launch, logs, scratch)
         name, samples = launch.name if launch else self._campaign.name, list(found.samples)
-        for metric in pass_.metrics:
-            if all(sample.metric != metric for sample in found.samples):
-                problem = f"the profiler gave no value for {metric}" if found.verdict.status == "ok" else None
-                samples.append(Sample("process", name, metric, problem=problem))
+        for metric in (each for each in pass_.metrics if all(sample.metric != each for sample in found.samples)):
+            problem = f"the profiler gave no value for {metric}" if names[metric] else f"{metric} cannot be read here"
+            excused = found.verdict.status != "ok" or (not names[metric] and is_optional(self._campaign, metric))
+            samples.append(Sample("process", name, metric, problem=None if excused else problem))
         rows = tuple(samples) or (Sample("process", name, None),)
         result = Result(point, launch_id, started, pass_, rows, repeat, found.verdict, *self._where, found.details)
         work.results.append(result)
-        self._writer.add(result, vars(launch) if launch else None)
+        self._trial.add(result, vars(launch) if launch else None, passes_bare=passes_bare)
 
-    def _launch(self, work: Work, pass_: Pass, launch: Launch, logs: str, scratch: str) -> Observation:
-        campaign, kind, files = self._campaign, pass_.kind, self._revisions.files(work.point.values)
+    def _launch(self, work: Work, pass_: Pass, launch: Launch, logs: str, scratch: str) -> tuple[Observation, bool]:
+        """What came of it; and whether it failed under the profiler, but then passed without."""
+        campaign, kind = self._campaign, pass_.kind
         with self._programs.cache.no_builds() if campaign.builds and not kind.tool else contextlib.nullcontext():
             for _ in range(0 if work.warm else campaign.warmup):
-                self._run(launch, launch.bare, scratch, files, [])
+                self._run(work.point, pass_, launch, launch.bare, scratch)
             work.warm = True
             if kind.tool:
                 Path(logs).mkdir(parents=True)
             observed = Observed(campaign, self._gpus, work.point, pass_, launch.name, kind is self._speaks_for_process)
             observers = [each(observed) for each in self._observers]
-            ended, output = self._run(launch, launch.argv, scratch, files, observers)
+            ended, output = self._run(work.point, pass_, launch, launch.argv, scratch, observers)
             observations = [each.ended() for each in observers]
+        self._pace.ended(kind, ended.seconds)
 
         samples, diagnosis = [Sample.single("process", launch.name, "duration", "s", ended.seconds)], None
         details: dict[str, Any] = {}
         if kind.tool:
-            samples, diagnosis = collect(campaign, pass_, request_for(campaign, self._setup, pass_, logs), output.text)
+            samples, diagnosis = collect(
+                campaign, pass_, request_for(campaign, self._setup, pass_, logs), ended.code, output.text
+            )
             details["launches"] = {"seconds": [ended.seconds]}
         verdict = judge(campaign, ended, output, diagnosis)
+        passes_bare = False
         if failed := verdict.status != "ok":
             self._raise_unless_points_fault(pass_, ended, diagnosis, output, logs)
+            if not samples and self._may_be_profilers_fault(pass_, ended, diagnosis):
+                bare = self._run(work.point, pass_, launch, launch.bare, scratch)[0]
+                passes_bare = not bare.code and not bare.timed_out
         for each in observations:
             samples, verdict = [*samples, *each.samples], combined(verdict, each.verdict)
             details |= each.details
@@ -147,14 +158,22 @@ class Worker:
         elif scratch:
             shutil.rmtree(scratch, ignore_errors=True)
         work.seconds += ended.seconds if kind.is_timed else 0
-        return Observation(() if failed else samples, verdict, details)
+        return Observation(() if failed else samples, verdict, details), passes_bare
 
     def _run(
-        self, launch: Launch, argv: list[str], scratch: str, files: Sequence[Path], observers: Sequence[Observer]
+        self,
+        point: Point,
+        pass_: Pass,
+        launch: Launch,
+        argv: list[str],
+        scratch: str,
+        observers: Sequence[Observer] = (),
     ) -> tuple[Exit, Output]:
-        """In an empty scratch folder. Raises FileChanged unless `files` are as planned, before and after."""
+        """In an empty scratch folder. Raises FileChanged unless the point's files are as planned, before and after."""
+        files, began = self._revisions.files(point.values), time.time()
 
         def watch(marker: str) -> None:
+            self._pace.running(point, pass_, began)
             for observer in observers:
                 observer.running(marker)
 
@@ -192,7 +211,20 @@ class Worker:
             )
         if diagnosis and diagnosis.scope in (Scope.REQUEST, Scope.MACHINE, Scope.COUNTERS):
             _keep(output, logs)
-            raise Blocked(pass_, diagnosis)
+            said = "\n".join(
+                path.read_text("utf-8", "replace") for path in Path(logs).iterdir() if path.suffix in _TEXT
+            )
+            asked = request_for(self._campaign, self._setup, pass_, logs).metrics
+            raise Blocked(pass_, diagnosis, PROFILERS[pass_.profiler].refused_metrics(said, asked))
+
+    def _may_be_profilers_fault(self, pass_: Pass, ended: Exit, diagnosis: Diagnosis | None) -> bool:
+        if not pass_.kind.tool or ended.timed_out:
+            return False
+        if diagnosis and diagnosis.scope is Scope.EMPTY and not ended.code:  # the program may really have no kernels
+            may_be_blind = PROFILERS[pass_.profiler].may_miss_kernels and self._setup.has_other_timer
+            if not may_be_blind or self._campaign.kernels:
+                return False
+        return self._trial.wants_bare_launch(pass_.kind)
 
 
 def _keep(output: Output, logs: str) -> None:

@@ -15,6 +15,7 @@ from sweeper.gpu.toolkit import find_tool
 from sweeper.measure import provenance, static
 from sweeper.measure.options import options_of
 from sweeper.measure.setup import Setup, arch_for, choose_setup, possible_passes
+from sweeper.measure.tools import Experience
 from sweeper.model import Goal, Point, Value, point_id
 from sweeper.passes import KINDS
 from sweeper.profilers import metrics
@@ -22,6 +23,7 @@ from sweeper.space.space import Indices
 from sweeper.store.folder import Store
 from sweeper.store.plans import plan_name
 from sweeper.store.records import PassSet, Run
+from sweeper.store.stored import profilers_used
 
 _AT_ONCE = 50_000
 
@@ -50,12 +52,17 @@ class Invocation:
         """Unless `here`, other machines do the measuring. Unless `strict`, tools and sources need not be there."""
         self.campaign = campaign
         self.store = Store(Path("outputs", campaign.name) if out is None else out)
-        self.gpus = visible_gpus() if here else []
+        gpus = visible_gpus() if here else []
+        self.past = Experience(profilers_used(self.store) if gpus and self.store.runs else {})
+        measured_on = {device for device, _ in self.past.used}
+        self.gpus = sorted(
+            gpus, key=lambda gpu: gpu.model not in measured_on
+        )  # among mixed cards, a store keeps its own
         self.specs = BuildSpecs(campaign, arch_for(campaign, self.gpus), strict=strict)
         self.revisions = Revisions(self.specs, with_compilers=here)
         with under(campaign.source):
             metrics.requested(campaign)
-            self.setup: Setup | None = choose_setup(self.specs, self.gpus, strict=strict) if here else None
+            self.setup: Setup | None = choose_setup(self.specs, self.gpus, self.past, strict=strict) if here else None
             self.pass_sets = (
                 [PassSet(self.setup.device, self.setup.passes)] if self.setup else possible_passes(campaign)
             )

@@ -49,6 +49,8 @@ def status_of(store: Store, rows: pd.DataFrame, run: Run | None = None, only: Se
         if run.budget:  # a search plans as it goes
             ids = ids.union(rows.loc[rows["run_id"] == run.run_id, "point_id"].unique().astype(object))
             ids = ids[ids.isin(rows["point_id"].unique())]
+        if only is None and not run.budget and ids.empty:  # its plan is lost
+            ids = pd.Index(rows["point_id"].unique().astype(object))
         pending, failed, invalid = states_of(rows, ids, run)
     else:
         ids = pd.Index(rows["point_id"].unique().astype(object))

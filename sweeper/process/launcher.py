@@ -20,7 +20,7 @@ MARKER = "SWEEPER_LAUNCH"  # in the environment, where even a daemon that left t
 _TICK = 0.05
 _SHORT = 0.002
 _LINGER = 0.1  # seconds for which a child, such as tee, may go on printing after the program has ended
-_STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR2")
+_STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR2")
 
 
 class Interrupted(Exception):

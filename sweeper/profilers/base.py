@@ -1,5 +1,6 @@
 """What every profiler offers. One never launches the user's program, and never writes to a store."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,13 +8,19 @@ from typing import ClassVar
 
 from sweeper.config.sections import Calls
 from sweeper.errors import SweeperError
-from sweeper.gpu.toolkit import find_nvidia_tool
+from sweeper.gpu.toolkit import ask, find_nvidia_tool
 from sweeper.model import Diagnosis, Profile, Sample, Scope
 from sweeper.passes import METRICS, SUMMARY, TRACE, PassKind, Role
 from sweeper.profilers.diagnoses import Complaint, diagnose
 from sweeper.profilers.sums import LoggedRun
 from sweeper.profilers.vocabulary import NativeNames
 from sweeper.text.numbers import Numbers
+
+_REFUSED = re.compile(
+    r"(unrecogni[sz]ed option.*|(?:the )?argument .*for option.*is invalid|option .* is ambiguous.*"
+    r"|Illegal --\S+ argument.*|Encountered invalid option.*)",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -28,6 +35,7 @@ class Request:
     calls: Calls | None = None
     extra: tuple[str, ...] = ()  # the user's own options
     keep_report: bool = False
+    help: str = ""  # of the installed release
 
     def path(self, suffix: str) -> str:
         return str(self.folder / self.stem) + suffix
@@ -39,18 +47,20 @@ class Request:
     def has(self, *options: str) -> bool:
         return any(word.partition("=")[0] in options for word in self.extra)
 
+    def accepts(self, option: str) -> bool:
+        """Where a tool gives no help to go by, it is taken to be a recent one."""
+        return "--" not in self.help or bool(re.search(rf"{option}(?![\w-])", self.help))
+
     def defaults(self, *pairs: tuple[str, str]) -> list[str]:
         """Options that the user has not given, since the Nsight tools refuse one that comes twice."""
         return [word for pair in pairs if not self.has(pair[0]) for word in pair]
 
-    @property
-    def call_numbers(self) -> str | None:
-        """A pattern for the numbers, from 1, of the calls to measure."""
-        if self.calls and self.calls.count:
-            return f"^({'|'.join(str(self.calls.skip + n + 1) for n in range(self.calls.count))})$"
-        if self.calls and self.calls.skip:
-            return f"^(?!({'|'.join(str(n + 1) for n in range(self.calls.skip))})$)[0-9]+$"
-        return None
+
+def call_numbers(skip: int, count: int | None) -> str | None:
+    """A pattern for the numbers, from 1, of some calls; None for all of them."""
+    if count:
+        return f"^({'|'.join(str(skip + n + 1) for n in range(count))})$"
+    return f"^(?!({'|'.join(str(n + 1) for n in range(skip))})$)[0-9]+$" if skip else None
 
 
 class Profiler:
@@ -60,7 +70,9 @@ class Profiler:
     roles: ClassVar[Collection[Role]] = ()
     install_hint: ClassVar[str] = "Put it on PATH."
     folders: ClassVar[Sequence[str]] = ()  # patterns for where it is installed, besides the CUDA toolkit
-    environment: ClassVar[Mapping[str, str]] = {}  # added to each launch's
+    help_words: ClassVar[Sequence[str]] = ()  # that make it list its options, if releases differ in those
+    serialises: ClassVar[bool] = False  # it runs one kernel at a time, even to time them
+    may_miss_kernels: ClassVar[bool] = False  # where it cannot see the GPU, it reports no kernels and no error
     report_suffix: ClassVar[str | None] = None  # of the file that its GUI opens
     family: ClassVar[str | None] = None  # tools of one family are used on the same GPUs
     summary_has_shapes: ClassVar[bool] = True  # if not, the trace pass gives them
@@ -71,6 +83,13 @@ class Profiler:
 
     def find(self) -> str | None:
         return find_nvidia_tool(self.name, self.folders)
+
+    def help_of(self, tool: str) -> str:
+        return ask([tool, *self.help_words]) if self.help_words else ""
+
+    def environment(self, tool: str) -> Mapping[str, str]:
+        """What is added to each launch's."""
+        return {}
 
     def require(self, what: str, other_way: str) -> str:
         if tool := self.find():
@@ -92,7 +111,7 @@ class Profiler:
     def parse(self, text: str, numbers: Numbers) -> list[LoggedRun]:
         raise NotImplementedError
 
-    def read_own(self, path: Path) -> list[Profile]:
+    def read_own(self, path: Path, request: Request) -> list[Profile]:
         """One of the files that `command` made it write."""
         if path.suffix != ".csv":
             return []
@@ -124,6 +143,19 @@ class Profiler:
     def is_open_ended(self, name: str) -> bool:
         """Whether it gives metrics of other names when asked for this one."""
         return False
+
+    def refusal(self, request: Request, code: int, output: str) -> Diagnosis | None:
+        """For a tool that failed and left no file: why, if it never started the program."""
+        if not (match := _REFUSED.search(output[:2000])):
+            return None
+        if request.extra:
+            return Diagnosis(match[1].strip(" ."), "Correct profiler_args.", Scope.REQUEST)
+        remedy = f"This release of {self.name} refuses an option that sweeper needs. Install a newer one."
+        return Diagnosis(match[1].strip(" ."), remedy, Scope.MACHINE)
+
+    def refused_metrics(self, said: str, asked: Collection[str]) -> set[str]:
+        """Those of the metrics asked for that its output says it cannot give on this GPU."""
+        return set()
 
     def diagnose(self, lines: Iterable[str]) -> Diagnosis | None:
         return diagnose(lines, self.complaints)

@@ -28,7 +28,7 @@ _SHARED = (
         r"\S* ?does not exist or is not an executable|application not found", Scope.REQUEST, "Correct the command."
     ),
     Complaint(
-        r"ERR_NVGPUCTRPERM",
+        r"ERR_NVGPUCTRPERM|does not have permission to profile",
         Scope.COUNTERS,
         "Run as root, or have the driver loaded with NVreg_RestrictProfilingToAdminUsers=0; a container needs "
         f"SYS_ADMIN; on Windows, allow it in the NVIDIA Control Panel. {TIMING_STILL_WORKS}",

@@ -28,6 +28,11 @@ class Lines:
             self.at += len(line) + 1
             yield line
 
+    @property
+    def is_cut_off(self) -> bool:
+        """Whether the file ends within the line that was just read."""
+        return self.at > len(self.text)
+
     def take_calls(self, header: Sequence[str], value: str, keys: Sequence[str], numbers: Numbers) -> Iterator[Calls]:
         """Consume the comma-separated rows ahead in bulk, for as long as they are many and regular."""
         while self.text[self.at : self.at + 1].isdigit():

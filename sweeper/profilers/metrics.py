@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Collection
 from difflib import get_close_matches
 
 from sweeper import bundled
@@ -61,24 +62,36 @@ def requested(campaign: Campaign) -> dict[str, str]:
     return found
 
 
-def resolve(campaign: Campaign, profiler: Profiler, chip: str | None) -> dict[str, tuple[str, ...]]:
-    """The profiler's own names for each requested metric that it can measure."""
+def is_optional(campaign: Campaign, metric: str) -> bool:
+    name = requested(campaign)[metric]
+    return name in campaign.optional_metrics and name not in campaign.required_metrics
+
+
+def resolve(
+    campaign: Campaign, profiler: Profiler, chip: str | None, lacking: Collection[str], inaccessible: Collection[str]
+) -> dict[str, tuple[str, ...]]:
+    """The profiler's own names for each requested metric that it has. One that this GPU cannot give has none."""
     asked = requested(campaign)
     spellings = {
         stored: [[EVERYTHING]] if stored == EVERYTHING else profiler.spellings(stored, name)
         for stored, name in asked.items()
     }
     every_name = [name for each in spellings.values() for names in each for name in names]
-    lacking, similar = profiler.on_chip(every_name, chip) if chip else (set(), set())
-    found = {}
+    not_on_chip, similar = profiler.on_chip(every_name, chip) if chip else (set(), set())
+    absent, found = {*not_on_chip, *lacking, *inaccessible}, dict[str, tuple[str, ...]]()
     for stored, each in spellings.items():
-        if usable := next((names for names in each if not lacking.intersection(names)), None):
+        if usable := next((names for names in each if absent.isdisjoint(names)), None):
             found[stored] = tuple(usable)
             continue
-        problem = f"{profiler.name} has no '{asked[stored]}'" + (f" on the chip {chip}" if each else "")
-        if asked[stored] in campaign.optional_metrics and asked[stored] not in campaign.required_metrics:
-            log.warning(f"{problem}, so it is left out.")
-        else:
+        problem = f"{profiler.name} has no '{asked[stored]}'"
+        if is_barred := any(name in inaccessible for names in each for name in names):
+            problem = f"{profiler.name} may not read '{asked[stored]}' here, as on a MIG instance"
+        elif each:
+            problem += f" on the chip {chip}" if chip else " on this GPU"
+        if not is_barred and not is_optional(campaign, stored):
             close = did_you_mean(asked[stored], similar if each else METRICS.keys() - {stored})
             raise SweeperError(f"metrics: {problem}.{close} `sweeper metrics` lists the names that both tools take.")
+        log.warning(f"{problem}, so it is left out.")
+        if each:  # it stays in the pass, and gets a row with no value, so that the point is complete on any machine
+            found[stored] = ()
     return found

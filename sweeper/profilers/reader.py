@@ -2,12 +2,14 @@
 
 import functools
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from sweeper.errors import SweeperError, under
 from sweeper.model import Profile
 from sweeper.profilers import PROFILERS
 from sweeper.profilers.database import SQLITE
+from sweeper.profilers.prefixes import by_rank
 from sweeper.text.files import read_text
 from sweeper.text.numbers import with_numbers
 
@@ -26,7 +28,8 @@ def read_profiles(path: Path, decimal: str | None = None) -> list[Profile]:
         for profiler in PROFILERS.values():
             if (found := profiler.read_binary(path, start)) is not None:
                 return found
-        return [] if start.startswith(SQLITE) else _parse(read_text(path), decimal)
+        texts = {} if start.startswith(SQLITE) else by_rank(read_text(path))
+        return [replace(each, rank=rank) for rank, text in texts.items() for each in _parse(text, decimal)]
 
 
 def _parse(text: str, decimal: str | None) -> list[Profile]:

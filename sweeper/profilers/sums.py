@@ -65,9 +65,9 @@ class CallSums:
             total.low = None if low is None or total.low is None else min(low, total.low)
             total.high = None if high is None or total.high is None else max(high, total.high)
 
-    def add_word(self, subject: Subject, metric: str, word: str) -> None:
+    def add_word(self, subject: Subject, metric: str, word: str, count: int = 1) -> None:
         total = self._sum(subject, metric, "", "")
-        total.count, total.text = total.count + 1, word
+        total.count, total.text = total.count + count, word
 
     def add_missing(self, subject: Subject, metric: str, printed: str) -> None:
         self._sum(subject, metric, "", "").problem = f"the profiler printed '{printed}' for {metric}"

@@ -42,9 +42,9 @@ def _command(launch: Json | None) -> str | None:
 def _answer(table: Table, best: Best, commands: dict[str, Json]) -> dict[str, Any]:
     free = [name for name in table.parameters if name not in table.goal.per]
     return {
-        "problem": problem_of(table, best),
+        "problem": problem_of(table, best.row),
         "point": table.point(best.row, free) or "The only point",
-        "what": what_is_ranked(table, best),
+        "what": what_is_ranked(table, best.row),
         "value": quantity(best.value, table.units.get(table.objective, "")),
         "gain": f"{best.gain:.3g}" if best.gain >= 1.005 else None,
         "rivals": best.rivals,

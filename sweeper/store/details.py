@@ -1,15 +1,23 @@
 """Side tables, under details/<kind>/: what a launch gave that is not one number for each metric."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from sweeper.model import Result
 from sweeper.store import parquet
 from sweeper.store.folder import Store
 
-_COLUMNS = {"launches": {"seconds": pa.float64()}}  # of each kind, besides launch_id
+_TEXT = pa.string()
+_COLUMNS = {  # of each kind, besides launch_id
+    "launches": {"seconds": pa.float64()},
+    "output": {"program": _TEXT, "text": pa.large_string(), "left_out": pa.int64()},
+    "decimals": {"capture": _TEXT, "shown": _TEXT, "guessed": _TEXT},
+}
+_MERGED = 64 << 20  # bytes in memory, at most
 
 
 def _schema(kind: str) -> pa.Schema:
@@ -32,13 +40,29 @@ def write(store: Store, tables: dict[str, pa.Table]) -> None:
         parquet.write(store, store.details / kind, table)
 
 
-def read(store: Store, kind: str) -> pd.DataFrame:
-    schema = _schema(kind)
-    tables = parquet.read_all(store.details / kind, lambda path: parquet.read(path, schema))
-    return parquet.each_launch_once([*tables.values()] or [schema.empty_table()]).to_pandas()
+def read(store: Store, kind: str, launches: Collection[str] | None = None) -> pd.DataFrame:
+    schema, wanted = _schema(kind), None if launches is None else pa.array(list(launches), _TEXT)
+
+    def read_one(path: Path) -> pa.Table:
+        if wanted is None:
+            return parquet.read(path, schema)
+        chosen = pc.is_in(parquet.read(path, pa.schema([schema.field("launch_id")]))["launch_id"], wanted)
+        return parquet.read(path, schema).filter(chosen) if pc.any(chosen).as_py() else schema.empty_table()
+
+    tables = [table for table in parquet.read_all(store.details / kind, read_one).values() if len(table)]
+    return parquet.each_launch_once(tables or [schema.empty_table()]).to_pandas()
 
 
 def merge(store: Store) -> None:
     for kind in _COLUMNS:
-        if len(paths := parquet.files(store.details / kind)) > 1:
-            parquet.merge(store, paths, _schema(kind))
+        batches, room = list[list[Path]](), 0
+        for path in paths if len(paths := parquet.files(store.details / kind)) > 1 else ():
+            if (size := parquet.size_in_memory(path)) > _MERGED / 2:
+                continue
+            if size > room:
+                batches.append([])
+                room = _MERGED
+            batches[-1].append(path)
+            room -= size
+        for batch in (batch for batch in batches if len(batch) > 1):
+            parquet.merge(store, batch, _schema(kind))

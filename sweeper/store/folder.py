@@ -1,10 +1,11 @@
 """The folder, and the records in it that are not results."""
 
 import json
+import logging
 import os
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta, timezone
 from functools import cached_property
 from pathlib import Path
@@ -18,7 +19,8 @@ from sweeper.version import __version__
 
 R = TypeVar("R", Run, Node)
 _as_line = json.JSONEncoder(default=str).encode
-_RUN_TIME = "%Y%m%dT%H%M%S.%f"
+_RUN_TIME, _LONG_AGO = "%Y%m%dT%H%M%S.%f", "19700101T000000.000000-000000"
+log = logging.getLogger("sweeper")
 
 
 def unique() -> str:
@@ -32,6 +34,7 @@ class Store:
         self.results, self.logs, self.builds = self.path / "results", self.path / "logs", self.path / "builds"
         self.scratch, self.jobs, self.temporary = self.path / "scratch", self.path / "jobs", self.path / ".tmp"
         self.plans, self.details = self.path / "plans", self.path / "details"
+        self._damaged: set[Path] = set()
         self.written: dict[Path, Any] = {}  # tables, by the file that they were written to
         self.campaign_file, self.report_file = self.path / "campaign.yaml", self.path / "report.html"
 
@@ -62,13 +65,21 @@ class Store:
                     )
                 records.append(read(stored))
             except (ValueError, KeyError, TypeError):
-                raise SweeperError(f"{path} is damaged, or is not sweeper's. Move it out of the folder.") from None
+                self.warn_of_damage(path)
         return records
+
+    def warn_of_damage(self, path: Path) -> None:
+        """For a file that holds no results."""
+        if path not in self._damaged:
+            self._damaged.add(path)
+            log.warning(f"{path} is damaged, and is left out. The results are intact; delete it to end this warning.")
 
     @cached_property
     def runs(self) -> list[Run]:
-        """Oldest first."""
-        return self._records("runs", Run.from_json)
+        """Oldest first. Where every record is lost, the results still show their own layout."""
+        runs = self._records("runs", Run.from_json)
+        first = None if runs else next(self.results.rglob("part-*.parquet"), None)
+        return [Run(_LONG_AGO, Layout.of_file(first, self.results), self.path.name)] if first else runs
 
     def nodes(self) -> list[Node]:
         return self._records("nodes", Node.from_json)
@@ -96,6 +107,7 @@ class Store:
         if self.path.exists() and not self.path.is_dir():
             raise SweeperError(f"{self.shown} is a file, not a folder. Choose another --out.")
         others = [entry.name for entry in self.path.glob("[!.]*") if entry.name != "runs"]
+        others = [] if (self.path / "runs").is_dir() and self.temporary.is_dir() else others  # a store with no results
         self.refresh()  # after the listing, since another process may be making the store
         if not self.runs:
             if others:
@@ -127,6 +139,12 @@ class Store:
         """For an invocation that stored nothing."""
         (self.path / "runs" / f"{run_id}.json").unlink()
         shutil.rmtree(self.jobs / run_id, ignore_errors=True)
+
+    def share_logs(self, launch_id: str, other_id: str) -> None:
+        """For a launch that is stored again under another id."""
+        with suppress(OSError):
+            if (self.logs / launch_id).is_dir():
+                (self.logs / other_id).symlink_to(launch_id, target_is_directory=True)
 
     def record_node(self, node: Node, name: str) -> None:
         self._record(self.path / "nodes" / f"{node.run_id}-{name}.json", node.to_json())

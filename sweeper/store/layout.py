@@ -1,16 +1,17 @@
 """The columns of a store, the types of its parameters, and which of them name its folders."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote, unquote
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from sweeper.errors import SweeperError
-from sweeper.model import Value, as_text
+from sweeper.model import Value, as_text, fits_a_float
 
 FORMAT = 1
 MAX_PARTITIONS = 64
@@ -36,9 +37,11 @@ def column_of(parameter: str) -> str:
     return f"param_{parameter}" if parameter.lower() in COLUMNS else parameter
 
 
-def _type_of(values: Iterable[Value | None]) -> str:
+def _type_of(values: Collection[Value | None]) -> str:
     types = {kind.__name__ for kind in set(map(type, values))} - {"NoneType"}
-    return "float" if types == {"int", "float"} else "mixed" if len(types) != 1 else types.pop()
+    if types == {"int", "float"} and all(map(fits_a_float, values)):
+        return "float"
+    return "mixed" if len(types) != 1 else types.pop()
 
 
 def _is_word(value: Value | None) -> bool:
@@ -90,6 +93,20 @@ class Layout:
                 )
         return cls({name: _type_of(column) for name, column in values.items()}, tuple(keys))
 
+    @classmethod
+    def of_file(cls, path: Path, results: Path) -> "Layout":
+        """As far as one file of results shows it."""
+        keys = dict(part.partition("=")[::2] for part in path.parent.relative_to(results).parts)
+        types = {name: "int" if re.fullmatch("-?[0-9]+", text) else "str" for name, text in keys.items()}
+        names = {kind: name for name, kind in _TYPES.items()}  # text may be words or mixed, and mixed takes both
+        try:
+            schema = pq.read_schema(pa.BufferReader(path.read_bytes()))
+            types |= {field.name: names[field.type] for field in schema if field.name not in COLUMNS}
+        except (pa.ArrowException, KeyError):
+            raise SweeperError(f"{path} is damaged, or is not sweeper's. Move it out of the folder.") from None
+        plain = {c: c[6:] if c.startswith("param_") and c[6:].lower() in COLUMNS else c for c in types}
+        return cls({plain[column]: kind for column, kind in types.items()}, tuple(plain[column] for column in keys))
+
     def refusal(self, values: Values) -> str | None:
         """Why points with these values cannot be stored here."""
         for name in values.keys() - self.parameters.keys():
@@ -99,7 +116,11 @@ class Layout:
         for name, stored in self.parameters.items():
             for value in set(values[name]):
                 kind = type(value).__name__
-                if value is not None and stored not in (kind, "mixed") and (stored, kind) != ("float", "int"):
+                if (
+                    value is not None
+                    and stored not in (kind, "mixed")
+                    and not (stored == "float" and kind == "int" and fits_a_float(value))
+                ):
                     return f"holds '{name}' as {stored}, and {value!r} is {kind}"
                 if name in self.partition_by and not _fits_folder(value):
                     return f"names its folders after '{name}', which {value!r} cannot do"

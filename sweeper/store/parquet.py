@@ -28,7 +28,9 @@ def write(store: Store, folder: Path, table: pa.Table) -> None:
     path = folder / f"part-{unique()}.parquet"
     with store.writing(path) as temporary, temporary.open("wb") as file:
         content = pa.BufferOutputStream()
-        pq.write_table(table, content, compression="zstd")
+        # Without a dictionary, a long text counts in its file's size each time that it comes.
+        repeated = [field.name for field in table.schema if field.type != pa.large_string()]
+        pq.write_table(table, content, compression="zstd", use_dictionary=repeated)
         file.write(content.getvalue())
     if pa.total_allocated_bytes() < _REMEMBERED:
         store.written[path] = table
@@ -52,6 +54,15 @@ def read(path: Path, schema: pa.Schema) -> pa.Table:
         return table if table.schema == schema else table.cast(schema)
     except (pa.ArrowException, OSError, KeyError) as error:
         raise damaged(path, error) from None
+
+
+def size_in_memory(path: Path) -> int:
+    try:
+        with path.open("rb") as file:
+            facts = pq.read_metadata(file)
+    except pa.ArrowException as error:
+        raise damaged(path, error) from None
+    return sum(facts.row_group(at).total_byte_size for at in range(facts.num_row_groups))
 
 
 def read_all(folder: Path, read_one: Callable[[Path], pa.Table]) -> dict[Path, pa.Table]:

@@ -6,7 +6,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from sweeper.errors import SweeperError
 from sweeper.model import digest
 from sweeper.store.folder import Store
 from sweeper.store.records import Run
@@ -30,9 +29,10 @@ def read_plan(store: Store, run: Run) -> pd.Series:
     try:
         return pq.ParquetFile(pa.BufferReader(path.read_bytes())).read().to_pandas().set_index("point_id")["revision"]
     except FileNotFoundError:
-        return pd.Series([], dtype=object, name="revision")
-    except (pa.ArrowException, OSError):
-        raise SweeperError(f"{path} is damaged. It holds no results: delete it, and run the campaign again.") from None
+        pass
+    except (pa.ArrowException, OSError, KeyError):
+        store.warn_of_damage(path)
+    return pd.Series([], dtype=object, name="revision")
 
 
 def latest_planned(store: Store, runs: Sequence[Run]) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sweeper import passes
 from sweeper.frames import group_numbers
 from sweeper.model import IMPORTED, Pass
-from sweeper.passes import PassKind
+from sweeper.passes import PassKind, Role
 from sweeper.store import details, results
 from sweeper.store.folder import Store
 from sweeper.store.plans import latest_planned, read_plan
@@ -88,10 +88,13 @@ def _at_revision(launches: pd.DataFrame, planned: pd.DataFrame, run_ids: pd.Inde
 
 
 def _with_options_last_asked(launches: pd.DataFrame, runs: Sequence[Run]) -> pd.DataFrame:
-    asked = launches["run"] - launches["run"].max() - 1  # below any that a record asks for
+    # An invocation whose record is lost asked for its own launches' options.
+    run_ids = launches["run_id"].cat.categories
+    before = np.searchsorted(sorted(run.run_id for run in runs), list(run_ids)) - 0.5
+    asked = pd.Series(before[launches["run_id"].cat.codes], launches.index)
     last = {pair: at for at, run in enumerate(runs) for pair in run.options.items()}
     for (name, options), at in last.items():
-        asked = asked.mask((launches["pass_name"] == name) & (launches["options"] == options), at)
+        asked = asked.mask((launches["pass_name"] == name) & (launches["options"] == options) & (asked < at), at)
     launches = launches.assign(pass_=group_numbers(launches, ["place", "profiler", "pass_name"]))
     return launches[asked == asked.groupby(launches["pass_"]).transform("max")].copy()
 
@@ -175,6 +178,11 @@ class StoredWork:
         essential = [slots for kind, slots in self.states.items() if kind.is_essential]
         return self.invalid | self._any([(slots == FAILED).any(axis=1) for slots in essential])
 
+    @property
+    def worked(self) -> list[PassKind]:
+        """The passes that have a sound result for some point."""
+        return [kind for kind, slots in self.states.items() if (slots == OK).any()]
+
     def lacking(self, kind: PassKind) -> NDArray[np.int64]:
         """How many of a pass's slots each point must still fill."""
         slots = self.states[kind][:, : self.least_repeats if kind.is_timed else None]
@@ -201,3 +209,11 @@ def seconds_spent(store: Store, rows: pd.DataFrame, device: str | None, wanted: 
     profiled = details.read(store, "launches").merge(rows[["launch_id", "point_id"]].drop_duplicates().astype(object))
     spent = pd.concat([wall.set_index("point_id")["mean"], profiled.set_index("point_id")["seconds"]])
     return dict(spent.groupby(level=0, observed=True).sum())
+
+
+def profilers_used(store: Store) -> dict[tuple[str, Role], str]:
+    """By device and role, the one that made the latest sound result."""
+    rows = results.read(store, ["device", "profiler", "pass_name", "status", "revision", "started"])
+    rows = rows[(rows["status"] == "ok") & (rows["revision"] != IMPORTED)].sort_values("started")
+    latest = rows[["device", "pass_name", "profiler"]].drop_duplicates(keep="last").itertuples(index=False)
+    return {(device, role): profiler for device, name, profiler in latest if (role := passes.KINDS[name].tool)}

@@ -17,7 +17,7 @@ def scale_for(typical: float, unit: str) -> tuple[float, str]:
         return 0.01, "%"
     if unit == "s":
         return next((step for step in _TIME if abs(typical) >= step[0]), _TIME[-1])
-    if unit in ("B/s", "Hz") or (unit == "B" and abs(typical) >= 1e6):
+    if unit in ("B/s", "Hz", "FLOP/s") or (unit == "B" and abs(typical) >= 1e6):
         factor, prefix = next((step for step in _PREFIXES if abs(typical) >= step[0]), _PREFIXES[-1])
         return factor, prefix + unit
     return 1.0, unit

@@ -93,5 +93,5 @@ def as_typed(text: str) -> Value:
         value = int(text.replace("_", ""))
     if isinstance(value, str):
         return text
-    is_count = type(value) is int and re.fullmatch(r".*[eE].*|[+-]?[0-9]{1,3}(_[0-9]{3})+", text)
+    is_count = re.fullmatch(r"[-+.0-9]+[eE]\+?[0-9]+|[+-]?[0-9_]+_[0-9]{3}", text) and float(value).is_integer()
     return value if is_count or as_text(value) == text else AsTyped(text, value)

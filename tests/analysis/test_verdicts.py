@@ -129,4 +129,4 @@ def test_a_capture_or_a_parameter_may_share_a_metrics_name(cli, program, machine
     machine()
     words = ("params.duration=9007199254740993,0.5", "capture.ipc=i=(.)", "metrics=ipc", "--format", "json")
     row = cli("run", *words, "--", program("echo KERNEL k 5; echo i=7"), "{duration}").json()[0]
-    assert [row[key] for key in ("param_duration", "duration", "ipc", "captured_ipc")] == [0.5, 5e-9, 1.25, 7]
+    assert [row[key] for key in ("param_duration", "duration", "ipc", "captured_ipc")] == ["0.5", 5e-9, 1.25, 7]

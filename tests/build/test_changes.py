@@ -98,3 +98,34 @@ def test_an_input_behind_a_linked_folder_counts(cli, program, launches):
         Path("elsewhere/x").write_text(content)
         cli("run", "inputs=data", "--", program())
         assert len(launches()) == 1
+
+
+@pytest.mark.parametrize("how", ["link", "copied link", "new file"])
+def test_a_link_turned_or_a_source_added_during_a_sweep_leaves_points_pending(cli, program, how):
+    for version in "12":
+        Path(version).mkdir()
+        Path(version, "a.c").write_text(f"echo v={version}\n")
+    Path("now").symlink_to("1")
+    change = "cp 2/a.c 1/b.c" if how == "new file" else "ln -sfn 2 now"
+    Path("1/make.sh").write_text('{ echo "#!/bin/sh"; cat *.c "$@"; } > out; chmod +x out')
+    Path("2/make.sh").write_text(Path("1/make.sh").read_text())
+    program('{ echo "#!/bin/sh"; cat "$1"; } > "$3"; chmod +x "$3"', "cc")
+    build = "./cc now/a.c {t} {binary}" if how == "link" else "{copy: now, run: 'sh make.sh a.c -- {t}', output: out}"
+    Path("c.yaml").write_text(
+        f"build: {build}\ncommand: [sh, -c, '\"$0\"; {change}', '{{binary}}']\nparams: {{t: 'range(70)'}}\n"
+        "capture: {v: 'v=(.)'}"
+    )
+    assert "has changed since this run began" in cli("run", "c.yaml", code=1).err
+    assert set(sweeper.table("outputs/c")["v"]) == {1}
+
+
+def test_a_build_may_write_a_file_that_its_next_step_reads(cli, program):
+    Path("config.h").write_text("stale")
+    program('echo "echo v=$1" > config.h; sleep 0.05', "configure")
+    program('{ echo "#!/bin/sh"; cat "$1"; } > "$2"; chmod +x "$2"', "cc")
+    Path("c.yaml").write_text(
+        "build: ['./configure {t}', './cc config.h {binary}']\ncommand: '{binary}'\nparams: {t: 'range(6)'}\n"
+        "capture: {v: 'v=(.)'}"
+    )
+    assert "one at a time" in cli("run", "c.yaml").err
+    assert sweeper.table("outputs/c")["v"].tolist() == list(range(6))

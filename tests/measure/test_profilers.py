@@ -26,7 +26,8 @@ def test_each_combination_gets_its_time_and_occupancy_side_by_side(cli, program,
     ("cc", "tools", "used", "code"),
     [
         ((5, 2), ("ncu", "nvprof", "nsys"), ["nvprof", "nvprof"], 0),
-        ((7, 5), ("ncu", "nvprof", "nsys"), ["ncu", "ncu"], 0),
+        ((7, 5), ("ncu", "nvprof", "nsys"), ["nsys", "ncu"], 0),
+        ((7, 5), ("ncu", "nvprof"), ["ncu", "ncu"], 0),
         ((7, 5), ("nvprof",), ["nvprof"], 1),
         ((9, 0), ("nvprof", "nsys"), ["nsys"], 1),
         ((9, 0), (), [], 1),
@@ -65,12 +66,12 @@ def test_locked_counters_stop_a_named_profiler_at_once_and_auto_carries_on(
     assert remedy in cli("run", "profiler=ncu", *words, code=2).err
     assert len(calls()) == 1
     assert remedy in cli("run", *words, code=1).err
-    assert [call.tool for call in calls()] == ["ncu", "nsys", "nsys", "nsys"]
+    assert [call.tool for call in calls()] == ["nsys", "ncu", "nsys", "nsys"]
     status = cli("status", "outputs/app", "--format", "json").json()
     assert (status["pending"], status["failed"]) == (3, 0)
     monkeypatch.delenv("STANDIN_SAYS_NCU")
     cli("run", *words)
-    assert sweeper.table("outputs/app").query("profiler == 'ncu'")["achieved_occupancy"].tolist() == [0.5] * 3
+    assert sweeper.table("outputs/app")["achieved_occupancy"].tolist() == [0.5] * 3
 
 
 def test_no_kernels_and_missing_values_are_never_a_success_or_a_zero(cli, program, machine):

@@ -52,6 +52,7 @@ def test_a_whole_folder_imports_shows_and_reports(cli, corpus):
     said = cli("import", *(corpus / "ncu" / entry["file"] for entry in entries), "--out", "o", code=1).out
     assert f"{len(entries) - failed} read, {failed} failed, 0 skipped" in said
     assert len(cli("show", "o", "--format", "json").json()) > len(entries)
+    assert len(cli("show", "o", "--kind", "all", "--format", "json").json()) > len(entries)
     assert "failed" in cli("status", "o").out and cli("report", "o").out
 
 

@@ -136,7 +136,9 @@ def test_a_mangled_log_gives_rows_or_a_clear_error(data):
     try:
         assert read(mangled)["mean"].notna().any()
     except sweeper.SweeperError as error:
-        assert mangled != whole.encode() and re.search("damaged|ambiguous|unit|no measurements|printed", str(error))
+        assert mangled != whole.encode() and re.search(
+            "damaged|ambiguous|unit|no measurements|printed|lost the dashes", str(error)
+        )
 
 
 @given(st.data())

@@ -5,7 +5,8 @@ and `block` count as metrics. A metric that is neither given nor in USUAL is one
 filters work as each tool's manual says.
 
 With STANDIN_REPLAY_<TOOL>, a recorded file is the log instead. STANDIN_SAYS_<TOOL>[_METRICS] is a complaint to print
-in place of results, and STANDIN_ALSO_<TOOL> one to print beside them.
+in place of results, and STANDIN_ALSO_<TOOL> one to print beside them. STANDIN_LACKS_<TOOL> lists options that an older
+release has neither in its help nor in its parser. STANDIN_BARRED_NCU starts the metrics that MIG bars.
 """
 
 import csv
@@ -156,6 +157,14 @@ def setting(what, suffix=""):
 tool, *words = sys.argv[1:]
 if words == ["--version"] or "--chips" in words:
     sys.exit(print(f"stand-in {tool} 1.0"))
+lacks = (setting("LACKS") or "").split()
+if words[-1] == "--help":
+    traces = ", ".join(f"'{name}'" for name in ("cuda", "nvtx", "openacc") if name not in lacks)
+    known = "--config-file --print-units --print-kernel-base --kernel-name --sample --cpuctxsw --cuda-graph-trace"
+    sys.exit(print(*set(known.split()) - set(lacks), f"--trace=\n  Possible values are {traces} or 'none'."))
+for refused in (name for name in lacks for word in words if name in re.split("[=,]", word)):
+    print(f"unrecognised option '{refused}'")
+    sys.exit(255)
 options = {}
 while words[0] in FLAGS or words[0].startswith("-"):
     word = words.pop(0)
@@ -180,6 +189,9 @@ if "--export" in options:
     Path(expand(options["--export"])).write_text("a report")
 if says := setting("SAYS") or (counting and setting("SAYS", "_METRICS")):
     log.write_text(says)
+elif barred := [name for name in asked if name.startswith(setting("BARRED") or "\0")]:
+    log.write_text(f"==ERROR== Failed to access the following {len(barred)} metrics: {', '.join(barred)}\n")
+    sys.exit(9)
 elif setting("REPLAY"):
     shutil.copy(setting("REPLAY"), log)
 elif tool == "nsys":

@@ -1,4 +1,8 @@
-"""A stand-in for NVML. STANDIN_GPUS is JSON for each card: name, cc; and maybe mig, throttle, processes, lost_if."""
+"""A stand-in for NVML. STANDIN_GPUS is JSON for each card, and an empty list stands for no NVML at all.
+
+A card has a name and a cc. It may have a uuid, mig, throttle, clock, base_clock, display, processes, windows (those
+processes that draw), listing (the suffix of the only process list that its driver has) and lost_if.
+"""
 
 import json
 import os
@@ -19,7 +23,8 @@ def _cards():
 
 
 def nvmlInit():
-    pass
+    if not _cards():
+        raise NVMLError(12)
 
 
 def nvmlDeviceGetCount():
@@ -61,7 +66,15 @@ def nvmlSystemGetDriverVersion():
 
 
 def nvmlDeviceGetClockInfo(card, clock):
-    return 1000 * clock
+    return card.get("clock", 1000 * clock)
+
+
+def nvmlDeviceGetDefaultApplicationsClock(card, clock):
+    return card.get("base_clock", 585)
+
+
+def nvmlDeviceGetDisplayActive(card):
+    return card.get("display", 0)
 
 
 def nvmlDeviceGetEnforcedPowerLimit(card):
@@ -72,8 +85,22 @@ def nvmlDeviceGetCurrentClocksThrottleReasons(card):
     return card.get("throttle", 1)  # 1 is merely idle
 
 
+def _processes(card, version, key):
+    if card.get("listing", version) != version:
+        raise NVMLError(13)  # the function is not in the driver
+    return [SimpleNamespace(pid=pid) for pid in card.get(key, [])]
+
+
 def nvmlDeviceGetComputeRunningProcesses(card):
-    return [SimpleNamespace(pid=pid) for pid in card.get("processes", [])]
+    return _processes(card, "_v3", "processes")
+
+
+def nvmlDeviceGetComputeRunningProcesses_v2(card):
+    return _processes(card, "_v2", "processes")
+
+
+def nvmlDeviceGetGraphicsRunningProcesses(card):
+    return _processes(card, "_v3", "windows")
 
 
 def nvmlDeviceGetMemoryInfo(card):

@@ -81,21 +81,29 @@ class Slurm(Executor):
                 f"This campaign has {counted(len(active), 'task')} still in the queue, whose points are not submitted "
                 "again. Those keep the settings that they were submitted with. For more, run again afterwards."
             )
-        search_goes_on = not active and (len(due) or status_of(store, rows, run).pending)
-        if search_goes_on if self.campaign.search else len(due):
+        submits = len(due) > 0
+        if self.campaign.search:
+            submits = not active and (submits or status_of(store, rows, run).pending > 0)
+        if submits:
             order = np.random.default_rng(self.campaign.seed).permutation(due)
             parts = np.array_split(order, self._task_count(len(due)))
             self._submit(run, [{plan.ids[at]: int(plan.indices[at]) for at in part} for part in parts])
         elif not active:
             log.info("Nothing was left to submit.")
-            return Executed(run, queued=not self.settings.wait)
+        self._has_jobs = bool(active) or submits
+        return Executed(run, queued=not self.settings.wait)
+
+    def wait(self, executed: Executed) -> None:
+        store, run = self.store, executed.run
+        if not self._has_jobs:
+            return
         come_back = (
             f"Follow them with the same command, see them with `sweeper status {store.shown}`, or end them with "
             f"`sweeper cancel {store.shown}`."
         )
         if not self.settings.wait:
             log.info(f"The jobs are in the queue. {come_back}")
-            return Executed(run, queued=True)
+            return
         try:
             self._follow(run)
         except KeyboardInterrupt:
@@ -106,7 +114,6 @@ class Slurm(Executor):
             raise SweeperError(f"On a compute node: {error}")
         for note in dict.fromkeys(note for node in nodes for note in node.notes):
             log.warning(f"On a compute node: {note}")
-        return Executed(run)
 
     @staticmethod
     def queue(store: Store) -> Queue:

@@ -8,7 +8,7 @@ import re
 import shlex
 import subprocess
 import tempfile
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,10 @@ from sweeper.gpu.toolkit import ask, find_tool
 
 _WARNING = 10  # seconds before its time limit at which a task is told to stop; Slurm may be up to a minute earlier
 _DEFAULT_ARRAY_LIMIT = 1001
+_GPU_VARIABLES = ("gres", "gpus", "gpus_per_node", "gpus_per_task")
+# The SBATCH_* variables that an option clashes with, where those do not simply have its name.
+_VARIABLES: dict[str, Sequence[str]] = {"time": ("timelimit",), "mem": ("mem_per_node", "mem_per_cpu", "mem_per_gpu")}
+_VARIABLES |= dict.fromkeys(_GPU_VARIABLES, _GPU_VARIABLES)
 
 
 @dataclass(frozen=True)
@@ -58,12 +62,37 @@ def array_limit() -> int:
     return max(1, min(limits, default=_DEFAULT_ARRAY_LIMIT))
 
 
+def _gpu_request(gpus: Any, options: dict[str, Any]) -> dict[str, Any]:
+    """--gres counts for each node. --gpus counts for the job, but not every site has it."""
+    nodes = str(options.get("nodes", "any" if "ntasks" in options else 1))
+    if nodes == "1":
+        return {"gres": f"gpu:{gpus}"}
+    if nodes.isdigit() and isinstance(gpus, int) and (gpus % int(nodes) == 0 or gpus < int(nodes)):
+        return {"gres": f"gpu:{max(1, gpus // int(nodes))}"}
+    return {"gpus": gpus}
+
+
+@contextlib.contextmanager
+def _script_decides(options: Collection[str]) -> Iterator[None]:
+    """SBATCH_* variables override a script. Those for options that it leaves open stay, as the site's defaults."""
+    taken = {*options, "array_inx", "error", "no_requeue", "open_mode", "wait"}
+    taken |= {variable for option, variables in _VARIABLES.items() if option in taken for variable in variables}
+    hidden = {name: os.environ.pop(name) for each in taken if (name := f"SBATCH_{each.upper()}") in os.environ}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)
+
+
 def _parameters(job: Job) -> dict[str, Any]:
     campaign, slurm, folder = job.campaign, job.settings, job.folder
     options = {key.replace("-", "_"): value for key, value in slurm.options.items() if value is not False}
     gpus = options.pop("gpus", campaign.gpus if campaign.launches else 0)
     if gpus and not any(key == "gres" or key.startswith("gpus") for key in options):
-        options["gres"] = f"gpu:{gpus}"
+        options |= _gpu_request(gpus, options)
+    setup = [f"cd {shlex.quote(str(campaign.root))}", *slurm.setup]
+    if "cpus_per_task" in options:  # from 22.05, srun does not inherit it
+        setup.insert(1, f"export SRUN_CPUS_PER_TASK={shlex.quote(str(options['cpus_per_task']))}")
     if own := {"array", "output", "error", "chdir", "signal", "wrap"} & options.keys():
         raise SweeperError(f"executor.sbatch: sweeper sets --{own.pop()} itself. Remove it.")
     if re.search(r"[\n\\]", str(folder)):
@@ -80,7 +109,8 @@ def _parameters(job: Job) -> dict[str, Any]:
         "additional_parameters": {"requeue": True, **options},
         "array_parallelism": slurm.max_parallel or job.tasks,
         "map_count": job.tasks,
-        "setup": [f"cd {shlex.quote(str(campaign.root))}", *slurm.setup],
+        "setup": setup,
+        "nodes": None if "ntasks" in options else 1,
         "stderr_to_stdout": True,
         "wckey": None,  # submitit's own would be refused by a site that checks them
         "use_srun": False,  # so that `prefix` can be srun
@@ -102,14 +132,18 @@ def submit(job: Job) -> str:
         executor = SlurmExecutor(scratch)
         executor.parameters.update(_parameters(job))
         try:
-            return executor._submit_command(f"exec {shlex.join(job.argv)}").job_id
+            with _script_decides(executor.parameters["additional_parameters"]):
+                return executor._submit_command(f"exec {shlex.join(job.argv)}").job_id
         except (FailedJobError, FailedSubmissionError) as error:
             said = " ".join(str(error).split())
-            hint = (
-                "For a partition with no GPUs, set executor.gpus=0."
-                if re.search("gres|node config", said)
-                else "Check the keys under executor."
-            )
+            hint = "Check the keys under executor."
+            if re.search("MaxSubmit|job submit limit", said):
+                hint = (
+                    f"Each of its {job.tasks:,} tasks counts against the site's limit on jobs (`sacctmgr show "
+                    "qos`). Raise executor.chunk, the points for each task; or, for another limit, lower executor.time."
+                )
+            elif re.search("gres|node config", said):
+                hint = "For a partition with no GPUs, set executor.gpus=0."
             raise Refused(f"Slurm refused the job: {said.rstrip('.')}. {hint}") from None
 
 

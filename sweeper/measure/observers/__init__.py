@@ -3,5 +3,6 @@
 from sweeper.measure.observers.base import Observer
 from sweeper.measure.observers.captures import Captures
 from sweeper.measure.observers.health import GpuHealth
+from sweeper.measure.observers.kept import KeptOutput
 
-OBSERVERS: list[type[Observer]] = [Captures, GpuHealth]
+OBSERVERS: list[type[Observer]] = [Captures, GpuHealth, KeptOutput]

@@ -1,5 +1,6 @@
 """Watches a launch's GPUs for what would make its times unfair."""
 
+import re
 from collections.abc import Sequence
 
 from sweeper.config.schema import Campaign
@@ -8,6 +9,8 @@ from sweeper.gpu.devices import Gpu
 from sweeper.measure.observers.base import Observation, Observed, Observer
 from sweeper.model import Verdict
 from sweeper.process.launcher import MARKER
+
+_MEMORY = re.compile("dram|l2|lts__|memory")  # metrics of units that the whole GPU shares
 
 
 class GpuHealth(Observer):
@@ -22,6 +25,10 @@ class GpuHealth(Observer):
 
     def ended(self) -> Observation:
         self.running(None)
+        pass_ = self.launch.pass_
+        counts_memory = pass_.kind.reads_counters and (not pass_.metrics or _MEMORY.search(" ".join(pass_.metrics)))
+        if counts_memory and any(map(health.drives_display, self.launch.gpus)):
+            self._flags.add("display")
         return Observation(verdict=Verdict(flags=tuple(sorted(self._flags))))
 
     def running(self, marker: str | None) -> None:

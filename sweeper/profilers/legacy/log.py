@@ -19,7 +19,6 @@ def parse(text: str, numbers: Numbers) -> list[LoggedRun]:
     device, delimiter, header = None, ",", list[str]()
     lines = Lines(text)
     for line in lines:
-        cut_off = lines.at > len(lines.text)
         if named := re.match(r'"?# CUDA_DEVICE(?:_NAME)? [0-9]+ ([^,;"]+)', line):
             device = named[1].strip()
         elif "gputime" in line.lower() and (found := find_header(line, lambda names: {"method", "gputime"} <= names)):
@@ -34,7 +33,7 @@ def parse(text: str, numbers: Numbers) -> list[LoggedRun]:
         elif header and not line.startswith("#"):
             parts = cells(line, delimiter)
             row = dict(zip(header, parts, strict=False))
-            if cut_off and len(parts) < len(header) and activity_kind(row.get("method", "")) == "kernel":
+            if lines.is_cut_off and len(parts) < len(header) and activity_kind(row.get("method", "")) == "kernel":
                 continue  # its last number may have lost digits
             _add(runs[-1], row, device, numbers)
     return runs

@@ -3,14 +3,13 @@
 import csv
 import re
 import tempfile
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import ClassVar
 
 from sweeper.errors import SweeperError
 from sweeper.gpu.toolkit import ask
 from sweeper.model import Profile, Sample
-from sweeper.passes import Role
+from sweeper.passes import SUMMARY, Role
 from sweeper.profilers.base import Profiler, Request
 from sweeper.profilers.ncu import command, log, report
 from sweeper.profilers.ncu.complaints import COMPLAINTS
@@ -26,17 +25,31 @@ class Ncu(Profiler):
     roles = (Role.TIMES, Role.COUNTERS)
     install_hint = "Install Nsight Compute, which comes with the CUDA toolkit, and put ncu on PATH."
     folders = ("opt/nvidia/nsight-compute/*", "NVIDIA Corporation/Nsight Compute */target/windows-desktop-win7-x64")
-    environment: ClassVar = {"LC_ALL": "C"}  # even its CSV follows the locale
+    help_words = ("--help",)
+    serialises = True
     report_suffix = ".ncu-rep"
     family = "nsight"
     native_names = NativeNames(Path(__file__).with_name("metrics.csv"))
     complaints = COMPLAINTS
-    text_clue = r"==(prof|error|warning)==|kernel ?name|, (context|device) [0-9]|invocations"
+    text_clue = r"==(prof|error|warning)==|kernel ?name|, (context|device) [0-9]|invocations|address\W+source"
     command = staticmethod(command.command)
     parse = staticmethod(log.parse)
 
     def preference(self, role: Role, capability: tuple[int, int]) -> int:
         return 3 if capability >= (7, 0) else 0
+
+    def environment(self, tool: str) -> Mapping[str, str]:
+        return {"LC_ALL": "C"}  # even its CSV follows the locale
+
+    def read_own(self, path: Path, request: Request) -> list[Profile]:
+        if path.suffix != ".csv":
+            return []
+        text = path.read_text(encoding="utf-8", errors="replace")
+        return self.profiles(log.parse(text, Numbers("."), command.chosen_calls(request)))
+
+    def refused_metrics(self, said: str, asked: Collection[str]) -> set[str]:
+        listed = set(re.findall(r"\w+__\w+", said.partition("Failed to access the following")[2]))
+        return {name for name in asked if name.partition(".")[0] in listed}
 
     def modes(self, request: Request) -> dict[str, str]:
         return dict(re.findall(r"--(clock|cache)-control[= ](\w+)", " ".join(self.command(request))))
@@ -51,7 +64,8 @@ class Ncu(Profiler):
         with tempfile.TemporaryDirectory() as folder:  # ncu expands % in the name, and goes by its extension
             copy = Path(folder, "report.ncu-rep")
             copy.write_bytes(path.read_bytes())
-            printed = ask([ncu, "--config-file", "off", "--import", str(copy), *command.RAW_CSV], None)
+            options = command.raw_csv(Request(SUMMARY, Path(folder), "", help=self.help_of(ncu)))
+            printed = ask([ncu, *options, "--import", str(copy)], None)
         if not printed:
             raise SweeperError("ncu cannot open it. It is damaged, or from a newer ncu.")
         return self.profiles(log.parse(printed, Numbers(".")))

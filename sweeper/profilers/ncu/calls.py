@@ -25,22 +25,28 @@ class Call:
     count: int = 1
     values: dict[tuple[str, str], tuple[float | None, ...] | str] = field(default_factory=dict)
 
+    @staticmethod
+    def number(cell: str, numbers: Numbers) -> float | None:
+        if total := re.fullmatch(r"(.*[0-9]) [({].*[)}]", cell):  # and then its instances
+            cell = total[1]
+        # On the raw page a scaled value has six decimals after a point, whatever the locale.
+        return numbers.read(cell, telling=not re.fullmatch(r"[0-9]+\.[0-9]{6}", cell))
+
     def read(self, section: str, label: str, unit: str, cells: list[str], numbers: Numbers) -> None:
         """`cells` are one value; or a minimum, a maximum and an average."""
+        cells = [cell for cell in cells if cell] or [""]
+        values = tuple(self.number(cell, numbers) for cell in cells)
+        self.set(section, label, unit, cells[-1] if values[-1] is None else values)
+
+    def set(self, section: str, label: str, unit: str, value: tuple[float | None, ...] | str) -> None:
         factor, base = base_unit(unit)
         label = re.sub(r".* \((\w+__[\w.]+)\)$", r"\1", label)  # --print-metric-name label-name gives both
         label = label.lower() if "__" in label.partition(".")[0] else label
-        cells = [cell for cell in cells if cell] or [""]
-        # On the raw page a scaled value has six decimals after a point, whatever the locale.
-        values = [numbers.read(cell, telling=not re.fullmatch(r"[0-9]+\.[0-9]{6}", cell)) for cell in cells]
-        if values[-1] is None and (first := re.fullmatch(r"(.*[0-9]) [({].*[)}]", cells[-1])):
-            values = [numbers.read(first[1])]  # a total, then its instances
-        if re.fullmatch(r"gpu__time_duration\.(sum|avg)|Duration", label) and values[-1] and base != "s":
-            raise SweeperError(f"{label} has no unit of time. Put back the units that ncu printed.")
-        if (label, base) in self.values:
-            label = f"{section}: {label}"
-        scaled = tuple(value and in_base(value, factor) for value in values)
-        self.values[label, base] = cells[-1] if values[-1] is None else scaled
+        if isinstance(value, tuple):
+            if re.fullmatch(r"gpu__time_duration\.(sum|avg)|Duration", label) and value[-1] and base != "s":
+                raise SweeperError(f"{label} has no unit of time. Put back the units that ncu printed.")
+            value = tuple(None if each is None else in_base(float(each), factor) for each in value)
+        self.values[f"{section}: {label}" if (label, base) in self.values else label, base] = value
 
     def _whole(self, label: str) -> int | None:
         found = self.values.get((label, ""))
@@ -70,7 +76,7 @@ class Call:
                 extremes = (value[0], value[1]) if len(value) == 3 else None
                 sums.add(subject, label, unit, value[-1] or 0.0, count=self.count, extremes=extremes)
             elif not _MISSING.fullmatch(value):
-                sums.add_word(subject, label, value)
+                sums.add_word(subject, label, value, self.count)
             elif value:
                 sums.add_missing(subject, label, value)
 

@@ -1,9 +1,9 @@
 """ncu's command line for a pass."""
 
-from sweeper.profilers.base import Request
+from sweeper.config.sections import Calls
+from sweeper.profilers.base import Request, call_numbers
 from sweeper.profilers.vocabulary import EVERYTHING
 
-RAW_CSV = ("--csv", "--page", "raw", "--print-units", "base", "--print-kernel-base", "mangled")
 SUMMARY_METRICS = (
     "gpu__time_duration.sum",
     "launch__registers_per_thread",
@@ -12,16 +12,31 @@ SUMMARY_METRICS = (
 )
 
 
+def _either(request: Request, new: str, old: str) -> str:
+    return old if request.accepts(old) and not request.accepts(new) else new
+
+
+def raw_csv(request: Request) -> list[str]:
+    """The options that make it print what the parser reads best. Older releases lack some, or name them otherwise."""
+    words = request.defaults(("--config-file", "off")) if request.accepts("--config-file") else []
+    words += ["--csv", "--page", "raw", _either(request, "--print-units", "--units"), "base"]
+    return [*words, _either(request, "--print-kernel-base", "--kernel-base"), "mangled"]
+
+
+def chosen_calls(request: Request) -> Calls | None:
+    """None where the user's own options choose them."""
+    return None if request.has("--kernel-id", "--launch-count", "-c", "--launch-skip", "-s") else request.calls
+
+
 def command(request: Request) -> list[str]:
     counting = request.kind.reads_counters
     words = request.defaults(
-        ("--config-file", "off"),
         ("--clock-control", "none"),
         ("--target-processes", "all"),
         ("--replay-mode", "kernel"),
         ("--cache-control", "all" if counting else "none"),
     )
-    words += [*RAW_CSV, "--log-file", request.path(".csv")]  # this option expands no macros
+    words += [*raw_csv(request), "--log-file", request.path(".csv")]  # this option expands no macros
     names = list(request.metrics if counting else SUMMARY_METRICS)
     if EVERYTHING in names:
         names.remove(EVERYTHING)
@@ -33,11 +48,13 @@ def command(request: Request) -> list[str]:
         del extra[at : at + 2]
     if names:
         words += ["--metrics", ",".join(names)]
-    if request.kernels and not request.has("--kernel-name", "-k", "--kernel-name-base"):
-        words += ["--kernel-name", f"regex:^(?:{request.kernels})$"]
-    # --launch-count counts all kernels together; an invocation number is each kernel's own.
-    if request.call_numbers and not request.has("--kernel-id", "--launch-count", "-c", "--launch-skip", "-s"):
-        words += ["--kernel-id", f":::{request.call_numbers}"]
+    if request.kernels and not request.has("--kernel-name", "-k", "--kernel-name-base", "--kernel-regex"):
+        option = _either(request, "--kernel-name", "--kernel-regex")
+        words += [option, f"{'regex:' if option == '--kernel-name' else ''}^(?:{request.kernels})$"]
+    # --launch-count counts all kernels together, and --kernel-id counts each shape of a kernel apart. A kernel's first
+    # calls are among the first of each of its shapes, so ncu measures all those, and the parser picks from them.
+    if (calls := chosen_calls(request)) and calls.count:
+        words += ["--kernel-id", f":::{call_numbers(0, calls.skip + calls.count)}"]
     if request.keep_report:
         words += ["--force-overwrite", "--export", request.escaped_path(".ncu-rep")]
     return [*words, *extra]

@@ -1,13 +1,18 @@
 """ncu's details, raw and per-kernel summary pages, as text or CSV."""
 
 import re
+from collections import Counter
 
+from sweeper.config.sections import Calls
+from sweeper.errors import SweeperError
+from sweeper.profilers.columns import Columns, damaged
 from sweeper.profilers.diagnoses import is_complaint
 from sweeper.profilers.lines import Lines
 from sweeper.profilers.names import shape_of
 from sweeper.profilers.ncu.calls import Call, classified
+from sweeper.profilers.ncu.raw import RawPage
 from sweeper.profilers.sums import LoggedRun
-from sweeper.text.files import cells, find_header, heading
+from sweeper.text.files import find_header, heading
 from sweeper.text.numbers import Numbers
 
 _PROCESS = re.compile(r"\[([0-9]+)\] (.*)@\S+\s*")
@@ -19,34 +24,47 @@ _KERNEL = re.compile(
 _OLD_SUMMARY = re.compile(r"\s*(?:Kernel: )?(?P<name>\S.*?), Block Size .*, (?P<count>[0-9]+) invocations\s*")
 # The details page has these figures only within its advice.
 _EXCESS = re.compile(r"uncoalesced (global|shared) accesses resulting in a total of \S+ excessive (\w+) \(([0-9]+)%")
+_SOURCE_PAGE = re.compile(r"\W*(Address|Line No|#)\W+(Address\W+)?Source\b")
+_NUMBER = r"[-+]?[0-9][0-9.,]*"
+_UNIT = r"%|\w+/[\w/]+|[mun]?s(?:econd)?|[KMG]?(?:byte|hz)|cycle|inst|block|warp|thread|sector|request|SM"
+_ROW = re.compile(
+    rf"\s{{0,8}}(?!(?:OPT|INF|WRN|ERR)  )(\S.*?)(?: +({_UNIT}))?((?: +{_NUMBER}){{3}}| {{2,}}{_NUMBER})\s*"
+)
 _RULER = re.compile(r"\s*-{3,}(?: +-{3,}){2,}\s*")
 
 
 class _Log:
-    def __init__(self, numbers: Numbers) -> None:
-        self.numbers = numbers
+    def __init__(self, lines: Lines, numbers: Numbers, calls: Calls | None) -> None:
+        self.lines, self.numbers, self.calls = lines, numbers, calls
+        self.seen: Counter[tuple[str | None, str]] = Counter()  # each process's calls of each kernel
+        self.table: Columns | None = None
+        self.raw: RawPage | None = None
         self.batch: dict[str | None, LoggedRun] = {}  # the processes of one ncu command
         self.messages: list[str] = []
         self.found: list[LoggedRun] = []
         self.pid: str | None = None
+        self.has_source_page = False
         self.call: Call | None = None
         self.identity: object = None
-        self.delimiter, self.header, self.columns, self.units = ",", list[str](), list[str](), list[str]()
+        self.columns, self.units = list[str](), list[str]()
         self.capability, self.section, self.spans = "", "", list[int]()
 
     def read(self, line: str) -> None:
         if line.lstrip('"').startswith("==") or ("==" in line and is_complaint(line)):
-            if "Connected to process" in line and (self.batch or self.call or self.ended):
+            if "Connected to process" in line and (self.batch or self.call or self.seen or self.ended):
                 self.end_batch()
             self.messages.append(line)
-        elif self.header and self._csv_row(cells(line, self.delimiter)):
+        elif self.table and self._csv_row(self.table, line):
             pass
         elif "name" in line.lower() and (found := find_header(line, self._is_header)):
             self._begin_tables()
-            self.delimiter, self.header = found
-            self.columns, self.units = [heading(cell) for cell in self.header], []
-            if self.delimiter == ",":
+            self.table = Columns(*found, self.numbers)
+            self.columns, self.units = [heading(cell) for cell in self.table.header], []
+            self.raw = None if "metricname" in self.columns else RawPage(self.table.header, self.numbers)
+            if self.table.delimiter == ",":
                 self.numbers.presumed[","] = "."  # ncu never prints three decimals
+        elif _SOURCE_PAGE.match(line):
+            self.has_source_page = True
         else:
             self._text_line(line)
         if self.call and "excessive" in line and (advice := _EXCESS.search(line)):
@@ -69,6 +87,8 @@ class _Log:
     def _end_call(self) -> None:
         if self.call:
             self.call.add_to(self.batch.setdefault(self.pid, LoggedRun(self.pid)))
+        for pid, call in self.raw.take(self.units) if self.raw else ():
+            call.add_to(self.batch.setdefault(pid, LoggedRun(pid)))
         self.call, self.identity, self.spans = None, None, []
 
     def end_batch(self) -> None:
@@ -76,39 +96,46 @@ class _Log:
         for run in self.batch.values() or [LoggedRun()]:
             run.messages = self.messages
             self.found.append(classified(run))
-        self.batch, self.messages = {}, []
+        self.batch, self.messages, self.seen = {}, [], Counter()
 
-    def _csv_row(self, parts: list[str]) -> bool:
+    def _csv_row(self, table: Columns, line: str) -> bool:
+        parts = table.split(line)
         row = dict(zip(self.columns, parts, strict=False))
-        long = "metricname" in self.columns
         last = next((name for name in ("metricvalue", "average") if name in self.columns), self.columns[-1])
+        is_call = row.get("kernelname") and all(row.get(column, "0").isdigit() for column in ("id", "processid"))
         if last not in row:
+            if is_call and re.search(r"[A-Za-z]", row["kernelname"]) and not self.lines.is_cut_off:
+                raise damaged(line)
             return False
         if not row.get("kernelname"):
             self.units = self.units or (parts if any(parts) else [])
             return True
-        if (
-            not all(row.get(column, "0").isdigit() for column in ("id", "processid"))
-            or heading(row["kernelname"]) == "kernelname"
-        ):
+        if not is_call or heading(row["kernelname"]) == "kernelname":
             return False
+        if table.is_too_long(parts) or (row.get("metricname") and row.get("rulename")):
+            raise damaged(line)
         shape = shape_of(*(row.get(key, "") if "(" in row.get(key, "") else "" for key in ("gridsize", "blocksize")))
+        if self.raw:
+            if self._is_chosen(row.get("processid"), row["kernelname"]):
+                self.raw.add(row.get("processid"), row["kernelname"], shape, row.get("cc", ""), parts)
+            return True
         identity = [row.get(key) for key in ("id", "processid", "kernelname", "gridsize", "blocksize", "device")]
-        if not self.call or not long or identity != self.identity:
+        if not self.call or identity != self.identity:
             self._end_call()
             count = int(self.numbers.read(row.get("invocations", "1")) or 1)
             self.call, self.identity = Call(row["kernelname"], shape, row.get("cc", ""), count), identity
             self.pid = row.get("processid")
-        if not long:
-            for name, unit, cell in zip(self.header, self.units or [""] * len(parts), parts, strict=False):
-                if re.search(r"\w_\w", name) and (":" not in name or name.startswith("breakdown:")):
-                    self.call.read("", name, unit, [cell], self.numbers)
-        elif row.get("metricname"):
+        if row.get("metricname"):
             values = [row[key] for key in ("minimum", "maximum", "average", "metricvalue") if key in row]
             self.call.read(
                 row.get("sectionname", ""), row["metricname"], row.get("metricunit", ""), values, self.numbers
             )
         return True
+
+    def _is_chosen(self, pid: str | None, name: str) -> bool:
+        self.seen[pid, name] += 1
+        number = self.seen[pid, name] - (self.calls.skip if self.calls else 0)
+        return number > 0 and not (self.calls and self.calls.count and number > self.calls.count)
 
     def _text_line(self, line: str) -> None:
         if _RULER.fullmatch(line):
@@ -119,7 +146,7 @@ class _Log:
             self._end_call()
             if process[1] in self.batch:
                 self.end_batch()
-            self.pid, self.header = process[1], []
+            self.pid, self.table = process[1], None
         elif gpu := re.fullmatch(r"\s*Device [0-9]+, CC ([0-9.]+)\s*", line):
             self.capability = gpu[1]
         elif re.search(r", (Context|Device|Invocations) [0-9]", line) and (kernel := _KERNEL.fullmatch(line)):
@@ -135,7 +162,7 @@ class _Log:
             self.call = Call(kernel["name"], count=int(kernel["count"]))
         elif line.lstrip().startswith("Section: "):
             self.section, self.spans = line.partition(": ")[2].strip(), []
-        elif self.call and self.spans and (parts := self._by_ruler(line)):
+        elif self.call and (parts := self._by_ruler(line) if self.spans else _without_ruler(line)):
             self.call.read(self.section, parts[0], parts[1], parts[2:], self.numbers)
         elif is_complaint(line):
             self.messages.append(line)
@@ -153,9 +180,21 @@ class _Log:
         return None if prose or not parts[0] or parts[0] == "Metric Name" else parts
 
 
-def parse(text: str, numbers: Numbers) -> list[LoggedRun]:
-    log = _Log(numbers)
-    for line in Lines(text):
+def _without_ruler(line: str) -> list[str] | None:
+    """A row of a table whose dashes were filtered out: a label, perhaps a unit, and one value or three."""
+    match = _ROW.fullmatch(line) if line[:1] == " " else None
+    return [match[1], match[2] or "", *match[3].split()] if match else None
+
+
+def parse(text: str, numbers: Numbers, calls: Calls | None = None) -> list[LoggedRun]:
+    """`calls` chooses among each kernel's rows on the raw page."""
+    log = _Log(Lines(text), numbers, calls)
+    for line in log.lines:
         log.read(line)
     log.end_batch()
+    if log.has_source_page and not any(run.passes for run in log.found):
+        raise SweeperError(
+            "it is ncu's source page, which has lines of code and no figures for whole kernels. Import the .ncu-rep, "
+            "or print it with --page raw or --page details."
+        )
     return log.found

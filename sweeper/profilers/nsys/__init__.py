@@ -1,5 +1,6 @@
 """Nsight Systems."""
 
+import re
 import tempfile
 from pathlib import Path
 
@@ -11,8 +12,8 @@ from sweeper.profilers.base import Profiler, Request
 from sweeper.profilers.database import SQLITE, open_database
 from sweeper.profilers.nsys import export, stats
 
+_REPORTS = (".nsys-rep", ".qdrep", ".qdstrm")  # older releases' names come last
 _DEFAULTS = (
-    (("--trace", "-t"), "cuda,nvtx,openacc"),
     (("--sample", "-s"), "none"),
     (("--cpuctxsw",), "none"),
     (("--cuda-graph-trace",), "node"),  # by default a graph is traced as one unit, with no kernels
@@ -25,23 +26,28 @@ class Nsys(Profiler):
     install_hint = "Install Nsight Systems, which comes with the CUDA toolkit, and put nsys on PATH."
     folders = ("opt/nvidia/nsight-systems/*/bin", "NVIDIA Corporation/Nsight Systems */target-windows-x64")
     report_suffix = ".nsys-rep"
+    help_words = ("profile", "--help")
+    may_miss_kernels = True
     family = "nsight"
     text_clue = r"total ?time|grdx|skipped: "
     parse = staticmethod(stats.parse)
 
     def preference(self, role: Role, capability: tuple[int, int]) -> int:
-        return 2 if role is Role.TIMES and capability >= (6, 0) else 0
+        return 4 if role is Role.TIMES and capability >= (6, 0) else 0
 
     def command(self, request: Request) -> list[str]:
-        words = [f"{options[0]}={value}" for options, value in _DEFAULTS if not request.has(*options)]
+        listed = re.search(r"--trace=\s+Possible values are ([^.]*)", request.help)
+        traces = ",".join(name for name in ("cuda", "nvtx", "openacc") if not listed or name in listed[1])
+        defaults = [(("--trace", "-t"), traces), *(each for each in _DEFAULTS if request.accepts(each[0][0]))]
+        words = [f"{options[0]}={value}" for options, value in defaults if not request.has(*options)]
         if "%" not in request.path(""):  # its export expands macros a second time, so such a report is exported later
             words.append("--export=sqlite")
         return ["profile", *words, "-f", "true", "-o", request.escaped_path(""), *request.extra]
 
-    def read_own(self, path: Path) -> list[Profile]:
+    def read_own(self, path: Path, request: Request) -> list[Profile]:
         if path.suffix == ".sqlite":
             return self._read_export(path) or []
-        if path.suffix == self.report_suffix and not path.with_suffix(".sqlite").exists():
+        if path.suffix in _REPORTS[:2] and not path.with_suffix(".sqlite").exists():
             return self._read_report(path)
         return []
 
@@ -53,7 +59,7 @@ class Nsys(Profiler):
     def tidy(self, path: Path, *, keep_reports: bool) -> None:
         if path.suffix == ".sqlite":
             export.remove_environment(path)
-        elif path.suffix == self.report_suffix and not keep_reports:
+        elif path.suffix in _REPORTS and not keep_reports:
             path.unlink()
 
     def _read_export(self, path: Path) -> list[Profile] | None:

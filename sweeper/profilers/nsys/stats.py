@@ -2,13 +2,15 @@
 
 import re
 
+from sweeper.errors import SweeperError
 from sweeper.passes import SUMMARY, TRACE, PassKind
+from sweeper.profilers.columns import Columns, damaged
 from sweeper.profilers.diagnoses import is_complaint
 from sweeper.profilers.lines import Lines
 from sweeper.profilers.names import activity_kind, device_model, shape_of
 from sweeper.profilers.sums import CallSums, LoggedRun, Subject
 from sweeper.profilers.units import base_unit, in_base
-from sweeper.text.files import cells, find_header, heading
+from sweeper.text.files import find_header, heading
 from sweeper.text.numbers import Numbers
 
 _RULER = re.compile(r"\s*-{2,}(?: +-{2,}){3,}\s*")
@@ -92,9 +94,14 @@ def _by_ruler(line: str, starts: list[int]) -> list[str]:
     return [line[start:end].strip() for start, end in zip(starts, [*starts[1:], None], strict=True)]
 
 
+def _by_gaps(line: str) -> list[str]:
+    return re.split(r"\s{2,}", line.strip())
+
+
 def parse(text: str, numbers: Numbers) -> list[LoggedRun]:
     runs, lines = [LoggedRun()], Lines(text)
-    table, delimiter, starts, begun = None, "", list[int](), False
+    table, starts, begun = None, list[int](), False
+    delimited: Columns | None = None
     title = previous = ""
     sources: dict[tuple[int, PassKind, str], _Table] = {}
     for line in lines:
@@ -102,11 +109,19 @@ def parse(text: str, numbers: Numbers) -> list[LoggedRun]:
             starts = [0, *[match.start() for match in re.finditer("-+", line)][1:]]
             header = _by_ruler(previous, starts)
             table = _Table(header, title, numbers) if _is_header(set(header)) else None
-            delimiter, title, begun = "", "", False
+            delimited, title, begun = None, "", False
         elif re.search("total ?time|duration", line, re.IGNORECASE) and (found := find_header(line, _is_header)):
-            delimiter, table, title, begun = found[0], _Table(found[1], title, numbers), "", False
-            if delimiter == ",":
+            delimited = Columns(*found, numbers)
+            table, title, begun = _Table(delimited.header, title, numbers), "", False
+            if delimited.delimiter == ",":
                 numbers.presumed["."] = "."  # its CSV ignores the locale
+        elif "  " in line and re.search("total ?time|duration", line, re.IGNORECASE) and _is_header({*_by_gaps(line)}):
+            table, delimited, starts, begun = (
+                _Table(_by_gaps(line), title, numbers),
+                None,
+                [],
+                False,
+            )  # a rule may follow
         elif _TITLE.search(line):
             table, title = None, line
         elif _NEW_RUN.search(line) and (runs[-1].passes or runs[-1].messages):
@@ -115,10 +130,16 @@ def parse(text: str, numbers: Numbers) -> list[LoggedRun]:
         elif "SKIPPED:" in line and is_complaint(line):
             runs[-1].messages.append(line)
         elif table and line.strip():
-            row = dict(
-                zip(table.columns, cells(line, delimiter) if delimiter else _by_ruler(line, starts), strict=False)
-            )
+            parts = delimited.split(line) if delimited else _by_ruler(line, starts) if starts else _by_gaps(line)
+            row = dict(zip(table.columns, parts, strict=False))
             measured = Numbers().read(row.get("totaltime") or row.get("duration", "")) is not None
+            if measured and len(parts) > 3 and not starts and not delimited and len(parts) != len(table.columns):
+                raise SweeperError(
+                    "a table has lost the dashes under its header, which its empty cells need. Put them back."
+                )
+            misfit = delimited and (delimited.is_too_long(parts) or ("name" not in row and not lines.is_cut_off))
+            if misfit and measured and len(parts) > 3 and re.search("[A-Za-z]", line):
+                raise damaged(line)
             if measured and row.get("name") and (kind := table.kind(row)):
                 signature = (
                     tuple(table.printed.values()),
@@ -132,7 +153,7 @@ def parse(text: str, numbers: Numbers) -> list[LoggedRun]:
                 # Some reports tell of the same calls again, by grid or together with others.
                 if sources.setdefault((len(runs), table.pass_kind, kind), table) is table:
                     table.add(runs[-1].sums(table.pass_kind), row, kind)
-                if table.pass_kind is TRACE and delimiter == ",":
+                if table.pass_kind is TRACE and delimited and delimited.delimiter == "," and not delimited.has_index:
                     table.add_ahead(runs[-1].sums(TRACE), lines)
         previous = line if line.strip() else previous
     return runs

@@ -1,13 +1,15 @@
 """nvprof."""
 
-from collections.abc import Sequence
+import os
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from sweeper.gpu.toolkit import ask
 from sweeper.model import Diagnosis, Profile, Scope
 from sweeper.passes import Role
-from sweeper.profilers.base import Profiler
+from sweeper.profilers.base import Profiler, Request
 from sweeper.profilers.database import SQLITE, open_database
 from sweeper.profilers.nvprof import command, export, log
 from sweeper.profilers.nvprof.complaints import COMPLAINTS
@@ -15,6 +17,7 @@ from sweeper.profilers.vocabulary import METRICS, NativeNames
 from sweeper.text.numbers import Numbers
 
 _HERE = Path(__file__).parent
+_DLL_NOT_FOUND = 0xC0000135
 
 
 class Nvprof(Profiler):
@@ -32,13 +35,28 @@ class Nvprof(Profiler):
 
     def preference(self, role: Role, capability: tuple[int, int]) -> int:
         if capability < (7, 5):
-            return 4
+            return 5
         return 1 if role is Role.TIMES and capability < (8, 0) else 0
 
-    def read_own(self, path: Path) -> list[Profile]:
+    def environment(self, tool: str) -> Mapping[str, str]:
+        """On Windows it needs CUPTI's library, which the toolkit does not put on PATH."""
+        library = next(Path(tool).parent.parent.glob("extras/CUPTI/lib*/cupti*.dll"), None)
+        return {"PATH": os.pathsep.join([os.environ.get("PATH", ""), str(library.parent)])} if library else {}
+
+    def refusal(self, request: Request, code: int, output: str) -> Diagnosis | None:
+        if code % 2**32 == _DLL_NOT_FOUND:
+            remedy = "Put the toolkit's folder extras/CUPTI/lib64 on PATH."
+            return Diagnosis("it exited with 0xC0000135, which means that a DLL was not found", remedy, Scope.MACHINE)
+        return super().refusal(request, code, output)
+
+    def refused_metrics(self, said: str, asked: Collection[str]) -> set[str]:
+        names = re.findall(r'(?:Metric|Event) "([^"]*)" cannot be found', said)
+        return {name for name in asked if name.removeprefix("event:") in names}
+
+    def read_own(self, path: Path, request: Request) -> list[Profile]:
         if path.suffix == self.report_suffix:  # when it writes one, it prints no table
             return self.read_binary(path, SQLITE) or []
-        return super().read_own(path)
+        return super().read_own(path, request)
 
     def read_binary(self, path: Path, start: bytes) -> list[Profile] | None:
         if not start.startswith(SQLITE):

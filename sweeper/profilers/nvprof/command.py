@@ -3,7 +3,7 @@
 import re
 
 from sweeper.passes import SUMMARY, TRACE
-from sweeper.profilers.base import Request
+from sweeper.profilers.base import Request, call_numbers
 from sweeper.profilers.vocabulary import EVERYTHING
 
 CSV = ("--csv", "-u", "ns", "--demangling", "off")  # seconds would have too few decimals
@@ -20,9 +20,10 @@ def command(request: Request) -> list[str]:
         return [*words, "--print-gpu-trace", *request.defaults(("--concurrent-kernels", "off")), *request.extra]
 
     plain_kernels = re.fullmatch(r"[\w|]+", request.kernels or "")  # safe within a mangled name
-    if (request.call_numbers or plain_kernels) and not request.has("--kernels"):
+    numbers = request.calls and call_numbers(request.calls.skip, request.calls.count)
+    if (numbers or plain_kernels) and not request.has("--kernels"):
         name = f".*({request.kernels}).*" if plain_kernels else ""
-        words += ["--kernels", f"::{name}:{request.call_numbers or ''}"]  # it scopes only the options after it
+        words += ["--kernels", f"::{name}:{numbers or ''}"]  # it scopes only the options after it
     words += request.extra
     names = list(request.metrics)
     if request.keep_report:

@@ -29,6 +29,26 @@ COMPLAINTS = (
         "nvprof has no counters on this GPU. Use profiler=ncu, or passes=[summary].",
     ),
     Complaint(
+        r"incompatible CUDA driver version",
+        Scope.MACHINE,
+        "This nvprof is from a newer toolkit than the driver supports. Use an older toolkit's, or update the driver.",
+    ),
+    Complaint(
+        r"(This version of nvprof )?doesn't support the underlying device",
+        Scope.MACHINE,
+        "Use the nvprof of a toolkit that knows this GPU; from Turing on, use profiler=nsys_ncu.",
+    ),
+    Complaint(
+        r"(Events/metrics profiling is )?not supported on the virtualized GPU",
+        Scope.COUNTERS,
+        "Have profiling enabled for this vGPU on its host, or use passes=[summary].",
+    ),
+    Complaint(
+        r"hardware resource is busy",
+        Scope.COUNTERS,
+        "DCGM or another profiler holds the counters. Stop it, or run `dcgmi profile --pause`.",
+    ),
+    Complaint(
         r"unified memory profiling failed", Scope.LAUNCH, "Add --unified-memory-profiling off to profiler_args.summary."
     ),
     Complaint(r"Internal profiling error [0-9:]+|CUDA profiling error", Scope.LAUNCH, "Try again with retry=true."),

@@ -28,7 +28,7 @@ class _Log:
         for line in self.lines:
             if "==" in line and (message := _MESSAGE.search(line)):
                 self._message(message[1], message[2].rstrip(",;\t "), line)
-            elif self.table and (entries := self.table.read(line)):
+            elif self.table and (entries := self.table.read(line, cut_off=self.lines.is_cut_off)):
                 self._add(self.table, entries)
                 self._add(self.table, self.table.read_ahead(self.lines))
             elif table := find_table(line, self.numbers):

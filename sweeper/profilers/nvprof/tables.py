@@ -5,15 +5,17 @@ from dataclasses import dataclass
 
 from sweeper.errors import SweeperError
 from sweeper.passes import METRICS, SUMMARY, TRACE
+from sweeper.profilers.columns import Columns, damaged
 from sweeper.profilers.lines import Lines
 from sweeper.profilers.names import activity_kind, device_model, shape_of
 from sweeper.profilers.sums import CallSums, Subject
 from sweeper.profilers.units import base_unit, in_base, quantity
-from sweeper.text.files import cells, find_header, heading
+from sweeper.text.files import find_header, heading
 from sweeper.text.numbers import Numbers
 
 KILO = 1024
 _GAP = re.compile(r"\s{2,}|\t")
+_FIRST_CELL = re.compile(r"GPU activities|API calls|.+ \([0-9]+\)")  # of a row, and of no program's line
 _LAUNCH = (
     ("registers", ("registersperthread", "regs*")),
     ("static_shared_memory", ("staticsmem", "ssmem*")),
@@ -46,22 +48,29 @@ class Table:
     pass_kind = SUMMARY
 
     def __init__(self, line: str, header: list[str], delimiter: str | None, numbers: Numbers) -> None:
-        self.line, self.header, self.delimiter, self.numbers = line, header, delimiter, numbers
-        self.columns = tuple(map(heading, header))
+        self.cells = Columns(delimiter, header, numbers) if delimiter else None
+        self.line, self.delimiter, self.numbers = line, delimiter, numbers
+        self.header = self.cells.header if self.cells else header
+        self.columns = tuple(map(heading, self.header))
         self.has_events = "eventname" in self.columns
         self.units: Row = {}
         self.device: str | None = None
         self.kernel: str | None = None
         self.api = self.begun = False
 
-    def read(self, line: str) -> list[Entry]:
-        parts = cells(line, self.delimiter) if self.delimiter else self.split(line)
+    def read(self, line: str, *, cut_off: bool) -> list[Entry]:
+        parts = self.cells.split(line) if self.cells else self.split(line)
         row = dict(zip(self.columns, parts, strict=False))
         words = parts if self.delimiter else line.split()
         units_only = any(words) and all(re.fullmatch(r"|%|[mun]?s|[KMGT]?B(/s)?", word) for word in words)
         if units_only and not self.begun:
             self.units = row if self.delimiter else self._units_by_position(line)
-        return self.entries(row) if len(parts) >= len(self.columns) and not units_only else []
+        entries = self.entries(row) if len(parts) >= len(self.columns) and not units_only else []
+        if self.cells and (self.cells.is_too_long(parts) or (1 < len(parts) < len(self.columns) - 1 and not cut_off)):
+            named = any(re.search("[A-Za-z]", entry.subject.name) for entry in entries)
+            if named or _FIRST_CELL.fullmatch(parts[0]):
+                raise damaged(line)
+        return entries
 
     def _units_by_position(self, line: str) -> Row:
         ends = {match.end(): heading(match[0]) for match in re.finditer(r"\S+(?: \S+)*", self.line)}
@@ -188,7 +197,7 @@ class Trace(Table):
 
     def read_ahead(self, lines: Lines) -> list[Entry]:
         factor, unit = base_unit(self.units.get("duration", ""))
-        if self.delimiter != "," or unit != "s":
+        if not self.cells or self.cells.has_index or self.delimiter != "," or unit != "s":
             return []
         keys = ["name", "device", *(f"{what}{axis}" for what in ("grid", "block") for axis in "xyz")]
         keys += [names[0] for _, names in _LAUNCH]

@@ -1,0 +1,131 @@
+"""Reads the numbers that a program prints, and checks them: `capture`, `check` and `fail_if`."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from sweeper.config.schema import Campaign
+from sweeper.config.sections import Capture
+from sweeper.config.template import Values
+from sweeper.model import LINE, Sample, Verdict
+from sweeper.text.numbers import Numbers
+from sweeper.text.quantities import read_quantity
+
+MISSING = "missing_capture"
+MAX_LINES = 10_000  # names for one capture in one launch
+
+_OF_ALL: dict[str, Callable[[list[float]], float]] = {
+    "min": min,
+    "max": max,
+    "sum": math.fsum,
+    "mean": lambda values: math.fsum(values) / len(values),
+}
+
+
+@dataclass
+class Reading:
+    """What one launch printed. Values go by their capture, and then by their line's name or None."""
+
+    values: dict[str, dict[str | None, tuple[float | str, str]]] = field(default_factory=dict)  # each with its unit
+    problems: dict[str, str] = field(default_factory=dict)  # why a capture has no value
+    decimals: dict[str, list[Any]] = field(default_factory=lambda: defaultdict(list))  # for the side table
+
+    def samples(self, program: str) -> list[Sample]:
+        found = []
+        for metric, by_line in self.values.items():
+            for line, (value, unit) in by_line.items():
+                kind, name = ("process", program) if line is None else (LINE, line)
+                if isinstance(value, str):
+                    found.append(Sample(kind, name, metric, unit="", text=value))
+                else:
+                    found.append(Sample.single(kind, name, metric, unit, value))
+        return found
+
+
+class Matches:
+    """Gathers the matches in one launch's output, which may come in several parts."""
+
+    def __init__(self, campaign: Campaign) -> None:
+        self._campaign = campaign
+        self.found: dict[str, dict[str | None, list[str]]] = {name: {} for name in campaign.capture}
+        self._failure: str | None = None
+
+    def search(self, text: str, until: int | None = None) -> int:
+        """For matches that start before `until`. Returns where the next part must start, so as to repeat none."""
+        resume = until = len(text) + 1 if until is None else until
+        for name, capture in self._campaign.capture.items():
+            by_line = self.found[name]
+            for match in capture.pattern.finditer(text):
+                if match.start() >= until:
+                    break
+                resume = max(resume, match.end()) if capture.take in _OF_ALL else resume
+                line = (match[capture.name_group] or "").strip() if capture.name_group else None
+                unit = match[capture.unit_group] or "" if capture.unit_group else ""
+                kept = by_line.setdefault(line, []) if line in by_line or len(by_line) <= MAX_LINES else []
+                if len(kept) > 100 and capture.take not in _OF_ALL:  # the first few still show the decimal mark
+                    kept.pop()
+                kept.append((match[capture.value_group] or match[0]) + unit)
+        if self._campaign.fail_if and (failure := self._campaign.fail_if.search(text)):
+            self._failure = failure[0]
+        return resume
+
+    def read(self, decimals: Mapping[str, str] | None = None) -> Reading:
+        """`decimals` are the marks that other launches have shown, by capture."""
+        reading = Reading()
+        for name, capture in self._campaign.capture.items():
+            if not self.found[name]:
+                reading.problems[name] = f"the output does not match capture.{name}"
+            elif len(self.found[name]) > MAX_LINES:
+                reading.problems[name] = f"capture.{name} names more than {MAX_LINES:,} lines"
+            elif capture.take == "text":
+                reading.values[name] = {line: (each[-1].strip()[:1000], "") for line, each in self.found[name].items()}
+            else:
+                self._read_numbers(reading, name, capture, (decimals or {}).get(name))
+        return reading
+
+    def _read_numbers(self, reading: Reading, name: str, capture: Capture, shown_elsewhere: str | None) -> None:
+        evidence = Numbers()
+        for printed in (printed for each in self.found[name].values() for printed in each[:101]):
+            read_quantity(printed, evidence)
+        shown = evidence.verdict()
+        numbers, values = Numbers(capture.decimal or shown or shown_elsewhere), {}
+        for line, each in self.found[name].items():
+            taken = each if capture.take in _OF_ALL else [each[0 if capture.take == "first" else -1]]
+            read = [read_quantity(printed, numbers) for printed in taken]
+            if None in read:
+                odd = taken[read.index(None)].strip()[:50]
+                reading.problems[name] = f"{name} is '{odd}', not a finite number"
+                return
+            amounts, units = zip(*filter(None, read), strict=True)
+            if len(set(units)) > 1:
+                reading.problems[name] = f"the matches of {name} have units that cannot be compared"
+                return
+            values[line] = _OF_ALL.get(capture.take, min)(list(amounts)), units[0]
+        reading.values[name] = dict(values.items())
+        guessed = None if numbers.decimal else max(numbers.ambiguous, key=lambda cell: "," in cell, default=None)
+        if (shown or guessed) and not capture.decimal:
+            for column, value in (("capture", name), ("shown", shown), ("guessed", guessed)):
+                reading.decimals[column].append(value)
+
+    def verdict(self, reading: Reading, values: Values, *, checked: bool) -> Verdict:
+        """Unless `checked`, only `fail_if` applies."""
+        campaign, problems = self._campaign, reading.problems
+        if self._failure is not None:
+            return Verdict("wrong", f"the output matches fail_if: {' '.join(self._failure.split())[:200]}")
+        if not checked:
+            return Verdict()
+        needed = campaign.objective_needs.union(*(check.names for check in campaign.check))
+        for name in filter(needed.__contains__, problems):
+            return Verdict("wrong", problems[name])
+        for check in campaign.check:
+            used = {name: reading.values[name] for name in sorted(check.names & reading.values.keys())}
+            lines: list[str | None] = [line for each in used.values() for line in each if line is not None]
+            for line in dict.fromkeys(lines or [None]):
+                own = {name: found[0] for name, each in used.items() if (found := each.get(line) or each.get(None))}
+                if len(own) == len(used) and not check.value({**values, **own}):
+                    shown = ", ".join(f"{k} = {v if isinstance(v, str) else format(v, '.9g')}" for k, v in own.items())
+                    where = "" if line is None else f" for {line}"
+                    return Verdict("wrong", f"check '{check.text}' fails{where}{': ' + shown if shown else ''}")
+        return Verdict("ok", next(iter(problems.values())), (MISSING,)) if problems else Verdict()
