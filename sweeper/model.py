@@ -187,3 +187,5 @@ class Goal:
     per: Sequence[str] = ()
     derive: Mapping[str, str] = field(default_factory=dict)  # each after those that it uses
     derived_metrics: Sequence[str] = ()
+    baseline: Mapping[str, Value] = field(default_factory=dict)
+    scales_with: str | None = None  # the baseline's parameter, if it counts GPUs or ranks

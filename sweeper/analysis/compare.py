@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from sweeper.analysis import objective
-from sweeper.analysis.statistics import verdicts
+from sweeper.analysis.statistics import Estimate, verdicts
 from sweeper.analysis.table import Table
 from sweeper.analysis.versions import Version, differences
 from sweeper.errors import SweeperError, counted, did_you_mean
 from sweeper.frames import without_categories
+from sweeper.model import as_text, point_id
 from sweeper.profilers.names import normalised, without_arguments
 from sweeper.text.display import listed
 
@@ -28,7 +29,24 @@ class Comparison:
     regressed: bool
 
 
-def _keyed(version: Version, metric: str) -> pd.DataFrame:
+def _free(version: Version) -> dict[str, str]:
+    """The parameters that points are matched by, each with its column."""
+    return {name: column for name, column in version.table.parameters.items() if name not in version.fixed}
+
+
+def _point_keys(version: Version) -> pd.Series:
+    frame, free = version.table.frame, _free(version)
+    if not version.fixed:
+        return frame["point_id"].astype(object)
+    rows = frame[list(free.values())].to_numpy(dtype=object)
+    return pd.Series([point_id(dict(zip(free, row, strict=True))) for row in rows], frame.index, dtype=object)
+
+
+def _is_stale(frame: pd.DataFrame) -> pd.Series:
+    return frame["flags"].astype(str).str.contains("stale", na=False)
+
+
+def _keyed(version: Version, metric: str, *, by_point: bool) -> pd.DataFrame:
     frame = version.table.frame
     if not (frame["status"] == "ok").any():
         raise SweeperError(f"{version.label} has no point that worked. `sweeper status` says why.")
@@ -36,36 +54,45 @@ def _keyed(version: Version, metric: str) -> pd.DataFrame:
         raise SweeperError(f"{version.label} has no metric '{metric}'.{did_you_mean(metric, version.table.units)}")
     if frame[metric].dtype.kind != "f":
         raise SweeperError(f"'{metric}' is a word, not a number. Choose another --metric.")
-    frame = frame[(frame["status"] == "ok") & frame[metric].notna()]
-    keys = without_categories(frame[["point_id", "name", "device", "profiler"]]).assign(row=frame.index)
+    frame = frame[
+        (frame["status"] == "ok") & frame[metric].notna() & ~_is_stale(frame) & (frame["_leads"] | (not by_point))
+    ]
+    keys = without_categories(frame[["name", "device", "profiler"]])
+    keys = keys.assign(row=frame.index, point_id=_point_keys(version)[frame.index].to_numpy())
     # A process matches whatever its program is called, and a kernel whatever its arguments, unless it is overloaded.
-    keys["key"] = np.where(
-        frame["_kind"] == "process", "", [normalised(without_arguments(name)) for name in keys["name"]]
-    )
+    names = [normalised(without_arguments(name)) for name in keys["name"]]
+    keys["key"] = np.where((frame["_kind"] == "process") | by_point, "", names)
     overloaded = keys.duplicated(["point_id", "device", "profiler", "key"], keep=False)
     keys.loc[overloaded, "key"] = keys.loc[overloaded, "name"].map(normalised)
     return keys.fillna({"device": "", "profiler": ""})
 
 
 def compare(a: Version, b: Version, metric: str | None, threshold: float) -> Comparison:
-    if a.table.parameters.keys() != b.table.parameters.keys():
-        names = [", ".join(version.table.parameters) or "none" for version in (a, b)]
+    if _free(a).keys() != _free(b).keys():
+        names = [", ".join(_free(version)) or "none" for version in (a, b)]
         raise SweeperError(
             f"The parameters of {a.label} ({names[0]}) and of {b.label} ({names[1]}) differ, so no points match."
         )
     goal = b.table.goal
     in_total = not metric and goal.objective == "duration"  # as the objective, more calls are worse too
+    by_point = bool(a.fixed or b.fixed) and not metric  # variants seldom have the same kernels
     metric = metric or b.table.objective
-    left, right = _keyed(a, metric), _keyed(b, metric)
+    left, right = (_keyed(version, metric, by_point=by_point) for version in (a, b))
     several = [name for name in ("device", "profiler") if max(left[name].nunique(), right[name].nunique()) > 1]
     pairs = right.merge(left, on=["point_id", "key", *several], suffixes=("", "_a"))
-    failing = b.table.frame[(b.table.frame["status"] != "ok") & b.table.frame["point_id"].isin(left["point_id"])]
+    failing = b.table.frame[(b.table.frame["status"] != "ok") & _point_keys(b).isin(left["point_id"])]
+    failing = failing[~_is_stale(failing)]
     if pairs.empty and failing.empty:
-        raise SweeperError(f"{a.label} and {b.label} have no point and kernel in common with a value of {metric}.")
-    before, after = (
-        objective.estimates(table, objective.by_repeat(table, metric, in_total=in_total))[pairs[column].to_numpy()]
-        for table, column in ((a.table, "row_a"), (b.table, "row"))
-    )
+        why = _what_differs(a, b, left, right)
+        raise SweeperError(
+            f"{a.label} and {b.label} have no point and kernel in common with a value of {metric}. {why}"
+        )
+
+    def estimates(table: Table, rows: pd.Series) -> Estimate:
+        values = objective.of_points(table) if by_point else objective.by_repeat(table, metric, in_total=in_total)
+        return objective.estimates(table, values)[rows.to_numpy()]
+
+    before, after = estimates(a.table, pairs["row_a"]), estimates(b.table, pairs["row"])
     change = after.log() - before.log()
     maximize = goal.maximize if metric == b.table.objective else _more_is_better(metric, b.table)
     verdict, margin = verdicts(change, threshold, maximize=maximize)
@@ -82,6 +109,10 @@ def compare(a: Version, b: Version, metric: str | None, threshold: float) -> Com
     summary = _summary(frame, change.variance, f"total {metric}" if in_total else metric, threshold, maximize=maximize)
     for version, keys, column in ((a, left, "row_a"), (b, right, "row")):
         summary += _unmatched(version, keys[~keys["row"].isin(pairs[column])])
+        if stale := version.table.frame.loc[_is_stale(version.table.frame), "point_id"].nunique():
+            summary.append(
+                f"Left out of {version.label}: {counted(stale, 'point')} measured before the program changed."
+            )
     for row in failing.drop_duplicates("point_id").index[:_LISTED]:
         summary.append(
             f"Now {failing.at[row, 'status']} in {b.label}: {b.table.point(row)}: {failing.at[row, 'message']}"
@@ -90,11 +121,32 @@ def compare(a: Version, b: Version, metric: str | None, threshold: float) -> Com
     return Comparison(frame, metric, b.table.units.get(metric, ""), summary, differences(a, b), regressed)
 
 
+def _what_differs(a: Version, b: Version, left: pd.DataFrame, right: pd.DataFrame) -> str:
+    if left.empty or right.empty:
+        return f"{a.label if left.empty else b.label} has none that was measured with its own program."
+    first, second = a.table.frame.loc[left["row"]], b.table.frame.loc[right["row"]]
+    columns = {name: (first[column], second[_free(b)[name]]) for name, column in _free(a).items()}
+    if left["point_id"].isin(right["point_id"]).any():
+        columns = {"the kernel": (left["name"], right["name"])} | {
+            k: (left[k], right[k]) for k in ("device", "profiler")
+        }
+    apart = [
+        f"{name} is {listed(list(map(as_text, x.unique().tolist())), 4)} in A, and "
+        f"{listed(list(map(as_text, y.unique().tolist())), 4)} in B"
+        for name, (x, y) in columns.items()
+        if not set(x) & set(y)
+    ]
+    if not apart:
+        return "They have the same values, but in other combinations."
+    hint = " To compare across a parameter, write DIR@name=value for each side." if columns.keys() & _free(a) else ""
+    return f"They differ in this: {'. And '.join(apart)}.{hint}"
+
+
 def _more_is_better(metric: str, table: Table) -> bool:
     rate = metric in table.goal.derived_metrics and any(
         f"/{time}" in table.goal.derive[metric].replace(" ", "").replace("(", "") for time in ("duration", "wall_time")
     )
-    return rate or metric == "ipc" or (table.units[metric] in ("ratio", "%", "B/s") and "stall" not in metric)
+    return rate or metric == "ipc" or (table.units[metric] in ("ratio", "%", "B/s", "FLOP/s") and "stall" not in metric)
 
 
 def _summary(frame: pd.DataFrame, variance: Any, metric: str, threshold: float, *, maximize: bool) -> list[str]:

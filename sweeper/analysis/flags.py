@@ -1,24 +1,26 @@
 """Each table row's status, message and flags, and the advice that goes with a flag."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import numpy as np
 import pandas as pd
 
 from sweeper import passes
+from sweeper.analysis import objective
 from sweeper.analysis.table import Table
 from sweeper.errors import counted
 from sweeper.frames import group_numbers
-from sweeper.model import IMPORTED
+from sweeper.model import IMPORTED, LINE
 from sweeper.profilers.names import bare_name
 
 ADVICE = {
     "missing_kernel": "lack a kernel that most points ran, and cannot be the best. A launch probably failed unchecked.",
+    "missing_line": "lack a line of the objective that most points printed, and cannot be the best.",
     "stale": "were measured before the program changed, and are not ranked. Put them in params to measure them again.",
     "throttled": "ran while the GPU was throttled by heat or power. Let it cool, and add repeats.",
     "shared_gpu": "ran while another process was on the GPU. Choose a free one with CUDA_VISIBLE_DEVICES.",
     "display": "have memory counters that include the traffic of the display which the GPU drives.",
-    "outlier": "have a repeat far from the others, which the average includes. Add warmup=1, or more repeats.",
+    "outlier": "have a repeat whose objective is far from the others. Add warmup=1, or more repeats.",
     "mixed_shapes": "pool calls of several grid or block sizes. sweeper.load has each size's own rows.",
     "incomplete": "lack some of their measurements: see the message column, or `sweeper status`.",
     "missing_capture": "did not print a number that capture looks for.",
@@ -50,10 +52,13 @@ def add(table: Table, rows: pd.DataFrame, stale: Collection[str]) -> None:
     }
     raised["incomplete"] = raised.get("incomplete", False) | measurement.isin(noted.loc[minor, "measurement"])
     raised["mixed_shapes"] = frame["shape"] == "mixed"
-    raised["outlier"] = frame.index.isin(_with_outliers(table.repeats))
-    raised["missing_kernel"] = measurement.isin(_lacking_a_kernel(table))
+    kernels = (frame["_kind"] == "kernel") & frame["_total"].notna() & ~frame["_wall"]
+    raised["missing_kernel"] = measurement.isin(_lacking_one(table, kernels, bare_name))
+    lines = (frame["_kind"] == LINE) & objective.is_by_line(table)
+    raised["missing_line"] = measurement.isin(_lacking_one(table, lines, str))
     raised["stale"] = frame["point_id"].isin(stale)
-    frame["_unranked"] = raised["missing_kernel"] | raised["stale"]
+    frame["_unranked"] = raised["missing_kernel"] | raised["missing_line"] | raised["stale"]
+    raised["outlier"] = measurement.isin(_with_outliers(table))
     flags = np.full(len(frame), None, dtype=object)
     for name, mask in raised.items():
         flags[mask] = [f"{before},{name}" if before else name for before in flags[mask]]
@@ -65,24 +70,24 @@ def _first(rows: pd.DataFrame, column: str, measurement: pd.Series) -> pd.Series
     return measurement.map(found.astype(object)).astype(object)
 
 
-def _with_outliers(repeats: pd.DataFrame) -> pd.Series:
-    timed = repeats.loc[(repeats["metric"] == "duration").to_numpy(), ["row", "mean"]]
-    timed = timed[timed.groupby("row")["mean"].transform("size") >= 5]
-    median = timed.groupby("row")["mean"].transform("median")
-    distance = (timed["mean"] - median).abs()
-    return timed["row"][
-        (distance > _OUTLIER * distance.groupby(timed["row"]).transform("median")) & (distance > median / 10)
-    ]
+def _with_outliers(table: Table) -> pd.Series:
+    if table.repeats["repeat"].nunique() < 5:
+        return table.frame["_measurement"][:0]
+    values = objective.of_points(table)
+    values = values[values.groupby("row")["value"].transform("size") >= 5]
+    median = values.groupby("row")["value"].transform("median")
+    distance = (values["value"] - median).abs()
+    far = (distance > _OUTLIER * distance.groupby(values["row"]).transform("median")) & (distance > median.abs() / 10)
+    return table.frame.loc[values["row"][far], "_measurement"]
 
 
-def _lacking_a_kernel(table: Table) -> pd.Series:
-    """Measurements without a kernel that most points of their problem ran."""
-    frame = table.frame
-    ran = frame[(frame["_kind"] == "kernel") & frame["_total"].notna() & ~frame["_wall"] & (frame["status"] == "ok")]
+def _lacking_one(table: Table, rows: pd.Series, family: Callable[[str], str]) -> pd.Series:
+    """Measurements without one of these kernels or lines that most points of their problem have."""
+    ran = table.frame[rows & (table.frame["status"] == "ok")]
     if ran["name"].nunique() < 2:
         return ran["_measurement"][:0]
     seen = ran[["_measurement"]].assign(problem=group_numbers(ran, table.problem_columns))
-    seen["kernel"] = pd.factorize(ran["name"].map(bare_name))[0]  # a template's arguments may follow the parameters
+    seen["kernel"] = pd.factorize(ran["name"].map(family))[0]  # a template's arguments may follow the parameters
     seen = seen.drop_duplicates()
     points = seen.groupby("problem")["_measurement"].transform("nunique")
     usual = seen.groupby(["problem", "kernel"])["_measurement"].transform("size") * 2 > points

@@ -1,7 +1,7 @@
 """The objective, defined once. The best point, ties, search, repeats, `compare` and the report all take it from here.
 
 In each repeat it is a point's total kernel time, or its wall time where no profiler ran; any other metric is that of
-the point's longest kernel. Over the repeats it is their trimmed mean.
+the point's longest kernel, or the sum over its printed lines. Over the repeats it is their trimmed mean.
 """
 
 import pandas as pd
@@ -9,6 +9,7 @@ import pandas as pd
 from sweeper.analysis.statistics import Estimate, estimate
 from sweeper.analysis.table import Table
 from sweeper.frames import group_numbers
+from sweeper.model import LINE
 from sweeper.space.expression import Expression
 
 
@@ -44,15 +45,22 @@ def estimates(table: Table, values: pd.DataFrame) -> Estimate:
     return estimate(values["value"], values["row"], table.frame.index.to_numpy().max(initial=-1) + 1)
 
 
+def is_by_line(table: Table) -> bool:
+    """Whether the objective is captured for each of the lines that a program prints."""
+    of_lines = table.repeats.loc[table.repeats["kind"] == LINE, "metric"]
+    return bool(len(of_lines) and of_lines.isin(_needs(table, table.goal.objective)).any())
+
+
 def of_points(table: Table) -> pd.DataFrame:
     """The objective by repeat, of each point that can win. A point goes by its first row, its longest kernel's."""
-    frame = table.frame[["_measurement", "_wall", "status", "_unranked", "_kind"]]
-    frame = frame[(frame["status"] == "ok") & ~frame["_unranked"] & frame["_kind"].isin(["kernel", "process"])]
+    frame, by_line = table.frame[["_measurement", "_wall", "status", "_unranked", "_kind"]], is_by_line(table)
+    kinds = [LINE] if by_line else ["kernel", "process", LINE]
+    frame = frame[(frame["status"] == "ok") & ~frame["_unranked"] & frame["_kind"].isin(kinds)]
     is_kernel = frame["_kind"] == "kernel"
     frame = frame[is_kernel == is_kernel.groupby(frame["_measurement"]).transform("any")]
     first = frame.index.to_series().groupby(frame["_measurement"]).transform("first")
     is_time = table.objective == "duration"
-    counted = first[(first == first.index) | (is_time & ~frame["_wall"])]
+    counted = first[(first == first.index) | (is_time & ~frame["_wall"]) | by_line]
     values = by_repeat(table, table.objective, in_total=is_time)
     values = values[values["row"].isin(counted.index)]
     return values.assign(row=values["row"].map(counted)).groupby(["row", "repeat"], as_index=False, sort=False).sum()
@@ -67,4 +75,7 @@ def add(table: Table) -> None:
     own = pd.Series(estimates(table, values).value).reindex(frame.index)
     rank = own.groupby(group_numbers(frame, table.problem_columns)).rank("first", ascending=not table.goal.maximize)
     frame["_leads"] = own.notna()
+    if table.objective != "duration":
+        each_row = by_repeat(table, table.objective).groupby("row")["value"]
+        frame["_spread"] = (each_row.std() / each_row.mean().abs()).mask(each_row.std() == 0, 0.0)
     frame["_objective"], frame["_rank"] = (each.groupby(frame["_measurement"]).transform("max") for each in (own, rank))

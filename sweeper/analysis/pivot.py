@@ -1,5 +1,6 @@
 """From long rows to the wide table."""
 
+import contextlib
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -7,13 +8,15 @@ import numpy as np
 import pandas as pd
 
 from sweeper import passes
-from sweeper.analysis import flags, objective
+from sweeper.analysis import baseline, flags, objective
+from sweeper.analysis.activities import activities_of
 from sweeper.analysis.harmonise import harmonise
 from sweeper.analysis.measurements import join
 from sweeper.analysis.pooling import pool
-from sweeper.analysis.table import LEADING, TRAILING, Table
+from sweeper.analysis.table import LEADING, SUMMARIES, TRAILING, Table
+from sweeper.errors import SweeperError
 from sweeper.frames import group_numbers, without_categories
-from sweeper.model import Goal
+from sweeper.model import LINE, Goal
 from sweeper.profilers.vocabulary import METRICS
 from sweeper.space.expression import Expression
 from sweeper.store.folder import Store
@@ -53,17 +56,33 @@ def pivot(
     columns = {name: f"param_{name}" if name in frame or name[0] == "_" else column_of(name) for name in parameters}
     stored = without_categories(measurements[[*map(column_of, parameters)]])
     frame = pd.concat([frame, stored.set_axis(list(columns.values()), axis=1)], axis=1)
-    table = Table(frame, columns, units, repeats, goal, renamed)
+    activities = activities_of(pooled)
+    frame["_share"] = activities[activities["row"] >= 0].set_index("row")["share"]
+    table = Table(frame, columns, units, repeats, goal, renamed, activities)
     for name in goal.derived_metrics:
         if _is_reserved(name):
             renamed[name] = f"derived_{name}"
         if (derived := pd.Series(table.evaluate(Expression.parse(goal.derive[name]), frame))).notna().any():
             frame[renamed.get(name, name)], units[renamed.get(name, name)] = derived, ""
-    flags.add(table, rows, stale)
+    _add_derived_values(table)
     order = [*columns.values(), "_measurement", "_total"]
     table.frame = frame.sort_values(order, ascending=[name != "_total" for name in order])
+    flags.add(table, rows, stale)
     objective.add(table)
+    baseline.add(table)
     return table
+
+
+def _add_derived_values(table: Table) -> None:
+    frame, goal = table.frame, table.goal
+    for name in (name for name in goal.derive if name not in goal.derived_metrics):
+        with contextlib.suppress(SweeperError):  # a parameter of numbers and words is stored as text
+            expression = Expression.parse(goal.derive[name])
+            values = pd.Series(table.evaluate(expression, frame), frame.index)
+            if values.dtype.kind == "f" and (values % 1 == 0).all() and not (values.abs() > 2**53).any():
+                values = values.astype(bool if expression.is_condition else int)
+            table.derived[name] = f"derived_{name}" if name in (*frame, *SUMMARIES) or _is_reserved(name) else name
+            frame[table.derived[name]] = values
 
 
 def _is_reserved(name: str) -> bool:
@@ -90,7 +109,8 @@ def _subjects(rows: pd.DataFrame, pooled: pd.DataFrame, count: int, kinds: Seque
         ran = pooled["pass_name"].isin(_LAUNCHING).groupby(subject).any().reindex(found.index)
         kernel, process = found["kind"] == "kernel", found["kind"] == "process"
         interest = pd.Series(np.select([kernel & ran, kernel, process], [3, 2, 1], 0), found.index)
-        found = found[interest == interest.groupby(found["measurement"]).transform("max")]
+        interest = interest.mask(found["kind"] == LINE, 1.5)
+        found = found[(interest == interest.groupby(found["measurement"]).transform("max")) | (found["kind"] == LINE)]
     row = found.index.get_indexer(subject)
     if not kinds and found["measurement"].nunique() < count:  # a launch that failed has no value
         failed = rows.loc[~rows["measurement"].isin(found["measurement"]), keys].drop_duplicates("measurement")
@@ -112,7 +132,9 @@ def _with_process_metrics(
     captured, taken = set(shared["metric"].unique()) - {"duration"}, set(own["metric"].unique())
     renamed = {name: f"captured_{name}" for name in captured if name in taken or _is_reserved(name)}
     is_wall = shared["metric"] == "duration"
-    has_own_time = shared["row"].isin(own.loc[own["metric"] == "duration", "row"])
+    timed = own[own["metric"] == "duration"]
+    beside_kernels = frame.index[(frame["_kind"] == LINE) & frame["_measurement"].isin(timed["measurement"])]
+    has_own_time = shared["row"].isin(timed["row"]) | shared["row"].isin(beside_kernels)
     wall = shared[is_wall & has_own_time] if "wall_time" in (*captured, *parameters) else shared[is_wall]
     names = pd.CategoricalDtype(list(dict.fromkeys([*pooled["metric"].cat.categories, *renamed.values(), "wall_time"])))
     own, shared, wall = (part.astype({"metric": names}) for part in (own, shared[~(is_wall & has_own_time)], wall))

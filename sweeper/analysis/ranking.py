@@ -58,7 +58,7 @@ def why_no_best(table: Table) -> str | None:
 
 def what_is_ranked(table: Table, row: int) -> str:
     if table.objective != "duration":
-        return table.goal.objective
+        return f"total {table.goal.objective}" if objective.is_by_line(table) else table.goal.objective
     return "wall time" if table.frame.at[row, "_wall"] else "total kernel time"
 
 
@@ -74,11 +74,29 @@ def problem_of(table: Table, row: int) -> str:
     return " ".join(parts)
 
 
+def heading_of(table: Table, best: Best) -> str:
+    """A point with no rival is not the best."""
+    return f"{'Best' if best.rivals > 1 else 'The only result'} {problem_of(table, best.row)}".strip()
+
+
+def unanswered(table: Table) -> list[str]:
+    """For each problem of `per` whose points all failed."""
+    if not table.goal.per:
+        return []
+    points = table.frame.drop_duplicates("_measurement")
+    problems = group_numbers(points, [table.parameters[name] for name in table.goal.per])
+    failed = points[(points["status"] != "ok").groupby(problems).transform("all")]
+    return [
+        f"No best for {table.point(rows.index[0], table.goal.per)}: none of its {counted(len(rows), 'point')} worked "
+        f"({', '.join(rows['status'].unique())})."
+        for _, rows in list(failed.groupby(problems, sort=False))[:MAX_PROBLEMS]
+    ]
+
+
 def in_words(table: Table, best: Best) -> str:
     free = [name for name in table.parameters if name not in table.goal.per]
     value = f"{what_is_ranked(table, best.row)} {quantity(best.value, table.units.get(table.objective, ''))}"
-    heading = f"Best {problem_of(table, best.row)}".strip()
-    words = f"{heading}: {table.point(best.row, free) or 'the only point'}, with {value}"
+    words = f"{heading_of(table, best)}: {', with '.join(filter(None, [table.point(best.row, free), value]))}"
     words += f" ({best.gain:.3g}x better than the median point)." if best.rivals > 1 and best.gain >= 1.005 else "."
     if best.rivals > 1 and best.repeats < 2:
         words += " This is provisional, from one repeat: settle it with repeats=5 or repeats=auto."

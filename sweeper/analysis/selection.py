@@ -5,37 +5,61 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
-from sweeper.analysis.table import LEADING, SUMMARIES, Table
+from sweeper.analysis.table import LEADING, SUMMARIES, TRAILING, Table
 from sweeper.config import fields
 from sweeper.errors import SweeperError, did_you_mean, under
 from sweeper.space.expression import Expression
-from sweeper.text.numbers import typed
+from sweeper.text.quantities import UNITS
 
-_COLUMNS = {name: name for name in LEADING} | {name: f"_{name}" for name in SUMMARIES}
+_AMOUNT = r"((?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)( ?%(?! ?[\w(])| ?%(?= (?:and|or) )| ?[^\W\d]+(?:/s\b)?)?"
+_TOKEN = re.compile(rf"""'[^']*'|"[^"]*"|[^\W\d]\w*|[<>!=]=|=|{_AMOUNT}""")
 
 
-def _condition(text: str) -> Expression:
-    """name=value is accepted too, since overrides are written that way."""
-    if simple := re.fullmatch(r"(\w+)=([^=\s]\S*)", text):
-        return Expression.parse(
-            f"{simple[1]} == {typed(simple[2])!r}" if simple[2] not in ("true", "false") else text.replace("=", "==")
-        )
-    return Expression.parse(text)
+def columns_of(table: Table) -> dict[str, str]:
+    """The names that a condition may use, each with its column."""
+    summaries = {table.summary_column(name): f"_{name}" for name in SUMMARIES if f"_{name}" in table.frame}
+    own = {name: name for name in (*LEADING, *TRAILING, *table.units)}
+    return summaries | own | table.derived | table.parameters
+
+
+def _condition(text: str, table: Table) -> Expression:
+    """Besides the campaign's expressions: = for ==, a number with a unit, and a word without its quotes."""
+    known = columns_of(table)
+    if (simple := re.fullmatch(r"\s*(\w+)\s*(!=|==?)\s*([^=\s'\"][^\s'\"]*)\s*", text)) and simple[1] in known:
+        is_text = table.frame[known[simple[1]]].dtype.kind not in "ifb"
+        if is_text and simple[3] not in known:
+            return Expression.parse(f"{simple[1]} {'!=' if simple[2] == '!=' else '=='} {simple[3]!r}")
+    # 50% is 0.5 for a ratio, and 50 for a column that is in percent.
+    is_percent = any(table.units.get(name) == "%" for name in re.findall(r"\w+", text))
+
+    def plain(token: re.Match[str]) -> str:
+        unit = (token[2] or "").strip()
+        if unit not in UNITS:
+            return "==" if token[0] == "=" else token[0]
+        return f"{float(token[1]) * (0.01 if unit == '%' and not is_percent else UNITS[unit][0]):.15g}"
+
+    return Expression.parse(_TOKEN.sub(plain, text))
+
+
+def _plain(column: pd.Series) -> pd.Series:
+    """Text that is absent is empty, so that flags != 'outlier' holds where there are no flags."""
+    if column.dtype.kind in "ifb":
+        return column.astype(float) if column.dtype == "Int64" else column
+    return column.astype(object).fillna("")
 
 
 def select(
     table: Table, where: Sequence[str], kernel: str | None, sort: Sequence[str], descending: bool, top: int | None
 ) -> Table:
     frame = table.frame
-    known = _COLUMNS | {name: name for name in table.units} | table.parameters
+    known = columns_of(table)
     with under("--where"):
-        for condition in map(_condition, where):
+        for condition in (_condition(text, table) for text in where):
             for name in condition.names - known.keys() - table.goal.derive.keys():
                 raise SweeperError(f"'{name}' is not a column.{did_you_mean(name, known)}")
-            named = frame.assign(
-                **{name: frame[column].astype(float) for name, column in known.items() if column[0] == "_"}
-            )
+            named = frame.assign(**{name: _plain(frame[known[name]]) for name in condition.names & known.keys()})
             values = dataclasses.replace(table, renamed={}).evaluate(condition, named)
             if values.dtype.kind == "U":
                 raise SweeperError(f"'{condition.text}' is text, not a condition.")

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 TRIM = 0.2
 ALPHA = 0.05
+THRESHOLD = 0.02  # the smallest change that matters
 
 Reals = NDArray[np.float64]
 

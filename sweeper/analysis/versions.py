@@ -1,18 +1,21 @@
-"""What `compare` compares: a store, or a revision, an invocation or a device within one."""
+"""What `compare` compares: a store, or a revision, an invocation, a device or some points within one."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
 
 from sweeper import passes
-from sweeper.analysis.pivot import table_of
+from sweeper.analysis.picking import has_value, named_values
+from sweeper.analysis.pivot import pivot
 from sweeper.analysis.table import Table
 from sweeper.errors import SweeperError, did_you_mean
 from sweeper.store import results
 from sweeper.store.folder import Store
+from sweeper.store.layout import column_of
 from sweeper.store.records import Node, Run
-from sweeper.store.stored import current_rows
+from sweeper.store.stored import current_rows, stale_points
 
 
 @dataclass(frozen=True)
@@ -21,19 +24,27 @@ class Version:
     store: Store
     rows: pd.DataFrame
     table: Table
+    fixed: Sequence[str] = ()  # parameters that the label chose a value of
 
 
 def open_version(label: str) -> Version:
-    """DIR, or DIR@ followed by `previous`, a device, a profiler, a run_id or a revision."""
+    """DIR, or DIR@ followed by `previous`, a device, a profiler, a run_id, a revision or name=value."""
     path, _, selector = (label, "", "") if Path(label).exists() or "@" not in label else label.rpartition("@")
     store = Store.open(path)
     stored = results.read(store)
-    rows = current_rows(store, stored)
+    rows, until, fixed = current_rows(store, stored), None, named_values(selector) if "=" in selector else {}
     runs = [run.run_id for run in store.runs if selector and run.run_id.startswith(selector)]
     devices = [device for device in rows["device"].dropna().unique() if selector.lower() in device.lower()]
     devices = [device for device in devices if device.lower() == selector.lower()] or devices
     revisions = [revision for revision in stored["revision"].cat.categories if revision.startswith(selector)]
-    if selector == "previous":
+    if fixed:
+        for name, value in fixed.items():
+            if name not in store.layout.parameters:
+                raise SweeperError(
+                    f"'{name}' is not a parameter of {path}.{did_you_mean(name, store.layout.parameters)}"
+                )
+            rows = rows[has_value(rows[column_of(name)], name, value)]
+    elif selector == "previous":
         now = pd.MultiIndex.from_frame(rows[["point_id", "revision"]])
         earlier = stored[~pd.MultiIndex.from_frame(stored[["point_id", "revision"]]).isin(now)]
         rows = current_rows(store, earlier, plan=pd.Series([], dtype=object))
@@ -46,20 +57,20 @@ def open_version(label: str) -> Version:
     elif selector in rows["profiler"].cat.categories:
         rows = rows[rows["profiler"] == selector]
     elif runs and len(selector) >= 8:
-        rows = _as_left_by(store, stored, runs[-1])
+        until = runs[-1]
     elif len(revisions) == 1:  # the revisions of a program differ from point to point, so it stands for its invocation
-        rows = _as_left_by(store, stored, max(stored.loc[stored["revision"] == revisions[0], "run_id"].unique()))
+        until = max(stored.loc[stored["revision"] == revisions[0], "run_id"].unique())
     else:
         known = ["previous", "current", *rows["device"].dropna().unique(), *(run.run_id for run in store.runs[-5:])]
         raise SweeperError(
             f"'{selector}' does not name one revision, invocation or device of {path}.{did_you_mean(selector, known)}"
         )
-    return Version(label, store, rows, table_of(store, rows))
-
-
-def _as_left_by(store: Store, rows: pd.DataFrame, run_id: str) -> pd.DataFrame:
-    runs = [run for run in store.runs if run.run_id <= run_id]
-    return current_rows(store, rows[rows["run_id"].isin([run.run_id for run in runs])], runs)
+    asked = [run for run in store.runs if not until or run.run_id <= until]
+    if until:
+        rows = current_rows(store, stored[stored["run_id"].isin([run.run_id for run in asked])], asked)
+    stale = set() if selector == "previous" else stale_points(store, rows, asked)
+    goal = replace(store.goal, baseline={})
+    return Version(label, store, rows, pivot(rows, list(store.layout.parameters), goal, (), stale), list(fixed))
 
 
 def default_versions(path: str) -> tuple[str, str]:

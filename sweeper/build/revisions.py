@@ -69,6 +69,8 @@ class Revisions:
             parts += [f"{name}={value.render(known)}" for name, value in sorted(campaign.env.items())]
         if campaign.prefix.words:
             parts += ["prefix", *campaign.prefix.render(known)]
+        if not isinstance(campaign.gpus, int):  # a fixed count is among each pass's options
+            parts += ["gpus", str(campaign.gpus_at(values))]
         if campaign.cwd:
             parts += ["cwd", campaign.cwd.render(known)]
             if "scratch" not in campaign.cwd.names and not (campaign.root / parts[-1]).is_dir():

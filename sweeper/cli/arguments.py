@@ -53,6 +53,7 @@ _COMMANDS = {
         "sweeper compare outputs/before outputs/after --format markdown",
         "sweeper compare outputs/pi@previous outputs/pi",
         "sweeper compare outputs/pi@A100 outputs/pi@H100",
+        "sweeper compare outputs/fit@solver=old outputs/fit@solver=new",
     ),
     "import": (
         "results:import_",
@@ -105,7 +106,10 @@ def _add_options(name: str, parser: argparse.ArgumentParser) -> None:
         add("--where", "--filter", action="append", metavar="CONDITION", help="only rows where this arithmetic holds")
         add("--kernel", metavar="REGEX", help="only names that contain this")
         add(
-            "--kind", action="append", metavar="KIND", help="kernel, process, memcpy, memset, api, openacc, nvtx or all"
+            "--kind",
+            action="append",
+            metavar="KIND",
+            help="kernel, process, memcpy, memset, api, openacc, nvtx, line or all",
         )
         add("--sort", action="append", metavar="COLUMN", help="sort by this column")
         add("--descending", "--reverse", action="store_true", help="largest first")
@@ -119,7 +123,11 @@ def _add_options(name: str, parser: argparse.ArgumentParser) -> None:
     elif name == "report":
         add("--output", metavar="FILE", help="write it here instead")
     elif name == "compare":
-        add("a", metavar="A", help="DIR, or DIR@ and then previous, a device, a profiler, a run_id or a revision")
+        add(
+            "a",
+            metavar="A",
+            help="DIR, or DIR@ and then previous, a device, a profiler, a run_id, a revision or name=value",
+        )
         add("b", metavar="B", nargs="?", help="the same; without it, A's two devices or its last two revisions")
         add("--metric", help="default: the objective")
         add("--threshold", default="2%", help="the smallest change that matters: 5%% or 0.05 (default: 2%%)")

@@ -9,7 +9,7 @@ from sweeper.analysis.pivot import table_of
 from sweeper.analysis.ranking import why_no_best
 from sweeper.cli import output
 from sweeper.cli.plan import campaign_from
-from sweeper.cli.results import print_results
+from sweeper.cli.tables import print_results
 from sweeper.errors import counted
 from sweeper.executors import EXECUTORS
 from sweeper.executors.base import Queue

@@ -5,11 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
+
+import numpy as np
 
 from sweeper import bundled
 from sweeper.config import fields, sections
-from sweeper.config.axes import axis_values
+from sweeper.config.axes import axis_values, scalar
 from sweeper.config.fields import by_name, each, key, keys_of, text, whole
 from sweeper.config.points import Rows, inline_points
 from sweeper.config.sections import Build, Calls, Capture, Geometry, Repeats, Search
@@ -29,6 +31,7 @@ _KERNELS = str(bundled.KERNELS)
 class Campaign:
     source: str  # the file, for messages
     resolved: Mapping[str, Any]  # composes to this campaign again, from anywhere
+    task_gpus: int | None = None  # in a cluster's task: the most that any of its own points needs
 
     name: str = key(text, "", override="text")
     root: Path = key(Path, Path(), override="text")  # what relative paths start from
@@ -67,8 +70,9 @@ class Campaign:
     fail_if: re.Pattern[str] | None = key(fields.pattern, None, override="pattern")
     objective: str = key(text, "duration")
     maximize: bool = key(fields.flag, False)
+    baseline: Mapping[str, Value] = key(by_name(lambda value: cast("Value", value_of(scalar(value)))), {})
 
-    gpus: int = key(whole(1), 1)
+    gpus: int | Template = key(sections.gpus, cast("int | Template", 1))
     timeout: float | None = key(fields.positive, None)
     warmup: int = key(whole(0), 0)
     repeats: Repeats = key(sections.repeats, sections.repeats(1), short_for="mode")
@@ -124,6 +128,21 @@ class Campaign:
         for names, spelt in self._spellings.items():
             known_here.update(zip(names, spelt.get(tuple(values[name] for name in names), ()), strict=False))
         return known_here
+
+    def gpus_at(self, values: Values) -> int:
+        if isinstance(self.gpus, int):
+            return self.gpus
+        if not re.fullmatch(r"[1-9][0-9]*", count := self.gpus.render(values)):
+            raise SweeperError(f"gpus: '{self.gpus.text}' gives '{count}', which is not a whole number from 1 up.")
+        return int(count)
+
+    @cached_property
+    def most_gpus(self) -> int:
+        if isinstance(self.gpus, int):
+            return self.gpus
+        columns, names = self.space.columns(np.arange(len(self.space))), list(self.gpus.names)
+        distinct = set(zip(*(columns[name] for name in names), strict=True)) or {()}
+        return max(self.gpus_at(dict(zip(names, values, strict=True))) for values in distinct)
 
     @property
     def builds(self) -> list[Build]:

@@ -155,6 +155,11 @@ def capture(value: Any) -> Capture:
     return read_section(Capture, value if isinstance(value, dict) else {"pattern": value})
 
 
+def gpus(value: Any) -> int | Template:
+    is_placeholder = isinstance(value, dict) or (isinstance(value, str) and "{" in value)
+    return fields.template(value) if is_placeholder else whole(1)(value)
+
+
 def shard(value: Any) -> tuple[int, int]:
     match = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", text(value))
     if not match or int(match[1]) >= int(match[2]):

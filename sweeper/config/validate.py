@@ -17,7 +17,7 @@ from sweeper.config.schema import BUILT_INS, KEYS, Campaign
 from sweeper.config.template import Template
 from sweeper.config.yaml_file import map_text
 from sweeper.errors import SweeperError, did_you_mean, under
-from sweeper.model import fits_a_float, value_of
+from sweeper.model import NO_PROFILER, as_text, fits_a_float, identity, value_of
 
 log = logging.getLogger("sweeper")
 
@@ -65,6 +65,7 @@ def _validate(config: dict[str, Any], path: Path | None, source: str) -> Campaig
     _check_spelling(campaign)
     _check_names(campaign)
     _check_combinations(campaign)
+    _check_baseline(campaign)
     return campaign
 
 
@@ -139,6 +140,14 @@ def _check_names(campaign: Campaign) -> None:
         before_launch = key in ("build", "host_build", "stdin", "inputs")
         _require(key, names, [*values, *(n for n in BUILT_INS if n != "scratch" or not before_launch)], "{{{}}}")
         used |= names
+    if isinstance(campaign.gpus, Template):
+        _require("gpus", campaign.gpus.names, values, "{{{}}}")
+        used |= campaign.gpus.names
+        if campaign.most_gpus > 1 and campaign.objective == "duration" and campaign.profiler != NO_PROFILER:
+            log.warning(
+                "duration adds up one process's kernels on all its GPUs, so more GPUs may not lower it. To see "
+                "scaling, use objective=wall_time or a time that the program prints."
+            )
     for shape in campaign.geometry.values():
         for size in (*shape.grid, *shape.block, shape.shared):
             _require("geometry", size.names, values, "{}")
@@ -160,3 +169,12 @@ def _check_combinations(campaign: Campaign) -> None:
         raise SweeperError("shard cannot be combined with search, which chooses its own points. Remove one.")
     if campaign.search and not campaign.launches:
         raise SweeperError("search needs something to measure, and passes is [static]. Remove one.")
+
+
+def _check_baseline(campaign: Campaign) -> None:
+    with under("baseline"):
+        for name, value in campaign.baseline.items():
+            values = campaign.space.parameters[fields.one_of(campaign.parameters, "a parameter")(name)]
+            if identity(name, value) not in {identity(name, each) for each in values}:
+                close = did_you_mean(as_text(value), map(as_text, values))
+                raise SweeperError(f"{as_text(value)} is not among the values of {name}.{close}")

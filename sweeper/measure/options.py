@@ -18,7 +18,7 @@ def options_of(campaign: Campaign, kind: PassKind) -> str:
     written = campaign.resolved
     options: dict[str, Any] = {}
     if kind.launches:
-        options["gpus"] = campaign.gpus if campaign.gpus > 1 else None
+        options["gpus"] = campaign.gpus if isinstance(campaign.gpus, int) and campaign.gpus > 1 else None
     else:
         options |= {key: written.get(key) for key in ("geometry", "kernels", "sms")}
     if kind.is_timed:

@@ -100,7 +100,7 @@ def spans_nodes() -> bool:
 
 
 def _workers(campaign: Campaign, gpus: Sequence[Gpu], notes: list[str]) -> tuple[tuple[Gpu, ...], ...]:
-    alike, each = [gpu for gpu in gpus if gpu.model == gpus[0].model], campaign.gpus
+    alike, each = [gpu for gpu in gpus if gpu.model == gpus[0].model], campaign.task_gpus or campaign.most_gpus
     if len(alike) < len(gpus):
         notes.append(f"Only the {gpus[0].model} is used. Choose another model with CUDA_VISIBLE_DEVICES.")
     if spans_nodes() and is_parallel(campaign):

@@ -46,7 +46,7 @@ def is_parallel(campaign: Campaign) -> bool:
     """Whether a launch has several GPUs or ranks, whose kernels may wait for each other."""
     words = [word.text for word in (*campaign.prefix.words, campaign.command.words[0])]
     one_rank = any(f" {option} 1 " in f" {' '.join(words)} " for option in ("-n", "-np"))
-    return campaign.gpus > 1 or (
+    return campaign.most_gpus > 1 or (
         not one_rank and any(Path(word).name.partition(".")[0] in _LAUNCHERS for word in words)
     )
 

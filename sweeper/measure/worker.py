@@ -59,11 +59,8 @@ class Worker:
         self._trial, self._pace = trial, pace
         self._revisions, self._setup = programs.revisions, programs.setup
         self._campaign, self._sources = programs.revisions.specs.campaign, programs.revisions.specs.sources
-        uuids = ",".join(gpu.uuid for gpu in gpus) or None
-        self._where = self._setup.device, uuids, gpus[0].arch if gpus else None
         self._env = dict(os.environ)
-        if gpus and not (spans_nodes() and len(self._setup.workers) == 1):  # other nodes' ranks would inherit it
-            self._env["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.selector for gpu in gpus)
+        self._chooses_gpus = gpus and not (spans_nodes() and len(self._setup.workers) == 1)  # other nodes inherit it
         self._logs = str(store.logs) + os.sep
         self._scratch = store.scratch if uses_scratch(self._campaign) else None
         self._observers = [each for each in OBSERVERS if each.is_wanted(self._campaign, gpus)]
@@ -80,6 +77,9 @@ class Worker:
                     return
         except FileChanged as change:
             work.changed = change.path
+
+    def _gpus_at(self, point: Point) -> Sequence[Gpu]:
+        return self._gpus[: self._campaign.gpus_at(point.values)] if self._chooses_gpus else self._gpus
 
     @cached_property
     def _sms(self) -> int | None:
@@ -117,7 +117,9 @@ class Worker:
             excused = found.verdict.status != "ok" or (not names[metric] and is_optional(self._campaign, metric))
             samples.append(Sample("process", name, metric, problem=None if excused else problem))
         rows = tuple(samples) or (Sample("process", name, None),)
-        result = Result(point, launch_id, started, pass_, rows, repeat, found.verdict, *self._where, found.details)
+        gpus = self._gpus_at(point)
+        where = self._setup.device, ",".join(gpu.uuid for gpu in gpus) or None, gpus[0].arch if gpus else None
+        result = Result(point, launch_id, started, pass_, rows, repeat, found.verdict, *where, found.details)
         work.results.append(result)
         self._trial.add(result, vars(launch) if launch else None, passes_bare=passes_bare)
 
@@ -130,7 +132,8 @@ class Worker:
             work.warm = True
             if kind.tool:
                 Path(logs).mkdir(parents=True)
-            observed = Observed(campaign, self._gpus, work.point, pass_, launch.name, kind is self._speaks_for_process)
+            gpus = self._gpus_at(work.point)
+            observed = Observed(campaign, gpus, work.point, pass_, launch.name, kind is self._speaks_for_process)
             observers = [each(observed) for each in self._observers]
             ended, output = self._run(work.point, pass_, launch, launch.argv, scratch, observers)
             observations = [each.ended() for each in observers]
@@ -181,6 +184,8 @@ class Worker:
             shutil.rmtree(scratch, ignore_errors=True)
             Path(scratch).mkdir(parents=True)
         output, env = Output([each.printed for each in observers]), {**self._env, **launch.env}
+        if self._chooses_gpus:
+            env["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.selector for gpu in self._gpus_at(point))
         self._sources.require_unchanged(files)
         try:
             return self._launcher.run(

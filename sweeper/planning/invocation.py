@@ -16,8 +16,9 @@ from sweeper.measure import provenance, static
 from sweeper.measure.options import options_of
 from sweeper.measure.setup import Setup, arch_for, choose_setup, possible_passes
 from sweeper.measure.tools import Experience
-from sweeper.model import Goal, Point, Value, point_id
+from sweeper.model import Point, Value, point_id
 from sweeper.passes import KINDS
+from sweeper.planning.goal import goal_of
 from sweeper.profilers import metrics
 from sweeper.space.space import Indices
 from sweeper.store.folder import Store
@@ -108,15 +109,12 @@ class Invocation:
     def record(self, plan: Plan) -> Run:
         """What later commands need to know, since they do not have the campaign."""
         campaign = self.campaign
-        derive = {name: each.text for name, each in (campaign.derived_values | campaign.derived_metrics).items()}
-        is_own = campaign.objective in (*campaign.capture, *campaign.derived_metrics)
-        objective = campaign.objective if is_own else metrics.canonical(campaign.objective)
         return Run(
             self.store.new_run_id(),
             self.layout,
             campaign.name,
             config=campaign.resolved,
-            goal=Goal(objective, campaign.maximize, campaign.per, derive, list(campaign.derived_metrics)),
+            goal=goal_of(campaign),
             options={name: options_of(campaign, kind) for name, kind in KINDS.items()},
             least_repeats=campaign.repeats.min,
             arch=self.setup.arch if self.setup else None,

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from sweeper.planning.invocation import Invocation, Plan
 from sweeper.planning.planner import PendingLaunches, Planner
 from sweeper.profilers.vocabulary import WITHOUT_COUNTERS
 from sweeper.space.space import Indices
-from sweeper.space.strategies import STRATEGIES, Strategy
+from sweeper.space.strategies import STRATEGIES, whose_turn
 from sweeper.store import results
 from sweeper.store.layout import column_of
 
@@ -46,10 +46,8 @@ def searched_before(invocation: Invocation) -> Plan:
 
 @dataclass
 class _Problem:
-    members: Indices  # its points, by their place in the space
-    strategy: Strategy  # knows them by their place in `members`
-    left: int  # of its budget
-    finished: dict[int, PendingLaunches] = field(default_factory=dict)
+    budget: int
+    spent: int = 0
 
 
 class Search(Planner):
@@ -63,64 +61,62 @@ class Search(Planner):
         }
         self._for_finalists = {kind for kind in kinds if cheap and not kind.is_essential}
         self._ready: deque[PendingLaunches] = deque()
-        self._open: dict[str, tuple[_Problem, int, PendingLaunches]] = {}
+        self._open: dict[str, tuple[int, PendingLaunches]] = {}
         self._finalists: dict[str, PendingLaunches] | None = None
-        self._problems = []
-        for members in problems_of(campaign):
-            axes = [(campaign.space.parameters[name], at) for name, at in campaign.space.positions(members).items()]
-            strategy = STRATEGIES[search.strategy](axes, len(members), search.seed)
-            self._problems.append(_Problem(members, strategy, min(search.budget, len(members))))
+        members, space = problems_of(campaign), campaign.space
+        self._problems = [_Problem(min(search.budget, len(each))) for each in members]
+        self._problem_of = np.zeros(len(space), dtype=np.int64)
+        for number, each in enumerate(members):
+            self._problem_of[each] = number
+        axes = [(space.parameters[name], at) for name, at in space.positions(np.arange(len(space))).items()]
+        self._strategy = STRATEGIES[search.strategy](axes, len(space), search.seed, self._problem_of)
+        self._finished: dict[int, PendingLaunches] = {}
         begun = np.flatnonzero(
             np.any([slots.any(axis=1) for slots in self.stored.states.values()], axis=0) | campaign.retry
         )
         for index, pending in zip(self.plan.indices[begun], self.resumed(begun), strict=True):
             self._resume(int(index), pending)
-        unspent = sum(max(0, problem.left) for problem in self._problems)
+        unspent = sum(max(0, problem.budget - problem.spent) for problem in self._problems)
         self.progress.total = len(self._ready) + unspent * campaign.repeats.min
 
     def _resume(self, index: int, pending: PendingLaunches) -> None:
         if pending.point.id in self.scores.all().index:  # a program with no kernels leaves no static rows
             pending.missing |= {kind: [] for kind in pending.missing if not kind.launches}
-        for problem in self._problems:
-            member = int(np.searchsorted(problem.members, index))
-            if member < len(problem.members) and problem.members[member] == index:
-                problem.strategy.claim(member)
-                self._begin(problem, member, pending)
+        self._strategy.claim(index)
+        self._begin(index, pending)
 
-    def _begin(self, problem: _Problem, member: int, pending: PendingLaunches) -> None:
-        problem.left -= 1
-        self._open[pending.point.id] = problem, member, pending
+    def _begin(self, index: int, pending: PendingLaunches) -> None:
+        self._problems[self._problem_of[index]].spent += 1
+        self._open[pending.point.id] = index, pending
         self._continue(pending)
 
     def _continue(self, pending: PendingLaunches) -> None:
         if self.next_work(pending, self._for_finalists):
             self._ready.append(pending)
         else:
-            problem, member, _ = self._open.pop(pending.point.id)
-            problem.finished[member] = pending
+            self._finished[self._open.pop(pending.point.id)[0]] = pending
 
-    def _costs(self, problem: _Problem) -> pd.Series:
-        """Of its finished points, by member. Lower is better, and NaN is for one that cannot win."""
-        values = self.scores.all()["value"].reindex([pending.point.id for pending in problem.finished.values()])
-        return (-values if self.campaign.maximize else values).set_axis(list(problem.finished))
+    def _costs(self) -> pd.Series:
+        """Of the finished points, by their place in the space. Lower is better, and NaN is for one that cannot win."""
+        values = self.scores.all()["value"].reindex([pending.point.id for pending in self._finished.values()])
+        return (-values if self.campaign.maximize else values).set_axis(pd.Index(list(self._finished), dtype=int))
 
     def _choose(self) -> None:
-        while not self._ready and (problem := max(self._problems, key=lambda each: each.left)).left > 0:
+        while not self._ready and (spent := {at: p.spent for at, p in enumerate(self._problems) if p.spent < p.budget}):
             # Each is told again: a later result may show that a quick point had skipped a kernel.
-            for told, cost in self._costs(problem).items() if problem.strategy.learns and problem.finished else ():
-                problem.strategy.tell(told, None if np.isnan(cost) else cost)
-            if (member := problem.strategy.ask()) is None:
-                problem.left = 0
+            for told, cost in self._costs().items() if self._strategy.learns and self._finished else ():
+                self._strategy.tell(told, None if np.isnan(cost) else cost)
+            if (index := self._strategy.ask(turn := whose_turn(spent))) is None:
+                self._problems[turn].budget = 0
             else:
-                self._begin(problem, member, self.unmeasured(int(problem.members[member])))
+                self._begin(index, self.unmeasured(index))
 
     def take(self) -> Work | None:
         if not self._ready and self._finalists is None:
             self._choose()
             if not self._open:
-                best = [
-                    p.finished[at] for p in self._problems for at in self._costs(p).dropna().nsmallest(FINALISTS).index
-                ]
+                costs = self._costs().dropna().sort_values(kind="stable")
+                best = [self._finished[at] for at in costs.groupby(self._problem_of[costs.index]).head(FINALISTS).index]
                 self._finalists = {pending.point.id: pending for pending in best}
                 self._ready.extend(filter(self.next_work, best))
                 self.progress.total += len(self._ready)
@@ -135,7 +131,7 @@ class Search(Planner):
 
     def finish(self, work: Work) -> None:
         if self._finalists is None:
-            pending = self._open[work.point.id][2]
+            pending = self._open[work.point.id][1]
             self.record(pending, work)
             self._continue(pending)
         else:

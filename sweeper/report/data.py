@@ -6,19 +6,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sweeper.analysis import objective
+from sweeper.analysis import baseline, objective
+from sweeper.analysis.activities import ON_GPU
 from sweeper.analysis.findings import Facts
-from sweeper.analysis.pivot import table_of
-from sweeper.analysis.ranking import Best, ranked
-from sweeper.analysis.table import KINDS, Table
+from sweeper.analysis.ranking import Best, ranked, what_is_ranked
+from sweeper.analysis.table import LEADING, SUMMARIES, TRAILING, Table
 from sweeper.frames import group_numbers
 from sweeper.model import as_text
 from sweeper.profilers.names import bare_name
-from sweeper.store.folder import Store
-from sweeper.text.display import scale_for, shorten
+from sweeper.text.display import describe, scale_for, shorten
+from sweeper.text.quantities import UNITS
 
 _CELLS = 700_000  # values of metrics, which bounds the page's size
-_BREAKDOWNS = 12
+_BREAKDOWNS, _BARS, _LINES = 12, 15, 8
+_CHARTED = ("objective", "speedup", "total", "share")
 
 
 def _numbers(values: Any) -> list[float | None]:
@@ -37,17 +38,72 @@ def _parameter(name: str, column: pd.Series) -> dict[str, Any]:
     return {"name": name, "numeric": numeric, **_coded(column, ordered=True)}
 
 
+def _column(name: str, values: pd.Series, unit: str, **more: Any) -> dict[str, Any]:
+    factor, shown = scale_for(values.astype(float).abs().median(), unit)
+    found = {"name": name, "label": name, "unit": shown, "factor": factor, "percent": unit == "%", "chart": True}
+    return found | {"values": _numbers(values.astype(float)), **more}
+
+
+def _intervals(table: Table, values: pd.DataFrame, rows: pd.Series) -> dict[str, Any]:
+    if not (values["repeat"] > 0).any():
+        return {}
+    each = objective.estimates(table, values)[rows.to_numpy()]
+    return {"low": _numbers(each.value - each.margin()), "high": _numbers(each.value + each.margin())}
+
+
 def _metric(table: Table, name: str) -> dict[str, Any]:
-    column = table.frame[name]
-    factor, unit = scale_for(column.abs().median(), table.units[name])
-    label = "wall time" if name == "duration" and table.frame.loc[column.notna(), "_wall"].all() else name
-    found = {"name": name, "label": label, "unit": unit, "factor": factor, "values": _numbers(column)}
-    values = objective.by_repeat(table, name)
-    if (values["repeat"] > 0).any():
-        each = objective.estimates(table, values)[table.frame.index.to_numpy()]
-        margin = each.margin()
-        found |= {"low": _numbers(each.value - margin), "high": _numbers(each.value + margin)}
+    frame = table.frame
+    is_wall = name == "duration" and frame.loc[frame[name].notna(), "_wall"].all()
+    intervals = _intervals(table, objective.by_repeat(table, name), frame.index.to_series())
+    return _column(name, frame[name], table.units[name], **intervals) | ({"label": "wall time"} if is_wall else {})
+
+
+def _summaries(table: Table, leads: pd.Series) -> dict[str, dict[str, Any]]:
+    """Those that are `ofPoint` are the same on each of a point's rows."""
+    frame, units, dull, found = table.frame, table.all_units, table.dull_summaries, {}
+    for name in (name for name in SUMMARIES if name != "verdict" and f"_{name}" in frame):
+        if frame[f"_{name}"].notna().any():
+            column = table.summary_column(name)
+            found[name] = _column(column, frame[f"_{name}"], units[column], dull=name in dull, chart=name in _CHARTED)
+    if "objective" in found:
+        kinds = {what_is_ranked(table, row) for row in ranked(table).drop_duplicates("_wall").index}
+        found["objective"] |= {"label": " or ".join(sorted(kinds)), "ofPoint": True}
+        found["objective"] |= _intervals(table, objective.of_points(table), leads)
+    if "speedup" in found:
+        ends = {"low": _numbers(frame["_speedup_low"]), "high": _numbers(frame["_speedup_high"])}
+        found["speedup"] |= {"ofPoint": True, **(ends if frame["_speedup_low"].notna().any() else {})}
     return found
+
+
+def _relative(table: Table) -> pd.Series:
+    """How many times worse each point is than the best of its problem."""
+    values = table.frame["_objective"].where(table.frame["_objective"] > 0)
+    by = values.groupby(group_numbers(table.frame, table.problem_columns))
+    return by.transform("max") / values if table.goal.maximize else values / by.transform("min")
+
+
+def _speedups(table: Table) -> dict[str, Any] | None:
+    """Which parameter goes across, and the rows of each line."""
+    frame, goal = table.frame, table.goal
+    if not goal.baseline or frame["_speedup"].isna().all():
+        return None
+    others = sorted(
+        (name for name in table.varying if name not in goal.baseline), key=lambda name: name not in goal.per
+    )
+    across = goal.scales_with or (others or list(goal.baseline))[0]
+    names = [name for name in table.varying if name != across]
+    points = frame[frame["_leads"] & frame["_speedup"].notna()]
+    points = points if across in goal.baseline else points[points["_verdict"] != baseline.OWN]
+    line = group_numbers(points, ["device", "profiler", *(table.parameters[name] for name in names)])
+    series = []
+    for number in np.log(points["_speedup"]).groupby(line).mean().sort_values(ascending=False).index:
+        rows = points.index[line == number]
+        device = f" on {frame.at[rows[0], 'device']}" if points["device"].nunique() > 1 else ""
+        series.append({"name": table.point(rows[0], names) + device, "rows": frame.index.get_indexer(rows).tolist()})
+        if len(series) == _LINES:
+            break
+    ideal = goal.baseline[goal.scales_with] if goal.scales_with else None
+    return {"across": across, "series": series, "of": line.nunique(), "over": describe(goal.baseline), "ideal": ideal}
 
 
 def _importance(table: Table, best: Best) -> list[tuple[str, float]]:
@@ -72,29 +128,29 @@ def _importance(table: Table, best: Best) -> list[tuple[str, float]]:
     return sorted(shares, key=lambda pair: pair[1]) if len(shares) > 1 else []
 
 
-def _time_spent(store: Store, rows: pd.DataFrame, table: Table) -> list[dict[str, Any]]:
-    """For the quickest few points, the total time of each kind of activity."""
-    if not rows["kind"].isin(KINDS[2:]).any():
-        return []
-    best = ranked(table)
-    leads = (best if len(best) else table.frame.drop_duplicates("_measurement"))[:_BREAKDOWNS]
-    kinds = [kind for kind in KINDS if kind != "process"]
-    frame = table_of(store, rows[rows["point_id"].isin(leads["point_id"])], kinds).frame
-    found = []
-    for position, lead in zip(table.frame.index.get_indexer(leads.index), leads.itertuples(), strict=True):
-        own = frame[
-            (frame["point_id"] == lead.point_id)
-            & (frame["profiler"] == lead.profiler)
-            & (frame["device"].astype(str).fillna("") == str(lead.device) if pd.notna(lead.device) else True)
-        ]
-        totals = own.groupby("_kind", observed=True)["_total"].sum()
-        found.append(
-            {"row": int(position), "seconds": {str(kind): float(total) for kind, total in totals.items() if total}}
-        )
+def _time_spent(table: Table, bests: Sequence[Best]) -> list[dict[str, Any]]:
+    """For each problem's best point and then the next best, its longest activities on the GPU and on the host."""
+    frame, found = table.frame, []
+    others = ranked(table) if bests else frame.drop_duplicates("_measurement")
+    for row in list(dict.fromkeys([*(best.row for best in bests), *others.index[:_BREAKDOWNS]]))[: 2 * _BREAKDOWNS]:
+        own = table.activities[table.activities["measurement"] == frame.at[row, "_measurement"]]
+        own = own.sort_values("total", ascending=False)
+        short = shorten(own["name"].unique(), 36)
+        parts = {"gpu": own[own["kind"].isin(ON_GPU)], "host": own[~own["kind"].isin(ON_GPU)]}
+        bars = {
+            where: [
+                {"name": short[each.name], "kind": each.kind, "calls": each.calls, "total": each.total, "share": share}
+                for each, share in zip(part[:_BARS].itertuples(), _numbers(part["share"]), strict=False)
+            ]
+            for where, part in parts.items()
+        }
+        if len(own) > 1:
+            counts = {where: len(part) for where, part in parts.items()}
+            found.append({"row": int(frame.index.get_loc(row)), **bars, "of": counts})
     return found
 
 
-def chart_data(store: Store, rows: pd.DataFrame, table: Table, bests: Sequence[Best]) -> dict[str, Any]:
+def chart_data(table: Table, bests: Sequence[Best]) -> dict[str, Any]:
     frame, facts = table.frame, Facts(table.frame, table.units)
     numeric = [name for name in table.metrics if frame[name].dtype.kind == "f" and not name.startswith("device__")]
     numeric = sorted(numeric, key=lambda name: name != table.objective)[: max(12, _CELLS // max(1, len(frame)))]
@@ -119,23 +175,38 @@ def chart_data(store: Store, rows: pd.DataFrame, table: Table, bests: Sequence[B
     flops = facts["flop_count_sp"].fillna(0) + facts["flop_count_dp"].fillna(0)
     moved, seconds = facts["dram_read_bytes"] + facts["dram_write_bytes"], facts["duration"].where(~frame["_wall"])
     percent = table.units.get("dram_utilization") == "%"
+    leading = frame["_leads"].sort_values(ascending=False, kind="stable").index.to_series()
+    leads = leading.groupby(frame["_measurement"]).transform("first")[frame.index]
+    summaries = _summaries(table, leads)
+    first = [summaries.pop(name) for name in ("objective", "speedup") if name in summaries]
+    words = {name: name for name in (*LEADING, *TRAILING, *(m for m in table.units if frame[m].dtype.kind != "f"))}
+    words |= {table.summary_column("verdict"): "_verdict"} if "_verdict" in frame else {}
+    rivals = frame["_leads"].groupby(group_numbers(frame, table.problem_columns)).transform("sum")
+    metrics = [_metric(table, name) for name in numeric]
     return {
         "rows": len(frame),
+        "per": list(table.goal.per),
+        "derived": [_parameter(column, frame[column]) for column in table.derived.values()],
+        "words": {name: _coded(frame[column]) for name, column in words.items() if not name.startswith("device__")},
+        "aliases": {} if "wall_time" in table.metrics else {"wall_time": "duration"} if "wall_time" in frame else {},
+        "units": {name: factor for name, (factor, _) in UNITS.items()},
+        "relative": _numbers(_relative(table)) if table.goal.per else None,
+        "speedups": _speedups(table),
+        "leads": (leads == frame.index).astype(int).tolist(),
         "maximize": table.goal.maximize,
         "objective": table.objective,
         "parameters": [_parameter(name, frame[column]) for name, column in table.parameters.items()],
-        "metrics": [_metric(table, name) for name in numeric],
-        "name": {**names, "short": list(shorten(names["levels"], 48).values())},
+        "metrics": [*first, *metrics[:1], *summaries.values(), *metrics[1:]],
+        "shortNames": list(shorten(names["levels"], 48).values()),
         "kernel": {**kernels, "short": list(shorten(kernels["levels"], 48).values())},
         "device": _coded(devices),
-        **{key: _coded(frame[key]) for key in ("status", "message", "flags")},
         "limiter": _coded(facts.limiter),
         "block": _numbers(facts.block),
         "longest": (~frame["_measurement"].duplicated()).astype(int).tolist(),
         "rank": _numbers(frame["_rank"]),
-        "best": frame.index.get_indexer([best.row for best in bests]).tolist(),
+        "best": np.flatnonzero((frame["_rank"] == 1) & (rivals > 1)).tolist(),
         "importance": _importance(table, bests[0]) if bests else [],
-        "time": _time_spent(store, rows, table),
+        "time": _time_spent(table, bests),
         "roofline": {
             "intensity": _numbers((flops / moved).where(flops > 0)),
             "flops": _numbers((flops / seconds).where(flops > 0)),

@@ -1,24 +1,24 @@
-// Occupancy, the roofline, and where the time goes.
+// Occupancy and the roofline.
 "use strict";
 
 const MAX_MARKERS = 2000;
 const LIMITERS = ["warps", "registers", "shared_memory", "blocks"];
-const KINDS = { kernel: "kernels", memcpy: "copies", memset: "memsets", api: "API calls", openacc: "OpenACC", nvtx: "NVTX ranges" };
 
 // Points that fall on the same spot are drawn once, and a crowd is thinned evenly.
 function markers(name, rows, x, y, more = {}) {
   const spots = new Map(rows.filter((row) => x(row) != null && y(row) != null).map((row) => [`${x(row)},${y(row)}`, row]));
   const step = Math.ceil(spots.size / MAX_MARKERS);
-  const kept = [...spots.values()].filter((row, at) => at % step === 0 || D.best.includes(row));
+  const kept = [...spots.values()].filter((row, at) => at % step === 0 || BEST.has(row));
   return { name, mode: "markers", x: kept.map(x), y: kept.map(y), hovertext: kept.map((row) => wrapped(pointOf(row))), hovertemplate: "%{hovertext}<br>%{x:.4g}, %{y:.4g}<extra></extra>", ...more };
 }
 
 const drawn = (traces) => traces.filter((trace) => trace.x.length);
-const bestMarker = { marker: { symbol: "star", size: 15, color: COLOURS[4], line: { color: "#000", width: 1 } } };
+const bestMarker = { marker: STAR };
 
 function drawOccupancy() {
   const rows = scopedRows().filter(isOk);
-  const [theory, achieved, duration] = ["theoretical_occupancy", "achieved_occupancy", "duration"].map(metricNamed);
+  const [theory, achieved] = ["theoretical_occupancy", "achieved_occupancy"].map(metricNamed);
+  const goal = D.metrics[0]?.ofPoint ? D.metrics[0] : undefined;
   const of = (metric) => (row) => (metric ? scaled(metric, row) : null);
   const threads = VARYING.find((parameter) => parameter.numeric && /^(threads|block_?size|block)$/i.test(parameter.name));
   const block = (row) => D.block[row] ?? (threads ? Number(text(threads, row)) : null);
@@ -35,20 +35,20 @@ function drawOccupancy() {
     xaxis: numberAxis(blockTitle, traces.flatMap((trace) => trace.x)),
     yaxis: axis("occupancy (%)", { range: [0, 106] }),
     showlegend: true,
-  });
+  }, scopedKernel());
 
   // The host's time has nothing to do with a GPU's occupancy.
   const occupancy = achieved ?? theory;
   const timed = rows.filter((row) => !text(D.device, row).startsWith("cpu"));
   const against = drawn([
-    markers("points", timed, of(occupancy), of(duration), { marker: { size: 7, opacity: 0.75 }, showlegend: false }),
-    markers("best", timed.filter((row) => D.best.includes(row)), of(occupancy), of(duration), bestMarker),
+    markers("points", timed, of(occupancy), of(goal), { marker: { size: 7, opacity: 0.75 }, showlegend: false }),
+    markers("best", timed.filter((row) => BEST.has(row)), of(occupancy), of(goal), bestMarker),
   ]);
-  figure("occupancy", "time-occupancy", "Time against occupancy", "", timed.length > 1 ? against : [], {
+  figure("occupancy", "time-occupancy", `${goal?.label} against occupancy`, "", timed.length > 1 ? against : [], {
     xaxis: axis(`${achieved ? "achieved" : "theoretical"} occupancy (%)`, { range: [0, 106] }),
-    yaxis: axis(duration ? titleOf(duration) : "", { rangemode: "tozero" }),
+    yaxis: axis(goal ? titleOf(goal) : "", { rangemode: "tozero" }),
     showlegend: true,
-  });
+  }, scopedKernel());
 }
 
 function drawRoofline() {
@@ -57,7 +57,7 @@ function drawRoofline() {
   const median = (values) => rows.map((row) => values[row]).filter(Boolean).sort((a, b) => a - b).find((_, at, all) => at === all.length >> 1);
   const [bandwidth, peak] = [median(R.bandwidth), median(R.peak)];
   const [x, y] = [(row) => R.intensity[row], (row) => R.flops[row] / 1e9];
-  const traces = [markers("points", rows, x, y, { marker: { size: 7, opacity: 0.75 }, showlegend: false }), markers("best", rows.filter((row) => D.best.includes(row)), x, y, bestMarker)];
+  const traces = [markers("points", rows, x, y, { marker: { size: 7, opacity: 0.75 }, showlegend: false }), markers("best", rows.filter((row) => BEST.has(row)), x, y, bestMarker)];
   const ridge = bandwidth && peak ? peak / bandwidth : null;
   const reach = [...traces[0].x, ridge].filter(Boolean);
   const [left, right] = [Math.min(...reach) / 4, Math.max(...reach) * 4];
@@ -70,34 +70,5 @@ function drawRoofline() {
     xaxis: axis("intensity (FLOP per DRAM byte)", log),
     yaxis: axis("performance (GFLOP/s)", log),
     showlegend: true,
-  });
-}
-
-function drawLimits() {
-  if (D.roofline) drawRoofline();
-  const points = D.time.filter(({ row }) => D.device.levels.length < 2 || D.device.codes[row] === scope.device).slice(0, 6).reverse();
-  const longest = Math.max(0, ...points.flatMap((point) => Object.values(point.seconds)));
-  const [factor, unit] = longest >= 1 ? [1, "s"] : longest >= 1e-3 ? [1e-3, "ms"] : [1e-6, "us"];
-  const kinds = Object.keys(KINDS).filter((kind) => points.some((point) => point.seconds[kind]));
-  const bars = kinds.map((kind) => ({
-    type: "bar",
-    orientation: "h",
-    name: KINDS[kind],
-    y: points.map((_, at) => at),
-    x: points.map((point) => (point.seconds[kind] ?? 0) / factor),
-    marker: { color: COLOURS[Object.keys(KINDS).indexOf(kind)] },
-    texttemplate: "%{x:.3~g}",
-    textposition: "outside",
-    constraintext: "none",
-    textfont: { size: 10 },
-    hovertemplate: `%{x:.4g} ${unit}`,
-  }));
-  const note = `${points.length > 1 ? "At the best few points. " : ""}The host's calls wait for the GPU's work, so the bars overlap in time and do not add up.`;
-  figure("limits", "time", "Where the time goes", note, bars.reverse(), {
-    xaxis: axis(`total time (${unit})`, { range: [0, (1.15 * longest) / factor] }),
-    yaxis: { tickvals: points.map((_, at) => at), ticktext: points.map(({ row }) => pointOf(row).split(" ").slice(0, 4).map((part) => plain(clipped(part, 22))).join(" <br>") + " "), automargin: true },
-    legend: { orientation: "h", x: 0, y: 1.01, yanchor: "bottom", traceorder: "reversed" },
-    height: Math.max(240, 110 + points.length * Math.max(48, 12 + 13 * kinds.length)),
-    showlegend: true,
-  });
+  }, scopedKernel());
 }

@@ -9,24 +9,26 @@ import jinja2
 import pandas as pd
 from plotly.offline import get_plotlyjs
 
-from sweeper.analysis import flags
+from sweeper.analysis import baseline, flags
 from sweeper.analysis.findings import findings
 from sweeper.analysis.pivot import table_of
-from sweeper.analysis.ranking import Best, best_points, problem_of, what_is_ranked
+from sweeper.analysis.ranking import Best, best_points, heading_of, unanswered, what_is_ranked, why_no_best
 from sweeper.analysis.table import Table
 from sweeper.config.yaml_file import dump_yaml
 from sweeper.errors import counted
 from sweeper.model import CPU, IMPORTED, NO_PROFILER
 from sweeper.report.data import chart_data
+from sweeper.report.failures import failures
 from sweeper.store.folder import Store
 from sweeper.store.plans import read_plan
 from sweeper.store.records import Json, Node, Run
 from sweeper.store.stored import current_rows
-from sweeper.text.display import listed, quantity
+from sweeper.text.display import quantity
 from sweeper.version import __version__
 
 _HERE = Path(__file__).parent
-_ANSWERS, _CAUSES, _RUNS = 12, 50, 20
+_ANSWERS, _RUNS = 12, 20
+_SCRIPTS = ("data", "space", "speedup", "kernels", "time", "condition", "table")
 
 
 def _command(launch: Json | None) -> str | None:
@@ -42,8 +44,8 @@ def _command(launch: Json | None) -> str | None:
 def _answer(table: Table, best: Best, commands: dict[str, Json]) -> dict[str, Any]:
     free = [name for name in table.parameters if name not in table.goal.per]
     return {
-        "problem": problem_of(table, best.row),
-        "point": table.point(best.row, free) or "The only point",
+        "heading": heading_of(table, best),
+        "point": table.point(best.row, free),
         "what": what_is_ranked(table, best.row),
         "value": quantity(best.value, table.units.get(table.objective, "")),
         "gain": f"{best.gain:.3g}" if best.gain >= 1.005 else None,
@@ -52,29 +54,6 @@ def _answer(table: Table, best: Best, commands: dict[str, Json]) -> dict[str, An
         "ties": [table.point(row) for row in best.ties],
         "command": _command(commands.get(table.frame.at[best.row, "point_id"])),
     }
-
-
-def _failures(table: Table) -> list[dict[str, Any]]:
-    frame = table.frame
-    bad = frame[(frame["status"] != "ok") | frame["flags"].str.contains("incomplete", na=False)].drop_duplicates(
-        "_measurement"
-    )
-    causes = (
-        bad["message"]
-        .fillna("")
-        .astype(str)
-        .str.replace(r"(?<=[ (=])[-+]?[0-9][0-9.e+-]*(?= (threads|bytes|registers)|$)| \(see .*\)$", "#", regex=True)
-    )
-    groups = sorted(bad.groupby(["status", causes]), key=lambda group: -len(group[1]))
-    return [
-        {
-            "status": "incomplete" if status == "ok" else status,
-            "count": len(rows),
-            "message": rows["message"].fillna("").iloc[0],
-            "points": listed([table.point(row) for row in rows.index[:5]], 4),
-        }
-        for (status, _), rows in groups[:_CAUSES]
-    ]
 
 
 def _facts(record: Run | Node) -> dict[str, str]:
@@ -124,7 +103,7 @@ def page(store: Store) -> str:
     config = store.latest_run and store.latest_run.config
     records: list[Run | Node] = [*store.runs, *store.nodes()]
     records.sort(key=lambda record: record.run_id, reverse=True)
-    data = json.dumps(chart_data(store, rows, table, bests), separators=(",", ":"), allow_nan=False)
+    data = json.dumps(chart_data(table, bests), separators=(",", ":"), allow_nan=False)
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_HERE), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
@@ -132,10 +111,12 @@ def page(store: Store) -> str:
         name=store.runs[-1].name,
         subtitle=_subtitle(store, rows, table),
         answers=[_answer(table, best, commands) for best in bests[:_ANSWERS]],
+        unanswered=[*unanswered(table), *filter(None, [why_no_best(table)])],
+        speedups=baseline.in_words(table),
         more_answers=len(bests) > _ANSWERS,
         on_host=bool((table.frame["device"] == CPU).any()),
         findings=[*findings(table, bests), *flags.advice(table.frame)],
-        failures=_failures(table),
+        failures=failures(store, rows, table),
         records=[(record.run_id, _facts(record)) for record in records[:_RUNS]],
         more_records=max(0, len(records) - _RUNS),
         config=config
@@ -145,6 +126,6 @@ def page(store: Store) -> str:
         style=(_HERE / "page.css").read_text(encoding="utf-8"),
         scripts=[
             get_plotlyjs(),
-            *((_HERE / f"{name}.js").read_text(encoding="utf-8") for name in ("data", "space", "kernels", "table")),
+            *((_HERE / f"{name}.js").read_text(encoding="utf-8") for name in _SCRIPTS),
         ],
     )

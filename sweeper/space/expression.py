@@ -113,6 +113,11 @@ class Expression:
             ) from None
         return cls(text, frozenset(_names(tree, text, 0)), tree)
 
+    @property
+    def is_condition(self) -> bool:
+        negated = isinstance(self.tree, ast.UnaryOp) and isinstance(self.tree.op, ast.Not)
+        return negated or isinstance(self.tree, ast.Compare | ast.BoolOp)
+
     def evaluate(self, columns: Mapping[str, Any]) -> Evaluated:
         """Evaluate over arrays that broadcast together, or over single values."""
         try:

@@ -14,6 +14,7 @@ Points = NDArray[np.int64]
 Reals = NDArray[np.floating[Any]]
 
 _NOISE = 0.01
+_LEVELS = 100.0  # the variance of the problems' levels, which is large since nothing is known of them
 _REMEMBERED = 300  # results in the model, which bounds the time for a choice
 
 
@@ -59,7 +60,8 @@ def _remembered(values: Reals) -> Points:
 class Surrogate:
     """Similarity falls exponentially with the weighted sum of two points' distances."""
 
-    def __init__(self, axes: Axes) -> None:
+    def __init__(self, axes: Axes, problems: Points) -> None:
+        self._problems, self._several = problems, bool(problems.any())
         self.levels: list[NDArray[Any]] = []  # for each parameter that varies, each point's value as a small number
         self._features: list[_Feature] = []
         for values, at in axes:
@@ -79,6 +81,30 @@ class Surrogate:
             total -= np.sum(parts, axis=0)[at]
         return np.exp(total)
 
+    def _offsets(self, a: Points, b: Points) -> Reals:
+        """Added to the similarity, it lets the mean of each problem be unknown."""
+        return np.asarray(self._problems[a][:, None] == self._problems[b], dtype=np.float32)
+
+    def comparable(self, points: Points, values: Reals) -> Reals:
+        """Each problem's results on one scale. Its best so far may be poor, so the model tells its level."""
+        if not self._several:
+            return values
+        sound = np.flatnonzero(np.isfinite(values))
+        problems, found = self._problems[points], values.copy()
+        for problem in np.unique(problems[sound]):
+            own = sound[problems[sound] == problem]
+            if values[own].min() > 0:
+                found[own] = np.log(values[own])
+            elif values[own].max() < 0:  # a rate, which is maximised
+                found[own] = -np.log(-values[own])
+            else:
+                found[own] = values[own] / (np.abs(values[own]).max() or 1)
+            found[own] -= found[own].mean()
+        kept = sound[-_REMEMBERED:]
+        offsets = _LEVELS * self._offsets(points, points[kept])
+        similarity = self._similarity(points[kept], points[kept]) + _NOISE * np.eye(len(kept))
+        return np.asarray(np.exp(found - offsets @ np.linalg.solve(similarity + offsets[kept], found[kept])))
+
     def _fit(self, points: Points, values: Reals) -> None:
         """A few steps up the marginal likelihood, with a log-normal prior on each weight."""
         size, target = len(points), _standardised(values)
@@ -88,7 +114,7 @@ class Surrogate:
         for _ in range(4):
             weights = np.exp(self._log_weights)
             similarity = np.exp(-weights.astype(np.float32) @ distances).reshape(size, size).astype(float)
-            inverse = np.linalg.inv(similarity + 1 + _NOISE * np.eye(size))
+            inverse = np.linalg.inv(similarity + self._offsets(points, points) + _NOISE * np.eye(size))
             solved = inverse @ target
             sensitivity = (np.outer(solved, solved) / (target @ solved / size + 1e-9) - inverse) * similarity
             slope = self._prior - self._log_weights - weights / 2 * (distances @ sensitivity.ravel().astype(np.float32))
@@ -105,10 +131,10 @@ class Surrogate:
             self._fit(points[kept], values[kept])
         kept = _remembered(values)
         known = np.concatenate([points[kept], waiting])
-        # The added 1 lets the mean of the whole space be unknown.
-        factor = np.linalg.cholesky(self._similarity(known, known).astype(float) + 1 + _NOISE * np.eye(len(known)))
+        covariance = self._similarity(known, known).astype(float) + self._offsets(known, known)
+        factor = np.linalg.cholesky(covariance + _NOISE * np.eye(len(known)))
         whitened = solve_triangular(factor[: len(kept), : len(kept)], _standardised(values[kept]), lower=True)
-        cross = self._similarity(candidates, known) + 1
+        cross = self._similarity(candidates, known) + self._offsets(candidates, known)
         projected = solve_triangular(factor.astype(np.float32), cross.T, lower=True, check_finite=False)
         variance = np.maximum(2 - (projected**2).sum(axis=0), 0) * max(whitened @ whitened / len(kept), 1e-9)
         return whitened.astype(np.float32) @ projected[: len(kept)], np.sqrt(variance)

@@ -117,19 +117,18 @@ def _without_outlived_failures(launches: pd.DataFrame, runs: Sequence[Run]) -> p
     return launches[~(unwanted & has_time)]
 
 
-def stale_points(store: Store, rows: pd.DataFrame) -> set[str]:
+def stale_points(store: Store, rows: pd.DataFrame, runs: Sequence[Run] | None = None) -> set[str]:
     """Those that were measured before the program changed, and that the latest invocation did not plan."""
 
     def program(run: Run) -> dict[str, object]:
         keys = ("command", "build", "host_build", "env", "prefix", "stdin")
         return {**{key: (run.config or {}).get(key) for key in keys}, **run.machine.get("files", {})}
 
-    if not (latest := store.latest_run):
+    runs = store.runs if runs is None else runs
+    if not (latest := next((run for run in reversed(runs) if run.goal), None)):
         return set()
     now = program(latest)
-    changed = [
-        run.run_id for run in store.runs if run.config and any(now.get(k, v) != v for k, v in program(run).items())
-    ]
+    changed = [run.run_id for run in runs if run.config and any(now.get(k, v) != v for k, v in program(run).items())]
     if not changed:
         return set()
     return set(rows.loc[rows["run_id"].isin(changed), "point_id"]) - set(read_plan(store, latest).index)

@@ -169,3 +169,14 @@ def test_a_program_changed_in_the_queue_counts_as_done_and_a_refusal_leaves_the_
     cli("run", "executor=slurm", "executor.partition=nowhere", "repeats=2", "--", "./app", code=2)
     assert "1 done, 0 failed, 0 pending" in cli("status", "outputs/app").out
     assert "nowhere" not in Path("outputs/app/campaign.yaml").read_text()
+
+
+def test_each_gpu_count_is_an_array_that_asks_for_just_that_many(cli, program, machine):
+    machine(gpus=2)
+    app = program("echo asked=$SLURM_GPUS_ON_NODE seen=$(echo $CUDA_VISIBLE_DEVICES | tr , ' ' | wc -w)")
+    words = ("params.g=1,2", "params.n=1,2", "gpus={g}", "capture.asked=asked=(.)", "capture.seen=seen=(.)")
+    assert (
+        "in 4 tasks" in cli("run", "executor=slurm", "executor.chunk=1", "profiler=none", *words, "--", app, "{n}").err
+    )
+    table = sweeper.table("outputs/app")
+    assert table["asked"].tolist() == table["seen"].tolist() == [1, 1, 2, 2]

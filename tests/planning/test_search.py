@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import sweeper
-from benchmarks.search import points_needed
+from benchmarks.search import points_needed, shortfall
 
 BOWL = "[ $1 -lt 25 ] || exit 1; echo c=$((10 + ($1 - 7) * ($1 - 7) + ($2 - 20) * ($2 - 20)))"
 WORDS = ("params.x=range(30)", "params.y=range(30)", "capture.c=c=(.*)", "objective=c")
@@ -60,3 +60,13 @@ def test_counters_that_are_denied_stay_pending(cli, program, machine, monkeypatc
     machine()
     monkeypatch.setenv("STANDIN_SAYS_NCU_METRICS", "==ERROR== ERR_NVGPUCTRPERM")
     cli("run", "params.n=range(1,9)", "search.budget=3", "--", program("echo KERNEL k $1"), "{n}", code=1)
+
+
+def test_what_is_learnt_on_one_problem_guides_the_others():
+    grid = pd.MultiIndex.from_product([2 ** np.arange(10, 18), range(32, 1025, 32), [1, 2, 4, 8, 16], [1, 2, 4]])
+    space = grid.to_frame(index=False, name=["n", "block", "tile", "unroll"])
+    n, block, tile, unroll = (np.log2(space[name]) for name in space)
+    slowdown = 1 + (block - 7 - 0.3 * (n - 13)) ** 2 / 4 + (tile - 2) ** 2 / 6 + (unroll - 1).abs() / 10
+    space = space.assign(time_ms=space["n"] * slowdown, status="ok")
+    assert np.mean([shortfall(space, "n", seed) for seed in range(5)]) < 1.05
+    assert np.mean([shortfall(each, "n", 0) for _, each in space.groupby("n")]) > 1.1

@@ -70,9 +70,18 @@ def live(cli, program, machine):
 
 def test_the_charts_draw_match_the_store_and_follow_their_selectors(report, live):
     page = report(live)
-    assert charts(page) == ["heat-map", "lines", "importance", "block-size", "time-occupancy", "roofline", "time"]
+    assert charts(page) == [
+        "heat-map",
+        "lines",
+        "importance",
+        "block-size",
+        "time-occupancy",
+        "roofline",
+        "time",
+        "host-time",
+    ]
     assert "a=1 t=32 c=1" in page.inner_text(".point") and page.inner_text(".card pre").endswith(" 1 32 1")
-    assert heat(page) == [pytest.approx(row) for row in ([32, 64, 128], [64, 128, None], [None] * 3)]
+    assert heat(page) == [pytest.approx(row) for row in ([33, 65, 129], [65, 129, None], [None] * 3)]
     marks = page.evaluate(
         "Object.fromEntries(document.getElementById('heat-map').data.slice(1).map(t => [t.name, t.hovertext[0]]))"
     )
@@ -80,7 +89,7 @@ def test_the_charts_draw_match_the_store_and_follow_their_selectors(report, live
     assert page.evaluate("document.getElementById('lines').layout.xaxis.type") == "log"
     page.select_option("#fixed-2", label="3")
     assert heat(page)[0] == pytest.approx(
-        (sweeper.table(live).query("t == 32 and c == 3 and name == 'k'")["duration"] * 1e9).tolist()
+        (sweeper.table(live).query("t == 32 and c == 3 and name == 'k'")["objective"] * 1e9).tolist()
     )
     page.select_option("#metric", label="achieved_occupancy")
     assert heat(page)[0] == pytest.approx([10, 20, 40])
@@ -126,7 +135,7 @@ def test_text_stays_text_and_long_names_stay_distinct(cli, program, machine, rep
 
 def test_each_kind_of_store_shows_what_it_has_and_no_more(cli, report, real):
     cli("import", LOGS / "nvprof-summary.txt", "--out", "imported")
-    assert charts(report("imported")) == ["time"]
+    assert charts(report("imported")) == ["time", "host-time"]
     cli("run", "params.n=1,2", "--out", "host", "--", "true", "{n}")
     page = report("host")
     assert charts(page) == ["lines"] and "ran on the host" in page.inner_text("header")
@@ -140,3 +149,112 @@ def test_each_kind_of_store_shows_what_it_has_and_no_more(cli, report, real):
     assert charts(page) == [] and "exited with 1" in page.inner_text("#failures")
     subprocess.run(["rm", "-r", "failed/results"], check=True)
     assert "0 points" in report("failed").inner_text("header")
+
+
+@pytest.fixture
+def problems(cli, program, machine):
+    """The longest kernel is quickest at t=1, but the total is least at t=2. Every point of n=400 fails."""
+    machine()
+    app = program(
+        "[ $1 != 400 ] || { echo out of luck; echo CUDA error 2; exit 1; }\n"
+        "[ $2$3 != 42 ] || { echo CUDA error 700; exit 1; }\n"
+        "echo KERNEL main $(($1 * (100 + $2 + $3)))\n"
+        "for i in 1 2; do echo KERNEL side $(($1 * ($2 == 2 ? 5 : 20))); done"
+    )
+    words = ("params.n=1,100,400", "params.t=1,2,4,8", "params.u=1,2", "params.fixed=7", "per=n", "baseline.t=1")
+    cli("run", *words, "derive.wide=t>2", "passes=[summary]", "--", app, "{n}", "{t}", "{u}", code=1)
+    return "outputs/app"
+
+
+def traces(page, chart):
+    return page.evaluate(f"document.getElementById('{chart}').data")
+
+
+def test_the_headline_charts_table_and_show_agree(cli, report, problems):
+    page, said = report(problems), cli("show", problems).out
+    assert page.locator(".card .point").all_inner_texts() == ["t=2 u=1 fixed=7"] * 2
+    assert page.locator(".card b").all_inner_texts()[::2] == ["113 ns", "11.3 us"]
+    assert "Best for n=100 on Card: t=2 u=1 fixed=7, with total kernel time 11.3 us" in said
+    assert "No best for n=400" in said and "No best for n=400" in page.inner_text("#answer")
+    for chart, n in (("heat-map", 1), ("heat-map-1", 100)):
+        cells, star = traces(page, chart)[:2]
+        totals = [[142, 113, 145, 149], [143, 114, None, 150]]
+        unit = cells["z"][0][0] / 142
+        assert cells["z"] == [pytest.approx([each and each * unit for each in line]) for line in totals]
+        assert (star["x"], star["y"]) == ([1], [0]) and f"for n={n}" in page.inner_text(f"#{chart}-figure b")
+    assert traces(page, "lines")[1]["y"][2] is None
+    assert [row.split()[:3] for row in page.locator("#table .best").all_inner_texts()] == [
+        [n, "2", "1"] for n in ("1", "1", "100", "100")
+    ]
+    assert page.locator("#table tbody tr").nth(3).get_attribute("class") == "best"
+    page.select_option("#y", label="n")
+    assert [line[1] for line in heat(page)] == [1, 1, None]
+
+    failures = page.locator("#failures tr").all_inner_texts()[1:]
+    assert [("error 2" in row, "error 700" in row, "out of luck" in row) for row in failures] == [
+        (True, False, True),
+        (False, True, False),
+    ]
+    (line,) = [trace for trace in traces(page, "speedup") if trace["name"] == "t=2 u=1"]
+    assert line["y"] == [pytest.approx(142 / 113)] * 2 + [None]
+
+
+CONDITIONS = [
+    *("status!=ok", "duration<60ns", "duration >= 1.5 us and t in [1, 8]", "share > 50%", "name=side", "wide"),
+    *("not wide and (u == 2 or n // 100 % 3 == 1)", "1 < t <= 4", "speedup > 1.1", "verdict != baseline", "calls=2"),
+    *("max(t, u) ** 2 != 4", "(t if u == 1 else -t) > 1", "name not in ['main']", "total / calls < 1e-7"),
+]
+
+
+def test_the_filter_takes_what_where_takes_or_says_what_is_wrong(cli, report, problems):
+    page, everything = report(problems), len(sweeper.table(problems))
+    for condition in CONDITIONS:
+        count = len(cli("show", problems, "--where", condition, "--format", "json").json())
+        page.fill("#filter", condition)
+        assert 0 < count < everything and page.inner_text("#count") == f"{count} of {count} rows", condition
+    for condition, problem in {"tt<3": "'tt' is not a column", "t<3 parsecs": "parsecs", "t<": "unfinished"}.items():
+        page.fill("#filter", condition)
+        assert problem in page.inner_text("#count")
+    cli("run", "params.n=1,2", "profiler=none", "--out", "host", "--", "true", "{n}")
+    report("host").fill("#filter", "wall_time<60")
+    assert page.inner_text("#count") == "2 of 2 rows"
+
+
+def test_headings_sort_by_keyboard_and_a_saved_picture_says_what_it_shows(report, problems):
+    page = report(problems)
+    page.focus("#table th button")
+    for _ in range(2):
+        page.keyboard.press("Enter")
+    assert page.inner_text("#table tbody td") == "400"
+    with page.expect_download() as download:
+        page.click("#heat-map-1-figure button:has-text('SVG')")
+    picture = Path(download.value.path()).read_text()
+    assert "app: total kernel time over t and u, for n=100" in picture and "fixed=7, Card" in picture
+
+
+def test_on_a_phone_a_swipe_over_a_chart_scrolls(cli, browser, problems):
+    page = browser.new_context(has_touch=True, is_mobile=True, viewport={"width": 380, "height": 700}).new_page()
+    page.goto(Path(cli("report", problems).out.strip()).absolute().as_uri())
+    page.evaluate("document.getElementById('heat-map').scrollIntoView()")
+    before, touch = page.evaluate("scrollY"), page.context.new_cdp_session(page)
+    for kind, y in [("touchStart", 280), *(("touchMove", y) for y in range(260, 60, -20)), ("touchEnd", None)]:
+        touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [{"x": 170, "y": y}] if y else []})
+    page.wait_for_function(f"scrollY > {before} + 100", timeout=5000)
+    page.context.close()
+
+
+def test_a_real_logs_time_goes_where_nvprof_says(cli, report, corpus):
+    cli("import", corpus / "nvprof/summary_csv_unified_memory.csv", "--out", "o")
+    page = report("o")
+    kernels, copies = traces(page, "time")[:2]
+    assert (kernels["text"][0], copies["text"][0]) == ("68.7%, 6,000 calls", "4.9%, 2,000 calls")
+    assert "Best" not in page.inner_text("#answer") and page.locator("#table .best").count() == 0
+    assert "68.7" in page.inner_text("#table tbody tr")
+
+
+def test_a_scaling_study_is_drawn_against_the_ideal_line(cli, report, program, machine):
+    machine(gpus=4)
+    words = ("params.g=1,2,4", "gpus={g}", "baseline.g=1", "capture.t=t=(.*)", "objective=t", "profiler=none")
+    cli("run", *words, "--", program("echo t=$((20 + 80 / $1))"), "{g}")
+    measured, ideal = traces(report("outputs/app"), "speedup")
+    assert (measured["y"], ideal["y"]) == (pytest.approx([1, 100 / 60, 2.5]), [1, 2, 4])

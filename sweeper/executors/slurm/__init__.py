@@ -14,7 +14,7 @@ import numpy as np
 from sweeper.config.validate import as_written
 from sweeper.config.yaml_file import dump_yaml
 from sweeper.errors import SweeperError, counted
-from sweeper.executors.base import Executed, Executor, Queue
+from sweeper.executors.base import Executed, Executor, Queue, Refused
 from sweeper.executors.slurm import commands
 from sweeper.executors.slurm.commands import Job, Task
 from sweeper.executors.slurm.settings import Settings
@@ -67,7 +67,8 @@ class Slurm(Executor):
         return replace(run, job_name=self._job_name(run.run_id), requeues=self.settings.requeues)
 
     def script(self) -> str:
-        return commands.batch_script(self._job("RUN_ID", self._task_count(len(self.campaign.space))))
+        tasks = range(self._task_count(len(self.campaign.space)))
+        return commands.batch_script(self._job("RUN_ID", tasks, self.campaign.most_gpus))
 
     def execute(self, run: Run, plan: Plan) -> Executed:
         store, active = self.store, self._settled_queue()  # before the results, so that no point slips between
@@ -86,8 +87,7 @@ class Slurm(Executor):
             submits = not active and (submits or status_of(store, rows, run).pending > 0)
         if submits:
             order = np.random.default_rng(self.campaign.seed).permutation(due)
-            parts = np.array_split(order, self._task_count(len(due)))
-            self._submit(run, [{plan.ids[at]: int(plan.indices[at]) for at in part} for part in parts])
+            self._submit(run, plan.take(order))
         elif not active:
             log.info("Nothing was left to submit.")
         self._has_jobs = bool(active) or submits
@@ -136,12 +136,13 @@ class Slurm(Executor):
         label = re.sub(r"[^\w.-]", "_", str(self.settings.options.get("job-name", self.campaign.name)), flags=re.ASCII)
         return f"{label[:40]}-{_tag(self.store, run_id)}"
 
-    def _task_count(self, points: int) -> int:
-        return 1 if self.campaign.search else min(math.ceil(points / self.settings.chunk), commands.array_limit())
+    def _task_count(self, points: int, arrays: int = 1) -> int:
+        most = max(1, commands.array_limit() // arrays)
+        return 1 if self.campaign.search else min(math.ceil(points / self.settings.chunk), most)
 
-    def _job(self, run_id: str, tasks: int) -> Job:
+    def _job(self, run_id: str, tasks: range, gpus: int) -> Job:
         argv = [sys.executable, "-u", "-m", "sweeper.executors.slurm.task", str(self.store.path), run_id]
-        return Job(self.campaign, self.settings, self._job_name(run_id), self.store.jobs / run_id, tasks, argv)
+        return Job(self.campaign, self.settings, self._job_name(run_id), self.store.jobs / run_id, tasks, gpus, argv)
 
     def _settled_queue(self) -> list[Task]:
         """A task that is completing may be gone in a moment, or may be on its way back into the queue."""
@@ -152,15 +153,36 @@ class Slurm(Executor):
                 return tasks
             time.sleep(0.5)
 
-    def _submit(self, run: Run, chunks: list[dict[str, int]]) -> None:
-        campaign, store, job = self.campaign, self.store, self._job(run.run_id, len(chunks))
+    def _by_gpus(self, plan: Plan) -> dict[int, Plan]:
+        """The largest request first, since it is the likeliest to be refused."""
+        if isinstance(self.campaign.gpus, int) or self.campaign.search:
+            return {self.campaign.most_gpus: plan}
+        counts = np.array([self.campaign.gpus_at(values) for values in self.invocation.values(plan.indices)])
+        return {int(count): plan.take(np.flatnonzero(counts == count)) for count in np.unique(counts)[::-1]}
+
+    def _submit(self, run: Run, plan: Plan) -> None:
+        """An array for each number of GPUs."""
+        campaign, store, folder = self.campaign, self.store, self.store.jobs / run.run_id
+        jobs, chunks, arrays = [], list[dict[str, int]](), self._by_gpus(plan)
+        for gpus, own in arrays.items():
+            parts = np.array_split(np.arange(len(own)), self._task_count(len(own), len(arrays)))
+            jobs.append(self._job(run.run_id, range(len(chunks), len(chunks) + len(parts)), gpus))
+            chunks += [{own.ids[at]: int(own.indices[at]) for at in part} for part in parts]
         on_node = {**as_written(campaign), "executor": "local", "retry": campaign.retry}
-        store.write_text(job.folder / "campaign.yaml", dump_yaml(on_node))
-        store.write_text(job.folder / "chunks.json", json.dumps(chunks))
-        store.write_text(job.folder / "job.sh", commands.batch_script(job))
-        store.write_text(job.folder / "job_id", job_id := commands.submit(job))
-        what = "a search" if campaign.search else counted(sum(map(len, chunks)), "point")
-        log.info(f"Submitted {what} as job {job_id}, in {counted(len(chunks), 'task')}.")
+        store.write_text(folder / "campaign.yaml", dump_yaml(on_node))
+        store.write_text(folder / "chunks.json", json.dumps(chunks))
+        ids: list[str] = []
+        for job in jobs:
+            store.write_text(
+                folder / ("job.sh" if len(jobs) == 1 else f"job-{job.gpus}.sh"), commands.batch_script(job)
+            )
+            try:
+                ids.append(commands.submit(job))
+            except Refused as error:
+                raise SweeperError(f"{error} Job {', '.join(ids)} is in the queue.") if ids else error from None
+            store.write_text(folder / "job_id", ",".join(ids))
+        what = "a search" if campaign.search else counted(len(plan), "point")
+        log.info(f"Submitted {what} as job {', '.join(ids)}, in {counted(len(chunks), 'task')}.")
 
     def _follow(self, run: Run) -> None:
         store, progress = self.store, Progress(self.campaign)

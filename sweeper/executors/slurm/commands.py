@@ -44,7 +44,8 @@ class Job:
     settings: Settings
     name: str
     folder: Path
-    tasks: int
+    tasks: range  # their numbers, which no other array of the invocation has
+    gpus: int  # for each
     argv: Sequence[str]  # what each task runs
 
 
@@ -87,7 +88,9 @@ def _script_decides(options: Collection[str]) -> Iterator[None]:
 def _parameters(job: Job) -> dict[str, Any]:
     campaign, slurm, folder = job.campaign, job.settings, job.folder
     options = {key.replace("-", "_"): value for key, value in slurm.options.items() if value is not False}
-    gpus = options.pop("gpus", campaign.gpus if campaign.launches else 0)
+    if "{" in f"{options.get('gpus')}{options.get('gres')}":
+        raise SweeperError("executor: its keys take no placeholder. Put the placeholder in the campaign's own gpus.")
+    gpus = options.pop("gpus", job.gpus if campaign.launches else 0)
     if gpus and not any(key == "gres" or key.startswith("gpus") for key in options):
         options |= _gpu_request(gpus, options)
     setup = [f"cd {shlex.quote(str(campaign.root))}", *slurm.setup]
@@ -101,14 +104,13 @@ def _parameters(job: Job) -> dict[str, Any]:
         )
     # The batch shell becomes sweeper, so B: sends it the signal. % in a log's path is a pattern.
     options |= {
+        "array": f"{job.tasks[0]}-{job.tasks[-1]}%{min(slurm.max_parallel or len(job.tasks), len(job.tasks))}",
         "job_name": job.name,
         "signal": f"B:USR2@{_WARNING}",
         "output": f"{str(folder).replace('%', '%%')}/%A_%a.log",
     }
     return {
         "additional_parameters": {"requeue": True, **options},
-        "array_parallelism": slurm.max_parallel or job.tasks,
-        "map_count": job.tasks,
         "setup": setup,
         "nodes": None if "ntasks" in options else 1,
         "stderr_to_stdout": True,
@@ -131,6 +133,7 @@ def submit(job: Job) -> str:
     with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stderr(io.StringIO()):  # it echoes errors
         executor = SlurmExecutor(scratch)
         executor.parameters.update(_parameters(job))
+        executor._num_tasks = lambda: 1  # type: ignore[method-assign]  # its own multiplies `nodes`, which may be open
         try:
             with _script_decides(executor.parameters["additional_parameters"]):
                 return executor._submit_command(f"exec {shlex.join(job.argv)}").job_id
@@ -139,7 +142,7 @@ def submit(job: Job) -> str:
             hint = "Check the keys under executor."
             if re.search("MaxSubmit|job submit limit", said):
                 hint = (
-                    f"Each of its {job.tasks:,} tasks counts against the site's limit on jobs (`sacctmgr show "
+                    f"Each of its {len(job.tasks):,} tasks counts against the site's limit on jobs (`sacctmgr show "
                     "qos`). Raise executor.chunk, the points for each task; or, for another limit, lower executor.time."
                 )
             elif re.search("gres|node config", said):

@@ -51,8 +51,12 @@ def main(folder: str, run_id: str) -> int:
             signal.signal(signal.SIGUSR2, _out_of_time)
         campaign = load_campaign(file)
         log.addHandler(_Notes(notes))
+        own = np.array(list(chunks_of(store, run_id)[index].values()), dtype=np.int64)
+        if not campaign.search:
+            first = {name: column[0] for name, column in campaign.space.columns(own[:1]).items()}
+            campaign = replace(campaign, task_gpus=campaign.gpus_at(first))
         invocation = Invocation(campaign, folder)
-        plan = invocation.plan(np.array(list(chunks_of(store, run_id)[index].values()), dtype=np.int64))
+        plan = invocation.plan(own)
         if {each.partition("-")[0] for each in plan.revisions} - set(read_plan(store, run)):
             log.warning("The program has changed since it was submitted. Run again, so that all points have this one.")
         # A requeued task may find itself on another model of GPU, and what it did on the first still counts.
