@@ -3,13 +3,16 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from sweeper.analysis.pivot import table_of
 from sweeper.analysis.printed import output_at
+from sweeper.analysis.why import explain as why
 from sweeper.config.validate import load_campaign
 from sweeper.errors import SweeperError
+from sweeper.explainer import explained
 from sweeper.frames import without_categories
 from sweeper.importer.logged import rows_of
 from sweeper.runner import run_campaign
@@ -44,6 +47,14 @@ def table(directory: PathLike) -> pd.DataFrame:
 def output(directory: PathLike, point: str = "best", *, repeat: int | None = None) -> str:
     """What the program printed at a point: `best`, `worst`, or enough name=value,name=value to pick one."""
     return output_at(Store.open(Path(directory)), point, repeat)
+
+
+def explain(
+    directory: PathLike, point: str = "best", other: str | None = None, *, measure: bool = False
+) -> list[dict[str, Any]]:
+    """For each kernel, what holds it back; with two points, why one is slower. As `sweeper explain --format json`."""
+    kernels, rows = explained(Store.open(Path(directory)), point, other, measure=measure)
+    return why.of_two(kernels, *rows) if other else why.of_point(kernels, *rows)
 
 
 def read_log(path: PathLike, *, decimal: str | None = None) -> pd.DataFrame:

@@ -9,6 +9,7 @@ from typing import Any
 from sweeper.passes import PassKind
 
 Value = int | float | bool | str
+Details = Mapping[str, Mapping[str, Sequence[Any]]]  # for each side table, its columns
 
 CPU = "cpu"  # the device of a launch with no GPU
 NO_PROFILER = "none"
@@ -125,6 +126,7 @@ class Profile:
     command: str | None = None
     pid: str | None = None
     rank: int | None = None
+    details: Details = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -152,9 +154,6 @@ class Verdict:
     status: str = "ok"
     message: str | None = None
     flags: tuple[str, ...] = ()
-
-
-Details = Mapping[str, Mapping[str, Sequence[Any]]]  # for each side table, its columns
 
 
 @dataclass(frozen=True, slots=True)
@@ -188,4 +187,5 @@ class Goal:
     derive: Mapping[str, str] = field(default_factory=dict)  # each after those that it uses
     derived_metrics: Sequence[str] = ()
     baseline: Mapping[str, Value] = field(default_factory=dict)
+    built_with: Sequence[str] = ()  # the parameters that reach the build
     scales_with: str | None = None  # the baseline's parameter, if it counts GPUs or ranks

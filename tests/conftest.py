@@ -14,12 +14,13 @@ from hypothesis import settings
 
 from sweeper.cli import main
 from sweeper.gpu import devices, health
-from sweeper.gpu.toolkit import find_tool
+from sweeper.gpu.toolkit import find_nvidia_tool, find_tool
 from sweeper.profilers import PROFILERS
 
 STANDINS = Path(__file__).parent / "standins"
 REAL = {name: find_tool(name) for name in ("nvcc", "cuobjdump", "c++", "make", "mpirun", "chromium", "git")}
 REAL |= {name: profiler.find() for name, profiler in PROFILERS.items()}
+REAL["nvdisasm"] = find_nvidia_tool("nvdisasm")
 REAL["slurmctld"] = shutil.which("slurmctld", path=f"{os.environ['PATH']}:/usr/sbin")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)

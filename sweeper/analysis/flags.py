@@ -17,6 +17,7 @@ ADVICE = {
     "missing_kernel": "lack a kernel that most points ran, and cannot be the best. A launch probably failed unchecked.",
     "missing_line": "lack a line of the objective that most points printed, and cannot be the best.",
     "stale": "were measured before the program changed, and are not ranked. Put them in params to measure them again.",
+    "same_code": "have the same machine code as a point that was built with other values.",
     "throttled": "ran while the GPU was throttled by heat or power. Let it cool, and add repeats.",
     "shared_gpu": "ran while another process was on the GPU. Choose a free one with CUDA_VISIBLE_DEVICES.",
     "display": "have memory counters that include the traffic of the display which the GPU drives.",
@@ -29,7 +30,7 @@ ADVICE = {
 _OUTLIER = 5 * 1.4826  # five standard deviations, as the median absolute deviation estimates them
 
 
-def add(table: Table, rows: pd.DataFrame, stale: Collection[str]) -> None:
+def add(table: Table, rows: pd.DataFrame, stale: Collection[str], same_code: pd.Series) -> None:
     frame, measurement = table.frame, table.frame["_measurement"]
     noted = rows[(rows["status"] != "ok") | rows["message"].notna()]
     # A kernel that was timed did launch, whatever the static pass predicted.
@@ -56,6 +57,7 @@ def add(table: Table, rows: pd.DataFrame, stale: Collection[str]) -> None:
     raised["missing_kernel"] = measurement.isin(_lacking_one(table, kernels, bare_name))
     lines = (frame["_kind"] == LINE) & objective.is_by_line(table)
     raised["missing_line"] = measurement.isin(_lacking_one(table, lines, str))
+    raised["same_code"] = same_code
     raised["stale"] = frame["point_id"].isin(stale)
     frame["_unranked"] = raised["missing_kernel"] | raised["missing_line"] | raised["stale"]
     raised["outlier"] = measurement.isin(_with_outliers(table))

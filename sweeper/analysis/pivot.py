@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sweeper import passes
-from sweeper.analysis import baseline, flags, objective
+from sweeper.analysis import baseline, builds, flags, objective
 from sweeper.analysis.activities import activities_of
 from sweeper.analysis.harmonise import harmonise
 from sweeper.analysis.measurements import join
@@ -19,6 +19,7 @@ from sweeper.frames import group_numbers, without_categories
 from sweeper.model import LINE, Goal
 from sweeper.profilers.vocabulary import METRICS
 from sweeper.space.expression import Expression
+from sweeper.store import details
 from sweeper.store.folder import Store
 from sweeper.store.layout import column_of
 from sweeper.store.stored import current_rows, stale_points
@@ -32,11 +33,17 @@ _LAUNCHING = passes.names(lambda kind: kind.launches)
 def table_of(store: Store, rows: pd.DataFrame | None = None, kinds: Sequence[str] = ()) -> Table:
     """Of a store's current rows, or of these."""
     rows = current_rows(store) if rows is None else rows
-    return pivot(rows, list(store.layout.parameters), store.goal, kinds, stale_points(store, rows))
+    programs = details.read(store, "programs") if store.goal.built_with else None
+    return pivot(rows, list(store.layout.parameters), store.goal, kinds, stale_points(store, rows), programs)
 
 
 def pivot(
-    rows: pd.DataFrame, parameters: Sequence[str], goal: Goal, kinds: Sequence[str] = (), stale: Collection[str] = ()
+    rows: pd.DataFrame,
+    parameters: Sequence[str],
+    goal: Goal,
+    kinds: Sequence[str] = (),
+    stale: Collection[str] = (),
+    programs: pd.DataFrame | None = None,
 ) -> Table:
     """With no `kinds`: each measurement's kernels, or else its process, or else whatever it has."""
     measurements, rows = join(_one_unit_each(harmonise(rows)))
@@ -67,7 +74,7 @@ def pivot(
     _add_derived_values(table)
     order = [*columns.values(), "_measurement", "_total"]
     table.frame = frame.sort_values(order, ascending=[name != "_total" for name in order])
-    flags.add(table, rows, stale)
+    flags.add(table, rows, stale, builds.add(table, rows, programs))
     objective.add(table)
     baseline.add(table)
     return table

@@ -22,6 +22,7 @@ class Best:
     gain: float  # how many times better than the median point
     rivals: int
     ties: list[int]
+    twins: int  # rivals that run the same machine code in the same way
 
 
 def ranked(table: Table) -> pd.DataFrame:
@@ -34,13 +35,16 @@ def best_points(table: Table) -> list[Best]:
     values, points = objective.of_points(table), ranked(table)
     estimates, repeats, found = objective.estimates(table, values), values["row"].value_counts(), []
     problems = group_numbers(table.frame, table.problem_columns)
+    twins = table.frame.get("_twin", pd.Series(np.nan, table.frame.index))
     for _, rivals in list(points["_objective"].groupby(problems))[:MAX_PROBLEMS]:
         winner, others = rivals.index[0], rivals.index[1:].to_numpy()
         value, median = float(rivals.iloc[0]), float(rivals.median())
         change = estimates[others] - estimates[np.full(len(others), winner)]
         gain = (value / median if table.goal.maximize else median / value) if value > 0 and median > 0 else 1.0
-        ties = others[np.abs(change.value) <= change.margin()].tolist()
-        found.append(Best(int(winner), value, int(repeats[winner]), gain, len(rivals), ties))
+        same = (twins[others] == twins[winner]).to_numpy(dtype=bool)
+        gain = 1.0 if 2 * (same.sum() + 1) > len(rivals) else gain
+        ties = others[(np.abs(change.value) <= change.margin()) | same].tolist()
+        found.append(Best(int(winner), value, int(repeats[winner]), gain, len(rivals), ties, int(same.sum())))
     return found
 
 
@@ -76,7 +80,8 @@ def problem_of(table: Table, row: int) -> str:
 
 def heading_of(table: Table, best: Best) -> str:
     """A point with no rival is not the best."""
-    return f"{'Best' if best.rivals > 1 else 'The only result'} {problem_of(table, best.row)}".strip()
+    heading = "The only result" if best.rivals == 1 else "One of equals" if best.twins + 1 == best.rivals else "Best"
+    return f"{heading} {problem_of(table, best.row)}".strip()
 
 
 def unanswered(table: Table) -> list[str]:
@@ -98,7 +103,11 @@ def in_words(table: Table, best: Best) -> str:
     value = f"{what_is_ranked(table, best.row)} {quantity(best.value, table.units.get(table.objective, ''))}"
     words = f"{heading_of(table, best)}: {', with '.join(filter(None, [table.point(best.row, free), value]))}"
     words += f" ({best.gain:.3g}x better than the median point)." if best.rivals > 1 and best.gain >= 1.005 else "."
-    if best.rivals > 1 and best.repeats < 2:
+    if best.twins:
+        words += f" It runs the same machine code, in the same way, as {counted(best.twins, 'other point')}."
+    if best.twins + 1 == best.rivals:
+        return words
+    if best.repeats < 2:
         words += " This is provisional, from one repeat: settle it with repeats=5 or repeats=auto."
     if best.ties:
         named = listed([table.point(row) for row in best.ties[:4]], 3)

@@ -59,10 +59,15 @@ class Table:
             raise SweeperError(f"There is no metric '{name}' in these results.{did_you_mean(name, self.units)}")
         return name
 
+    def values(self, row: int) -> dict[str, Any]:
+        """A row's parameters."""
+        cells = {name: self.frame.at[row, column] for name, column in self.parameters.items()}
+        return {name: np.asarray(cell).item() if pd.notna(cell) else None for name, cell in cells.items()}
+
     def point(self, row: int, names: Sequence[str] | None = None) -> str:
         """A row's point in words; by default, by the parameters that vary."""
-        cells = {name: self.frame.at[row, self.parameters[name]] for name in (self.varying if names is None else names)}
-        return describe({name: np.asarray(cell).item() for name, cell in cells.items() if pd.notna(cell)})
+        values = self.values(row)
+        return describe({name: values[name] for name in (self.varying if names is None else names)})
 
     def evaluate(self, expression: Expression, frame: pd.DataFrame) -> Any:
         """One of the campaign's expressions, over the rows of a frame; NaN where something it needs is missing."""

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sweeper.build import tree
+from sweeper.build.machine_code import code_hash, with_instructions
 from sweeper.build.sources import FileChanged, stamps
 from sweeper.build.specs import BuildSpec, BuildSpecs
 from sweeper.errors import SweeperError
@@ -27,6 +28,7 @@ from sweeper.store.folder import Store, unique
 
 log = logging.getLogger("sweeper")
 
+_LOADABLE = {".so", ".dll", ".cubin", ".ptx", ".fatbin"}
 JOBS = min(os.cpu_count() or 1, 16)
 
 
@@ -35,6 +37,7 @@ class Built:
     program: str
     kernels: tuple[Resources, ...] = ()
     verdict: Verdict = dataclasses.field(default_factory=Verdict)
+    code: str | None = None  # a hash of its machine code
 
 
 def has_device_code(program: str) -> bool:
@@ -62,7 +65,9 @@ class BuildCache:
                 stamp = json.loads((self._store.builds / f"{key}.json").read_bytes())
                 # A stamp that does not name its sources was never checked against them.
                 if stamp.get("sources") == spec.sources and (program := self._store.builds / stamp["program"]).exists():
-                    self._built[key] = Built(str(program), tuple(Resources(**k) for k in stamp["kernels"]))
+                    self._built[key] = Built(
+                        str(program), tuple(Resources(**k) for k in stamp["kernels"]), code=stamp.get("code")
+                    )
         return self._built.get(key)
 
     def require_unchanged(self, spec: BuildSpec) -> None:
@@ -126,7 +131,7 @@ class BuildCache:
             if built.verdict.status == "ok":
                 program = Path(built.program).relative_to(self._store.builds).as_posix()
                 stamp = {"program": program, "sources": spec.sources, "kernels": list(map(vars, built.kernels))}
-                self._store.write_text(self._store.builds / f"{key}.json", json.dumps(stamp))
+                self._store.write_text(self._store.builds / f"{key}.json", json.dumps(stamp | {"code": built.code}))
             self._built[key] = built
 
     def _build(self, spec: BuildSpec, folder: Path, written: set[Path]) -> Built:
@@ -159,7 +164,11 @@ class BuildCache:
         if problem:
             status = "invalid" if "too much shared data" in said else "failed"
             return Built("", (), Verdict(status, f"the build failed: {problem} (see {folder / 'build.log'})"))
-        return Built(str(program), tuple(from_build_log(said, self._specs.arch)) or kernels_in(str(program)))
+        kernels = with_instructions(from_build_log(said, self._specs.arch) or kernels_in(str(program)), str(program))
+        # The program may load what was built beside it.
+        beside = [path for path in folder.rglob("*") if not build.copy or _LOADABLE.intersection(path.suffixes)]
+        others = sorted(path for path in beside if path.is_file() and path not in (program, folder / "build.log"))
+        return Built(str(program), kernels, code=code_hash([program, *others]))
 
     def _step(self, argv: list[str], cwd: Path, output: Output) -> str | None:
         """Returns what went wrong, if anything did."""

@@ -52,6 +52,10 @@ class Revisions:
         text = "\0".join([*parts, *(self.specs.of(build, values).sources for build in self._builds)])
         return digest(self.specs.portable(text) if os.sep in text else text, length=12) + self._suffix
 
+    def given(self, values: Values) -> str:
+        """A hash of all that a launch gets besides its built program."""
+        return digest(self.specs.portable("\0".join(self._launch_inputs(values)[0])))
+
     def files(self, values: Values) -> list[Path]:
         """Those that the revision hashes, and that a launch reads."""
         return self._launch_inputs(values)[1]

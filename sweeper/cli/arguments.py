@@ -42,6 +42,12 @@ _COMMANDS = {
         "sweeper output outputs/pi",
         "sweeper output outputs/pi blocks=1024,threads=64 --repeat 2",
     ),
+    "explain": (
+        "explain:explain",
+        "Say what holds each kernel back; with two points, why one is slower.",
+        "sweeper explain outputs/transpose",
+        "sweeper explain outputs/transpose best way=naive,rows=8 --measure",
+    ),
     "report": (
         "results:report",
         "Write DIR/report.html: one page of charts that works offline.",
@@ -95,7 +101,7 @@ def _add_options(name: str, parser: argparse.ArgumentParser) -> None:
         add("-m", "--multirun", "--resolve", action="store_true", help=argparse.SUPPRESS)  # Hydra habits; always so
         add("-cn", "--config-name", help=argparse.SUPPRESS)
         add("-cp", "-cd", "--config-path", "--config-dir", default="", help=argparse.SUPPRESS)
-    if name in ("status", "cancel", "show", "output", "report"):
+    if name in ("status", "cancel", "show", "output", "explain", "report"):
         add("directory", metavar="DIR")
     if name == "plan":
         add("--limit", type=int, default=20, metavar="N", help="list this many points; 0 for all (default: 20)")
@@ -120,6 +126,11 @@ def _add_options(name: str, parser: argparse.ArgumentParser) -> None:
         add("point", nargs="?", default="best", metavar="POINT", help=_POINT)
         add("--repeat", type=int, metavar="N", help="from 0 (default: one that failed, or else the first)")
         add("--pass", dest="pass_name", metavar="NAME", help="plain, summary, trace or metrics")
+    elif name == "explain":
+        add("point", nargs="?", metavar="POINT", help=_POINT)
+        add("other", nargs="?", metavar="OTHER", help="a second point, to set against the first")
+        add("--measure", action="store_true", help="first collect metrics=explain at just these points")
+        add("--parameters", action="store_true", help="only say what each parameter does")
     elif name == "report":
         add("--output", metavar="FILE", help="write it here instead")
     elif name == "compare":

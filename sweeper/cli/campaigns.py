@@ -37,7 +37,7 @@ def run(arguments: Namespace) -> int:
         return 0
     store, found = outcome.store, outcome.status
     table = table_of(store, outcome.rows)
-    print_results(table, arguments.format, at_most=_ROWS_AFTER_A_RUN)
+    print_results(store, outcome.rows, table, arguments.format, at_most=_ROWS_AFTER_A_RUN)
     logs = _task_logs(found, _queues(store)) if found.pending else []
     log.info("\n".join([f"{found} The results are in {store.shown}.", *_causes(store, found), *logs]))
     if found.failed:

@@ -14,10 +14,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from sweeper.cli import layout
+from sweeper.cli.layout import Column
 from sweeper.model import as_text
 from sweeper.text.display import printable, scale_for
 
 log = logging.getLogger("sweeper")
+
+_PIPED = 160  # columns for a table, where there is no terminal
 
 
 def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
@@ -30,10 +34,11 @@ def print_json(value: Any) -> None:
     print(f"[\n{lines}\n]" if lines else json.dumps(value, indent=1))
 
 
-def _numbers(column: pd.Series, unit: str) -> tuple[str, list[str]]:
+def _numbers(column: pd.Series, unit: str, beside: pd.DataFrame) -> tuple[str, list[str]]:
     """One unit and one number of decimals for the whole column, so that its values compare at a glance."""
     values = column.to_numpy(dtype=float, na_value=np.nan)
-    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+    sizes = np.abs(beside.to_numpy(dtype=float, na_value=np.nan))
+    sizes = sizes[np.isfinite(sizes) & (sizes != 0)]
     factor, shown = scale_for(float(np.median(sizes)) if len(sizes) else 1.0, unit)
     values, sizes = values / factor, sizes / factor
     if len(sizes) and (
@@ -59,27 +64,58 @@ def _words(column: pd.Series, markdown: bool) -> list[str]:
     return list(np.array([*texts, ""], dtype=object)[at])
 
 
-def print_frame(frame: pd.DataFrame, form: str, units: Mapping[str, str] | None = None) -> None:
-    """CSV and JSON keep base units. For people, the columns in `units` are scaled and rounded."""
+def print_frame(
+    frame: pd.DataFrame, form: str, units: Mapping[str, str] | None = None, alike: Sequence[str] = ()
+) -> None:
+    """CSV and JSON keep base units. For people, the columns in `units` are scaled, those `alike` together."""
     if form == "json":
         print_json(records(frame))
     elif form == "csv":
         frame.to_csv(sys.stdout, index=False, lineterminator="\n")
     elif len(frame.columns):
-        markdown, forms, columns = form == "markdown", [], []
-        for name in frame:
-            right = frame[name].dtype.kind in "if"
-            unit, cells = (
-                _numbers(frame[name], units[name])
-                if units and name in units and right
-                else ("", _words(frame[name], markdown))
-            )
-            head = printable(f"{name} ({unit})" if unit else name)
-            width = max(len(head), 3, max(map(len, cells), default=0))
-            forms.append(f"%{width}s" if right else f"%-{width}s")
-            columns.append([head, "-" * (width - 1) + (":" if right and markdown else "-"), *cells])
-        line = f"| {' | '.join(forms)} |" if markdown else "  ".join(forms)
-        print("\n".join([(line % row).rstrip() for row in zip(*columns, strict=True)]))
+        columns = columns_of(frame, units or {}, alike, markdown=form == "markdown")
+        print("\n".join(layout.markdown(columns) if form == "markdown" else layout.fitted(columns, table_width())))
+
+
+def columns_of(
+    frame: pd.DataFrame, units: Mapping[str, str], alike: Sequence[str] = (), *, markdown: bool = False
+) -> list[Column]:
+    found = []
+    for name in frame:
+        if (is_number := frame[name].dtype.kind in "if") and name in units:
+            unit, cells = _numbers(frame[name], units[name], frame[list(alike) if name in alike else [name]])
+        else:
+            unit, cells = "", _words(frame[name], markdown)
+        found.append(Column(printable(f"{name} ({unit})" if unit else name), cells, is_number))
+    return found
+
+
+def table_width() -> int:
+    return shutil.get_terminal_size((_PIPED, 0)).columns
+
+
+def _filled(text: str) -> str:
+    """Sentences are wrapped only for a terminal."""
+    width = shutil.get_terminal_size((10**6, 0)).columns
+    indent = " " * (
+        len(first[0])
+        if (first := re.match(r" +([0-9]+\. )?", text)) and first[1]
+        else len(text) - len(text.lstrip()) + 2
+    )
+    return textwrap.fill(text, width, subsequent_indent=indent, break_on_hyphens=False)
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"([<>|*\[\]])", r"\\\1", text)
+
+
+def print_lines(lines: Sequence[str], form: str) -> None:
+    """Text whose indented lines are, in Markdown, a list."""
+    if form == "markdown":
+        lines = [
+            re.sub(r"^  ( {2,3})?(?![0-9]+\. )", lambda m: "    - " if m[1] else "- ", _escaped(line)) for line in lines
+        ]
+    print("\n".join(lines if form == "markdown" else map(_filled, lines)))
 
 
 def print_notes(notes: Sequence[str], form: str) -> None:
@@ -88,10 +124,6 @@ def print_notes(notes: Sequence[str], form: str) -> None:
         for note in notes:
             log.info(note)
     elif notes and form == "markdown":
-        print("\n" + "\n".join("- " + re.sub(r"([<>|*\[\]])", r"\\\1", note.strip()) for note in notes))
+        print("\n" + "\n".join(("  - " if note[0] == " " else "- ") + _escaped(note.strip()) for note in notes))
     elif notes:
-        width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 10**6
-        print(
-            "\n"
-            + "\n".join(textwrap.fill(note, width, subsequent_indent="  ", break_on_hyphens=False) for note in notes)
-        )
+        print_lines(["", *notes], form)

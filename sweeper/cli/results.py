@@ -16,6 +16,7 @@ from sweeper.cli.export import export
 from sweeper.cli.tables import print_results
 from sweeper.errors import SweeperError, did_you_mean
 from sweeper.store.folder import Store
+from sweeper.store.stored import current_rows
 from sweeper.text.display import shorten
 
 log = logging.getLogger("sweeper")
@@ -29,7 +30,9 @@ def show(arguments: Namespace) -> int:
     kinds = _listed(arguments.kind)
     for kind in set(kinds) - {*KINDS, "all"}:
         raise SweeperError(f"--kind '{kind}' is not a kind.{did_you_mean(kind, KINDS)}")
-    table = table_of(Store.open(arguments.directory), kinds=KINDS if "all" in kinds else kinds)
+    store = Store.open(arguments.directory)
+    rows = current_rows(store)
+    table = table_of(store, rows, kinds=KINDS if "all" in kinds else kinds)
     metrics = table.metrics if arguments.metrics == ["all"] else _listed(arguments.metrics) or None
     shown = select(
         table, arguments.where or [], arguments.kernel, _listed(arguments.sort), arguments.descending, arguments.top
@@ -39,7 +42,7 @@ def show(arguments: Namespace) -> int:
     if arguments.output:
         export(shown.public(metrics, extremes=arguments.minmax), Path(arguments.output), table.all_units)
         log.info(f"Wrote {arguments.output}.")
-    print_results(table, arguments.format, metrics, extremes=arguments.minmax, shown=shown)
+    print_results(store, rows, table, arguments.format, metrics, extremes=arguments.minmax, shown=shown)
     return 0
 
 
@@ -95,7 +98,7 @@ def compare(arguments: Namespace) -> int:
     units = {f"{found.metric}_{which}": found.unit for which in "ab"} | dict.fromkeys(
         ("ratio", "ratio_low", "ratio_high"), ""
     )
-    output.print_frame(frame, arguments.format, units)
+    output.print_frame(frame, arguments.format, units, [name for name in list(units)[:2] if name in frame])
     warnings = found.warnings if arguments.format == "markdown" else []
     output.print_notes([f"A is {labels[0]}, and B is {labels[1]}.", *found.summary, *warnings], arguments.format)
     return int(found.regressed)

@@ -2,79 +2,51 @@
 
 import dataclasses
 import logging
+import shlex
 from collections.abc import Sequence
 
 import pandas as pd
 
 from sweeper.analysis import baseline, flags
 from sweeper.analysis.activities import ON_GPU
-from sweeper.analysis.findings import findings
 from sweeper.analysis.ranking import Best, best_points, in_words, ranked, unanswered, why_no_best
 from sweeper.analysis.table import Table
+from sweeper.analysis.why.findings import findings
+from sweeper.analysis.why.kernels import Kernels
 from sweeper.cli import output
+from sweeper.cli.columns import choose
 from sweeper.errors import counted
-from sweeper.profilers.vocabulary import METRICS
-from sweeper.text.display import printable, quantity, shorten
+from sweeper.store.folder import Store
+from sweeper.text.display import printable, quantity
 
 log = logging.getLogger("sweeper")
 
-_WIDEST = 14  # metrics on a terminal, unless more are asked for
 _BESTS = 20
 _COPIES = 6
-_DETAIL = ("block_size", "blocks_per_sm", "stack_bytes")
 
 
-def _for_people(table: Table, metrics: Sequence[str] | None, *, extremes: bool) -> tuple[pd.DataFrame, list[str]]:
-    """Without the columns that say nothing, and with what all rows share said once."""
-    notes, frame = [], table.frame
-    if metrics is None:
-        empty = [
-            name
-            for name in ("static_shared_memory", "dynamic_shared_memory", "spill_bytes")
-            if name in frame and not frame[name].any()
-        ]
-        wanted = [name for name in table.metrics if name not in (*_DETAIL, *empty) or name == table.objective]
-        first = sorted(
-            wanted,
-            key=lambda name: (name != table.objective, name not in METRICS and ("__" in name or " " in name)),
-        )
-        metrics = [name for name in wanted if name in first[:_WIDEST]]
-        if len(metrics) < len(wanted):
-            notes.append(
-                f"{counted(len(wanted) - len(metrics), 'more metric')} not shown: choose with --metrics, or use "
-                "--format csv."
-            )
-    shown = table.public(metrics, extremes=extremes)
-    shown["profiler"] = shown["profiler"].where(frame["_launched"].to_numpy())
-    own = [name for name in shown if name not in (*table.parameters.values(), *table.derived.values(), *table.units)]
-    dull = [name for name in own if shown[name].isna().all()]
-    several = frame["_measurement"].nunique() > 1
-    if (shown["status"] == "ok").all():
-        dull.append("status")
-    if several:
-        dull.append("shape")
-    dull += map(table.summary_column, table.dull_summaries)
-    shared = {
-        name: values[0] for name in ("device", "profiler", "arch") if len(values := shown[name].dropna().unique()) == 1
-    }
-    shown = shown.drop(columns=list({*dull, *shared}), errors="ignore")
-    if "name" in shown:
-        shown["name"] = shown["name"].map(shorten(shown["name"].unique(), 40))
-    if "message" in shown:
-        shown["message"] = shown["message"].map(
-            lambda text: text if len(text) <= 80 else f"{text[:77]}...", na_action="ignore"
-        )
-    if said := ", ".join(f"{name} {printable(value)}" for name, value in shared.items() if value != "none"):
-        notes.insert(0, f"All rows: {said}.")
-    if (frame["_wall"] & (frame["_kind"] == "kernel")).any():
+def _print_for_people(
+    table: Table, kernels: Kernels, form: str, metrics: Sequence[str] | None, *, extremes: bool
+) -> list[str]:
+    """Returns notes on the table."""
+    chosen = choose(table, kernels, metrics, extremes=extremes, width=output.table_width() if form == "table" else None)
+    if chosen.shared:
+        output.print_lines([f"All rows: {chosen.shared}.", ""], form)
+    output.print_frame(chosen.frame, form, chosen.units)
+    notes = []
+    if chosen.left_out:
+        notes.append(f"{counted(chosen.left_out, 'more metric')}: choose with --metrics, or use --format csv.")
+    if (table.frame["_wall"] & (table.frame["_kind"] == "kernel")).any():
         notes.append(
-            "duration is the whole process's wall time. Registers and occupancy are the compiler's figures for "
-            "that arch."
+            "duration is the whole process's wall time. Registers and occupancy are the compiler's figures for that "
+            "arch."
         )
-    return shown, notes
+    return notes
 
 
 def print_results(
+    store: Store,
+    rows: pd.DataFrame,
     table: Table,
     form: str,
     metrics: Sequence[str] | None = None,
@@ -86,27 +58,30 @@ def print_results(
     """`shown` is the part of the table to print. The best point is the best of those."""
     if table.frame.empty:
         log.info("There are no results yet.")
-    failed_problems = unanswered(table)[:_BESTS]
-    table, shown, cut = table.only(shown.frame["_measurement"]) if shown else table, shown or table, []
-    bests = best_points(table)
+    failed_problems, notes = unanswered(table)[:_BESTS], []
+    table, shown = table.only(shown.frame["_measurement"]) if shown else table, shown or table
+    bests, kernels = best_points(table), Kernels(store, rows, table)
     if at_most and len(table.frame) > at_most and form == "table":
         best = ranked(table)
         shown = dataclasses.replace(table, frame=(best if len(best) else table.frame)[:_BESTS])
         which = f"{'best' if len(best) else 'first'} {len(shown.frame)} of {len(table.frame):,} rows"
-        cut = [f"These are the {which}; `sweeper show` prints them all."]
+        notes.append(f"These are the {which}; `sweeper show` prints them all.")
     if form in ("csv", "json"):
-        frame, notes = shown.public(metrics, extremes=extremes), list[str]()
-    else:
-        frame, notes = _for_people(shown, metrics, extremes=extremes)
-    if len(frame) or form in ("csv", "json"):
-        output.print_frame(frame, form, table.all_units)
-    answers = [in_words(table, best) for best in bests[:_BESTS]]
+        output.print_frame(shown.public(metrics, extremes=extremes), form)
+    elif len(shown.frame):
+        notes += _print_for_people(shown, kernels, form, metrics, extremes=extremes)
+    notes += [*_copies(table, bests), *(in_words(table, best) for best in bests[:_BESTS])]
     if len(bests) > _BESTS:
-        answers.append(f"... and {len(bests) - _BESTS} or more other problems.")
-    answers += [*failed_problems, *filter(None, [why_no_best(table)]), *baseline.in_words(table)]
-    output.print_notes(
-        [*cut, *notes, *_copies(table, bests), *answers, *findings(table, bests), *flags.advice(table.frame)], form
-    )
+        notes.append(f"... and {len(bests) - _BESTS} or more other problems.")
+    notes += [
+        *failed_problems,
+        *filter(None, [why_no_best(table)]),
+        *baseline.in_words(table),
+        *findings(kernels, bests),
+    ]
+    if len(kernels.leading):
+        notes.append(f"For the evidence and what to change: sweeper explain {printable(shlex.quote(store.shown))}")
+    output.print_notes([*notes, *flags.advice(table.frame)], form)
 
 
 def _copies(table: Table, bests: Sequence[Best]) -> list[str]:

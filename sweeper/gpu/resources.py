@@ -1,7 +1,7 @@
 """What a compiled kernel uses, from the output of ptxas, nvlink and cuobjdump."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from sweeper.gpu.architectures import capability_of
 
@@ -14,6 +14,7 @@ class Resources:
     shared: int
     stack: int
     spills: int | None = None  # bytes stored plus bytes loaded; only ptxas tells
+    instructions: dict[str, float | str] = field(default_factory=dict)
 
 
 def _amount(text: str, what: str) -> int:

@@ -46,7 +46,7 @@ def find_nvidia_tool(name: str, folders: Sequence[str] = ()) -> str | None:
     return next(filter(None, (shutil.which(name, path=str(folder)) for folder in _toolkit_folders(folders))), None)
 
 
-def ask(argv: Sequence[str], timeout: float | None = 60) -> str:
+def ask(argv: Sequence[str], timeout: float | None = 60, **env: str) -> str:
     """What a short command prints on success; empty if it fails."""
     try:
         done = subprocess.run(
@@ -57,7 +57,7 @@ def ask(argv: Sequence[str], timeout: float | None = 60) -> str:
             text=True,
             errors="replace",
             timeout=timeout,
-            env={**os.environ, "LC_ALL": "C"},
+            env={**os.environ, "LC_ALL": "C", **env},
         )
     except (OSError, subprocess.TimeoutExpired):
         return ""

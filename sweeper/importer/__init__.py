@@ -13,7 +13,7 @@ from sweeper.importer.logged import Logged, runs_in
 from sweeper.importer.naming import Found, Naming, guessed, origin_of, with_types
 from sweeper.model import IMPORTED, Point, Result, digest, point_id
 from sweeper.profilers.diagnoses import failure
-from sweeper.store import results
+from sweeper.store import details, results
 from sweeper.store.folder import Store
 from sweeper.store.layout import Layout
 from sweeper.store.records import Run
@@ -141,5 +141,6 @@ def _add(
     if new:
         files = sorted(map(str, report.added))
         store.record_run(run := Run(store.new_run_id(), layout, store.path.name, imported=files, origins=origins))
+        details.write(store, details.as_tables(new))
         results.write(store, layout, results.as_table(new, run.run_id, layout))
         results.merge(store)

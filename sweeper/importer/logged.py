@@ -46,6 +46,7 @@ class Logged:
             samples if self.rank is None else tuple(replace(sample, rank=self.rank) for sample in samples),
             repeat,
             Verdict("failed" if problem else "ok", str(said) if said else None, flags),
+            details={} if problem else profile.details,
         )
 
 

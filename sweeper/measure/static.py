@@ -61,6 +61,11 @@ def analyse(
             Sample.single("kernel", name, metric, "" if metric == "registers" else "B", value)
             for metric, value in facts.items()
         ]
+        for metric, value in kernel.instructions.items():
+            if isinstance(value, str):
+                found.append(Sample("kernel", name, metric, unit="", text=value))
+            else:
+                found.append(Sample.single("kernel", name, metric, "B" if metric.endswith("bytes") else "", value))
         if kernel.arch.rstrip("af") != arch.rstrip("af"):
             found.append(Sample("kernel", name, "compiled_for", unit="", text=kernel.arch))
         clear = len(set(map(bare_name, kernels))) == 1 or campaign.kernels

@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from sweeper.build.cache import Built
 from sweeper.build.sources import FileChanged
 from sweeper.errors import SweeperError
 from sweeper.gpu import health
@@ -26,7 +27,7 @@ from sweeper.measure.profiled import collect
 from sweeper.measure.programs import Programs, Upcoming
 from sweeper.measure.setup import spans_nodes
 from sweeper.measure.trial import Blocked, Trial
-from sweeper.model import Diagnosis, Pass, Point, Result, Sample, Scope, Verdict
+from sweeper.model import Details, Diagnosis, Pass, Point, Result, Sample, Scope, Verdict
 from sweeper.process.launcher import Exit, Interrupted, Launcher
 from sweeper.process.output import Output
 from sweeper.profilers import PROFILERS
@@ -81,6 +82,12 @@ class Worker:
     def _gpus_at(self, point: Point) -> Sequence[Gpu]:
         return self._gpus[: self._campaign.gpus_at(point.values)] if self._chooses_gpus else self._gpus
 
+    def _program(self, built: Built, point: Point) -> Details:
+        """Points that agree in both hashes run the same machine code in the same way."""
+        return (
+            {"programs": {"code": [built.code], "given": [self._revisions.given(point.values)]}} if built.code else {}
+        )
+
     @cached_property
     def _sms(self) -> int | None:
         return self._campaign.sms or (sm_count(self._gpus[0]) if self._gpus and self._campaign.geometry else None)
@@ -88,10 +95,11 @@ class Worker:
     def _analyse(self, work: Work, pass_: Pass, upcoming: Upcoming) -> None:
         campaign, point, arch = self._campaign, work.point, self._setup.arch
         samples, verdict = list[Sample](), Verdict()
+        details: Details = {}
         if not (reason := static.impossible(campaign, point.values, arch)):
             built = self._programs.compiled(point, upcoming)
             samples, reason = static.analyse(campaign, point.values, built.kernels, arch, self._sms)
-            verdict = built.verdict
+            verdict, details = built.verdict, self._program(built, point)
         if reason:
             verdict = Verdict("invalid", reason)
         elif verdict.status == "ok" and not samples and len(self._setup.passes) > 1:
@@ -99,7 +107,7 @@ class Worker:
         elif verdict.status == "ok" and not samples and not campaign.geometry:
             verdict = Verdict("failed", "no CUDA kernels were found in the program. Is cuobjdump installed?")
         found = tuple(samples) or (Sample("process", campaign.name, None),)
-        work.results.append(Result(point, unique(), time.time(), pass_, found, 0, verdict, arch=arch))
+        work.results.append(Result(point, unique(), time.time(), pass_, found, 0, verdict, arch=arch, details=details))
         self._trial.add(work.results[-1], None, passes_bare=False)
 
     def _measure(self, work: Work, pass_: Pass, repeat: int, upcoming: Upcoming) -> None:
@@ -119,7 +127,8 @@ class Worker:
         rows = tuple(samples) or (Sample("process", name, None),)
         gpus = self._gpus_at(point)
         where = self._setup.device, ",".join(gpu.uuid for gpu in gpus) or None, gpus[0].arch if gpus else None
-        result = Result(point, launch_id, started, pass_, rows, repeat, found.verdict, *where, found.details)
+        details = {**found.details, **self._program(built, point)}
+        result = Result(point, launch_id, started, pass_, rows, repeat, found.verdict, *where, details)
         work.results.append(result)
         self._trial.add(result, vars(launch) if launch else None, passes_bare=passes_bare)
 

@@ -17,6 +17,7 @@ def goal_of(campaign: Campaign) -> Goal:
         {name: each.text for name, each in (campaign.derived_values | campaign.derived_metrics).items()},
         list(campaign.derived_metrics),
         {**campaign.baseline, **_tied_to_baseline(campaign)},
+        _built_with(campaign),
         _scales_with(campaign),
     )
 
@@ -34,6 +35,13 @@ def _tied_to_baseline(campaign: Campaign) -> dict[str, Value]:
         for column, value in own[0].items()
         if column not in campaign.per and len({tuple(row[n] for n in (*named, column)) for row in rows}) == variants
     }
+
+
+def _built_with(campaign: Campaign) -> list[str]:
+    names = {name for build in campaign.builds for name in build.names}
+    for name, expression in reversed(campaign.derived_values.items()):
+        names |= expression.names if name in names else set()
+    return [name for name in campaign.parameters if name in names]
 
 
 def _scales_with(campaign: Campaign) -> str | None:

@@ -83,6 +83,7 @@ def _read_again(invocation: Invocation, run: Run, plan: Plan, rows: pd.DataFrame
 def _launches(invocation: Invocation, rows: pd.DataFrame) -> Iterator[tuple[list[dict[str, Any]], dict[str, Any]]]:
     """The rows and the details of those whose output is kept."""
     ids = rows["launch_id"].unique()
+    programs = details.read(invocation.store, "programs", ids)
     for start in range(0, len(ids), _AT_ONCE):
         output, times = (
             details.read(invocation.store, k, ids[start : start + _AT_ONCE]) for k in ("output", "launches")
@@ -90,7 +91,7 @@ def _launches(invocation: Invocation, rows: pd.DataFrame) -> Iterator[tuple[list
         some, by_launch = rows[rows["launch_id"].isin(output["launch_id"])], dict[str, list[dict[str, Any]]]()
         for row in some.astype(object).where(some.notna(), None).to_dict("records"):
             by_launch.setdefault(row["launch_id"], []).append(row)
-        for kept in output.merge(times, how="left").to_dict("records"):
+        for kept in output.merge(times, how="left").merge(programs, how="left").to_dict("records"):
             yield by_launch[kept["launch_id"]], kept
 
 
@@ -143,8 +144,9 @@ def _anew(
     else:
         verdict = Verdict(first["status"], first["message"], flags)
     side_tables = {"output": {name: [kept[name]] for name in ("program", "text", "left_out")}, **found.details}
-    if pd.notna(kept["seconds"]):
-        side_tables["launches"] = {"seconds": [kept["seconds"]]}
+    for kind, columns in {"launches": ["seconds"], "programs": ["code", "given"]}.items():
+        if pd.notna(kept[columns[0]]):
+            side_tables[kind] = {name: [kept[name]] for name in columns}
     result = Result(point, unique(), first["started"].timestamp(), pass_, tuple(samples), first["repeat"], verdict)
     later = 2e-6 if first["run_id"] == run.run_id else 0  # within a run, the later start is the later attempt
     where = {name: first[name] for name in ("device", "gpu_uuid", "arch")}

@@ -78,6 +78,7 @@ class Profiler:
     summary_has_shapes: ClassVar[bool] = True  # if not, the trace pass gives them
     adds_registers: ClassVar[str | None] = None  # why it may see more than the compiler used
     native_names: ClassVar[NativeNames] = NativeNames()
+    formulas: ClassVar[Path | None] = None  # a file of its ways to work out the signals
     complaints: ClassVar[Sequence[Complaint]] = ()
     text_clue: ClassVar[str | None] = None  # for import: a pattern without which lower-cased text is not this tool's
 
@@ -157,6 +158,10 @@ class Profiler:
         """Those of the metrics asked for that its output says it cannot give on this GPU."""
         return set()
 
+    def figures_in(self, advice: str) -> dict[str, float]:
+        """Percentages that a log has only within the words of its advice, by the names that its formulas use."""
+        return {}
+
     def diagnose(self, lines: Iterable[str]) -> Diagnosis | None:
         return diagnose(lines, self.complaints)
 
@@ -172,8 +177,11 @@ class Profiler:
             found[TRACE] = tuple(s for s in found[TRACE] if s.metric != "duration" or s.kind not in timed)
         if not found and diagnosis:
             found[METRICS if diagnosis.scope is Scope.COUNTERS else SUMMARY] = ()
+        last = next((kind for kind in reversed(found) if found[kind]), None)
         return [
-            Profile(self.name, kind, samples, diagnosis, run.command, run.pid)
+            Profile(
+                self.name, kind, samples, diagnosis, run.command, run.pid, details=run.details if kind is last else {}
+            )
             for kind, samples in found.items()
             if samples or len(found) == 1
         ]

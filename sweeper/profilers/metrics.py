@@ -91,7 +91,8 @@ def resolve(
         if not is_barred and not is_optional(campaign, stored):
             close = did_you_mean(asked[stored], similar if each else METRICS.keys() - {stored})
             raise SweeperError(f"metrics: {problem}.{close} `sweeper metrics` lists the names that both tools take.")
-        log.warning(f"{problem}, so it is left out.")
+        if each or asked[stored] in METRICS:  # a group may list other tools' own names too
+            log.warning(f"{problem}, so it is left out.")
         if each:  # it stays in the pass, and gets a row with no value, so that the point is complete on any machine
             found[stored] = ()
     return found

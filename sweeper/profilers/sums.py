@@ -1,7 +1,7 @@
 """Sums the calls that a parser meets into samples, run by run."""
 
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sweeper.errors import SweeperError
 from sweeper.model import Sample
@@ -100,6 +100,12 @@ class LoggedRun:
     messages: list[str] = field(default_factory=list)
     passes: dict[PassKind, CallSums] = field(default_factory=dict)
     tables: set[object] = field(default_factory=set)  # a table that comes again belongs to the next run
+    details: dict[str, dict[str, list[Any]]] = field(default_factory=dict)
 
     def sums(self, kind: PassKind) -> CallSums:
         return self.passes.setdefault(kind, CallSums())
+
+    def add_detail(self, kind: str, **row: Any) -> None:
+        """A row of a side table."""
+        for column, value in row.items():
+            self.details.setdefault(kind, {}).setdefault(column, []).append(value)

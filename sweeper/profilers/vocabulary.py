@@ -5,13 +5,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from sweeper.gpu import sass
 from sweeper.model import Sample
 from sweeper.profilers.units import in_base
 
 Formula = tuple[tuple[float, str], ...]  # a sum of a tool's metrics, each with its factor
 
 EVERYTHING = "all"
-STATIC_METRICS = ("spill_bytes", "stack_bytes", "block_size", "blocks_per_sm", "limiter")
+STATIC_METRICS = ("spill_bytes", "stack_bytes", "block_size", "blocks_per_sm", "limiter", *sass.METRICS)
 IN_EVERY_SUMMARY = ("duration", "registers", "static_shared_memory", "dynamic_shared_memory")  # or in the trace
 WITHOUT_COUNTERS = (*IN_EVERY_SUMMARY, *STATIC_METRICS, "theoretical_occupancy", "waves", "wall_time")
 
@@ -23,11 +24,11 @@ class Metric:
     meaning: str
 
 
-def _rows(path: Path) -> list[list[str]]:
+def rows_in(path: Path) -> list[list[str]]:
     return list(csv.reader(path.read_text().splitlines()))[1:]
 
 
-METRICS = {row[0]: Metric(*row) for row in _rows(Path(__file__).with_suffix(".csv"))}
+METRICS = {row[0]: Metric(*row) for row in rows_in(Path(__file__).with_suffix(".csv"))}
 
 
 def _formula(text: str) -> Formula:
@@ -38,7 +39,7 @@ class NativeNames:
     """One tool's names for the shared metrics, from a file of: name, formulas, labels. `|` parts alternatives."""
 
     def __init__(self, path: Path | None = None, others: Iterable[str] = ()) -> None:
-        rows = _rows(path) if path else []
+        rows = rows_in(path) if path else []
         self.others = frozenset(others)  # that it is known to have, with no shared name
         self.written = {name: written for name, written, _ in rows}
         self.formulas = {name: tuple(map(_formula, written.split("|"))) for name, written, _ in rows}

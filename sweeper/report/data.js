@@ -133,6 +133,7 @@ function start() {
   spaceControls();
   drawAll();
   document.getElementById("scope").hidden = !document.querySelector("figure:not([hidden])");
+  if (D.explanations) drawWhy();
   startTime();
   startTable();
   document.body.dataset.ready = "true";

@@ -1,6 +1,7 @@
 """The numbers that the page's scripts draw, as columns."""
 
 from collections.abc import Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,10 @@ import pandas as pd
 
 from sweeper.analysis import baseline, objective
 from sweeper.analysis.activities import ON_GPU
-from sweeper.analysis.findings import Facts
 from sweeper.analysis.ranking import Best, ranked, what_is_ranked
 from sweeper.analysis.table import LEADING, SUMMARIES, TRAILING, Table
+from sweeper.analysis.why import words as why
+from sweeper.analysis.why.kernels import Kernels
 from sweeper.frames import group_numbers
 from sweeper.model import as_text
 from sweeper.profilers.names import bare_name
@@ -19,6 +21,16 @@ from sweeper.text.quantities import UNITS
 
 _CELLS = 700_000  # values of metrics, which bounds the page's size
 _BREAKDOWNS, _BARS, _LINES = 12, 15, 8
+_EXPLAINED = 24  # points
+_ROOFLINE = (
+    "duration",
+    "flop_count_sp",
+    "flop_count_dp",
+    "flop_sp_efficiency",
+    "dram_read_bytes",
+    "dram_write_bytes",
+    "dram_utilization",
+)
 _CHARTED = ("objective", "speedup", "total", "share")
 
 
@@ -150,8 +162,27 @@ def _time_spent(table: Table, bests: Sequence[Best]) -> list[dict[str, Any]]:
     return found
 
 
-def chart_data(table: Table, bests: Sequence[Best]) -> dict[str, Any]:
-    frame, facts = table.frame, Facts(table.frame, table.units)
+def _explanations(kernels: Kernels, bests: Sequence[Best]) -> dict[str, Any] | None:
+    """The words of `sweeper explain` for each two points; of a large store, for the best and a spread of the others."""
+    frame = kernels.table.frame
+    points = (
+        frame[frame["_leads"] & frame["_measurement"].isin(kernels.evidence.kernels["_measurement"])]
+        .sort_values("_rank")
+        .index
+    )
+    if len(points) < 2:
+        return None
+    spread = points[np.linspace(0, len(points) - 1, _EXPLAINED).round().astype(int)]
+    first = [*(best.row for best in bests[: _EXPLAINED // 3]), *points[: _EXPLAINED // 3], points[-1]]
+    chosen = set(list(dict.fromkeys([*first, *np.random.default_rng(0).permutation(spread)]))[:_EXPLAINED])
+    rows = [row for row in points if row in chosen]
+    texts = {f"{a},{b}": "\n".join(why.of_two(kernels, rows[a], rows[b])) for a, b in combinations(range(len(rows)), 2)}
+    return {"rows": frame.index.get_indexer(rows).tolist(), "of": len(points), "texts": texts}
+
+
+def chart_data(kernels: Kernels, bests: Sequence[Best]) -> dict[str, Any]:
+    table, frame = kernels.table, kernels.table.frame
+    facts = frame.reindex(columns=[*_ROOFLINE]).apply(pd.to_numeric, errors="coerce")
     numeric = [name for name in table.metrics if frame[name].dtype.kind == "f" and not name.startswith("device__")]
     numeric = sorted(numeric, key=lambda name: name != table.objective)[: max(12, _CELLS // max(1, len(frame)))]
     names = _coded(frame["name"])
@@ -164,7 +195,7 @@ def chart_data(table: Table, bests: Sequence[Best]) -> dict[str, Any]:
     )
     crowded = family[pd.DataFrame({"measurement": frame["_measurement"], "family": family}).duplicated()]
     family = family.mask(family.isin(crowded), frame["name"].astype(object)).where(frame[numeric].notna().any(axis=1))
-    kernels = _coded(family)
+    families = _coded(family)
     devices = (
         frame["device"]
         .astype(object)
@@ -198,10 +229,12 @@ def chart_data(table: Table, bests: Sequence[Best]) -> dict[str, Any]:
         "parameters": [_parameter(name, frame[column]) for name, column in table.parameters.items()],
         "metrics": [*first, *metrics[:1], *summaries.values(), *metrics[1:]],
         "shortNames": list(shorten(names["levels"], 48).values()),
-        "kernel": {**kernels, "short": list(shorten(kernels["levels"], 48).values())},
+        "kernel": {**families, "short": list(shorten(families["levels"], 48).values())},
         "device": _coded(devices),
-        "limiter": _coded(facts.limiter),
-        "block": _numbers(facts.block),
+        "limiter": _coded(kernels.evidence.limiter.reindex(frame.index)),
+        "block": _numbers(kernels.evidence.signals["block_size"].reindex(frame.index)),
+        "cause": _coded(kernels.leading.reindex(frame.index)),
+        "explanations": _explanations(kernels, bests),
         "longest": (~frame["_measurement"].duplicated()).astype(int).tolist(),
         "rank": _numbers(frame["_rank"]),
         "best": np.flatnonzero((frame["_rank"] == 1) & (rivals > 1)).tolist(),

@@ -10,12 +10,15 @@ import pandas as pd
 from plotly.offline import get_plotlyjs
 
 from sweeper.analysis import baseline, flags
-from sweeper.analysis.findings import findings
 from sweeper.analysis.pivot import table_of
 from sweeper.analysis.ranking import Best, best_points, heading_of, unanswered, what_is_ranked, why_no_best
 from sweeper.analysis.table import Table
+from sweeper.analysis.why import words
+from sweeper.analysis.why.findings import findings
+from sweeper.analysis.why.kernels import Kernels
 from sweeper.config.yaml_file import dump_yaml
 from sweeper.errors import counted
+from sweeper.frames import group_numbers
 from sweeper.model import CPU, IMPORTED, NO_PROFILER
 from sweeper.report.data import chart_data
 from sweeper.report.failures import failures
@@ -28,7 +31,7 @@ from sweeper.version import __version__
 
 _HERE = Path(__file__).parent
 _ANSWERS, _RUNS = 12, 20
-_SCRIPTS = ("data", "space", "speedup", "kernels", "time", "condition", "table")
+_SCRIPTS = ("data", "space", "speedup", "why", "kernels", "time", "condition", "table")
 
 
 def _command(launch: Json | None) -> str | None:
@@ -41,7 +44,19 @@ def _command(launch: Json | None) -> str | None:
     return " ".join(["cd", shlex.quote(launch["cwd"]), "&&", *variables, shlex.join(launch["bare"]), *stdin])
 
 
-def _answer(table: Table, best: Best, commands: dict[str, Json]) -> dict[str, Any]:
+def _why(kernels: Kernels, best: Best) -> str:
+    """Why it beats the median point; or, if it has no rival, what holds it back."""
+    table, frame = kernels.table, kernels.table.frame
+    if not kernels.of_point(best.row):
+        return ""
+    problems = group_numbers(frame, table.problem_columns)
+    median = frame.index[frame["_leads"] & (problems == problems[best.row]) & (frame["_rank"] == best.rivals // 2 + 1)]
+    lines = words.of_two(kernels, best.row, median[0]) if best.rivals > 1 else words.of_point(kernels, best.row)[2:]
+    return "\n".join(lines)
+
+
+def _answer(kernels: Kernels, best: Best, commands: dict[str, Json]) -> dict[str, Any]:
+    table = kernels.table
     free = [name for name in table.parameters if name not in table.goal.per]
     return {
         "heading": heading_of(table, best),
@@ -51,6 +66,8 @@ def _answer(table: Table, best: Best, commands: dict[str, Json]) -> dict[str, An
         "gain": f"{best.gain:.3g}" if best.gain >= 1.005 else None,
         "rivals": best.rivals,
         "repeats": best.repeats,
+        "why": _why(kernels, best),
+        "twins": best.twins,
         "ties": [table.point(row) for row in best.ties],
         "command": _command(commands.get(table.frame.at[best.row, "point_id"])),
     }
@@ -98,24 +115,26 @@ def _subtitle(store: Store, rows: pd.DataFrame, table: Table) -> list[str]:
 def page(store: Store) -> str:
     rows = current_rows(store)
     table = table_of(store, rows)
-    bests = best_points(table)
+    bests, kernels = best_points(table), Kernels(store, rows, table)
     commands = store.commands([table.frame.at[best.row, "point_id"] for best in bests[:_ANSWERS]])
     config = store.latest_run and store.latest_run.config
     records: list[Run | Node] = [*store.runs, *store.nodes()]
     records.sort(key=lambda record: record.run_id, reverse=True)
-    data = json.dumps(chart_data(table, bests), separators=(",", ":"), allow_nan=False)
+    data = json.dumps(chart_data(kernels, bests), separators=(",", ":"), allow_nan=False)
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_HERE), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
     return environment.get_template("page.html").render(
         name=store.runs[-1].name,
         subtitle=_subtitle(store, rows, table),
-        answers=[_answer(table, best, commands) for best in bests[:_ANSWERS]],
+        answers=[_answer(kernels, best, commands) for best in bests[:_ANSWERS]],
         unanswered=[*unanswered(table), *filter(None, [why_no_best(table)])],
         speedups=baseline.in_words(table),
+        effects=words.of_parameters(kernels, bests[-1].row)[2:] if bests else [],
+        effects_at=table.point(bests[-1].row) if bests else "",
         more_answers=len(bests) > _ANSWERS,
         on_host=bool((table.frame["device"] == CPU).any()),
-        findings=[*findings(table, bests), *flags.advice(table.frame)],
+        findings=[*findings(kernels, bests), *flags.advice(table.frame)],
         failures=failures(store, rows, table),
         records=[(record.run_id, _facts(record)) for record in records[:_RUNS]],
         more_records=max(0, len(records) - _RUNS),

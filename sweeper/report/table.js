@@ -26,7 +26,7 @@ function tableColumns() {
     words("status", status, { dull: ROWS.every(isOk) }),
     words("shape", shape, { dull: true }),
     ...D.metrics.map(numbers),
-    ...Object.entries({ limiter: D.limiter, ...others }).map(([key, column]) => words(key, column, { dull: !column.levels.length })),
+    ...Object.entries({ held_back_by: D.cause, limiter: D.limiter, ...others }).map(([key, column]) => words(key, column, { dull: !column.levels.length })),
   ];
 }
 

@@ -16,6 +16,9 @@ _COLUMNS = {  # of each kind, besides launch_id
     "launches": {"seconds": pa.float64()},
     "output": {"program": _TEXT, "text": pa.large_string(), "left_out": pa.int64()},
     "decimals": {"capture": _TEXT, "shown": _TEXT, "guessed": _TEXT},
+    "advice": {"name": _TEXT, "rule": _TEXT, "text": _TEXT, "saving": pa.float64()},
+    "lines": {"name": _TEXT, "file": _TEXT, "line": pa.int64(), "source": _TEXT, "share": pa.float64(), "stall": _TEXT},
+    "programs": {"code": _TEXT, "given": _TEXT},
 }
 _MERGED = 64 << 20  # bytes in memory, at most
 

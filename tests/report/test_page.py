@@ -258,3 +258,13 @@ def test_a_scaling_study_is_drawn_against_the_ideal_line(cli, report, program, m
     cli("run", *words, "--", program("echo t=$((20 + 80 / $1))"), "{g}")
     measured, ideal = traces(report("outputs/app"), "speedup")
     assert (measured["y"], ideal["y"]) == (pytest.approx([1, 100 / 60, 2.5]), [1, 2, 4])
+
+
+def test_the_page_says_why_the_best_wins_and_explains_any_two_as_the_command_does(cli, report, ncu_home):
+    cli("import", *ncu_home.glob("extras/samples/[si]*/*.ncu-rep"), "--out", "o")
+    page = report("o")
+    assert "times slower than file=sobelFloat" in page.inner_text(".card .why")
+    for a, b in (("transposeCoalesced", "transposeNoBankConflicts"), ("sobelDouble", "transposeCoalesced")):
+        page.select_option("#why-0", label=f"file={a}")
+        page.select_option("#why-1", label=f"file={b}")
+        assert page.inner_text("#explanation").strip() == cli("explain", "o", f"file={a}", f"file={b}").out.strip()

@@ -63,6 +63,31 @@ USUAL = {
     | dict.fromkeys(["launch__shared_mem_per_block_static", "launch__shared_mem_per_block_dynamic"], 0),
     "nsys": {},
 }
+# The rest of the group `explain`, for a kernel that nothing holds back.
+USUAL["nvprof"] |= {"inst_executed": 1000, "gld_transactions_per_request": 4, "gst_transactions_per_request": 4}
+USUAL["nvprof"] |= dict.fromkeys(["shared_store_transactions", "shared_st_bank_conflict", "atomic_transactions"], 0)
+USUAL["nvprof"] |= dict.fromkeys(["local_load_transactions", "local_store_transactions"], 0)
+USUAL["nvprof"] |= dict.fromkeys(["stall_memory_dependency", "stall_sync", "stall_memory_throttle"], "5%")
+USUAL["nvprof"] |= {f"{unit}_utilization": "Low (1)" for unit in ("l2", "tex", "shared", "single_precision_fu")}
+USUAL["nvprof"] |= {"double_precision_fu_utilization": "Idle (0)", "issue_slot_utilization": "30%"}
+USUAL["ncu"] |= {
+    **{f"l1tex__average_t_sectors_per_request_pipe_lsu_mem_global_op_{op}.ratio": 4 for op in ("ld", "st")},
+    **{f"l1tex__data_{what}_mem_shared_op_st.sum": 0 for what in ("pipe_lsu_wavefronts", "bank_conflicts_pipe_lsu")},
+    **{f"l1tex__t_sectors_pipe_lsu_mem_local_op_{op}.sum": 0 for op in ("ld", "st")},
+    **{f"l1tex__t_sectors_pipe_lsu_mem_global_op_{op}.sum": 0 for op in ("atom", "red")},
+    **{
+        f"smsp__warp_issue_stalled_{why}_per_warp_active.pct": 5
+        for why in ("long_scoreboard", "barrier", "membar", "lg_throttle")
+    },
+    **{f"{unit}throughput.avg.pct_of_peak_sustained_elapsed": 30 for unit in ("sm__", "gpu__compute_memory_")},
+    "l1tex__throughput.avg.pct_of_peak_sustained_active": 30,
+    "sm__pipe_fp64_cycles_active.avg.pct_of_peak_sustained_active": 0,
+    "sm__cycles_elapsed.avg.per_second": 10**9,
+    "sm__maximum_warps_per_active_cycle_pct": 100,
+    "launch__waves_per_multiprocessor": 20,
+    "device__attribute_multiprocessor_count": 8,
+    "smsp__inst_executed.sum": 1000,
+}
 
 
 def bare_name(mangled):
@@ -92,7 +117,7 @@ def ncu(file, rows):
         )
     )
     if chosen:
-        units = {"duration": "ns", "pct": "%", "per_second": "byte/s", "bytes": "byte", "": ""}
+        units = {"duration": "ns", "pct": "%", "cycles_elapsed": "hz", "per_second": "byte/s", "bytes": "byte", "": ""}
         rows.writerow(["ID", "Process ID", "Kernel Name", "Block Size", "Grid Size", "CC", *asked])
         rows.writerow([""] * 6 + [next(unit for part, unit in units.items() if part in name) for name in asked])
     else:

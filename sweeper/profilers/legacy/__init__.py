@@ -9,6 +9,7 @@ from sweeper.profilers.vocabulary import NativeNames
 
 class Legacy(Profiler):
     name = "legacy"
+    formulas = Path(__file__).with_name("formulas.csv")
     native_names = NativeNames(Path(__file__).with_name("metrics.csv"))
     text_clue = "gputime"
     parse = staticmethod(log.parse)

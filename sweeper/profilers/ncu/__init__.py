@@ -11,7 +11,7 @@ from sweeper.gpu.toolkit import ask
 from sweeper.model import Profile, Sample
 from sweeper.passes import SUMMARY, Role
 from sweeper.profilers.base import Profiler, Request
-from sweeper.profilers.ncu import command, log, report
+from sweeper.profilers.ncu import advice, command, log, report
 from sweeper.profilers.ncu.complaints import COMPLAINTS
 from sweeper.profilers.vocabulary import METRICS, NativeNames
 from sweeper.text.numbers import Numbers
@@ -30,6 +30,8 @@ class Ncu(Profiler):
     report_suffix = ".ncu-rep"
     family = "nsight"
     native_names = NativeNames(Path(__file__).with_name("metrics.csv"))
+    formulas = Path(__file__).with_name("formulas.csv")
+    figures_in = staticmethod(advice.figures_in)
     complaints = COMPLAINTS
     text_clue = r"==(prof|error|warning)==|kernel ?name|, (context|device) [0-9]|invocations|address\W+source"
     command = staticmethod(command.command)
@@ -66,9 +68,15 @@ class Ncu(Profiler):
             copy.write_bytes(path.read_bytes())
             options = command.raw_csv(Request(SUMMARY, Path(folder), "", help=self.help_of(ncu)))
             printed = ask([ncu, *options, "--import", str(copy)], None)
+            advised = ask(
+                [ncu, *("details" if word == "raw" else word for word in options), "--import", str(copy)], None
+            )
         if not printed:
             raise SweeperError("ncu cannot open it. It is damaged, or from a newer ncu.")
-        return self.profiles(log.parse(printed, Numbers(".")))
+        runs = log.parse(printed, Numbers("."))
+        for run, other in zip(runs, log.parse(advised, Numbers(".")), strict=False):
+            run.details = other.details
+        return self.profiles(runs)
 
     def keeps(self, sample: Sample, request: Request) -> bool:
         metric = sample.metric or ""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from sweeper.errors import SweeperError
 from sweeper.passes import METRICS, SUMMARY
 from sweeper.profilers.names import shape_of
+from sweeper.profilers.ncu.advice import Advice
 from sweeper.profilers.sums import LoggedRun, Subject
 from sweeper.profilers.units import base_unit, in_base
 from sweeper.text.numbers import Numbers
@@ -24,6 +25,7 @@ class Call:
     capability: str = ""
     count: int = 1
     values: dict[tuple[str, str], tuple[float | None, ...] | str] = field(default_factory=dict)
+    advice: list[Advice] = field(default_factory=list)
 
     @staticmethod
     def number(cell: str, numbers: Numbers) -> float | None:
@@ -70,6 +72,8 @@ class Call:
             device if isinstance(device, str) else None,
             (capability and f"sm_{capability}") or None,
         )
+        for each in self.advice:
+            each.add_to(run, self.name)
         sums = run.sums(SUMMARY)
         for (label, unit), value in self.values.items():
             if isinstance(value, tuple):

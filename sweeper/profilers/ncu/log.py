@@ -9,6 +9,7 @@ from sweeper.profilers.columns import Columns, damaged
 from sweeper.profilers.diagnoses import is_complaint
 from sweeper.profilers.lines import Lines
 from sweeper.profilers.names import shape_of
+from sweeper.profilers.ncu.advice import Advice
 from sweeper.profilers.ncu.calls import Call, classified
 from sweeper.profilers.ncu.raw import RawPage
 from sweeper.profilers.sums import LoggedRun
@@ -30,6 +31,7 @@ _UNIT = r"%|\w+/[\w/]+|[mun]?s(?:econd)?|[KMG]?(?:byte|hz)|cycle|inst|block|warp
 _ROW = re.compile(
     rf"\s{{0,8}}(?!(?:OPT|INF|WRN|ERR)  )(\S.*?)(?: +({_UNIT}))?((?: +{_NUMBER}){{3}}| {{2,}}{_NUMBER})\s*"
 )
+_ADVICE = re.compile(r" +(OPT|INF|WRN)   ")
 _RULER = re.compile(r"\s*-{3,}(?: +-{3,}){2,}\s*")
 
 
@@ -45,12 +47,15 @@ class _Log:
         self.pid: str | None = None
         self.has_source_page = False
         self.call: Call | None = None
+        self.advice: Advice | None = None  # whose next line may follow
         self.identity: object = None
         self.columns, self.units = list[str](), list[str]()
         self.capability, self.section, self.spans = "", "", list[int]()
 
     def read(self, line: str) -> None:
-        if line.lstrip('"').startswith("==") or ("==" in line and is_complaint(line)):
+        if self._advice_line(line):
+            pass
+        elif line.lstrip('"').startswith("==") or ("==" in line and is_complaint(line)):
             if "Connected to process" in line and (self.batch or self.call or self.seen or self.ended):
                 self.end_batch()
             self.messages.append(line)
@@ -69,6 +74,16 @@ class _Log:
             self._text_line(line)
         if self.call and "excessive" in line and (advice := _EXCESS.search(line)):
             self.call.values[f"excessive_{advice[1]}_{advice[2]}", "%"] = (float(advice[3]),)
+
+    def _advice_line(self, line: str) -> bool:
+        if self.call and (first := _ADVICE.match(line)):
+            self.advice = Advice(None, line[first.end() :])
+            self.call.advice.append(self.advice)
+        elif self.advice and line.startswith(" " * 10) and line.strip():
+            self.advice.text += line
+        else:
+            self.advice = None
+        return bool(self.advice)
 
     @property
     def ended(self) -> bool:
@@ -125,6 +140,10 @@ class _Log:
             count = int(self.numbers.read(row.get("invocations", "1")) or 1)
             self.call, self.identity = Call(row["kernelname"], shape, row.get("cc", ""), count), identity
             self.pid = row.get("processid")
+        if row.get("ruledescription"):
+            is_global = row.get("estimatedspeeduptype") == "global"
+            saving = Numbers().read(row.get("estimatedspeedup", "").replace(",", ".")) if is_global else None
+            self.call.advice.append(Advice(row.get("rulename"), row["ruledescription"], saving))
         if row.get("metricname"):
             values = [row[key] for key in ("minimum", "maximum", "average", "metricvalue") if key in row]
             self.call.read(

@@ -1,12 +1,20 @@
 """ncu's .ncu-rep files, through NVIDIA's ncu-report package."""
 
 import math
-from pathlib import Path
+from collections import Counter, defaultdict
+from pathlib import Path, PureWindowsPath
+from typing import Any
 
 from sweeper.errors import SweeperError
+from sweeper.profilers.names import demangle
+from sweeper.profilers.ncu.advice import Advice
 from sweeper.profilers.ncu.calls import Call, classified
 from sweeper.profilers.sums import LoggedRun
 from sweeper.profilers.units import base_unit
+
+_HOTTEST = 5
+_SAMPLED = "smsp__pcsamp_warps_issue_stalled_"
+_GLOBAL = 2  # the type of an estimate that is of the whole kernel
 
 
 def parse(path: Path) -> LoggedRun:
@@ -17,7 +25,7 @@ def parse(path: Path) -> LoggedRun:
         report = ncu_report.load_report(str(path))
     except (OSError, RuntimeError, ValueError) as error:
         raise SweeperError(f"ncu-report cannot open it ({error}). It is damaged, or from a newer ncu.") from None
-    run = LoggedRun()
+    run, seen = LoggedRun(), set()
     for calls in report:
         for action in calls:
             call = Call(action.name(action.NameBase_MANGLED))
@@ -28,5 +36,44 @@ def parse(path: Path) -> LoggedRun:
                     call.values[name, unit] = (value * factor,) if math.isfinite(value) else "nan"
                 elif isinstance(value, str) and not name.startswith(("group:", "breakdown:")):
                     call.values[name, ""] = value
+            if call.name not in seen:
+                seen.add(call.name)
+                call.advice = _advice(action)
+                _add_lines(run, action, demangle(call.name))
             call.add_to(run)
     return classified(run)
+
+
+def _advice(action: Any) -> list[Advice]:
+    found = []
+    for result in action.rule_results_as_dicts() if hasattr(action, "rule_results_as_dicts") else ():
+        estimate = result.get("speedup_estimation") or {}
+        if text := result.get("rule_message", {}).get("message"):
+            found.append(
+                Advice(
+                    result["rule_identifier"], text, estimate["speedup"] if estimate.get("type") == _GLOBAL else None
+                )
+            )
+    return found
+
+
+def _add_lines(run: LoggedRun, action: Any, kernel: str) -> None:
+    """Those where most warps were when they were sampled. The program must have been built with -lineinfo."""
+    stalls: dict[tuple[str, int], Counter[str]] = defaultdict(Counter)
+    for name in (name for name in action.metric_names() if name.startswith(_SAMPLED) and "not_issued" not in name):
+        metric = action[name]
+        addresses = metric.correlation_ids()
+        for at in range(metric.num_instances()) if metric.has_correlation_ids() else ():
+            if (samples := metric.as_uint64(at)) and (source := action.source_info(addresses.as_uint64(at))):
+                stalls[source.file_name(), source.line()][name.removeprefix(_SAMPLED)] += samples
+    files, everywhere = dict(action.source_files()), sum(each.total() for each in stalls.values())
+    for (file, line), reasons in sorted(stalls.items(), key=lambda item: -item[1].total())[:_HOTTEST]:
+        run.add_detail(
+            "lines",
+            name=kernel,
+            file=PureWindowsPath(file).name,  # which takes either kind of slash
+            line=line,
+            source="".join(files.get(file, "").splitlines()[line - 1 : line]).strip(),
+            share=reasons.total() / everywhere,
+            stall=reasons.most_common(1)[0][0],
+        )

@@ -28,6 +28,7 @@ class Nvprof(Profiler):
     summary_has_shapes = False
     adds_registers = "nvprof's patch for concurrent kernels adds to it, which the trace pass avoids"
     native_names = NativeNames(_HERE / "metrics.csv", (_HERE / "metric_names.txt").read_text().split())
+    formulas = _HERE / "formulas.csv"
     complaints = COMPLAINTS
     text_clue = r"==[0-9]+== |======== |calls\W+avg|invocations\W+(metric|event)|start\W+duration|stream\W+kernel"
     command = staticmethod(command.command)

@@ -1,0 +1,44 @@
+"""What a build made: a hash that is the same for programs that behave alike, and each kernel's instructions."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from sweeper.gpu import sass
+from sweeper.gpu.resources import Resources
+from sweeper.gpu.toolkit import ask, find_nvidia_tool
+
+_LOADED = 0x2  # SHF_ALLOC
+
+
+def code_hash(files: Sequence[Path]) -> str:
+    """Two identical nvcc builds differ in the names of their temporary files, but not in what is loaded to run."""
+    from elftools.common.exceptions import ELFError
+    from elftools.elf.elffile import ELFFile
+
+    content = hashlib.sha256()
+    for path in files:
+        with path.open("rb") as file:
+            try:
+                sections = ELFFile(file).iter_sections()
+                parts = [
+                    each.data()
+                    for each in sections
+                    if each["sh_flags"] & _LOADED and each["sh_type"] not in ("SHT_NOTE", "SHT_NOBITS")
+                ]
+            except ELFError:
+                parts = []
+        for part in parts or [path.read_bytes()]:
+            content.update(part)
+    return content.hexdigest()[:16]
+
+
+def with_instructions(kernels: Sequence[Resources], program: str) -> tuple[Resources, ...]:
+    """As they are, unless both cuobjdump and nvdisasm are installed."""
+    cuobjdump, nvdisasm = map(find_nvidia_tool, ("cuobjdump", "nvdisasm"))
+    if not (kernels and cuobjdump and nvdisasm):
+        return tuple(kernels)
+    found = sass.counts_in(ask([cuobjdump, "-sass", program], 120, NVDISASM_PATH=os.fspath(Path(nvdisasm).parent)))
+    return tuple(replace(each, instructions=found.get((each.kernel, each.arch), {})) for each in kernels)

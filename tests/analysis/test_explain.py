@@ -1,0 +1,200 @@
+"""The expected causes come from NVIDIA's own samples, or from the definition of the metrics that a stand-in gives."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import sweeper
+from sweeper.config.validate import load_campaign
+from sweeper.profilers import PROFILERS, metrics
+
+TAUGHT = [
+    ("instructionMix", "sobelDouble", "sobelFloat", "fp64"),
+    ("sharedBankConflicts", "transposeCoalesced", "transposeNoBankConflicts", "bank_conflicts"),
+    ("uncoalescedGlobalAccesses", "addConstDouble3", "addConstDouble", "uncoalesced"),
+]
+PEAK = "throughput.avg.pct_of_peak_sustained_elapsed"
+COMPUTE, MEMORY, DRAM = f"sm__{PEAK}", f"gpu__compute_memory_{PEAK}", f"dram__{PEAK}"
+OCCUPANCY, THREADS = (
+    "sm__warps_active.avg.pct_of_peak_sustained_active",
+    "smsp__thread_inst_executed_per_inst_executed.ratio",
+)
+STALL, SECTORS = "smsp__warp_issue_stalled_{}_per_warp_active.pct".format, "l1tex__t_sectors_pipe_lsu_mem_{}.sum".format
+HEALTHY = f"{THREADS}=32 {OCCUPANCY}=90 warp_execution_efficiency=100% achieved_occupancy=0.9"
+
+
+def causes(record):
+    return [each["cause"] for each in record["causes"]]
+
+
+@pytest.mark.parametrize("form", ["report", "report through ncu", "text", "csv", "raw"])
+@pytest.mark.parametrize(("sample", "before", "after", "taught"), TAUGHT)
+def test_the_taught_cause_comes_first_and_the_cure_lacks_it(
+    cli, real, ncu_home, monkeypatch, sample, before, after, taught, form
+):
+    Path("in").mkdir()
+    for name, stem in (("before", before), ("after", after)):
+        report = ncu_home / f"extras/samples/{sample}/{stem}.ncu-rep"
+        options = {"text": [], "csv": ["--csv"], "raw": ["--csv", "--page", "raw"]}.get(form)
+        argv, env = [real("ncu"), "--import", report, *(options or ())], {**os.environ, "LC_ALL": "C"}
+        Path("in", name).write_bytes(report.read_bytes() if options is None else subprocess.check_output(argv, env=env))
+    if form == "report through ncu":
+        monkeypatch.setitem(sys.modules, "ncu_report", None)
+    cli("import", "in", "--out", "o")
+    (slow,), (cured,) = (cli("explain", "o", f"file={name}", "--format", "json").json() for name in ("before", "after"))
+    assert causes(slow)[0] == taught and taught not in causes(cured)
+    assert slow["causes"][0]["evidence"] and bool(slow["profilers_advice"]) == (form != "raw")
+    (pair,) = sweeper.explain("o", "file=after", "file=before")
+    assert causes(pair)[0] == taught and pair["ratio"] == pytest.approx(slow["time"] / cured["time"])
+    assert slow["causes"][0]["gain"] is None or slow["causes"][0]["gain"] >= pair["ratio"]
+    assert sweeper.explain("o", "file=before", "file=after")[0]["ratio"] == pytest.approx(1 / pair["ratio"])
+
+
+def test_a_report_gives_its_factors_and_hottest_lines_and_its_table_fits_80_columns(cli, ncu_home, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    cli("import", *ncu_home.glob("extras/samples/*/*.ncu-rep"), "--out", "o")
+    (pair,) = sweeper.explain("o", "file=transposeNoBankConflicts", "file=transposeCoalesced")
+    assert pair["factors"] == pytest.approx({"work": 1, "cycles": 1.44, "busy": 1, "clock": 0.99, "rest": 1}, abs=0.01)
+    assert "tile[threadIdx.x][threadIdx.y" in cli("explain", "o", "file=transposeCoalesced").out
+    shown = cli("show", "o").out
+    assert "fp64" in shown and "bank_conflicts" in shown
+    for words in (
+        ["show", "o"],
+        ["show", "o", "--metrics", "all"],
+        ["explain", "o"],
+        ["metrics"],
+        ["compare", "o", "o"],
+    ):
+        assert max(map(len, cli(*words).out.splitlines())) <= 80, words
+
+
+@pytest.mark.parametrize(
+    ("profiler", "given", "first"),
+    [
+        ("ncu", "", None),
+        ("ncu", f"{MEMORY}=85 {DRAM}=85", "dram_bandwidth"),
+        ("ncu", f"{MEMORY}=85", "cache_bandwidth"),
+        ("ncu", f"{COMPUTE}=85", "compute"),
+        ("ncu", f"{COMPUTE}=85 {THREADS}=8", "divergence"),
+        ("ncu", f"{MEMORY}=85 {SECTORS('local_op_ld')}=3000", "local_memory"),
+        ("ncu", f"{STALL('long_scoreboard')}=80 {SECTORS('global_op_red')}=3000", "atomics"),
+        ("ncu", f"{STALL('barrier')}=60", "barriers"),
+        ("ncu", f"{STALL('long_scoreboard')}=80", "memory_latency"),
+        ("ncu", f"{STALL('long_scoreboard')}=80 {OCCUPANCY}=12", "low_occupancy"),
+        ("ncu", f"{OCCUPANCY}=12 launch__waves_per_multiprocessor=0.1 grid=2", "small_grid"),
+        ("ncu", "launch__waves_per_multiprocessor=1.1", "tail"),
+        ("nvprof", "", None),
+        ("nvprof", "gld_efficiency=12% gld_transactions_per_request=32 dram_utilization=9", "uncoalesced"),
+        ("nvprof", "gld_efficiency=12% gld_transactions_per_request=1 dram_utilization=9", "dram_bandwidth"),
+        ("nvprof", "shared_ld_bank_conflict=700 shared_utilization=9", "bank_conflicts"),
+        ("nvprof", "double_precision_fu_utilization=10", "fp64"),
+    ],
+)
+def test_the_group_explain_tells_each_cause(cli, program, machine, profiler, given, first):
+    machine()
+    app = program(f"echo KERNEL k 5000 grid=999 {HEALTHY} {given}")
+    said = cli("run", f"profiler={profiler}", "metrics=explain", "--", app)
+    (record,) = sweeper.explain("outputs/app")
+    assert causes(record)[:1] == ([first] if first else []) and record["missing"] == []
+    assert "left out" not in said.err and (not first or first in said.out)
+
+
+@pytest.mark.parametrize("chip", ["tu104", "ga102", "gh100", "gb202"])
+def test_the_real_ncu_has_the_whole_group_on_each_chip(real, chip):
+    real("ncu")
+    found = metrics.resolve(load_campaign(None, ["metrics=explain"], ["true"]), PROFILERS["ncu"], chip, (), ())
+    assert len(found) > 25 and all(found.values())
+
+
+@pytest.mark.parametrize(
+    ("slower", "cause", "factor"),
+    [
+        ("smsp__inst_executed.sum=2000", "more_work", "work"),
+        ("sm__cycles_elapsed.avg.per_second=500000000", "clocks", "clock"),
+        (f"sm__inst_executed.avg.per_cycle_active=0.625 {STALL('barrier')}=55", "barriers", "cycles"),
+    ],
+)
+def test_twice_the_time_is_put_down_to_the_factor_that_moved(cli, program, machine, slower, cause, factor):
+    machine()
+    app = program(f"[ $1 = 1 ] && echo KERNEL old 1000 {HEALTHY} || echo KERNEL new 2000 {HEALTHY} {slower}")
+    cli("run", "params.n=1,2", "metrics=explain", "--", app, "{n}")
+    (pair,) = sweeper.explain("outputs/app", "best", "worst")
+    assert (pair["name"], pair["other_name"], pair["ratio"], causes(pair)[0]) == ("old", "new", 2, cause)
+    assert pair["factors"] == pytest.approx(dict.fromkeys(pair["factors"], 1) | {factor: 2})
+    assert "n 1 to 2: 2 times slower" in cli("explain", "outputs/app").out
+
+
+def test_with_too_few_metrics_nothing_is_guessed_and_measure_collects_just_those_points(
+    cli, program, machine, launches
+):
+    machine()
+    words = (
+        "run",
+        "params.n=1,2,3",
+        "repeats=2",
+        "--",
+        program(f"echo KERNEL k $1 {HEALTHY} {MEMORY}=90 {DRAM}=90"),
+        "{n}",
+    )
+    cli(*words)
+    assert causes(sweeper.explain("outputs/app")[0]) == []
+    said = cli("explain", "outputs/app", "best", "worst").out
+    assert "dram_utilization" in said and "sweeper explain outputs/app n=1 n=3 --measure" in said
+    launches()
+    for launched in (["1", "3"], []):
+        assert "dram_bandwidth" in cli("explain", "outputs/app", "n=1", "n=3", "--measure").out
+        assert sorted(launches()) == launched
+    assert "3 done, 0 failed, 0 pending" in cli("status", "outputs/app").out
+    cli(*words)
+    assert launches() == [] and sweeper.table("outputs/app")["repeats"].tolist() == [2] * 3
+    program("echo KERNEL k 1")
+    assert "has changed" in cli("explain", "outputs/app", "n=2", "--measure", code=2).err
+
+
+KERNEL = """
+#include <mma.h>
+using namespace nvcuda::wmma;
+__global__ void scale(float4* a, int n) {
+    float t[SIZE];
+    for (int i = 0; i < SIZE; i++) t[i] = a[i].x + a[i].y + a[i].z + a[i].w;
+    ((float*)a)[threadIdx.x] = t[SIZE > 1 ? n : 0] * FACTOR;
+}
+__global__ void product(half* a, float* c) {
+    fragment<matrix_a, 16, 16, 16, half, row_major> x;
+    fragment<matrix_b, 16, 16, 16, half, col_major> y;
+    fragment<accumulator, 16, 16, 16, float> z;
+    load_matrix_sync(x, a, 16), load_matrix_sync(y, a, 16), fill_fragment(z, 0), mma_sync(z, x, y, z);
+    store_matrix_sync(c, z, 16, mem_row_major);
+}
+int main() {}
+"""
+
+
+def test_with_no_gpu_the_machine_code_is_read_and_a_macro_that_does_nothing_is_told(cli, real):
+    real("nvcc"), real("nvdisasm")
+    Path("k.cu").write_text(KERNEL)
+    Path("c.yaml").write_text(
+        "build: nvcc -arch=sm_80 -DSIZE={size} -DFACTOR={factor} -DTIEL={tile} k.cu -o {binary}\ncommand: '{binary}'\n"
+        "points: [{size: 1, factor: 0.3f}, {size: 1, factor: '0.3'}, {size: 200, factor: 0.3f}]\n"
+        "params: {tile: [1, 2]}\npasses: [static]"
+    )
+    said = cli("run", "c.yaml").out
+    assert said.count("never changes the machine code") == 1 and "'tile' never changes" in said
+    table = sweeper.table("outputs/c")
+    assert set(table["flags"]) == {"same_code"} and table["code"].nunique() == 4
+    assert (table["sass_tensor"] > 0).tolist() == table["name"].str.startswith("product").tolist()
+    assert set(table.query("name.str.startswith('scale')")["sass_load_bytes"]) == {16}
+    expected = {"size=1,factor=0.3f": [], "size=1,factor=0.3": ["fp64"], "size=200": ["local_memory"]}
+    for point, found in expected.items():
+        assert [cause for each in sweeper.explain("outputs/c", f"{point},tile=1") for cause in causes(each)] == found
+
+
+def test_identical_builds_have_no_winner_unless_they_are_run_differently(cli, real):
+    Path("m.cpp").write_text("int main() {}")
+    words = (f"build={real('c++')} -DTILE={{t}} m.cpp -o {{binary}}", "params.t=1,2,3,4,5")
+    said = cli("run", *words, "command={binary}", "--out", "same").out
+    assert "never changes" in said and "as 4 other points" in said and "Best" not in said and "x better" not in said
+    assert "Best" in cli("run", *words, "command={binary} {t}", "--out", "other").out
