@@ -58,7 +58,8 @@ def _measure(store: Store, kernels: Kernels, rows: list[int]) -> None:
         raise SweeperError(
             "--measure: the program or the campaign has changed since this was timed. Run it again first."
         )
-    run = replace(invocation.record(plan), goal=None, config=None, plan=None, options={})
+    run = invocation.record(plan)
+    run = replace(run, goal=None, config=None, plan=None, options={METRICS.name: run.options[METRICS.name]})
     with claim(store, None):
         store.record_run(run)
         Local(invocation, None).measure(replace(run, goal=store.goal), plan)

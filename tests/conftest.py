@@ -59,6 +59,7 @@ def here(tmp_path, monkeypatch):
     monkeypatch.chdir(folder)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.delenv("SLURM_JOB_ID", raising=False)
+    monkeypatch.setenv("COLUMNS", "1000")
     return folder
 
 

@@ -70,7 +70,8 @@ def test_a_maximised_objective_is_worse_when_it_falls(cli, measure):
 def test_show_gives_the_spread_the_repeats_and_the_ties(measure):
     said = measure("a", "$1 == 3 ? 20000 : 10000 + $1").out
     assert (
-        "spread (%)  repeats" in said
+        "spread (%)" in said
+        and "repeats 3" in said
         and "Best on Card: n=1," in said
         and "ties with 1 point: n=2." in said
         and "provisional" not in said

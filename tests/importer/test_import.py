@@ -89,8 +89,8 @@ def test_shapes_are_pooled_by_count_and_the_mix_is_marked(cli):
 @pytest.mark.parametrize(
     ("name", "said"),
     [
-        ("legacy.csv", "900 are incoherent"),
-        ("nvprof-metrics.csv", "only 12% of the bytes"),
+        ("legacy.csv", "uncoalesced: 99% of their traffic"),
+        ("nvprof-metrics.csv", "uncoalesced: 88% of their traffic"),
         ("nvprof-metrics.csv", "memory-bound, at 80%"),
     ],
 )

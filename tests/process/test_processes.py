@@ -69,7 +69,7 @@ def test_wrong_answers_are_stored_as_wrong_and_never_the_best(cli, program):
         code=1,
     )
     assert sweeper.table("outputs/app")["status"].tolist() == ["wrong"] * 4 + ["ok", "failed"]
-    assert "Best on cpu: n=5" in said.out and "SIGSEGV" in said.err
+    assert "The only result on cpu: n=5" in said.out and "SIGSEGV" in said.err
 
 
 def test_env_cwd_stdin_prefix_and_scratch_take_placeholders(cli, program, launches):

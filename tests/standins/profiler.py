@@ -141,7 +141,9 @@ def nvprof(file, rows):
     elif counting:
         rows.writerow(["Device", "Kernel", "Invocations", "Metric Name", "Metric Description", "Min", "Max", "Avg"])
         known = [name for name in asked if name not in lacking]
-        rows.writerows(["Card (0)", c["name"], 1, name, "", *[c[name]] * 3] for c in chosen for name in known)
+        for c, name in ((c, name) for c in chosen for name in known):
+            is_level = name.endswith("_utilization") and str(c[name]).isdigit()
+            rows.writerow(["Card (0)", c["name"], 1, name, "", *[f"High ({c[name]})" if is_level else c[name]] * 3])
     elif "--print-gpu-trace" in options:
         rows.writerow(["Start", "Duration", "Grid X", "Block X", "Registers Per Thread", "Device", "Name"])
         rows.writerow(["ns", "ns", "", "", "", "", ""])
