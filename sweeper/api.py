@@ -1,23 +1,33 @@
 """The public functions that need pandas."""
 
+import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from sweeper.analysis.history import telling
+from sweeper.analysis.history.series import history_of
 from sweeper.analysis.pivot import table_of
 from sweeper.analysis.printed import output_at
 from sweeper.analysis.why import explain as why
+from sweeper.config.axes import scalar
 from sweeper.config.validate import load_campaign
+from sweeper.editor.editing import edit_store
+from sweeper.editor.merging import merge_stores
 from sweeper.errors import SweeperError
 from sweeper.explainer import explained
 from sweeper.frames import without_categories
 from sweeper.importer.logged import rows_of
+from sweeper.model import Value
 from sweeper.runner import run_campaign
 from sweeper.store.folder import Store
 from sweeper.store.stored import current_rows
+
+log = logging.getLogger("sweeper")
 
 PathLike = str | os.PathLike[str]
 
@@ -55,6 +65,35 @@ def explain(
     """For each kernel, what holds it back; with two points, why one is slower. As `sweeper explain --format json`."""
     kernels, rows = explained(Store.open(Path(directory)), point, other, measure=measure)
     return why.of_two(kernels, *rows) if other else why.of_point(kernels, *rows)
+
+
+def _paths(given: Sequence[PathLike | Sequence[PathLike]]) -> list[Path]:
+    return [Path(path) for each in given for path in ([each] if isinstance(each, str | os.PathLike) else each)]
+
+
+def history(*directories: PathLike | Sequence[PathLike], metric: str | None = None) -> list[dict[str, Any]]:
+    """Each point and kernel over its runs, and where it changed. As `sweeper history --format json`."""
+    return telling.records(history_of(_paths(directories), metric))
+
+
+def merge(*directories: PathLike | Sequence[PathLike], out: PathLike) -> None:
+    """Join stores in a new one, or add them to one."""
+    log.info("\n".join(merge_stores(_paths(directories), Path(out))))
+
+
+def edit(
+    directory: PathLike,
+    *,
+    add: Mapping[str, Value | None] | None = None,
+    rename: Mapping[str, str] | None = None,
+    drop: str | None = None,
+    drop_run: str | None = None,
+    restore: str | None = None,
+) -> None:
+    """As `sweeper edit --yes`. `restore` is the name of a drop, or "last"."""
+    added = {name: None if value is None else scalar(np.asarray(value).item()) for name, value in (add or {}).items()}
+    said = edit_store(Store.open(Path(directory)), added, rename or {}, drop, drop_run, restore, lambda _: True)
+    log.info("\n".join(said or ()))
 
 
 def read_log(path: PathLike, *, decimal: str | None = None) -> pd.DataFrame:

@@ -12,8 +12,8 @@ import pandas as pd
 from sweeper.config.schema import Campaign
 from sweeper.config.validate import as_written
 from sweeper.config.yaml_file import dump_yaml
-from sweeper.errors import SweeperError, counted
-from sweeper.executors import EXECUTORS, executor_for
+from sweeper.errors import SweeperError
+from sweeper.executors import executor_for, require_no_tasks
 from sweeper.executors.base import Executed, Executor, Refused
 from sweeper.executors.local import CannotProfile
 from sweeper.measure import provenance
@@ -55,11 +55,8 @@ def run_campaign(campaign: Campaign, out: str | Path | None = None) -> Outcome:
     share = invocation.own_share(plan)
     with contextlib.ExitStack() as held:
         held.enter_context(claim(store, campaign.shard))
-        if executor.runs_here and (queued := sum(each.queue(store).tasks for each in EXECUTORS.values())):
-            raise SweeperError(
-                f"{store.shown} has {counted(queued, 'task')} in a scheduler's queue. Wait for them, end them with "
-                "`sweeper cancel`, or use another --out."
-            )
+        if executor.runs_here:
+            require_no_tasks(store)
         before = store.campaign_file.read_text(encoding="utf-8") if store.campaign_file.exists() else None
         run = _record(invocation, run, plan)
         try:
@@ -88,6 +85,7 @@ def run_campaign(campaign: Campaign, out: str | Path | None = None) -> Outcome:
 
 def _record(invocation: Invocation, run: Run, plan: Plan) -> Run:
     campaign, store = invocation.campaign, invocation.store
+    store.layout_for(campaign.space.parameters, campaign.partition_by)  # an edit may have ended meanwhile
     store.record_run(run)
     write_plan(store, plan.ids, plan.revisions)
     store.write_text(store.campaign_file, dump_yaml(as_written(campaign)))

@@ -27,6 +27,7 @@ class Comparison:
     summary: list[str]
     warnings: list[str]
     regressed: bool
+    failures: list[tuple[str, str]]  # points that worked in A, each with why it fails in B
 
 
 def _free(version: Version) -> dict[str, str]:
@@ -94,7 +95,7 @@ def compare(a: Version, b: Version, metric: str | None, threshold: float) -> Com
 
     before, after = estimates(a.table, pairs["row_a"]), estimates(b.table, pairs["row"])
     change = after.log() - before.log()
-    maximize = goal.maximize if metric == b.table.objective else _more_is_better(metric, b.table)
+    maximize = is_maximised(metric, b.table)
     verdict, margin = verdicts(change, threshold, maximize=maximize)
     both_zero = (before.value == 0) & (after.value == 0)
 
@@ -117,8 +118,9 @@ def compare(a: Version, b: Version, metric: str | None, threshold: float) -> Com
         summary.append(
             f"Now {failing.at[row, 'status']} in {b.label}: {b.table.point(row)}: {failing.at[row, 'message']}"
         )
+    failures = [(b.table.point(row), str(why)) for row, why in failing.drop_duplicates("point_id")["message"].items()]
     regressed = bool((verdict == "worse").any()) or not failing.empty
-    return Comparison(frame, metric, b.table.units.get(metric, ""), summary, differences(a, b), regressed)
+    return Comparison(frame, metric, b.table.units.get(metric, ""), summary, differences(a, b), regressed, failures)
 
 
 def _what_differs(a: Version, b: Version, left: pd.DataFrame, right: pd.DataFrame) -> str:
@@ -142,7 +144,9 @@ def _what_differs(a: Version, b: Version, left: pd.DataFrame, right: pd.DataFram
     return f"They differ in this: {'. And '.join(apart)}.{hint}"
 
 
-def _more_is_better(metric: str, table: Table) -> bool:
+def is_maximised(metric: str, table: Table) -> bool:
+    if metric == table.objective:
+        return table.goal.maximize
     rate = metric in table.goal.derived_metrics and any(
         f"/{time}" in table.goal.derive[metric].replace(" ", "").replace("(", "") for time in ("duration", "wall_time")
     )

@@ -62,6 +62,13 @@ def pivot(
 
     columns = {name: f"param_{name}" if name in frame or name[0] == "_" else column_of(name) for name in parameters}
     stored = without_categories(measurements[[*map(column_of, parameters)]])
+    for name in stored.columns[stored.isna().any()]:  # pandas makes reals of whole numbers beside a null
+        if (
+            stored[name].dtype.kind == "f"
+            and (stored[name].dropna() % 1 == 0).all()
+            and stored[name].abs().max() < 2**53
+        ):
+            stored[name] = stored[name].astype("Int64")
     frame = pd.concat([frame, stored.set_axis(list(columns.values()), axis=1)], axis=1)
     activities = activities_of(pooled)
     frame["_share"] = activities[activities["row"] >= 0].set_index("row")["share"]

@@ -51,11 +51,18 @@ def _plain(column: pd.Series) -> pd.Series:
 
 
 def select(
-    table: Table, where: Sequence[str], kernel: str | None, sort: Sequence[str], descending: bool, top: int | None
+    table: Table,
+    where: Sequence[str],
+    kernel: str | None,
+    sort: Sequence[str],
+    descending: bool,
+    top: int | None,
+    *,
+    option: str = "--where",
 ) -> Table:
     frame = table.frame
     known = columns_of(table)
-    with under("--where"):
+    with under(option):
         for condition in (_condition(text, table) for text in where):
             for name in condition.names - known.keys() - table.goal.derive.keys():
                 raise SweeperError(f"'{name}' is not a column.{did_you_mean(name, known)}")

@@ -28,7 +28,7 @@ class Version:
 
 
 def open_version(label: str) -> Version:
-    """DIR, or DIR@ followed by `previous`, a device, a profiler, a run_id, a revision or name=value."""
+    """DIR, or DIR@ followed by `previous`, a label, a device, a profiler, a run_id, a revision or name=value."""
     path, _, selector = (label, "", "") if Path(label).exists() or "@" not in label else label.rpartition("@")
     store = Store.open(path)
     stored = results.read(store)
@@ -45,13 +45,15 @@ def open_version(label: str) -> Version:
                 )
             rows = rows[has_value(rows[column_of(name)], name, value)]
     elif selector == "previous":
-        now = pd.MultiIndex.from_frame(rows[["point_id", "revision"]])
-        earlier = stored[~pd.MultiIndex.from_frame(stored[["point_id", "revision"]]).isin(now)]
+        earlier = stored[~_versions(store, stored).isin(_versions(store, rows))]
         rows = current_rows(store, earlier, plan=pd.Series([], dtype=object))
         if rows.empty:
             raise SweeperError(f"{path} holds one revision only. Give a second folder, or run it again after a change.")
     elif selector in ("", "current"):
         pass
+    elif labelled := [run.run_id for run in store.runs if run.label == selector]:
+        stored = stored[stored["run_id"].isin(labelled)]
+        until = labelled[-1]
     elif len(devices) == 1:
         rows = rows[rows["device"] == devices[0]]
     elif selector in rows["profiler"].cat.categories:
@@ -61,7 +63,8 @@ def open_version(label: str) -> Version:
     elif len(revisions) == 1:  # the revisions of a program differ from point to point, so it stands for its invocation
         until = max(stored.loc[stored["revision"] == revisions[0], "run_id"].unique())
     else:
-        known = ["previous", "current", *rows["device"].dropna().unique(), *(run.run_id for run in store.runs[-5:])]
+        known = ["previous", "current", *rows["device"].dropna().unique()]
+        known += [run.label or run.run_id for run in store.runs[-5:]]
         raise SweeperError(
             f"'{selector}' does not name one revision, invocation or device of {path}.{did_you_mean(selector, known)}"
         )
@@ -71,6 +74,11 @@ def open_version(label: str) -> Version:
     stale = set() if selector == "previous" else stale_points(store, rows, asked)
     goal = replace(store.goal, baseline={})
     return Version(label, store, rows, pivot(rows, list(store.layout.parameters), goal, (), stale), list(fixed))
+
+
+def _versions(store: Store, rows: pd.DataFrame) -> pd.MultiIndex:
+    labels = rows["run_id"].map({run.run_id: run.label for run in store.runs}).astype(object)
+    return pd.MultiIndex.from_arrays([rows["point_id"], rows["revision"], labels])
 
 
 def default_versions(path: str) -> tuple[str, str]:

@@ -54,16 +54,33 @@ _COMMANDS = {
         "sweeper report outputs/pi",
     ),
     "compare": (
-        "results:compare",
+        "verdicts:compare",
         "Say whether B is better or worse than A, point by point. Exits 1 on any `worse`.",
         "sweeper compare outputs/before outputs/after --format markdown",
         "sweeper compare outputs/pi@previous outputs/pi",
         "sweeper compare outputs/pi@A100 outputs/pi@H100",
         "sweeper compare outputs/fit@solver=old outputs/fit@solver=new",
     ),
+    "history": (
+        "verdicts:history",
+        "Follow each point over its runs, and find where it changed.",
+        "sweeper history outputs/nightly",
+        "sweeper history outputs/2025 outputs/nightly --check --format markdown",
+    ),
+    "merge": (
+        "editing:merge",
+        "Join stores from other machines, shards or people.",
+        "sweeper merge a100/gemm h100/gemm --out outputs/gemm",
+    ),
+    "edit": (
+        "editing:edit",
+        "Add or rename a parameter of a store, or drop points or a run.",
+        "sweeper edit outputs/pi --add unroll=1",
+        "sweeper edit outputs/pi --drop 'threads < 64' --yes",
+    ),
     "import": (
         "results:import_",
-        "Store logs and reports that nvprof, ncu, nsys or CUDA_PROFILE have already written.",
+        "Store what a profiler, NVBench, Google Benchmark or Kernel Tuner has written.",
         "sweeper import logs/ --out outputs/old --command 'pi {blocks} {samples} {threads}'",
         "sweeper import runs/ --out outputs/old --path 'runs/{gpu}/b{blocks}_t{threads}.csv'",
     ),
@@ -101,8 +118,10 @@ def _add_options(name: str, parser: argparse.ArgumentParser) -> None:
         add("-m", "--multirun", "--resolve", action="store_true", help=argparse.SUPPRESS)  # Hydra habits; always so
         add("-cn", "--config-name", help=argparse.SUPPRESS)
         add("-cp", "-cd", "--config-path", "--config-dir", default="", help=argparse.SUPPRESS)
-    if name in ("status", "cancel", "show", "output", "explain", "report"):
+    if name in ("status", "cancel", "show", "output", "explain", "report", "edit"):
         add("directory", metavar="DIR")
+    if name in ("history", "merge"):
+        add("directories", nargs="+", metavar="DIR")
     if name == "plan":
         add("--limit", type=int, default=20, metavar="N", help="list this many points; 0 for all (default: 20)")
     elif name == "init":
@@ -137,16 +156,28 @@ def _add_options(name: str, parser: argparse.ArgumentParser) -> None:
         add(
             "a",
             metavar="A",
-            help="DIR, or DIR@ and then previous, a device, a profiler, a run_id, a revision or name=value",
+            help="DIR, or DIR@ and then previous, a label, a device, a profiler, a run_id, a revision or name=value",
         )
         add("b", metavar="B", nargs="?", help="the same; without it, A's two devices or its last two revisions")
-        add("--metric", help="default: the objective")
-        add("--threshold", default="2%", help="the smallest change that matters: 5%% or 0.05 (default: 2%%)")
+    elif name == "history":
+        add("--check", action="store_true", help="exit 1 if the latest run is worse than its history allows")
+        add("--where", action="append", metavar="CONDITION", help="only the points where this holds")
+        add("--kernel", metavar="REGEX", help="only names that contain this")
+    elif name == "merge":
+        add("--out", required=True, metavar="DIR", help="a new folder, or a store to add to")
+    elif name == "edit":
+        add("--add", action="append", default=[], metavar="NAME=VALUE", help="with the value that its points had")
+        add("--rename", action="append", default=[], metavar="OLD=NEW")
+        add("--drop", action="append", default=[], metavar="CONDITION", help="the points where this holds")
+        add("--drop-run", action="append", default=[], metavar="RUN_ID", help="the start of a run_id, or a label")
+        add("--restore", nargs="?", const="last", metavar="NAME", help="put back what was dropped (default: the last)")
+        add("--yes", "-y", action="store_true", help="do not ask")
     elif name == "import":
         add("logs", nargs="+", metavar="LOG", help="files, or folders of them")
         add("--out", default="outputs/imported", metavar="DIR", help="default: outputs/imported")
         add("--command", metavar="PATTERN", help="take parameters from the logged command line")
         add("--path", metavar="PATTERN", help="take parameters from the file's path; {rank} is the MPI rank")
+        add("--label", default="", help="names this import in `history`")
         add("--set", action="append", default=[], metavar="KEY=VALUE", help="give every log this parameter")
         add(
             "--decimal", choices=("point", "comma", ".", ","), metavar="point|comma", help="where a file leaves it open"
@@ -158,7 +189,11 @@ def _add_options(name: str, parser: argparse.ArgumentParser) -> None:
         add("--shared", type=int, default=0, metavar="BYTES", help="static plus dynamic shared memory for each block")
     elif name == "metrics":
         add("containing", nargs="?", default="", metavar="TEXT", help="only those that mention this")
-    if name not in ("init", "cancel", "output", "report", "import"):
+    if name in ("compare", "history"):
+        add("--metric", help="default: the objective")
+        add("--threshold", default="2%", help="the smallest change that matters: 5%% or 0.05 (default: 2%%)")
+        add("--format", choices=("table", "csv", "json", "markdown", "junit"), default="table")
+    elif name not in ("init", "cancel", "output", "report", "import", "merge", "edit"):
         add("--format", choices=("table", "csv", "json", "markdown"), default="table")
 
 

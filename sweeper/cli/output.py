@@ -120,7 +120,7 @@ def print_lines(lines: Sequence[str], form: str) -> None:
 
 def print_notes(notes: Sequence[str], form: str) -> None:
     """Sentences go under a table; beside data for programs, they go to stderr."""
-    if form in ("csv", "json"):
+    if form in ("csv", "json", "junit"):
         for note in notes:
             log.info(note)
     elif notes and form == "markdown":

@@ -1,8 +1,7 @@
-"""show, output, report, compare and import."""
+"""show, output, report and import."""
 
 import logging
 import mimetypes
-import re
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,13 +10,11 @@ from sweeper.analysis.pivot import table_of
 from sweeper.analysis.printed import output_at
 from sweeper.analysis.selection import select
 from sweeper.analysis.table import KINDS
-from sweeper.cli import output
 from sweeper.cli.export import export
 from sweeper.cli.tables import print_results
 from sweeper.errors import SweeperError, did_you_mean
 from sweeper.store.folder import Store
 from sweeper.store.stored import current_rows
-from sweeper.text.display import shorten
 
 log = logging.getLogger("sweeper")
 
@@ -73,37 +70,6 @@ def report(arguments: Namespace) -> int:
     return 0
 
 
-def _fraction(text: str) -> float:
-    """5% and 0.05 are the same, and so is 5: no one means a threshold of 500%."""
-    if not (match := re.fullmatch(r"([0-9]*\.?[0-9]+) ?(%?)", text)):
-        raise SweeperError(f"--threshold '{text}' is not a size such as 2% or 0.02.")
-    return float(match[1]) / (100 if match[2] or float(match[1]) >= 1 else 1)
-
-
-def compare(arguments: Namespace) -> int:
-    from sweeper.analysis import compare, versions
-
-    labels = (arguments.a, arguments.b) if arguments.b else versions.default_versions(arguments.a)
-    found = compare.compare(
-        versions.open_version(labels[0]),
-        versions.open_version(labels[1]),
-        arguments.metric,
-        _fraction(arguments.threshold),
-    )
-    for warning in found.warnings:
-        log.warning(warning)
-    frame = found.frame
-    if arguments.format in ("table", "markdown"):
-        frame = frame.assign(name=frame["name"].map(shorten(frame["name"].unique(), 40))).dropna(axis=1, how="all")
-    units = {f"{found.metric}_{which}": found.unit for which in "ab"} | dict.fromkeys(
-        ("ratio", "ratio_low", "ratio_high"), ""
-    )
-    output.print_frame(frame, arguments.format, units, [name for name in list(units)[:2] if name in frame])
-    warnings = found.warnings if arguments.format == "markdown" else []
-    output.print_notes([f"A is {labels[0]}, and B is {labels[1]}.", *found.summary, *warnings], arguments.format)
-    return int(found.regressed)
-
-
 def import_(arguments: Namespace) -> int:
     from sweeper.importer import import_logs
     from sweeper.importer.naming import Naming
@@ -113,7 +79,7 @@ def import_(arguments: Namespace) -> int:
             raise SweeperError(f"--set '{word}' is not key=value.")
     naming = Naming(arguments.command, arguments.path, dict(word.split("=", 1) for word in arguments.set))
     decimal = {"point": ".", "comma": ","}.get(arguments.decimal, arguments.decimal)
-    imported = import_logs([Path(name) for name in arguments.logs], arguments.out, naming, decimal)
+    imported = import_logs([Path(name) for name in arguments.logs], arguments.out, naming, decimal, arguments.label)
     print(imported)
     if imported.added:
         log.info(f"See them with: sweeper show {arguments.out}")

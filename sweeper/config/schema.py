@@ -78,6 +78,7 @@ class Campaign:
     repeats: Repeats = key(sections.repeats, sections.repeats(1), short_for="mode")
     seed: int = key(whole(0), 0)
     search: Search | None = key(sections.search, None)
+    label: str = key(text, "", override="text")
     retry: bool = key(fields.flag, False)
     shard: tuple[int, int] | None = key(sections.shard, None)
     executor: Mapping[str, Any] = key(fields.mapping, {}, short_for="name")  # each executor declares its own keys

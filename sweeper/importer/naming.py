@@ -138,6 +138,14 @@ def guessed(logs: Sequence[tuple[Path, Profile]], known: list[str] | None) -> li
     ]
 
 
+def with_all_names(found: Sequence[Mapping[str, str | None]], known: Sequence[str] = ()) -> list[Found]:
+    """A suite's benchmarks each have their own axes. Names that differ only in letter case are one."""
+    names: dict[str, str] = {}
+    for name in (*known, *(name for each in found for name in each)):
+        names.setdefault(name.lower(), name)
+    return [dict.fromkeys(names.values()) | {names[k.lower()]: v for k, v in each.items()} for each in found]
+
+
 def with_types(found: Sequence[Found], text: Sequence[str] = ()) -> list[dict[str, Value | None]]:
     """Values that look like numbers are numbers, unless their parameter also has words or is among `text`."""
     words = {

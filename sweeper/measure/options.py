@@ -18,6 +18,7 @@ def options_of(campaign: Campaign, kind: PassKind) -> str:
     written = campaign.resolved
     options: dict[str, Any] = {}
     if kind.launches:
+        options["label"] = campaign.label
         options["gpus"] = campaign.gpus if isinstance(campaign.gpus, int) and campaign.gpus > 1 else None
     else:
         options |= {key: written.get(key) for key in ("geometry", "kernels", "sms")}

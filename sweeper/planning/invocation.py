@@ -113,6 +113,7 @@ class Invocation:
             self.store.new_run_id(),
             self.layout,
             campaign.name,
+            label=campaign.label,
             config=campaign.resolved,
             goal=goal_of(campaign),
             options={name: options_of(campaign, kind) for name, kind in KINDS.items()},

@@ -134,6 +134,7 @@ function start() {
   drawAll();
   document.getElementById("scope").hidden = !document.querySelector("figure:not([hidden])");
   if (D.explanations) drawWhy();
+  if (D.history) startHistory();
   startTime();
   startTable();
   document.body.dataset.ready = "true";

@@ -22,6 +22,7 @@ from sweeper.frames import group_numbers
 from sweeper.model import CPU, IMPORTED, NO_PROFILER
 from sweeper.report.data import chart_data
 from sweeper.report.failures import failures
+from sweeper.report.history import history_data
 from sweeper.store.folder import Store
 from sweeper.store.plans import read_plan
 from sweeper.store.records import Json, Node, Run
@@ -31,7 +32,7 @@ from sweeper.version import __version__
 
 _HERE = Path(__file__).parent
 _ANSWERS, _RUNS = 12, 20
-_SCRIPTS = ("data", "space", "speedup", "why", "kernels", "time", "condition", "table")
+_SCRIPTS = ("data", "space", "speedup", "why", "history", "kernels", "time", "condition", "table")
 
 
 def _command(launch: Json | None) -> str | None:
@@ -80,6 +81,7 @@ def _facts(record: Run | Node) -> dict[str, str]:
         return "\n".join(f"{name}: {value}" for name, value in list((values or {}).items())[:30] if value is not None)
 
     facts = {
+        "Label": record.label if isinstance(record, Run) else "",
         "Imported": counted(len(record.imported), "file") if isinstance(record, Run) and record.imported else "",
         "Host": " / ".join(filter(None, (machine.get(key) for key in ("host", "system", "cpu")))),
         "GPUs": "\n".join(
@@ -120,7 +122,9 @@ def page(store: Store) -> str:
     config = store.latest_run and store.latest_run.config
     records: list[Run | Node] = [*store.runs, *store.nodes()]
     records.sort(key=lambda record: record.run_id, reverse=True)
-    data = json.dumps(chart_data(kernels, bests), separators=(",", ":"), allow_nan=False)
+    data = json.dumps(
+        chart_data(kernels, bests) | {"history": history_data(store)}, separators=(",", ":"), allow_nan=False
+    )
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_HERE), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )

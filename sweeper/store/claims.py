@@ -14,7 +14,7 @@ _WHOLE = "0-of-1"
 
 
 @contextlib.contextmanager
-def claim(store: Store, shard: tuple[int, int] | None) -> Iterator[None]:
+def claim(store: Store, shard: tuple[int, int] | None, what: str = "another run") -> Iterator[None]:
     """The whole campaign, or one shard. Only different shards of the same split can be held at once."""
     from filelock import FileLock, Timeout
 
@@ -30,13 +30,13 @@ def claim(store: Store, shard: tuple[int, int] | None) -> Iterator[None]:
                     except Timeout:
                         raise SweeperError(
                             f"{store.shown} is in use by {(folder / f'{name}.txt').read_text(encoding='utf-8')}. "
-                            "Wait for it or stop it, use another --out, or give each run its own shard=I/N."
+                            "Wait for it or stop it. A second run can have another --out, or its own shard=I/N."
                         ) from None
                     if name == own:
                         held.enter_context(lock)
                     else:
                         lock.lock.release()
-                (folder / f"{own}.txt").write_text(_holder(shard), encoding="utf-8")
+                (folder / f"{own}.txt").write_text(_holder(shard, what), encoding="utf-8")
         except (NotImplementedError, Timeout):
             pass  # a file system without working locks
         except OSError as error:
@@ -44,9 +44,9 @@ def claim(store: Store, shard: tuple[int, int] | None) -> Iterator[None]:
         yield
 
 
-def _holder(shard: tuple[int, int] | None) -> str:
+def _holder(shard: tuple[int, int] | None, what: str) -> str:
     user = "?"
     with contextlib.suppress(KeyError, OSError):  # a container's user may have no name
         user = getpass.getuser()
-    what = "shard {}/{} of a run".format(*shard) if shard else "another run"
+    what = "shard {}/{} of a run".format(*shard) if shard else what
     return f"{what}: process {os.getpid()} of {user} on {platform.node()}, since {time.strftime('%Y-%m-%d %H:%M:%S')}"

@@ -56,6 +56,15 @@ def read(store: Store, kind: str, launches: Collection[str] | None = None) -> pd
     return parquet.each_launch_once(tables or [schema.empty_table()]).to_pandas()
 
 
+def copy(source: Store, target: Store, launches: Collection[str]) -> None:
+    wanted = pa.array(list(launches), _TEXT)
+    for kind in _COLUMNS:
+        for path in parquet.files(source.details / kind):
+            table = parquet.read(path, _schema(kind))
+            if len(table := table.filter(pc.is_in(table["launch_id"], wanted))):
+                parquet.write(target, target.details / kind, table)
+
+
 def merge(store: Store) -> None:
     for kind in _COLUMNS:
         batches, room = list[list[Path]](), 0

@@ -3,8 +3,9 @@
 import json
 import logging
 import os
+import shlex
 import shutil
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta, timezone
 from functools import cached_property
@@ -12,7 +13,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from sweeper.errors import SweeperError
-from sweeper.model import Goal
+from sweeper.model import Goal, as_text
+from sweeper.store import replacing
 from sweeper.store.layout import FORMAT, Layout, Values
 from sweeper.store.records import Json, Node, Run
 from sweeper.version import __version__
@@ -33,7 +35,7 @@ class Store:
         self.path = Path(path).expanduser().absolute()
         self.results, self.logs, self.builds = self.path / "results", self.path / "logs", self.path / "builds"
         self.scratch, self.jobs, self.temporary = self.path / "scratch", self.path / "jobs", self.path / ".tmp"
-        self.plans, self.details = self.path / "plans", self.path / "details"
+        self.plans, self.details, self.dropped = self.path / "plans", self.path / "details", self.path / "dropped"
         self._damaged: set[Path] = set()
         self.written: dict[Path, Any] = {}  # tables, by the file that they were written to
         self.campaign_file, self.report_file = self.path / "campaign.yaml", self.path / "report.html"
@@ -77,6 +79,7 @@ class Store:
     @cached_property
     def runs(self) -> list[Run]:
         """Oldest first. Where every record is lost, the results still show their own layout."""
+        replacing.finish(self.path)
         runs = self._records("runs", Run.from_json)
         first = None if runs else next(self.results.rglob("part-*.parquet"), None)
         return [Run(_LONG_AGO, Layout.of_file(first, self.results), self.path.name)] if first else runs
@@ -91,14 +94,15 @@ class Store:
 
     @property
     def goal(self) -> Goal:
-        return (self.latest_run and self.latest_run.goal) or Goal()
+        return (self.latest_run and self.latest_run.goal) or Goal(per=self.runs[-1].per if self.runs else ())
 
     @property
     def layout(self) -> Layout:
         first = self.runs[0].layout
         if any(run.layout.parameters.keys() != first.parameters.keys() for run in self.runs):
             raise SweeperError(
-                f"{self.shown} joins stores that have different parameters. Keep them in separate folders."
+                f"{self.shown} joins stores that have different parameters. "
+                "Keep them apart, and join them with `sweeper merge`."
             )
         return first
 
@@ -106,6 +110,7 @@ class Store:
         """The layout that points with these values will have here. Writes nothing."""
         if self.path.exists() and not self.path.is_dir():
             raise SweeperError(f"{self.shown} is a file, not a folder. Choose another --out.")
+        replacing.finish(self.path)
         others = [entry.name for entry in self.path.glob("[!.]*") if entry.name != "runs"]
         others = [] if (self.path / "runs").is_dir() and self.temporary.is_dir() else others  # a store with no results
         self.refresh()  # after the listing, since another process may be making the store
@@ -118,26 +123,46 @@ class Store:
         if not refusal and partition_by is not None and tuple(partition_by) != layout.partition_by:
             refusal = f"is partitioned by [{', '.join(layout.partition_by)}], which is fixed"
         if refusal:
-            raise SweeperError(f"The store {self.shown} {refusal}. Use another --out for this.")
+            raise SweeperError(f"The store {self.shown} {refusal}. {self._edit_for(values)}")
         return layout
+
+    def _edit_for(self, values: Values) -> str:
+        stored, edit = self.layout.parameters, ["sweeper", "edit", self.shown]
+        new, gone = [name for name in values if name not in stored], [name for name in stored if name not in values]
+        if not new or (gone and len(gone) != len(new)):
+            return "Use another --out for this."
+        if gone:
+            edit += [word for pair in zip(gone, new, strict=True) for word in ("--rename", "=".join(pair))]
+            return f"Use another --out or, if it has a new name, run:\n  {shlex.join(edit)}"
+        layout = Layout.choose({name: values[name] for name in new})
+        for name in new:
+            first = layout.stored(name, next((value for value in values[name] if value is not None), None))
+            edit += ["--add", f"{name}={'null' if first is None else as_text(first)}"]
+        return f"Use another --out, or add it with the value that the stored points had, as in:\n  {shlex.join(edit)}"
 
     def refresh(self) -> None:
         self.__dict__.pop("runs", None)
 
     def new_run_id(self) -> str:
-        """Sorts after every stored one, even if this machine's clock is behind."""
-        now = datetime.now(timezone.utc).replace(tzinfo=None)
-        if self.runs:
-            now = max(now, datetime.strptime(self.runs[-1].run_id[:22], _RUN_TIME) + timedelta(microseconds=1))
-        return f"{now.strftime(_RUN_TIME)}-{unique()[:6]}"
+        return self.run_id_after(self.runs[-1].run_id if self.runs else _LONG_AGO)
+
+    @classmethod
+    def run_id_after(cls, run_id: str) -> str:
+        """Sorts after that one, even if this machine's clock is behind."""
+        then = datetime.strptime(run_id[:22], _RUN_TIME).replace(tzinfo=timezone.utc)
+        return cls.run_id_at(max(datetime.now(timezone.utc), then + timedelta(microseconds=1)))
+
+    @staticmethod
+    def run_id_at(time: datetime) -> str:
+        return f"{time.astimezone(timezone.utc).strftime(_RUN_TIME)}-{unique()[:6]}"
 
     def record_run(self, run: Run) -> None:
-        self._record(self.path / "runs" / f"{run.run_id}.json", run.to_json())
+        self._record(self.run_file(run.run_id), run.to_json())
         self.refresh()
 
     def forget_run(self, run_id: str) -> None:
         """For an invocation that stored nothing."""
-        (self.path / "runs" / f"{run_id}.json").unlink()
+        self.run_file(run_id).unlink()
         shutil.rmtree(self.jobs / run_id, ignore_errors=True)
 
     def share_logs(self, launch_id: str, other_id: str) -> None:
@@ -200,3 +225,24 @@ class Store:
                     if line[14:30] in wanted and line.endswith("}\n"):  # each line starts with its point_id
                         found[line[14:30]] = json.loads(line)
         return found
+
+    def copy_commands(self, target: "Store", new_ids: Mapping[str, str]) -> None:
+        """`new_ids` replace point_ids."""
+        for path in (self.path / "commands").glob("*.jsonl"):
+            with path.open(encoding="utf-8") as file:
+                lines = [line[:14] + new_ids.get(line[14:30], line[14:30]) + line[30:] for line in file]
+            target.write_text(target.path / "commands" / path.name, "".join(lines))
+
+    def copy_records(self, target: "Store", beside: "Store", launches: Collection[str]) -> None:
+        """The plans, nodes and commands that `beside` lacks, or has less of; and these launches' logs."""
+        for path in (path for kind in ("plans", "nodes", "commands") for path in (self.path / kind).glob("[!.]*")):
+            there = [store.path / path.relative_to(self.path) for store in (target, beside)]
+            if all(not each.exists() or each.stat().st_size < path.stat().st_size for each in there):
+                with target.writing(there[0]) as temporary:
+                    shutil.copyfile(path, temporary)
+        for launch in launches:
+            if (self.logs / launch).is_dir():
+                shutil.copytree(self.logs / launch, target.logs / launch)
+
+    def run_file(self, run_id: str) -> Path:
+        return self.path / "runs" / f"{run_id}.json"

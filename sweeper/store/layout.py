@@ -1,6 +1,7 @@
 """The columns of a store, the types of its parameters, and which of them name its folders."""
 
 import re
+import shlex
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -106,6 +107,25 @@ class Layout:
             raise SweeperError(f"{path} is damaged, or is not sweeper's. Move it out of the folder.") from None
         plain = {c: c[6:] if c.startswith("param_") and c[6:].lower() in COLUMNS else c for c in types}
         return cls({plain[column]: kind for column, kind in types.items()}, tuple(plain[column] for column in keys))
+
+    @classmethod
+    def joined(cls, layouts: Mapping[str, "Layout"]) -> "Layout":
+        """For the rows of several stores, which are given by name. It has the first one's partitions."""
+        (first, layout), *others = layouts.items()
+        types = dict(layout.parameters)
+        for name, other in others:
+            for parameter in sorted(types.keys() ^ other.parameters.keys()):
+                has, lacks = (first, name) if parameter in types else (name, first)
+                raise SweeperError(
+                    f"{has} has the parameter '{parameter}', and {lacks} does not. Add it with the value that its "
+                    f"points had, or rename one:\n  sweeper edit {shlex.quote(lacks)} --add {parameter}=VALUE"
+                )
+            for parameter, kind in other.parameters.items():
+                both = {kind, types[parameter]}
+                if len(both) > 1 and both != {"int", "float"} and "mixed" not in both:
+                    raise SweeperError(f"'{parameter}' is {types[parameter]} in {first}, and {kind} in {name}.")
+                types[parameter] = kind if len(both) == 1 else "mixed" if "mixed" in both else "float"
+        return cls(types, tuple(key for key in layout.partition_by if types[key] == layout.parameters[key]))
 
     def refusal(self, values: Values) -> str | None:
         """Why points with these values cannot be stored here."""

@@ -24,8 +24,8 @@ def files(folder: Path) -> list[Path]:
     return sorted(folder.rglob("[!._]*.parquet"))
 
 
-def write(store: Store, folder: Path, table: pa.Table) -> None:
-    path = folder / f"part-{unique()}.parquet"
+def write(store: Store, folder: Path, table: pa.Table, name: str = "") -> None:
+    path = folder / f"{name or 'part-' + unique()}.parquet"
     with store.writing(path) as temporary, temporary.open("wb") as file:
         content = pa.BufferOutputStream()
         # Without a dictionary, a long text counts in its file's size each time that it comes.

@@ -27,6 +27,7 @@ class Run:
     run_id: str
     layout: Layout
     name: str = ""
+    label: str = ""
     sweeper: str = ""
 
     config: Mapping[str, Any] | None = None  # the resolved campaign
@@ -44,6 +45,8 @@ class Run:
 
     imported: Sequence[str] = ()  # the files
     origins: Mapping[str, str] = field(default_factory=dict)  # by point_id, where its parameters were guessed
+    per: Sequence[str] = ()  # of an import: the parameters that define the problem
+    merged: bool = False  # its store has been joined with another
 
     def to_json(self) -> Json:
         found = {name: value for name, value in vars(self).items() if value and name not in ("layout", "pass_sets")}

@@ -10,15 +10,15 @@ import pandas as pd
 import pyarrow as pa
 
 from sweeper.model import Result, Sample, Value
-from sweeper.store import details, parquet
+from sweeper.store import details, parquet, replacing
 from sweeper.store.folder import Store
-from sweeper.store.layout import Layout
+from sweeper.store.layout import Layout, column_of
 
 log = logging.getLogger("sweeper")
 
 _ABANDONED = 24 * 3600  # seconds after which a temporary file is taken for a killed writer's
 _NOTHING = Sample("process", "", None)
-_WORDS = pa.dictionary(pa.int32(), pa.string())
+_TEXT, _WORDS = pa.string(), pa.dictionary(pa.int32(), pa.string())
 
 
 def as_table(results: Sequence[Result], run_id: str, layout: Layout) -> pa.Table:
@@ -39,6 +39,16 @@ def as_table(results: Sequence[Result], run_id: str, layout: Layout) -> pa.Table
     columns = zip(*rows, strict=True) if rows else [()] * len(layout.schema)
     arrays = [pa.array(column, field.type) for column, field in zip(columns, layout.schema, strict=True)]
     return pa.table(arrays, layout.schema)
+
+
+def converted(table: pa.Table, layout: Layout) -> pa.Table:
+    """Rows of a store whose parameters have the same names, but perhaps narrower types."""
+    for name in layout.parameters:
+        field = layout.schema.field(column_of(name))
+        if table[field.name].type != field.type:
+            values = pa.array([layout.stored(name, value) for value in table[field.name].to_pylist()], field.type)
+            table = table.set_column(table.schema.get_field_index(field.name), field, values)
+    return table.select(layout.schema.names)
 
 
 def write(store: Store, layout: Layout, table: pa.Table) -> None:
@@ -65,14 +75,16 @@ def _read_file(store: Store, layout: Layout, path: Path, schema: pa.Schema) -> p
 
 def read(store: Store, columns: Collection[str] | None = None) -> pd.DataFrame:
     """Every stored row, once. Text is categorical."""
+    return read_table(store, columns, _WORDS).to_pandas(self_destruct=True, split_blocks=True)
+
+
+def read_table(store: Store, columns: Collection[str] | None = None, text: pa.DataType = _TEXT) -> pa.Table:
     layout = store.layout
     wanted = [field for field in layout.schema if columns is None or field.name in (*columns, "launch_id")]
-    schema = pa.schema([field.with_type(_WORDS) if field.type == pa.string() else field for field in wanted])
+    schema = pa.schema([field.with_type(text) if field.type == _TEXT else field for field in wanted])
     tables = parquet.read_all(store.results, lambda path: _read_file(store, layout, path, schema))
     join = parquet.each_launch_once if _untidy(store, layout, tables) else pa.concat_tables
-    table = join([*tables.values()] or [schema.empty_table()])
-    tables.clear()
-    return table.to_pandas(self_destruct=True, split_blocks=True)
+    return join([*tables.values()] or [schema.empty_table()])
 
 
 def merge(store: Store, patience: float = 30) -> None:
@@ -83,7 +95,7 @@ def merge(store: Store, patience: float = 30) -> None:
     if not _untidy(store, layout, parquet.files(store.results)):
         return
     try:
-        with filelock.FileLock(store.path / ".merge.lock", timeout=patience):
+        with filelock.FileLock(store.path / replacing.LOCK, timeout=patience):
             for paths in _untidy(store, layout, parquet.files(store.results)):
                 if _is_foreign(store, layout, paths[0].parent):
                     _repartition(store, layout, paths)

@@ -1,6 +1,6 @@
 """What is stored, for the planner and the reader alike: which rows are current, and what work they complete."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,8 +41,12 @@ def current_rows(
     # Invocations are compared before times, since machines' clocks differ.
     run_ids = pd.Index(sorted({*launches["run_id"].unique(), *(run.run_id for run in store.runs)}))
     launches = launches.assign(run=_positions(launches["run_id"], run_ids)).sort_values(["run", "started"])
-    planned = latest_planned(store, runs) if plan is None else pd.DataFrame({"revision": plan, "run_id": None})
-    launches = _with_options_last_asked(_at_revision(launches, planned, run_ids), runs)
+    parts = []
+    for own, askers in _by_machine(launches, runs):
+        is_replaced = plan is not None and (askers[-1:] == runs[-1:] or plan.empty)
+        planned = pd.DataFrame({"revision": plan, "run_id": None}) if is_replaced else latest_planned(store, askers)
+        parts.append(_as_planned(own, planned, run_ids))
+    launches = _with_options_last_asked(_at_last_revision(pd.concat(parts)), runs)
 
     launches["attempt"] = group_numbers(launches, ["pass_", "options", "repeat"])
     superseded = launches["attempt"].duplicated(keep="last")
@@ -70,7 +74,18 @@ def _positions(column: pd.Series, known: pd.Index) -> NDArray[np.intp]:
     return np.asarray(np.append(known.get_indexer(column.cat.categories), -1)[column.cat.codes])
 
 
-def _at_revision(launches: pd.DataFrame, planned: pd.DataFrame, run_ids: pd.Index) -> pd.DataFrame:
+def _by_machine(launches: pd.DataFrame, runs: Sequence[Run]) -> Iterator[tuple[pd.DataFrame, Sequence[Run]]]:
+    """Launches, and the invocations that can outdate them. Merged machines each have their own build of a program."""
+    if not any(run.merged for run in runs):
+        yield launches, runs
+        return
+    places = launches["device"].astype(object).fillna(launches["arch"].astype(object))
+    for place, own in launches.groupby(places, dropna=False):
+        there = set(own["run_id"].unique())
+        yield own, [r for r in runs if r.run_id in there or place in (r.arch, *(each.device for each in r.pass_sets))]
+
+
+def _as_planned(launches: pd.DataFrame, planned: pd.DataFrame, run_ids: pd.Index) -> pd.DataFrame:
     """An invocation's own launches always count, since a cluster's node may find a newer program than was planned."""
     at = _positions(launches["point_id"], planned.index)
     planned_in = np.append(run_ids.get_indexer(planned["run_id"]), 0)[at]
@@ -80,6 +95,10 @@ def _at_revision(launches: pd.DataFrame, planned: pd.DataFrame, run_ids: pd.Inde
         # A login node plans a revision without the part after the dash, which stands for the nodes' compiler.
         outdated = [stored != wanted and stored.partition("-")[0] != wanted for stored, wanted in pairs]
         launches = launches.drop(launches.index[earlier][outdated])
+    return launches
+
+
+def _at_last_revision(launches: pd.DataFrame) -> pd.DataFrame:
     # A static row has no device, and is told apart by its architecture.
     launches = launches.assign(arch=launches["arch"].where(launches["device"].isna()))
     launches["place"] = group_numbers(launches, ["point_id", "device", "arch"])
@@ -93,8 +112,9 @@ def _with_options_last_asked(launches: pd.DataFrame, runs: Sequence[Run]) -> pd.
     before = np.searchsorted(sorted(run.run_id for run in runs), list(run_ids)) - 0.5
     asked = pd.Series(before[launches["run_id"].cat.codes], launches.index)
     last = {pair: at for at, run in enumerate(runs) for pair in run.options.items()}
-    for (name, options), at in last.items():
-        asked = asked.mask((launches["pass_name"] == name) & (launches["options"] == options) & (asked < at), at)
+    alike = group_numbers(launches, ["pass_name", "options"])
+    pairs = launches.loc[~alike.duplicated(), ["pass_name", "options"]].itertuples(index=False, name=None)
+    asked = np.maximum(asked, np.array([last.get(pair, -1) for pair in pairs])[alike.to_numpy()])
     launches = launches.assign(pass_=group_numbers(launches, ["place", "profiler", "pass_name"]))
     return launches[asked == asked.groupby(launches["pass_"]).transform("max")].copy()
 

@@ -1,0 +1,1 @@
+"""Each point and kernel over its runs, and where it changed."""

@@ -1,0 +1,125 @@
+"""Adds a parameter to a store, or renames one. Every point then has another point_id."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sweeper.config.editing import renamed, with_parameters
+from sweeper.config.yaml_file import dump_yaml, read_yaml
+from sweeper.editor.holding import replacement
+from sweeper.errors import SweeperError, counted, did_you_mean
+from sweeper.model import Goal, Value, as_text, point_id, value_of
+from sweeper.store import dropped, results
+from sweeper.store.folder import Store
+from sweeper.store.layout import Layout, column_of
+from sweeper.store.plans import plan_name, read_plan, write_plan
+from sweeper.store.records import Run
+from sweeper.text.numbers import as_typed
+
+
+class ParameterEdit:
+    def __init__(self, store: Store, add: Mapping[str, Value | None], rename: Mapping[str, str]) -> None:
+        self._store, self._add, self._rename, self._before = store, add, rename, store.layout
+        self._check()
+        self._values = {name: value_of(value) for name, value in add.items()}
+        types = {rename.get(name, name): kind for name, kind in self._before.parameters.items()}
+        types |= Layout.choose({name: [value] for name, value in self._values.items()}).parameters
+        Layout.choose(dict.fromkeys(types, ()))  # refuses two that would share a column
+        keys = (rename.get(name, name) for name in self._before.partition_by)
+        self._layout = Layout(types, tuple(key for key in keys if key.isascii() and key[0] != "_"))
+        self._new_ids: dict[str, str] = {}
+
+    def _check(self) -> None:
+        stored, config = self._before.parameters, (self._store.latest_run and self._store.latest_run.config) or {}
+        for name in self._rename.keys() - stored.keys():
+            raise SweeperError(f"{self._store.shown} has no parameter '{name}'.{did_you_mean(name, stored)}")
+        taken = [*(stored.keys() - self._rename.keys()), *(config.get("derive") or ()), *(config.get("capture") or ())]
+        for name in (*self._add, *self._rename.values()):
+            if not name.isidentifier():
+                raise SweeperError(f"'{name}' cannot name a parameter. Use letters, digits and _.")
+            if name.casefold() in map(str.casefold, taken):
+                raise SweeperError(f"{self._store.shown} has something called '{name}' already.")
+            taken.append(name)
+        if not len(results.read_table(self._store, [])):
+            raise SweeperError(f"{self._store.shown} has no results to edit.")
+
+    @property
+    def description(self) -> list[str]:
+        points = counted(len(results.read_table(self._store, ["point_id"])["point_id"].unique()), "point")
+        return [
+            *(
+                f"Rename '{old}' to '{new}' at {points}, and in the stored campaign."
+                for old, new in self._rename.items()
+            ),
+            *(
+                f"Give {points} the parameter {name}{', with no value' if value is None else '=' + as_text(value)}."
+                for name, value in self._add.items()
+            ),
+        ]
+
+    def apply(self) -> list[str]:
+        store = self._store
+        with replacement(store) as staged:
+            results.write(staged, self._layout, self._rows(results.read_table(store)))
+            taken_out = [replace(each, rows=self._rows(each.rows)) for each in dropped.read(store)]
+            for each in taken_out:
+                dropped.write(staged, replace(each, runs=[self._run(run, staged) for run in each.runs]))
+            for run in store.runs:
+                staged.record_run(self._run(run, staged))
+            store.copy_commands(staged, self._new_ids)
+            if store.campaign_file.exists():
+                config = with_parameters(renamed(read_yaml(store.campaign_file), self._rename), self._add)
+                staged.write_text(staged.campaign_file, dump_yaml(config))
+        return ["Done. Make the same change in your campaign."]
+
+    def _options(self, options: str) -> str:
+        is_json = options.startswith("{")
+        return json.dumps(renamed(json.loads(options), self._rename), sort_keys=True) if is_json else options
+
+    def _id_of(self, row: Mapping[str, Value | None]) -> str:
+        """A column of numbers and words holds both as text, and a point_id is of the value that was typed."""
+        values = {name: row[column_of(name)] for name in self._before.parameters}
+        mixed = [name for name, kind in self._before.parameters.items() if kind == "mixed" and values[name]]
+        typed = values | {name: value_of(as_typed(str(values[name]))) for name in mixed}
+        values = typed if point_id(typed) == row["point_id"] else values
+        return point_id({self._rename.get(name, name): value for name, value in values.items()} | self._values)
+
+    def _rows(self, rows: pa.Table) -> pa.Table:
+        def mapped(column: str, new: Mapping[str, str]) -> pa.Array:
+            return pa.array(new.values(), pa.string()).take(pc.index_in(rows[column], pa.array(new, pa.string())))
+
+        points = rows.group_by(["point_id", *map(column_of, self._before.parameters)]).aggregate([]).to_pylist()
+        self._new_ids |= {row["point_id"]: self._id_of(row) for row in points}
+        options = {each: self._options(each) for each in rows["options"].unique().to_pylist()}
+        names = {column_of(old): column_of(new) for old, new in self._rename.items()}
+        columns = {names.get(name, name): rows[name] for name in rows.schema.names}
+        columns |= {"point_id": mapped("point_id", self._new_ids), "options": mapped("options", options)}
+        for name, value in self._values.items():
+            columns[column_of(name)] = pa.repeat(
+                pa.scalar(value, self._layout.schema.field(column_of(name)).type), len(rows)
+            )
+        return pa.table(columns).select(self._layout.schema.names)
+
+    def _run(self, run: Run, staged: Store) -> Run:
+        """A planned point that was never launched keeps its old id, which leaves it pending."""
+        if len(plan := read_plan(self._store, run)):
+            ids, revisions = [self._new_ids.get(each, each) for each in plan.index], plan.tolist()
+            write_plan(staged, ids, revisions)
+            run = replace(run, plan=plan_name(ids, revisions))
+        pass_sets = [
+            replace(each, passes=[replace(pass_, options=self._options(pass_.options)) for pass_ in each.passes])
+            for each in run.pass_sets
+        ]
+        return replace(
+            run,
+            layout=self._layout,
+            config=run.config and with_parameters(renamed(run.config, self._rename), self._add),
+            goal=run.goal and Goal(**renamed(vars(run.goal), self._rename)),
+            options={name: self._options(options) for name, options in run.options.items()},
+            pass_sets=pass_sets,
+            origins={self._new_ids.get(point, point): origin for point, origin in run.origins.items()},
+            per=[self._rename.get(name, name) for name in run.per],
+        )
