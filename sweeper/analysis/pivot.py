@@ -44,6 +44,8 @@ def pivot(
     kinds: Sequence[str] = (),
     stale: Collection[str] = (),
     programs: pd.DataFrame | None = None,
+    *,
+    ranked: bool = True,
 ) -> Table:
     """With no `kinds`: each measurement's kernels, or else its process, or else whatever it has."""
     measurements, rows = join(_one_unit_each(harmonise(rows)))
@@ -82,8 +84,9 @@ def pivot(
     order = [*columns.values(), "_measurement", "_total"]
     table.frame = frame.sort_values(order, ascending=[name != "_total" for name in order])
     flags.add(table, rows, stale, builds.add(table, rows, programs))
-    objective.add(table)
-    baseline.add(table)
+    if ranked:
+        objective.add(table)
+        baseline.add(table)
     return table
 
 

@@ -7,10 +7,6 @@ import shlex
 from decimal import Decimal
 from typing import Any
 
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Transformer
-from hydra.errors import HydraException
-
 from sweeper.config.yaml_file import TYPED, restore_typed
 from sweeper.errors import SweeperError, did_you_mean
 from sweeper.model import AsTyped, Value, as_text, identity, value_of
@@ -51,6 +47,9 @@ def rejoin(items: list[Any]) -> list[Any]:
 
 def hydra_values(text: str) -> list[Any] | None:
     """What Hydra's override grammar makes of the text; None if it is not in that grammar."""
+    from hydra.core.override_parser.overrides_parser import OverridesParser
+    from hydra.core.override_parser.types import Transformer
+    from hydra.errors import HydraException
 
     def keep_spelling(match: re.Match[str]) -> str:
         return f"'{TYPED}{match[1]}'" if match[1] and not isinstance(value_of(as_typed(match[1])), str) else match[0]

@@ -268,3 +268,12 @@ def test_the_page_says_why_the_best_wins_and_explains_any_two_as_the_command_doe
         page.select_option("#why-0", label=f"file={a}")
         page.select_option("#why-1", label=f"file={b}")
         assert page.inner_text("#explanation").strip() == cli("explain", "o", f"file={a}", f"file={b}").out.strip()
+
+
+def test_a_history_is_drawn_with_its_step(cli, report, program):
+    for night in range(8):
+        Path("cost").write_text("100" if night < 5 else "150")
+        cli("run", r"capture.c=(\d+)", "objective=c", f"label=<n{night}>", "--", program("cat cost"))
+    page = report("outputs/app")
+    assert [trace["y"] for trace in traces(page, "over-time")] == [[100] * 5 + [150] * 3, [100, 100, 150, 150]]
+    assert "At <n5>: worse, 1.5x" in page.inner_text("#steps")

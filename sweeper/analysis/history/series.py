@@ -85,6 +85,7 @@ def _series(found: pd.DataFrame) -> list[np.ndarray]:
     found["series"] = group_numbers(found, ["point", "key"])
     found["own"] = group_numbers(found, ["series", "device", "profiler"])
     if found["own"].max() > found["series"].max():
+        found["own"] = group_numbers(found.sort_values("run"), ["own"])
         spans = found.groupby(["series", "own"], as_index=False)["occasion"].agg(["min", "max"]).sort_values("min")
         overlapping = spans.loc[spans["min"] <= spans.groupby("series")["max"].shift(), "series"]
         found["own"] = found["own"].where(found["series"].isin(overlapping), -1)
@@ -98,7 +99,7 @@ def _occasions(runs: pd.DataFrame, invoked: pd.DataFrame) -> np.ndarray:
     runs = runs.assign(label=pd.factorize(invoked["label"])[0][runs["order"]])
     runs["again"] = runs.groupby(group_numbers(runs, ["point_id", "device", "label"])).cumcount()
     first = runs.groupby(["label", "again"])["order"].transform("min")
-    return np.where(runs["label"] < 0, runs["order"], first)
+    return np.asarray(np.where(runs["label"] < 0, runs["order"], first))
 
 
 def _registers(frame: pd.DataFrame, stored: pd.DataFrame, runs: pd.DataFrame) -> Reals:
@@ -129,7 +130,7 @@ def history_of(
 
     # To the table, each run of a point is a point.
     rows = rows.assign(point_id=pd.Categorical.from_codes(rows["run"], runs.index))
-    table = pivot(rows, list(layout.parameters), replace(goal, baseline={}))
+    table = pivot(rows, list(layout.parameters), goal, ranked=False)
     metric, frame = table.renamed.get(metric, metric) if metric else table.objective, table.frame.sort_index()
     if metric not in table.units or frame[metric].dtype.kind != "f":
         raise SweeperError(f"No launch has a number for {metric}. Choose another --metric.")

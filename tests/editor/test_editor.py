@@ -1,0 +1,210 @@
+import io
+import shlex
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import duckdb
+import pandas as pd
+import polars
+import pytest
+
+import sweeper
+
+FIXTURE = Path(__file__).parents[1] / "fixtures" / "store-v1"
+
+
+@pytest.fixture
+def run(cli, program):
+    app = program("echo KERNEL k $(($1 * ${SLOW:-1}))")
+    return lambda out, *words, code=0: cli("run", *words, "--out", out, "--", app, "{n}", "7", code=code)
+
+
+def plain(store):
+    """What pandas reads with no help, in an order and with types that can be compared."""
+    rows = pd.read_parquet(f"{store}/results").astype(str)
+    return sorted(tuple(sorted(row.items())) for row in rows.fillna("").to_dict("records"))
+
+
+def test_the_refusal_of_a_new_parameter_prints_the_edit_that_fixes_it(cli, run, launches):
+    run("o", "params.n=1,2")
+    words = ("run", "params.n=1,2", "params.tile=7,8", "--out", "o", "--", "./app", "{n}", "{tile}")
+    fix = shlex.split(cli(*words, code=2).err.splitlines()[-1])
+    assert fix == ["sweeper", "edit", "o", "--add", "tile=7"]
+    cli(*fix[1:], "--yes")
+    launches()
+    cli(*words)
+    assert sorted(launches()) == ["1 8", "2 8"] and cli("output", "o", "n=2,tile=7").out == "KERNEL k 2\n"
+    assert sorted(polars.read_parquet("o/results")["tile"]) == [7, 7, 8, 8]
+    assert duckdb.sql("select sum(tile * n) from 'o/results/**/*.parquet'").fetchall() == [(45,)]
+
+
+def test_a_renamed_parameter_is_renamed_throughout_and_nothing_is_measured_again(cli, program, launches):
+    program("echo e=$1")
+    text = "command: ./app {N:02d} {v} {twice}\nparams: {N: [1, 2], v: [1.10, a]}\nderive: {twice: 2 * N}\nper: [N]\n"
+    text += "baseline: {v: a}\ncapture: {e: e=(.*)}\ncheck: [e <= N]\ngeometry: {block: N}\n"
+    Path("a.yaml").write_text(text.replace("N", "n"))
+    Path("b.yaml").write_text(text.replace("N", "count"))
+    cli("run", "a.yaml", "--out", "o")
+    before = sweeper.table("o")
+    assert "--rename n=count" in cli("run", "b.yaml", "--out", "o", code=2).err
+    sweeper.edit("o", rename={"n": "count"})
+    launches()
+    pd.testing.assert_frame_equal(sweeper.table("o"), before.rename(columns={"n": "param_count"}))
+    assert "4 done" in cli("status", "o").out
+    for campaign in ("o", "b.yaml"):
+        assert "again" not in cli("run", campaign, "--out", "o").err and launches() == []
+
+
+def test_an_edit_asks_first(cli, run, monkeypatch):
+    run("o", "params.n=1,2")
+    for answer, code, left in (("", 2, 2), ("n\n", 1, 2), ("y\n", 0, 1)):
+        monkeypatch.setattr(sys, "stdin", io.StringIO(answer))
+        assert "Drop 1 launch of 1 point: n=2." in cli("edit", "o", "--drop", "n>1", code=code).out
+        assert len(sweeper.table("o")) == left
+
+
+def test_what_was_dropped_comes_back_even_after_other_edits(cli, run, machine, monkeypatch):
+    machine()
+    run("o", "params.n=1,2", "label=quiet", "passes=summary")
+    monkeypatch.setenv("SLOW", "9")
+    run("o", "params.n=1,2", "label=busy", "passes=summary")
+    shutil.copytree("o", "copy")
+    restore = shlex.split(cli("edit", "o", "--drop-run", "busy", "-y").out.rpartition(": ")[2])
+    cli("merge", "copy", "--out", "o")
+    assert sweeper.table("o")["duration"].tolist() == pytest.approx([1e-9, 2e-9])
+    sweeper.edit("o", drop="duration > 1.5ns")
+    assert "1 done, 0 failed, 1 pending" in cli("status", "o").out
+    for store in ("o", "copy"):
+        sweeper.edit(store, add={"way": "a b"}, rename={"n": "m"})
+    cli(*restore[1:], "-y")
+    cli("edit", "o", "--restore", "-y")
+    assert plain("o") == plain("copy") and sweeper.history("o") == sweeper.history("copy")
+    pd.testing.assert_frame_equal(sweeper.table("o"), sweeper.table("copy"))
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        (["--add", "N=1"], "called 'N' already"),
+        (["--add", "a b=1"], "cannot name"),
+        (["--add", "t"], "not NAME=VALUE"),
+        (["--rename", "m=k"], "no parameter 'm'"),
+        (["--drop", "n>5"], "no point has"),
+        (["--drop", "n>0"], "leave nothing"),
+        (["--drop", "size>0"], "not a column"),
+        (["--drop-run", "1999"], "not a label"),
+        (["--restore"], "Nothing has been dropped"),
+        ([], "one change at a time"),
+    ],
+)
+def test_a_wrong_edit_changes_nothing(cli, run, words, said):
+    run("o", "params.n=1,2")
+    before = plain("o")
+    assert said in cli("edit", "o", "-y", *words, code=2).err and plain("o") == before
+
+
+def test_machines_with_their_own_builds_merge_resume_and_compare(cli, run, machine, monkeypatch, launches):
+    for card, slow in (("A", "1"), ("B", "3")):
+        machine([{"name": card, "cc": [8, 0]}])
+        monkeypatch.setenv("SLOW", slow)
+        Path("app").write_text(Path("app").read_text() + f"# built on {card}\n")
+        run(card, "params.n=1,2", "passes=summary")
+    cli("merge", "A", "B", "--out", "o")
+    before = plain("o")
+    assert "has them all already" in cli("merge", "B", "A", "o", "--out", "o").out and plain("o") == before
+    assert before == sorted(plain("A") + plain("B")) and len(list(Path("o/logs").iterdir())) == 4
+    launches()
+    run("o", "params.n=1,2,3", "passes=summary")
+    assert launches() == ["3 7"] and cli("output", "o", "n=1,device=A").out == "KERNEL k 1\n"
+    assert [row["ratio"] for row in cli("compare", "o@A", "o@B", "--format", "json").json()] == pytest.approx([3, 3])
+    cli("report", "o")
+
+
+def test_shards_merge_into_a_whole_and_conflicts_are_named(cli, run):
+    for shard in "01":
+        run(shard, "params.n=range(1,9)", f"shard={shard}/2")
+    sweeper.merge(["0", "1"], out="o")
+    assert "8 done, 0 failed, 0 pending" in cli("status", "o").out
+    run("real", "params.n=0.5", code=1)
+    cli("merge", "real", "--out", "o")
+    assert sorted(set(polars.read_parquet("o/results")["n"])) == [0.5, *range(1, 9)]
+    run("word", "params.n=x")
+    assert "'n' is int in 0, and str in word" in cli("merge", "0", "word", "--out", "p", code=2).err
+    shutil.copytree("0", "2")
+    sweeper.edit("0", add={"t": 1})
+    assert "sweeper edit 1 --add t=" in cli("merge", "0", "1", "--out", "p", code=2).err and not Path("p").exists()
+    sweeper.edit("2", add={"t": 2})
+    assert "has other parameters or results in 2" in cli("merge", "0", "2", "--out", "p", code=2).err
+
+
+def test_imported_logs_of_one_point_become_its_repeats(cli):
+    for name, time_ in (("a", 1), ("b", 3)):
+        Path("log").write_text(
+            f'"Time(%)","Time","Calls","Avg","Min","Max","Name"\n%,s,,s,s,s,\n100,{time_},1,{time_},{time_},{time_},"k"\n'
+        )
+        cli("import", "log", "--out", name)
+    cli("merge", "a", "b", "--out", "o")
+    assert sweeper.table("o")[["total", "repeats"]].to_numpy().tolist() == [[2, 2]]
+
+
+def test_stores_of_the_first_release_can_be_edited_and_merged(cli):
+    for source in (path.parent for path in FIXTURE.rglob("runs")):
+        shutil.copytree(source, "old")
+        before = sweeper.table("old")
+        sweeper.edit("old", add={"extra": 1.5})
+        cli("merge", "old", "--out", "new")
+        pd.testing.assert_frame_equal(sweeper.table("new").drop(columns="extra"), before)
+        assert cli("status", "new").out.splitlines()[0] == cli("status", source).out.splitlines()[0]
+        assert sweeper.history("new")
+        shutil.rmtree("old"), shutil.rmtree("new")
+    assert len(before)
+
+
+def test_a_running_campaign_is_not_edited(cli, program, spawn, launches):
+    spawn("run", "params.n=1", "--out", "o", "--", program("sleep 20"), "{n}")
+    while not launches():
+        time.sleep(0.05)
+    assert "in use by another run" in cli("edit", "o", "--add", "t=1", "-y", code=2).err
+
+
+# Forks once for each change to the file system, and kills the child just before that change.
+KILLER = """
+import itertools, os, shutil, signal, sys
+import pandas, sweeper.cli.editing
+from sweeper.cli import main
+for at in itertools.count():
+    shutil.copytree("o", f"killed/{at}")
+    if not (pid := os.fork()):
+        changes = itertools.count()
+        def hook(event, _):
+            if event in ("os.rename", "os.remove", "os.rmdir", "ctypes.dlsym") and next(changes) == at:
+                os.kill(os.getpid(), signal.SIGKILL)
+        sys.addaudithook(hook)
+        os._exit(main([word.replace("DIR", f"killed/{at}") for word in sys.argv[1:]]))
+    if not os.WIFSIGNALED(os.waitpid(pid, 0)[1]):
+        break
+"""
+
+
+@pytest.mark.parametrize(
+    "words", ["edit DIR --add t=1 --rename n=m -y", "edit DIR --drop-run b -y", "merge other --out DIR"]
+)
+def test_a_kill_at_any_step_leaves_the_old_store_or_the_new_one(cli, run, words):
+    def state(store):
+        return plain(store), sweeper.table(store).to_json(), len(list(Path(store, "runs").iterdir())), plain(store)
+
+    run("o", "params.n=1,2", "label=a")
+    run("o", "params.n=1,2", "label=b")
+    run("other", "params.n=3")
+    subprocess.run([sys.executable, "-c", KILLER, *words.split()], check=True, capture_output=True)
+    stores = sorted(Path("killed").iterdir(), key=lambda path: int(path.name))
+    old, new, states = state("o"), state(stores[-1]), list(map(state, stores[:-1]))
+    assert old != new and old in states and new in states
+    for found in states:
+        assert found[0] in (old[0], new[0]) and found[1:] in (old[1:], new[1:])
+    again = stores[states.index(new) - 2]
+    cli(*words.replace("DIR", str(again)).split())
+    assert state(again) == new
