@@ -6,7 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from benchmarks.measuring import SWEEPER, say, say_ratio, side_by_side
+from benchmarks.measuring import SWEEPER, cost_of, say, say_ratio, side_by_side
 
 HEADER = (
     '"Start","Duration","Grid X","Grid Y","Grid Z","Block X","Block Y","Block Z","Registers Per Thread",'
@@ -55,6 +55,10 @@ def main() -> None:
     costs = side_by_side({"ours": [*SWEEPER, "import", "trace.csv", "--out", "out"], "pandas": read_csv}, before=_clear)
     say_ratio("a million calls / read_csv", costs["ours"], costs["pandas"], 3)
     say("a million calls, MB", costs["ours"].megabytes, 1024)
+    cost_of([*SWEEPER, "import", "trace.csv", "--out", "with"])
+    shutil.copytree("with", "without", ignore=shutil.ignore_patterns("calls"))
+    costs = side_by_side({name: [*SWEEPER, "show", name] for name in ("with", "without")}, 7)
+    say_ratio("show with those calls / without", costs["with"], costs["without"])
 
     for count in (200, 2000):
         _write_summaries(Path(str(count)), count)

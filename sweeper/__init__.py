@@ -7,12 +7,13 @@ from sweeper.gpu.occupancy import Occupancy, theoretical_occupancy
 from sweeper.version import __version__
 
 if TYPE_CHECKING:
-    from sweeper.api import edit, explain, history, load, merge, output, read_log, run, table
+    from sweeper.api import calls, edit, explain, history, load, merge, output, read_log, run, table
 
 __all__ = [
     "Occupancy",
     "SweeperError",
     "__version__",
+    "calls",
     "edit",
     "explain",
     "history",

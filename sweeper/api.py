@@ -11,6 +11,7 @@ import pandas as pd
 
 from sweeper.analysis.history import telling
 from sweeper.analysis.history.series import history_of
+from sweeper.analysis.listed_calls import beside_parameters, calls_at
 from sweeper.analysis.pivot import table_of
 from sweeper.analysis.printed import output_at
 from sweeper.analysis.why import explain as why
@@ -57,6 +58,11 @@ def table(directory: PathLike) -> pd.DataFrame:
 def output(directory: PathLike, point: str = "best", *, repeat: int | None = None) -> str:
     """What the program printed at a point: `best`, `worst`, or enough name=value,name=value to pick one."""
     return output_at(Store.open(Path(directory)), point, repeat)
+
+
+def calls(directory: PathLike, *points: str, repeat: int | None = None) -> pd.DataFrame:
+    """Every call at some points; by default, at the best."""
+    return beside_parameters(*calls_at(Store.open(Path(directory)), points, repeat))
 
 
 def explain(

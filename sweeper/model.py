@@ -4,9 +4,12 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sweeper.passes import PassKind
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Value = int | float | bool | str
 Details = Mapping[str, Mapping[str, Sequence[Any]]]  # for each side table, its columns
@@ -127,6 +130,7 @@ class Profile:
     pid: str | None = None
     rank: int | None = None
     details: Details = field(default_factory=dict)
+    calls: "pd.DataFrame | None" = field(default=None, compare=False)  # where the tool tells of each
 
 
 @dataclass(frozen=True)
@@ -189,3 +193,4 @@ class Goal:
     baseline: Mapping[str, Value] = field(default_factory=dict)
     built_with: Sequence[str] = ()  # the parameters that reach the build
     scales_with: str | None = None  # the baseline's parameter, if it counts GPUs or ranks
+    warmup_calls: int = 0

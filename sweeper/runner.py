@@ -60,7 +60,7 @@ def run_campaign(campaign: Campaign, out: str | Path | None = None) -> Outcome:
         before = store.campaign_file.read_text(encoding="utf-8") if store.campaign_file.exists() else None
         run = _record(invocation, run, plan)
         try:
-            rereading.after_changed_captures(invocation, run, share)
+            rereading.after_changed_keys(invocation, run, share)
             executed = executor.execute(run, share)
             if not executor.runs_here:
                 held.close()  # anyone may follow the jobs

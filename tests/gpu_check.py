@@ -107,6 +107,9 @@ def main(fixtures="tests/fixtures/gpu"):
         auto = sweeper.run("monte_carlo_pi", CAMPAIGNS["monte_carlo_pi"], out=Path(folder, "auto")).iloc[0]
         check(abs(auto["duration"] / pi["duration"] - 1) < 0.25, f"auto times with {auto['profiler']}, which agrees")
         check(auto.get("achieved_occupancy", 0) > 0, "auto joins the counters to those times")
+        streams = sweeper.run("streams", ["params.chunks=16", "params.streams=1,4"], out=Path(folder, "streams"))
+        one, four = streams.get("copy_overlap", [1, 0])
+        check(one < 0.05 < four, f"copies overlap kernels on four streams ({four:.0%}), and not on one ({one:.0%})")
     return f"{len(failures)} checks failed." if failures else None
 
 

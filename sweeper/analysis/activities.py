@@ -3,8 +3,7 @@
 import pandas as pd
 
 from sweeper.frames import group_numbers
-
-ON_GPU = ("kernel", "memcpy", "memset")
+from sweeper.profilers.timeline import ON_GPU, are_migrations
 
 
 def activities_of(pooled: pd.DataFrame) -> pd.DataFrame:
@@ -16,6 +15,5 @@ def activities_of(pooled: pd.DataFrame) -> pd.DataFrame:
     activity = group_numbers(timed, keys)
     means = pd.DataFrame({"calls": timed["count"], "total": timed["count"] * timed["mean"]}).groupby(activity).mean()
     found = timed.loc[~activity.duplicated(), [*keys, "row"]].set_index(activity.unique()).join(means)
-    migrations = [name for name in found["name"].unique() if name.startswith("[CUDA Unified Memory")]
-    on_gpu = found["total"].where(found["kind"].isin(ON_GPU) & ~found["name"].isin(migrations))
+    on_gpu = found["total"].where(found["kind"].isin(ON_GPU) & ~are_migrations(found["name"]))
     return found.assign(share=on_gpu / on_gpu.groupby(found["measurement"]).transform("sum"))

@@ -12,6 +12,7 @@ from sweeper.errors import counted
 from sweeper.frames import group_numbers
 from sweeper.model import IMPORTED, LINE
 from sweeper.profilers.names import bare_name
+from sweeper.profilers.timeline import CAP, CAPPED, SLOW_FIRST
 
 ADVICE = {
     "missing_kernel": "lack a kernel that most points ran, and cannot be the best. A launch probably failed unchecked.",
@@ -22,6 +23,8 @@ ADVICE = {
     "shared_gpu": "ran while another process was on the GPU. Choose a free one with CUDA_VISIBLE_DEVICES.",
     "display": "have memory counters that include the traffic of the display which the GPU drives.",
     "outlier": "have a repeat whose objective is far from the others. Add warmup=1, or more repeats.",
+    SLOW_FIRST: "have a kernel whose slow first calls raise its mean. calls.warmup=1 or show --warmup 1 drops them.",
+    CAPPED: f"made more than {CAP:,} calls, and only that many are kept. Their averages are of all.",
     "mixed_shapes": "pool calls of several grid or block sizes. sweeper.load has each size's own rows.",
     "incomplete": "lack some of their measurements: see the message column, or `sweeper status`.",
     "missing_capture": "did not print a number that capture looks for.",

@@ -10,6 +10,7 @@ import pandas as pd
 from sweeper import passes
 from sweeper.analysis import baseline, builds, flags, objective
 from sweeper.analysis.activities import activities_of
+from sweeper.analysis.calls import is_percentile
 from sweeper.analysis.harmonise import harmonise
 from sweeper.analysis.measurements import join
 from sweeper.analysis.pooling import pool
@@ -60,7 +61,9 @@ def pivot(
     frame = pd.concat([frame, values, _time_columns(repeats, len(frame))], axis=1)
     frame["shape"] = _shapes(repeats)
     _add_compiled_registers(frame, rows, units)
-    units = dict(sorted(units.items(), key=lambda item: _ORDER.get(item[0], len(_ORDER))))
+    units = dict(
+        sorted(units.items(), key=lambda item: _ORDER.get(item[0], 0.5 if is_percentile(item[0]) else len(_ORDER)))
+    )
 
     columns = {name: f"param_{name}" if name in frame or name[0] == "_" else column_of(name) for name in parameters}
     stored = without_categories(measurements[[*map(column_of, parameters)]])

@@ -39,7 +39,7 @@ def _pool_shapes(rows: pd.DataFrame) -> pd.DataFrame:
 
 def _slowest_rank(rows: pd.DataFrame) -> pd.DataFrame:
     """A counter comes from the rank that is slowest on the whole."""
-    total = (rows["count"] * rows["mean"]).where(rows["metric"] == "duration")
+    total = (rows["count"] * rows["mean"]).where(rows["metric"].isin(["duration", "gpu_span"]))
     typical = total.groupby(group_numbers(rows, ["measurement", "kind", "name", "rank"])).transform("mean")
     slowest_first = total.fillna(typical).fillna(0).sort_values(ascending=False, kind="stable").index
     return rows.loc[slowest_first].drop_duplicates(["cell", "repeat"])

@@ -42,6 +42,12 @@ _COMMANDS = {
         "sweeper output outputs/pi",
         "sweeper output outputs/pi blocks=1024,threads=64 --repeat 2",
     ),
+    "calls": (
+        "calls:calls",
+        "Print every call at some points, or write a trace that Perfetto opens.",
+        "sweeper calls outputs/streams",
+        "sweeper calls outputs/streams best worst --output trace.json",
+    ),
     "explain": (
         "explain:explain",
         "Say what holds each kernel back; with two points, why one is slower.",
@@ -118,7 +124,7 @@ def _add_options(name: str, parser: argparse.ArgumentParser) -> None:
         add("-m", "--multirun", "--resolve", action="store_true", help=argparse.SUPPRESS)  # Hydra habits; always so
         add("-cn", "--config-name", help=argparse.SUPPRESS)
         add("-cp", "-cd", "--config-path", "--config-dir", default="", help=argparse.SUPPRESS)
-    if name in ("status", "cancel", "show", "output", "explain", "report", "edit"):
+    if name in ("status", "cancel", "show", "output", "calls", "explain", "report", "edit"):
         add("directory", metavar="DIR")
     if name in ("history", "merge"):
         add("directories", nargs="+", metavar="DIR")
@@ -140,11 +146,18 @@ def _add_options(name: str, parser: argparse.ArgumentParser) -> None:
         add("--descending", "--reverse", action="store_true", help="largest first")
         add("--top", type=int, metavar="N", help="only the first N rows")
         add("--minmax", "--min-max", action="store_true", help="add each metric's minimum and maximum")
+        add("--percentiles", nargs="?", const="50,90,99", metavar="P,Q", help="of the calls' times (default: 50,90,99)")
+        add("--warmup", type=int, metavar="N", help="leave out each kernel's first N calls")
+        add("--by-range", nargs="?", type=int, const=0, metavar="DEPTH", help="group kernels by their NVTX range")
         add("--output", metavar="FILE", help="also write a .csv, .xlsx or .parquet file")
     elif name == "output":
         add("point", nargs="?", default="best", metavar="POINT", help=_POINT)
         add("--repeat", type=int, metavar="N", help="from 0 (default: one that failed, or else the first)")
         add("--pass", dest="pass_name", metavar="NAME", help="plain, summary, trace or metrics")
+    elif name == "calls":
+        add("points", nargs="*", metavar="POINT", help=_POINT)
+        add("--repeat", type=int, metavar="N", help="from 0 (default: all; in a trace, the first)")
+        add("--output", metavar="FILE", help="write a .json trace, or a .csv, .xlsx or .parquet table")
     elif name == "explain":
         add("point", nargs="?", metavar="POINT", help=_POINT)
         add("other", nargs="?", metavar="OTHER", help="a second point, to set against the first")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sweeper.analysis.calls import is_percentile
 from sweeper.analysis.table import TRAILING, Table
 from sweeper.analysis.why.causes import CAUSES
 from sweeper.analysis.why.kernels import Kernels
@@ -14,7 +15,7 @@ from sweeper.cli import layout, output
 from sweeper.gpu import sass
 from sweeper.model import LINE, NO_PROFILER, as_text
 from sweeper.profilers.signals import SIGNALS
-from sweeper.profilers.vocabulary import METRICS
+from sweeper.profilers.vocabulary import METRICS, OF_TIMELINE
 from sweeper.text.display import printable, quantity, shorten
 
 _MOST = 14  # metrics, however wide the terminal
@@ -36,6 +37,7 @@ def _by_interest(table: Table, names: Sequence[str]) -> list[str]:
     """The program's own numbers, occupancy, and then the metrics that move most with the objective."""
     frame = table.frame[:_SAMPLE]
     own = set(table.repeats.loc[table.repeats["kind"].isin(["process", LINE]), "metric"].unique())
+    own -= {*OF_TIMELINE}
     own |= {table.renamed.get(name, name) for name in table.goal.derived_metrics}
     goal = frame["_objective"].fillna(frame["_total"])
 
@@ -122,7 +124,12 @@ def choose(
     """With `metrics`, just those. With a `width`, as many others as fit in it."""
     frame, units = _worth_showing(table, metrics, width, extremes=extremes), table.all_units
     others = _by_interest(
-        table, [name for name in table.metrics if name in frame and name != table.objective and not metrics]
+        table,
+        [
+            name
+            for name in table.metrics
+            if name in frame and name != table.objective and not metrics and not is_percentile(name)
+        ],
     )
     constants = _constants(table, frame, others)
     told = [name for name in others[:3] if name not in _DETAIL and "__" not in name]

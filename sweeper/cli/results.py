@@ -2,10 +2,12 @@
 
 import logging
 import mimetypes
+import re
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
+from sweeper.analysis.calls import rows_from_calls
 from sweeper.analysis.pivot import table_of
 from sweeper.analysis.printed import output_at
 from sweeper.analysis.selection import select
@@ -23,12 +25,25 @@ def _listed(options: Sequence[str] | None) -> list[str]:
     return [word.strip() for option in options or () for word in option.split(",")]
 
 
+def _percentiles(text: str | None) -> list[float]:
+    found = []
+    for word in text.lower().replace("median", "50").split(",") if text else ():
+        if not (number := re.fullmatch(r" *p?(100|[0-9]{1,2}(?:\.[0-9]+)?)%? *", word)):
+            raise SweeperError(f"--percentiles: '{word}' is not a number from 0 to 100.")
+        found.append(float(number[1]))
+    return list(dict.fromkeys(found))
+
+
 def show(arguments: Namespace) -> int:
     kinds = _listed(arguments.kind)
     for kind in set(kinds) - {*KINDS, "all"}:
         raise SweeperError(f"--kind '{kind}' is not a kind.{did_you_mean(kind, KINDS)}")
     store = Store.open(arguments.directory)
     rows = current_rows(store)
+    if arguments.percentiles or arguments.warmup is not None or arguments.by_range is not None:
+        if min(arguments.warmup or 0, arguments.by_range or 0) < 0:
+            raise SweeperError("--warmup and --by-range take a number from 0 up.")
+        rows = rows_from_calls(store, rows, arguments.warmup, _percentiles(arguments.percentiles), arguments.by_range)
     table = table_of(store, rows, kinds=KINDS if "all" in kinds else kinds)
     metrics = table.metrics if arguments.metrics == ["all"] else _listed(arguments.metrics) or None
     shown = select(

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 import pandas as pd
 
 from sweeper.analysis import baseline, flags
-from sweeper.analysis.activities import ON_GPU
 from sweeper.analysis.ranking import Best, best_points, in_words, ranked, unanswered, why_no_best
 from sweeper.analysis.table import Table
 from sweeper.analysis.why.findings import findings
@@ -16,6 +15,7 @@ from sweeper.analysis.why.kernels import Kernels
 from sweeper.cli import output
 from sweeper.cli.columns import choose
 from sweeper.errors import counted
+from sweeper.profilers.timeline import ON_GPU
 from sweeper.store.folder import Store
 from sweeper.text.display import printable, quantity
 

@@ -1,7 +1,7 @@
 """The keys whose values have a form of their own, each with its reader."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, cast
 
@@ -69,15 +69,16 @@ def geometry(value: Any) -> dict[str | None, Geometry]:
 class Calls:
     skip: int = key(whole(0), 0)
     count: int | None = key(lambda value: None if value == "all" else whole(1)(value), cast("int | None", 10))
+    warmup: int = key(whole(0), 0)
 
 
 def calls(value: Any) -> Calls:
     if fields.mapping(value).get("count", 1) is None:
         value = {**value, "count": "all"}
     found = read_section(Calls, value)
-    if max(found.skip, found.count or 0) > MAX_CALLS:
+    if max(found.skip, found.warmup, found.count or 0) > MAX_CALLS:
         raise SweeperError(f"{value!r} is past the limit of {MAX_CALLS:,} calls. For every call, write count: all.")
-    return found
+    return replace(found, skip=max(found.skip, found.warmup))
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from sweeper.importer.suites import read_suite
 from sweeper.importer.suites.base import Case, Suite
 from sweeper.model import IMPORTED, Diagnosis, Pass, Point, Profile, Result, Sample, Scope, Verdict, digest, point_id
 from sweeper.passes import SUMMARY
+from sweeper.profilers import timeline
 from sweeper.profilers.diagnoses import failure
 from sweeper.profilers.reader import read_profiles
 from sweeper.store import results
@@ -54,7 +55,16 @@ class Logged:
         name = Path((profile.command or "").replace("\\", "/").partition(" ")[0]).name or self.path.name
         samples = (Sample("process", name, None),) if problem else profile.samples
         said = problem or profile.diagnosis
-        flags = () if problem or not said else ("program_failed" if said.scope is Scope.PROGRAM else "incomplete",)
+        flags: tuple[str, ...] = (
+            () if problem or not said else ("program_failed" if said.scope is Scope.PROGRAM else "incomplete",)
+        )
+        details = {} if problem else profile.details
+        if profile.calls is not None and not problem:
+            calls = profile.calls.assign(rank=self.rank)
+            if not profile.kind.reads_counters:
+                samples += tuple(timeline.timeline_samples(calls, name))
+            flags += timeline.flags_of(calls, 0)
+            details = {**details, **timeline.kept(calls)}
         return Result(
             point,
             launch_id,
@@ -65,7 +75,7 @@ class Logged:
             self.case.verdict
             if self.case
             else Verdict("failed" if problem else "ok", str(said) if said else None, flags),
-            details={} if problem else profile.details,
+            details=details,
         )
 
 

@@ -12,7 +12,7 @@ from sweeper.measure.setup import Setup
 from sweeper.model import Pass
 from sweeper.profilers import PROFILERS
 from sweeper.profilers.base import Request
-from sweeper.profilers.metrics import is_open_ended
+from sweeper.profilers.metrics import is_open_ended, needs_timeline
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,7 @@ def request_for(campaign: Campaign, setup: Setup, pass_: Pass, logs: str, stem: 
         calls=campaign.calls if counting else None,
         extra=campaign.profiler_args.get(pass_.name, ()),
         keep_report=campaign.keep_reports and counting,
+        each_call=bool(campaign.calls.warmup) or needs_timeline(campaign),
         help=setup.helps.get(pass_.profiler, ""),
     )
 

@@ -8,9 +8,11 @@ from sweeper.config.schema import Campaign
 from sweeper.measure.tools import Tools
 from sweeper.model import NO_PROFILER, Pass
 from sweeper.passes import KINDS, PLAIN, STATIC, SUMMARY, TRACE, PassKind, Role
-from sweeper.profilers.metrics import is_open_ended, requested
+from sweeper.profilers.metrics import is_open_ended, needs_timeline, requested
 
-_READING = ("capture", "check", "fail_if")  # these change how the output is read, and not what is launched
+_OF_OUTPUT = ("capture", "check", "fail_if")
+OF_CALLS = ("warmup_calls", "timeline")
+_READING = (*_OF_OUTPUT, *OF_CALLS)  # these change how a launch is read, and not what is launched
 
 
 def options_of(campaign: Campaign, kind: PassKind) -> str:
@@ -25,10 +27,12 @@ def options_of(campaign: Campaign, kind: PassKind) -> str:
     if kind.is_timed:
         options["warmup"] = campaign.warmup
     if kind.is_timed or (kind.reads_counters and not any(each.is_timed for each in campaign.passes)):
-        options |= {key: written.get(key) for key in _READING}
+        options |= {key: written.get(key) for key in _OF_OUTPUT}
     if kind.tool:
         options |= {"kernels": written.get("kernels"), "ranks": campaign.profile_ranks}
         options["args"] = campaign.profiler_args.get(kind.name)
+    if kind.tool is Role.TIMES:
+        options |= {"warmup_calls": campaign.calls.warmup, "timeline": kind.is_timed and needs_timeline(campaign)}
     if kind.reads_counters:
         options |= {"calls": [campaign.calls.skip, campaign.calls.count], "keep_reports": campaign.keep_reports}
         options["metrics"] = sorted(filter(is_open_ended, requested(campaign)))
@@ -36,7 +40,7 @@ def options_of(campaign: Campaign, kind: PassKind) -> str:
 
 
 def launch_alike(options: str, others: str) -> bool:
-    """Whether two passes' options differ at most in how the program's output is read."""
+    """Whether two passes' options differ at most in how a launch's output and calls are read."""
     first, second = ({k: v for k, v in json.loads(each).items() if k not in _READING} for each in (options, others))
     return first == second
 

@@ -1,12 +1,16 @@
 """Gathers the samples of one launch from the files that its profiler left."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
+
+import pandas as pd
 
 from sweeper.config.schema import Campaign
 from sweeper.errors import SweeperError
-from sweeper.model import Diagnosis, Pass, Sample, Scope
-from sweeper.profilers import PROFILERS
+from sweeper.measure.observers.base import Observation
+from sweeper.model import Diagnosis, Pass, Profile, Sample, Scope, Verdict
+from sweeper.profilers import PROFILERS, timeline
 from sweeper.profilers.base import Request
 from sweeper.profilers.diagnoses import NO_KERNELS, worst
 from sweeper.profilers.names import bare_name
@@ -14,11 +18,11 @@ from sweeper.text.numbers import Numbers
 
 
 def collect(
-    campaign: Campaign, pass_: Pass, request: Request, code: int, output: str
-) -> tuple[list[Sample], Diagnosis | None]:
+    campaign: Campaign, pass_: Pass, request: Request, code: int, output: str, program: str
+) -> tuple[Observation, Diagnosis | None]:
     profiler, profiles = PROFILERS[pass_.profiler], []
     if code and not any(request.folder.iterdir()) and (refusal := profiler.refusal(request, code, output)):
-        return [], refusal
+        return Observation(), refusal
     try:
         for path in sorted(request.folder.iterdir()):
             rank = re.search(r"-rank-([0-9]+)", path.name)
@@ -27,7 +31,7 @@ def collect(
             ]
         profiles = profiles or profiler.profiles(profiler.parse(output, Numbers(".")))  # it could not open its log
     except SweeperError as error:
-        return [], Diagnosis(str(error).rstrip("."), "", Scope.LAUNCH)
+        return Observation(), Diagnosis(str(error).rstrip("."), "", Scope.LAUNCH)
     finally:
         for path in list(request.folder.iterdir()):
             profiler.tidy(path, keep_reports=campaign.keep_reports)
@@ -42,8 +46,38 @@ def collect(
     printed = profiler.diagnose(line for line in output.splitlines() if line[:2] == "==" or "the CUDA driver" in line)
     diagnosis = worst([printed, *(profile.diagnosis for profile in profiles)])
     if not any(sample.kind == "kernel" for sample in samples):
-        return [], diagnosis if diagnosis and diagnosis.scope is not Scope.WARNING else NO_KERNELS
-    return samples, None if diagnosis and diagnosis.scope is Scope.EMPTY else diagnosis
+        return Observation(), diagnosis if diagnosis and diagnosis.scope is not Scope.WARNING else NO_KERNELS
+    found = (
+        Observation(samples) if pass_.kind.reads_counters else _with_calls(campaign, pass_, samples, profiles, program)
+    )
+    return found, None if diagnosis and diagnosis.scope is Scope.EMPTY else diagnosis
+
+
+def _with_calls(
+    campaign: Campaign, pass_: Pass, samples: list[Sample], profiles: Sequence[Profile], program: str
+) -> Observation:
+    if not (parts := [(each.rank, each.calls) for each in profiles if each.calls is not None]):
+        unknown = Verdict("failed", "calls.warmup needs each call's time, which the profiler did not give")
+        return Observation(samples, unknown if campaign.calls.warmup else Verdict())
+    # The trace pass runs one kernel at a time, and two logs of one rank have no clock in common.
+    for rank, calls in parts if pass_.kind.is_timed and len(dict(parts)) == len(parts) else ():
+        samples += [replace(sample, rank=rank) for sample in timeline.timeline_samples(calls, program)]
+    calls = pd.concat([calls.assign(rank=rank) for rank, calls in parts], ignore_index=True)
+    calls = calls.astype(dict.fromkeys(("kind", "name", "shape", "range"), "category"))
+    if campaign.kernels:
+        chosen = [name for name in calls["name"].unique() if campaign.kernels.fullmatch(bare_name(name))]
+        calls = calls[(calls["kind"] != "kernel") | calls["name"].isin(chosen)]
+    return from_calls(samples, calls, campaign.calls.warmup)
+
+
+def from_calls(samples: Sequence[Sample], calls: pd.DataFrame, warmup: int, *, anew: bool = False) -> Observation:
+    """`anew` takes the kernels' times from the calls even where none is left out."""
+    if warmup or anew:
+        samples = timeline.with_times_of(samples, timeline.after_warmup(calls, warmup))
+    verdict = Verdict(flags=timeline.flags_of(calls, warmup))
+    if not any(sample.kind == "kernel" for sample in samples):
+        verdict = Verdict("failed", f"no kernel is called often enough for calls.warmup, which is {warmup}")
+    return Observation(samples, verdict, timeline.kept(calls))
 
 
 def _is_wanted(pass_: Pass, sample: Sample) -> bool:

@@ -148,21 +148,21 @@ class Worker:
             observations = [each.ended() for each in observers]
         self._pace.ended(kind, ended.seconds)
 
-        samples, diagnosis = [Sample.single("process", launch.name, "duration", "s", ended.seconds)], None
+        timed, diagnosis = Observation([Sample.single("process", launch.name, "duration", "s", ended.seconds)]), None
         details: dict[str, Any] = {}
         if kind.tool:
-            samples, diagnosis = collect(
-                campaign, pass_, request_for(campaign, self._setup, pass_, logs), ended.code, output.text
-            )
+            request = request_for(campaign, self._setup, pass_, logs)
+            timed, diagnosis = collect(campaign, pass_, request, ended.code, output.text, launch.name)
             details["launches"] = {"seconds": [ended.seconds]}
         verdict = judge(campaign, ended, output, diagnosis)
         passes_bare = False
         if failed := verdict.status != "ok":
             self._raise_unless_points_fault(pass_, ended, diagnosis, output, logs)
-            if not samples and self._may_be_profilers_fault(pass_, ended, diagnosis):
+            if not timed.samples and self._may_be_profilers_fault(pass_, ended, diagnosis):
                 bare = self._run(work.point, pass_, launch, launch.bare, scratch)[0]
                 passes_bare = not bare.code and not bare.timed_out
-        for each in observations:
+        samples: list[Sample] = []
+        for each in observations if failed else (timed, *observations):
             samples, verdict = [*samples, *each.samples], combined(verdict, each.verdict)
             details |= each.details
         if verdict.status != "ok":

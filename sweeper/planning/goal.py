@@ -19,6 +19,7 @@ def goal_of(campaign: Campaign) -> Goal:
         {**campaign.baseline, **_tied_to_baseline(campaign)},
         _built_with(campaign),
         _scales_with(campaign),
+        campaign.calls.warmup,
     )
 
 

@@ -1,5 +1,6 @@
-"""Reads stored launches' output again, so that a new or corrected `capture`, `check` or `fail_if` costs no launch."""
+"""Reads stored launches again, so that a change to `capture`, `check`, `fail_if` or `calls.warmup` costs no launch."""
 
+import json
 import logging
 from collections.abc import Iterator
 from dataclasses import fields, replace
@@ -11,13 +12,16 @@ from sweeper.config.schema import Campaign
 from sweeper.errors import counted
 from sweeper.frames import without_categories
 from sweeper.measure.judge import combined
-from sweeper.measure.observers.base import Observed
+from sweeper.measure.observers.base import Observation, Observed
 from sweeper.measure.observers.captures import observation
-from sweeper.measure.options import launch_alike, speaks_for_process
+from sweeper.measure.options import OF_CALLS, launch_alike, speaks_for_process
 from sweeper.measure.printed import MISSING, Matches
+from sweeper.measure.profiled import from_calls
 from sweeper.model import LINE, Point, Result, Sample, Verdict
 from sweeper.planning.invocation import Invocation, Plan
 from sweeper.process.output import GAP
+from sweeper.profilers import timeline
+from sweeper.profilers.vocabulary import OF_TIMELINE
 from sweeper.store import details
 from sweeper.store.folder import unique
 from sweeper.store.records import Run
@@ -26,11 +30,11 @@ from sweeper.store.writer import Writer
 
 log = logging.getLogger("sweeper")
 
-_AT_ONCE = 500  # launches, whose output is held in memory
+_AT_ONCE = 200  # launches, whose output and calls are held in memory
 _SAMPLE = [field.name for field in fields(Sample) if field.name not in ("device", "problem")]
 
 
-def after_changed_captures(invocation: Invocation, run: Run, plan: Plan) -> None:
+def after_changed_keys(invocation: Invocation, run: Run, plan: Plan) -> None:
     earlier = {pair for each in invocation.store.runs for pair in each.options.items()} - set(run.options.items())
     alike = [(name, options) for name, options in earlier if launch_alike(options, run.options[name])]
     if not alike:
@@ -38,7 +42,9 @@ def after_changed_captures(invocation: Invocation, run: Run, plan: Plan) -> None
     rows = current_for(invocation.store, run, plan.revision_by_id)
     rows = rows[pd.MultiIndex.from_frame(rows[["pass_name", "options"]]).isin(alike)]
     if count := _read_again(invocation, run, plan, rows, {}):
-        log.info(f"Read the kept output of {counted(count, 'launch', 'launches')} again, for the changed captures.")
+        log.info(
+            f"Read the kept output and calls of {counted(count, 'launch', 'launches')} again, for the changed keys."
+        )
 
 
 def settle_decimal_marks(invocation: Invocation, run: Run, plan: Plan, rows: pd.DataFrame) -> int:
@@ -91,8 +97,11 @@ def _launches(invocation: Invocation, rows: pd.DataFrame) -> Iterator[tuple[list
         some, by_launch = rows[rows["launch_id"].isin(output["launch_id"])], dict[str, list[dict[str, Any]]]()
         for row in some.astype(object).where(some.notna(), None).to_dict("records"):
             by_launch.setdefault(row["launch_id"], []).append(row)
+        calls = details.read(invocation.store, "calls", output["launch_id"])
+        places = calls.groupby("launch_id").indices
         for kept in output.merge(times, how="left").merge(programs, how="left").to_dict("records"):
-            yield by_launch[kept["launch_id"]], kept
+            own = calls.iloc[places[kept["launch_id"]]] if kept["launch_id"] in places else None
+            yield by_launch[kept["launch_id"]], kept | {"calls": own}
 
 
 def _matches(campaign: Campaign, text: str, left_out: int) -> Matches | None:
@@ -138,12 +147,24 @@ def _anew(
         for row in rows
         if not _is_captured(row)
     ]
+    timed = Observation(samples, details={} if kept["calls"] is None else {"calls": kept["calls"]})
+    if any(json.loads(first["options"]).get(key) != json.loads(pass_.options).get(key) for key in OF_CALLS):
+        if kept["calls"] is None or timeline.CAPPED in flags or first["status"] not in ("ok", "wrong"):
+            return None
+        timed = from_calls(
+            samples, kept["calls"].assign(device=None, arch=first["arch"]), campaign.calls.warmup, anew=True
+        )
+        samples, flags = list(timed.samples), tuple(flag for flag in flags if flag != timeline.SLOW_FIRST)
     if first["status"] in ("ok", "wrong"):
-        before = Verdict("ok", first["message"] if "incomplete" in flags else None, flags)
+        before = combined(Verdict("ok", first["message"] if "incomplete" in flags else None, flags), timed.verdict)
         verdict, samples = combined(before, found.verdict), [*samples, *found.samples]
     else:
         verdict = Verdict(first["status"], first["message"], flags)
-    side_tables = {"output": {name: [kept[name]] for name in ("program", "text", "left_out")}, **found.details}
+    side_tables = {
+        "output": {name: [kept[name]] for name in ("program", "text", "left_out")},
+        **found.details,
+        **timed.details,
+    }
     for kind, columns in {"launches": ["seconds"], "programs": ["code", "given"]}.items():
         if pd.notna(kept[columns[0]]):
             side_tables[kind] = {name: [kept[name]] for name in columns}
@@ -155,4 +176,7 @@ def _anew(
 
 def _is_captured(row: dict[str, Any]) -> bool:
     has_value = row["mean"] is not None or row["text"] is not None
-    return bool(row["kind"] == LINE or (row["kind"] == "process" and row["metric"] != "duration" and has_value))
+    return bool(
+        row["kind"] == LINE
+        or (row["kind"] == "process" and row["metric"] not in ("duration", *OF_TIMELINE) and has_value)
+    )

@@ -1,6 +1,7 @@
 """The points' objectives while a campaign runs. They come from the same table as `show`'s, over the rows so far."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import pandas as pd
@@ -39,7 +40,7 @@ class Scores:
         return rows[rows["metric"].isin(self._needs) | (rows["status"] != "ok")]
 
     def add(self, new: Sequence[Result]) -> None:
-        self._results += new
+        self._results += [replace(result, details={}) if "calls" in result.details else result for result in new]
         self._changed.update(result.point.id for result in new)
         if len(self._results) > _HELD:
             self._add_rows()

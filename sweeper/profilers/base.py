@@ -36,6 +36,7 @@ class Request:
     extra: tuple[str, ...] = ()  # the user's own options
     keep_report: bool = False
     help: str = ""  # of the installed release
+    each_call: bool = False  # the times of single calls are needed
 
     def path(self, suffix: str) -> str:
         return str(self.folder / self.stem) + suffix
@@ -180,7 +181,14 @@ class Profiler:
         last = next((kind for kind in reversed(found) if found[kind]), None)
         return [
             Profile(
-                self.name, kind, samples, diagnosis, run.command, run.pid, details=run.details if kind is last else {}
+                self.name,
+                kind,
+                samples,
+                diagnosis,
+                run.command,
+                run.pid,
+                details=run.details if kind is last else {},
+                calls=run.sums(kind).calls.frame(),
             )
             for kind, samples in found.items()
             if samples or len(found) == 1

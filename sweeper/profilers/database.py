@@ -1,19 +1,25 @@
 """Reading the SQLite files that nvprof and nsys export. Both record CUPTI's activities, under different names."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from sweeper.errors import SweeperError
+from sweeper.profilers.calls import Subject
 from sweeper.profilers.names import shape_of
-from sweeper.profilers.sums import CallSums, Subject
+from sweeper.profilers.sums import CallSums
 
 SQLITE = b"SQLite format 3"
 TIMES = "count(*), avg(end - start), min(end - start), max(end - start)"
 LAUNCH = "gridX, gridY, gridZ, blockX, blockY, blockZ, registersPerThread, staticSharedMemory, dynamicSharedMemory"
 
+COPY_TABLES = ("CUPTI_ACTIVITY_KIND_MEMCPY", "CUPTI_ACTIVITY_KIND_MEMCPY2")
+MEMSET_TABLE, MEMSET = "CUPTI_ACTIVITY_KIND_MEMSET", "[CUDA memset]"
 _COPIES = ("", "HtoD", "DtoH", "HtoA", "AtoH", "AtoA", "AtoD", "DtoA", "DtoD", "HtoH", "PtoP")
 _UNIFIED_COPIES = {11: "HtoD", 12: "DtoH", 13: "DtoD"}
 
@@ -28,6 +34,17 @@ class Database:
     def columns(self, table: str) -> set[str]:
         return {row[1] for row in self._connection.execute(f"pragma table_info({table})")}
 
+    def whole_numbers(self, columns: Mapping[str, str], table: str, rest: str = "") -> pd.DataFrame:
+        """Under new names, of a table that may be long. What it lacks is -1."""
+        has = self.columns(table) | {"rowid"}
+        listed = ", ".join(f"coalesce({column}, -1)" if column in has else "-1" for column in columns.values())
+        parts = [np.empty((0, len(columns)), dtype=np.int64)]
+        if table in self.tables:
+            cursor = self._connection.execute(f"select {listed} from {table} {rest}")
+            while rows := cursor.fetchmany(100_000):
+                parts.append(np.array(rows, dtype=np.int64))
+        return pd.DataFrame(np.concatenate(parts), columns=list(columns))
+
     def select(self, columns: str, table: str, rest: str = "") -> list[Any]:
         """No rows where the table is absent, as empty ones often are."""
         return (
@@ -41,7 +58,7 @@ def open_database(path: Path) -> Iterator[Database]:
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True)) as connection:
             connection.text_factory = lambda data: data.decode(errors="replace")
             yield Database(connection)
-    except (sqlite3.Error, TypeError, UnicodeDecodeError) as error:  # a damaged row has values of any type
+    except (sqlite3.Error, TypeError, ValueError, OverflowError) as error:  # a damaged row has values of any type
         raise SweeperError(f"this SQLite file is damaged or cut short ({error}). Export it again.") from None
 
 
@@ -63,13 +80,15 @@ def add_kernels(sums: CallSums, database: Database, table: str, name: str, devic
             sums.add(subject, metric, "", float(value), native, row[11])
 
 
+def copy_name(kind: int) -> str:
+    if kind in _UNIFIED_COPIES:
+        return f"[CUDA Unified Memory memcpy {_UNIFIED_COPIES[kind]}]"
+    return f"[CUDA memcpy {_COPIES[kind] if 0 < kind < len(_COPIES) else kind}]"
+
+
 def add_copies(sums: CallSums, database: Database, devices: Devices) -> None:
-    for table in ("CUPTI_ACTIVITY_KIND_MEMCPY", "CUPTI_ACTIVITY_KIND_MEMCPY2"):
+    for table in COPY_TABLES:
         for kind, device, *times in database.select(f"copyKind, deviceId, {TIMES}", table, "group by 1, 2"):
-            if kind in _UNIFIED_COPIES:
-                name = f"[CUDA Unified Memory memcpy {_UNIFIED_COPIES[kind]}]"
-            else:
-                name = f"[CUDA memcpy {_COPIES[kind] if 0 < kind < len(_COPIES) else kind}]"
-            add_times(sums, Subject("memcpy", name, None, *devices.get(device, (None, None))), times)
-    for device, *times in database.select(f"deviceId, {TIMES}", "CUPTI_ACTIVITY_KIND_MEMSET", "group by 1"):
-        add_times(sums, Subject("memset", "[CUDA memset]", None, *devices.get(device, (None, None))), times)
+            add_times(sums, Subject("memcpy", copy_name(kind), None, *devices.get(device, (None, None))), times)
+    for device, *times in database.select(f"deviceId, {TIMES}", MEMSET_TABLE, "group by 1"):
+        add_times(sums, Subject("memset", MEMSET, None, *devices.get(device, (None, None))), times)

@@ -3,7 +3,13 @@
 import io
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from sweeper.profilers.calls import CallLog, Subject
 from sweeper.text.files import cells
 from sweeper.text.numbers import Numbers
 
@@ -11,7 +17,26 @@ _CHUNK = 1 << 24
 _WORTH_ARROW = 1 << 18
 _NOT_A_ROW = re.compile(r"\n[^0-9]")
 
-Calls = tuple[dict[str, str], int, float, float, float]  # the cells that they share; count, mean, min and max
+
+@dataclass(frozen=True)
+class Block:
+    """Many calls, in the units of their table."""
+
+    groups: list[tuple[dict[str, str], int, float, float, float]]  # the cells that they share; count, mean, min and max
+    which: ArrayLike  # each call's group
+    duration: NDArray[np.float64]
+    start: NDArray[np.float64]
+    stream: NDArray[np.float64]
+
+    def add_to(self, log: CallLog, subjects: Sequence[Subject], duration: float, start: float) -> None:
+        """`duration` and `start` are those columns' units, in seconds."""
+        log.add_many(
+            subjects,
+            self.which,
+            duration=self.duration / (1 / duration),
+            start=self.start / (1 / start),
+            stream=self.stream,
+        )
 
 
 class Lines:
@@ -33,7 +58,7 @@ class Lines:
         """Whether the file ends within the line that was just read."""
         return self.at > len(self.text)
 
-    def take_calls(self, header: Sequence[str], value: str, keys: Sequence[str], numbers: Numbers) -> Iterator[Calls]:
+    def take_calls(self, header: Sequence[str], keys: Sequence[str], numbers: Numbers) -> Iterator[Block]:
         """Consume the comma-separated rows ahead in bulk, for as long as they are many and regular."""
         while self.text[self.at : self.at + 1].isdigit():
             stop = _NOT_A_ROW.search(self.text, self.at, self.at + _CHUNK)
@@ -42,33 +67,45 @@ class Lines:
                 return
             block = self.text[self.at : end]
             first = dict(zip(header, cells(block[: block.find("\n")], ","), strict=False))
-            if not re.fullmatch(r"[0-9]+(\.[0-9]{4,})?", first.get(value, "")):
+            if not re.fullmatch(r"[0-9]+(\.[0-9]{4,})?", first.get("duration", "")):
                 return
             try:
-                found = _grouped(block, header, value, [key for key in keys if key in header])
+                found = _grouped(block, header, [key for key in keys if key in header])
             except ValueError:  # the ordinary reader copes with each odd row
                 return
             self.at = end + 1
-            yield from found
+            yield found
 
 
-def _grouped(block: str, header: Sequence[str], value: str, keys: list[str]) -> list[Calls]:
+def _grouped(block: str, header: Sequence[str], keys: list[str]) -> Block:
     import pyarrow as pa
     import pyarrow.compute as pc
     import pyarrow.csv
 
-    types = {value: pa.float64()} | dict.fromkeys(keys, pa.string())
+    stream = "strm" if "strm" in header else "stream"
+    types = dict.fromkeys(("duration", "start", stream), pa.float64()) | dict.fromkeys(keys, pa.string())
     table = pyarrow.csv.read_csv(
         io.BytesIO(block.encode()),
         pyarrow.csv.ReadOptions(column_names=header),
-        convert_options=pyarrow.csv.ConvertOptions(column_types=types, include_columns=list(types)),
+        convert_options=pyarrow.csv.ConvertOptions(
+            column_types=types, include_columns=list(types), include_missing_columns=True
+        ),
     )
-    if table[value].null_count:
-        raise ValueError(value)
+    if table["duration"].null_count:
+        raise ValueError("duration")
     if pc.any(pc.match_substring_regex(table["name"].slice(0, 5000), r" \[[0-9]+\]$")).as_py():
         names = pc.replace_substring_regex(table["name"], r" \[[0-9]+\]$", "")  # old nvprof numbers each call
         table = table.set_column(table.schema.get_field_index("name"), "name", names)
-    statistics = ("count", "mean", "min", "max")
-    rows = table.group_by(keys).aggregate([(value, statistic) for statistic in statistics]).to_pylist()
-    count, mean, low, high = (f"{value}_{statistic}" for statistic in statistics)
-    return [({key: row[key].strip() for key in keys}, row[count], row[mean], row[low], row[high]) for row in rows]
+    statistics = [("duration", name) for name in ("count", "mean", "min", "max")]
+    found = (
+        table.append_column("at", pa.array(np.arange(len(table))))
+        .group_by(keys)
+        .aggregate([*statistics, ("at", "list")])
+    )
+    members, which = found["at_list"].combine_chunks(), np.empty(len(table), dtype=np.int32)
+    which[members.flatten().to_numpy()] = members.value_parent_indices().to_numpy()
+    groups: list[Any] = [
+        ({key: row[key].strip() for key in keys}, *(row[f"duration_{name}"] for _, name in statistics))
+        for row in found.drop_columns("at_list").to_pylist()
+    ]
+    return Block(groups, which, *(table[name].to_numpy() for name in ("duration", "start", stream)))

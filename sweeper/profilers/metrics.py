@@ -10,7 +10,14 @@ from sweeper.config.schema import Campaign
 from sweeper.errors import SweeperError, did_you_mean, under
 from sweeper.profilers import PROFILERS
 from sweeper.profilers.base import Profiler
-from sweeper.profilers.vocabulary import EVERYTHING, IN_EVERY_SUMMARY, METRICS, STATIC_METRICS, WITHOUT_COUNTERS
+from sweeper.profilers.vocabulary import (
+    EVERYTHING,
+    IN_EVERY_SUMMARY,
+    METRICS,
+    OF_TIMELINE,
+    STATIC_METRICS,
+    WITHOUT_COUNTERS,
+)
 
 log = logging.getLogger("sweeper")
 
@@ -34,6 +41,12 @@ def canonical(name: str) -> str:
     return name
 
 
+def needs_timeline(campaign: Campaign) -> bool:
+    derived = [name for expression in campaign.derived_metrics.values() for name in expression.names]
+    used = {*campaign.objective_needs, *campaign.required_metrics, *derived}
+    return not (used - {*campaign.capture, *campaign.derived_metrics}).isdisjoint(OF_TIMELINE)
+
+
 def is_open_ended(name: str) -> bool:
     """Whether a request stands for metrics of other names."""
     return name == EVERYTHING or any(profiler.is_open_ended(name) for profiler in PROFILERS.values())
@@ -42,7 +55,7 @@ def is_open_ended(name: str) -> bool:
 def requested(campaign: Campaign) -> dict[str, str]:
     """For each counter that the campaign needs, by its stored name, the name that it was asked for by."""
     values = {*campaign.parameters, *campaign.derived_values}
-    own = {*campaign.capture, *campaign.derived_metrics, "wall_time"}
+    own = {*campaign.capture, *campaign.derived_metrics, "wall_time", *OF_TIMELINE}
     found: dict[str, str] = {}
     with under("metrics"):
         for name in (*campaign.required_metrics, *campaign.optional_metrics):

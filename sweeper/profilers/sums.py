@@ -1,22 +1,13 @@
 """Sums the calls that a parser meets into samples, run by run."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from sweeper.errors import SweeperError
 from sweeper.model import Sample
 from sweeper.passes import PassKind
+from sweeper.profilers.calls import CallLog, Subject
 from sweeper.profilers.names import demangle
-
-
-class Subject(NamedTuple):
-    """What was measured."""
-
-    kind: str
-    name: str
-    shape: str | None = None
-    device: str | None = None
-    arch: str | None = None
 
 
 @dataclass(slots=True)
@@ -34,6 +25,7 @@ class CallSums:
 
     def __init__(self) -> None:
         self._sums: dict[tuple[Subject, str, str, str], _Sum] = {}
+        self.calls = CallLog()  # where the tool tells of each
 
     def __bool__(self) -> bool:
         return bool(self._sums)
@@ -99,6 +91,7 @@ class LoggedRun:
     command: str | None = None
     messages: list[str] = field(default_factory=list)
     passes: dict[PassKind, CallSums] = field(default_factory=dict)
+    origin: int = 0  # nanoseconds, from which the starts of its calls count
     tables: set[object] = field(default_factory=set)  # a table that comes again belongs to the next run
     details: dict[str, dict[str, list[Any]]] = field(default_factory=dict)
 

@@ -14,7 +14,8 @@ Formula = tuple[tuple[float, str], ...]  # a sum of a tool's metrics, each with 
 EVERYTHING = "all"
 STATIC_METRICS = ("spill_bytes", "stack_bytes", "block_size", "blocks_per_sm", "limiter", *sass.METRICS)
 IN_EVERY_SUMMARY = ("duration", "registers", "static_shared_memory", "dynamic_shared_memory")  # or in the trace
-WITHOUT_COUNTERS = (*IN_EVERY_SUMMARY, *STATIC_METRICS, "theoretical_occupancy", "waves", "wall_time")
+OF_TIMELINE = ("gpu_span", "gpu_busy", "copy_overlap")
+WITHOUT_COUNTERS = (*IN_EVERY_SUMMARY, *STATIC_METRICS, *OF_TIMELINE, "theoretical_occupancy", "waves", "wall_time")
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ const titleOf = (metric) => metric.label + (metric.unit ? ` (${metric.unit})` : 
 const scaled = (metric, row, key = "values") => (metric[key]?.[row] == null ? null : metric[key][row] / metric.factor);
 const rounded = (value) => (Math.abs(value) >= 1e4 && Math.abs(value) < 1e10 ? Math.round(value) : Number(value.toPrecision(4)));
 const pointOf = (row) => (VARYING.length ? VARYING : D.parameters).map((p) => `${p.name}=${text(p, row)}`).join(" ");
+const pointInFull = (row) => [pointOf(row), D.device.levels.length > 1 && `on ${text(D.device, row)}`, BEST.has(row) && "(best)"].filter(Boolean).join(" ");
 const isOk = (row) => text(D.words.status, row) === "ok";
 const clipped = (words, width) => (words.length > width ? `${words.slice(0, width - 7)}…${words.slice(-6)}` : words);
 // Plotly reads its labels as HTML.
@@ -136,6 +137,7 @@ function start() {
   if (D.explanations) drawWhy();
   if (D.history) startHistory();
   startTime();
+  if (D.calls.length) startCalls();
   startTable();
   document.body.dataset.ready = "true";
 }

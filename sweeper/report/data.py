@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from sweeper.analysis import baseline, objective
-from sweeper.analysis.activities import ON_GPU
 from sweeper.analysis.ranking import Best, ranked, what_is_ranked
 from sweeper.analysis.table import LEADING, SUMMARIES, TRAILING, Table
 from sweeper.analysis.why import words as why
@@ -16,6 +15,7 @@ from sweeper.analysis.why.kernels import Kernels
 from sweeper.frames import group_numbers
 from sweeper.model import as_text
 from sweeper.profilers.names import bare_name
+from sweeper.profilers.timeline import ON_GPU
 from sweeper.text.display import describe, scale_for, shorten
 from sweeper.text.quantities import UNITS
 

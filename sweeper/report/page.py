@@ -20,6 +20,7 @@ from sweeper.config.yaml_file import dump_yaml
 from sweeper.errors import counted
 from sweeper.frames import group_numbers
 from sweeper.model import CPU, IMPORTED, NO_PROFILER
+from sweeper.report.calls import calls_data
 from sweeper.report.data import chart_data
 from sweeper.report.failures import failures
 from sweeper.report.history import history_data
@@ -32,7 +33,7 @@ from sweeper.version import __version__
 
 _HERE = Path(__file__).parent
 _ANSWERS, _RUNS = 12, 20
-_SCRIPTS = ("data", "space", "speedup", "why", "history", "kernels", "time", "condition", "table")
+_SCRIPTS = ("data", "space", "speedup", "why", "history", "kernels", "time", "calls", "condition", "table")
 
 
 def _command(launch: Json | None) -> str | None:
@@ -123,7 +124,9 @@ def page(store: Store) -> str:
     records: list[Run | Node] = [*store.runs, *store.nodes()]
     records.sort(key=lambda record: record.run_id, reverse=True)
     data = json.dumps(
-        chart_data(kernels, bests) | {"history": history_data(store)}, separators=(",", ":"), allow_nan=False
+        chart_data(kernels, bests) | {"history": history_data(store), "calls": calls_data(store, rows, table, bests)},
+        separators=(",", ":"),
+        allow_nan=False,
     )
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_HERE), autoescape=True, trim_blocks=True, lstrip_blocks=True

@@ -42,7 +42,6 @@ function startTime() {
     timeBars("time", "On the GPU", "With each one's share of the GPU's time.", D.time[at], "gpu");
     timeBars("host-time", "On the host", "These overlap the GPU's work and each other, so they do not add up.", D.time[at], "host");
   };
-  const name = ({ row }) => [pointOf(row), D.device.levels.length > 1 && `on ${text(D.device, row)}`, BEST.has(row) && "(best)"].filter(Boolean).join(" ");
-  if (D.time.length > 1) document.getElementById("time-controls").append(selector("time-point", "At", D.time.map((point, at) => [at, name(point)]), 0, draw));
+  if (D.time.length > 1) document.getElementById("time-controls").append(selector("time-point", "At", D.time.map((point, at) => [at, pointInFull(point.row)]), 0, draw));
   draw(0);
 }

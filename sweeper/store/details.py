@@ -11,7 +11,7 @@ from sweeper.model import Result
 from sweeper.store import parquet
 from sweeper.store.folder import Store
 
-_TEXT = pa.string()
+_TEXT, _WORDS = pa.string(), pa.dictionary(pa.int32(), pa.string())
 _COLUMNS = {  # of each kind, besides launch_id
     "launches": {"seconds": pa.float64()},
     "output": {"program": _TEXT, "text": pa.large_string(), "left_out": pa.int64()},
@@ -19,6 +19,11 @@ _COLUMNS = {  # of each kind, besides launch_id
     "advice": {"name": _TEXT, "rule": _TEXT, "text": _TEXT, "saving": pa.float64()},
     "lines": {"name": _TEXT, "file": _TEXT, "line": pa.int64(), "source": _TEXT, "share": pa.float64(), "stall": _TEXT},
     "programs": {"code": _TEXT, "given": _TEXT},
+    "calls": {
+        **dict.fromkeys(("kind", "name", "shape", "range"), _WORDS),
+        **dict.fromkeys(("rank", "call", "stream"), pa.int64()),
+        **dict.fromkeys(("start", "duration"), pa.float64()),
+    },
 }
 _MERGED = 64 << 20  # bytes in memory, at most
 
@@ -29,13 +34,27 @@ def _schema(kind: str) -> pa.Schema:
 
 def as_tables(results: Sequence[Result]) -> dict[str, pa.Table]:
     columns: dict[str, dict[str, list[object]]] = {}
+    large: dict[str, list[pa.Table]] = {}
     for result in results:
         for kind, given in result.details.items():
+            if isinstance(given, pd.DataFrame):
+                large.setdefault(kind, []).append(_from_frame(kind, result.launch_id, given))
+                continue
             found = columns.setdefault(kind, {name: [] for name in _schema(kind).names})
             found["launch_id"] += [result.launch_id] * len(next(iter(given.values())))
             for name, values in given.items():
                 found[name] += values
-    return {kind: pa.table(found, _schema(kind)) for kind, found in columns.items()}
+    tables = {kind: pa.table(found, _schema(kind)) for kind, found in columns.items()}
+    return tables | {kind: pa.concat_tables(each) for kind, each in large.items()}
+
+
+def _from_frame(kind: str, launch_id: str, frame: pd.DataFrame) -> pa.Table:
+    arrays = [pa.array(frame[name], from_pandas=True) for name in _COLUMNS[kind]]
+    arrays = [
+        pa.nulls(len(frame), wanted) if array.null_count == len(frame) else array.cast(wanted)
+        for array, wanted in zip(arrays, _COLUMNS[kind].values(), strict=True)
+    ]
+    return pa.table([pa.repeat(launch_id, len(frame)), *arrays], _schema(kind))
 
 
 def write(store: Store, tables: dict[str, pa.Table]) -> None:

@@ -29,7 +29,7 @@ def write(store: Store, folder: Path, table: pa.Table, name: str = "") -> None:
     with store.writing(path) as temporary, temporary.open("wb") as file:
         content = pa.BufferOutputStream()
         # Without a dictionary, a long text counts in its file's size each time that it comes.
-        repeated = [field.name for field in table.schema if field.type != pa.large_string()]
+        repeated = [field.name for field in table.schema if field.type not in (pa.large_string(), pa.float64())]
         pq.write_table(table, content, compression="zstd", use_dictionary=repeated)
         file.write(content.getvalue())
     if pa.total_allocated_bytes() < _REMEMBERED:

@@ -167,6 +167,7 @@ def test_the_default_campaign_estimates_the_same_pi_at_every_point_on_the_host(c
     ("name", "words"),
     [
         ("saxpy", ["params.n=100003"]),
+        ("streams", ["params.n=10007"]),
         ("reduction", ["params.n=100003"]),
         ("transpose", ["params.n=77"]),
         ("matmul", ["params.n=77", "params.block=8", "params.work=3"]),

@@ -7,7 +7,8 @@ import sweeper
 from sweeper.passes import KINDS, SUMMARY, Role
 from sweeper.profilers import PROFILERS
 from sweeper.profilers.base import Profiler
-from sweeper.profilers.sums import LoggedRun, Subject
+from sweeper.profilers.calls import Subject
+from sweeper.profilers.sums import LoggedRun
 
 TOOL = '#!/bin/sh\nlog=$1; shift; "$@" | sed -n "s/^KERNEL/toy says/p" > "$log"\n'
 

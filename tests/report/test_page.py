@@ -277,3 +277,14 @@ def test_a_history_is_drawn_with_its_step(cli, report, program):
     page = report("outputs/app")
     assert [trace["y"] for trace in traces(page, "over-time")] == [[100] * 5 + [150] * 3, [100, 100, 150, 150]]
     assert "At <n5>: worse, 1.5x" in page.inner_text("#steps")
+
+
+def test_a_points_calls_are_drawn_on_their_streams_and_as_distributions(cli, report, program, machine):
+    machine()
+    app = program("echo KERNEL copy 1000 stream=8; for t in 9000 1000 2000; do echo KERNEL k $(($t * $1)); done")
+    cli("run", "params.n=1,2", "passes=summary", "--", app, "{n}")
+    page = report("outputs/app")
+    kernels, copies = traces(page, "timeline")
+    assert (kernels["x"], kernels["y"], copies["y"]) == ([9, 1, 2], [0, 0, 0], [1])
+    page.select_option("#calls-point", "1")
+    assert traces(page, "distributions")[1]["x"] == [18]

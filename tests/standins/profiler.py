@@ -1,7 +1,7 @@
 """A stand-in for ncu, nvprof and nsys: it runs the program, and writes a log in that tool's form.
 
 The program plays the GPU by printing a line for each call: `KERNEL name nanoseconds [metric=value ...]`, where `grid`
-and `block` count as metrics. A metric that is neither given nor in USUAL is one that the GPU lacks. Kernel and call
+`block`, `start` and `stream` count as metrics; a name of `copy` is a copy to nsys. A metric that is neither given nor in USUAL is one that the GPU lacks. Kernel and call
 filters work as each tool's manual says.
 
 With STANDIN_REPLAY_<TOOL>, a recorded file is the log instead. STANDIN_SAYS_<TOOL>[_METRICS] is a complaint to print
@@ -145,9 +145,11 @@ def nvprof(file, rows):
             is_level = name.endswith("_utilization") and str(c[name]).isdigit()
             rows.writerow(["Card (0)", c["name"], 1, name, "", *[f"High ({c[name]})" if is_level else c[name]] * 3])
     elif "--print-gpu-trace" in options:
-        rows.writerow(["Start", "Duration", "Grid X", "Block X", "Registers Per Thread", "Device", "Name"])
-        rows.writerow(["ns", "ns", "", "", "", "", ""])
-        rows.writerows([0, c["ns"], c["grid"], c["block"], 21, "Card (0)", c["name"]] for c in chosen)
+        rows.writerow(["Start", "Duration", "Grid X", "Block X", "Registers Per Thread", "Device", "Stream", "Name"])
+        rows.writerow(["ns", "ns", "", "", "", "", "", ""])
+        rows.writerows(
+            [c["start"], c["ns"], c["grid"], c["block"], 21, "Card (0)", c["stream"], c["name"]] for c in chosen
+        )
     else:
         rows.writerow(["Type", "Time(%)", "Time", "Calls", "Avg", "Min", "Max", "Name"])
         rows.writerow(["", "%", "ns", "", "ns", "ns", "ns", ""])
@@ -164,12 +166,18 @@ def nsys():
         database.execute("create table StringIds (id, value)")
         database.execute("create table META_DATA_CAPTURE (name, value)")
         database.execute("insert into META_DATA_CAPTURE values ('PROCESS_0:ENVIRON_0', ?)", [str(os.environ)])
-        database.execute(f"create table CUPTI_ACTIVITY_KIND_KERNEL (start, end, deviceId, demangledName, {sizes})")
+        common = "start, end, deviceId, streamId"
+        database.execute(f"create table CUPTI_ACTIVITY_KIND_KERNEL ({common}, demangledName, {sizes})")
+        database.execute(f"create table CUPTI_ACTIVITY_KIND_MEMCPY ({common}, copyKind)")
         for number, call in enumerate(calls):
             database.execute("insert into StringIds values (?, ?)", (number, call["name"]))
+            place = int(call["start"]), int(call["start"]) + int(call["ns"]), int(call["stream"])
+            if call["name"] == "copy":
+                database.execute("insert into CUPTI_ACTIVITY_KIND_MEMCPY values (?, ?, 0, ?, 1)", place)
+                continue
             database.execute(
-                "insert into CUPTI_ACTIVITY_KIND_KERNEL values (0, ?, 0, ?, ?,1,1, ?,1,1, 32,0,0)",
-                (int(call["ns"]), number, int(call["grid"]), int(call["block"])),
+                "insert into CUPTI_ACTIVITY_KIND_KERNEL values (?, ?, 0, ?, ?, ?,1,1, ?,1,1, 32,0,0)",
+                (*place, number, int(call["grid"]), int(call["block"])),
             )
 
 
@@ -212,6 +220,10 @@ calls = [
     {**USUAL[tool], "grid": 8, "block": 64, "name": name, "ns": ns, **dict(pair.split("=") for pair in pairs)}
     for _, name, ns, *pairs in (line.split() for line in done.stdout.splitlines() if line.startswith("KERNEL "))
 ]
+clock = 0
+for call in calls:
+    call.setdefault("stream", 7)
+    clock = int(call.setdefault("start", clock)) + int(float(call["ns"]))
 if "--export" in options:
     Path(expand(options["--export"])).write_text("a report")
 if says := setting("SAYS") or (counting and setting("SAYS", "_METRICS")):

@@ -3,9 +3,10 @@
 import re
 
 from sweeper.passes import SUMMARY
+from sweeper.profilers.calls import Subject
 from sweeper.profilers.lines import Lines
 from sweeper.profilers.names import activity_kind, shape_of
-from sweeper.profilers.sums import LoggedRun, Subject
+from sweeper.profilers.sums import LoggedRun
 from sweeper.profilers.units import in_base
 from sweeper.text.files import cells, find_header
 from sweeper.text.numbers import Numbers
@@ -46,6 +47,14 @@ def _add(run: LoggedRun, row: dict[str, str], device: str | None, numbers: Numbe
     sizes = [row.get(what) or [row.get(what + axis) for axis in "xyz"] for what in ("gridsize", "threadblocksize")]
     kind = activity_kind(name)
     subject = Subject(kind, name, shape_of(*sizes) if kind == "kernel" else None, device)
+    # A copy's row leaves out the kernels' columns, so its stream may be under another heading. A start is hexadecimal.
+    stamp = row.get("gpustarttimestamp", "")
+    start = None
+    if re.fullmatch(r"[0-9a-fA-F]{12,16}", stamp):
+        run.origin = run.origin or int(stamp, 16)
+        start = (int(stamp, 16) - run.origin) / 1e9
+    stream = row.get("streamid") if kind == "kernel" else None
+    run.sums(SUMMARY).calls.add(subject, in_base(numbers.read(row["gputime"]) or 0, 1e-6), start, stream)
     for column, cell in row.items():
         # A copy's row leaves out the kernels' columns, so only its times are sure to be under their headings.
         wanted = column.endswith("time") or (kind == "kernel" and not _NOT_METRICS.fullmatch(column))

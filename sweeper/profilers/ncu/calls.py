@@ -5,15 +5,32 @@ from dataclasses import dataclass, field
 
 from sweeper.errors import SweeperError
 from sweeper.passes import METRICS, SUMMARY
+from sweeper.profilers.calls import WITHIN, Subject
 from sweeper.profilers.names import shape_of
 from sweeper.profilers.ncu.advice import Advice
-from sweeper.profilers.sums import LoggedRun, Subject
+from sweeper.profilers.sums import LoggedRun
 from sweeper.profilers.units import base_unit, in_base
 from sweeper.text.numbers import Numbers
 
 _MISSING = re.compile(r"(\(!\) *)?(n/a|-?nan|-?inf|no data)?", re.IGNORECASE)
+DURATION = re.compile(r"gpu__time_duration\.(sum|avg)|Duration")
 _UNSHAPED = "(0,0,0)x(0,0,0)"
 _NOT_A_COUNTER = re.compile(r"launch__|device__|profiler__|numa__|nvlink__|c2clink__|gpu__time_duration")
+
+
+@dataclass
+class Place:
+    """Of one call."""
+
+    order: int = 0
+    stream: str | None = None
+    ranges: list[str] = field(default_factory=list)  # NVTX, from the outermost in
+    duration: float | None = None
+
+
+def ranges_in(cell: str) -> list[str]:
+    """From a CSV's cell such as: 71 "<default domain>:solve:none:none" "CCCL:thrust::sort:none:none" """
+    return re.findall(r'"(?:[0-9]+:)?[^:"]*:(.*?):(?:none|\w*(?i:int|float|double)[0-9]*):', cell)
 
 
 @dataclass
@@ -26,6 +43,7 @@ class Call:
     count: int = 1
     values: dict[tuple[str, str], tuple[float | None, ...] | str] = field(default_factory=dict)
     advice: list[Advice] = field(default_factory=list)
+    places: list[Place] = field(default_factory=list)  # none on the summary page
 
     @staticmethod
     def number(cell: str, numbers: Numbers) -> float | None:
@@ -45,7 +63,7 @@ class Call:
         label = re.sub(r".* \((\w+__[\w.]+)\)$", r"\1", label)  # --print-metric-name label-name gives both
         label = label.lower() if "__" in label.partition(".")[0] else label
         if isinstance(value, tuple):
-            if re.fullmatch(r"gpu__time_duration\.(sum|avg)|Duration", label) and value[-1] and base != "s":
+            if DURATION.fullmatch(label) and value[-1] and base != "s":
                 raise SweeperError(f"{label} has no unit of time. Put back the units that ncu printed.")
             value = tuple(None if each is None else in_base(float(each), factor) for each in value)
         self.values[f"{section}: {label}" if (label, base) in self.values else label, base] = value
@@ -75,6 +93,10 @@ class Call:
         for each in self.advice:
             each.add_to(run, self.name)
         sums = run.sums(SUMMARY)
+        times = [v[-1] for (label, _), v in self.values.items() if DURATION.fullmatch(label) and isinstance(v, tuple)]
+        for place in self.places if times else ():
+            duration = (times[0] or 0.0) if place.duration is None else place.duration
+            sums.calls.add(subject, duration, None, place.stream, WITHIN.join(place.ranges), place.order)
         for (label, unit), value in self.values.items():
             if isinstance(value, tuple):
                 extremes = (value[0], value[1]) if len(value) == 3 else None

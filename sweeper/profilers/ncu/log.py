@@ -10,7 +10,7 @@ from sweeper.profilers.diagnoses import is_complaint
 from sweeper.profilers.lines import Lines
 from sweeper.profilers.names import shape_of
 from sweeper.profilers.ncu.advice import Advice
-from sweeper.profilers.ncu.calls import Call, classified
+from sweeper.profilers.ncu.calls import Call, Place, classified, ranges_in
 from sweeper.profilers.ncu.raw import RawPage
 from sweeper.profilers.sums import LoggedRun
 from sweeper.text.files import find_header, heading
@@ -50,6 +50,7 @@ class _Log:
         self.advice: Advice | None = None  # whose next line may follow
         self.identity: object = None
         self.columns, self.units = list[str](), list[str]()
+        self.range_columns: list[str] = []
         self.capability, self.section, self.spans = "", "", list[int]()
 
     def read(self, line: str) -> None:
@@ -65,6 +66,7 @@ class _Log:
             self._begin_tables()
             self.table = Columns(*found, self.numbers)
             self.columns, self.units = [heading(cell) for cell in self.table.header], []
+            self.range_columns = [name for part in ("start/stop", "push/pop") for name in self.columns if part in name]
             self.raw = None if "metricname" in self.columns else RawPage(self.table.header, self.numbers)
             if self.table.delimiter == ",":
                 self.numbers.presumed[","] = "."  # ncu never prints three decimals
@@ -132,13 +134,14 @@ class _Log:
         shape = shape_of(*(row.get(key, "") if "(" in row.get(key, "") else "" for key in ("gridsize", "blocksize")))
         if self.raw:
             if self._is_chosen(row.get("processid"), row["kernelname"]):
-                self.raw.add(row.get("processid"), row["kernelname"], shape, row.get("cc", ""), parts)
+                self.raw.add(row.get("processid"), row["kernelname"], shape, row.get("cc", ""), parts, self._place(row))
             return True
         identity = [row.get(key) for key in ("id", "processid", "kernelname", "gridsize", "blocksize", "device")]
         if not self.call or identity != self.identity:
             self._end_call()
             count = int(self.numbers.read(row.get("invocations", "1")) or 1)
             self.call, self.identity = Call(row["kernelname"], shape, row.get("cc", ""), count), identity
+            self.call.places = [] if "invocations" in row else [self._place(row)]
             self.pid = row.get("processid")
         if row.get("ruledescription"):
             is_global = row.get("estimatedspeeduptype") == "global"
@@ -150,6 +153,10 @@ class _Log:
                 row.get("sectionname", ""), row["metricname"], row.get("metricunit", ""), values, self.numbers
             )
         return True
+
+    def _place(self, row: dict[str, str]) -> Place:
+        ranges = [name for column in self.range_columns for name in ranges_in(row.get(column, ""))]
+        return Place(self.lines.at, row.get("stream"), ranges)
 
     def _is_chosen(self, pid: str | None, name: str) -> bool:
         self.seen[pid, name] += 1
@@ -175,7 +182,10 @@ class _Log:
             self.call = Call(
                 kernel["name"], shape_of(kernel["grid"], kernel["block"]), facts.get("CC", self.capability), count
             )
+            self.call.places = [] if "Invocations" in facts else [Place(self.lines.at, facts.get("Stream"))]
             self.numbers.presumed[","] = "."
+        elif self.call and self.call.places and (within := re.fullmatch(r"\s+<[0-9]+,(.*)>\s*", line)):
+            self.call.places[0].ranges.append(within[1])
         elif line.rstrip().endswith("invocations") and (kernel := _OLD_SUMMARY.fullmatch(line)):
             self._end_call()
             self.call = Call(kernel["name"], count=int(kernel["count"]))

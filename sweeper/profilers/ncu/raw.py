@@ -3,11 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sweeper.profilers.ncu.calls import Call
+from sweeper.profilers.ncu.calls import DURATION, Call, Place
+from sweeper.profilers.units import base_unit, in_base
 from sweeper.text.numbers import Numbers
 
 _IDENTIFYING = re.compile(
@@ -15,7 +17,7 @@ _IDENTIFYING = re.compile(
 )
 _NOT_PLAIN = re.compile(r"[^0-9.\n]|\.(?![0-9]{2}\n)|\n[.\n]")  # anything but digits, perhaps with two decimals
 
-Rows = list[list[str]]
+Rows = list[list[Any]]  # the cells, and then the call's place
 
 
 class RawPage:
@@ -26,10 +28,13 @@ class RawPage:
         )
         self._metrics = [at for at, wanted in enumerate(is_metric) if wanted]
         self._identifying = [at for at in self._metrics if _IDENTIFYING.match(header[at])]
+        self._duration = next((at for at in self._metrics if DURATION.fullmatch(header[at].lower())), None)
         self._rows: dict[tuple[str | None, str, str | None, str, tuple[str, ...]], Rows] = defaultdict(list)
 
-    def add(self, pid: str | None, name: str, shape: str | None, capability: str, parts: list[str]) -> None:
-        self._rows[pid, name, shape, capability, tuple(parts[at] for at in self._identifying)].append(parts)
+    def add(
+        self, pid: str | None, name: str, shape: str | None, capability: str, parts: list[str], place: Place
+    ) -> None:
+        self._rows[pid, name, shape, capability, tuple(parts[at] for at in self._identifying)].append([*parts, place])
 
     def take(self, units: Sequence[str]) -> Iterator[tuple[str | None, Call]]:
         """The calls so far, each with its process."""
@@ -47,12 +52,15 @@ class RawPage:
                 call.read("", self._header[at], units[at], [column[0]], self._numbers)
             elif (values := self._values(column)) is not None:
                 call.set("", self._header[at], units[at], (values.min(), values.max(), values.mean()))
+                for row, value in zip(rows, values, strict=True) if at == self._duration else ():
+                    row[-1].duration = in_base(float(value), base_unit(units[at])[0])
             else:  # words, or numbers beside gaps: each is summed apart
                 apart = defaultdict(list)
                 for row in rows:
                     apart[row[at] if Call.number(row[at], Numbers()) is None else None].append(row)
                 yield from (each for part in apart.values() for each in self._summed(part, units))
                 return
+        call.places = [row[-1] for row in rows]
         yield call
 
     def _values(self, column: Sequence[str]) -> NDArray[np.float64] | None:

@@ -8,7 +8,7 @@ from typing import Any
 from sweeper.errors import SweeperError
 from sweeper.profilers.names import demangle
 from sweeper.profilers.ncu.advice import Advice
-from sweeper.profilers.ncu.calls import Call, classified
+from sweeper.profilers.ncu.calls import Call, Place, classified
 from sweeper.profilers.sums import LoggedRun
 from sweeper.profilers.units import base_unit
 
@@ -28,7 +28,7 @@ def parse(path: Path) -> LoggedRun:
     run, seen = LoggedRun(), set()
     for calls in report:
         for action in calls:
-            call = Call(action.name(action.NameBase_MANGLED))
+            call = Call(action.name(action.NameBase_MANGLED), places=[Place(ranges=_ranges(action))])
             for name in action.metric_names():
                 value = action[name].value()
                 factor, unit = base_unit(action[name].unit() or "")
@@ -42,6 +42,11 @@ def parse(path: Path) -> LoggedRun:
                 _add_lines(run, action, demangle(call.name))
             call.add_to(run)
     return classified(run)
+
+
+def _ranges(action: Any) -> list[str]:
+    domains = [state.domain_by_id(each) for each in state.domains()] if (state := action.nvtx_state()) else []
+    return [name for each in domains for name in (*each.start_end_ranges(), *each.push_pop_ranges())]
 
 
 def _advice(action: Any) -> list[Advice]:

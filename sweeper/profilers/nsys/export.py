@@ -7,9 +7,11 @@ import sqlite3
 from pathlib import Path
 
 from sweeper.passes import SUMMARY
+from sweeper.profilers.calls import Subject
 from sweeper.profilers.database import TIMES, Database, Devices, add_copies, add_kernels, add_times
+from sweeper.profilers.database_calls import add_calls
 from sweeper.profilers.diagnoses import NO_KERNELS
-from sweeper.profilers.sums import CallSums, LoggedRun, Subject
+from sweeper.profilers.sums import CallSums, LoggedRun
 
 _KIND = "CUPTI_ACTIVITY_KIND_"
 _RANGES = "59, 60, 70, 71"  # NVTX push/pop and start/end ranges, and the same from NVTXT files
@@ -50,9 +52,16 @@ def parse(database: Database) -> LoggedRun:
             where = f"@{source.rpartition('/')[2]}:{line}" if source else ""
             add_times(sums, Subject("openacc", f"{event}{where}"), times)
     label = f"coalesce({_string('textId')}, text)" if "textId" in database.columns("NVTX_EVENTS") else "text"
-    ended = f"where end is not null and eventType in ({_RANGES}) group by 1"
-    for text, *times in database.select(f"{label}, {TIMES}", "NVTX_EVENTS", ended):
+    ended = f"end is not null and eventType in ({_RANGES})"
+    for text, *times in database.select(f"{label}, {TIMES}", "NVTX_EVENTS", f"where {ended} group by 1"):
         add_times(sums, Subject("nvtx", text or "(unnamed)"), times)
+    thread = "globalTid" if "globalTid" in database.columns("NVTX_EVENTS") else "-1"
+    ranges = database.select(f"start, end, coalesce({label}, '(unnamed)'), {thread}", "NVTX_EVENTS", f"where {ended}")
+    kernels = f"{_KIND}KERNEL"
+    column = "mangledName" if "mangledName" in database.columns(kernels) else "demangledName"
+    column = "demangledName" if database.select("1", kernels, f"where {column} is null limit 1") else column
+    names = dict(database.select(f"{column}, {name}", kernels, "group by 1"))
+    add_calls(sums.calls, database, [kernels], column, names, devices, ranges)
     return LoggedRun(None, _command(database), messages, {SUMMARY: sums})
 
 

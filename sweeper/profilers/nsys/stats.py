@@ -4,11 +4,12 @@ import re
 
 from sweeper.errors import SweeperError
 from sweeper.passes import SUMMARY, TRACE, PassKind
+from sweeper.profilers.calls import Subject
 from sweeper.profilers.columns import Columns, damaged
 from sweeper.profilers.diagnoses import is_complaint
 from sweeper.profilers.lines import Lines
 from sweeper.profilers.names import activity_kind, device_model, shape_of
-from sweeper.profilers.sums import CallSums, LoggedRun, Subject
+from sweeper.profilers.sums import CallSums, LoggedRun
 from sweeper.profilers.units import base_unit, in_base
 from sweeper.text.files import find_header, heading
 from sweeper.text.numbers import Numbers
@@ -72,9 +73,12 @@ class _Table:
             extremes = self.number(row, "min", "ns"), self.number(row, "max", "ns")
             sums.add(subject, "duration", "s", total / count, self.printed["totaltime"], count, extremes)
         elif self.pass_kind is TRACE and (duration := self.number(row, "duration", "ns")) is not None:
-            self.add_calls(sums, row, 1, duration, duration, duration)
+            subject = self.add_calls(sums, row, 1, duration, duration, duration)
+            sums.calls.add(subject, duration, self.number(row, "start", "ns"), row.get("strm"))
 
-    def add_calls(self, sums: CallSums, row: dict[str, str], count: int, mean: float, low: float, high: float) -> None:
+    def add_calls(
+        self, sums: CallSums, row: dict[str, str], count: int, mean: float, low: float, high: float
+    ) -> Subject:
         sizes = [size and int(size) for size in (self.number(row, column) for column in _SIZES)]
         device = device_model(row.get("device", ""))
         subject = Subject(activity_kind(row["name"]), row["name"], shape_of(sizes[:3], sizes[3:]), device)
@@ -82,12 +86,17 @@ class _Table:
         for column, metric in _LAUNCH.items():
             if (value := self.number(row, column)) is not None:
                 sums.add(subject, metric, "", value, self.printed[column], count)
+        return subject
 
     def add_ahead(self, sums: CallSums, lines: Lines) -> None:
         factor = base_unit(self.units["duration"] or "ns")[0]
         keys = ["name", "device", *_SIZES, *_LAUNCH]
-        for row, count, *times in lines.take_calls(self.columns, "duration", keys, self.numbers):
-            self.add_calls(sums, row, count, *(in_base(time, factor) for time in times))
+        for block in lines.take_calls(self.columns, keys, self.numbers):
+            subjects = [
+                self.add_calls(sums, row, count, *(in_base(time, factor) for time in times))
+                for row, count, *times in block.groups
+            ]
+            block.add_to(sums.calls, subjects, factor, base_unit(self.units.get("start") or "ns")[0])
 
 
 def _by_ruler(line: str, starts: list[int]) -> list[str]:

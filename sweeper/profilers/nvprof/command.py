@@ -15,6 +15,8 @@ def command(request: Request) -> list[str]:
     if not {"application", "--replay-mode=application"} & set(request.extra):
         words.append("--profile-child-processes")
     if request.kind is SUMMARY:
+        if request.each_call and not request.has("--print-gpu-trace"):  # it refuses to print a summary beside it
+            words.append("--print-gpu-trace")
         return [*words, *request.extra]
     if request.kind is TRACE:  # the patch that lets kernels overlap can cost a register
         return [*words, "--print-gpu-trace", *request.defaults(("--concurrent-kernels", "off")), *request.extra]

@@ -1,9 +1,11 @@
 """nvprof's .nvvp and .nvprof files."""
 
 from sweeper.passes import METRICS, SUMMARY
+from sweeper.profilers.calls import Subject
 from sweeper.profilers.database import Database, add_copies, add_kernels, add_times
+from sweeper.profilers.database_calls import add_calls
 from sweeper.profilers.diagnoses import NO_KERNELS
-from sweeper.profilers.sums import CallSums, LoggedRun, Subject
+from sweeper.profilers.sums import CallSums, LoggedRun
 
 _KIND = "CUPTI_ACTIVITY_KIND_"
 
@@ -30,9 +32,14 @@ def parse(database: Database) -> LoggedRun:
     messages = [] if sums else [NO_KERNELS.cause]
     add_copies(sums, database, devices)
     # A range is two markers with one id, of which only the first has the name.
-    markers = "max(name), max(timestamp) - min(timestamp)"
+    markers = "min(timestamp), max(timestamp), max(name)"
     strings = dict(database.select("_id_, value", "StringTable"))
-    for name, nanoseconds in database.select(markers, f"{_KIND}MARKER", "group by id having count(*) = 2"):
-        add_times(sums, Subject("nvtx", str(strings.get(name, ""))), [1, *[nanoseconds] * 3])
+    ranges = []
+    for start, end, name in database.select(markers, f"{_KIND}MARKER", "group by id having count(*) = 2"):
+        add_times(sums, Subject("nvtx", str(strings.get(name, ""))), [1, *[end - start] * 3])
+        ranges.append((start, end, str(strings.get(name, "")), -1))
+    tables = [_KIND + table for table in ("CONCURRENT_KERNEL", "KERNEL", "RUNTIME", "DRIVER", "MEMCPY")]
+    origin = min((first for table in tables for (first,) in database.select("min(start)", table) if first), default=0)
+    add_calls(sums.calls, database, tables[:2], "name", strings, devices, ranges, origin)
     replayed = _has_rows(database, "METRIC", "EVENT")
     return LoggedRun(None, strings.get(1), messages, {METRICS if replayed else SUMMARY: sums})

@@ -30,7 +30,7 @@ class _Log:
                 self._message(message[1], message[2].rstrip(",;\t "), line)
             elif self.table and (entries := self.table.read(line, cut_off=self.lines.is_cut_off)):
                 self._add(self.table, entries)
-                self._add(self.table, self.table.read_ahead(self.lines))
+                self._add(self.table, self.table.read_ahead(self.lines, self.run.sums(self.table.pass_kind).calls))
             elif table := find_table(line, self.numbers):
                 self.table, table.device, table.api = table, self.device, self.in_api_calls
                 self.device, self.in_api_calls = None, False

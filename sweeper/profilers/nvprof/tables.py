@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from sweeper.errors import SweeperError
 from sweeper.passes import METRICS, SUMMARY, TRACE
+from sweeper.profilers.calls import CallLog, Subject
 from sweeper.profilers.columns import Columns, damaged
 from sweeper.profilers.lines import Lines
 from sweeper.profilers.names import activity_kind, device_model, shape_of
-from sweeper.profilers.sums import CallSums, Subject
+from sweeper.profilers.sums import CallSums
 from sweeper.profilers.units import base_unit, in_base, quantity
 from sweeper.text.files import find_header, heading
 from sweeper.text.numbers import Numbers
@@ -35,8 +36,11 @@ class Entry:
     count: int = 1
     extremes: tuple[float | None, float | None] | None = None
     printed: str = ""
+    call: tuple[float | None, str | None] | None = None  # the start and the stream, if it is one call's duration
 
     def add_to(self, sums: CallSums) -> None:
+        if self.call and self.mean is not None:
+            sums.calls.add(self.subject, self.mean, *self.call)
         if self.mean is None:
             sums.add_missing(self.subject, self.metric, self.printed)
         else:
@@ -76,7 +80,7 @@ class Table:
         ends = {match.end(): heading(match[0]) for match in re.finditer(r"\S+(?: \S+)*", self.line)}
         return {ends[match.end()]: match[0] for match in re.finditer(r"\S+", line) if match.end() in ends}
 
-    def read_ahead(self, lines: Lines) -> list[Entry]:
+    def read_ahead(self, lines: Lines, calls: CallLog) -> list[Entry]:
         return []
 
     def split(self, line: str) -> list[str]:
@@ -193,19 +197,30 @@ class Trace(Table):
 
     def entries(self, row: Row) -> list[Entry]:
         duration, unit = self.value(row, "duration")
-        return [] if duration is None or unit != "s" else self._calls(row, 1, duration, duration, duration)
+        found = [] if duration is None or unit != "s" else self._calls(row, 1, duration, duration, duration)
+        if found and found[0].subject.kind != "api":
+            start, unit = self.value(row, "start")
+            found[0].call = start if unit == "s" else None, row.get("stream")
+        return found
 
-    def read_ahead(self, lines: Lines) -> list[Entry]:
+    def read_ahead(self, lines: Lines, calls: CallLog) -> list[Entry]:
+        calls.has_exact_starts &= bool(self.cells)  # as text, a start has five digits
         factor, unit = base_unit(self.units.get("duration", ""))
         if not self.cells or self.cells.has_index or self.delimiter != "," or unit != "s":
             return []
         keys = ["name", "device", *(f"{what}{axis}" for what in ("grid", "block") for axis in "xyz")]
         keys += [names[0] for _, names in _LAUNCH]
-        return [
-            entry
-            for row, count, *times in lines.take_calls(self.columns, "duration", keys, self.numbers)
-            for entry in self._calls(row, count, *(in_base(time, factor) for time in times))
-        ]
+        found = []
+        for block in lines.take_calls(self.columns, keys, self.numbers):
+            groups = [
+                self._calls(row, count, *(in_base(t, factor) for t in times)) for row, count, *times in block.groups
+            ]
+            found += [entry for entries in groups for entry in entries]
+            if "device" in self.columns:
+                block.add_to(
+                    calls, [each[0].subject for each in groups], factor, base_unit(self.units.get("start", ""))[0]
+                )
+        return found
 
     def _calls(self, row: Row, count: int, mean: float, low: float, high: float) -> list[Entry]:
         name = re.sub(r" \[[0-9]+\]$", "", row["name"])

@@ -1,0 +1,96 @@
+"""What follows from a launch's calls: its times without the first ones, and how busy they kept the GPU."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sweeper.model import Sample
+
+CAP = 1_000_000  # calls that are kept of one launch
+ON_GPU = ("kernel", "memcpy", "memset")
+SLOW_FIRST, CAPPED = "slow_first_calls", "calls_capped"
+_FIRST = 3  # calls that may be cold
+
+Reals = NDArray[np.float64]
+
+
+def are_migrations(names: pd.Series) -> pd.Series:
+    """Of pages, which happen during kernels."""
+    return names.isin([name for name in names.unique() if name.startswith("[CUDA Unified Memory")])
+
+
+def _covered(calls: pd.DataFrame, chosen: pd.Series) -> float:
+    """The time in which at least one of them runs."""
+    starts = calls["start"].to_numpy()[chosen]
+    ends = np.maximum.accumulate(starts + calls["duration"].to_numpy()[chosen])
+    return float((ends - np.maximum(starts, np.append(starts[:1], ends[:-1]))).sum())
+
+
+def timeline_samples(calls: pd.DataFrame, program: str) -> list[Sample]:
+    """For the calls of one process, or of several on one clock."""
+    on_gpu, kernels = calls["kind"].isin(ON_GPU), calls["kind"] == "kernel"
+    if not kernels.any() or calls["start"][on_gpu].isna().any():
+        return []
+    span = float((calls["start"] + calls["duration"])[on_gpu].max() - calls["start"][on_gpu].min())
+    found = {"gpu_span": (span, "s")}
+    if span > 0 and calls.attrs.get("has_exact_starts", True):
+        found["gpu_busy"] = _covered(calls, on_gpu) / span, "ratio"
+        copies = (calls["kind"] == "memcpy") & ~are_migrations(calls["name"])
+        if copying := _covered(calls, copies):
+            both = copying + _covered(calls, kernels) - _covered(calls, copies | kernels)
+            found["copy_overlap"] = max(0.0, both / copying), "ratio"
+    return [
+        Sample.single("process", program, metric, unit, round(value, 12 if unit == "s" else 6))
+        for metric, (value, unit) in found.items()
+    ]
+
+
+def after_warmup(calls: pd.DataFrame, warmup: int) -> pd.DataFrame:
+    return calls[(calls["call"] >= warmup) | (calls["kind"] != "kernel")] if warmup else calls
+
+
+def kernel_times(calls: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
+    """The keys, with count, mean, min and max."""
+    by = calls[calls["kind"] == "kernel"].groupby(list(keys), observed=True, dropna=False, sort=False)
+    return by["duration"].agg(["count", "mean", "min", "max"]).reset_index()
+
+
+def with_times_of(samples: Sequence[Sample], calls: pd.DataFrame) -> list[Sample]:
+    """Each kernel's times are those of these calls. A kernel that has none among them is left out."""
+    natives = [sample.native_metric for sample in samples if (sample.kind, sample.metric) == ("kernel", "duration")]
+    timed, found = Sample("kernel", "", "duration", natives[0] if natives else None, "s"), []
+    times = kernel_times(calls, ["name", "shape", "device", "arch", "rank"]).astype(object)
+    for row in times.where(times.notna(), None).to_dict("records"):
+        found.append(replace(timed, **row | {"rank": None if row["rank"] is None else int(row["rank"])}))
+    kept = {(sample.name, shape) for sample in found for shape in (sample.shape, None)}
+    return found + [s for s in samples if s.kind != "kernel" or (s.metric != "duration" and (s.name, s.shape) in kept)]
+
+
+def _has_slow_first_calls(calls: pd.DataFrame) -> bool:
+    """Whether a kernel that matters starts far slower than it goes on, by enough to raise its mean by a twentieth."""
+    kernels = (calls["kind"] == "kernel").to_numpy()
+    names, shapes = (calls[name].cat.codes.to_numpy()[kernels] for name in ("name", "shape"))
+    durations = calls["duration"].to_numpy()[kernels]
+    totals = np.bincount(names, durations)
+    for name in np.flatnonzero((totals >= totals.sum() / 100) & (totals > 0)):
+        own = np.flatnonzero(names == name)
+        alike = durations[own[shapes[own] == shapes[own[0]]]]
+        first, rest = alike[0], alike[1:1000]
+        stands_out = len(rest) and first > 1.5 * np.quantile(rest, 0.75)
+        if stands_out and (alike[:_FIRST] - np.median(rest)).clip(0).sum() > totals[name] / 20:
+            return True
+    return False
+
+
+def flags_of(calls: pd.DataFrame, warmup: int) -> tuple[str, ...]:
+    """`calls` are all of a launch's."""
+    found = {SLOW_FIRST: _has_slow_first_calls(after_warmup(calls, warmup)), CAPPED: len(calls) > CAP}
+    return tuple(flag for flag, is_raised in found.items() if is_raised)
+
+
+def kept(calls: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """As a launch's details."""
+    return {"calls": calls[:CAP]}
