@@ -62,7 +62,7 @@ def rows_from_calls(
     launches = rows[rows["launch_id"].isin(calls["launch_id"].unique())].drop_duplicates("launch_id")
     if len(capped := launches[launches["flags"].astype(object).str.contains(timeline.CAPPED, na=False)]):
         log.warning(
-            f"Of {counted(len(capped), 'launch', 'launches')}, these figures are of the first {timeline.CAP:,} calls."
+            f"Of {counted(len(capped), 'launch', 'launches')}, these figures are only of the calls that are kept."
         )
     has_calls = rows["point_id"].isin(launches["point_id"])
     if lacking := rows.loc[

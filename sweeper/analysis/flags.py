@@ -24,7 +24,7 @@ ADVICE = {
     "display": "have memory counters that include the traffic of the display which the GPU drives.",
     "outlier": "have a repeat whose objective is far from the others. Add warmup=1, or more repeats.",
     SLOW_FIRST: "have a kernel whose slow first calls raise its mean. calls.warmup=1 or show --warmup 1 drops them.",
-    CAPPED: f"made more than {CAP:,} calls, and only that many are kept. Their averages are of all.",
+    CAPPED: f"have only their first calls kept, up to {CAP:,} or the log's end. Their averages are of all.",
     "mixed_shapes": "pool calls of several grid or block sizes. sweeper.load has each size's own rows.",
     "incomplete": "lack some of their measurements: see the message column, or `sweeper status`.",
     "missing_capture": "did not print a number that capture looks for.",

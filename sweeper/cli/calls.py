@@ -25,7 +25,9 @@ def calls(arguments: Namespace) -> int:
         raise SweeperError(f"--output '{path}' must end in .json for Perfetto, or in .csv, .xlsx or .parquet.")
     table, found = calls_at(Store.open(arguments.directory), arguments.points, arguments.repeat)
     for row in (row for row in found if CAPPED in str(table.frame.at[row, "flags"])):
-        log.warning(f"{table.point(row) or 'It'} made more than {CAP:,} calls in a launch. These are the first.")
+        log.warning(
+            f"{table.point(row) or 'It'} made more calls than are kept, which is at most {CAP:,}. These are the first."
+        )
     if path and path.suffix.lower() == ".json":
         devices = table.frame.loc[list(found), "device"]
         titles = {row: table.point(row) + (f" on {on}" if devices.nunique() > 1 else "") for row, on in devices.items()}

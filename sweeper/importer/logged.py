@@ -62,7 +62,7 @@ class Logged:
         if profile.calls is not None and not problem:
             calls = profile.calls.assign(rank=self.rank)
             if not profile.kind.reads_counters:
-                samples += tuple(timeline.timeline_samples(calls, name))
+                samples += tuple(timeline.timeline_samples(calls, "GPU"))
             flags += timeline.flags_of(calls, 0)
             details = {**details, **timeline.kept(calls)}
         return Result(
@@ -89,7 +89,7 @@ def runs_in(path: Path, decimal: str | None) -> list[Logged]:
 
 
 def rows_of(path: Path, decimal: str | None = None) -> pd.DataFrame:
-    runs = runs_in(path, decimal)
+    runs = [replace(each, profile=replace(each.profile, calls=None)) for each in runs_in(path, decimal)]
     if all(logged.failure for logged in runs):
         raise SweeperError(f"{path}: {runs[0].failure if runs else 'it holds no measurements from a profiler.'}")
     points = with_types(with_all_names([logged.case.parameters if logged.case else {} for logged in runs]))

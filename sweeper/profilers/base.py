@@ -175,6 +175,11 @@ class Profiler:
         found = {kind: self.native_names.translate(sums.samples()) for kind, sums in run.passes.items() if sums}
         if TRACE in found and SUMMARY in found:  # both tell of the same calls
             timed = {sample.kind for sample in found[SUMMARY]}
+            counts = [
+                sum(s.count or 0 for s in found[each] if s.metric == "duration" and s.kind == "kernel")
+                for each in (TRACE, SUMMARY)
+            ]
+            run.sums(TRACE).calls.is_whole = counts[0] >= counts[1]
             found[TRACE] = tuple(s for s in found[TRACE] if s.metric != "duration" or s.kind not in timed)
         if not found and diagnosis:
             found[METRICS if diagnosis.scope is Scope.COUNTERS else SUMMARY] = ()

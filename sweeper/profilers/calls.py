@@ -26,6 +26,7 @@ class Subject(NamedTuple):
 class CallLog:
     def __init__(self) -> None:
         self.has_exact_starts = True
+        self.is_whole = True  # the log has not been cut short
         self._subjects: dict[Subject, int] = {}
         self._ranges: dict[str | None, int] = {None: 0}
         self._rows: list[tuple[Any, ...]] = []
@@ -50,7 +51,7 @@ class CallLog:
     def add_many(
         self, subjects: Sequence[Subject], which: ArrayLike, within: pd.Categorical | None = None, **columns: ArrayLike
     ) -> None:
-        """`which` is each call's place in `subjects`. The columns are duration, and perhaps start, stream and process."""
+        """`which` is each call's place in `subjects`. Columns: duration, and perhaps start, stream and process."""
         self._end_rows()
         numbers = np.array([self._subjects.setdefault(each, len(self._subjects)) for each in subjects], dtype=np.int32)
         block: dict[str, Any] = {"start": np.nan, "stream": np.nan, "range": 0, "process": 0, "order": 0, **columns}
@@ -73,6 +74,8 @@ class CallLog:
             name: np.concatenate([np.broadcast_to(block[name], len(block["subject"])) for block in self._blocks])
             for name in _NUMBERS
         }
+        if len(found["start"]) > 1 and not found["start"].any():  # old nsys, where the locale has a decimal comma
+            found["start"] = np.full(len(found["start"]), np.nan)
         key = found.pop("order") if np.isnan(found["start"]).all() else found["start"]
         if (np.diff(key) < 0).any():
             in_turn = np.argsort(key, kind="stable")
@@ -88,7 +91,7 @@ class CallLog:
         frame = pd.DataFrame(
             calls | {name: found[name].astype(float) for name in ("start", "duration", "stream")}, copy=False
         )
-        frame.attrs["has_exact_starts"] = self.has_exact_starts
+        frame.attrs = {"has_exact_starts": self.has_exact_starts, "is_whole": self.is_whole}
         return frame
 
 

@@ -32,7 +32,7 @@ def _covered(calls: pd.DataFrame, chosen: pd.Series) -> float:
 def timeline_samples(calls: pd.DataFrame, program: str) -> list[Sample]:
     """For the calls of one process, or of several on one clock."""
     on_gpu, kernels = calls["kind"].isin(ON_GPU), calls["kind"] == "kernel"
-    if not kernels.any() or calls["start"][on_gpu].isna().any():
+    if not kernels.any() or calls["start"][on_gpu].isna().any() or not calls.attrs.get("is_whole", True):
         return []
     span = float((calls["start"] + calls["duration"])[on_gpu].max() - calls["start"][on_gpu].min())
     found = {"gpu_span": (span, "s")}
@@ -87,7 +87,10 @@ def _has_slow_first_calls(calls: pd.DataFrame) -> bool:
 
 def flags_of(calls: pd.DataFrame, warmup: int) -> tuple[str, ...]:
     """`calls` are all of a launch's."""
-    found = {SLOW_FIRST: _has_slow_first_calls(after_warmup(calls, warmup)), CAPPED: len(calls) > CAP}
+    found = {
+        SLOW_FIRST: _has_slow_first_calls(after_warmup(calls, warmup)),
+        CAPPED: len(calls) > CAP or not calls.attrs.get("is_whole", True),
+    }
     return tuple(flag for flag, is_raised in found.items() if is_raised)
 
 

@@ -106,7 +106,7 @@ def test_past_the_cap_it_says_so_and_the_averages_stay_exact(cli, program, machi
 @pytest.mark.parametrize(
     "name",
     [
-        *("ncu/nsys-export-2025.sqlite", "ncu/nsys-gpu-trace.csv", "ncu/nsys-stats-trace-spanish-locale.txt"),
+        *("ncu/nsys-export-2025.sqlite", "ncu/nsys-gpu-trace.csv"),
         *("ncu/text-new-mixed-time-units.txt", "ncu/details-new-rule-columns.csv", "ncu/sample-raw-german-locale.csv"),
         *(
             "nvprof/timeline_v11.nvvp",
@@ -122,6 +122,13 @@ def test_a_real_logs_calls_add_up_to_its_totals(cli, corpus, name):
     calls, rows = calls[calls["kind"] == "kernel"], rows[rows["pass_name"] == rows["pass_name"].iloc[-1]]
     assert len(calls) == rows["count"].sum() > 0
     assert calls["duration"].sum() == pytest.approx((rows["count"] * rows["mean"]).sum())
+
+
+def test_a_trace_that_was_cut_short_and_has_no_starts_gives_no_span(cli, corpus):
+    cli("import", corpus / "ncu/nsys-stats-trace-spanish-locale.txt", "--out", "o")
+    table, calls = sweeper.table("o"), sweeper.calls("o").query("kind == 'kernel'")
+    assert "gpu_span" not in table and "calls_capped" in table["flags"][0]
+    assert calls["repeat"].value_counts().to_dict() == {0: 9, 1: 3} and calls["start"].isna().all()
 
 
 def test_ncus_ranges_group_its_kernels(cli):

@@ -175,7 +175,7 @@ def test_the_default_campaign_estimates_the_same_pi_at_every_point_on_the_host(c
 )
 def test_each_sample_passes_its_own_check_on_the_host(cli, real, name, words):
     real("c++")
-    rows = cli("run", name, "passes=[summary]", "~geometry", "~build", *words, "--format", "json").json()
+    rows = cli("run", name, "passes=[summary]", "geometry=null", "~build", *words, "--format", "json").json()
     assert {(row["status"], row["errors"]) for row in rows} == {("ok", 0)}
 
 

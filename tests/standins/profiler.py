@@ -1,8 +1,8 @@
 """A stand-in for ncu, nvprof and nsys: it runs the program, and writes a log in that tool's form.
 
-The program plays the GPU by printing a line for each call: `KERNEL name nanoseconds [metric=value ...]`, where `grid`
-`block`, `start` and `stream` count as metrics; a name of `copy` is a copy to nsys. A metric that is neither given nor in USUAL is one that the GPU lacks. Kernel and call
-filters work as each tool's manual says.
+The program plays the GPU by printing a line for each call: `KERNEL name nanoseconds [metric=value ...]`, where `grid`,
+`block`, `start` and `stream` count as metrics. To nsys, the name `copy` is a copy. A metric that is neither given nor
+in USUAL is one that the GPU lacks. Kernel and call filters work as each tool's manual says.
 
 With STANDIN_REPLAY_<TOOL>, a recorded file is the log instead. STANDIN_SAYS_<TOOL>[_METRICS] is a complaint to print
 in place of results, and STANDIN_ALSO_<TOOL> one to print beside them. STANDIN_LACKS_<TOOL> lists options that an older
