@@ -7,12 +7,14 @@ from sweeper.gpu.occupancy import Occupancy, theoretical_occupancy
 from sweeper.version import __version__
 
 if TYPE_CHECKING:
-    from sweeper.api import calls, edit, explain, history, load, merge, output, read_log, run, table
+    from sweeper.api import best, calls, edit, explain, history, load, merge, output, read_log, run, table, view
+    from sweeper.process.host import region
 
 __all__ = [
     "Occupancy",
     "SweeperError",
     "__version__",
+    "best",
     "calls",
     "edit",
     "explain",
@@ -21,14 +23,20 @@ __all__ = [
     "merge",
     "output",
     "read_log",
+    "region",
     "run",
     "table",
     "theoretical_occupancy",
+    "view",
 ]
 
 
 def __getattr__(name: str) -> Any:
     """Import pandas only when it is needed, so that the command line starts at once."""
+    if name == "region":
+        from sweeper.process.host import region
+
+        return region
     if name in __all__:
         from sweeper import api
 

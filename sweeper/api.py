@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,10 @@ from sweeper.analysis.listed_calls import beside_parameters, calls_at
 from sweeper.analysis.pivot import table_of
 from sweeper.analysis.printed import output_at
 from sweeper.analysis.why import explain as why
+from sweeper.analysis.winners import winners_of
+from sweeper.build import functions
 from sweeper.config.axes import scalar
+from sweeper.config.schema import Campaign
 from sweeper.config.validate import load_campaign
 from sweeper.editor.editing import edit_store
 from sweeper.editor.merging import merge_stores
@@ -24,25 +27,67 @@ from sweeper.explainer import explained
 from sweeper.frames import without_categories
 from sweeper.importer.logged import rows_of
 from sweeper.model import Value
+from sweeper.process.host import is_hosting
 from sweeper.runner import run_campaign
 from sweeper.store.folder import Store
 from sweeper.store.stored import current_rows
+
+if TYPE_CHECKING:
+    from sweeper.report.page import InlineReport
 
 log = logging.getLogger("sweeper")
 
 PathLike = str | os.PathLike[str]
 
 
+def _with_function(campaign: Mapping[str, Any], words: list[str], out: PathLike | None) -> Campaign:
+    if not callable(function := campaign.get("function")):
+        return load_campaign(campaign, words)
+    if reference := functions.by_file(function):
+        return load_campaign({**campaign, "function": reference}, words)
+    (fingerprint, content), name = functions.pickled(function), functions.name_of(function)
+    store = Store(
+        Path(out) if out else Path("outputs", load_campaign({**campaign, "function": f".pickle:{name}"}, words).name)
+    )
+    found = load_campaign({**campaign, "function": f"{store.functions / fingerprint}.pickle:{name}"}, words)
+    store.layout_for(found.space.parameters, found.partition_by)
+    with store.writing(store.functions / f"{fingerprint}.pickle") as temporary:
+        temporary.write_bytes(content)
+    return found
+
+
 def run(
-    campaign: PathLike | None = None, overrides: Sequence[str] = (), *, out: PathLike | None = None
+    campaign: PathLike | Mapping[str, Any] | None = None, overrides: Sequence[str] = (), *, out: PathLike | None = None
 ) -> pd.DataFrame:
-    """Run or resume a campaign, given as a file or a bundled name, and return its `table`.
+    """Run or resume a campaign, given as a file, a bundled name or a dictionary, and return its `table`.
 
     Points that fail are rows of the table, not exceptions.
     """
+    if is_hosting():
+        raise SweeperError(
+            'The function\'s file calls sweeper.run when it is imported. Put that under `if __name__ == "__main__":`.'
+        )
     words = [overrides] if isinstance(overrides, str) else list(overrides or ())
-    outcome = run_campaign(load_campaign(Path(campaign) if campaign else None, words), Path(out) if out else None)
+    if callable(campaign):
+        raise SweeperError('Put the function in a campaign: sweeper.run({"function": f, "params": {...}}).')
+    if isinstance(campaign, Mapping):
+        found = _with_function(campaign, words, out)
+    else:
+        found = load_campaign(Path(campaign) if campaign else None, words)
+    outcome = run_campaign(found, Path(out) if out else None)
     return table_of(outcome.store, outcome.rows).public()
+
+
+def view(directory: PathLike) -> "InlineReport":
+    """The report, which a notebook displays in its cell."""
+    from sweeper.report.page import InlineReport, page
+
+    return InlineReport(page(Store.open(Path(directory))))
+
+
+def best(directory: PathLike) -> list[dict[str, Any]]:
+    """The winning parameters for each problem and device. As `sweeper best --format json`."""
+    return winners_of(Store.open(Path(directory))).records
 
 
 def load(directory: PathLike) -> pd.DataFrame:

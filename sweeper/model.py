@@ -17,6 +17,7 @@ Details = Mapping[str, Mapping[str, Sequence[Any]]]  # for each side table, its 
 CPU = "cpu"  # the device of a launch with no GPU
 NO_PROFILER = "none"
 LINE = "line"  # the `kind` of a row for one of the lines that a program printed
+POINT_RANGE, REGION_RANGE = "sweeper-point", "sweeper-region"  # NVTX ranges, in a process that has many points
 IMPORTED = "imported"  # the `revision` and `options` of rows that came from a user's own logs
 
 
@@ -130,6 +131,8 @@ class Profile:
     pid: str | None = None
     rank: int | None = None
     details: Details = field(default_factory=dict)
+    part: int | None = None  # which of its points, where a process has many
+    in_region: bool = False  # of that point
     calls: "pd.DataFrame | None" = field(default=None, compare=False)  # where the tool tells of each
 
 
@@ -194,3 +197,8 @@ class Goal:
     built_with: Sequence[str] = ()  # the parameters that reach the build
     scales_with: str | None = None  # the baseline's parameter, if it counts GPUs or ranks
     warmup_calls: int = 0
+    others: Mapping[str, bool] = field(default_factory=dict)  # further objectives, and whether each is maximised
+
+    @property
+    def objectives(self) -> dict[str, bool]:
+        return {self.objective: self.maximize, **self.others}

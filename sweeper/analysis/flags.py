@@ -27,6 +27,7 @@ ADVICE = {
     CAPPED: f"have only their first calls kept, up to {CAP:,} or the log's end. Their averages are of all.",
     "mixed_shapes": "pool calls of several grid or block sizes. sweeper.load has each size's own rows.",
     "incomplete": "lack some of their measurements: see the message column, or `sweeper status`.",
+    "no_energy": "have no energy: see the message column. It takes a GPU with NVML's counter, and a launch of 1 s.",
     "missing_capture": "did not print a number that capture looks for.",
     "program_failed": "come from a program that failed after its kernels were measured.",
 }

@@ -4,6 +4,9 @@ In each repeat it is a point's total kernel time, or its wall time where no prof
 the point's longest kernel, or the sum over its printed lines. Over the repeats it is their trimmed mean.
 """
 
+from dataclasses import replace
+
+import numpy as np
 import pandas as pd
 
 from sweeper.analysis.statistics import Estimate, estimate
@@ -11,6 +14,7 @@ from sweeper.analysis.table import Table
 from sweeper.frames import group_numbers
 from sweeper.model import LINE
 from sweeper.space.expression import Expression
+from sweeper.space.pareto import on_front
 
 
 def by_repeat(table: Table, metric: str, *, in_total: bool = False) -> pd.DataFrame:
@@ -66,6 +70,34 @@ def of_points(table: Table) -> pd.DataFrame:
     return values.assign(row=values["row"].map(counted)).groupby(["row", "repeat"], as_index=False, sort=False).sum()
 
 
+def as_sole(table: Table, name: str) -> Table:
+    """The same table, with one of its objectives as the only one."""
+    return replace(table, goal=replace(table.goal, objective=name, maximize=table.goal.objectives[name], others={}))
+
+
+def column_of(table: Table, name: str) -> str:
+    """That has each point's value of an objective."""
+    return "_objective" if name == table.goal.objective else f"_objective_{name}"
+
+
+def _add_front(table: Table) -> None:
+    frame = table.frame
+    for name in table.goal.others:
+        own = pd.Series(estimates(table, of_points(as_sole(table, name))).value).reindex(frame.index)
+        frame[column_of(table, name)] = own.groupby(frame["_measurement"]).transform("max")
+    frame["_pareto"] = on_pareto_front(table)
+
+
+def on_pareto_front(table: Table) -> pd.Series:
+    """For each row, among the points of its problem."""
+    frame, objectives = table.frame, table.goal.objectives
+    costs = frame[[column_of(table, name) for name in objectives]].to_numpy(dtype=float)
+    costs, found = costs * [-1 if maximize else 1 for maximize in objectives.values()], np.zeros(len(frame), dtype=bool)
+    for at in frame.groupby(group_numbers(frame, table.problem_columns)).indices.values():
+        found[at] = on_front(costs[at])
+    return pd.Series(found, frame.index)
+
+
 def add(table: Table) -> None:
     """Gives each row its point's `_objective`, and its `_rank` from 1 among the points of its problem.
 
@@ -79,3 +111,5 @@ def add(table: Table) -> None:
         each_row = by_repeat(table, table.objective).groupby("row")["value"]
         frame["_spread"] = (each_row.std() / each_row.mean().abs()).mask(each_row.std() == 0, 0.0)
     frame["_objective"], frame["_rank"] = (each.groupby(frame["_measurement"]).transform("max") for each in (own, rank))
+    if table.goal.others:
+        _add_front(table)

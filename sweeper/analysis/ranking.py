@@ -11,6 +11,7 @@ from sweeper.errors import counted
 from sweeper.frames import group_numbers
 from sweeper.text.display import listed, printable, quantity
 
+_ON_FRONT = 12  # points and problems, that are named in words
 MAX_PROBLEMS = 200  # that are given an answer in words
 
 
@@ -48,14 +49,42 @@ def best_points(table: Table) -> list[Best]:
     return found
 
 
+def front(table: Table) -> pd.DataFrame:
+    """The first row of each winner: of each problem, its best point or its Pareto front, by the first objective."""
+    points, problems = ranked(table), group_numbers(table.frame, table.problem_columns)
+    wins = objective.on_pareto_front(table)[points.index] if table.goal.others else ~problems[points.index].duplicated()
+    return points.loc[problems[points.index[wins]].sort_values(kind="stable").index]
+
+
+def front_in_words(table: Table) -> list[str]:
+    if not table.goal.others:
+        return []
+    points, lines = front(table), []
+    free = [name for name in table.varying if name not in table.goal.per]
+    for _, own in list(points.groupby(group_numbers(points, table.problem_columns)))[:_ON_FRONT]:
+        where = problem_of(table, own.index[0])
+        lines.append(f"The Pareto front{' ' if where else ''}{where}, where no point is better in every objective:")
+        for row in own.index[:_ON_FRONT]:
+            values = (
+                f"{name} {quantity(own.at[row, objective.column_of(table, name)], table.unit_of(name))}"
+                for name in table.goal.objectives
+            )
+            lines.append(f"  {table.point(row, free)}: {', '.join(values)}")
+        if len(own) > _ON_FRONT:
+            lines.append(f"  ... and {len(own) - _ON_FRONT:,} others, which `sweeper best` lists.")
+    return lines
+
+
 def why_no_best(table: Table) -> str | None:
     """Where points were launched and worked, but none has a value to be ranked by."""
     sound = table.frame[(table.frame["status"] == "ok") & table.frame["_launched"] & ~table.frame["_unranked"]]
-    if table.objective == "duration" or sound.empty or sound["_objective"].notna().any():
+    lacking = [name for name in table.goal.objectives if sound[objective.column_of(table, name)].isna().all()]
+    if sound.empty or not (lacking := [name for name in lacking if name != "duration"]):
         return None
     numeric = [name for name in table.metrics if sound[name].dtype.kind == "f" and sound[name].notna().any()]
     return (
-        f"There is no best point: none has a number for the objective, {table.goal.objective}. Choose a profiler and "
+        f"There is no {'Pareto front' if table.goal.others else 'best point'}: none has a number for the objective, "
+        f"{lacking[0]}. Choose a profiler and "
         f"passes that measure it, or one of {', '.join(numeric[:8])}."
     )
 
@@ -80,7 +109,8 @@ def problem_of(table: Table, row: int) -> str:
 
 def heading_of(table: Table, best: Best) -> str:
     """A point with no rival is not the best."""
-    heading = "The only result" if best.rivals == 1 else "One of equals" if best.twins + 1 == best.rivals else "Best"
+    first = f"Best in {table.goal.objective} alone" if table.goal.others else "Best"
+    heading = "The only result" if best.rivals == 1 else "One of equals" if best.twins + 1 == best.rivals else first
     return f"{heading} {problem_of(table, best.row)}".strip()
 
 

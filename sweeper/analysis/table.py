@@ -19,7 +19,12 @@ LEADING = ("name", "device", "profiler", "arch", "status")
 TRAILING = ("shape", "flags", "message")
 OF_TIME = ("spread", "repeats", "calls", "total", "share")
 OF_BASELINE = ("speedup", "speedup_low", "speedup_high", "verdict")
-SUMMARIES = (*OF_TIME, "objective", *OF_BASELINE)  # held with a leading _, since a metric may have such a name
+SUMMARIES = (
+    *OF_TIME,
+    "objective",
+    "pareto",
+    *OF_BASELINE,
+)  # held with a leading _, since a metric may have such a name
 
 
 @dataclass
@@ -53,6 +58,9 @@ class Table:
         """Those worth a column. Where nothing else was timed, `duration` is the wall time already."""
         repeated = "wall_time" in self.units and self.frame["wall_time"].equals(self.frame.get("duration"))
         return [name for name in self.units if name != "wall_time" or not repeated or name == self.objective]
+
+    def unit_of(self, objective: str) -> str:
+        return self.units.get(self.renamed.get(objective, objective), "")
 
     def metric(self, name: str) -> str:
         if name not in self.units:
@@ -126,7 +134,12 @@ class Table:
             for name in (*beside, *(OF_TIME[1:] if metric == "duration" else ())):
                 shown |= summaries[name]
         shown |= {name: frame[name] for name in TRAILING}
-        for name in ("objective", "spread", *(OF_BASELINE if self.goal.baseline else ())):
+        for name in (
+            "objective",
+            "spread",
+            *(OF_BASELINE if self.goal.baseline else ()),
+            *(["pareto"] if self.goal.others else ()),
+        ):
             if name != "spread" or "duration" in shown:
                 shown |= summaries[name]
         return without_categories(pd.DataFrame({name: column.reindex(frame.index) for name, column in shown.items()}))

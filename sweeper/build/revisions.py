@@ -1,6 +1,7 @@
 """Finds each point's program, and hashes all that its results depend on into a revision."""
 
 import functools
+import json
 import os
 import re
 import shutil
@@ -63,7 +64,14 @@ class Revisions:
     def _launch_inputs(self, values: Values) -> tuple[list[str], list[Path]]:
         campaign, known, files = self._campaign, self._campaign.placeholders(values), []
         parts = campaign.command.render(known) or [""]
-        if parts[0] != _BUILT:
+        if function := campaign.function:
+            if not (file := campaign.root / function.file).is_file():
+                raise SweeperError(f"function: the file '{function.file}' does not exist in {campaign.root}.")
+            is_pickle = file.suffix == ".pickle"  # which is named by what it holds
+            files += [] if is_pickle else [file]
+            arguments = json.dumps(campaign.arguments(values), sort_keys=True)
+            parts = [file.stem if is_pickle else self._sources.hash(file), function.name, arguments]
+        elif parts[0] != _BUILT:
             if script := self.script(parts, known):
                 files.append(script[1])
                 parts[script[0]] = self._sources.hash(script[1])

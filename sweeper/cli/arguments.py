@@ -54,6 +54,12 @@ _COMMANDS = {
         "sweeper explain outputs/transpose",
         "sweeper explain outputs/transpose best way=naive,rows=8 --measure",
     ),
+    "best": (
+        "best:best",
+        "Give the winning parameters, for a build or a program to use.",
+        "sweeper best outputs/matmul --format json",
+        "sweeper best outputs/matmul --format header > tuned.h",
+    ),
     "report": (
         "results:report",
         "Write DIR/report.html: one page of charts that works offline.",
@@ -124,7 +130,7 @@ def _add_options(name: str, parser: argparse.ArgumentParser) -> None:
         add("-m", "--multirun", "--resolve", action="store_true", help=argparse.SUPPRESS)  # Hydra habits; always so
         add("-cn", "--config-name", help=argparse.SUPPRESS)
         add("-cp", "-cd", "--config-path", "--config-dir", default="", help=argparse.SUPPRESS)
-    if name in ("status", "cancel", "show", "output", "calls", "explain", "report", "edit"):
+    if name in ("status", "cancel", "show", "output", "calls", "explain", "best", "report", "edit"):
         add("directory", metavar="DIR")
     if name in ("history", "merge"):
         add("directories", nargs="+", metavar="DIR")
@@ -163,6 +169,10 @@ def _add_options(name: str, parser: argparse.ArgumentParser) -> None:
         add("other", nargs="?", metavar="OTHER", help="a second point, to set against the first")
         add("--measure", action="store_true", help="first collect metrics=explain at just these points")
         add("--parameters", action="store_true", help="only say what each parameter does")
+    elif name == "best":
+        add("--where", action="append", metavar="CONDITION", help="the best of the points where this holds")
+        add("--name", help="the header's namespace (default: CAMPAIGN_best), or the variables' prefix (default: BEST)")
+        add("--format", choices=("table", "csv", "json", "markdown", "header", "env"), default="table")
     elif name == "report":
         add("--output", metavar="FILE", help="write it here instead")
     elif name == "compare":
@@ -206,7 +216,7 @@ def _add_options(name: str, parser: argparse.ArgumentParser) -> None:
         add("--metric", help="default: the objective")
         add("--threshold", default="2%", help="the smallest change that matters: 5%% or 0.05 (default: 2%%)")
         add("--format", choices=("table", "csv", "json", "markdown", "junit"), default="table")
-    elif name not in ("init", "cancel", "output", "report", "import", "merge", "edit"):
+    elif name not in ("init", "cancel", "output", "best", "report", "import", "merge", "edit"):
         add("--format", choices=("table", "csv", "json", "markdown"), default="table")
 
 

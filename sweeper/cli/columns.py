@@ -123,12 +123,13 @@ def choose(
 ) -> Chosen:
     """With `metrics`, just those. With a `width`, as many others as fit in it."""
     frame, units = _worth_showing(table, metrics, width, extremes=extremes), table.all_units
+    objectives = [table.renamed.get(name, name) for name in table.goal.objectives]
     others = _by_interest(
         table,
         [
             name
             for name in table.metrics
-            if name in frame and name != table.objective and not metrics and not is_percentile(name)
+            if name in frame and name not in objectives and not metrics and not is_percentile(name)
         ],
     )
     constants = _constants(table, frame, others)

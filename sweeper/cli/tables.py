@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from sweeper.analysis import baseline, flags
-from sweeper.analysis.ranking import Best, best_points, in_words, ranked, unanswered, why_no_best
+from sweeper.analysis.ranking import Best, best_points, front_in_words, in_words, ranked, unanswered, why_no_best
 from sweeper.analysis.table import Table
 from sweeper.analysis.why.findings import findings
 from sweeper.analysis.why.kernels import Kernels
@@ -74,6 +74,7 @@ def print_results(
     if len(bests) > _BESTS:
         notes.append(f"... and {len(bests) - _BESTS} or more other problems.")
     notes += [
+        *front_in_words(table),
         *failed_problems,
         *filter(None, [why_no_best(table)]),
         *baseline.in_words(table),

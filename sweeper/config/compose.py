@@ -23,8 +23,11 @@ _ROWS = "\0rows"  # stands for the rows of `points`, and can name no file
 _PARAMETER = re.compile(r"(?<!\\)\$\{(?:params|derive)\.(\w+)\}")
 
 
-def compose(path: Path | None, overrides: Sequence[Override], command: Sequence[str]) -> dict[str, Any]:
-    written = read_yaml(path) if path else {}
+def compose(
+    path: Path | None, overrides: Sequence[Override], command: Sequence[str], given: dict[str, Any] | None = None
+) -> dict[str, Any]:
+    """`given` stands in for a file."""
+    written = read_yaml(path) if path else given or {}
     if not isinstance(written, dict):
         raise SweeperError(f"{path}: a campaign is a mapping of keys, and needs at least command: ./program.")
     with under(str(path or "")):
@@ -48,7 +51,7 @@ def _compose(written: dict[str, Any], path: Path | None, overrides: Sequence[Ove
         raise SweeperError(HYDRA_ADVICE)
     composer = Composer(path.absolute().parent if path else Path.cwd())
     listed = {str(group).split()[-1] for entry in defaults if isinstance(entry, dict) for group in entry}
-    choices = [each for each in overrides if path and _chooses(composer, each, listed)]
+    choices = [each for each in overrides if (path or defaults) and _chooses(composer, each, listed)]
     for each in overrides:
         if "," in each.text and (each in choices or each.key in ("profiler", "executor")):
             raise SweeperError(f"{each.key}={each.text}: only params are swept. Run once for each choice.")

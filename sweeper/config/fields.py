@@ -1,6 +1,7 @@
 """How a config key is declared, and the readers of its values. Each error names the key and quotes the value."""
 
 import dataclasses
+import keyword
 import re
 from collections.abc import Callable, Collection
 from typing import Any, Literal, TypeVar
@@ -31,7 +32,7 @@ def key(read: Callable[[Any], T], default: T, **how: Any) -> T:
 
 
 def keys_of(section: Any) -> dict[str, Key]:
-    return {field.name: field.metadata["key"] for field in dataclasses.fields(section) if field.metadata}
+    return {field.name.rstrip("_"): field.metadata["key"] for field in dataclasses.fields(section) if field.metadata}
 
 
 def read_section(section: type[T], written: Any, **others: Any) -> T:
@@ -42,7 +43,7 @@ def read_section(section: type[T], written: Any, **others: Any) -> T:
             raise SweeperError(f"'{name}' is not a key.{did_you_mean(name, keys)}")
         if value is not None:
             with under(name):
-                values[name] = keys[name].read(value)
+                values[f"{name}_" if keyword.iskeyword(name) else name] = keys[name].read(value)
     return section(**values, **others)
 
 

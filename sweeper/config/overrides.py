@@ -24,6 +24,8 @@ class Override:
         form = KEYS[top].override if top in KEYS else "value"
         if inner and form == "sweeps":
             return self.text  # read as sweep grammar, just as in a file
+        if self.key == "search.from":
+            form = "text"
         if form == "patterns" and re.match(r"\{\s*(pattern|take|decimal)\s*:", self.text):
             return _value(self.text, "value")
         return _value(self.text, {"texts": "text", "patterns": "pattern"}.get(form, form) if inner else form)

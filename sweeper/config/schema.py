@@ -14,7 +14,7 @@ from sweeper.config import fields, sections
 from sweeper.config.axes import axis_values, scalar
 from sweeper.config.fields import by_name, each, key, keys_of, text, whole
 from sweeper.config.points import Rows, inline_points
-from sweeper.config.sections import Build, Calls, Capture, Geometry, Repeats, Search
+from sweeper.config.sections import Build, Calls, Capture, Function, Geometry, Repeats, Search
 from sweeper.config.template import Command, Template, Values
 from sweeper.errors import SweeperError
 from sweeper.model import AsTyped, Value, value_of
@@ -44,6 +44,7 @@ class Campaign:
     partition_by: tuple[str, ...] | None = key(each(text), None, override="list")
 
     command: Command = key(fields.command, Command(), override="text")
+    function: Function | None = key(sections.function, None, override="text")
     prefix: Command = key(fields.command, Command(), override="text")
     env: Mapping[str, Template] = key(sections.environment, {}, override="texts")
     cwd: Template | None = key(fields.template, None, override="text")
@@ -68,8 +69,9 @@ class Campaign:
     capture: Mapping[str, Capture] = key(by_name(sections.capture), {}, override="patterns")
     check: tuple[Expression, ...] = key(each(fields.expression), (), override="text")
     fail_if: re.Pattern[str] | None = key(fields.pattern, None, override="pattern")
-    objective: str = key(text, "duration")
-    maximize: bool = key(fields.flag, False)
+    observe: tuple[str, ...] = key(each(fields.one_of(sections.OBSERVED, "something to observe")), (), override="list")
+    objective: tuple[str, ...] = key(sections.objectives, ("duration",), override="list")
+    maximize: bool | tuple[str, ...] = key(sections.maximized, cast("bool | tuple[str, ...]", False), override="list")
     baseline: Mapping[str, Value] = key(by_name(lambda value: cast("Value", value_of(scalar(value)))), {})
 
     gpus: int | Template = key(sections.gpus, cast("int | Template", 1))
@@ -130,6 +132,18 @@ class Campaign:
             known_here.update(zip(names, spelt.get(tuple(values[name] for name in names), ()), strict=False))
         return known_here
 
+    def arguments(self, values: Values) -> dict[str, Value | None]:
+        """For `function`. 100.0 stays a real number."""
+        spelt = self.placeholders(values)
+        is_real = {name for name in values if isinstance(spelt[name], AsTyped) and "." in str(spelt[name])}
+        return {name: float(str(spelt[name])) if name in is_real else value for name, value in values.items()}
+
+    @property
+    def optional_arguments(self) -> list[str]:
+        """The values that `function` need not take, since they are derived or have another use."""
+        parts = self.prefix, self.cwd, self.stdin, self.gpus, *self.env.values(), *self.inputs, *self.derive.values()
+        return sorted({*self.derived_values, *(name for part in parts for name in getattr(part, "names", ()))})
+
     def gpus_at(self, values: Values) -> int:
         if isinstance(self.gpus, int):
             return self.gpus
@@ -159,10 +173,17 @@ class Campaign:
             return self.metrics
         return () if self.optional_metrics else ("achieved_occupancy",)
 
+    def is_maximised(self, objective: str) -> bool:
+        return self.maximize if isinstance(self.maximize, bool) else objective in self.maximize
+
+    @property
+    def observed_metrics(self) -> set[str]:
+        return {metric for name in self.observe for metric in sections.OBSERVED[name]}
+
     @cached_property
     def objective_needs(self) -> set[str]:
-        """The measured metrics that the objective is made of."""
-        needed = {self.objective}
+        """The measured metrics that the objectives are made of."""
+        needed = set(self.objective)
         for name, expression in reversed(self.derived_metrics.items()):
             if name in needed:
                 needed = needed - {name} | expression.names

@@ -17,6 +17,7 @@ from sweeper.space.strategies import STRATEGIES
 
 MAX_REPEATS = MAX_CALLS = 10_000
 TAKES = ("last", "first", "min", "max", "mean", "sum", "text")
+OBSERVED = {"energy": ("energy", "power", "sm_clock", "temperature")}  # the metrics that each choice of `observe` gives
 _DECIMALS = {"point": ".", "comma": ","}
 
 
@@ -110,6 +111,7 @@ class Search:
     budget: int = key(whole(1), 0)
     seed: int = key(whole(0), 0)
     strategy: str = key(one_of(STRATEGIES, "a strategy"), "model")
+    from_: str | None = key(text, None)  # a store, whose results guide it
 
 
 def search(value: Any) -> Search:
@@ -154,6 +156,35 @@ class Capture:
 
 def capture(value: Any) -> Capture:
     return read_section(Capture, value if isinstance(value, dict) else {"pattern": value})
+
+
+@dataclass(frozen=True)
+class Function:
+    file: str
+    name: str
+
+
+def function(value: Any) -> Function:
+    file, _, name = text(value).rpartition(":")
+    if not file.endswith((".py", ".pickle")) or not all(part.isidentifier() for part in name.split(".")):
+        raise SweeperError(f"'{value}' is not a file and a function's name, such as bench.py:matmul.")
+    return Function(file, name)
+
+
+def objectives(value: Any) -> tuple[str, ...]:
+    if not (names := tuple(dict.fromkeys(each(text)(value)))):
+        raise SweeperError("the list is empty. Name a metric, such as duration.")
+    return names
+
+
+def maximized(value: Any) -> bool | tuple[str, ...]:
+    """All the objectives, none, or those named."""
+    if isinstance(value, list):
+        return each(text)(value)
+    try:
+        return fields.flag(value)
+    except SweeperError:
+        return (text(value),)
 
 
 def gpus(value: Any) -> int | Template:

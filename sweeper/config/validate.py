@@ -4,17 +4,20 @@ import dataclasses
 import json
 import logging
 import re
-from collections.abc import Collection, Iterator, Sequence
+import sys
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from sweeper import bundled, passes
 from sweeper.config import fields
 from sweeper.config.compose import compose
+from sweeper.config.from_python import plain
 from sweeper.config.overrides import parse_override
 from sweeper.config.points import points_file
-from sweeper.config.schema import BUILT_INS, KEYS, Campaign
-from sweeper.config.template import Template
+from sweeper.config.schema import BUILT_INS, KEYS, MPI_LAUNCHERS, Campaign
+from sweeper.config.sections import Function
+from sweeper.config.template import Command, Template
 from sweeper.config.yaml_file import map_text
 from sweeper.errors import SweeperError, did_you_mean, under
 from sweeper.model import NO_PROFILER, as_text, fits_a_float, identity, value_of
@@ -22,11 +25,19 @@ from sweeper.model import NO_PROFILER, as_text, fits_a_float, identity, value_of
 log = logging.getLogger("sweeper")
 
 
-def load_campaign(name: str | Path | None, words: Sequence[str] = (), command: Sequence[str] = ()) -> Campaign:
-    """From a file or a bundled campaign's name, overrides, and the command after --."""
+def load_campaign(
+    name: str | Path | Mapping[str, Any] | None, words: Sequence[str] = (), command: Sequence[str] = ()
+) -> Campaign:
+    """From a file or a bundled campaign's name or a dictionary; overrides; and the command after --."""
     overrides = list(map(parse_override, words))
+    if isinstance(name, Mapping):
+        return _validate(compose(None, overrides, command, plain(name)), None, "")
     given = {override.key: override.text for override in overrides}
-    name = name or given.get("campaign") or (None if command or "command" in given else bundled.DEFAULT_CAMPAIGN)
+    name = (
+        name
+        or given.get("campaign")
+        or (None if command or given.keys() & {"command", "function"} else bundled.DEFAULT_CAMPAIGN)
+    )
     path = _find(name) if name else None
     config = compose(path, [override for override in overrides if override.key != "campaign"], command)
     with under(str(name or "")):
@@ -55,9 +66,11 @@ def _validate(config: dict[str, Any], path: Path | None, source: str) -> Campaig
         with under("points"):
             resolved["points"] = points_file(root / config["points"], _names_in(config))
     campaign = fields.read_section(Campaign, resolved, source=source, resolved=resolved)
+    if campaign.function:
+        campaign = _calling(campaign, campaign.function)
     if not campaign.command.words:
         raise SweeperError("command is missing. Add command: ./program {n}, or put the program after --.")
-    program = Path(campaign.command.words[0].text).stem
+    program = campaign.function.name if campaign.function else Path(campaign.command.words[0].text).stem
     name = campaign.name or (path.stem if path else program if re.fullmatch(r"[^{}]+", program) else "sweep")
     if not re.fullmatch(r"[^/\\]*[^/\\.][^/\\]*", name):
         raise SweeperError(f"name: '{name}' cannot name a folder. Use --out to choose where the results go.")
@@ -67,6 +80,15 @@ def _validate(config: dict[str, Any], path: Path | None, source: str) -> Campaig
     _check_combinations(campaign)
     _check_baseline(campaign)
     return campaign
+
+
+def _calling(campaign: Campaign, function: Function) -> Campaign:
+    """Its program is this Python."""
+    for key in (key for key in ("command", "build", "host_build") if campaign.resolved.get(key)):
+        raise SweeperError(f"function takes the place of {key}. Remove one.")
+    if campaign.prefix.words and Path(campaign.prefix.words[0].text).stem in MPI_LAUNCHERS:
+        raise SweeperError("function cannot be run in several ranks. Make it a script, and use command.")
+    return dataclasses.replace(campaign, command=Command((Template(sys.executable),)))
 
 
 def as_written(campaign: Campaign) -> dict[str, Any]:
@@ -143,7 +165,7 @@ def _check_names(campaign: Campaign) -> None:
     if isinstance(campaign.gpus, Template):
         _require("gpus", campaign.gpus.names, values, "{{{}}}")
         used |= campaign.gpus.names
-        if campaign.most_gpus > 1 and campaign.objective == "duration" and campaign.profiler != NO_PROFILER:
+        if campaign.most_gpus > 1 and "duration" in campaign.objective and campaign.profiler != NO_PROFILER:
             log.warning(
                 "duration adds up one process's kernels on all its GPUs, so more GPUs may not lower it. To see "
                 "scaling, use objective=wall_time or a time that the program prints."
@@ -151,12 +173,12 @@ def _check_names(campaign: Campaign) -> None:
     for shape in campaign.geometry.values():
         for size in (*shape.grid, *shape.block, shape.shared):
             _require("geometry", size.names, values, "{}")
-    for check in campaign.check:
+    for check in () if campaign.function else campaign.check:  # a function may return any name
         _require("check", check.names, [*values, *campaign.capture], "{}")
     for name, expression in reversed(list(space.derive.items())):
         used |= expression.names if name in used else set()
     for name in space.parameters:
-        if name not in used and len(space.parameters[name]) > 1:
+        if not campaign.function and name not in used and len(space.parameters[name]) > 1:
             log.warning(
                 f"The parameter '{name}' is unused: its values all run the same thing. Add {{{name}}} to command."
             )
@@ -165,6 +187,11 @@ def _check_names(campaign: Campaign) -> None:
 def _check_combinations(campaign: Campaign) -> None:
     if not campaign.passes:
         raise SweeperError(f"passes is empty. Choose from {', '.join(passes.KINDS)}.")
+    if isinstance(campaign.maximize, tuple):
+        with under("maximize"):
+            fields.each(fields.one_of(campaign.objective, "an objective"))(list(campaign.maximize))
+    for name in campaign.observed_metrics & {*campaign.capture, *campaign.derived_metrics}:
+        raise SweeperError(f"'{name}' is one of the metrics that observe gives. Give your own another name.")
     if campaign.shard and campaign.search:
         raise SweeperError("shard cannot be combined with search, which chooses its own points. Remove one.")
     if campaign.search and not campaign.launches:

@@ -10,6 +10,7 @@ from sweeper.errors import SweeperError, counted, under
 from sweeper.executors.base import Executed, Executor
 from sweeper.executors.pool import Pool
 from sweeper.measure import provenance
+from sweeper.measure.function_worker import FunctionWorker
 from sweeper.measure.pace import Pace
 from sweeper.measure.programs import Programs
 from sweeper.measure.setup import Setup, choose_setup
@@ -108,7 +109,8 @@ class Local(Executor):
         try:
             with launcher.watching(), Writer(store, run) as writer, under(campaign.source):
                 trial, pace = Trial(writer, planner.stored.worked, retrying=campaign.retry), Pace()
-                workers = [Worker(store, programs, launcher, trial, pace, gpus) for gpus in setup.workers]
+                kind = FunctionWorker if campaign.function else Worker
+                workers = [kind(store, programs, launcher, trial, pace, gpus) for gpus in setup.workers]
                 Pool(planner, launcher).run(workers)
                 if not launcher.stopping:
                     trial.close()

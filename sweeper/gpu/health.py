@@ -9,6 +9,7 @@ from sweeper.gpu.devices import Gpu, optional
 
 # From nvml.h: hardware slowdown, software and hardware thermal slowdown, and the power brake; the software power cap.
 _SLOWDOWN, _POWER_CAP = 0x08 | 0x20 | 0x40 | 0x80, 0x04
+_DIE = 0  # NVML_TEMPERATURE_GPU
 
 
 def _read(gpu: Gpu, query: str, *arguments: object) -> Any:
@@ -88,3 +89,16 @@ def is_lost(gpu: Gpu) -> bool:
     except pynvml.NVMLError as error:
         return bool(error.value == pynvml.NVML_ERROR_GPU_IS_LOST)
     return False
+
+
+def joules(gpu: Gpu) -> float | None:
+    """Since the driver was loaded. Only Volta and later have this counter."""
+    millijoules = _read(gpu, "TotalEnergyConsumption")
+    return None if millijoules is None else millijoules / 1000
+
+
+def clock_and_temperature(gpu: Gpu) -> dict[str, float]:
+    """In Hz and degrees Celsius."""
+    megahertz, degrees = _read(gpu, "ClockInfo", pynvml.NVML_CLOCK_SM), _read(gpu, "Temperature", _DIE)
+    found = {"sm_clock": megahertz and megahertz * 1e6, "temperature": degrees}
+    return {name: float(value) for name, value in found.items() if value is not None}

@@ -1,7 +1,8 @@
 """The exact command, environment and folders of one launch."""
 
+import json
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sweeper.build.revisions import Revisions
@@ -10,6 +11,7 @@ from sweeper.config.template import Values
 from sweeper.measure import rank
 from sweeper.measure.setup import Setup
 from sweeper.model import Pass
+from sweeper.process import host
 from sweeper.profilers import PROFILERS
 from sweeper.profilers.base import Request
 from sweeper.profilers.metrics import is_open_ended, needs_timeline
@@ -42,19 +44,32 @@ def request_for(campaign: Campaign, setup: Setup, pass_: Pass, logs: str, stem: 
         calls=campaign.calls if counting else None,
         extra=campaign.profiler_args.get(pass_.name, ()),
         keep_report=campaign.keep_reports and counting,
+        has_parts=bool(campaign.function),
         each_call=bool(campaign.calls.warmup) or needs_timeline(campaign),
         help=setup.helps.get(pass_.profiler, ""),
     )
 
 
 def launch_for(
-    revisions: Revisions, setup: Setup, pass_: Pass, values: Values, binary: str, logs: str, scratch: str
+    revisions: Revisions,
+    setup: Setup,
+    pass_: Pass,
+    values: Values,
+    binary: str,
+    logs: str,
+    scratch: str,
+    *,
+    only_regions: bool = False,
 ) -> Launch:
     campaign = revisions.specs.campaign
     known = campaign.placeholders(values, binary=binary, scratch=scratch, arch=setup.arch)
     program = campaign.command.render(known)
     name = program[0].replace("\\", "/").rpartition("/")[2]
-    if program[0] != binary:
+    if function := campaign.function:
+        job = json.dumps({"points": [campaign.arguments(values)], "optional": campaign.optional_arguments})
+        name = function.name
+        program += ["-u", "-m", host.__name__, str(campaign.root / function.file), name, job]
+    elif program[0] != binary:
         if script := revisions.script(program, known):
             at, path = script
             name, program[at] = path.name, str(path) if campaign.cwd else program[at]
@@ -67,6 +82,7 @@ def launch_for(
     if pass_.kind.tool:
         ranked = any(Path(word).name.partition(".")[0] in MPI_LAUNCHERS for word in prefix)
         request = request_for(campaign, setup, pass_, logs, f"{pass_.name}-{rank.PLACEHOLDER}" if ranked else "")
+        request = replace(request, only_regions=True) if only_regions else request
         tool = [setup.tools[pass_.profiler], *PROFILERS[pass_.profiler].command(request)]
         env |= PROFILERS[pass_.profiler].environment(tool[0])
         if ranked:

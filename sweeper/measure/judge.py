@@ -10,6 +10,11 @@ from sweeper.process.output import Output
 _OK = Verdict()
 
 
+def how_it_ended(code: int) -> str:
+    signals = {-int(number): f"was killed by {number.name}" for number in signal.Signals}
+    return signals.get(code, f"exited with {code}")
+
+
 def judge(campaign: Campaign, ended: Exit, output: Output, diagnosis: Diagnosis | None) -> Verdict:
     if ended.timed_out:
         return Verdict("timeout", f"it ran past the timeout of {campaign.timeout:g} s")
@@ -19,8 +24,7 @@ def judge(campaign: Campaign, ended: Exit, output: Output, diagnosis: Diagnosis 
     if diagnosis and diagnosis.scope is not Scope.WARNING and not (ended.code and diagnosis.scope is Scope.EMPTY):
         return Verdict("failed", str(diagnosis))
     if ended.code:
-        signals = {-int(number): f"was killed by {number.name}" for number in signal.Signals}
-        how = signals.get(ended.code, f"exited with {ended.code}")
+        how = how_it_ended(ended.code)
         return Verdict("failed", f"the program {how}: {output.last_line}" if output.last_line else f"the program {how}")
     return Verdict("ok", str(diagnosis), ("incomplete",)) if diagnosis else _OK
 

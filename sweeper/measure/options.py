@@ -8,11 +8,11 @@ from sweeper.config.schema import Campaign
 from sweeper.measure.tools import Tools
 from sweeper.model import NO_PROFILER, Pass
 from sweeper.passes import KINDS, PLAIN, STATIC, SUMMARY, TRACE, PassKind, Role
-from sweeper.profilers.metrics import is_open_ended, needs_timeline, requested
+from sweeper.profilers.metrics import is_open_ended, needs_timeline, of_process, requested, returned
 
 _OF_OUTPUT = ("capture", "check", "fail_if")
 OF_CALLS = ("warmup_calls", "timeline")
-_READING = (*_OF_OUTPUT, *OF_CALLS)  # these change how a launch is read, and not what is launched
+_READING = (*_OF_OUTPUT, "returned", *OF_CALLS)  # these change how a launch is read, and not what is launched
 
 
 def options_of(campaign: Campaign, kind: PassKind) -> str:
@@ -25,9 +25,9 @@ def options_of(campaign: Campaign, kind: PassKind) -> str:
     else:
         options |= {key: written.get(key) for key in ("geometry", "kernels", "sms")}
     if kind.is_timed:
-        options["warmup"] = campaign.warmup
+        options |= {"warmup": campaign.warmup, "observe": None if kind.tool else campaign.observe}
     if kind.is_timed or (kind.reads_counters and not any(each.is_timed for each in campaign.passes)):
-        options |= {key: written.get(key) for key in _OF_OUTPUT}
+        options |= {key: written.get(key) for key in _OF_OUTPUT} | {"returned": sorted(returned(campaign))}
     if kind.tool:
         options |= {"kernels": written.get("kernels"), "ranks": campaign.profile_ranks}
         options["args"] = campaign.profiler_args.get(kind.name)
@@ -55,7 +55,7 @@ def passes_for(campaign: Campaign, tools: Tools, metrics: Collection[str]) -> li
     wanted, timer = set(campaign.passes), tools.get(Role.TIMES)
     if campaign.geometry:
         wanted.add(STATIC)
-    if SUMMARY in wanted and (not timer or campaign.objective_needs & {*campaign.capture, "wall_time"}):
+    if SUMMARY in wanted and (not timer or campaign.observe or campaign.objective_needs & of_process(campaign)):
         wanted.add(PLAIN)
     if SUMMARY in wanted and timer and timer.summary_has_shapes:
         wanted.discard(TRACE)

@@ -1,6 +1,8 @@
 """Reads the numbers that a program prints, and checks them: `capture`, `check` and `fail_if`."""
 
+import json
 import math
+import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -9,11 +11,15 @@ from typing import Any
 from sweeper.config.schema import Campaign
 from sweeper.config.sections import Capture
 from sweeper.config.template import Values
+from sweeper.errors import did_you_mean
 from sweeper.model import LINE, Sample, Verdict
+from sweeper.process.host import RETURNED
+from sweeper.profilers.metrics import returned
 from sweeper.text.numbers import Numbers
 from sweeper.text.quantities import read_quantity
 
 MISSING = "missing_capture"
+_RETURNED = re.compile(rf"^{RETURNED}(\{{.*\}})$", re.MULTILINE)
 MAX_LINES = 10_000  # names for one capture in one launch
 
 _OF_ALL: dict[str, Callable[[list[float]], float]] = {
@@ -51,6 +57,7 @@ class Matches:
         self._campaign = campaign
         self.found: dict[str, dict[str | None, list[str]]] = {name: {} for name in campaign.capture}
         self._failure: str | None = None
+        self._returned: dict[str, float | str] = {}
 
     def search(self, text: str, until: int | None = None) -> int:
         """For matches that start before `until`. Returns where the next part must start, so as to repeat none."""
@@ -67,6 +74,9 @@ class Matches:
                 if len(kept) > 100 and capture.take not in _OF_ALL:  # the first few still show the decimal mark
                     kept.pop()
                 kept.append((match[capture.value_group] or match[0]) + unit)
+        for match in _RETURNED.finditer(text) if self._campaign.function else ():
+            self._returned = json.loads(match[1])
+            text = text.replace(match[0], "")
         if self._campaign.fail_if and (failure := self._campaign.fail_if.search(text)):
             self._failure = failure[0]
         return resume
@@ -74,6 +84,13 @@ class Matches:
     def read(self, decimals: Mapping[str, str] | None = None) -> Reading:
         """`decimals` are the marks that other launches have shown, by capture."""
         reading = Reading()
+        for name in sorted(returned(self._campaign) - self._returned.keys()):
+            reading.problems[name] = f"the function returned no {name}.{did_you_mean(name, self._returned)}"
+        for name, value in self._returned.items():
+            if isinstance(value, str) or math.isfinite(value):
+                reading.values["returned_duration" if name == "duration" else name] = {None: (value, "")}
+            else:
+                reading.problems[name] = f"{name} is {value}, not a finite number"
         for name, capture in self._campaign.capture.items():
             if not self.found[name]:
                 reading.problems[name] = f"the output does not match capture.{name}"

@@ -1,7 +1,7 @@
 """Gathers the samples of one launch from the files that its profiler left."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import pandas as pd
@@ -16,13 +16,15 @@ from sweeper.profilers.diagnoses import NO_KERNELS, worst
 from sweeper.profilers.names import bare_name
 from sweeper.text.numbers import Numbers
 
+Collected = tuple[Observation, Diagnosis | None]
 
-def collect(
-    campaign: Campaign, pass_: Pass, request: Request, code: int, output: str, program: str
-) -> tuple[Observation, Diagnosis | None]:
+
+def _profiles(
+    campaign: Campaign, pass_: Pass, request: Request, code: int, output: str
+) -> tuple[list[Profile], Diagnosis | None]:
     profiler, profiles = PROFILERS[pass_.profiler], []
     if code and not any(request.folder.iterdir()) and (refusal := profiler.refusal(request, code, output)):
-        return Observation(), refusal
+        return [], refusal
     try:
         for path in sorted(request.folder.iterdir()):
             rank = re.search(r"-rank-([0-9]+)", path.name)
@@ -31,26 +33,72 @@ def collect(
             ]
         profiles = profiles or profiler.profiles(profiler.parse(output, Numbers(".")))  # it could not open its log
     except SweeperError as error:
-        return Observation(), Diagnosis(str(error).rstrip("."), "", Scope.LAUNCH)
+        return [], Diagnosis(str(error).rstrip("."), "", Scope.LAUNCH)
     finally:
         for path in list(request.folder.iterdir()):
             profiler.tidy(path, keep_reports=campaign.keep_reports)
+    # The program's own output counts only where a line looks like a profiler's.
+    printed = profiler.diagnose(line for line in output.splitlines() if line[:2] == "==" or "the CUDA driver" in line)
+    return profiles, worst([printed, *(profile.diagnosis for profile in profiles)])
+
+
+def _observed(
+    campaign: Campaign,
+    pass_: Pass,
+    request: Request,
+    profiles: Sequence[Profile],
+    diagnosis: Diagnosis | None,
+    program: str,
+) -> Collected:
     samples = [
         replace(sample, rank=profile.rank)
         for profile in profiles
         for sample in profile.samples
-        if sample.metric in pass_.metrics or (_is_wanted(pass_, sample) and profiler.keeps(sample, request))
+        if sample.metric in pass_.metrics
+        or (_is_wanted(pass_, sample) and PROFILERS[pass_.profiler].keeps(sample, request))
         if sample.kind != "kernel" or not campaign.kernels or campaign.kernels.fullmatch(bare_name(sample.name))
+        if sample.kind != "process"
     ]
-    # The program's own output counts only where a line looks like a profiler's.
-    printed = profiler.diagnose(line for line in output.splitlines() if line[:2] == "==" or "the CUDA driver" in line)
-    diagnosis = worst([printed, *(profile.diagnosis for profile in profiles)])
     if not any(sample.kind == "kernel" for sample in samples):
         return Observation(), diagnosis if diagnosis and diagnosis.scope is not Scope.WARNING else NO_KERNELS
     found = (
         Observation(samples) if pass_.kind.reads_counters else _with_calls(campaign, pass_, samples, profiles, program)
     )
     return found, None if diagnosis and diagnosis.scope is Scope.EMPTY else diagnosis
+
+
+def collect(campaign: Campaign, pass_: Pass, request: Request, code: int, output: str, program: str) -> Collected:
+    return _observed(campaign, pass_, request, *_profiles(campaign, pass_, request, code, output), program)
+
+
+def collect_parts(
+    campaign: Campaign,
+    pass_: Pass,
+    request: Request,
+    code: int,
+    output: str,
+    program: str,
+    parts: Mapping[int, bool],
+    *,
+    has_gpu: bool,
+) -> dict[int | None, Collected]:
+    """For the points of one process, each with whether it marked a region. Under None is the complaint about them all.
+
+    With no GPU there are no kernels to miss, and a point's time is that of its range.
+    """
+    profiles, diagnosis = _profiles(campaign, pass_, request, code, output)
+    found: dict[int | None, Collected] = {None: (Observation(), diagnosis)}
+    diagnosis = None if diagnosis and diagnosis.scope is Scope.PROGRAM else diagnosis
+    for part, has_region in parts.items():
+        own = [each for each in profiles if (each.part, each.in_region) == (part, has_region)]
+        samples = [sample for each in own for sample in each.samples]
+        if has_gpu or not samples or any(sample.kind == "kernel" for sample in samples):
+            found[part] = _observed(campaign, pass_, request, own, diagnosis, program)
+        else:
+            named = [replace(sample, name=program) if sample.kind == "process" else sample for sample in samples]
+            calls = [each.calls.assign(rank=None) for each in own if each.calls is not None and len(each.calls)]
+            found[part] = Observation(named, details=timeline.kept(calls[0]) if calls else {}), None
+    return found
 
 
 def _with_calls(

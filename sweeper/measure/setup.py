@@ -120,6 +120,10 @@ def choose_setup(specs: BuildSpecs, gpus: Sequence[Gpu], past: Experience, *, st
     """Unless `strict`, tools may be missing."""
     campaign, notes = specs.campaign, list[str]()
     tools, out_of_reach = named_tools(campaign.profiler), list[Role]()
+    for profiler in (each for each in tools.values() if campaign.function and not each.tells_parts):
+        raise SweeperError(
+            f"profiler: {profiler.name} cannot tell a function's points apart. Use auto, or a script and command."
+        )
     on_host = _runs_on_host(specs, gpus, notes, strict=strict)
     workers = _workers(campaign, gpus, notes) if gpus and not on_host else ((),)
     gpu = workers[0][0] if workers[0] else None

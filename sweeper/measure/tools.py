@@ -62,6 +62,7 @@ def usable(campaign: Campaign, role: Role, model: str, capability: tuple[int, in
     """For `auto`, the best first. The one that made the stored results comes before all, so that a store resumes."""
     before = past.used.get((model, role))
     found = [each for each in suitable(role, capability) if (each.name, role) not in past.ruled_out and each.find()]
+    found = [each for each in found if each.tells_parts or not campaign.function]
     if role is Role.TIMES and is_parallel(campaign):
         found = [each for each in found if not each.serialises or each.name == before]
     own_options = role is Role.TIMES and campaign.profiler_args.get(SUMMARY.name)
@@ -83,8 +84,10 @@ def choose_tools(
             "Counters are not read, since that runs one kernel at a time, which can hang a launch on several GPUs or "
             "ranks. To have them, name the metrics, and choose kernels that do not communicate."
         )
+    elif campaign.function and not any(each.tells_parts for each in suitable(Role.COUNTERS, capability)):
+        notes.append("No profiler can read this GPU's counters for a function.")
     elif Role.COUNTERS not in tools:
-        counters = suitable(Role.COUNTERS, capability)
+        counters = [each for each in suitable(Role.COUNTERS, capability) if each.tells_parts or not campaign.function]
         tools[Role.COUNTERS] = counter = next((each for each in counters if each.find()), counters[-1])
         if not counter.find():
             notes.append(f"{counter.name} was not found, so the metrics pass stays pending. {counter.install_hint}")

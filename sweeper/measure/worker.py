@@ -5,8 +5,8 @@ import os
 import shutil
 import signal
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -50,14 +50,17 @@ class Work:
     results: list[Result] = field(default_factory=list)
     seconds: float = 0.0  # spent in timed launches
     changed: Path | None = None  # a file that no longer fits the point's revision, which stopped the work
+    has_region: bool = False  # its function has been seen to mark one
 
 
 class Worker:
+    shares_process = False  # whether it is worth giving it many points at once
+
     def __init__(
         self, store: Store, programs: Programs, launcher: Launcher, trial: Trial, pace: Pace, gpus: Sequence[Gpu]
     ):
         self._programs, self._launcher, self._gpus = programs, launcher, gpus
-        self._trial, self._pace = trial, pace
+        self._store, self._trial, self._pace = store, trial, pace
         self._revisions, self._setup = programs.revisions, programs.setup
         self._campaign, self._sources = programs.revisions.specs.campaign, programs.revisions.specs.sources
         self._env = dict(os.environ)
@@ -67,7 +70,12 @@ class Worker:
         self._observers = [each for each in OBSERVERS if each.is_wanted(self._campaign, gpus)]
         self._speaks_for_process = speaks_for_process(self._setup.passes)
 
-    def do(self, work: Work, upcoming: Upcoming) -> None:
+    def do_all(self, works: Sequence[Work], upcoming: Upcoming, finished: Callable[[Work], None]) -> None:
+        for work in works:
+            self._do(work, upcoming)
+            finished(work)
+
+    def _do(self, work: Work, upcoming: Upcoming) -> None:
         try:
             for pass_, repeat in work.passes:
                 if pass_.kind.launches:
@@ -110,27 +118,64 @@ class Worker:
         work.results.append(Result(point, unique(), time.time(), pass_, found, 0, verdict, arch=arch, details=details))
         self._trial.add(work.results[-1], None, passes_bare=False)
 
+    def _has_nothing_to_count(self, pass_: Pass) -> bool:
+        return bool(pass_.metrics and not request_for(self._campaign, self._setup, pass_, "").metrics)
+
     def _measure(self, work: Work, pass_: Pass, repeat: int, upcoming: Upcoming) -> None:
-        point, launch_id, names = work.point, unique(), self._setup.native_metrics
+        point, launch_id = work.point, unique()
         built = self._programs.runnable(point, upcoming)
         started, launch, found, passes_bare = time.time(), None, Observation((), built.verdict), False
-        has_nothing_to_count = pass_.metrics and not request_for(self._campaign, self._setup, pass_, "").metrics
-        if built.verdict.status == "ok" and not has_nothing_to_count:
+        if built.verdict.status == "ok" and not self._has_nothing_to_count(pass_):
             logs, scratch = self._logs + launch_id, str(self._scratch / launch_id) if self._scratch else ""
             launch = launch_for(self._revisions, self._setup, pass_, point.values, built.program, logs, scratch)
             found, passes_bare = self._launch(work, pass_, launch, logs, scratch)
-        name, samples = launch.name if launch else self._campaign.name, list(found.samples)
+        if built.code:
+            found = replace(found, details={**found.details, **self._program(built, point)})
+        self._store_result(work, pass_, repeat, launch_id, launch, found, started=started, passes_bare=passes_bare)
+
+    def _store_result(
+        self,
+        work: Work,
+        pass_: Pass,
+        repeat: int,
+        launch_id: str,
+        launch: Launch | None,
+        found: Observation,
+        *,
+        started: float | None = None,
+        passes_bare: bool = False,
+    ) -> None:
+        name, samples, names = (
+            launch.name if launch else self._campaign.name,
+            list(found.samples),
+            self._setup.native_metrics,
+        )
         for metric in (each for each in pass_.metrics if all(sample.metric != each for sample in found.samples)):
             problem = f"the profiler gave no value for {metric}" if names[metric] else f"{metric} cannot be read here"
             excused = found.verdict.status != "ok" or (not names[metric] and is_optional(self._campaign, metric))
             samples.append(Sample("process", name, metric, problem=None if excused else problem))
-        rows = tuple(samples) or (Sample("process", name, None),)
-        gpus = self._gpus_at(point)
+        rows, gpus = tuple(samples) or (Sample("process", name, None),), self._gpus_at(work.point)
         where = self._setup.device, ",".join(gpu.uuid for gpu in gpus) or None, gpus[0].arch if gpus else None
-        details = {**found.details, **self._program(built, point)}
-        result = Result(point, launch_id, started, pass_, rows, repeat, found.verdict, *where, details)
+        result = Result(
+            work.point, launch_id, started or time.time(), pass_, rows, repeat, found.verdict, *where, found.details
+        )
         work.results.append(result)
         self._trial.add(result, vars(launch) if launch else None, passes_bare=passes_bare)
+
+    def _observers_of(self, point: Point, pass_: Pass, name: str) -> list[Observer]:
+        observed = Observed(
+            self._campaign, self._gpus_at(point), point, pass_, name, pass_.kind is self._speaks_for_process
+        )
+        return [each(observed) for each in self._observers]
+
+    @staticmethod
+    def _together(verdict: Verdict, timed: Observation, observations: Sequence[Observation]) -> Observation:
+        """`verdict` is on the launch itself. One that failed has no samples."""
+        failed, samples, details = verdict.status != "ok", list[Sample](), dict[str, Any]()
+        for each in observations if failed else (timed, *observations):
+            samples, verdict = [*samples, *each.samples], combined(verdict, each.verdict)
+            details |= each.details
+        return Observation(() if failed else samples, verdict, details)
 
     def _launch(self, work: Work, pass_: Pass, launch: Launch, logs: str, scratch: str) -> tuple[Observation, bool]:
         """What came of it; and whether it failed under the profiler, but then passed without."""
@@ -141,9 +186,7 @@ class Worker:
             work.warm = True
             if kind.tool:
                 Path(logs).mkdir(parents=True)
-            gpus = self._gpus_at(work.point)
-            observed = Observed(campaign, gpus, work.point, pass_, launch.name, kind is self._speaks_for_process)
-            observers = [each(observed) for each in self._observers]
+            observers = self._observers_of(work.point, pass_, launch.name)
             ended, output = self._run(work.point, pass_, launch, launch.argv, scratch, observers)
             observations = [each.ended() for each in observers]
         self._pace.ended(kind, ended.seconds)
@@ -156,21 +199,18 @@ class Worker:
             details["launches"] = {"seconds": [ended.seconds]}
         verdict = judge(campaign, ended, output, diagnosis)
         passes_bare = False
-        if failed := verdict.status != "ok":
+        if verdict.status != "ok":
             self._raise_unless_points_fault(pass_, ended, diagnosis, output, logs)
             if not timed.samples and self._may_be_profilers_fault(pass_, ended, diagnosis):
                 bare = self._run(work.point, pass_, launch, launch.bare, scratch)[0]
                 passes_bare = not bare.code and not bare.timed_out
-        samples: list[Sample] = []
-        for each in observations if failed else (timed, *observations):
-            samples, verdict = [*samples, *each.samples], combined(verdict, each.verdict)
-            details |= each.details
-        if verdict.status != "ok":
-            _keep(output, logs)
+        found = self._together(verdict, timed, observations)
+        if found.verdict.status != "ok":
+            keep_output(output, logs)
         elif scratch:
             shutil.rmtree(scratch, ignore_errors=True)
         work.seconds += ended.seconds if kind.is_timed else 0
-        return Observation(() if failed else samples, verdict, details), passes_bare
+        return replace(found, details={**details, **found.details}) if details else found, passes_bare
 
     def _run(
         self,
@@ -192,21 +232,32 @@ class Worker:
         if scratch:
             shutil.rmtree(scratch, ignore_errors=True)
             Path(scratch).mkdir(parents=True)
-        output, env = Output([each.printed for each in observers]), {**self._env, **launch.env}
-        if self._chooses_gpus:
-            env["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.selector for gpu in self._gpus_at(point))
+        output = Output([each.printed for each in observers])
         self._sources.require_unchanged(files)
         try:
-            return self._launcher.run(
-                argv, env, launch.cwd, output, launch.stdin, self._campaign.timeout, watch
-            ), output
+            return self._start(point, launch, argv, output, self._campaign.timeout, watch), output
+        finally:
+            self._sources.require_unchanged(files)
+
+    def _start(
+        self,
+        point: Point,
+        launch: Launch,
+        argv: list[str],
+        output: Output,
+        timeout: float | None,
+        watch: Callable[[str], None],
+    ) -> Exit:
+        env = {**self._env, **launch.env}
+        if self._chooses_gpus:
+            env["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.selector for gpu in self._gpus_at(point))
+        try:
+            return self._launcher.run(argv, env, launch.cwd, output, launch.stdin, timeout, watch)
         except OSError as error:
             hint = " A script needs a first line such as #!/bin/sh." if "format" in str(error) else ""
             raise SweeperError(
                 f"command: '{error.filename or argv[0]}' cannot start: {error.strerror}.{hint}"
             ) from None
-        finally:
-            self._sources.require_unchanged(files)
 
     def _raise_unless_points_fault(
         self, pass_: Pass, ended: Exit, diagnosis: Diagnosis | None, output: Output, logs: str
@@ -224,7 +275,7 @@ class Worker:
                 "Run the same command again when nvidia-smi shows it."
             )
         if diagnosis and diagnosis.scope in (Scope.REQUEST, Scope.MACHINE, Scope.COUNTERS):
-            _keep(output, logs)
+            keep_output(output, logs)
             said = "\n".join(
                 path.read_text("utf-8", "replace") for path in Path(logs).iterdir() if path.suffix in _TEXT
             )
@@ -241,6 +292,6 @@ class Worker:
         return self._trial.wants_bare_launch(pass_.kind)
 
 
-def _keep(output: Output, logs: str) -> None:
+def keep_output(output: Output, logs: str) -> None:
     Path(logs).mkdir(parents=True, exist_ok=True)
     Path(logs, "output.txt").write_text(output.text, encoding="utf-8")

@@ -9,10 +9,13 @@ from sweeper.profilers import metrics
 
 
 def goal_of(campaign: Campaign) -> Goal:
-    is_own = campaign.objective in (*campaign.capture, *campaign.derived_metrics)
+    own = {*metrics.of_process(campaign), *campaign.derived_metrics}
+    (first, maximize), *others = (
+        (name if name in own else metrics.canonical(name), campaign.is_maximised(name)) for name in campaign.objective
+    )
     return Goal(
-        campaign.objective if is_own else metrics.canonical(campaign.objective),
-        campaign.maximize,
+        first,
+        maximize,
         campaign.per,
         {name: each.text for name, each in (campaign.derived_values | campaign.derived_metrics).items()},
         list(campaign.derived_metrics),
@@ -20,6 +23,7 @@ def goal_of(campaign: Campaign) -> Goal:
         _built_with(campaign),
         _scales_with(campaign),
         campaign.calls.warmup,
+        dict(others),
     )
 
 

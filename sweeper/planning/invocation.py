@@ -18,6 +18,7 @@ from sweeper.measure.setup import Setup, arch_for, choose_setup, possible_passes
 from sweeper.measure.tools import Experience
 from sweeper.model import Point, Value, point_id
 from sweeper.passes import KINDS
+from sweeper.planning.earlier import earlier_ranks
 from sweeper.planning.goal import goal_of
 from sweeper.profilers import metrics
 from sweeper.space.space import Indices
@@ -67,6 +68,7 @@ class Invocation:
             self.pass_sets = (
                 [PassSet(self.setup.device, self.setup.passes)] if self.setup else possible_passes(campaign)
             )
+            earlier_ranks(campaign)
             first = self.values(np.arange(1))[0]
             static.impossible(campaign, first, self.specs.arch)
             if strict:

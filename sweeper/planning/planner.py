@@ -21,6 +21,8 @@ from sweeper.store.stored import ABSENT, StoredWork, seconds_spent, without_fail
 
 log = logging.getLogger("sweeper")
 
+_IN_ONE_PROCESS = 256  # points, at most
+
 
 @dataclass(slots=True)
 class PendingLaunches:
@@ -31,6 +33,7 @@ class PendingLaunches:
     seconds: float = 0.0  # spent in its timed launches
     ended: bool = False
     warm: bool = False
+    has_region: bool = False
 
 
 class Planner:
@@ -64,6 +67,10 @@ class Planner:
     def upcoming(self) -> Sequence[Point]:
         raise NotImplementedError
 
+    def in_one_process(self, workers: int) -> int:
+        """How many points a worker takes at once, where they can share a process."""
+        return max(1, min(_IN_ONE_PROCESS, -(-min(len(self.plan), self.progress.total or len(self.plan)) // workers)))
+
     def resumed(self, at: Indices) -> list[PendingLaunches]:
         """For these positions in the plan."""
         absent = {kind: (slots[at] == ABSENT).tolist() for kind, slots in self.stored.states.items()}
@@ -90,7 +97,7 @@ class Planner:
                 passes.append((replace(each, metrics=tuple(each.metrics[slot] for slot in slots)), 0))
             elif slots[0] < self.campaign.repeats.min or self._needs_more_repeats(pending):
                 passes.append((each, slots[0]))
-        return Work(pending.point, passes, pending.warm) if passes else None
+        return Work(pending.point, passes, pending.warm, has_region=pending.has_region) if passes else None
 
     def _needs_more_repeats(self, pending: PendingLaunches) -> bool:
         return pending.seconds < self.campaign.repeats.seconds and self.scores.is_noisy(pending.point.id)
@@ -99,6 +106,7 @@ class Planner:
         for each, _ in work.passes:
             pending.missing[each.kind] = pending.missing[each.kind][1:] if each.kind.is_timed else []
         pending.warm, pending.seconds = work.warm, pending.seconds + work.seconds
+        pending.has_region = work.has_region
         pending.ended = bool(work.changed) or any(result.ends_point for result in work.results)
         self.scores.add(work.results)
         self.progress.finished(work)

@@ -1,4 +1,4 @@
-"""The count, failures, best so far and time left: a bar on a terminal, and plain lines in a batch log."""
+"""The count, failures, best so far and time left: a bar on a terminal or in a notebook, and lines in a batch log."""
 
 import logging
 import sys
@@ -22,7 +22,12 @@ class Progress:
         self.done = self.total = self.launches = 0
         self._failed: set[str] = set()
         self._recent: dict[str, Point] = {}  # the best so far, and the points that have finished since
-        self._best, self._every = "", 0.1 if sys.stderr.isatty() else _LINE_EVERY
+        in_notebook = "ipykernel" in sys.modules
+        self._has_bar, self._is_shown = (
+            in_notebook or sys.stderr.isatty(),
+            in_notebook or log.isEnabledFor(logging.INFO),
+        )
+        self._best, self._every = "", 0.1 if self._has_bar else _LINE_EVERY
         self._began = self._shown = time.monotonic()
         self._rank_at = self._began + 3
         self._bar: Any = None
@@ -32,7 +37,7 @@ class Progress:
             self.launches += result.pass_.kind.launches
             if result.verdict.status not in ("ok", "invalid"):
                 self._failed.add(work.point.id)
-        if self._scores and log.isEnabledFor(logging.INFO):
+        if self._scores and self._is_shown:
             self._recent[work.point.id] = work.point
         self.show(self.done + 1, len(self._failed))
 
@@ -41,8 +46,9 @@ class Progress:
         if self._scores and (began := time.monotonic()) >= self._rank_at:
             values = self._scores.all()["value"].reindex(list(self._recent)).dropna()
             if len(values):
-                best = self._recent[values.idxmax() if self._campaign.maximize else values.idxmin()]
-                value = quantity(values[best.id], "s" if self._campaign.objective in ("duration", "wall_time") else "")
+                objective = self._campaign.objective[0]
+                best = self._recent[values.idxmax() if self._campaign.is_maximised(objective) else values.idxmin()]
+                value = quantity(values[best.id], "s" if objective in ("duration", "wall_time") else "")
                 point = describe({name: best.values[name] for name in self._campaign.parameters})
                 self._best, self._recent = f"best {value} at {point}", {best.id: best}
             self._rank_at = began + 50 * (time.monotonic() - began)
@@ -50,13 +56,13 @@ class Progress:
 
     def show(self, done: int, failed: int, note: str = "") -> None:
         self.done, now = done, time.monotonic()
-        if now - self._shown < self._every or not log.isEnabledFor(logging.INFO):
+        if now - self._shown < self._every or not self._is_shown:
             return
         self._shown, total = now, max(self.total, done)
         note = ", ".join(filter(None, [f"{failed:,} failed", note, self._best_so_far()]))
         from tqdm import tqdm
 
-        if not sys.stderr.isatty():
+        if not self._has_bar:
             left = tqdm.format_interval((now - self._began) * (total - done) / done) if done else "?"
             log.info(f"{done:,}/{total:,}, {left} left, {note}")
             return
@@ -64,7 +70,7 @@ class Progress:
             self._bar = tqdm(
                 total=total,
                 initial=done,
-                leave=False,
+                leave=not sys.stderr.isatty(),
                 dynamic_ncols=True,
                 bar_format="{bar:10} {n}/{total}, {remaining} left{postfix}",
             )
@@ -73,5 +79,6 @@ class Progress:
 
     def close(self) -> None:
         if self._bar is not None:
+            self._bar.n = self.done
             self._bar.close()
             self._bar = None

@@ -145,7 +145,7 @@ def _anew(
     samples = [
         Sample(**{name: row[name] for name in _SAMPLE}, problem=row["message"] if row["status"] == "failed" else None)
         for row in rows
-        if not _is_captured(row)
+        if not _is_captured(row) or row["metric"] in campaign.observed_metrics
     ]
     timed = Observation(samples, details={} if kept["calls"] is None else {"calls": kept["calls"]})
     if any(json.loads(first["options"]).get(key) != json.loads(pass_.options).get(key) for key in OF_CALLS):
@@ -156,7 +156,9 @@ def _anew(
         )
         samples, flags = list(timed.samples), tuple(flag for flag in flags if flag != timeline.SLOW_FIRST)
     if first["status"] in ("ok", "wrong"):
-        before = combined(Verdict("ok", first["message"] if "incomplete" in flags else None, flags), timed.verdict)
+        before = combined(
+            Verdict("ok", first["message"] if {"incomplete", "no_energy"} & {*flags} else None, flags), timed.verdict
+        )
         verdict, samples = combined(before, found.verdict), [*samples, *found.samples]
     else:
         verdict = Verdict(first["status"], first["message"], flags)

@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from sweeper.analysis import objective
 from sweeper.analysis.pivot import pivot
+from sweeper.analysis.table import Table
 from sweeper.config.schema import Campaign
 from sweeper.measure.setup import Setup
 from sweeper.model import IMPORTED, NO_PROFILER, Result
@@ -22,7 +25,11 @@ class Scores:
     def __init__(self, run: Run, stored: pd.DataFrame, setup: Setup, campaign: Campaign) -> None:
         """`stored` are the store's current rows."""
         assert run.goal
-        self._run, self._goal, self._needs = run, run.goal, {*campaign.objective_needs, run.goal.objective, "duration"}
+        self._run, self._goal, self._needs = (
+            run,
+            run.goal,
+            {*campaign.objective_needs, *run.goal.objectives, "duration"},
+        )
         self._stored, self._setup, self._precision = stored, setup, campaign.repeats.precision
         self._results: list[Result] = []
         self._known: pd.DataFrame | None = None
@@ -51,19 +58,29 @@ class Scores:
         self._rows, self._results = pa.concat_tables([self._rows, table.take(wanted)]).combine_chunks(), []
 
     def all(self) -> pd.DataFrame:
-        """By point_id, for those that can win: the `value`, and whether it is still `noisy`."""
+        """By point_id, for those that can win: each objective's cost, the first's `value`, and if it is `noisy`."""
         if self._known is None or self._changed:
             self._add_rows()
             rows = self._rows.to_pandas(strings_to_categorical=True)
-            table = pivot(rows, list(self._run.layout.parameters), self._goal)
-            values = objective.of_points(table)
-            points = table.frame.loc[values["row"].unique(), "point_id"].astype(object).drop_duplicates()
-            found = objective.estimates(table, values)[points.index.to_numpy()]
-            self._known = pd.DataFrame(
-                {"value": found.value, "noisy": ~found.is_precise(self._precision)}, points.to_numpy()
-            )
+            table = pivot(rows, list(self._run.layout.parameters), self._goal, ranked=False)
+            self._known = self._of(table)
             self._changed.clear()
         return self._known
+
+    def _of(self, table: Table) -> pd.DataFrame:
+        parts = []
+        for name, maximize in self._goal.objectives.items():
+            values = objective.of_points(objective.as_sole(table, name))
+            points = table.frame.loc[values["row"].unique(), "point_id"].astype(object).drop_duplicates()
+            found = objective.estimates(table, values)[points.index.to_numpy()]
+            columns = {"value": found.value, "cost": -found.value if maximize else found.value}
+            parts.append(pd.DataFrame(columns | {"noisy": ~found.is_precise(self._precision)}, points.to_numpy()))
+        known = pd.concat(parts, axis=1, keys=range(len(parts)), join="inner").swaplevel(axis=1)
+        return known["cost"].assign(value=known["value"][0], noisy=known["noisy"].any(axis=1))
+
+    def costs(self, point_ids: Sequence[str]) -> NDArray[np.float64]:
+        """A row for each point, and a column for each objective. Lower is better, and NaN cannot win."""
+        return np.asarray(self.all().drop(columns=["value", "noisy"]).reindex(point_ids), dtype=float)
 
     def is_noisy(self, point_id: str) -> bool:
         known = self.all() if self._known is None or point_id in self._changed else self._known

@@ -6,19 +6,24 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from sweeper.config.schema import Campaign
 from sweeper.frames import without_categories
 from sweeper.measure.worker import Work
 from sweeper.model import Point
+from sweeper.planning.earlier import earlier_ranks
 from sweeper.planning.invocation import Invocation, Plan
 from sweeper.planning.planner import PendingLaunches, Planner
+from sweeper.profilers.metrics import of_process
 from sweeper.profilers.vocabulary import WITHOUT_COUNTERS
+from sweeper.space.pareto import on_front
 from sweeper.space.space import Indices
 from sweeper.space.strategies import STRATEGIES, whose_turn
 from sweeper.store import results
 from sweeper.store.layout import column_of
 
+_AT_ONCE = 4  # points of a function that are chosen together, to share a process
 FINALISTS = 3  # for each problem, the points that get the metrics pass
 
 
@@ -57,7 +62,7 @@ class Search(Planner):
         kinds = self.stored.states.keys()
         cheap = any(kind.is_timed for kind in kinds) and campaign.objective_needs <= {
             *WITHOUT_COUNTERS,
-            *campaign.capture,
+            *of_process(campaign),
         }
         self._for_finalists = {kind for kind in kinds if cheap and not kind.is_essential}
         self._ready: deque[PendingLaunches] = deque()
@@ -69,7 +74,9 @@ class Search(Planner):
         for number, each in enumerate(members):
             self._problem_of[each] = number
         axes = [(space.parameters[name], at) for name, at in space.positions(np.arange(len(space))).items()]
-        self._strategy = STRATEGIES[search.strategy](axes, len(space), search.seed, self._problem_of)
+        self._strategy = STRATEGIES[search.strategy](
+            axes, len(space), search.seed, self._problem_of, earlier_ranks(campaign)
+        )
         self._finished: dict[int, PendingLaunches] = {}
         begun = np.flatnonzero(
             np.any([slots.any(axis=1) for slots in self.stored.states.values()], axis=0) | campaign.retry
@@ -96,16 +103,27 @@ class Search(Planner):
         else:
             self._finished[self._open.pop(pending.point.id)[0]] = pending
 
-    def _costs(self) -> pd.Series:
-        """Of the finished points, by their place in the space. Lower is better, and NaN is for one that cannot win."""
-        values = self.scores.all()["value"].reindex([pending.point.id for pending in self._finished.values()])
-        return (-values if self.campaign.maximize else values).set_axis(pd.Index(list(self._finished), dtype=int))
+    def in_one_process(self, workers: int) -> int:
+        return _AT_ONCE
+
+    def _costs(self) -> NDArray[np.float64]:
+        return self.scores.costs([pending.point.id for pending in self._finished.values()])
+
+    def _best(self) -> list[PendingLaunches]:
+        """A few of each problem, those on its Pareto front first."""
+        costs, indices, best = self._costs(), np.array(list(self._finished), dtype=np.int64), []
+        for problem in np.unique(self._problem_of[indices]):
+            own = np.flatnonzero((self._problem_of[indices] == problem) & np.isfinite(costs).all(axis=1))
+            order = np.lexsort((costs[own, 0], ~on_front(costs[own])))
+            best += [self._finished[index] for index in indices[own[order[:FINALISTS]]]]
+        return best
 
     def _choose(self) -> None:
         while not self._ready and (spent := {at: p.spent for at, p in enumerate(self._problems) if p.spent < p.budget}):
             # Each is told again: a later result may show that a quick point had skipped a kernel.
-            for told, cost in self._costs().items() if self._strategy.learns and self._finished else ():
-                self._strategy.tell(told, None if np.isnan(cost) else cost)
+            if self._strategy.learns and self._finished:
+                for told, costs in zip(self._finished, self._costs(), strict=True):
+                    self._strategy.tell(told, None if np.isnan(costs).any() else costs)
             if (index := self._strategy.ask(turn := whose_turn(spent))) is None:
                 self._problems[turn].budget = 0
             else:
@@ -115,8 +133,7 @@ class Search(Planner):
         if not self._ready and self._finalists is None:
             self._choose()
             if not self._open:
-                costs = self._costs().dropna().sort_values(kind="stable")
-                best = [self._finished[at] for at in costs.groupby(self._problem_of[costs.index]).head(FINALISTS).index]
+                best = self._best()
                 self._finalists = {pending.point.id: pending for pending in best}
                 self._ready.extend(filter(self.next_work, best))
                 self.progress.total += len(self._ready)

@@ -37,6 +37,8 @@ class Request:
     keep_report: bool = False
     help: str = ""  # of the installed release
     each_call: bool = False  # the times of single calls are needed
+    has_parts: bool = False  # the process has many points, which NVTX ranges tell apart
+    only_regions: bool = False  # nothing outside their regions is needed
 
     def path(self, suffix: str) -> str:
         return str(self.folder / self.stem) + suffix
@@ -74,6 +76,7 @@ class Profiler:
     help_words: ClassVar[Sequence[str]] = ()  # that make it list its options, if releases differ in those
     serialises: ClassVar[bool] = False  # it runs one kernel at a time, even to time them
     may_miss_kernels: ClassVar[bool] = False  # where it cannot see the GPU, it reports no kernels and no error
+    tells_parts: ClassVar[bool] = False  # it can serve a request that `has_parts`
     report_suffix: ClassVar[str | None] = None  # of the file that its GUI opens
     family: ClassVar[str | None] = None  # tools of one family are used on the same GPUs
     summary_has_shapes: ClassVar[bool] = True  # if not, the trace pass gives them
@@ -194,6 +197,8 @@ class Profiler:
                 run.pid,
                 details=run.details if kind is last else {},
                 calls=run.sums(kind).calls.frame(),
+                part=run.part[0] if run.part else None,
+                in_region=bool(run.part and run.part[1]),
             )
             for kind, samples in found.items()
             if samples or len(found) == 1

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from sweeper.profilers.names import demangle
 
 WITHIN = " > "  # between the names of nested ranges
+RESOURCES = ("registers", "static_shared_memory", "dynamic_shared_memory")
 _NUMBERS = ("subject", "duration", "start", "stream", "range", "process", "order")
 
 
@@ -51,7 +52,7 @@ class CallLog:
     def add_many(
         self, subjects: Sequence[Subject], which: ArrayLike, within: pd.Categorical | None = None, **columns: ArrayLike
     ) -> None:
-        """`which` is each call's place in `subjects`. Columns: duration, and perhaps start, stream and process."""
+        """`which` is each call's place in `subjects`. Of the columns, only `duration` is needed."""
         self._end_rows()
         numbers = np.array([self._subjects.setdefault(each, len(self._subjects)) for each in subjects], dtype=np.int32)
         block: dict[str, Any] = {"start": np.nan, "stream": np.nan, "range": 0, "process": 0, "order": 0, **columns}
@@ -70,9 +71,12 @@ class CallLog:
         self._end_rows()
         if not self._subjects:
             return None
+        resources = RESOURCES if any(RESOURCES[0] in block for block in self._blocks) else ()
         found = {
-            name: np.concatenate([np.broadcast_to(block[name], len(block["subject"])) for block in self._blocks])
-            for name in _NUMBERS
+            name: np.concatenate(
+                [np.broadcast_to(each.get(name, np.nan), len(each["subject"])) for each in self._blocks]
+            )
+            for name in (*_NUMBERS, *resources)
         }
         if len(found["start"]) > 1 and not found["start"].any():  # old nsys, where the locale has a decimal comma
             found["start"] = np.full(len(found["start"]), np.nan)
@@ -89,7 +93,8 @@ class CallLog:
         counter += pd.factorize(found["process"])[0] * len(subjects) if found["process"].any() else 0
         calls["call"] = pd.Series(counter).groupby(counter, sort=False).cumcount().to_numpy()
         frame = pd.DataFrame(
-            calls | {name: found[name].astype(float) for name in ("start", "duration", "stream")}, copy=False
+            calls | {name: found[name].astype(float) for name in ("start", "duration", "stream", *resources)},
+            copy=False,
         )
         frame.attrs = {"has_exact_starts": self.has_exact_starts, "is_whole": self.is_whole}
         return frame

@@ -7,15 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sweeper.profilers.calls import CallLog, Subject, ranges_at
+from sweeper.profilers.calls import RESOURCES, CallLog, Subject, ranges_at
 from sweeper.profilers.database import COPY_TABLES, LAUNCH, MEMSET, MEMSET_TABLE, Database, Devices, copy_name
 from sweeper.profilers.names import shape_of
 
-Range = tuple[int, int, str, int]  # start, end, name and thread
+Range = tuple[int, int, str, int]  # start, end, name, and the thread or the whole process that it is open in
 
-_SIZES = LAUNCH.split(", ")[:6]
+_SIZES, _RESOURCES = LAUNCH.split(", ")[:6], dict(zip(RESOURCES, LAUNCH.split(", ")[6:], strict=True))
 _OF_CALL = {"start": "start", "end": "end", "stream": "streamId", "id": "correlationId", "process": "globalPid"}
-_THREAD_BITS = 24  # a globalTid is a globalPid with the thread in these
+THREAD_BITS = 24  # a globalTid is a globalPid with the thread in these
+
+
+def _process_of(thread: Any) -> Any:
+    return thread >> THREAD_BITS << THREAD_BITS
 
 
 def _launched_within(database: Database, ranges: Sequence[Range]) -> pd.DataFrame:
@@ -27,8 +31,10 @@ def _launched_within(database: Database, ranges: Sequence[Range]) -> pd.DataFram
         by_thread[thread].append((start, end, name))
     within = np.full(len(api), None, dtype=object)
     for thread, at in api.groupby("thread").indices.items():
-        within[at] = ranges_at(api["start"].to_numpy()[at], by_thread[thread])
-    process = np.where(api["thread"] < 0, -1, api["thread"].to_numpy() >> _THREAD_BITS << _THREAD_BITS)
+        within[at] = ranges_at(
+            api["start"].to_numpy()[at], by_thread[thread] + (by_thread[_process_of(thread)] if thread >= 0 else [])
+        )
+    process = np.where(api["thread"] < 0, -1, _process_of(api["thread"].to_numpy()))
     return api[["id"]].assign(process=process, within=pd.Categorical(within)).drop_duplicates(["id", "process"])
 
 
@@ -46,8 +52,8 @@ def add_calls(
     launched = _launched_within(database, ranges) if ranges else None
 
     def add(table: str, keys: Sequence[str], subject: Callable[..., tuple[str, str, str | None]]) -> None:
-        keys = ["deviceId", *keys]
-        calls = database.whole_numbers(_OF_CALL | {key: key for key in keys}, table, "where end >= start")
+        keys, resources = ["deviceId", *keys], _RESOURCES if table in kernel_tables else {}
+        calls = database.whole_numbers(_OF_CALL | resources | {key: key for key in keys}, table, "where end >= start")
         if calls.empty:
             return
         which = calls.groupby(keys, sort=False).ngroup()
@@ -60,6 +66,7 @@ def add_calls(
             duration=((calls["end"] - calls["start"]) / 1e9).to_numpy(),
             stream=calls["stream"].where(calls["stream"] >= 0).to_numpy(dtype=float),
             process=calls["process"].to_numpy(),
+            **{metric: calls[metric].to_numpy() for metric in resources},
         )
 
     for table in kernel_tables:

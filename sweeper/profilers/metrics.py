@@ -7,6 +7,7 @@ from difflib import get_close_matches
 
 from sweeper import bundled
 from sweeper.config.schema import Campaign
+from sweeper.config.sections import OBSERVED
 from sweeper.errors import SweeperError, did_you_mean, under
 from sweeper.profilers import PROFILERS
 from sweeper.profilers.base import Profiler
@@ -41,6 +42,22 @@ def canonical(name: str) -> str:
     return name
 
 
+def returned(campaign: Campaign) -> set[str]:
+    """The names that a campaign uses and that nothing else gives, which its function must then return."""
+    if not campaign.function:
+        return set()
+    expressions = *campaign.check, *campaign.derived_metrics.values()
+    used = {*campaign.objective, *(name for each in expressions for name in each.names)}
+    given = {*campaign.parameters, *campaign.derive, *campaign.capture, *campaign.observed_metrics, *METRICS}
+    asked = {*WITHOUT_COUNTERS, *campaign.required_metrics, *campaign.optional_metrics}
+    return {name for name in used - given - asked if not _native(name)}
+
+
+def of_process(campaign: Campaign) -> set[str]:
+    """The metrics that are best taken with no profiler."""
+    return {*campaign.capture, *returned(campaign), *campaign.observed_metrics, "wall_time"}
+
+
 def needs_timeline(campaign: Campaign) -> bool:
     derived = [name for expression in campaign.derived_metrics.values() for name in expression.names]
     used = {*campaign.objective_needs, *campaign.required_metrics, *derived}
@@ -55,18 +72,20 @@ def is_open_ended(name: str) -> bool:
 def requested(campaign: Campaign) -> dict[str, str]:
     """For each counter that the campaign needs, by its stored name, the name that it was asked for by."""
     values = {*campaign.parameters, *campaign.derived_values}
-    own = {*campaign.capture, *campaign.derived_metrics, "wall_time", *OF_TIMELINE}
+    own = {*of_process(campaign), *campaign.derived_metrics, *OF_TIMELINE}
     found: dict[str, str] = {}
     with under("metrics"):
         for name in (*campaign.required_metrics, *campaign.optional_metrics):
             if (name in METRICS or name not in own) and canonical(name) not in (*IN_EVERY_SUMMARY, *STATIC_METRICS):
                 found.setdefault(canonical(name), name)
-    if campaign.objective in values - METRICS.keys():
-        raise SweeperError(f"objective: '{campaign.objective}' is a parameter. Name a metric, such as duration.")
+    for name in (values - METRICS.keys()).intersection(campaign.objective):
+        raise SweeperError(f"objective: '{name}' is a parameter. Name a metric, such as duration.")
     uses = {f"derive.{name}": expression.names - values for name, expression in campaign.derived_metrics.items()}
-    for key, names in {"objective": frozenset([campaign.objective]), **uses}.items():
+    for key, names in {"objective": frozenset(campaign.objective), **uses}.items():
         with under(key):
             for name in sorted(names - own):
+                for choice in (choice for choice, given in OBSERVED.items() if name in given):
+                    raise SweeperError(f"'{name}' is measured only with observe: [{choice}]. Add that.")
                 if (stored := canonical(name)) not in (*METRICS, *STATIC_METRICS, *found) and not _native(name):
                     close = did_you_mean(name, [*values, *own, *METRICS])
                     raise SweeperError(f"'{name}' is neither a parameter nor a metric.{close}")

@@ -91,6 +91,7 @@ class LoggedRun:
     command: str | None = None
     messages: list[str] = field(default_factory=list)
     passes: dict[PassKind, CallSums] = field(default_factory=dict)
+    part: tuple[int, bool] | None = None  # which of a process's points this is, and whether just its region
     origin: int = 0  # nanoseconds, from which the starts of its calls count
     tables: set[object] = field(default_factory=set)  # a table that comes again belongs to the next run
     details: dict[str, dict[str, list[Any]]] = field(default_factory=dict)

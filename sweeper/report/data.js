@@ -113,6 +113,7 @@ function figure(section, id, title, note, traces, layout, fixed = []) {
 
 function drawAll() {
   drawSpeedups();
+  if (D.front) drawFront();
   drawSpace();
   drawOccupancy();
   if (D.roofline) drawRoofline();

@@ -73,7 +73,7 @@ def _metric(table: Table, name: str) -> dict[str, Any]:
 def _summaries(table: Table, leads: pd.Series) -> dict[str, dict[str, Any]]:
     """Those that are `ofPoint` are the same on each of a point's rows."""
     frame, units, dull, found = table.frame, table.all_units, table.dull_summaries, {}
-    for name in (name for name in SUMMARIES if name != "verdict" and f"_{name}" in frame):
+    for name in (name for name in SUMMARIES if name not in ("verdict", "pareto") and f"_{name}" in frame):
         if frame[f"_{name}"].notna().any():
             column = table.summary_column(name)
             found[name] = _column(column, frame[f"_{name}"], units[column], dull=name in dull, chart=name in _CHARTED)
@@ -116,6 +116,21 @@ def _speedups(table: Table) -> dict[str, Any] | None:
             break
     ideal = goal.baseline[goal.scales_with] if goal.scales_with else None
     return {"across": across, "series": series, "of": line.nunique(), "over": describe(goal.baseline), "ideal": ideal}
+
+
+def _front(table: Table) -> dict[str, Any] | None:
+    if not table.goal.others:
+        return None
+    objectives = [
+        _column(
+            name,
+            table.frame[objective.column_of(table, name)],
+            table.unit_of(name),
+            maximize=maximize,
+        )
+        for name, maximize in table.goal.objectives.items()
+    ]
+    return {"objectives": objectives[:2], "on": table.frame["_pareto"].astype(int).tolist()}
 
 
 def _importance(table: Table, best: Best) -> list[tuple[str, float]]:
@@ -212,6 +227,7 @@ def chart_data(kernels: Kernels, bests: Sequence[Best]) -> dict[str, Any]:
     first = [summaries.pop(name) for name in ("objective", "speedup") if name in summaries]
     words = {name: name for name in (*LEADING, *TRAILING, *(m for m in table.units if frame[m].dtype.kind != "f"))}
     words |= {table.summary_column("verdict"): "_verdict"} if "_verdict" in frame else {}
+    words |= {table.summary_column("pareto"): "_pareto"} if "_pareto" in frame else {}
     rivals = frame["_leads"].groupby(group_numbers(frame, table.problem_columns)).transform("sum")
     metrics = [_metric(table, name) for name in numeric]
     return {
@@ -223,6 +239,7 @@ def chart_data(kernels: Kernels, bests: Sequence[Best]) -> dict[str, Any]:
         "units": {name: factor for name, (factor, _) in UNITS.items()},
         "relative": _numbers(_relative(table)) if table.goal.per else None,
         "speedups": _speedups(table),
+        "front": _front(table),
         "leads": (leads == frame.index).astype(int).tolist(),
         "maximize": table.goal.maximize,
         "objective": table.objective,

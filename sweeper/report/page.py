@@ -2,6 +2,8 @@
 
 import json
 import shlex
+from dataclasses import dataclass
+from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,15 @@ from plotly.offline import get_plotlyjs
 
 from sweeper.analysis import baseline, flags
 from sweeper.analysis.pivot import table_of
-from sweeper.analysis.ranking import Best, best_points, heading_of, unanswered, what_is_ranked, why_no_best
+from sweeper.analysis.ranking import (
+    Best,
+    best_points,
+    front_in_words,
+    heading_of,
+    unanswered,
+    what_is_ranked,
+    why_no_best,
+)
 from sweeper.analysis.table import Table
 from sweeper.analysis.why import words
 from sweeper.analysis.why.findings import findings
@@ -33,7 +43,7 @@ from sweeper.version import __version__
 
 _HERE = Path(__file__).parent
 _ANSWERS, _RUNS = 12, 20
-_SCRIPTS = ("data", "space", "speedup", "why", "history", "kernels", "time", "calls", "condition", "table")
+_SCRIPTS = ("data", "space", "speedup", "front", "why", "history", "kernels", "time", "calls", "condition", "table")
 
 
 def _command(launch: Json | None) -> str | None:
@@ -136,6 +146,7 @@ def page(store: Store) -> str:
         subtitle=_subtitle(store, rows, table),
         answers=[_answer(kernels, best, commands) for best in bests[:_ANSWERS]],
         unanswered=[*unanswered(table), *filter(None, [why_no_best(table)])],
+        front=front_in_words(table),
         speedups=baseline.in_words(table),
         effects=words.of_parameters(kernels, bests[-1].row)[2:] if bests else [],
         effects_at=table.point(bests[-1].row) if bests else "",
@@ -155,3 +166,11 @@ def page(store: Store) -> str:
             *((_HERE / f"{name}.js").read_text(encoding="utf-8") for name in _SCRIPTS),
         ],
     )
+
+
+@dataclass(frozen=True, repr=False)
+class InlineReport:
+    html: str
+
+    def _repr_html_(self) -> str:
+        return f'<iframe srcdoc="{escape(self.html)}" style="width: 100%; height: 800px; border: 0"></iframe>'

@@ -36,6 +36,7 @@ class Store:
         self.results, self.logs, self.builds = self.path / "results", self.path / "logs", self.path / "builds"
         self.scratch, self.jobs, self.temporary = self.path / "scratch", self.path / "jobs", self.path / ".tmp"
         self.plans, self.details, self.dropped = self.path / "plans", self.path / "details", self.path / "dropped"
+        self.functions = self.path / ".functions"
         self._damaged: set[Path] = set()
         self.written: dict[Path, Any] = {}  # tables, by the file that they were written to
         self.campaign_file, self.report_file = self.path / "campaign.yaml", self.path / "report.html"
@@ -241,8 +242,11 @@ class Store:
                 with target.writing(there[0]) as temporary:
                     shutil.copyfile(path, temporary)
         for launch in launches:
-            if (self.logs / launch).is_dir():
-                shutil.copytree(self.logs / launch, target.logs / launch)
+            if (folder := (self.logs / launch).resolve()).is_dir():
+                if not (target.logs / folder.name).exists():
+                    shutil.copytree(folder, target.logs / folder.name)
+                if folder.name != launch:
+                    target.share_logs(folder.name, launch)
 
     def run_file(self, run_id: str) -> Path:
         return self.path / "runs" / f"{run_id}.json"

@@ -141,7 +141,7 @@ def stale_points(store: Store, rows: pd.DataFrame, runs: Sequence[Run] | None = 
     """Those that were measured before the program changed, and that the latest invocation did not plan."""
 
     def program(run: Run) -> dict[str, object]:
-        keys = ("command", "build", "host_build", "env", "prefix", "stdin")
+        keys = ("command", "function", "build", "host_build", "env", "prefix", "stdin")
         return {**{key: (run.config or {}).get(key) for key in keys}, **run.machine.get("files", {})}
 
     runs = store.runs if runs is None else runs

@@ -288,3 +288,11 @@ def test_a_points_calls_are_drawn_on_their_streams_and_as_distributions(cli, rep
     assert (kernels["x"], kernels["y"], copies["y"]) == ([9, 1, 2], [0, 0, 0], [1])
     page.select_option("#calls-point", "1")
     assert traces(page, "distributions")[1]["x"] == [18]
+
+
+def test_a_pareto_front_is_named_and_drawn(cli, report, program):
+    words = ("params.t=1,2,3", r"capture.a=a=(\d+)", r"capture.b=b=(\d+)", "objective=a,b")
+    cli("run", *words, "--", program("echo a=$1 b=$(($1 == 2 ? 1 : 5))"), "{t}")
+    page = report("outputs/app")
+    assert [(each["x"], each["y"]) for each in traces(page, "pareto")] == [([3], [5]), ([1, 2], [5, 1])]
+    assert "t=2: a 2, b 1" in page.inner_text("#on-front")

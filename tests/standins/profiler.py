@@ -22,6 +22,7 @@ from pathlib import Path
 
 FLAGS = {
     "--csv",
+    "--nvtx",
     "--profile-child-processes",
     "--print-gpu-trace",
     "--force-overwrite",
@@ -118,14 +119,26 @@ def ncu(file, rows):
     )
     if chosen:
         units = {"duration": "ns", "pct": "%", "cycles_elapsed": "hz", "per_second": "byte/s", "bytes": "byte", "": ""}
-        rows.writerow(["ID", "Process ID", "Kernel Name", "Block Size", "Grid Size", "CC", *asked])
-        rows.writerow([""] * 6 + [next(unit for part, unit in units.items() if part in name) for name in asked])
+        rows.writerow(
+            [
+                "ID",
+                "Process ID",
+                "Id:Domain:Start/Stop_Range:PL_Type:PL_Value",
+                "Kernel Name",
+                "Block Size",
+                "Grid Size",
+                "CC",
+                *asked,
+            ]
+        )
+        rows.writerow([""] * 7 + [next(unit for part, unit in units.items() if part in name) for name in asked])
     else:
         file.write("==WARNING== No kernels were profiled.\n")
     for number, call in enumerate(chosen):
         values = {**call, "gpu__time_duration.sum": call["ns"]}
         sizes = [f"({call[key]}, 1, 1)" for key in ("block", "grid")]
-        rows.writerow([number, 1, call["name"], *sizes, "8.0", *(values.get(name, "n/a") for name in asked)])
+        within = " ".join(f'"{n}:<default domain>:{name}:none:none"' for n, name in enumerate(call["ranges"]))
+        rows.writerow([number, 1, within, call["name"], *sizes, "8.0", *(values.get(name, "n/a") for name in asked)])
     if done.returncode:
         file.write(f"==ERROR== The application returned an error code ({done.returncode}).\n")
 
@@ -167,7 +180,12 @@ def nsys():
         database.execute("create table META_DATA_CAPTURE (name, value)")
         database.execute("insert into META_DATA_CAPTURE values ('PROCESS_0:ENVIRON_0', ?)", [str(os.environ)])
         common = "start, end, deviceId, streamId"
-        database.execute(f"create table CUPTI_ACTIVITY_KIND_KERNEL ({common}, demangledName, {sizes})")
+        database.execute(
+            f"create table CUPTI_ACTIVITY_KIND_KERNEL ({common}, correlationId, globalPid, demangledName, {sizes})"
+        )
+        database.execute("create table CUPTI_ACTIVITY_KIND_RUNTIME (start, end, correlationId, globalTid, nameId)")
+        database.execute("create table NVTX_EVENTS (start, end, text, eventType, globalTid)")
+        database.executemany("insert into NVTX_EVENTS values (?, ?, ?, 60, 1)", ranges)
         database.execute(f"create table CUPTI_ACTIVITY_KIND_MEMCPY ({common}, copyKind)")
         for number, call in enumerate(calls):
             database.execute("insert into StringIds values (?, ?)", (number, call["name"]))
@@ -176,9 +194,11 @@ def nsys():
                 database.execute("insert into CUPTI_ACTIVITY_KIND_MEMCPY values (?, ?, 0, ?, 1)", place)
                 continue
             database.execute(
-                "insert into CUPTI_ACTIVITY_KIND_KERNEL values (?, ?, 0, ?, ?, ?,1,1, ?,1,1, 32,0,0)",
-                (*place, number, int(call["grid"]), int(call["block"])),
+                "insert into CUPTI_ACTIVITY_KIND_KERNEL values (?, ?, 0, ?, ?, 0, ?, ?,1,1, ?,1,1, ?,0,0)",
+                (*place, number, number, int(call["grid"]), int(call["block"]), int(call.get("registers", 32))),
             )
+            if ranges:  # launched from another thread than the one that opened them
+                database.execute("insert into CUPTI_ACTIVITY_KIND_RUNTIME values (?, ?, ?, 2, 0)", (*place[:2], number))
 
 
 def expand(path):
@@ -216,14 +236,20 @@ with Path(os.environ["STANDIN_CALLS"]).open("a") as record:
 
 done = subprocess.run(words, stdout=subprocess.PIPE, text=True)
 print(done.stdout, end="")
-calls = [
-    {**USUAL[tool], "grid": 8, "block": 64, "name": name, "ns": ns, **dict(pair.split("=") for pair in pairs)}
-    for _, name, ns, *pairs in (line.split() for line in done.stdout.splitlines() if line.startswith("KERNEL "))
-]
-clock = 0
-for call in calls:
-    call.setdefault("stream", 7)
-    clock = int(call.setdefault("start", clock)) + int(float(call["ns"]))
+calls, ranges, opened, clock = [], [], {}, 0
+for word, name, *rest in (line.split() for line in done.stdout.splitlines() if re.match("(KERNEL|OPEN|CLOSE) ", line)):
+    if word == "KERNEL":
+        call = {**USUAL[tool], "grid": 8, "block": 64, "start": clock, "stream": 7, "name": name, "ns": rest[0]}
+        calls.append(call | dict(pair.split("=") for pair in rest[1:]) | {"ranges": list(opened)})
+        clock = int(calls[-1]["start"]) + int(float(call["ns"]))
+    elif word == "OPEN":
+        opened[name], clock = clock + 1, clock + 2
+    else:
+        ranges.append((opened.pop(name), clock := clock + 1, name))
+if "--nvtx-include" in options:
+    calls = [call for call in calls if options["--nvtx-include"] in call["ranges"]]
+if ranges and done.returncode:  # a process that dies has not flushed its records
+    calls = []
 if "--export" in options:
     Path(expand(options["--export"])).write_text("a report")
 if says := setting("SAYS") or (counting and setting("SAYS", "_METRICS")):

@@ -1,11 +1,12 @@
 """A stand-in for NVML. STANDIN_GPUS is JSON for each card, and an empty list stands for no NVML at all.
 
 A card has a name and a cc. It may have a uuid, mig, throttle, clock, base_clock, display, processes, windows (those
-processes that draw), listing (the suffix of the only process list that its driver has) and lost_if.
+processes that draw), listing (the suffix of the only process list that its driver has), watts and lost_if.
 """
 
 import json
 import os
+import time
 from types import SimpleNamespace
 
 NVML_CLOCK_SM, NVML_CLOCK_MEM, NVML_ERROR_GPU_IS_LOST = 1, 2, 15
@@ -83,6 +84,16 @@ def nvmlDeviceGetEnforcedPowerLimit(card):
 
 def nvmlDeviceGetCurrentClocksThrottleReasons(card):
     return card.get("throttle", 1)  # 1 is merely idle
+
+
+def nvmlDeviceGetTotalEnergyConsumption(card):
+    if "watts" not in card:
+        raise NVMLError
+    return int(time.monotonic() * 20) * card["watts"] * 50  # in steps of 50 ms
+
+
+def nvmlDeviceGetTemperature(card, sensor):
+    return 61
 
 
 def _processes(card, version, key):

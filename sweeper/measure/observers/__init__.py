@@ -2,7 +2,8 @@
 
 from sweeper.measure.observers.base import Observer
 from sweeper.measure.observers.captures import Captures
+from sweeper.measure.observers.energy import Energy
 from sweeper.measure.observers.health import GpuHealth
 from sweeper.measure.observers.kept import KeptOutput
 
-OBSERVERS: list[type[Observer]] = [Captures, GpuHealth, KeptOutput]
+OBSERVERS: list[type[Observer]] = [Captures, GpuHealth, KeptOutput, Energy]

@@ -39,6 +39,9 @@ class Observer:
     def printed(self, data: bytes) -> None:
         """The next part of the process's output."""
 
+    def region(self, *, opens: bool) -> None:
+        """A function has begun or ended a part that it wants measured."""
+
     def running(self, marker: str) -> None:
         """Five times a second, from another thread. The launch's processes have `marker` in their environment."""
 

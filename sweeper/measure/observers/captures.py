@@ -20,7 +20,7 @@ class Captures(Observer):
 
     @staticmethod
     def is_wanted(campaign: Campaign, gpus: Sequence[Gpu]) -> bool:
-        return bool(campaign.capture or campaign.check or campaign.fail_if)
+        return bool(campaign.function or campaign.capture or campaign.check or campaign.fail_if)
 
     def printed(self, data: bytes) -> None:
         self._unsearched += self._decode(data)

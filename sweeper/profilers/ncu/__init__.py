@@ -27,6 +27,7 @@ class Ncu(Profiler):
     folders = ("opt/nvidia/nsight-compute/*", "NVIDIA Corporation/Nsight Compute */target/windows-desktop-win7-x64")
     help_words = ("--help",)
     serialises = True
+    tells_parts = True
     report_suffix = ".ncu-rep"
     family = "nsight"
     native_names = NativeNames(Path(__file__).with_name("metrics.csv"))
@@ -47,7 +48,7 @@ class Ncu(Profiler):
         if path.suffix != ".csv":
             return []
         text = path.read_text(encoding="utf-8", errors="replace")
-        return self.profiles(log.parse(text, Numbers("."), command.chosen_calls(request)))
+        return self.profiles(log.parse(text, Numbers("."), command.chosen_calls(request), has_parts=request.has_parts))
 
     def refused_metrics(self, said: str, asked: Collection[str]) -> set[str]:
         listed = set(re.findall(r"\w+__\w+", said.partition("Failed to access the following")[2]))

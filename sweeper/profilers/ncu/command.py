@@ -1,6 +1,7 @@
 """ncu's command line for a pass."""
 
 from sweeper.config.sections import Calls
+from sweeper.model import POINT_RANGE, REGION_RANGE
 from sweeper.profilers.base import Request, call_numbers
 from sweeper.profilers.vocabulary import EVERYTHING
 
@@ -53,7 +54,10 @@ def command(request: Request) -> list[str]:
         words += [option, f"{'regex:' if option == '--kernel-name' else ''}^(?:{request.kernels})$"]
     # --launch-count counts all kernels together, and --kernel-id counts each shape of a kernel apart. A kernel's first
     # calls are among the first of each of its shapes, so ncu measures all those, and the parser picks from them.
-    if (calls := chosen_calls(request)) and calls.count:
+    if request.has_parts:  # ncu's count would run on from one point to the next
+        words += [] if request.has("--nvtx") else ["--nvtx"]
+        words += request.defaults(("--nvtx-include", REGION_RANGE if request.only_regions else POINT_RANGE))
+    elif (calls := chosen_calls(request)) and calls.count:
         words += ["--kernel-id", f":::{call_numbers(0, calls.skip + calls.count)}"]
     if request.keep_report:
         words += ["--force-overwrite", "--export", request.escaped_path(".ncu-rep")]

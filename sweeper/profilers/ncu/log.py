@@ -12,6 +12,7 @@ from sweeper.profilers.names import shape_of
 from sweeper.profilers.ncu.advice import Advice
 from sweeper.profilers.ncu.calls import Call, Place, classified, ranges_in
 from sweeper.profilers.ncu.raw import RawPage
+from sweeper.profilers.parts import part_of, users_ranges
 from sweeper.profilers.sums import LoggedRun
 from sweeper.text.files import find_header, heading
 from sweeper.text.numbers import Numbers
@@ -36,8 +37,9 @@ _RULER = re.compile(r"\s*-{3,}(?: +-{3,}){2,}\s*")
 
 
 class _Log:
-    def __init__(self, lines: Lines, numbers: Numbers, calls: Calls | None) -> None:
-        self.lines, self.numbers, self.calls = lines, numbers, calls
+    def __init__(self, lines: Lines, numbers: Numbers, calls: Calls | None, has_parts: bool) -> None:
+        self.lines, self.numbers, self.calls, self.has_parts = lines, numbers, calls, has_parts
+        self.parts: dict[str, tuple[int, bool]] = {}  # by the name that each is given in place of its process's
         self.seen: Counter[tuple[str | None, str]] = Counter()  # each process's calls of each kernel
         self.table: Columns | None = None
         self.raw: RawPage | None = None
@@ -111,7 +113,7 @@ class _Log:
     def end_batch(self) -> None:
         self._end_call()
         for run in self.batch.values() or [LoggedRun()]:
-            run.messages = self.messages
+            run.messages, run.part = self.messages, self.parts.get(run.pid or "")
             self.found.append(classified(run))
         self.batch, self.messages, self.seen = {}, [], Counter()
 
@@ -133,8 +135,13 @@ class _Log:
             raise damaged(line)
         shape = shape_of(*(row.get(key, "") if "(" in row.get(key, "") else "" for key in ("gridsize", "blocksize")))
         if self.raw:
-            if self._is_chosen(row.get("processid"), row["kernelname"]):
-                self.raw.add(row.get("processid"), row["kernelname"], shape, row.get("cc", ""), parts, self._place(row))
+            place, owners = self._place(row), [row.get("processid")]
+            if self.has_parts:  # a call counts towards the whole of its point, or else towards its region
+                part, place.ranges = part_of(place.ranges), users_ranges(place.ranges)
+                owners = [str(part)] if part else []
+                self.parts |= {str(part): part} if part else {}
+            for owner in (each for each in owners if self._is_chosen(each, row["kernelname"])):
+                self.raw.add(owner, row["kernelname"], shape, row.get("cc", ""), parts, place)
             return True
         identity = [row.get(key) for key in ("id", "processid", "kernelname", "gridsize", "blocksize", "device")]
         if not self.call or identity != self.identity:
@@ -215,9 +222,9 @@ def _without_ruler(line: str) -> list[str] | None:
     return [match[1], match[2] or "", *match[3].split()] if match else None
 
 
-def parse(text: str, numbers: Numbers, calls: Calls | None = None) -> list[LoggedRun]:
+def parse(text: str, numbers: Numbers, calls: Calls | None = None, *, has_parts: bool = False) -> list[LoggedRun]:
     """`calls` chooses among each kernel's rows on the raw page."""
-    log = _Log(Lines(text), numbers, calls)
+    log = _Log(Lines(text), numbers, calls, has_parts)
     for line in log.lines:
         log.read(line)
     log.end_batch()

@@ -8,6 +8,7 @@ from sweeper.errors import SweeperError
 from sweeper.gpu.toolkit import ask
 from sweeper.model import Profile
 from sweeper.passes import Role
+from sweeper.profilers import parts
 from sweeper.profilers.base import Profiler, Request
 from sweeper.profilers.database import SQLITE, open_database
 from sweeper.profilers.nsys import export, stats
@@ -28,6 +29,7 @@ class Nsys(Profiler):
     report_suffix = ".nsys-rep"
     help_words = ("profile", "--help")
     may_miss_kernels = True
+    tells_parts = True
     family = "nsight"
     text_clue = r"total ?time|grdx|skipped: "
     parse = staticmethod(stats.parse)
@@ -45,6 +47,10 @@ class Nsys(Profiler):
         return ["profile", *words, "-f", "true", "-o", request.escaped_path(""), *request.extra]
 
     def read_own(self, path: Path, request: Request) -> list[Profile]:
+        found = self._read_own(path)
+        return [part for each in found for part in parts.split(each)] if request.has_parts else found
+
+    def _read_own(self, path: Path) -> list[Profile]:
         if path.suffix == ".sqlite":
             return self._read_export(path) or []
         if path.suffix in _REPORTS[:2] and not path.with_suffix(".sqlite").exists():

@@ -9,11 +9,12 @@ from pathlib import Path
 from sweeper.passes import SUMMARY
 from sweeper.profilers.calls import Subject
 from sweeper.profilers.database import TIMES, Database, Devices, add_copies, add_kernels, add_times
-from sweeper.profilers.database_calls import add_calls
+from sweeper.profilers.database_calls import THREAD_BITS, add_calls
 from sweeper.profilers.diagnoses import NO_KERNELS
 from sweeper.profilers.sums import CallSums, LoggedRun
 
 _KIND = "CUPTI_ACTIVITY_KIND_"
+_START_END = 60  # such a range is open in all threads
 _RANGES = "59, 60, 70, 71"  # NVTX push/pop and start/end ranges, and the same from NVTXT files
 
 
@@ -55,7 +56,8 @@ def parse(database: Database) -> LoggedRun:
     ended = f"end is not null and eventType in ({_RANGES})"
     for text, *times in database.select(f"{label}, {TIMES}", "NVTX_EVENTS", f"where {ended} group by 1"):
         add_times(sums, Subject("nvtx", text or "(unnamed)"), times)
-    thread = "globalTid" if "globalTid" in database.columns("NVTX_EVENTS") else "-1"
+    of_process = f"case eventType when {_START_END} then globalTid >> {THREAD_BITS} << {THREAD_BITS} else globalTid end"
+    thread = of_process if "globalTid" in database.columns("NVTX_EVENTS") else "-1"
     ranges = database.select(f"start, end, coalesce({label}, '(unnamed)'), {thread}", "NVTX_EVENTS", f"where {ended}")
     kernels = f"{_KIND}KERNEL"
     column = "mangledName" if "mangledName" in database.columns(kernels) else "demangledName"

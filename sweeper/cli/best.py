@@ -1,0 +1,41 @@
+"""best."""
+
+import logging
+import shlex
+from argparse import Namespace
+
+import pandas as pd
+
+from sweeper.analysis.winners import Winners, winners_of
+from sweeper.cli import output
+from sweeper.cli.header import header, identifiers
+from sweeper.model import as_text
+from sweeper.store.folder import Store
+
+log = logging.getLogger("sweeper")
+
+
+def _variables(winners: Winners, name: str | None) -> list[str]:
+    """Several winners are numbered from 1."""
+    (prefix,), several = identifiers([name or "best"]), len(winners.records) > 1
+    lines = [f"{prefix.upper()}_COUNT={len(winners.records)}"] if several else []
+    for number, record in enumerate(winners.records, 1):
+        start = f"{prefix}_{number}" if several else prefix
+        for key, value in zip(identifiers(record), record.values(), strict=True):
+            lines.append(f"{start}_{key}".upper() + f"={shlex.quote('' if value is None else as_text(value))}")
+    return lines
+
+
+def best(arguments: Namespace) -> int:
+    winners, form = winners_of(Store.open(arguments.directory), arguments.where or []), arguments.format
+    for warning in winners.warnings:
+        log.warning(warning)
+    if form == "header":
+        print(header(winners, arguments.name))
+    elif form == "env":
+        print("\n".join(_variables(winners, arguments.name)))
+    elif form == "json":
+        output.print_json(winners.records)
+    else:
+        output.print_frame(pd.DataFrame(winners.records), form, winners.units)
+    return 0

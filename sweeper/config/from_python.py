@@ -1,0 +1,41 @@
+"""A campaign that was written as a dictionary, in the plain values that a file would give."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from sweeper.config.axes import MAX_VALUES
+from sweeper.errors import SweeperError, under
+
+
+def plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        found = {}
+        for name, item in value.items():
+            with under(str(name)):
+                found[str(name)] = plain(item)
+        return found
+    if isinstance(value, range):  # as text, which OmegaConf need not walk
+        return f"range({value.start}, {value.stop}, {value.step})"
+    if hasattr(value, "to_dict") and hasattr(value, "columns"):  # a DataFrame, for `points`
+        return plain(value.to_dict("records"))
+    if isinstance(value, np.floating):
+        return float(str(value))  # a float32's 0.1 stays 0.1
+    if isinstance(value, np.generic):
+        return value.item()
+    if hasattr(value, "__array__"):
+        array = np.asarray(value)
+        if array.size > MAX_VALUES:
+            raise SweeperError(f"it has {array.size:,} values, past the limit of {MAX_VALUES:,}.")
+        return plain(list(array) if array.ndim else array[()])
+    if isinstance(value, list | tuple | set):
+        return [plain(item) for item in (sorted(value, key=str) if isinstance(value, set) else value)]
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if value is None or type(value) in (bool, int, float, str):
+        return value
+    raise SweeperError(
+        f"{value!r:.80} is not a number, text or a list of them. For an object, give a name that stands for it."
+    )
