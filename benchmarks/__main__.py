@@ -7,7 +7,19 @@ import os
 import sys
 import tempfile
 
-NAMES = ("launches", "planning", "scale", "importing", "explaining", "history", "report", "pruning", "search")
+NAMES = (
+    "launches",
+    "planning",
+    "scale",
+    "importing",
+    "explaining",
+    "history",
+    "report",
+    "pruning",
+    "functions",
+    "search",
+    "guided",
+)
 
 if __name__ == "__main__":
     os.environ["CUDA_VISIBLE_DEVICES"] = ""  # these measure sweeper's own cost

@@ -10,12 +10,12 @@ import pandas as pd
 
 from benchmarks.measuring import say
 from sweeper.space.strategies import STRATEGIES, whose_turn
-from sweeper.space.surrogate import Axes
+from sweeper.space.surrogate import Axes, Reals
 
 SEEDS = 31
 
 
-def _axes(frame: pd.DataFrame) -> Axes:
+def axes_of(frame: pd.DataFrame) -> Axes:
     columns = (np.unique(frame[key], return_inverse=True) for key in frame.columns[:-2])
     return [(values.tolist(), at) for values, at in columns]
 
@@ -23,7 +23,7 @@ def _axes(frame: pd.DataFrame) -> Axes:
 def shortfall(frame: pd.DataFrame, per: str, seed: int, budget: int = 10) -> float:
     """After one search of all the problems: the geometric mean of each one's best time found, over its true best."""
     times, problems = frame["time_ms"].to_numpy(), frame.groupby(per).ngroup().to_numpy()
-    strategy = STRATEGIES["model"](_axes(frame), len(frame), seed, problems)
+    strategy = STRATEGIES["model"](axes_of(frame), len(frame), seed, problems)
     spent, found = dict.fromkeys(range(problems.max() + 1), 0), np.full(problems.max() + 1, np.nanmax(times))
     while left := {problem: count for problem, count in spent.items() if count < budget}:
         point = strategy.ask(turn := whose_turn(left))
@@ -41,10 +41,12 @@ def _several_problems(label: str, frame: pd.DataFrame) -> None:
     say(f"{label} per {per}: % off the best after 10 points each", off[0], None, f"searched apart: {off[1]:.1f}")
 
 
-def points_needed(frame: pd.DataFrame, name: str, seed: int, most: int, waits: list[float] | None = None) -> int:
+def points_needed(
+    frame: pd.DataFrame, name: str, seed: int, most: int, waits: list[float] | None = None, earlier: Reals | None = None
+) -> int:
     """`frame` has a column for each parameter, then time_ms and status."""
     times = frame["time_ms"].to_numpy()
-    strategy, goal = STRATEGIES[name](_axes(frame), len(frame), seed), 1.05 * np.nanmin(times)
+    strategy, goal = STRATEGIES[name](axes_of(frame), len(frame), seed, None, earlier), 1.05 * np.nanmin(times)
     for count in range(1, most):
         began = time.perf_counter()
         point = strategy.ask()

@@ -151,8 +151,8 @@ def test_the_real_nsys_tells_the_points_apart(bench, real, tmp_path):
 
 def test_the_real_ncu_accepts_the_command_line(cli, bench, real):
     real("ncu")
-    said = cli("run", "function=bench.py:whole", "params.n=1", "profiler=ncu", "--out", "o", code=1)
-    assert "nrecognised" not in said.err and bench() == 1
+    said = cli("run", "function=bench.py:whole", "params.n=1", "profiler=ncu", "--out", "o", code=2)
+    assert "failed to connect to the CUDA driver" in said.err
 
 
 def test_a_search_over_a_function_shares_its_processes(bench):
