@@ -70,4 +70,8 @@ def main() -> None:
         _from_earlier(f"{label}, from its other {variant.name}", now, earlier, earlier["time_ms"])
         if label == "convolution" and (sibling := os.environ.get("SWEEPER_SIBLING")):
             rows = sweeper.read_log(sibling).drop_duplicates("point_id")
-            _from_earlier(f"{label}, from the {rows['device'].iloc[0]}", pd.read_csv(path), rows, rows["mean"])
+            frame, device = pd.read_csv(path), rows["device"].iloc[0]
+            _from_earlier(f"{label}, from the {device}", frame, rows, rows["mean"])
+            other = rows[[name for name in frame.columns[:-2] if name in rows]].reset_index(drop=True)
+            other = other.assign(time_ms=rows["mean"].to_numpy() * 1e3, status=rows["status"].to_numpy())
+            _from_earlier(f"{label} on the {device}, from this one", other, frame, frame["time_ms"])

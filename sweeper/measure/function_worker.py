@@ -11,7 +11,7 @@ from sweeper.build.sources import FileChanged
 from sweeper.errors import SweeperError
 from sweeper.measure.command import Launch, launch_for, request_for
 from sweeper.measure.hosted import Follower, Hosted
-from sweeper.measure.judge import combined, how_it_ended
+from sweeper.measure.judge import combined, how_it_ended, on_complaint
 from sweeper.measure.observers.base import Observation, Observer
 from sweeper.measure.profiled import collect_parts
 from sweeper.measure.programs import Upcoming
@@ -69,21 +69,19 @@ class FunctionWorker(Worker):
         queue = [works]
         while queue:
             left = queue.pop(0)
-            stored: set[int] = set()
-
-            def store(at: int, left: list[Work] = left, stored: set[int] = stored) -> None:
-                stored.add(at)
-                done(left[at], pass_)
-
             try:
-                reached = self._one_process(left, pass_, store)
+                reached = self._one_process(left, pass_, done)
             except FileChanged as change:
-                reached = len(left)
-                for at in set(range(len(left))) - stored:
-                    left[at].changed = change.path
-                    store(at)
+                for work in self._unstored(left, pass_):
+                    work.changed = change.path
+                    done(work, pass_)
+                continue
             # A profiler may lose what came before a crash. Those points go again, in a process of their own.
-            queue += filter(None, [[left[at] for at in range(reached) if at not in stored], left[reached:]])
+            queue += filter(None, [self._unstored(left[:reached], pass_), left[reached:]])
+
+    @staticmethod
+    def _unstored(works: Sequence[Work], pass_: Pass) -> list[Work]:
+        return [work for work in works if not any(result.pass_ == pass_ for result in work.results)]
 
     def _write_job(self, works: Sequence[Work], pass_: Pass, path: Path) -> None:
         campaign = self._campaign
@@ -91,7 +89,7 @@ class FunctionWorker(Worker):
         settings = {"warmup": campaign.warmup, "timeout": campaign.timeout, "profiled": bool(pass_.kind.tool)}
         path.write_text(json.dumps({**job, **settings, "optional": campaign.optional_arguments}), encoding="utf-8")
 
-    def _one_process(self, works: Sequence[Work], pass_: Pass, stored: Callable[[int], None]) -> int:
+    def _one_process(self, works: Sequence[Work], pass_: Pass, done: Callable[[Work, Pass], None]) -> int:
         """Returns how many of the points it reached."""
         process_id, kind, calls, changed = unique(), pass_.kind, list[Hosted](), list[FileChanged]()
         logs, scratch = self._logs + process_id, str(self._scratch / process_id) if self._scratch else ""
@@ -111,7 +109,7 @@ class FunctionWorker(Worker):
             if not changed and not kind.tool:
                 timed = Observation([Sample.single("process", launch.name, "duration", "s", call.seconds)])
                 self._store_call(works[call.at], pass_, call, timed, process_id, scratch)
-                stored(call.at)
+                done(works[call.at], pass_)
 
         def watch(marker: str) -> None:
             if call := follower.current:
@@ -144,7 +142,7 @@ class FunctionWorker(Worker):
             wanted = [call for call in calls if call.verdict.status != "ok" or not follower.broke_down]
             for call, timed in zip(wanted, self._profiled(wanted, pass_, launch, exit_, output, logs), strict=True):
                 self._store_call(works[call.at], pass_, call, timed, process_id, scratch)
-                stored(call.at)
+                done(works[call.at], pass_)
         if scratch and all(call.verdict.status == "ok" for call in calls):
             shutil.rmtree(scratch, ignore_errors=True)
         return len(calls)
@@ -167,18 +165,10 @@ class FunctionWorker(Worker):
         if not calls:
             assert diagnosis
             raise Blocked(pass_, replace(diagnosis, scope=Scope.MACHINE))
-        observations = []
-        for timed, own in (found[call.at] for call in calls):
-            is_sound = not own or own.scope is Scope.WARNING
-            verdict = (
-                Verdict("ok", str(own), ("incomplete",))
-                if own and is_sound
-                else Verdict()
-                if is_sound
-                else Verdict("failed", str(own))
-            )
-            observations.append(replace(timed, verdict=combined(verdict, timed.verdict)))
-        return observations
+        return [
+            replace(timed, verdict=combined(on_complaint(own), timed.verdict))
+            for timed, own in (found[call.at] for call in calls)
+        ]
 
     def _store_call(
         self, work: Work, pass_: Pass, call: Hosted, timed: Observation, process_id: str, scratch: str

@@ -26,7 +26,18 @@ def judge(campaign: Campaign, ended: Exit, output: Output, diagnosis: Diagnosis 
     if ended.code:
         how = how_it_ended(ended.code)
         return Verdict("failed", f"the program {how}: {output.last_line}" if output.last_line else f"the program {how}")
-    return Verdict("ok", str(diagnosis), ("incomplete",)) if diagnosis else _OK
+    return on_complaint(diagnosis)
+
+
+def on_complaint(diagnosis: Diagnosis | None) -> Verdict:
+    """For a program that did not fail."""
+    if not diagnosis:
+        return _OK
+    return (
+        Verdict("ok", str(diagnosis), ("incomplete",))
+        if diagnosis.scope is Scope.WARNING
+        else Verdict("failed", str(diagnosis))
+    )
 
 
 def combined(first: Verdict, then: Verdict) -> Verdict:

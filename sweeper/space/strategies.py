@@ -9,7 +9,7 @@ from sweeper.space.surrogate import Axes, Points, Reals, Surrogate
 _RANDOM_START = 8
 _LEADERS, _NEIGHBOURS, _STRANGERS = 4, 250, 1000  # the candidates: points near each of the best few, and any others
 _OPTIMISM, _SHARED_OPTIMISM = 3.0, 2.0  # standard deviations; less where other problems explore too
-_FAVOURITES_FIRST, _FAVOURITES_EVERY = 4, 3  # choices that follow another store's ranks, at first and then in turn
+_FAVOURITES = 4  # of another store's best points, which are tried first
 _GRADES = 32
 _TURN = 4  # points in a row for one problem, since only points of one problem show what a parameter does
 
@@ -112,7 +112,7 @@ class ModelStrategy(Strategy):
         costs = np.array(np.broadcast_arrays(*self._told.values()), dtype=float)
         is_early = len(points) < _RANDOM_START or not np.isfinite(costs).any() or not self._surrogate.levels
         tried = int((~self._free[self._members[problem]]).sum())
-        if (tried < _FAVOURITES_FIRST or tried % _FAVOURITES_EVERY == 0) and self._free[favourites].any():
+        if tried < _FAVOURITES and self._free[favourites].any():
             return int(favourites[self._free[favourites]][0])
         if is_early:
             return super()._choose(problem)

@@ -5,9 +5,11 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import sweeper
+from benchmarks.guided import TILES, front_missed
 from sweeper.space.pareto import on_front
 
 
@@ -134,3 +136,12 @@ def test_a_search_starts_from_what_another_store_found(cli, program, launches):
     assert "x=21 y=5, with c 1" in cli(*words, "search.from=2024", "--", app, "{x}", "{y}").out
     assert launches()[0] == "20 5"
     assert "absent does not exist" in cli(*words, "search.from=absent", "--", app, code=2).err
+
+
+def test_on_a_recorded_space_the_search_finds_more_of_the_front_than_chance(corpus):
+    frame = pd.read_csv(corpus / "spaces/pnpoly_rtx3060laptop.csv.gz")
+    model, random = (
+        np.median([front_missed(frame, TILES["pnpoly"], name, seed) for seed in range(3)])
+        for name in ("model", "random")
+    )
+    assert model < random / 3
