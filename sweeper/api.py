@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from sweeper.analysis.history import telling
@@ -17,7 +16,7 @@ from sweeper.analysis.printed import output_at
 from sweeper.analysis.why import explain as why
 from sweeper.analysis.winners import winners_of
 from sweeper.build import functions
-from sweeper.config.axes import scalar
+from sweeper.config.from_python import plain
 from sweeper.config.schema import Campaign
 from sweeper.config.validate import load_campaign
 from sweeper.editor.editing import edit_store
@@ -142,8 +141,12 @@ def edit(
     restore: str | None = None,
 ) -> None:
     """As `sweeper edit --yes`. `restore` is the name of a drop, or "last"."""
-    added = {name: None if value is None else scalar(np.asarray(value).item()) for name, value in (add or {}).items()}
-    said = edit_store(Store.open(Path(directory)), added, rename or {}, drop, drop_run, restore, lambda _: True)
+    for name, given in {"add": add, "rename": rename}.items():
+        if given is not None and not isinstance(given, Mapping):
+            raise SweeperError(f"{name} takes a dictionary, by the parameter's name.")
+    said = edit_store(
+        Store.open(Path(directory)), plain(add or {}), rename or {}, drop, drop_run, restore, lambda _: True
+    )
     log.info("\n".join(said or ()))
 
 

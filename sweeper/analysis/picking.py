@@ -10,7 +10,7 @@ from sweeper.analysis.table import Table
 from sweeper.errors import SweeperError, counted, did_you_mean
 from sweeper.frames import group_numbers
 from sweeper.model import as_text, value_of
-from sweeper.text.display import listed
+from sweeper.text.display import describe, listed
 from sweeper.text.numbers import as_typed
 
 log = logging.getLogger("sweeper")
@@ -55,10 +55,15 @@ def pick(table: Table, text: str, *, like: int | None = None) -> int:
     if end and len(points) > 1:
         return _at_end(table, points, problems, end)
     if len(points) > 1:
-        differing = [name for name, column in columns.items() if points[column].nunique() > 1]
+        differing = [name for name, column in columns.items() if points[column].nunique(dropna=False) > 1]
+        where = [name for name in differing if name not in table.parameters]
+        examples = [
+            f"{table.point(row)} {describe(points.loc[row, where].to_dict()) if where else ''}".strip()
+            for row in points.index[:3]
+        ]
         raise SweeperError(
             f"'{text}' fits {counted(len(points), 'point')}, such as "
-            f"{listed([*map(table.point, points.index[:3])], 2)}. "
+            f"{listed(examples, 2)}. "
             f"Add {' and '.join(differing)}, or put `best,` before it."
         )
     return int(points.index[0])

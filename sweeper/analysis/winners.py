@@ -14,8 +14,9 @@ from sweeper.analysis.ranking import front, unanswered, why_no_best
 from sweeper.analysis.selection import select
 from sweeper.errors import SweeperError
 from sweeper.model import CPU
+from sweeper.store import results
 from sweeper.store.folder import Store
-from sweeper.store.stored import current_rows
+from sweeper.store.stored import current_rows, measured_by
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,8 @@ def _plain(value: Any) -> Any:
 
 
 def winners_of(store: Store, where: Sequence[str] = ()) -> Winners:
-    rows = current_rows(store)
+    stored = results.read(store)
+    rows = current_rows(store, stored)
     table = table_of(store, rows)
     table = table.only(select(table, where, None, [], False, None).frame["_measurement"])
     if (points := front(table)).empty:
@@ -49,7 +51,9 @@ def winners_of(store: Store, where: Sequence[str] = ()) -> Winners:
     launched = rows[
         rows["pass_name"].isin(passes.names(lambda kind: kind.launches)) & rows["point_id"].isin(points["point_id"])
     ]
-    launched = launched[["point_id", "device", "run_id"]].drop_duplicates().astype(object).sort_values("run_id")
+    launched = launched[["point_id", "device", "launch_id"]].drop_duplicates().astype(object)
+    made = measured_by(stored[stored["point_id"].isin(points["point_id"])])
+    launched = launched.assign(run_id=launched["launch_id"].map(made)).sort_values("run_id")
     records = []
     for row, point in points.iterrows():
         record = {key: _plain(points.at[row, column]) for key, column in (keys | objectives).items()}

@@ -5,6 +5,7 @@ import shlex
 from argparse import Namespace
 
 import pandas as pd
+import pyarrow as pa
 
 from sweeper.analysis.winners import Winners, winners_of
 from sweeper.cli import output
@@ -37,5 +38,6 @@ def best(arguments: Namespace) -> int:
     elif form == "json":
         output.print_json(winners.records)
     else:
-        output.print_frame(pd.DataFrame(winners.records), form, winners.units)
+        frame = pa.Table.from_pylist(winners.records).to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
+        output.print_frame(frame, form, winners.units)
     return 0

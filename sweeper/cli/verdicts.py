@@ -72,11 +72,7 @@ def compare(arguments: Namespace) -> int:
 
 
 def _checked_cases(found: History) -> list[tuple[str, str, str]]:
-    cases = [
-        (telling.subject(found, found.series[at][-1]), check.verdict, telling.check_in_words(found, at))
-        for at, check in found.checks.items()
-    ]
-    return cases + [
+    return telling.verdicts(found) + [
         (found.table.point(row), "failed", str(found.table.frame.at[row, "message"])) for row in found.failing
     ]
 

@@ -25,7 +25,7 @@ def plain(value: Any) -> Any:
         return float(str(value))  # a float32's 0.1 stays 0.1
     if isinstance(value, np.generic):
         return value.item()
-    if hasattr(value, "__array__"):
+    if hasattr(type(value), "__array__"):  # np.float32 itself has the attribute too
         array = np.asarray(value)
         if array.size > MAX_VALUES:
             raise SweeperError(f"it has {array.size:,} values, past the limit of {MAX_VALUES:,}.")

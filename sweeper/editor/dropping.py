@@ -13,7 +13,7 @@ from sweeper.errors import SweeperError, counted, did_you_mean
 from sweeper.store import dropped, results
 from sweeper.store.folder import Store
 from sweeper.store.records import Run
-from sweeper.store.stored import current_rows
+from sweeper.store.stored import STATUS_COLUMNS, current_rows, measured_by
 from sweeper.text.display import listed, printable
 
 
@@ -42,6 +42,12 @@ def _launches_where(store: Store, condition: str) -> tuple[pd.Series, list[str]]
     return stored.loc[whole | places(stored).isin(places(chosen)), "launch_id"], named
 
 
+def _launches_of(store: Store, run_ids: list[str]) -> pd.Series:
+    rows = results.read(store, STATUS_COLUMNS)
+    made = measured_by(rows)
+    return rows.loc[rows["run_id"].isin(run_ids) | rows["launch_id"].isin(made.index[made.isin(run_ids)]), "launch_id"]
+
+
 def _runs_named(store: Store, name: str) -> list[Run]:
     if labelled := [run for run in store.runs if run.label and run.label == name]:
         return labelled
@@ -57,18 +63,19 @@ class Drop:
     def __init__(self, store: Store, condition: str | None, run: str | None) -> None:
         self._store, self._runs = store, [] if run is None else _runs_named(store, run)
         if condition is None:
-            self._column, self._values = "run_id", [each.run_id for each in self._runs]
-            what = f"the run {listed(self._values, 5)}"
+            run_ids = [each.run_id for each in self._runs]
+            launches, what = _launches_of(store, run_ids), f"the run {listed(run_ids, 5)}"
         else:
             launches, points = _launches_where(store, condition)
-            self._column, self._values, what = "launch_id", launches.unique().tolist(), listed(points, 5)
+            what = listed(points, 5)
+        self._launches = pa.array(launches.unique().tolist(), pa.string())
         chosen, kept = self._split(results.read_table(store, ["point_id", "run_id"]))
         if not len(kept):
             raise SweeperError(f"That would leave nothing in {store.shown}. Move the folder away instead.")
         self.description = [f"Drop {_amount(chosen)}: {printable(what)}."]
 
     def _split(self, rows: pa.Table) -> tuple[pa.Table, pa.Table]:
-        chosen = pc.is_in(rows[self._column], pa.array(self._values, pa.string()))
+        chosen = pc.is_in(rows["launch_id"], self._launches)
         return rows.filter(chosen), rows.filter(pc.invert(chosen))
 
     def apply(self) -> list[str]:

@@ -1,7 +1,7 @@
 """Adds a parameter to a store, or renames one. Every point then has another point_id."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import pyarrow as pa
@@ -14,30 +14,44 @@ from sweeper.errors import SweeperError, counted, did_you_mean
 from sweeper.model import Goal, Value, as_text, point_id, value_of
 from sweeper.store import dropped, results
 from sweeper.store.folder import Store
-from sweeper.store.layout import Layout, column_of
+from sweeper.store.layout import TYPES, Layout, column_of
 from sweeper.store.plans import plan_name, read_plan, write_plan
 from sweeper.store.records import Run
 from sweeper.text.numbers import as_typed
 
 
+def _typed(key: str, value: Value | None) -> tuple[str, str]:
+    name, _, kind = key.partition(":")
+    kind = kind or Layout.choose({name: [None if value == "" else value]}).parameters[name]
+    if kind not in TYPES:
+        raise SweeperError(f"'{kind}' is not a type of parameter.{did_you_mean(kind, TYPES)}")
+    if Layout({name: kind}, ()).refusal({name: [value]}):
+        raise SweeperError(f"{name} cannot be {kind} and have the value {value!r}.")
+    return name, kind
+
+
 class ParameterEdit:
     def __init__(self, store: Store, add: Mapping[str, Value | None], rename: Mapping[str, str]) -> None:
-        self._store, self._add, self._rename, self._before = store, add, rename, store.layout
-        self._check()
-        self._values = {name: value_of(value) for name, value in add.items()}
+        """A key of `add` is NAME, or NAME:TYPE for a column that is to hold other values too."""
+        self._store, self._rename, self._before = store, rename, store.layout
+        self._add = {key.partition(":")[0]: value for key, value in add.items()}
+        self._check([key.partition(":")[0] for key in add])
+        # In a campaign, null is empty text. Only an import lacks a value.
+        absent = "" if store.latest_run else None
+        self._values = {name: absent if value is None else value_of(value) for name, value in self._add.items()}
         types = {rename.get(name, name): kind for name, kind in self._before.parameters.items()}
-        types |= Layout.choose({name: [value] for name, value in self._values.items()}).parameters
+        types |= dict(_typed(key, value) for key, value in zip(add, self._values.values(), strict=True))
         Layout.choose(dict.fromkeys(types, ()))  # refuses two that would share a column
         keys = (rename.get(name, name) for name in self._before.partition_by)
         self._layout = Layout(types, tuple(key for key in keys if key.isascii() and key[0] != "_"))
         self._new_ids: dict[str, str] = {}
 
-    def _check(self) -> None:
+    def _check(self, added: Sequence[str]) -> None:
         stored, config = self._before.parameters, (self._store.latest_run and self._store.latest_run.config) or {}
         for name in self._rename.keys() - stored.keys():
             raise SweeperError(f"{self._store.shown} has no parameter '{name}'.{did_you_mean(name, stored)}")
         taken = [*(stored.keys() - self._rename.keys()), *(config.get("derive") or ()), *(config.get("capture") or ())]
-        for name in (*self._add, *self._rename.values()):
+        for name in (*added, *self._rename.values()):
             if not name.isidentifier():
                 raise SweeperError(f"'{name}' cannot name a parameter. Use letters, digits and _.")
             if name.casefold() in map(str.casefold, taken):
@@ -98,9 +112,8 @@ class ParameterEdit:
         columns = {names.get(name, name): rows[name] for name in rows.schema.names}
         columns |= {"point_id": mapped("point_id", self._new_ids), "options": mapped("options", options)}
         for name, value in self._values.items():
-            columns[column_of(name)] = pa.repeat(
-                pa.scalar(value, self._layout.schema.field(column_of(name)).type), len(rows)
-            )
+            stored = pa.scalar(self._layout.stored(name, value), TYPES[self._layout.parameters[name]])
+            columns[column_of(name)] = pa.repeat(stored, len(rows))
         return pa.table(columns).select(self._layout.schema.names)
 
     def _run(self, run: Run, staged: Store) -> Run:

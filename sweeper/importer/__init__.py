@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from sweeper.editor.holding import held
+from sweeper.editor.parameters import ParameterEdit
 from sweeper.errors import SweeperError, under
 from sweeper.importer.logged import Logged, runs_in
 from sweeper.importer.naming import Found, Naming, guessed, origin_of, with_all_names, with_types
@@ -16,7 +18,7 @@ from sweeper.importer.suites.base import BENCHMARK
 from sweeper.model import IMPORTED, Point, Result, digest, point_id
 from sweeper.store import details, results
 from sweeper.store.folder import Store
-from sweeper.store.layout import Layout
+from sweeper.store.layout import Layout, Values
 from sweeper.store.records import Run
 from sweeper.text.display import describe
 
@@ -64,6 +66,15 @@ def _named(logged: Logged, naming: Naming) -> tuple[Logged, Found]:
     return replace(logged, rank=int(rank)) if rank else logged, values
 
 
+def _add_axes(store: Store, axes: Values) -> None:
+    """The stored benchmarks lack them, and so have null."""
+    if axes:
+        with held(store):
+            types = Layout.choose(axes).parameters
+            ParameterEdit(store, {f"{name}:{kind}": None for name, kind in types.items()}, {}).apply()
+        log.info(f"{store.shown} now has {', '.join(axes)} too, with no value at its earlier points.")
+
+
 def _points(store: Store, naming: Naming, read: Sequence[tuple[Logged, Found]]) -> tuple[list[Point], Layout]:
     types = store.layout.parameters if store.runs else None
     found = [values for _, values in read]
@@ -77,6 +88,8 @@ def _points(store: Store, naming: Naming, read: Sequence[tuple[Logged, Found]]) 
         found = guessed(logs, None if types is None else list(types))
     points = with_types(found, [name for name, kind in (types or {}).items() if kind == "str"])
     columns = {name: [point[name] for point in points if point[name] is not None or not types] for name in points[0]}
+    if has_axes and types and not store.latest_run:
+        _add_axes(store, {name: columns[name] for name in columns if name not in (*types, *naming.names)})
     layout = store.layout_for(columns, () if has_axes and not types else None)  # a later benchmark may lack any axis
     return [Point(values, point_id(values), IMPORTED) for values in points], layout
 
@@ -145,7 +158,9 @@ def _new(
     new: list[tuple[Logged, Result]] = []
     origins, alike = {}, Counter[str]()
     for logged, point in zip(runs, points, strict=True):
-        identity = digest(logged.content, logged.path.name if guessing else point.id, *filter(None, [label]))
+        # A suite's case stays the same when the store gains an axis that it lacks.
+        own = point_id({k: v for k, v in point.values.items() if v is not None}) if logged.case else point.id
+        identity = digest(logged.content, logged.path.name if guessing else own, *filter(None, [label]))
         alike[identity] += 1
         launch_id = digest(identity, str(alike[identity]))
         lacking = [name for name in layout.partition_by if point.values[name] is None]

@@ -14,18 +14,20 @@ import json
 import os
 import pickle
 import sys
+import threading
 import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from sweeper.gpu.driver import LIBRARY
 from sweeper.model import POINT_RANGE, REGION_RANGE
 
 EVENT, RETURNED = "\x1esweeper ", "sweeper: returned "
 _NO_CONTEXT = (3, 34, 100, 201, 709)  # of CUresult, in cuda.h: nothing has been launched
+_THREADS_WAIT = 2  # seconds
 
 
 @dataclass
@@ -159,6 +161,8 @@ def _call(function: Callable[..., Any], at: int, arguments: dict[str, Any], job:
             returned = function(**arguments)
             _wait_for_gpu()
             seconds = time.perf_counter() - began
+    if inspect.isgenerator(returned) or inspect.isawaitable(returned) or inspect.isasyncgen(returned):
+        raise TypeError("it uses `yield` or `async`, so calling it ran nothing. Wrap it in a function that runs it")
     if metrics := _as_metrics(returned):
         print(f"\n{RETURNED}{json.dumps(metrics)}", file=sys.__stdout__, flush=True)
     return seconds if _state.region_seconds is None else _state.region_seconds
@@ -175,6 +179,7 @@ def main(file: str, name: str, given: str) -> int:
     sys.path += [entry for entry in job.get("path", ()) if entry not in sys.path]
     faulthandler.enable(2)
     _tell("start")
+    _driver()  # or the first point would pay for loading it
     try:
         function = _load(Path(file), name)
         taken = _taken(function, list(job["points"][0]), job.get("optional", []))
@@ -196,6 +201,16 @@ def main(file: str, name: str, given: str) -> int:
     return 0
 
 
+def leave(code: int) -> NoReturn:
+    """Python would wait for any thread that the function left running. C's exit lets a profiler write its records."""
+    if any(not each.daemon and each is not threading.main_thread() for each in threading.enumerate()):
+        ending = threading.Timer(_THREADS_WAIT, ctypes.CDLL(None).exit if os.name == "posix" else os._exit, [code])
+        ending.daemon = True
+        ending.start()
+    raise SystemExit(code)
+
+
 if __name__ == "__main__":
     # `sweeper.region` is that of the imported module, and not of this copy.
-    raise SystemExit(importlib.import_module("sweeper.process.host").main(*sys.argv[1:]))
+    host = importlib.import_module("sweeper.process.host")
+    host.leave(host.main(*sys.argv[1:]))

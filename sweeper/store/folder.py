@@ -138,7 +138,8 @@ class Store:
         layout = Layout.choose({name: values[name] for name in new})
         for name in new:
             first = layout.stored(name, next((value for value in values[name] if value is not None), None))
-            edit += ["--add", f"{name}={'null' if first is None else as_text(first)}"]
+            key = f"{name}:mixed" if layout.parameters[name] == "mixed" else name
+            edit += ["--add", f"{key}={'null' if first is None or first == '' else as_text(first)}"]
         return f"Use another --out, or add it with the value that the stored points had, as in:\n  {shlex.join(edit)}"
 
     def refresh(self) -> None:

@@ -28,7 +28,7 @@ COLUMNS = {
     **dict.fromkeys(("mean", "min", "max"), _REAL),
     "text": _TEXT,
 }
-_TYPES = {"int": _WHOLE, "float": _REAL, "bool": pa.bool_(), "str": _TEXT, "mixed": _TEXT}
+TYPES = {"int": _WHOLE, "float": _REAL, "bool": pa.bool_(), "str": _TEXT, "mixed": _TEXT}
 _NOT_WORDS = {"true", "false", "null", "nan", "inf", "infinity", "epoch"}  # a reader gives these another type
 
 Values = Mapping[str, Collection[Value | None]]
@@ -99,7 +99,7 @@ class Layout:
         """As far as one file of results shows it."""
         keys = dict(part.partition("=")[::2] for part in path.parent.relative_to(results).parts)
         types = {name: "int" if re.fullmatch("-?[0-9]+", text) else "str" for name, text in keys.items()}
-        names = {kind: name for name, kind in _TYPES.items()}  # text may be words or mixed, and mixed takes both
+        names = {kind: name for name, kind in TYPES.items()}  # text may be words or mixed, and mixed takes both
         try:
             schema = pq.read_schema(pa.BufferReader(path.read_bytes()))
             types |= {field.name: names[field.type] for field in schema if field.name not in COLUMNS}
@@ -148,7 +148,7 @@ class Layout:
 
     @cached_property
     def schema(self) -> pa.Schema:
-        return pa.schema({column_of(name): _TYPES[kind] for name, kind in self.parameters.items()} | COLUMNS)
+        return pa.schema({column_of(name): TYPES[kind] for name, kind in self.parameters.items()} | COLUMNS)
 
     @property
     def key_columns(self) -> list[str]:

@@ -63,6 +63,13 @@ def current_rows(
     return rows if kept.all() else rows[kept].reset_index(drop=True)
 
 
+def measured_by(rows: pd.DataFrame) -> pd.Series:
+    """By launch_id, the run that made it. One that was read again is stored under a later run too, with one start."""
+    launches = rows.drop_duplicates("launch_id").set_index("launch_id")
+    run_ids, again = launches["run_id"].astype(object), group_numbers(launches, ["point_id", "pass_name", "started"])
+    return run_ids.where(launches["revision"] == IMPORTED, run_ids.sort_values().groupby(again).transform("first"))
+
+
 def current_for(store: Store, run: Run, plan: pd.Series, columns: Collection[str] | None = None) -> pd.DataFrame:
     """As one invocation asks for them, even if another has begun since."""
     others = [each for each in store.runs if each.run_id != run.run_id]

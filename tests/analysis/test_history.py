@@ -128,3 +128,41 @@ def test_compare_writes_junit(cli, night):
     night(20, "repeats=3", out="b")
     cases = ElementTree.fromstring(cli("compare", "a", "b", "--format", "junit", code=1).out).findall(".//testcase")
     assert [each.find("failure").get("message") for each in cases] == ["B / A is 2, between 2 and 2"] * 2
+
+
+def test_the_gate_judges_all_shards_of_the_latest_sweep(cli, program):
+    for night, slow in enumerate((0, 0, 0, 1)):
+        app = program(f"[ -f slow ] && echo c=200 || echo c=100 # {night}")
+        for shard in (0, 1):
+            Path("slow").touch() if slow and not shard else Path("slow").unlink(missing_ok=True)
+            words = ("params.n=range(8)", "capture.c=c=(.*)", "objective=c", f"shard={shard}/2")
+            cli("run", *words, "--out", "o", "--", app, "{n}")
+        cli("history", "o", "--check", code=slow)
+    assert {each["verdict"] for each in sweeper.history("o")} == {"worse", "same"}
+
+
+@pytest.mark.parametrize(("nanoseconds", "verdict"), [(100, "same"), (200, "worse")])
+def test_a_renamed_kernel_is_judged_by_its_points_total(cli, program, machine, nanoseconds, verdict):
+    machine()
+    for label, kernel in enumerate(["old 100"] * 3 + [f"new {nanoseconds}"]):
+        app = program(f"echo KERNEL {kernel}; echo KERNEL other 50")
+        cli("run", "passes=summary", f"label={label}", "--out", "o", "--", app)
+        said = cli("history", "o", "--check", code=int(kernel == "new 200")).out
+        assert ("all kernels" in said) == (label == 3)
+    assert f"{verdict}: all kernels: " in said and "(gone: old; new: new)" in said
+
+
+def test_a_step_that_a_changed_warm_up_made_says_so(cli, program, machine):
+    machine()
+    app = program("echo KERNEL k 900; echo KERNEL k 100")
+    for label in range(8):
+        cli("run", "passes=summary", f"label={label}", f"calls.warmup={label // 4}", "--out", "o", "--", app)
+    assert "What changed: calls.warmup 0 to 1." in cli("history", "o").out
+
+
+def test_the_gate_has_words_for_a_level_of_nothing_and_for_no_sound_point(cli, night):
+    for label, cost in enumerate((0, 0, 0, 50)):
+        night(cost, f"label={label}")
+    assert "worse: n=1: off its level of 0" in cli("history", "o", "--check", code=1).out
+    night("fail", out="none", code=1)
+    assert "No point has worked" in cli("history", "none", code=2).err

@@ -132,9 +132,10 @@ def test_a_search_starts_from_what_another_store_found(cli, program, launches):
     Path("cache.json").write_text(json.dumps(head | {"cache": cache}))
     cli("import", "cache.json", "--out", "2024")
     app = program("echo c=$((1 + ($1 - 21) * ($1 - 21) + ($2 - 5) * ($2 - 5)))")
-    words = ("run", "params.x=range(30)", "params.y=range(30)", "capture.c=c=(.*)", "objective=c", "search.budget=8")
+    words = ("run", "params.x=range(30)", "params.y=range(30)", "capture.c=c=(.*)", "objective=c", "search.budget=16")
     assert "x=21 y=5, with c 1" in cli(*words, "search.from=2024", "--", app, "{x}", "{y}").out
-    assert launches()[0] == "20 5"
+    first, *next_best = launches()[:4]
+    assert first == "20 5" and set(next_best) < {"19 5", "21 5", "20 4", "20 6"}
     assert "absent does not exist" in cli(*words, "search.from=absent", "--", app, code=2).err
 
 

@@ -41,6 +41,37 @@ def test_the_refusal_of_a_new_parameter_prints_the_edit_that_fixes_it(cli, run, 
     assert duckdb.sql("select sum(tile * n) from 'o/results/**/*.parquet'").fetchall() == [(45,)]
 
 
+@pytest.mark.parametrize("values", ["[null,8]", "[null,fast]", "[7,auto]", "[auto,7]", "[1,1.5]"])
+def test_the_printed_edit_serves_values_of_any_kind(cli, run, launches, values):
+    run("o", "params.n=1")
+    words = ("run", "params.n=1", f"params.t={values}", "--out", "o", "--", "./app", "{n}", "7")
+    cli(*shlex.split(cli(*words, code=2).err.splitlines()[-1])[1:], "--yes")
+    launches()
+    cli(*words)
+    assert len(launches()) == 1 and len(sweeper.table("o")) == 2
+
+
+def test_an_edit_from_python_takes_a_dictionary_of_a_campaigns_values(run):
+    run("o", "params.n=1")
+    with pytest.raises(sweeper.SweeperError, match="add takes a dictionary"):
+        sweeper.edit("o", add="z=1")
+    sweeper.edit("o", add={"words": ["-a", 2]})
+    assert sweeper.table("o")["words"].tolist() == ["-a 2"]
+
+
+def test_a_launch_that_was_read_again_belongs_to_the_run_that_made_it(cli, run):
+    run("o", "params.n=1")
+    run("o", "params.n=1,2")
+    run("o", "params.n=1,2", r"capture.c=k (\d+)", "objective=c", "maximize=true")
+    made = sorted(path.stem for path in Path("o/runs").glob("*.json"))[1]
+    assert sweeper.best("o")[0]["run_id"] == made
+    before = plain("o")
+    sweeper.edit("o", drop_run=made)
+    assert sweeper.table("o")["n"].tolist() == [1]
+    sweeper.edit("o", restore="last")
+    assert plain("o") == before
+
+
 def test_a_renamed_parameter_is_renamed_throughout_and_nothing_is_measured_again(cli, program, launches):
     program("echo e=$1")
     text = "command: ./app {N:02d} {v} {twice}\nparams: {N: [1, 2], v: [1.10, a]}\nderive: {twice: 2 * N}\nper: [N]\n"
@@ -91,6 +122,9 @@ def test_what_was_dropped_comes_back_even_after_other_edits(cli, run, machine, m
         (["--add", "N=1"], "called 'N' already"),
         (["--add", "a b=1"], "cannot name"),
         (["--add", "t"], "not NAME=VALUE"),
+        (["--add", "t=99999999999999999999"], "does not fit in 64 bits"),
+        (["--add", "t:int=a"], "cannot be int"),
+        (["--add", "t:mix=1"], "Did you mean mixed?"),
         (["--rename", "m=k"], "no parameter 'm'"),
         (["--drop", "n>5"], "no point has"),
         (["--drop", "n>0"], "leave nothing"),

@@ -116,3 +116,13 @@ def test_kernel_tuner(cli, form):
         0.003,
         7,
     ]
+
+
+def test_a_later_file_may_bring_a_new_axis(cli):
+    for file, names in (("a", ["f/8"]), ("b", ["f/8", "g/size:4"])):
+        entries = [{"name": name, "real_time": ord(file), "time_unit": "s"} for name in names]
+        Path(f"{file}.json").write_text(json.dumps({"context": {}, "benchmarks": entries}))
+        cli("import", f"{file}.json", "--out", "o")
+    assert [(each["size"], len(each["runs"])) for each in sweeper.history("o")] == [(None, 2), (4, 1)]
+    assert "2 already imported" in cli("import", "a.json", "b.json", "--out", "o").out
+    assert cli("best", "o", "--format", "csv").out.splitlines()[2].startswith("g,,4,")

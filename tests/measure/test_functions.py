@@ -74,6 +74,7 @@ def test_a_dictionary_takes_ranges_and_arrays_and_shares_a_store_with_its_file(c
         ({"command": "true {m}", "params": {"n": range(3)}}, "command uses {m}"),
         ({"command": "true", "params": {"n": range(0)}}, "is empty"),
         ({"command": "true", "params": {"n": [int]}}, "params: n: <class 'int'> is not a number"),
+        ({"command": "true", "params": {"n": [np.float32]}}, "give a name that stands for it"),
         ({"function": "bench.py"}, "such as bench.py:matmul"),
         ({"function": "none.py:f"}, "'none.py' does not exist"),
         ({"function": "bench.py:sleep"}, "has no attribute 'sleep'"),
@@ -111,6 +112,18 @@ def test_a_point_that_raises_crashes_or_hangs_costs_only_itself(bench):
     assert table["status"].tolist() == ["ok", "failed", "failed", "timeout", "ok", "failed"] and bench() <= 3
     assert "SIGABRT" in table["message"][1] and table["message"][5] == "the function raised ValueError: no good"
     assert "in sleepy" in sweeper.output("o", "fault=hang")
+
+
+@pytest.mark.parametrize("body", ["def f(): yield 1", "async def f(): return 1", "async def f(): yield 1"])
+def test_a_function_that_a_call_does_not_run_is_not_timed(body):
+    Path("lazy.py").write_text(body)
+    (row,) = sweeper.run({"function": "lazy.py:f"}, out="o").itertuples()
+    assert row.status == "failed" and "calling it ran nothing" in row.message
+
+
+def test_a_thread_that_is_left_running_does_not_hold_up_the_campaign():
+    Path("left.py").write_text("import threading\ndef f(): threading.Thread(target=threading.Event().wait).start()")
+    assert sweeper.run({"function": "left.py:f"}, out="o")["status"].tolist() == ["ok"]
 
 
 def test_an_interrupted_process_keeps_the_points_that_it_had_done(cli, bench, spawn):

@@ -1,5 +1,6 @@
 """Which stored launches make one run of a point, and what is known of each run's program and machine."""
 
+import json
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -47,6 +48,42 @@ def invocations(stores: Sequence[Store], others: Collection[str]) -> pd.DataFram
     found |= {run_id: {} for run_id in others if run_id not in found}
     order = sorted(found) if len(stores) == 1 else list(found)
     return pd.DataFrame([[found[run_id].get(name) for name in FACTS] for run_id in order], order, FACTS, dtype=object)
+
+
+def _parts(stores: Sequence[Store]) -> dict[str, str]:
+    """By run_id: the same for invocations that may each have measured a part of one sweep."""
+    runs = [run for store in stores for run in store.runs if run.plan and not run.label]
+    return {run.run_id: "shards" if (run.config or {}).get("shard") else str(run.plan) for run in runs}
+
+
+def occasions(stores: Sequence[Store], runs: pd.DataFrame, invoked: pd.DataFrame) -> np.ndarray:
+    """For each run, an invocation that stands for all which make up the same sweep.
+
+    Those are the ones with its label or, with no label, its other shards and resumptions. A point that comes again
+    begins another occasion.
+    """
+    runs = runs.assign(label=pd.factorize(invoked["label"])[0][runs["order"]])
+    runs["again"] = runs.groupby(group_numbers(runs, ["point_id", "device", "label"])).cumcount()
+    first, joined = runs.groupby(["label", "again"])["order"].transform("min"), np.arange(len(invoked))
+    if parts := _parts(stores):
+        places, later, seen = group_numbers(runs, ["point_id", "device"]).to_numpy(), -1, set[int]()
+        for order, at in sorted(runs.groupby("order").indices.items(), reverse=True):
+            own, part = set(places[at].tolist()), parts.get(invoked.index[order])
+            if seen and part and part == parts.get(invoked.index[later]) and seen.isdisjoint(own):
+                joined[order], seen = later, seen | own
+            else:
+                later, seen = order, own
+    return np.asarray(np.where(runs["label"] < 0, joined[runs["order"]], first))
+
+
+def warm_ups(rows: pd.DataFrame, count: int) -> list[dict[str, int]]:
+    """For each of `count` runs, the keys that decide which launches and calls its times leave out."""
+    timed, codes = rows["pass_name"].isin(_TIMED).to_numpy(), np.full(count, -1)
+    codes[rows["run"].to_numpy()[timed]] = rows["options"].cat.codes.to_numpy()[timed]
+    options = [json.loads(each if each.startswith("{") else "{}") for each in rows["options"].cat.categories]
+    known = [{"warmup": each.get("warmup", 0), "calls.warmup": each.get("warmup_calls", 0)} for each in options]
+    known.append({})
+    return [known[code] for code in codes.tolist()]
 
 
 def in_runs(rows: pd.DataFrame, invoked: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:

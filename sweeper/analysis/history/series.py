@@ -12,7 +12,7 @@ from sweeper import passes
 from sweeper.analysis import objective
 from sweeper.analysis.compare import is_maximised
 from sweeper.analysis.history import steps
-from sweeper.analysis.history.runs import in_runs, invocations, stored_rows
+from sweeper.analysis.history.runs import in_runs, invocations, occasions, stored_rows, warm_ups
 from sweeper.analysis.pivot import pivot
 from sweeper.analysis.selection import select
 from sweeper.analysis.statistics import THRESHOLD, Reals
@@ -26,6 +26,15 @@ from sweeper.store.folder import Store
 from sweeper.store.layout import Layout
 
 
+@dataclass(frozen=True)
+class Total:
+    """A point's kernels together, where they have changed."""
+
+    gone: list[int]  # rows
+    new: list[int]
+    check: steps.Check
+
+
 @dataclass
 class History:
     table: Table  # a row for each run of a point and kernel
@@ -33,8 +42,10 @@ class History:
     series: list[np.ndarray]  # the rows of each, oldest first
     values: Reals  # by row, as are the next three
     order: np.ndarray  # the place in `invoked`
-    occasion: np.ndarray  # shared by the shards and machines of one label
+    occasion: np.ndarray  # shared by the shards and machines of one sweep
     registers: Reals
+    warm_ups: list[dict[str, int]]  # by run
+    sound: pd.DataFrame  # the rows of all series: their run, point, device, profiler, occasion and kernel's key
     failing: list[int]  # rows of the latest run, at points that worked before
     metric: str
     in_total: bool
@@ -53,9 +64,31 @@ class History:
         found = steps.check([self.values[self.series[at]] for at in chosen], self.threshold, maximize=self.maximize)
         return dict(zip(chosen, found, strict=True))
 
+    @cached_property
+    def totals(self) -> list[Total]:
+        """Of the points whose kernels in the latest run are not those of the run before."""
+        rows = self.sound[self.table.frame.loc[self.sound.index, "_kind"] == "kernel"]
+        rows = rows.assign(place=group_numbers(rows, ["point", "device", "profiler"]))
+        rows = rows[rows["place"].isin(rows.loc[rows["occasion"] == self.occasion[self.order.argmax()], "place"])]
+        age = rows.groupby("place")["run"].rank("dense", ascending=False)
+        lone = rows[age <= 2].drop_duplicates(["place", "key"], keep=False)
+        lone = lone[lone["place"].isin(rows.loc[age == 2, "place"])]
+        sums = pd.Series(self.values[rows.index], rows.index).groupby([rows["place"], rows["run"]]).sum()
+        series = [sums[place].to_numpy() for place in sorted(set(lone["place"]))]
+        checks = steps.check(series, self.threshold, maximize=self.maximize)
+        return [
+            Total(
+                own.index[age[own.index] == 2].tolist(),
+                own.index[age[own.index] == 1].tolist(),
+                check if self.in_total else steps.Check("undecided", reason=f"{self.metric} has no total to judge"),
+            )
+            for (_, own), check in zip(lone.groupby("place"), checks, strict=True)
+        ]
+
     @property
     def regressed(self) -> bool:
-        return bool(self.failing) or any(each.verdict == "worse" for each in self.checks.values())
+        checks = [*self.checks.values(), *(each.check for each in self.totals)]
+        return bool(self.failing) or any(each.verdict == "worse" for each in checks)
 
     @property
     def unit(self) -> str:
@@ -94,14 +127,6 @@ def _series(found: pd.DataFrame) -> list[np.ndarray]:
     return list(np.split(ordered.index.to_numpy(), np.flatnonzero(starts)[1:]))
 
 
-def _occasions(runs: pd.DataFrame, invoked: pd.DataFrame) -> np.ndarray:
-    """For each run, the first invocation under its label. A label that comes again at a point is another occasion."""
-    runs = runs.assign(label=pd.factorize(invoked["label"])[0][runs["order"]])
-    runs["again"] = runs.groupby(group_numbers(runs, ["point_id", "device", "label"])).cumcount()
-    first = runs.groupby(["label", "again"])["order"].transform("min")
-    return np.asarray(np.where(runs["label"] < 0, runs["order"], first))
-
-
 def _registers(frame: pd.DataFrame, stored: pd.DataFrame, runs: pd.DataFrame) -> Reals:
     """By the profiler, or else the most that the static pass found in any of the point's kernels."""
     static = stored[(stored["metric"] == "registers") & ~stored["pass_name"].isin(passes.names(lambda k: k.launches))]
@@ -125,6 +150,8 @@ def history_of(
         raise SweeperError("Name a store, or several in order.")
     layout, goal = Layout.joined({store.shown: store.layout for store in stores}), stores[-1].goal
     in_total, stored = not metric and goal.objective == "duration", stored_rows(stores, layout)
+    if not (stored["status"] == "ok").any():
+        raise SweeperError("No point has worked in any run. `sweeper status` says why.")
     invoked = invocations(stores, stored["run_id"].cat.categories)
     runs, rows = in_runs(_needed(stored, goal, metric or goal.objective), invoked)
 
@@ -138,8 +165,9 @@ def history_of(
     run = frame["point_id"].cat.codes.to_numpy()
     own = runs.iloc[run].reset_index(drop=True)
     found = frame[["device", "profiler", "status"]].assign(
-        run=run, point=own["point_id"].cat.codes, key=_kernel_keys(frame), occasion=_occasions(runs, invoked)[run]
+        run=run, point=own["point_id"].cat.codes, key=_kernel_keys(frame)
     )
+    found["occasion"] = occasions(stores, runs, invoked)[run]
     latest, occasion = found["occasion"].iloc[own["order"].argmax()], found["occasion"].to_numpy()
     of_point = found.loc[select(table, where, None, [], False, None).frame.index]
     chosen = of_point.loc[
@@ -160,6 +188,8 @@ def history_of(
         own["order"].to_numpy(),
         occasion,
         _registers(frame, stored, own),
+        warm_ups(rows, len(runs)),
+        sound,
         failing.index.tolist(),
         metric,
         in_total,

@@ -1,7 +1,7 @@
 """A history as records, as a table, and in words."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +10,7 @@ import pandas as pd
 
 from sweeper.analysis.history.runs import FACTS
 from sweeper.analysis.history.series import History
+from sweeper.analysis.history.steps import Check
 from sweeper.errors import counted
 from sweeper.frames import without_categories
 from sweeper.profilers.names import bare_name
@@ -28,9 +29,9 @@ def _ratio(history: History, at: int, step: int) -> float:
     return after / before if before else math.nan
 
 
-def subject(history: History, row: int) -> str:
+def subject(history: History, row: int, name: str | None = None) -> str:
     table, frame = history.table, history.table.frame
-    name = bare_name(frame.at[row, "name"]) if frame.at[row, "_kind"] != "process" else ""
+    name = name or (bare_name(frame.at[row, "name"]) if frame.at[row, "_kind"] != "process" else "")
     device = f"on {frame.at[row, 'device']}" if len(frame["device"].cat.categories) > 1 else ""
     return printable(" ".join(filter(None, [table.point(row), name, device])) or frame.at[row, "name"])
 
@@ -46,6 +47,7 @@ def what_changed(history: History, before: int, after: int) -> dict[str, list[An
     def facts(row: int) -> Record:
         own = {name: history.table.frame.at[row, name] for name in ("device", "profiler")}
         found = {**history.invoked.iloc[history.order[row]], **own, "registers": history.registers[row]}
+        found |= history.warm_ups[history.sound.at[row, "run"]]
         return {name: int(v) if name == "registers" else v for name, v in found.items() if pd.notna(v)}
 
     old, new = facts(before), facts(after)
@@ -151,25 +153,43 @@ def _step_in_words(history: History, occasion: int, is_up: bool, members: Sequen
     )
 
 
-def check_in_words(history: History, at: int) -> str:
-    check = history.checks[at]
+def _check_in_words(check: Check) -> str:
     if math.isnan(check.allowed):
         return check.reason
-    found = f"{check.ratio:.3g}x its level, where its history allows {check.allowed:.1%}"
+    size = "off its level of 0" if math.isnan(check.ratio) else f"{check.ratio:.3g}x its level"
+    found = f"{size}, where its history allows {check.allowed:.1%}"
     return f"{found}; {check.reason}" if check.reason else found
 
 
-def verdict_in_words(history: History) -> list[str]:
-    verdicts, frame = [each.verdict for each in history.checks.values()], history.table.frame
-    counts = [f"{verdicts.count(name):,} {name}" for name in ("worse", "better", "same", "undecided")]
-    if history.failing:
-        counts.append(f"{counted(len(history.failing), 'point')} that no longer worked")
-    lines = [f"The latest run, {run_name(history, int(history.order.argmax()))}: {', '.join(counts)}."]
-    for name in ("worse", "undecided"):
-        chosen = [at for at, each in history.checks.items() if each.verdict == name][: _TOLD if name == "worse" else 3]
-        lines += [
-            f"  {name}: {subject(history, history.series[at][-1])}: {check_in_words(history, at)}." for at in chosen
+def verdicts(history: History) -> list[tuple[str, str, str]]:
+    """On the latest run: what was judged, the verdict, and why."""
+    found = []
+    for total in history.totals:
+        names = history.table.frame["name"]
+        changes = [
+            f"{what}: {listed([bare_name(names[row]) for row in rows], 3)}"
+            for what, rows in (("gone", total.gone), ("new", total.new))
+            if rows
         ]
+        name = subject(history, [*total.gone, *total.new][0], "all kernels")
+        found.append((name, total.check.verdict, printable(f"{_check_in_words(total.check)} ({'; '.join(changes)})")))
+    return found + [
+        (subject(history, history.series[at][-1]), check.verdict, _check_in_words(check))
+        for at, check in history.checks.items()
+    ]
+
+
+def verdict_in_words(history: History) -> list[str]:
+    judged, frame = verdicts(history), history.table.frame
+    counts = Counter(verdict for _, verdict, _ in judged)
+    said = [f"{counts[name]:,} {name}" for name in ("worse", "better", "same", "undecided")]
+    if history.failing:
+        said.append(f"{counted(len(history.failing), 'point')} that no longer worked")
+    lines = [f"The latest run, {run_name(history, int(history.order.argmax()))}: {', '.join(said)}."]
+    told = [each for each in judged if each[1] == "worse"][:_TOLD]
+    told += [each for each in judged[: len(history.totals)] if each[1] in ("better", "same")][:3]
+    told += [each for each in judged if each[1] == "undecided"][:3]
+    lines += [f"  {verdict}: {name}: {why}." for name, verdict, why in told]
     for row in history.failing[:_TOLD]:
         lines.append(printable(f"  {frame.at[row, 'status']}: {history.table.point(row)}: {frame.at[row, 'message']}"))
     return lines
