@@ -180,3 +180,19 @@ def test_each_gpu_count_is_an_array_that_asks_for_just_that_many(cli, program, m
     )
     table = sweeper.table("outputs/app")
     assert table["asked"].tolist() == table["seen"].tolist() == [1, 1, 2, 2]
+
+
+def test_a_function_is_swept_by_the_tasks_and_a_crash_costs_one_point(cli):
+    Path("bench.py").write_text("import os\n\ndef twice(n):\n    return os.abort() if n == 2 else 2 * n\n")
+    words = ("function=bench.py:twice", "params.n=range(6)", "profiler=none", "executor=slurm", "executor.gpus=0")
+    said = cli("run", *words, "executor.chunk=3", "--out", "o", code=1).err
+    assert "in 2 tasks" in said and "5 done, 1 failed" in said
+    assert sweeper.table("o")["result"].dropna().tolist() == [0, 2, 6, 8, 10]
+
+
+def test_a_function_that_cannot_be_imported_reaches_the_nodes():
+    factor = 3
+    campaign = {"function": lambda n: factor * n, "params": {"n": range(4)}, "profiler": "none"}
+    table = sweeper.run(campaign | {"executor": {"name": "slurm", "gpus": 0, "chunk": 2}}, out="o")
+    assert table["result"].tolist() == [0, 3, 6, 9]
+    assert len(list(Path("o/nodes").iterdir())) == 2
