@@ -79,6 +79,7 @@ def test_the_charts_draw_match_the_store_and_follow_their_selectors(report, live
         "roofline",
         "time",
         "host-time",
+        "timeline",
     ]
     assert "a=1 t=32 c=1" in page.inner_text(".point") and page.inner_text(".card pre").endswith(" 1 32 1")
     assert heat(page) == [pytest.approx(row) for row in ([33, 65, 129], [65, 129, None], [None] * 3)]
