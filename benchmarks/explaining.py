@@ -10,7 +10,7 @@ from sweeper.profilers import vocabulary
 from sweeper.store import results
 from sweeper.store.folder import Store, unique
 from sweeper.store.layout import Layout
-from sweeper.store.records import Run
+from sweeper.store.runs import Run
 
 
 def _fill(store: Store) -> None:

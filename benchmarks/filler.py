@@ -1,17 +1,19 @@
 """Fills a benchmark's temporary store with made-up numbers, since launching that many points would take too long."""
 
+import shutil
 import sys
 import time
 from pathlib import Path
 
 import numpy as np
 
+import sweeper
 from sweeper.config.validate import load_campaign
 from sweeper.model import Result, Sample
 from sweeper.planning.invocation import Invocation
 from sweeper.store import results
 from sweeper.store.folder import unique
-from sweeper.store.plans import write_plan
+from sweeper.store.record import Record, Role, no_launches, write_record
 
 CAPTURED = [f"m{n}" for n in range(9)]
 
@@ -22,12 +24,21 @@ def campaign_text(rows: int, columns: int) -> str:
     return f"command: /bin/true {{a}} {{b}}\nprofiler: none\n{params}\ncapture: {{{captures}}}\n"
 
 
+def real_dependencies(file: Path, out: str) -> tuple[str, ...]:
+    """Launch one point, and return what it depended on, so that a resume has as much to check as it would."""
+    sweeper.run(file, ["params.a=0", "params.b=0"], out=f"{out}-probe")
+    shutil.copytree(Path(f"{out}-probe", "details", "dependencies"), Path(out, "details", "dependencies"))
+    return tuple(sweeper.load(f"{out}-probe")["revision"].iloc[0].split(".")[1:])
+
+
 def fill(file: Path, out: str) -> None:
     invocation = Invocation(load_campaign(file), out)
-    store, plan, random = invocation.store, invocation.plan(), np.random.default_rng(0)
-    run, pass_ = invocation.record(plan), invocation.pass_sets[0].passes[-1]
-    store.record_run(run)
-    write_plan(store, plan.ids, plan.revisions)
+    store = invocation.store
+    plan = invocation.plan()
+    run = write_record(store, Record(invocation.new_run(), plan.as_table(Role.PLANNED), no_launches())).run
+    loaded = real_dependencies(file, out)
+    pass_ = invocation.pass_sets[0].passes[-1]
+    random = np.random.default_rng(0)
     points = invocation.points(plan)
     for start in range(0, len(points), 10_000):
         made = []
@@ -36,7 +47,7 @@ def fill(file: Path, out: str) -> None:
             samples = tuple(
                 Sample.single("process", "true", name, "s" * (name == "duration"), value) for name, value in values
             )
-            made.append(Result(point, unique(), time.time(), pass_, samples, device="cpu"))
+            made.append(Result(point, unique(), time.time(), pass_, samples, device="cpu", loaded=loaded))
         results.write(store, invocation.layout, results.as_table(made, run.run_id, invocation.layout))
     results.merge(store)
 

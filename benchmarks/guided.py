@@ -13,7 +13,7 @@ import pandas as pd
 import sweeper
 from benchmarks.measuring import say
 from benchmarks.search import SEEDS, axes_of, points_needed
-from sweeper.planning.earlier import matched
+from sweeper.planning.guidance import matched
 from sweeper.space.pareto import on_front
 from sweeper.space.strategies import STRATEGIES
 from sweeper.space.surrogate import Reals

@@ -13,18 +13,19 @@ from sweeper.model import Result, Sample
 from sweeper.planning.invocation import Invocation
 from sweeper.store import results
 from sweeper.store.folder import unique
-from sweeper.store.plans import write_plan
+from sweeper.store.record import Record, Role, no_launches, write_record
+from sweeper.store.runs import PassSet
 
 
 def _fill() -> None:
     Path("c.yaml").write_text("command: /bin/true {a} {b}\nprofiler: none\nparams: {a: 'range(20)', b: 'range(25)'}")
     invocation, random = Invocation(load_campaign("c.yaml"), "store"), np.random.default_rng(0)
     store, plan = invocation.store, invocation.plan()
-    points, first = invocation.points(plan), invocation.record(plan)
-    write_plan(store, plan.ids, plan.revisions)
+    points = invocation.points(plan)
+    first = write_record(store, Record(invocation.new_run(), plan.as_table(Role.PLANNED), no_launches())).run
     for night in range(365):
         pass_ = replace(invocation.pass_sets[0].passes[-1], options=f'{{"label": "{night}"}}')
-        run = replace(first, run_id=store.new_run_id(), label=str(night), options={pass_.name: pass_.options})
+        run = replace(first, run_id=store.new_run_id(), label=str(night), pass_sets=[PassSet("cpu", [pass_])])
         store.record_run(run)
         times = random.lognormal(0.1 * (night >= 200), 0.02, len(points)).tolist()
         made = [

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from sweeper.analysis.caveats import warn_of_caveats
 from sweeper.analysis.history import telling
 from sweeper.analysis.history.series import history_of
 from sweeper.analysis.listed_calls import beside_parameters, calls_at
@@ -18,6 +19,7 @@ from sweeper.analysis.winners import winners_of
 from sweeper.build import functions
 from sweeper.config.from_python import plain
 from sweeper.config.schema import Campaign
+from sweeper.config.sections import DIRECTIONS
 from sweeper.config.validate import load_campaign
 from sweeper.editor.editing import edit_store
 from sweeper.editor.merging import merge_stores
@@ -26,10 +28,11 @@ from sweeper.explainer import explained
 from sweeper.frames import without_categories
 from sweeper.importer.logged import rows_of
 from sweeper.model import Value
+from sweeper.planning.invocation import store_for
 from sweeper.process.host import is_hosting
 from sweeper.runner import run_campaign
+from sweeper.store.current import Current, open_current
 from sweeper.store.folder import Store
-from sweeper.store.stored import current_rows
 
 if TYPE_CHECKING:
     from sweeper.report.page import InlineReport
@@ -40,27 +43,33 @@ PathLike = str | os.PathLike[str]
 
 
 def _with_function(campaign: Mapping[str, Any], words: list[str], out: PathLike | None) -> Campaign:
-    if not callable(function := campaign.get("function")):
+    function = campaign.get("function")
+    if not callable(function):
         return load_campaign(campaign, words)
-    if reference := functions.by_file(function):
+    reference, content = functions.reference_or_pickle(function)
+    if content is None:
         return load_campaign({**campaign, "function": reference}, words)
-    (fingerprint, content), name = functions.pickled(function), functions.name_of(function)
-    store = Store(
-        Path(out) if out else Path("outputs", load_campaign({**campaign, "function": f".pickle:{name}"}, words).name)
-    )
-    found = load_campaign({**campaign, "function": f"{store.functions / fingerprint}.pickle:{name}"}, words)
-    store.layout_for(found.space.parameters, found.partition_by)
-    with store.writing(store.functions / f"{fingerprint}.pickle") as temporary:
+
+    name = functions.name_of(function)
+    store = store_for(load_campaign({**campaign, "function": f".pickle:{name}"}, words), Path(out) if out else None)
+    file = store.functions / f"{reference}.pickle"
+    loaded = load_campaign({**campaign, "function": f"{file}:{name}"}, words)
+    store.layout_for(loaded.space.parameters, loaded.partition_by)
+    with store.writing(file) as temporary:
         temporary.write_bytes(content)
-    return found
+    return loaded
 
 
 def run(
-    campaign: PathLike | Mapping[str, Any] | None = None, overrides: Sequence[str] = (), *, out: PathLike | None = None
+    campaign: PathLike | Mapping[str, Any] | None = None,
+    overrides: Sequence[str] = (),
+    *,
+    out: PathLike | None = None,
+    fresh: bool = False,
 ) -> pd.DataFrame:
     """Run or resume a campaign, given as a file, a bundled name or a dictionary, and return its `table`.
 
-    Points that fail are rows of the table, not exceptions.
+    Points that fail are rows of the table, not exceptions. With `fresh`, all are measured again, whatever is stored.
     """
     if is_hosting():
         raise SweeperError(
@@ -73,8 +82,15 @@ def run(
         found = _with_function(campaign, words, out)
     else:
         found = load_campaign(Path(campaign) if campaign else None, words)
-    outcome = run_campaign(found, Path(out) if out else None)
-    return table_of(outcome.store, outcome.rows).public()
+    outcome = run_campaign(found, Path(out) if out else None, fresh=fresh)
+    warn_of_caveats(outcome.current, outcome.status)
+    return table_of(outcome.current).public()
+
+
+def _current(directory: PathLike) -> Current:
+    current = open_current(Store.open(Path(directory)))
+    warn_of_caveats(current)
+    return current
 
 
 def view(directory: PathLike) -> "InlineReport":
@@ -86,17 +102,17 @@ def view(directory: PathLike) -> "InlineReport":
 
 def best(directory: PathLike) -> list[dict[str, Any]]:
     """The winning parameters for each problem and device. As `sweeper best --format json`."""
-    return winners_of(Store.open(Path(directory))).records
+    return winners_of(_current(directory)).records
 
 
 def load(directory: PathLike) -> pd.DataFrame:
-    """The current rows of a store, in long form."""
-    return without_categories(current_rows(Store.open(Path(directory))))
+    """The rows that count, in long form, and those of stale points, which have `stale` among their `flags`."""
+    return without_categories(_current(directory).rows)
 
 
 def table(directory: PathLike) -> pd.DataFrame:
     """What `sweeper show` prints: a row for each point and kernel, and a column for each metric, in base units."""
-    return table_of(Store.open(Path(directory))).public()
+    return table_of(_current(directory)).public()
 
 
 def output(directory: PathLike, point: str = "best", *, repeat: int | None = None) -> str:
@@ -121,9 +137,16 @@ def _paths(given: Sequence[PathLike | Sequence[PathLike]]) -> list[Path]:
     return [Path(path) for each in given for path in ([each] if isinstance(each, str | os.PathLike) else each)]
 
 
-def history(*directories: PathLike | Sequence[PathLike], metric: str | None = None) -> list[dict[str, Any]]:
+def history(
+    *directories: PathLike | Sequence[PathLike], metric: str | None = None, better: str | None = None
+) -> list[dict[str, Any]]:
     """Each point and kernel over its runs, and where it changed. As `sweeper history --format json`."""
-    return telling.records(history_of(_paths(directories), metric))
+    if better not in (None, *DIRECTIONS):
+        raise SweeperError(f"better must be 'higher' or 'lower', not {better!r}.")
+    found = history_of(_paths(directories), metric, better=better)
+    for note in found.notes:
+        log.warning(note)
+    return telling.records(found)
 
 
 def merge(*directories: PathLike | Sequence[PathLike], out: PathLike) -> None:

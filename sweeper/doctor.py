@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sweeper.config.validate import load_campaign
+from sweeper.dependencies.library import NoTracer, tracer_library
 from sweeper.errors import SweeperError
 from sweeper.gpu import health
 from sweeper.gpu.devices import Gpu, visible_gpus
 from sweeper.gpu.toolkit import INSTALL_HINTS, find_tool, version_of
-from sweeper.measure.tools import suitable
 from sweeper.passes import METRICS, SUMMARY, Role
+from sweeper.planning.tools import suitable
 from sweeper.profilers import PROFILERS
 from sweeper.runner import run_campaign
 
@@ -52,6 +53,14 @@ def _profiling(gpu: Gpu) -> Iterator[Check]:
                 yield Check(what, True, "a trial worked")
 
 
+def _watching() -> Check:
+    what = "seeing what programs read"
+    try:
+        return Check(what, True, str(tracer_library()))
+    except NoTracer as reason:
+        return Check(what, False, str(reason), "Until then, any change under a campaign's folder measures again.")
+
+
 def examine() -> Iterator[Check]:
     gpus = visible_gpus()
     for gpu in gpus:
@@ -68,6 +77,7 @@ def examine() -> Iterator[Check]:
     tools += [(each.name, each.find(), each.install_hint) for each in PROFILERS.values() if each.roles]
     for name, path, hint in tools:
         yield Check(name, True, f"{path} ({version_of(path)})") if path else Check(name, False, "not found", hint)
+    yield _watching()
     driver = Path("/proc/driver/nvidia/params")
     if driver.exists() and re.search(r"RmProfilingAdminOnly: 1", driver.read_text()):
         fix = (

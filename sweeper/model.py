@@ -1,7 +1,7 @@
 """The frozen records that every layer shares."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import TYPE_CHECKING, Any
@@ -19,6 +19,8 @@ NO_PROFILER = "none"
 LINE = "line"  # the `kind` of a row for one of the lines that a program printed
 POINT_RANGE, REGION_RANGE = "sweeper-point", "sweeper-region"  # NVTX ranges, in a process that has many points
 IMPORTED = "imported"  # the `revision` and `options` of rows that came from a user's own logs
+MPI_LAUNCHERS = {"mpirun", "mpiexec", "orterun", "prterun", "srun", "jsrun", "aprun", "ibrun"}
+STALE = "stale"  # the flag of a result that the latest run left out
 
 
 class AsTyped(str):
@@ -46,13 +48,35 @@ def as_text(value: Value) -> str:
     return "true" if value is True else "false" if value is False else str(value)
 
 
+def as_texts(values: Sequence[Value]) -> list[str]:
+    """Return `as_text` of each of many values."""
+    return list(map(as_text if bool in set(map(type, values)) else str, values))
+
+
 def digest(*parts: str, length: int = 16) -> str:
     return hashlib.sha256("\0".join(parts).encode("utf-8", "surrogateescape")).hexdigest()[:length]
+
+
+def digests(texts: Iterable[str]) -> list[str]:
+    """Return `digest` of each of many texts."""
+    sha256 = hashlib.sha256
+    return [sha256(text.encode("utf-8", "surrogateescape")).hexdigest()[:16] for text in texts]
 
 
 def point_id(values: Mapping[str, Value | None]) -> str:
     """Part of the store's format: the same whatever the parameters' order, and for 2 and 2.0."""
     return digest(*[identity(name, values[name]) for name in sorted(values)])
+
+
+def point_ids(columns: Mapping[str, Sequence[Value]], size: int) -> list[str]:
+    """Return `point_id` of each of many points."""
+    shares = []
+    for name in sorted(columns):
+        if set(map(type, columns[name])) <= {int, str}:
+            shares.append([f"{name}={value}" for value in columns[name]])
+        else:
+            shares.append([identity(name, value) for value in columns[name]])
+    return digests(map("\0".join, zip(*shares, strict=True))) if shares else [digest()] * size
 
 
 def identity(name: str, value: Value | None) -> str:
@@ -68,7 +92,7 @@ class Point:
 
     values: Mapping[str, Value | None]
     id: str
-    revision: str
+    key: str  # of its launch's spec
 
 
 @dataclass(frozen=True, slots=True)
@@ -178,6 +202,12 @@ class Result:
     gpu_uuid: str | None = None
     arch: str | None = None
     details: Details = field(default_factory=dict)
+    loaded: tuple[str, ...] = ()  # the ids of the sets of what it depended on
+
+    @property
+    def revision(self) -> str:
+        """Return what was measured: the spec's key, and after dots the sets of what else the launch depended on."""
+        return ".".join((self.point.key, *self.loaded))
 
     @property
     def ends_point(self) -> bool:
@@ -198,6 +228,7 @@ class Goal:
     scales_with: str | None = None  # the baseline's parameter, if it counts GPUs or ranks
     warmup_calls: int = 0
     others: Mapping[str, bool] = field(default_factory=dict)  # further objectives, and whether each is maximised
+    higher_is_better: Mapping[str, bool] = field(default_factory=dict)  # for the metrics that the campaign says it of
 
     @property
     def objectives(self) -> dict[str, bool]:

@@ -12,8 +12,8 @@ from pathlib import Path
 import sweeper
 from sweeper.gpu.devices import visible_gpus
 from sweeper.gpu.toolkit import find_tool
-from sweeper.measure.tools import suitable
 from sweeper.passes import Role
+from sweeper.planning.tools import suitable
 from sweeper.profilers import PROFILERS
 
 # A few points of each, so that all of it takes minutes.

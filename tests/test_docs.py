@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from sweeper.config.schema import KEYS
-from sweeper.measure.provenance import ENVIRONMENT, SCHEDULER
+from sweeper.planning.provenance import ENVIRONMENT, SCHEDULER
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path.read_text() for path in sorted((ROOT / "docs").glob("*.md"))}

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from sweeper.analysis import objective
+from sweeper.analysis.records import Ranking, Speedups
 from sweeper.analysis.statistics import THRESHOLD, verdicts
-from sweeper.analysis.table import Table
+from sweeper.analysis.table import RankedTable, Table
 from sweeper.errors import counted
 from sweeper.frames import group_numbers
 from sweeper.model import as_text
@@ -23,38 +24,36 @@ def is_baseline(table: Table) -> pd.Series:
     return found
 
 
-def add(table: Table) -> None:
-    """Gives each row its point's `_speedup`, with its interval and `_verdict`."""
-    frame, goal = table.frame, table.goal
-    if not goal.baseline:
-        return
-    points = frame[frame["_leads"]]
-    own = is_baseline(table)[points.index]
+def speedups_of(table: Table, ranking: Ranking) -> Speedups:
+    goal = table.goal
+    points = table.frame[table.frame.index.isin(ranking.leading_row)]
+    is_own = is_baseline(table)[points.index]
     others = [column for name, column in table.parameters.items() if name not in goal.baseline]
     match = group_numbers(points, ["device", "profiler", *others])
-    rival = match[~own].map(pd.Series(match[own].index, match[own])).dropna().astype(int)
+    rival = match[~is_own].map(pd.Series(match[is_own].index, match[is_own])).dropna().astype(int)
     logs = objective.estimates(table, objective.of_points(table)).log()
     change = logs[rival.index.to_numpy()] - logs[rival.to_numpy()]
     verdict, margin = verdicts(change, THRESHOLD, maximize=goal.maximize)
     gain = change.value if goal.maximize else -change.value
-    found = {"_speedup": np.exp(gain), "_speedup_low": np.exp(gain - margin), "_speedup_high": np.exp(gain + margin)}
-    found_for_own = pd.DataFrame({"_speedup": 1.0, "_verdict": OWN}, own.index[own])
-    by_row = pd.concat([pd.DataFrame({**found, "_verdict": verdict}, rival.index), found_for_own])
-    by_point = by_row.set_index(frame.loc[by_row.index, "_measurement"])
-    for name in by_point:
-        frame[name] = frame["_measurement"].map(by_point[name])
+    of_others = {"value": np.exp(gain), "low": np.exp(gain - margin), "high": np.exp(gain + margin), "verdict": verdict}
+    of_own = {"value": 1.0, "verdict": OWN}
+    by_row = pd.concat([pd.DataFrame(of_others, rival.index), pd.DataFrame(of_own, is_own.index[is_own])])
+    by_point = by_row.set_index(table.kernels.point[by_row.index]).reindex(ranking.rank.index)
+    return Speedups(by_point["value"], by_point["low"], by_point["high"], by_point["verdict"])
 
 
-def in_words(table: Table) -> list[str]:
-    """For each variant, the geometric mean over its problems."""
-    frame, goal = table.frame, table.goal
+def in_words(table: RankedTable) -> list[str]:
+    """Return, for each variant, the geometric mean over its problems."""
+    goal = table.goal
     if not goal.baseline:
         return []
-    points, lines = frame[frame["_leads"] & ~is_baseline(table)], []
+    points = table.frame[table.leads & ~is_baseline(table)]
+    speedup = table.summaries["speedup"][points.index].dropna()
+    lines = []
     names = [name for name in table.parameters if name not in goal.per] if goal.per else list(goal.baseline)
-    matched = points[points["_speedup"].notna()]
+    matched = points.loc[speedup.index]
     variant = group_numbers(matched, ["device", "profiler", *(table.parameters[name] for name in names)])
-    means = np.exp(np.log(matched["_speedup"]).groupby(variant).mean())
+    means = np.exp(np.log(speedup).groupby(variant).mean())
     # One that failed on its hardest problems must not come first.
     order = pd.DataFrame({"size": variant.value_counts(), "mean": means}).sort_values(["size", "mean"], ascending=False)
     for number, mean in order["mean"][:_VARIANTS].items():
@@ -62,12 +61,14 @@ def in_words(table: Table) -> list[str]:
         label = table.point(rows.index[0], [name for name in names if name in table.varying])
         if matched["device"].nunique() > 1:
             label += f" on {printable(rows['device'].iloc[0])}"
-        counts = ", ".join(f"{count:,} {name}" for name, count in rows["_verdict"].value_counts().items())
+        counts = ", ".join(
+            f"{count:,} {name}" for name, count in table.summaries["verdict"][rows.index].value_counts().items()
+        )
         over = f", as the geometric mean over {counted(len(rows), 'problem' if goal.per else 'point')}"
         lines.append(f"  {label}: {mean:.3g}x{over if len(rows) > 1 else ''} ({counts}).")
     if len(order) > _VARIANTS:
         lines.append(f"  ... and {len(order) - _VARIANTS:,} others.")
-    if len(matched) and matched["_speedup_low"].isna().all():
+    if len(matched) and table.summaries["speedup_low"][matched.index].isna().all():
         lines.append("  One repeat cannot tell a change from noise. Run with repeats=10 or repeats=auto.")
     if len(matched) < len(points):
         first = table.point(points.index.difference(matched.index)[0])

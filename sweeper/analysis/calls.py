@@ -13,6 +13,7 @@ from sweeper.frames import group_numbers
 from sweeper.profilers import timeline
 from sweeper.profilers.calls import WITHIN
 from sweeper.store import details
+from sweeper.store.current import Current
 from sweeper.store.folder import Store
 
 log = logging.getLogger("sweeper")
@@ -54,9 +55,11 @@ def _by_range(calls: pd.DataFrame, depth: int) -> pd.Series:
 
 
 def rows_from_calls(
-    store: Store, rows: pd.DataFrame, warmup: int | None, percentiles: Sequence[float], range_depth: int | None
+    current: Current, warmup: int | None, percentiles: Sequence[float], range_depth: int | None
 ) -> pd.DataFrame:
     """The rows, with other first calls left out, with percentiles, or with kernels that go by their NVTX range."""
+    store = current.store
+    rows = current.rows
     if (calls := current_calls(store, rows)).empty:
         raise SweeperError(f"{store.shown} has no single calls. {NONE_KEPT}")
     launches = rows[rows["launch_id"].isin(calls["launch_id"].unique())].drop_duplicates("launch_id")
@@ -69,7 +72,7 @@ def rows_from_calls(
         ~has_calls & (rows["kind"] == "kernel") & (rows["metric"] == "duration"), "point_id"
     ].nunique():
         log.warning(f"No single calls are kept of {counted(lacking, 'point')}, whose rows are as they were stored.")
-    calls = timeline.after_warmup(calls, store.goal.warmup_calls if warmup is None else warmup)
+    calls = timeline.after_warmup(calls, current.goal.warmup_calls if warmup is None else warmup)
     made, kernels = [], calls[calls["kind"] == "kernel"]
     if range_depth is not None:
         calls = kernels = kernels.assign(name=_by_range(kernels, range_depth), shape=None)

@@ -1,14 +1,18 @@
 """Two sets of results, point by point and kernel by kernel: is the change real?"""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from sweeper.analysis import objective
+from sweeper.analysis.caveats import caveats_of
+from sweeper.analysis.directions import higher_is_better, require_direction
+from sweeper.analysis.recapturing import captures_behind, recaptured
 from sweeper.analysis.statistics import Estimate, verdicts
-from sweeper.analysis.table import Table
+from sweeper.analysis.table import RankedTable, Table
 from sweeper.analysis.versions import Version, differences
 from sweeper.errors import SweeperError, counted, did_you_mean
 from sweeper.frames import without_categories
@@ -30,12 +34,21 @@ class Comparison:
     failures: list[tuple[str, str]]  # points that worked in A, each with why it fails in B
 
 
-def _free(version: Version) -> dict[str, str]:
+@dataclass(frozen=True)
+class _Side:
+    """A version, with its table."""
+
+    label: str
+    table: RankedTable
+    fixed: Sequence[str]
+
+
+def _free(version: _Side) -> dict[str, str]:
     """The parameters that points are matched by, each with its column."""
     return {name: column for name, column in version.table.parameters.items() if name not in version.fixed}
 
 
-def _point_keys(version: Version) -> pd.Series:
+def _point_keys(version: _Side) -> pd.Series:
     frame, free = version.table.frame, _free(version)
     if not version.fixed:
         return frame["point_id"].astype(object)
@@ -43,11 +56,7 @@ def _point_keys(version: Version) -> pd.Series:
     return pd.Series([point_id(dict(zip(free, row, strict=True))) for row in rows], frame.index, dtype=object)
 
 
-def _is_stale(frame: pd.DataFrame) -> pd.Series:
-    return frame["flags"].astype(str).str.contains("stale", na=False)
-
-
-def _keyed(version: Version, metric: str, *, by_point: bool) -> pd.DataFrame:
+def _keyed(version: _Side, metric: str, *, by_point: bool) -> pd.DataFrame:
     frame = version.table.frame
     if not (frame["status"] == "ok").any():
         raise SweeperError(f"{version.label} has no point that worked. `sweeper status` says why.")
@@ -55,20 +64,37 @@ def _keyed(version: Version, metric: str, *, by_point: bool) -> pd.DataFrame:
         raise SweeperError(f"{version.label} has no metric '{metric}'.{did_you_mean(metric, version.table.units)}")
     if frame[metric].dtype.kind != "f":
         raise SweeperError(f"'{metric}' is a word, not a number. Choose another --metric.")
-    frame = frame[
-        (frame["status"] == "ok") & frame[metric].notna() & ~_is_stale(frame) & (frame["_leads"] | (not by_point))
-    ]
+    frame = frame[(frame["status"] == "ok") & frame[metric].notna() & (version.table.leads | (not by_point))]
     keys = without_categories(frame[["name", "device", "profiler"]])
     keys = keys.assign(row=frame.index, point_id=_point_keys(version)[frame.index].to_numpy())
     # A process matches whatever its program is called, and a kernel whatever its arguments, unless it is overloaded.
     names = [normalised(without_arguments(name)) for name in keys["name"]]
-    keys["key"] = np.where((frame["_kind"] == "process") | by_point, "", names)
+    keys["key"] = np.where((version.table.kernels.kind[frame.index] == "process") | by_point, "", names)
     overloaded = keys.duplicated(["point_id", "device", "profiler", "key"], keep=False)
     keys.loc[overloaded, "key"] = keys.loc[overloaded, "name"].map(normalised)
     return keys.fillna({"device": "", "profiler": ""})
 
 
-def compare(a: Version, b: Version, metric: str | None, threshold: float) -> Comparison:
+def _read_alike(a: Version, b: Version, metric: str | None) -> tuple[Version, list[str]]:
+    """Return A with its output read by B's captures, if both are of one store; and what there is to say of that."""
+    of_a, of_b = (captures_behind(metric or b.goal.objective, b.goal, [side.current.run]) for side in (a, b))
+    if a.current.store.path == b.current.store.path:
+        read = recaptured(a.rows, of_b, [a.current.store])
+        return replace(a, rows=read.rows), list(read.notes)
+    return a, [
+        f"capture.{name} differs between A and B." for name in of_a.keys() & of_b.keys() if of_a[name] != of_b[name]
+    ]
+
+
+def compare(
+    first: Version, second: Version, metric: str | None, threshold: float, better: str | None = None
+) -> Comparison:
+    """`better` is "higher" or "lower", where the user has said which is."""
+    first, warnings = _read_alike(first, second, metric)
+    warnings += differences(first, second)
+    for version in (first, second):
+        warnings += [f"{version.label}: {caveat}" for caveat in caveats_of(version.whole)]
+    a, b = (_Side(version.label, version.table(), version.fixed) for version in (first, second))
     if _free(a).keys() != _free(b).keys():
         names = [", ".join(_free(version)) or "none" for version in (a, b)]
         raise SweeperError(
@@ -82,7 +108,6 @@ def compare(a: Version, b: Version, metric: str | None, threshold: float) -> Com
     several = [name for name in ("device", "profiler") if max(left[name].nunique(), right[name].nunique()) > 1]
     pairs = right.merge(left, on=["point_id", "key", *several], suffixes=("", "_a"))
     failing = b.table.frame[(b.table.frame["status"] != "ok") & _point_keys(b).isin(left["point_id"])]
-    failing = failing[~_is_stale(failing)]
     if pairs.empty and failing.empty:
         why = _what_differs(a, b, left, right)
         raise SweeperError(
@@ -95,7 +120,8 @@ def compare(a: Version, b: Version, metric: str | None, threshold: float) -> Com
 
     before, after = estimates(a.table, pairs["row_a"]), estimates(b.table, pairs["row"])
     change = after.log() - before.log()
-    maximize = is_maximised(metric, b.table)
+    runs = [*first.current.stored.runs, *second.current.stored.runs]
+    maximize = better == "higher" if better else require_direction(metric, higher_is_better(metric, b.table, runs))
     verdict, margin = verdicts(change, threshold, maximize=maximize)
     both_zero = (before.value == 0) & (after.value == 0)
 
@@ -108,24 +134,20 @@ def compare(a: Version, b: Version, metric: str | None, threshold: float) -> Com
         verdict=np.where(both_zero, "same", verdict),
     )
     summary = _summary(frame, change.variance, f"total {metric}" if in_total else metric, threshold, maximize=maximize)
-    for version, keys, column in ((a, left, "row_a"), (b, right, "row")):
-        summary += _unmatched(version, keys[~keys["row"].isin(pairs[column])])
-        if stale := version.table.frame.loc[_is_stale(version.table.frame), "point_id"].nunique():
-            summary.append(
-                f"Left out of {version.label}: {counted(stale, 'point')} measured before the program changed."
-            )
+    for side, keys, column in ((a, left, "row_a"), (b, right, "row")):
+        summary += _unmatched(side, keys[~keys["row"].isin(pairs[column])])
     for row in failing.drop_duplicates("point_id").index[:_LISTED]:
         summary.append(
             f"Now {failing.at[row, 'status']} in {b.label}: {b.table.point(row)}: {failing.at[row, 'message']}"
         )
     failures = [(b.table.point(row), str(why)) for row, why in failing.drop_duplicates("point_id")["message"].items()]
     regressed = bool((verdict == "worse").any()) or not failing.empty
-    return Comparison(frame, metric, b.table.units.get(metric, ""), summary, differences(a, b), regressed, failures)
+    return Comparison(frame, metric, b.table.units.get(metric, ""), summary, warnings, regressed, failures)
 
 
-def _what_differs(a: Version, b: Version, left: pd.DataFrame, right: pd.DataFrame) -> str:
+def _what_differs(a: _Side, b: _Side, left: pd.DataFrame, right: pd.DataFrame) -> str:
     if left.empty or right.empty:
-        return f"{a.label if left.empty else b.label} has none that was measured with its own program."
+        return f"{a.label if left.empty else b.label} has none that counts."
     first, second = a.table.frame.loc[left["row"]], b.table.frame.loc[right["row"]]
     columns = {name: (first[column], second[_free(b)[name]]) for name, column in _free(a).items()}
     if left["point_id"].isin(right["point_id"]).any():
@@ -142,15 +164,6 @@ def _what_differs(a: Version, b: Version, left: pd.DataFrame, right: pd.DataFram
         return "They have the same values, but in other combinations."
     hint = " To compare across a parameter, write DIR@name=value for each side." if columns.keys() & _free(a) else ""
     return f"They differ in this: {'. And '.join(apart)}.{hint}"
-
-
-def is_maximised(metric: str, table: Table) -> bool:
-    if metric == table.objective:
-        return table.goal.maximize
-    rate = metric in table.goal.derived_metrics and any(
-        f"/{time}" in table.goal.derive[metric].replace(" ", "").replace("(", "") for time in ("duration", "wall_time")
-    )
-    return rate or metric == "ipc" or (table.units[metric] in ("ratio", "%", "B/s", "FLOP/s") and "stall" not in metric)
 
 
 def _summary(frame: pd.DataFrame, variance: Any, metric: str, threshold: float, *, maximize: bool) -> list[str]:
@@ -171,7 +184,7 @@ def _summary(frame: pd.DataFrame, variance: Any, metric: str, threshold: float, 
     return lines
 
 
-def _unmatched(version: Version, keys: pd.DataFrame) -> list[str]:
+def _unmatched(version: _Side, keys: pd.DataFrame) -> list[str]:
     first = keys[: _LISTED + 1].itertuples()
     named = [f"{version.table.point(each.row)} {without_arguments(each.name)[:60]}".strip() for each in first]
     return [f"Only in {version.label} ({counted(len(keys), 'row')}): {listed(named, _LISTED)}"] if named else []

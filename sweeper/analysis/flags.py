@@ -1,23 +1,24 @@
 """Each table row's status, message and flags, and the advice that goes with a flag."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from sweeper import passes
-from sweeper.analysis import objective
+from sweeper.analysis import builds, objective
 from sweeper.analysis.table import Table
 from sweeper.errors import counted
-from sweeper.frames import group_numbers
-from sweeper.model import IMPORTED, LINE
+from sweeper.model import IMPORTED, LINE, STALE
 from sweeper.profilers.names import bare_name
 from sweeper.profilers.timeline import CAP, CAPPED, SLOW_FIRST
+from sweeper.store.current import has_flag
 
 ADVICE = {
     "missing_kernel": "lack a kernel that most points ran, and cannot be the best. A launch probably failed unchecked.",
     "missing_line": "lack a line of the objective that most points printed, and cannot be the best.",
-    "stale": "were measured before the program changed, and are not ranked. Put them in params to measure them again.",
+    STALE: "have results that the latest run could not use, and are not ranked. To measure them, put them in params.",
     "same_code": "have the same machine code as a point that was built with other values.",
     "throttled": "ran while the GPU was throttled by heat or power. Let it cool, and add repeats.",
     "shared_gpu": "ran while another process was on the GPU. Choose a free one with CUDA_VISIBLE_DEVICES.",
@@ -34,11 +35,12 @@ ADVICE = {
 _OUTLIER = 5 * 1.4826  # five standard deviations, as the median absolute deviation estimates them
 
 
-def add(table: Table, rows: pd.DataFrame, stale: Collection[str], same_code: pd.Series) -> None:
-    frame, measurement = table.frame, table.frame["_measurement"]
+def judged(table: Table, rows: pd.DataFrame) -> Table:
+    """Return the table with each row's status, message and flags. Points that cannot be compared are marked."""
+    point = table.kernels.point
     noted = rows[(rows["status"] != "ok") | rows["message"].notna()]
     # A kernel that was timed did launch, whatever the static pass predicted.
-    disproved = (noted["status"] == "invalid") & noted["measurement"].isin(measurement[frame["_total"].notna()])
+    disproved = (noted["status"] == "invalid") & noted["measurement"].isin(point[table.kernels.total.notna()])
     bad = (noted["status"] != "ok") & ~disproved
     # A point with a sound time is still a result when its counters, or another of its logs, failed.
     minor = bad & (noted["status"] != "wrong")
@@ -47,28 +49,36 @@ def add(table: Table, rows: pd.DataFrame, stale: Collection[str], same_code: pd.
         measured = rows["mean"].notna() & rows["pass_name"].isin(passes.names(lambda kind: kind.launches))
         minor &= noted["measurement"].isin(rows.loc[measured, "measurement"])
     serious = bad & ~minor
-    frame["status"] = _first(noted[serious], "status", measurement).fillna("ok")
-    frame["message"] = _first(pd.concat([noted[serious], noted[~serious]]), "message", measurement)
+    status = _first(noted[serious], "status", point).fillna("ok")
+    message = _first(pd.concat([noted[serious], noted[~serious]]), "message", point)
+    table = replace(table, frame=table.frame.assign(status=status, message=message))
 
-    stored = rows.loc[rows["flags"].notna(), ["measurement", "flags"]].drop_duplicates()
-    raised = {
-        name: measurement.isin(stored["measurement"][stored["flags"].str.contains(name, regex=False)])
-        for name in sorted({name for text in stored["flags"].unique() for name in text.split(",")})
-    }
-    raised["incomplete"] = raised.get("incomplete", False) | measurement.isin(noted.loc[minor, "measurement"])
-    raised["mixed_shapes"] = frame["shape"] == "mixed"
-    kernels = (frame["_kind"] == "kernel") & frame["_total"].notna() & ~frame["_wall"]
-    raised["missing_kernel"] = measurement.isin(_lacking_one(table, kernels, bare_name))
-    lines = (frame["_kind"] == LINE) & objective.is_by_line(table)
-    raised["missing_line"] = measurement.isin(_lacking_one(table, lines, str))
-    raised["same_code"] = same_code
-    raised["stale"] = frame["point_id"].isin(stale)
-    frame["_unranked"] = raised["missing_kernel"] | raised["missing_line"] | raised["stale"]
-    raised["outlier"] = measurement.isin(_with_outliers(table))
-    flags = np.full(len(frame), None, dtype=object)
+    is_timed_kernel = (table.kernels.kind == "kernel") & table.kernels.total.notna() & ~table.kernels.is_wall
+    lacks_kernel = _lacking_one(table, is_timed_kernel, bare_name)
+    lacks_line = _lacking_one(table, (table.kernels.kind == LINE) & objective.is_by_line(table), str)
+    numbers = table.points.is_stale.index
+    is_comparable = ~table.points.is_stale & ~numbers.isin(lacks_kernel) & ~numbers.isin(lacks_line)
+    table = replace(table, points=replace(table.points, is_comparable=is_comparable))
+
+    raised = _stored_flags(table, rows)
+    raised["incomplete"] = raised.get("incomplete", False) | point.isin(noted.loc[minor, "measurement"])
+    raised["mixed_shapes"] = table.frame["shape"] == "mixed"
+    raised["missing_kernel"] = point.isin(lacks_kernel)
+    raised["missing_line"] = point.isin(lacks_line)
+    raised["same_code"] = builds.has_same_code(table)
+    raised[STALE] = table.by_row(table.points.is_stale)
+    raised["outlier"] = point.isin(_with_outliers(table))
+    flags = np.full(len(point), None, dtype=object)
     for name, mask in raised.items():
         flags[mask] = [f"{before},{name}" if before else name for before in flags[mask]]
-    frame["flags"] = flags
+    return replace(table, frame=table.frame.assign(flags=flags))
+
+
+def _stored_flags(table: Table, rows: pd.DataFrame) -> dict[str, pd.Series]:
+    """Return, for each flag that a launch has raised, which rows of the table have it."""
+    stored = rows.loc[rows["flags"].notna(), ["measurement", "flags"]].drop_duplicates()
+    names = sorted({name for text in stored["flags"].unique() for name in text.split(",")} - {STALE})
+    return {name: table.kernels.point.isin(stored.loc[has_flag(stored, name), "measurement"]) for name in names}
 
 
 def _first(rows: pd.DataFrame, column: str, measurement: pd.Series) -> pd.Series:
@@ -78,34 +88,35 @@ def _first(rows: pd.DataFrame, column: str, measurement: pd.Series) -> pd.Series
 
 def _with_outliers(table: Table) -> pd.Series:
     if table.repeats["repeat"].nunique() < 5:
-        return table.frame["_measurement"][:0]
+        return table.kernels.point[:0]
     values = objective.of_points(table)
     values = values[values.groupby("row")["value"].transform("size") >= 5]
     median = values.groupby("row")["value"].transform("median")
     distance = (values["value"] - median).abs()
     far = (distance > _OUTLIER * distance.groupby(values["row"]).transform("median")) & (distance > median.abs() / 10)
-    return table.frame.loc[values["row"][far], "_measurement"]
+    return table.kernels.point[values["row"][far]]
 
 
 def _lacking_one(table: Table, rows: pd.Series, family: Callable[[str], str]) -> pd.Series:
-    """Measurements without one of these kernels or lines that most points of their problem have."""
-    ran = table.frame[rows & (table.frame["status"] == "ok")]
-    if ran["name"].nunique() < 2:
-        return ran["_measurement"][:0]
-    seen = ran[["_measurement"]].assign(problem=group_numbers(ran, table.problem_columns))
-    seen["kernel"] = pd.factorize(ran["name"].map(family))[0]  # a template's arguments may follow the parameters
+    """Return the points without one of these kernels or lines that most points of their problem have."""
+    rows = rows & (table.frame["status"] == "ok") & ~table.by_row(table.points.is_stale)
+    names = table.frame.loc[rows, "name"]
+    if names.nunique() < 2:
+        return table.kernels.point[:0]
+    seen = pd.DataFrame({"point": table.kernels.point[rows], "problem": table.problem_by_row[rows]})
+    seen["kernel"] = pd.factorize(names.map(family))[0]  # a template's arguments may follow the parameters
     seen = seen.drop_duplicates()
-    points = seen.groupby("problem")["_measurement"].transform("nunique")
-    usual = seen.groupby(["problem", "kernel"])["_measurement"].transform("size") * 2 > points
+    points = seen.groupby("problem")["point"].transform("nunique")
+    usual = seen.groupby(["problem", "kernel"])["point"].transform("size") * 2 > points
     expected = seen["problem"].map(seen[usual].groupby("problem")["kernel"].nunique())
-    return seen["_measurement"][usual.groupby(seen["_measurement"]).transform("sum") < expected]
+    return seen["point"][usual.groupby(seen["point"]).transform("sum") < expected]
 
 
-def advice(frame: pd.DataFrame) -> list[str]:
-    flagged = frame.loc[frame["flags"].notna(), ["_measurement", "flags"]]
-    counts = (
-        {flag: flagged["_measurement"][flagged["flags"].str.contains(flag)].nunique() for flag in ADVICE}
-        if len(flagged)
-        else {}
-    )
-    return [f"{flag} ({counted(count, 'point')}): these {ADVICE[flag]}" for flag, count in counts.items() if count]
+def advice(table: Table) -> list[str]:
+    flags = table.frame["flags"].dropna()
+    lines = []
+    for flag, words in ADVICE.items():
+        count = table.kernels.point[flags.index[flags.str.contains(flag)]].nunique() if len(flags) else 0
+        if count:
+            lines.append(f"{flag} ({counted(count, 'point')}): these {words}")
+    return lines

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 import pandas as pd
 
 from sweeper.analysis.calls import NONE_KEPT, current_calls
+from sweeper.analysis.caveats import warn_of_caveats
 from sweeper.analysis.picking import pick
 from sweeper.analysis.pivot import table_of
 from sweeper.analysis.table import Table
 from sweeper.errors import SweeperError
 from sweeper.frames import without_categories
+from sweeper.store.current import open_current
 from sweeper.store.folder import Store
-from sweeper.store.stored import current_rows
 
 COLUMNS = ["name", "kind", "repeat", "rank", "call", "start", "duration", "stream", "shape", "range"]
 
@@ -29,8 +30,11 @@ def calls_of(store: Store, rows: pd.DataFrame, table: Table, row: int, *, first_
 
 def calls_at(store: Store, points: Sequence[str], repeat: int | None = None) -> tuple[Table, dict[int, pd.DataFrame]]:
     """By each point's row of the table."""
-    rows = current_rows(store)
-    table, found = table_of(store, rows), {}
+    current = open_current(store)
+    warn_of_caveats(current)
+    rows = current.rows
+    table = table_of(current)
+    found = {}
     for row in (pick(table, point) for point in points or ["best"]):
         where = table.point(row) or "the point"
         if (calls := calls_of(store, rows, table, row)).empty:

@@ -30,8 +30,8 @@ def join(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     launched, compiled = sources[sources["level"] != _STATIC], sources[sources["level"] == _STATIC]
     leads = launched["level"] == launched.groupby("place")["level"].transform("max")
     found = pd.concat([launched[leads], compiled[~compiled["point"].isin(launched["point"])]], ignore_index=True)
-    found = found.assign(measurement=found.index, _launched=found["level"] != _STATIC)
-    hosts = found.loc[found["_launched"], ["measurement", "place", "point", "arch"]]
+    found = found.assign(measurement=found.index, launched=found["level"] != _STATIC)
+    hosts = found.loc[found["launched"], ["measurement", "place", "point", "arch"]]
     others = launched.loc[~leads, ["source", "place"]].merge(hosts, on="place")
     predicted = compiled[["source", "point", "arch", "started"]].merge(hosts, on="point", suffixes=("", "_run"))
     predicted = predicted.assign(same=predicted["arch"] == predicted["arch_run"]).sort_values(["same", "started"])

@@ -4,14 +4,15 @@ In each repeat it is a point's total kernel time, or its wall time where no prof
 the point's longest kernel, or the sum over its printed lines. Over the repeats it is their trimmed mean.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from sweeper.analysis.records import Ranking
 from sweeper.analysis.statistics import Estimate, estimate
 from sweeper.analysis.table import Table
-from sweeper.frames import group_numbers
 from sweeper.model import LINE
 from sweeper.space.expression import Expression
 from sweeper.space.pareto import on_front
@@ -50,66 +51,73 @@ def estimates(table: Table, values: pd.DataFrame) -> Estimate:
 
 
 def is_by_line(table: Table) -> bool:
-    """Whether the objective is captured for each of the lines that a program prints."""
-    of_lines = table.repeats.loc[table.repeats["kind"] == LINE, "metric"]
-    return bool(len(of_lines) and of_lines.isin(_needs(table, table.goal.objective)).any())
+    """Return whether the objective is captured for each of the lines that a program prints."""
+    lines = table.repeats.loc[table.repeats["kind"] == LINE, ["metric", "measurement"]]
+    is_live = ~table.points.is_stale.to_numpy()[lines["measurement"]]
+    return bool(len(lines) and lines.loc[is_live, "metric"].isin(_needs(table, table.goal.objective)).any())
 
 
 def of_points(table: Table) -> pd.DataFrame:
-    """The objective by repeat, of each point that can win. A point goes by its first row, its longest kernel's."""
-    frame, by_line = table.frame[["_measurement", "_wall", "status", "_unranked", "_kind"]], is_by_line(table)
+    """Return the objective by repeat, of each point that can win. A point goes by its longest kernel's row."""
+    by_line = is_by_line(table)
     kinds = [LINE] if by_line else ["kernel", "process", LINE]
-    frame = frame[(frame["status"] == "ok") & ~frame["_unranked"] & frame["_kind"].isin(kinds)]
-    is_kernel = frame["_kind"] == "kernel"
-    frame = frame[is_kernel == is_kernel.groupby(frame["_measurement"]).transform("any")]
-    first = frame.index.to_series().groupby(frame["_measurement"]).transform("first")
+    can_win = (
+        (table.frame["status"] == "ok") & table.by_row(table.points.is_comparable) & table.kernels.kind.isin(kinds)
+    )
+    point = table.kernels.point[can_win]
+    is_kernel = table.kernels.kind[can_win] == "kernel"
+    point = point[is_kernel == is_kernel.groupby(point).transform("any")]
+    first = point.index.to_series().groupby(point).transform("first")
     is_time = table.objective == "duration"
-    counted = first[(first == first.index) | (is_time & ~frame["_wall"]) | by_line]
+    counted = first[(first == first.index) | (is_time & ~table.kernels.is_wall[point.index]) | by_line]
     values = by_repeat(table, table.objective, in_total=is_time)
     values = values[values["row"].isin(counted.index)]
+    if counted.is_unique:  # no point has several rows to add up
+        return values.reset_index(drop=True)
     return values.assign(row=values["row"].map(counted)).groupby(["row", "repeat"], as_index=False, sort=False).sum()
 
 
 def as_sole(table: Table, name: str) -> Table:
-    """The same table, with one of its objectives as the only one."""
+    """Return the same table, with one of its objectives as the only one."""
     return replace(table, goal=replace(table.goal, objective=name, maximize=table.goal.objectives[name], others={}))
 
 
-def column_of(table: Table, name: str) -> str:
-    """That has each point's value of an objective."""
-    return "_objective" if name == table.goal.objective else f"_objective_{name}"
+def on_pareto_front(table: Table, objectives: Mapping[str, pd.Series]) -> pd.Series:
+    """Return, by point, whether it is on the front of those of its problem that the table has."""
+    signs = [-1 if maximize else 1 for maximize in table.goal.objectives.values()]
+    costs = np.column_stack([values.to_numpy(dtype=float) for values in objectives.values()]) * signs
+    points = table.kernels.point[table.first_rows].to_numpy()
+    is_on_front = np.zeros(len(costs), dtype=bool)
+    for positions in pd.Series(points).groupby(table.points.problem.to_numpy()[points]).indices.values():
+        is_on_front[points[positions]] = on_front(costs[points[positions]])
+    return pd.Series(is_on_front)
 
 
-def _add_front(table: Table) -> None:
-    frame = table.frame
-    for name in table.goal.others:
-        own = pd.Series(estimates(table, of_points(as_sole(table, name))).value).reindex(frame.index)
-        frame[column_of(table, name)] = own.groupby(frame["_measurement"]).transform("max")
-    frame["_pareto"] = on_pareto_front(table)
+def ranking_of(table: Table) -> Ranking:
+    numbers = table.points.problem.index
+    objectives = {}
+    leading_rows = []
+    for name in table.goal.objectives:
+        by_row = pd.Series(estimates(table, of_points(as_sole(table, name))).value).reindex(table.frame.index).dropna()
+        objectives[name] = by_row.set_axis(table.kernels.point[by_row.index]).reindex(numbers)
+        leading_rows.append(by_row.index)
+
+    points = table.kernels.point[leading_rows[0]]  # in the table's order, which settles ties
+    values = objectives[table.goal.objective][points]
+    rank = (
+        values.groupby(table.points.problem[points]).rank("first", ascending=not table.goal.maximize).reindex(numbers)
+    )
+    return Ranking(
+        objectives=objectives,
+        rank=rank,
+        leading_row=pd.Series(leading_rows[0], points).reindex(numbers, fill_value=-1),
+        is_on_front=on_pareto_front(table, objectives) if table.goal.others else rank == 1,
+    )
 
 
-def on_pareto_front(table: Table) -> pd.Series:
-    """For each row, among the points of its problem."""
-    frame, objectives = table.frame, table.goal.objectives
-    costs = frame[[column_of(table, name) for name in objectives]].to_numpy(dtype=float)
-    costs, found = costs * [-1 if maximize else 1 for maximize in objectives.values()], np.zeros(len(frame), dtype=bool)
-    for at in frame.groupby(group_numbers(frame, table.problem_columns)).indices.values():
-        found[at] = on_front(costs[at])
-    return pd.Series(found, frame.index)
-
-
-def add(table: Table) -> None:
-    """Gives each row its point's `_objective`, and its `_rank` from 1 among the points of its problem.
-
-    `_leads` marks the row that the point goes by.
-    """
-    frame, values = table.frame, of_points(table)
-    own = pd.Series(estimates(table, values).value).reindex(frame.index)
-    rank = own.groupby(group_numbers(frame, table.problem_columns)).rank("first", ascending=not table.goal.maximize)
-    frame["_leads"] = own.notna()
-    if table.objective != "duration":
-        each_row = by_repeat(table, table.objective).groupby("row")["value"]
-        frame["_spread"] = (each_row.std() / each_row.mean().abs()).mask(each_row.std() == 0, 0.0)
-    frame["_objective"], frame["_rank"] = (each.groupby(frame["_measurement"]).transform("max") for each in (own, rank))
-    if table.goal.others:
-        _add_front(table)
+def spread_of(table: Table) -> pd.Series:
+    """Return, by row, the standard deviation of the objective's metric over the repeats, as a fraction of its mean."""
+    if table.objective == "duration":
+        return table.kernels.spread
+    values = by_repeat(table, table.objective).groupby("row")["value"]
+    return (values.std() / values.mean().abs()).mask(values.std() == 0, 0.0)

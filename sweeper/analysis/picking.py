@@ -6,9 +6,8 @@ import re
 import pandas as pd
 
 from sweeper.analysis.ranking import problem_of
-from sweeper.analysis.table import Table
+from sweeper.analysis.table import RankedTable
 from sweeper.errors import SweeperError, counted, did_you_mean
-from sweeper.frames import group_numbers
 from sweeper.model import as_text, value_of
 from sweeper.text.display import describe, listed
 from sweeper.text.numbers import as_typed
@@ -37,7 +36,7 @@ def has_value(column: pd.Series, name: str, text: str) -> pd.Series:
     return column.isin(same)
 
 
-def pick(table: Table, text: str, *, like: int | None = None) -> int:
+def pick(table: RankedTable, text: str, *, like: int | None = None) -> int:
     """The point's first row. `best,n=64` is the best of those points; `like` is a row whose problem is preferred."""
     first, _, rest = text.partition(",")
     end = first if first in ENDS else None
@@ -46,8 +45,13 @@ def pick(table: Table, text: str, *, like: int | None = None) -> int:
         if name not in columns:
             raise SweeperError(f"'{name}' is not a parameter.{did_you_mean(name, table.parameters)}")
         frame = frame[has_value(table.frame[columns[name]], name, value)[frame.index]]
-    points = frame.sort_values("_leads", ascending=False, kind="stable").drop_duplicates("_measurement")
-    problems = group_numbers(table.frame, table.problem_columns)
+    points = frame.loc[table.leading_rows[table.leading_rows.isin(frame.index)]]
+    is_stale = table.by_row(table.points.is_stale)[points.index]
+    if end or not is_stale.all():  # a stale point is picked only by its values, and only if no other has them
+        points = points[~is_stale]
+    elif len(points):
+        log.warning(f"{text} is stale: the latest run could not use its results.")
+    problems = table.problem_by_row
     if like is not None and (problems[points.index] == problems[like]).any():
         points = points[problems[points.index] == problems[like]]
     if points.empty:
@@ -69,8 +73,8 @@ def pick(table: Table, text: str, *, like: int | None = None) -> int:
     return int(points.index[0])
 
 
-def _at_end(table: Table, points: pd.DataFrame, problems: pd.Series, end: str) -> int:
-    if (ranks := points["_rank"].dropna()).empty:
+def _at_end(table: RankedTable, points: pd.DataFrame, problems: pd.Series, end: str) -> int:
+    if (ranks := table.rank_by_row[points.index].dropna()).empty:
         raise SweeperError(
             f"No point has a value of {table.goal.objective}, so none is the {end}. Name one by its values."
         )

@@ -1,7 +1,7 @@
 """From long rows to the wide table."""
 
 import contextlib
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,16 +14,16 @@ from sweeper.analysis.calls import is_percentile
 from sweeper.analysis.harmonise import harmonise
 from sweeper.analysis.measurements import join
 from sweeper.analysis.pooling import pool
-from sweeper.analysis.table import LEADING, SUMMARIES, TRAILING, Table
+from sweeper.analysis.records import KernelRecords, PointRecords
+from sweeper.analysis.table import LEADING, SUMMARIES, TRAILING, RankedTable, Table, evaluate, problem_columns
 from sweeper.errors import SweeperError
-from sweeper.frames import group_numbers, without_categories
-from sweeper.model import LINE, Goal
+from sweeper.frames import first_of_each, group_numbers, positions_in, without_categories
+from sweeper.model import LINE, STALE, Goal
 from sweeper.profilers.vocabulary import METRICS
 from sweeper.space.expression import Expression
 from sweeper.store import details
-from sweeper.store.folder import Store
+from sweeper.store.current import Current, has_flag
 from sweeper.store.layout import column_of
-from sweeper.store.stored import current_rows, stale_points
 
 _FIRST = ["duration", "wall_time", "achieved_occupancy", "theoretical_occupancy", "limiter", "waves", "registers"]
 _FIRST += ["compiled_registers", "static_shared_memory", "dynamic_shared_memory", "spill_bytes"]
@@ -31,11 +31,19 @@ _ORDER = {name: at for at, name in enumerate(dict.fromkeys([*_FIRST, *METRICS]))
 _LAUNCHING = passes.names(lambda kind: kind.launches)
 
 
-def table_of(store: Store, rows: pd.DataFrame | None = None, kinds: Sequence[str] = ()) -> Table:
-    """Of a store's current rows, or of these."""
-    rows = current_rows(store) if rows is None else rows
-    programs = details.read(store, "programs") if store.goal.built_with else None
-    return pivot(rows, list(store.layout.parameters), store.goal, kinds, stale_points(store, rows), programs)
+def table_of(current: Current, rows: pd.DataFrame | None = None, kinds: Sequence[str] = ()) -> RankedTable:
+    """Return the table of what counts and what is stale. `rows` are to be used in place of the stored ones."""
+    store = current.store
+    programs = details.read(store, "programs") if current.goal.built_with else None
+    rows = current.rows if rows is None else rows
+    return ranked_table(pivot(rows, list(store.layout.parameters), current.goal, kinds, programs, current.derived))
+
+
+def ranked_table(table: Table) -> RankedTable:
+    ranking = objective.ranking_of(table)
+    measured = {name: value for name, value in vars(table).items() if name in Table.__dataclass_fields__}
+    speedups = baseline.speedups_of(table, ranking) if table.goal.baseline else None
+    return RankedTable(**measured, ranking=ranking, spread=objective.spread_of(table), speedups=speedups)
 
 
 def pivot(
@@ -43,66 +51,111 @@ def pivot(
     parameters: Sequence[str],
     goal: Goal,
     kinds: Sequence[str] = (),
-    stale: Collection[str] = (),
     programs: pd.DataFrame | None = None,
-    *,
-    ranked: bool = True,
+    derived: pd.DataFrame | None = None,
 ) -> Table:
-    """With no `kinds`: each measurement's kernels, or else its process, or else whatever it has."""
-    measurements, rows = join(_one_unit_each(harmonise(rows)))
-    pooled = pool(rows)
-    subjects, pooled["row"] = _subjects(rows, pooled, len(measurements), kinds)
-    measurements = measurements.iloc[subjects["measurement"]].reset_index(drop=True)
-    frame = measurements[["point_id", "device", "profiler", "arch", "_launched"]].assign(
-        _measurement=subjects["measurement"], _kind=subjects["kind"], name=subjects["name"]
-    )
-    repeats, renamed = _with_process_metrics(pooled, frame, parameters)
-    values, units = _metric_columns(repeats, len(frame))
-    frame = pd.concat([frame, values, _time_columns(repeats, len(frame))], axis=1)
-    frame["shape"] = _shapes(repeats)
-    _add_compiled_registers(frame, rows, units)
-    units = dict(
-        sorted(units.items(), key=lambda item: _ORDER.get(item[0], 0.5 if is_percentile(item[0]) else len(_ORDER)))
-    )
+    """With no `kinds`: each point's kernels, or else its process, or else whatever it has.
 
-    columns = {name: f"param_{name}" if name in frame or name[0] == "_" else column_of(name) for name in parameters}
-    stored = without_categories(measurements[[*map(column_of, parameters)]])
-    for name in stored.columns[stored.isna().any()]:  # pandas makes reals of whole numbers beside a null
-        if (
-            stored[name].dtype.kind == "f"
-            and (stored[name].dropna() % 1 == 0).all()
-            and stored[name].abs().max() < 2**53
-        ):
-            stored[name] = stored[name].astype("Int64")
-    frame = pd.concat([frame, stored.set_axis(list(columns.values()), axis=1)], axis=1)
+    `programs` is that side table. `derived` has, by point_id, the derived values that a record holds.
+    """
+    points, rows = join(_one_unit_each(harmonise(rows)))
+    pooled = pool(rows)
+    subjects, pooled["row"] = _subjects(rows, pooled, len(points), kinds)
+    of_rows = points.iloc[subjects["measurement"]].reset_index(drop=True)
+    repeats, renamed = _with_process_metrics(pooled, subjects, parameters)
     activities = activities_of(pooled)
-    frame["_share"] = activities[activities["row"] >= 0].set_index("row")["share"]
-    table = Table(frame, columns, units, repeats, goal, renamed, activities)
+    kernels = _kernel_records(subjects, repeats, activities)
+
+    values, units = _metric_columns(repeats, len(subjects))
+    frame = pd.concat([of_rows[["point_id", "device", "profiler", "arch"]], subjects["name"], values], axis=1)
+    frame["shape"] = _shapes(repeats)
+    _add_compiled_registers(frame, kernels, rows, units)
+    units = dict(sorted(units.items(), key=lambda item: _place_of(item[0])))
+    columns = {name: f"param_{name}" if name in frame or name[0] == "_" else column_of(name) for name in parameters}
+    frame = pd.concat([frame, _parameter_columns(of_rows, columns)], axis=1)
+    derived_columns = _add_derived_values(frame, columns, goal, derived)
     for name in goal.derived_metrics:
         if _is_reserved(name):
             renamed[name] = f"derived_{name}"
-        if (derived := pd.Series(table.evaluate(Expression.parse(goal.derive[name]), frame))).notna().any():
-            frame[renamed.get(name, name)], units[renamed.get(name, name)] = derived, ""
-    _add_derived_values(table)
-    order = [*columns.values(), "_measurement", "_total"]
-    table.frame = frame.sort_values(order, ascending=[name != "_total" for name in order])
-    flags.add(table, rows, stale, builds.add(table, rows, programs))
-    if ranked:
-        objective.add(table)
-        baseline.add(table)
-    return table
+        named = {**renamed, **derived_columns, **columns}
+        metric = pd.Series(evaluate(Expression.parse(goal.derive[name]), frame, named, goal))
+        if metric.notna().any():
+            frame[renamed.get(name, name)] = metric
+            units[renamed.get(name, name)] = ""
+
+    keys = (
+        frame[list(columns.values())]
+        .set_axis(range(len(columns)), axis=1)
+        .assign(point=kernels.point, time=-kernels.total)
+    )
+    order = keys.sort_values(list(keys)).index
+    frame = frame.loc[order]
+    kernels = kernels.take(order)
+    problem = group_numbers(frame, problem_columns(columns, goal)).groupby(kernels.point).first()
+    is_stale = pd.Series(points.index.isin(rows.loc[has_flag(rows, STALE) & rows["own"], "measurement"]))
+    code, twin = builds.machine_code(rows, programs if goal.built_with else None, len(points))
+    records = PointRecords(
+        problem.reindex(points.index, fill_value=-1), points["launched"], is_stale, ~is_stale, code, twin
+    )
+    table = Table(frame, kernels, records, columns, derived_columns, units, renamed, repeats, activities, goal)
+    return flags.judged(table, rows)
 
 
-def _add_derived_values(table: Table) -> None:
-    frame, goal = table.frame, table.goal
+def _place_of(metric: str) -> float:
+    """Return where a metric's column goes. Percentiles follow the duration."""
+    return _ORDER.get(metric, 0.5 if is_percentile(metric) else len(_ORDER))
+
+
+def _parameter_columns(points: pd.DataFrame, columns: dict[str, str]) -> pd.DataFrame:
+    stored = without_categories(points[[*map(column_of, columns)]])
+    for name in stored.columns[stored.isna().any()]:  # pandas makes reals of whole numbers beside a null
+        if _are_whole(stored[name].dropna()):
+            stored[name] = stored[name].astype("Int64")
+    return stored.set_axis(list(columns.values()), axis=1)
+
+
+def _are_whole(values: pd.Series) -> bool:
+    return bool(values.dtype.kind == "f" and (values % 1 == 0).all() and not (values.abs() > 2**53).any())
+
+
+def _add_derived_values(
+    frame: pd.DataFrame, parameters: dict[str, str], goal: Goal, recorded: pd.DataFrame | None
+) -> dict[str, str]:
+    """Add the values that each point was measured with, and return the column of each.
+
+    Where no record has a point, as in format 1, they are worked out from its parameters.
+    """
+    columns: dict[str, str] = {}
     for name in (name for name in goal.derive if name not in goal.derived_metrics):
-        with contextlib.suppress(SweeperError):  # a parameter of numbers and words is stored as text
-            expression = Expression.parse(goal.derive[name])
-            values = pd.Series(table.evaluate(expression, frame), frame.index)
-            if values.dtype.kind == "f" and (values % 1 == 0).all() and not (values.abs() > 2**53).any():
-                values = values.astype(bool if expression.is_condition else int)
-            table.derived[name] = f"derived_{name}" if name in (*frame, *SUMMARIES) or _is_reserved(name) else name
-            frame[table.derived[name]] = values
+        expression = Expression.parse(goal.derive[name])
+        values = pd.Series(None, frame.index, dtype=object)
+        is_recorded = np.zeros(len(frame), dtype=bool)
+        if recorded is not None and len(recorded):
+            position = positions_in(frame["point_id"], recorded.index)
+            is_recorded = position >= 0
+            if name in recorded:
+                values = values.mask(is_recorded, recorded[name].to_numpy()[position])
+        if not is_recorded.all():
+            with contextlib.suppress(SweeperError):  # a parameter of numbers and words is stored as text
+                worked_out = pd.Series(evaluate(expression, frame, {**columns, **parameters}, goal), frame.index)
+                if _are_whole(worked_out):
+                    worked_out = worked_out.astype(bool if expression.is_condition else int)
+                values = values.where(is_recorded, worked_out.astype(object))
+        if values.notna().any() or values.empty:
+            is_taken = name in (*frame, *SUMMARIES) or _is_reserved(name)
+            columns[name] = f"derived_{name}" if is_taken else name
+            frame[columns[name]] = _with_one_type(values)
+    return columns
+
+
+def _with_one_type(values: pd.Series) -> pd.Series:
+    """Return the values as numbers, truth values or text. A stale point may have had a value of another kind."""
+    kinds = set(map(type, values.dropna()))
+    if str in kinds and len(kinds) > 1:
+        return values.map(str, na_action="ignore")
+    return (
+        values.astype(float) if len(kinds) > 1 or (kinds == {bool} and values.isna().any()) else values.infer_objects()
+    )
 
 
 def _is_reserved(name: str) -> bool:
@@ -111,8 +164,10 @@ def _is_reserved(name: str) -> bool:
 
 def _one_unit_each(rows: pd.DataFrame) -> pd.DataFrame:
     """One tool gives a level where another gives a percentage. Such values must not share a column."""
-    pairs = rows[["metric", "unit"]].drop_duplicates().dropna().astype(object).sort_values("unit", ascending=False)
-    for metric, unit in pairs[pairs.duplicated("metric")].itertuples(index=False):
+    described = rows[["metric", "unit"]].assign(stale=has_flag(rows, STALE))
+    pairs = described.iloc[first_of_each(group_numbers(described, list(described)))].dropna().astype(object)
+    pairs = pairs.sort_values(["stale", "unit"], ascending=[True, False]).drop_duplicates(["metric", "unit"])
+    for metric, unit, _ in pairs[pairs.duplicated("metric")].itertuples(index=False):
         other = (rows["metric"] == metric) & (rows["unit"] == unit)
         rows = rows.assign(metric=rows["metric"].astype(object).mask(other, f"{metric} [{unit or 'count'}]"))
     return rows.astype({"metric": "category"})
@@ -139,21 +194,21 @@ def _subjects(rows: pd.DataFrame, pooled: pd.DataFrame, count: int, kinds: Seque
 
 
 def _with_process_metrics(
-    pooled: pd.DataFrame, frame: pd.DataFrame, parameters: Sequence[str]
+    pooled: pd.DataFrame, subjects: pd.DataFrame, parameters: Sequence[str]
 ) -> tuple[pd.DataFrame, dict[str, str]]:
     """Puts a point's wall time and captured numbers on each of its rows. A kernel's own metric keeps its name."""
     of_process = pooled["kind"] == "process"
     own = pooled[(pooled["row"] >= 0) & ~of_process]
     shared = pooled[of_process]
-    if (frame["_kind"] != "process").any():
-        rows = pd.Series(frame.index, frame["_measurement"], name="row")
+    if (subjects["kind"] != "process").any():
+        rows = pd.Series(subjects.index, subjects["measurement"], name="row")
         shared = shared.drop(columns="row").join(rows, on="measurement", how="inner")
     shared = shared[shared["row"] >= 0]
     captured, taken = set(shared["metric"].unique()) - {"duration"}, set(own["metric"].unique())
     renamed = {name: f"captured_{name}" for name in captured if name in taken or _is_reserved(name)}
     is_wall = shared["metric"] == "duration"
     timed = own[own["metric"] == "duration"]
-    beside_kernels = frame.index[(frame["_kind"] == LINE) & frame["_measurement"].isin(timed["measurement"])]
+    beside_kernels = subjects.index[(subjects["kind"] == LINE) & subjects["measurement"].isin(timed["measurement"])]
     has_own_time = shared["row"].isin(timed["row"]) | shared["row"].isin(beside_kernels)
     wall = shared[is_wall & has_own_time] if "wall_time" in (*captured, *parameters) else shared[is_wall]
     names = pd.CategoricalDtype(list(dict.fromkeys([*pooled["metric"].cat.categories, *renamed.values(), "wall_time"])))
@@ -179,12 +234,20 @@ def _metric_columns(repeats: pd.DataFrame, length: int) -> tuple[pd.DataFrame, d
     return pd.DataFrame(columns, range(length)), units
 
 
-def _time_columns(repeats: pd.DataFrame, length: int) -> pd.DataFrame:
+def _kernel_records(subjects: pd.DataFrame, repeats: pd.DataFrame, activities: pd.DataFrame) -> KernelRecords:
+    rows = subjects.index
     timed = repeats.loc[repeats["metric"] == "duration", ["row", "kind", "mean", "count"]]
-    by = timed.assign(total=timed["mean"] * timed["count"]).groupby("row")
-    times = pd.DataFrame({"_spread": by["mean"].std() / by["mean"].mean(), "_repeats": by.size()})
-    times = times.assign(_calls=by["count"].mean(), _total=by["total"].mean()).reindex(range(length))
-    return times.astype({"_repeats": "Int64"}).assign(_wall=times.index.isin(timed["row"][timed["kind"] == "process"]))
+    by_row = timed.assign(total=timed["mean"] * timed["count"]).groupby("row")
+    return KernelRecords(
+        point=subjects["measurement"],
+        kind=subjects["kind"],
+        is_wall=pd.Series(rows.isin(timed["row"][timed["kind"] == "process"]), rows),
+        total=by_row["total"].mean().reindex(rows),
+        calls=by_row["count"].mean().reindex(rows),
+        repeats=by_row.size().reindex(rows).astype("Int64"),
+        spread=(by_row["mean"].std() / by_row["mean"].mean()).reindex(rows),
+        share=activities[activities["row"] >= 0].set_index("row")["share"].reindex(rows),
+    )
 
 
 def _shapes(repeats: pd.DataFrame) -> pd.Series:
@@ -195,10 +258,12 @@ def _shapes(repeats: pd.DataFrame) -> pd.Series:
     return by["shape"].first().astype(object).mask(by["mixed"].any() | (by["shape"].nunique() > 1), "mixed")
 
 
-def _add_compiled_registers(frame: pd.DataFrame, rows: pd.DataFrame, units: dict[str, str]) -> None:
+def _add_compiled_registers(
+    frame: pd.DataFrame, kernels: KernelRecords, rows: pd.DataFrame, units: dict[str, str]
+) -> None:
     static = rows[(rows["metric"] == "registers") & ~rows["pass_name"].isin(_LAUNCHING)]
     if len(static) and "registers" in frame:
         by_kernel = static.drop_duplicates(["measurement", "name"]).set_index(["measurement", "name"])["mean"]
-        compiled = by_kernel.reindex(pd.MultiIndex.from_frame(frame[["_measurement", "name"]])).to_numpy()
+        compiled = by_kernel.reindex(pd.MultiIndex.from_arrays([kernels.point, frame["name"]])).to_numpy()
         if ((compiled != frame["registers"]) & ~np.isnan(compiled)).any():
             frame["compiled_registers"], units["compiled_registers"] = compiled, ""

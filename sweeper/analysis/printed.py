@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import pandas as pd
 
 from sweeper import passes
+from sweeper.analysis.caveats import warn_of_caveats
 from sweeper.analysis.picking import pick
 from sweeper.analysis.pivot import table_of
 from sweeper.errors import SweeperError
 from sweeper.store import details
+from sweeper.store.current import open_current
 from sweeper.store.folder import Store
-from sweeper.store.stored import current_rows
 
 
 def outputs(store: Store, launches: Sequence[str]) -> dict[str, str]:
@@ -31,8 +32,10 @@ def launches_of(rows: pd.DataFrame, point: pd.Series) -> pd.DataFrame:
 
 
 def output_at(store: Store, point: str, repeat: int | None = None, pass_name: str | None = None) -> str:
-    rows = current_rows(store)
-    table = table_of(store, rows)
+    current = open_current(store)
+    warn_of_caveats(current)
+    rows = current.rows
+    table = table_of(current)
     row = pick(table, point)
     launches, where = launches_of(rows, table.frame.loc[row]), table.point(row) or "The point"
     if launches.empty:

@@ -1,12 +1,13 @@
 """The best point of each problem, and the points that tie with it."""
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from sweeper.analysis import objective
-from sweeper.analysis.table import Table
+from sweeper.analysis.table import RankedTable, Table
 from sweeper.errors import counted
 from sweeper.frames import group_numbers
 from sweeper.text.display import listed, printable, quantity
@@ -26,73 +27,102 @@ class Best:
     twins: int  # rivals that run the same machine code in the same way
 
 
-def ranked(table: Table) -> pd.DataFrame:
-    """The first row of each point that can win, the best first."""
-    points = table.frame[table.frame["_leads"]]
-    return points.sort_values("_objective", ascending=not table.goal.maximize, kind="stable")
+def ranked(table: RankedTable) -> pd.Series:
+    """Return the objective of each point that can win, by its leading row, the best first."""
+    return table.objective_by_row[table.leads].sort_values(ascending=not table.goal.maximize, kind="stable")
 
 
-def best_points(table: Table) -> list[Best]:
-    values, points = objective.of_points(table), ranked(table)
-    estimates, repeats, found = objective.estimates(table, values), values["row"].value_counts(), []
-    problems = group_numbers(table.frame, table.problem_columns)
-    twins = table.frame.get("_twin", pd.Series(np.nan, table.frame.index))
-    for _, rivals in list(points["_objective"].groupby(problems))[:MAX_PROBLEMS]:
-        winner, others = rivals.index[0], rivals.index[1:].to_numpy()
-        value, median = float(rivals.iloc[0]), float(rivals.median())
-        change = estimates[others] - estimates[np.full(len(others), winner)]
-        gain = (value / median if table.goal.maximize else median / value) if value > 0 and median > 0 else 1.0
-        same = (twins[others] == twins[winner]).to_numpy(dtype=bool)
-        gain = 1.0 if 2 * (same.sum() + 1) > len(rivals) else gain
-        ties = others[(np.abs(change.value) <= change.margin()) | same].tolist()
-        found.append(Best(int(winner), value, int(repeats[winner]), gain, len(rivals), ties, int(same.sum())))
-    return found
+def best_points(table: RankedTable) -> list[Best]:
+    """Return the winner of each problem, with the points that tie with it."""
+    values = objective.of_points(table)
+    estimates = objective.estimates(table, values)
+    repeats = values["row"].value_counts()
+    twin = table.by_row(table.points.twin)
+    by_problem = ranked(table).groupby(table.problem_by_row)
+
+    winners = []
+    for _, scores in itertools.islice(by_problem, MAX_PROBLEMS):
+        winner = scores.index[0]
+        others = scores.index[1:].to_numpy()
+        is_twin = (twin[others] == twin[winner]).to_numpy(dtype=bool)
+        gap = estimates[others] - estimates[np.full(len(others), winner)]
+        is_within_noise = np.abs(gap.value) <= gap.margin()
+        winners.append(
+            Best(
+                row=int(winner),
+                value=float(scores.iloc[0]),
+                repeats=int(repeats[winner]),
+                gain=_gain_over_median(scores, int(is_twin.sum()), maximize=table.goal.maximize),
+                rivals=len(scores),
+                ties=others[is_within_noise | is_twin].tolist(),
+                twins=int(is_twin.sum()),
+            )
+        )
+    return winners
 
 
-def front(table: Table) -> pd.DataFrame:
-    """The first row of each winner: of each problem, its best point or its Pareto front, by the first objective."""
-    points, problems = ranked(table), group_numbers(table.frame, table.problem_columns)
-    wins = objective.on_pareto_front(table)[points.index] if table.goal.others else ~problems[points.index].duplicated()
-    return points.loc[problems[points.index[wins]].sort_values(kind="stable").index]
+def _gain_over_median(scores: pd.Series, twins: int, *, maximize: bool) -> float:
+    """Return how many times better the first score is than the median, or 1 if that means nothing."""
+    best = float(scores.iloc[0])
+    median = float(scores.median())
+    is_median_a_twin = 2 * (twins + 1) > len(scores)  # any gain is then noise
+    if is_median_a_twin or best <= 0 or median <= 0:
+        return 1.0
+    return best / median if maximize else median / best
 
 
-def front_in_words(table: Table) -> list[str]:
+def front(table: RankedTable) -> pd.Index:
+    """Return the leading row of each winner: of each problem, its best point or its Pareto front, the best first."""
+    rows = ranked(table).index
+    problems = table.problem_by_row[rows]
+    if table.goal.others:
+        wins = table.by_row(objective.on_pareto_front(table, table.ranking.objectives))[rows]
+    else:
+        wins = ~problems.duplicated()
+    return problems[wins].sort_values(kind="stable").index
+
+
+def front_in_words(table: RankedTable) -> list[str]:
     if not table.goal.others:
         return []
-    points, lines = front(table), []
+    lines = []
     free = [name for name in table.varying if name not in table.goal.per]
-    for _, own in list(points.groupby(group_numbers(points, table.problem_columns)))[:_ON_FRONT]:
-        where = problem_of(table, own.index[0])
+    for _, problem in itertools.islice(table.problem_by_row[front(table)].groupby(table.problem_by_row), _ON_FRONT):
+        rows = problem.index
+        where = problem_of(table, rows[0])
         lines.append(f"The Pareto front{' ' if where else ''}{where}, where no point is better in every objective:")
-        for row in own.index[:_ON_FRONT]:
+        for row in rows[:_ON_FRONT]:
             values = (
-                f"{name} {quantity(own.at[row, objective.column_of(table, name)], table.unit_of(name))}"
-                for name in table.goal.objectives
+                f"{name} {quantity(table.at_row(of_points, row), table.unit_of(name))}"
+                for name, of_points in table.ranking.objectives.items()
             )
             lines.append(f"  {table.point(row, free)}: {', '.join(values)}")
-        if len(own) > _ON_FRONT:
-            lines.append(f"  ... and {len(own) - _ON_FRONT:,} others, which `sweeper best` lists.")
+        if len(rows) > _ON_FRONT:
+            lines.append(f"  ... and {len(rows) - _ON_FRONT:,} others, which `sweeper best` lists.")
     return lines
 
 
-def why_no_best(table: Table) -> str | None:
-    """Where points were launched and worked, but none has a value to be ranked by."""
-    sound = table.frame[(table.frame["status"] == "ok") & table.frame["_launched"] & ~table.frame["_unranked"]]
-    lacking = [name for name in table.goal.objectives if sound[objective.column_of(table, name)].isna().all()]
-    if sound.empty or not (lacking := [name for name in lacking if name != "duration"]):
+def why_no_best(table: RankedTable) -> str | None:
+    """Return a sentence if points were launched and worked, but none has a value to be ranked by."""
+    is_sound = (table.frame["status"] == "ok") & table.launched_by_row & table.by_row(table.points.is_comparable)
+    objectives = table.ranking.objectives.items()
+    lacking = [
+        name for name, values in objectives if name != "duration" and table.by_row(values)[is_sound].isna().all()
+    ]
+    if not is_sound.any() or not lacking:
         return None
+    sound = table.frame[is_sound]
     numeric = [name for name in table.metrics if sound[name].dtype.kind == "f" and sound[name].notna().any()]
     return (
         f"There is no {'Pareto front' if table.goal.others else 'best point'}: none has a number for the objective, "
-        f"{lacking[0]}. Choose a profiler and "
-        f"passes that measure it, or one of {', '.join(numeric[:8])}."
+        f"{lacking[0]}. Choose a profiler and passes that measure it, or one of {', '.join(numeric[:8])}."
     )
 
 
 def what_is_ranked(table: Table, row: int) -> str:
     if table.objective != "duration":
         return f"total {table.goal.objective}" if objective.is_by_line(table) else table.goal.objective
-    return "wall time" if table.frame.at[row, "_wall"] else "total kernel time"
+    return "wall time" if table.kernels.is_wall[row] else "total kernel time"
 
 
 def problem_of(table: Table, row: int) -> str:
@@ -102,7 +132,7 @@ def problem_of(table: Table, row: int) -> str:
         parts.append(f"for {table.point(row, table.goal.per)}")
     if pd.notna(device := table.frame.at[row, "device"]):
         parts.append(f"on {printable(device)}")
-    if table.frame["profiler"][table.frame["_launched"]].nunique() > 1:
+    if table.frame["profiler"][table.launched_by_row].nunique() > 1:
         parts.append(f"by {table.frame.at[row, 'profiler']}")
     return " ".join(parts)
 
@@ -118,7 +148,7 @@ def unanswered(table: Table) -> list[str]:
     """For each problem of `per` whose points all failed."""
     if not table.goal.per:
         return []
-    points = table.frame.drop_duplicates("_measurement")
+    points = table.frame.loc[table.without_stale().first_rows]
     problems = group_numbers(points, [table.parameters[name] for name in table.goal.per])
     failed = points[(points["status"] != "ok").groupby(problems).transform("all")]
     return [

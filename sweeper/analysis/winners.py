@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sweeper import passes
-from sweeper.analysis import objective
+from sweeper.analysis.caveats import caveats_of
 from sweeper.analysis.pivot import table_of
 from sweeper.analysis.ranking import front, unanswered, why_no_best
 from sweeper.analysis.selection import select
 from sweeper.errors import SweeperError
+from sweeper.frames import is_among
 from sweeper.model import CPU
-from sweeper.store import results
-from sweeper.store.folder import Store
-from sweeper.store.stored import current_rows, measured_by
+from sweeper.store.current import Current
+from sweeper.store.entries import is_launched, is_timed
+from sweeper.store.format1 import first_stored_by
 
 
 @dataclass(frozen=True)
@@ -33,42 +33,44 @@ def _plain(value: Any) -> Any:
     return None if pd.isna(value) else np.asarray(value).item()
 
 
-def winners_of(store: Store, where: Sequence[str] = ()) -> Winners:
-    stored = results.read(store)
-    rows = current_rows(store, stored)
-    table = table_of(store, rows)
-    table = table.only(select(table, where, None, [], False, None).frame["_measurement"])
-    if (points := front(table)).empty:
+def winners_of(current: Current, where: Sequence[str] = ()) -> Winners:
+    table = table_of(current)
+    table = table.only(select(table, where, None, [], False, None).kernels.point)
+    rows = front(table)
+    caveats = caveats_of(current)
+    if rows.empty:
         chosen = " among those chosen" if where else ""
-        raise SweeperError(
-            why_no_best(table) or f"{store.shown} has no sound point{chosen}. `sweeper status` says why."
-        )
-    objectives = {name: objective.column_of(table, name) for name in table.goal.objectives}
-    keys = {
-        f"param_{column}" if column in objectives else column: column
-        for column in (*table.parameters.values(), *table.derived.values())
-    }
-    launched = rows[
-        rows["pass_name"].isin(passes.names(lambda kind: kind.launches)) & rows["point_id"].isin(points["point_id"])
-    ]
-    launched = launched[["point_id", "device", "launch_id"]].drop_duplicates().astype(object)
-    made = measured_by(stored[stored["point_id"].isin(points["point_id"])])
-    launched = launched.assign(run_id=launched["launch_id"].map(made)).sort_values("run_id")
+        reason = why_no_best(table) or f"{current.store.shown} has no sound point{chosen}. `sweeper status` says why."
+        raise SweeperError(" ".join([reason, *caveats]))
+
+    objectives = table.ranking.objectives
+    columns = (*table.parameters.values(), *table.derived.values())
+    keys = {f"param_{column}" if column in objectives else column: column for column in columns}
+    points = table.frame.loc[rows]
+    launches = _launches_of(current, points["point_id"])
     records = []
     for row, point in points.iterrows():
-        record = {key: _plain(points.at[row, column]) for key, column in (keys | objectives).items()}
-        own = launched[launched["point_id"] == point["point_id"]]
-        own = own[own["device"] == point["device"]] if (own["device"] == point["device"]).any() else own
-        record |= {
-            "device": _plain(point["device"]),
-            "arch": None if _plain(point["device"]) == CPU else _plain(point["arch"]),
-        }
-        records.append(record | {"run_id": own["run_id"].iloc[-1] if len(own) else store.runs[-1].run_id})
-    warnings = unanswered(table)
+        record = {key: _plain(points.at[row, column]) for key, column in keys.items()}
+        record |= {name: _plain(table.at_row(values, row)) for name, values in objectives.items()}
+        device = _plain(point["device"])
+        made = launches[launches["point_id"] == point["point_id"]]
+        made = made[made["device"] == device] if (made["device"] == device).any() else made
+        record |= {"device": device, "arch": None if device == CPU else _plain(point["arch"])}
+        records.append(record | {"run_id": made["run_id"].iloc[-1] if len(made) else current.run.run_id})
+
+    warnings = [*caveats, *unanswered(table)]
     if (points["device"] == CPU).any():
         warnings.append("These were timed on the host, with no GPU, so they say nothing of one.")
-    if (points["_repeats"].fillna(1) < 2).any():
+    if (table.kernels.repeats[rows].fillna(1) < 2).any():
         warnings.append("This is provisional, from one repeat: settle it with repeats=5 or repeats=auto.")
     units = {name: table.unit_of(name) for name in objectives}
     per = [key for key, column in keys.items() if column in map(table.parameters.get, table.goal.per)]
-    return Winners(store.runs[-1].name, records, list(keys), per, units, warnings)
+    return Winners(current.run.name, records, list(keys), per, units, warnings)
+
+
+def _launches_of(current: Current, point_ids: pd.Series) -> pd.DataFrame:
+    """Return the launches that count at these points, each with the run that made it. The timed ones come last."""
+    entries = current.stored.entries
+    entries = entries[is_among(entries["point_id"], point_ids) & ~entries["is_later"] & is_launched(entries)]
+    entries = entries.assign(run_id=first_stored_by(entries), timed=is_timed(entries))
+    return entries[is_among(entries["launch_id"], current.live_entries["launch_id"])].sort_values(["timed", "run_id"])

@@ -1,1 +1,1 @@
-"""What a program is made from: its sources, its revision, and the cache of its builds."""
+"""What a program is made from: its sources, its builds and their cache, and functions that stand in for one."""

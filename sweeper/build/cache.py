@@ -1,91 +1,119 @@
-"""Builds programs on demand, each in a folder of its own, and caches them by their inputs."""
+"""Builds programs on demand, and reuses a build for as long as all that it was made from is unchanged."""
 
 import contextlib
-import dataclasses
 import json
 import logging
-import mmap
 import os
-import re
-import shutil
-import sys
 import threading
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from sweeper.build import tree
-from sweeper.build.machine_code import code_hash, with_instructions
 from sweeper.build.sources import FileChanged, stamps
-from sweeper.build.specs import BuildSpec, BuildSpecs
-from sweeper.errors import SweeperError
-from sweeper.gpu.resources import Resources, from_build_log, from_cuobjdump
-from sweeper.gpu.toolkit import ask, find_tool
-from sweeper.model import Verdict
+from sweeper.build.steps import Builder, Built, Workshop
+from sweeper.dependencies.dependency import Vantage
+from sweeper.dependencies.watching import Copy, Loaded, Watcher
+from sweeper.gpu.resources import Resources
+from sweeper.model import digest
 from sweeper.process.launcher import Launcher
-from sweeper.process.output import Output
+from sweeper.specs.launch import BuildSpec
+from sweeper.specs.places import ARCH
 from sweeper.store.folder import Store, unique
+from sweeper.store.runs import Run
 
 log = logging.getLogger("sweeper")
 
-_LOADABLE = {".so", ".dll", ".cubin", ".ptx", ".fatbin"}
 JOBS = min(os.cpu_count() or 1, 16)
 
 
-@dataclass(frozen=True)
-class Built:
-    program: str
-    kernels: tuple[Resources, ...] = ()
-    verdict: Verdict = dataclasses.field(default_factory=Verdict)
-    code: str | None = None  # a hash of its machine code
-
-
-def has_device_code(program: str) -> bool:
-    with contextlib.suppress(OSError, ValueError), Path(program).open("rb") as file:
-        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ).find(b".nv_fatb") >= 0
-    return False
-
-
-def kernels_in(program: str) -> tuple[Resources, ...]:
-    cuobjdump = find_tool("cuobjdump") if has_device_code(program) else None
-    return tuple(from_cuobjdump(ask([cuobjdump, "--dump-resource-usage", program], 600))) if cuobjdump else ()
-
-
 class BuildCache:
-    def __init__(self, store: Store, specs: BuildSpecs, launcher: Launcher) -> None:
-        self._store, self._specs, self._launcher = store, specs, launcher
-        self._built: dict[str, Built] = {}
+    def __init__(self, store: Store, run: Run, workshop: Workshop, launcher: Launcher, watcher: Watcher) -> None:
+        self._store = store
+        self._run = run
+        self._workshop = workshop
+        self._launcher = launcher
+        self._watcher = watcher
+        self._built: dict[str, Built] = {}  # by the spec's key
         self._state = threading.Condition()
-        self._building, self._timing = False, 0
+        self._is_building = False
+        self._timed_launches = 0
         self._generated: set[Path] = set()  # files that one step of a build writes, and a later one reads
 
     def get(self, spec: BuildSpec) -> Built | None:
-        if (key := self._specs.key(spec)) not in self._built:
-            with contextlib.suppress(FileNotFoundError, ValueError):
-                stamp = json.loads((self._store.builds / f"{key}.json").read_bytes())
-                # A stamp that does not name its sources was never checked against them.
-                if stamp.get("sources") == spec.sources and (program := self._store.builds / stamp["program"]).exists():
-                    self._built[key] = Built(
-                        str(program), tuple(Resources(**k) for k in stamp["kernels"]), code=stamp.get("code")
-                    )
-        return self._built.get(key)
+        if spec.key not in self._built:
+            for stamp in self._stamps(spec):
+                if self._is_reusable(stamp):
+                    self._built[spec.key] = self._from_stamp(spec, stamp)
+                    break
+        return self._built.get(spec.key)
+
+    def _stamp_file(self, spec: BuildSpec) -> Path:
+        """Return the file that lists a spec's builds. There is one for each state of what they were seen to read."""
+        uses_arch = any(ARCH in word for step in spec.steps for word in step)
+        arch = self._workshop.arch if uses_arch else ""
+        return self._store.builds / f"{digest(spec.key, arch, *self._workshop.compilers.versions.values())}.json"
+
+    def _stamps(self, spec: BuildSpec) -> list[dict[str, Any]]:
+        with contextlib.suppress(FileNotFoundError, ValueError):
+            return list(json.loads(self._stamp_file(spec).read_bytes()))
+        return []
+
+    def _is_reusable(self, stamp: dict[str, Any]) -> bool:
+        if self._run.is_fresh and stamp["run_id"] < self._run.run_id:
+            return False
+        is_there = (self._store.builds / stamp["program"]).exists()
+        return is_there and not any(self._watcher.present.changes(stamp["loaded"], Vantage.SAME_MACHINE).values())
+
+    def _from_stamp(self, spec: BuildSpec, stamp: dict[str, Any]) -> Built:
+        copy = None
+        if spec.copy:
+            copied = (self._store.builds / Path(stamp["program"]).parts[0] / "source").resolve()
+            original = os.path.normpath(self._workshop.folders.filled(spec.copy, {ARCH: self._workshop.arch}))
+            copy = Copy(str(copied), original, frozenset(stamp["generated"]))
+            tree.refresh(copied, Path(original), copy.generated)
+        return Built(
+            program=str(self._store.builds / stamp["program"]),
+            kernels=tuple(Resources(**kernel) for kernel in stamp["kernels"]),
+            code=stamp["code"],
+            loaded=Loaded(tuple(stamp["loaded"])),
+            copy=copy,
+        )
+
+    def _add_stamp(self, spec: BuildSpec, built: Built) -> None:
+        stamp = {
+            "program": Path(built.program).relative_to(self._store.builds).as_posix(),
+            "run_id": self._run.run_id,
+            "kernels": list(map(vars, built.kernels)),
+            "code": built.code,
+            "loaded": built.loaded.set_ids,
+            "generated": sorted(built.copy.generated) if built.copy else [],
+        }
+        self._watcher.save()
+        self._store.write_text(self._stamp_file(spec), json.dumps([stamp, *self._stamps(spec)]))
 
     def require_unchanged(self, spec: BuildSpec) -> None:
-        sources = [path for path in spec.files if path not in self._generated]
-        self._specs.sources.require_unchanged([*sources, *self._specs.compiler_paths.values()])
-        self._specs.require_no_new_sources(spec)
+        """Raise FileChanged unless a build would be made from the sources that its key stands for."""
+        files = self._workshop.files_of(spec)
+        sources = [path for path in files if path not in self._generated]
+        self._workshop.sources.require_unchanged([*sources, *self._workshop.compilers.paths.values()])
+        if spec.copy:  # a makefile may compile whatever it finds
+            folder = Path(self._workshop.folders.filled(spec.copy, {ARCH: self._workshop.arch}))
+            for source in tree.sources_in(folder) if folder.is_dir() else []:
+                if folder / source not in files:
+                    raise FileChanged(folder / source)
 
     @contextlib.contextmanager
     def no_builds(self) -> Iterator[None]:
-        """Keeps compilers off the host while it is being timed."""
+        """Keep compilers off the host while it is being timed."""
         with self._state:
-            self._state.wait_for(lambda: not self._building)
-            self._timing += 1
+            self._state.wait_for(lambda: not self._is_building)
+            self._timed_launches += 1
         try:
             yield
         finally:
             with self._state:
-                self._timing -= 1
+                self._timed_launches -= 1
                 self._state.notify_all()
 
     def make(self, specs: Sequence[BuildSpec]) -> None:
@@ -93,110 +121,46 @@ class BuildCache:
         import joblib
 
         with self._state:
-            self._state.wait_for(lambda: not self._building)
-            self._building = True
-            self._state.wait_for(lambda: not self._timing)
+            self._state.wait_for(lambda: not self._is_building)
+            self._is_building = True
+            self._state.wait_for(lambda: not self._timed_launches)
         try:
-            missing = list({self._specs.key(spec): spec for spec in specs if not self.get(spec)}.values())[: 2 * JOBS]
+            distinct = {spec.key: spec for spec in specs}.values()
+            missing = [spec for spec in distinct if not self.get(spec)][: 2 * JOBS]
             alone = bool(self._generated)
             joblib.Parallel(1 if alone else JOBS, backend="threading")(
                 joblib.delayed(self._make)(spec, alone=alone) for spec in missing
             )
             if self._generated and not alone:
-                names = ", ".join(sorted(map(self._specs.sources.shown, self._generated)))
+                names = ", ".join(sorted(map(self._workshop.sources.shown, self._generated)))
                 log.warning(
                     f"The build itself writes {names}, so builds are made one at a time. build.copy avoids that."
                 )
         finally:
             with self._state:
-                self._building = False
+                self._is_building = False
                 self._state.notify_all()
 
     def _make(self, spec: BuildSpec, *, alone: bool) -> None:
-        """Keeps nothing unless the sources were the planned ones from start to end."""
-        key = self._specs.key(spec)
+        """Keep nothing unless the named sources were the planned ones from start to end."""
         with contextlib.suppress(FileChanged):
             self.require_unchanged(spec)
-            written: list[set[Path]] = [set(), set()]
-            for each in written:  # an edit that was undone meanwhile; or, if it happens again, the build's own doing
-                before = stamps(path for path in spec.files if path not in self._generated)
-                folder = self._store.builds / f"{key}-{unique()[:8]}"  # other nodes may be at it too
-                built = self._build(spec, folder, each)
-                if stamps(before) == before:
-                    break
-            self._generated |= written[0] & written[1]
+            built, generated, is_steady = self._build_once(spec)
+            if not is_steady:  # an edit was undone meanwhile; or, if it happens again, the build did it itself
+                built, generated_again, _ = self._build_once(spec)
+                self._generated |= generated & generated_again
             self.require_unchanged(spec)
             if self._generated and not alone:  # it may have read what another build wrote
                 return
             if built.verdict.status == "ok":
-                program = Path(built.program).relative_to(self._store.builds).as_posix()
-                stamp = {"program": program, "sources": spec.sources, "kernels": list(map(vars, built.kernels))}
-                self._store.write_text(self._store.builds / f"{key}.json", json.dumps(stamp | {"code": built.code}))
-            self._built[key] = built
+                self._add_stamp(spec, built)
+            self._built[spec.key] = built
 
-    def _build(self, spec: BuildSpec, folder: Path, written: set[Path]) -> Built:
-        """Adds to `written` the files that changed before the first step that reads them."""
-        campaign, build = self._specs.campaign, spec.build
-        program = folder / (re.sub(r"[^\w.-]", "_", campaign.name) + (".exe" if sys.platform == "win32" else ""))
-        values, cwd = campaign.placeholders(spec.values, binary=str(program), arch=self._specs.arch), campaign.root
-        folder.mkdir(parents=True)
-        if build.copy:
-            cwd = folder / "source"
-            tree.copy(campaign.root / build.copy.render(values), cwd)
-        if build.output:
-            program = (cwd if build.copy else folder) / build.output.render(values)
-            program.unlink(missing_ok=True)
-        output = Output(kept=1 << 26)
-        before, problem = stamps(spec.files), None
-        for at, step in enumerate(build.run):
-            changed = stamps(spec.files).items() - before.items()
-            written.update(path for path, _ in changed if spec.files[path] == at > 0)
-            if problem := self._step(step.render(values), cwd, output):
-                break
-        said = output.text
-        (folder / "build.log").write_text(said, encoding="utf-8")
-        if refused := re.search(r"Unsupported gpu architecture '?\w+?_([0-9]+)", said):
-            too_old = int(refused[1]) < 75
-            fix = "Use CUDA 12, since 13 targets nothing below sm_75." if too_old else "Use a newer CUDA toolkit."
-            raise SweeperError(f"build: this nvcc cannot compile for sm_{refused[1]}. {fix}")
-        if not problem and not os.access(program, os.X_OK):
-            problem = f"it made no program at {program.name}"
-        if problem:
-            status = "invalid" if "too much shared data" in said else "failed"
-            return Built("", (), Verdict(status, f"the build failed: {problem} (see {folder / 'build.log'})"))
-        kernels = with_instructions(from_build_log(said, self._specs.arch) or kernels_in(str(program)), str(program))
-        # The program may load what was built beside it.
-        beside = [path for path in folder.rglob("*") if not build.copy or _LOADABLE.intersection(path.suffixes)]
-        others = sorted(path for path in beside if path.is_file() and path not in (program, folder / "build.log"))
-        return Built(str(program), kernels, code=code_hash([program, *others]))
-
-    def _step(self, argv: list[str], cwd: Path, output: Output) -> str | None:
-        """Returns what went wrong, if anything did."""
-        (name, *arguments), env = argv, self._environment()
-        tool = str(cwd / name) if Path(name).name != name else shutil.which(name, path=env["PATH"]) or find_tool(name)
-        # In a copy, what an earlier make left is up to date by its times. Autotools would configure again.
-        if cwd != self._specs.campaign.root and name in ("make", "gmake") and not (cwd / "configure").exists():
-            arguments.insert(0, "-B")
-        try:
-            code = self._launcher.run([tool or name, *arguments], env, cwd, output).code
-        except OSError as error:
-            raise SweeperError(f"build: '{name}' cannot run: {error.strerror}.") from None
-        return (_first_error(output) or f"{name} exited with {code}") if code else None
-
-    def _environment(self) -> dict[str, str]:
-        """Asks ptxas for its figures without touching the user's command, and lets a Makefile find nvcc."""
-        env = {"PATH": os.defpath, **os.environ, **self._specs.env}
-        env["NVCC_APPEND_FLAGS"] = f"{env.get('NVCC_APPEND_FLAGS', '')} --resource-usage".strip()
-        nvcc = find_tool("nvcc")
-        if nvcc and not shutil.which("nvcc"):
-            env["PATH"] += os.pathsep + str(Path(nvcc).parent)
-        if nvcc and "site-packages" in nvcc:  # the wheels keep their libraries in lib, not lib64
-            env["LIBRARY_PATH"] = os.pathsep.join(
-                filter(None, [env.get("LIBRARY_PATH"), str(Path(nvcc).parents[1] / "lib")])
-            )
-        return env
-
-
-def _first_error(output: Output) -> str:
-    errors = (line.strip() for line in output.text.splitlines() if re.search(r"\b(error|fatal)\b", line, re.IGNORECASE))
-    return next(errors, output.last_line)[:300]
+    def _build_once(self, spec: BuildSpec) -> tuple[Built, set[Path], bool]:
+        """Return a build, the named sources that its own steps seem to write, and whether none was touched."""
+        before = stamps(path for path in self._workshop.files_of(spec) if path not in self._generated)
+        folder = self._store.builds / f"{spec.key}-{unique()[:8]}"  # other nodes may be at it too
+        with self._watcher.watch() as watch:
+            builder = Builder(spec, self._workshop, self._launcher, watch, folder)
+            built = builder.build()
+        return built, builder.generated, stamps(before) == before

@@ -1,16 +1,29 @@
 """What a build made: a hash that is the same for programs that behave alike, and each kernel's instructions."""
 
+import contextlib
 import hashlib
+import mmap
 import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from sweeper.gpu import sass
-from sweeper.gpu.resources import Resources
-from sweeper.gpu.toolkit import ask, find_nvidia_tool
+from sweeper.gpu.resources import Resources, from_cuobjdump
+from sweeper.gpu.toolkit import ask, find_nvidia_tool, find_tool
 
 _LOADED = 0x2  # SHF_ALLOC
+
+
+def has_device_code(program: str) -> bool:
+    with contextlib.suppress(OSError, ValueError), Path(program).open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ).find(b".nv_fatb") >= 0
+    return False
+
+
+def kernels_in(program: str) -> tuple[Resources, ...]:
+    cuobjdump = find_tool("cuobjdump") if has_device_code(program) else None
+    return tuple(from_cuobjdump(ask([cuobjdump, "--dump-resource-usage", program], 600))) if cuobjdump else ()
 
 
 def code_hash(files: Sequence[Path]) -> str:

@@ -1,14 +1,14 @@
-"""Finds the files that a build or a launch depends on, hashes each of them once, and notices if one changes."""
+"""Finds the files that a campaign names for a build or a launch, hashes each once, and notices if one changes."""
 
 import glob
-import hashlib
 import itertools
 import os
 import re
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
-from sweeper.build import tree
+from sweeper.dependencies.files import content_hash, stamp_in, status_of
+from sweeper.dependencies.folder import CODE_SUFFIXES
 from sweeper.errors import SweeperError
 
 _INCLUDE = re.compile(rb"^[ \t]*#?[ \t]*include[ \t]*[\"<']([^\">'\n]+)", re.MULTILINE)
@@ -16,18 +16,15 @@ _COMPILED = re.compile(r"[^-={][^={]*\.(cu|c|cc|cpp|f90|cuf)")
 
 
 class FileChanged(Exception):
-    """A file is no longer what a point's revision says that it is."""
+    """A file is no longer as this run first saw it."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
 
 
 def _stamp(path: Path) -> object:
-    try:
-        found = path.stat()
-    except OSError:
-        return None
-    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+    status = status_of(path)
+    return stamp_in(status) if status else None
 
 
 def stamps(paths: Iterable[Path]) -> dict[Path, object]:
@@ -35,18 +32,10 @@ def stamps(paths: Iterable[Path]) -> dict[Path, object]:
     return {path: _stamp(path) for path in paths}
 
 
-def _content_hash(path: Path) -> str:
-    content = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            content.update(block)
-    return content.hexdigest()
-
-
 class Sources:
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._hashes: dict[Path, str] = {}  # as first seen, which is what revisions are made of
+        self._hashes: dict[Path, str] = {}  # as first seen, which is what keys are made of
         self._latest: dict[Path, tuple[object, str | None]] = {}  # the stamp and the hash when last looked at
         self._includes: dict[Path, list[str]] = {}
         self._globs: dict[str, list[Path]] = {}
@@ -55,7 +44,7 @@ class Sources:
     def hash(self, path: Path) -> str:
         if path not in self._hashes:
             try:
-                self._latest[path] = _, self._hashes[path] = _stamp(path), _content_hash(path)
+                self._latest[path] = _, self._hashes[path] = _stamp(path), content_hash(path)
             except OSError as error:
                 raise SweeperError(f"{path}: {error.strerror}.") from None
             self.seen[self.shown(path)] = self._hashes[path]
@@ -69,7 +58,7 @@ class Sources:
             first, stamp = self.hash(path), _stamp(path)
             if stamp != self._latest[path][0]:
                 try:
-                    self._latest[path] = stamp, _content_hash(path)
+                    self._latest[path] = stamp, content_hash(path)
                 except OSError:
                     self._latest[path] = stamp, None
             if self._latest[path][1] != first:
@@ -106,7 +95,7 @@ class Sources:
             add(path)
         for path in found:  # grows as it goes
             if path not in self._includes:
-                text = path.read_bytes() if path.suffix.lower() in tree.CODE else b""
+                text = path.read_bytes() if path.suffix.lower() in CODE_SUFFIXES else b""
                 self._includes[path] = [os.fsdecode(name) for name in _INCLUDE.findall(text)]
             for name in self._includes[path]:
                 if header := next((f / name for f in (path.parent, *folders) if (f / name).is_file()), None):

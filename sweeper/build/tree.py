@@ -3,11 +3,12 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
-_CODE = ".c .cc .cpp .cxx .cu .cuh .h .hh .hpp .hxx .inc .inl .ipp .tpp .def .ptx .s .f .for .f90 .f95 .f03 .f08 .cuf"
-CODE = frozenset(_CODE.split())
+from sweeper.dependencies.files import size_and_time, status_of
+from sweeper.dependencies.folder import CODE_SUFFIXES, is_store
+
 _BUILD_SCRIPT = re.compile(
     r"(gnu)?make.*|cmake.*|configure|.+\.(mk|mak|make|cmake|in|am|ac|ninja|build|sh|py|toml|rs|cfg|config)"
 )
@@ -16,10 +17,11 @@ _LEFT_BEHIND = re.compile(r"\.(git|hg|svn|venv)|__pycache__|CMakeCache\.txt|CMak
 
 def _is_needed(path: Path) -> bool:
     """Stale objects would make `make` skip its work. An .obj with no source beside it is a model."""
-    if path.suffix in (".o", ".gch") or (path.suffix == ".obj" and any(path.with_suffix(s).exists() for s in CODE)):
+    if path.suffix in (".o", ".gch") or (
+        path.suffix == ".obj" and any(path.with_suffix(s).exists() for s in CODE_SUFFIXES)
+    ):
         return False
-    is_store = (path / "runs").is_dir() and (path / ".tmp").is_dir()
-    return path.exists() and not is_store and not _LEFT_BEHIND.fullmatch(path.name)
+    return path.exists() and not is_store(path) and not _LEFT_BEHIND.fullmatch(path.name)
 
 
 def entries(
@@ -43,7 +45,9 @@ def sources_in(folder: Path) -> list[Path]:
     """Its code and build scripts. Data and results do not count, nor does what CMake has generated."""
     found = [entry for entry, link in entries(folder) if not link]
     generated = {entry for entry in found if (folder / entry / "CMakeCache.txt").exists()}
-    wanted = [path for path in found if path.suffix.lower() in CODE or _BUILD_SCRIPT.fullmatch(path.name.lower())]
+    wanted = [
+        path for path in found if path.suffix.lower() in CODE_SUFFIXES or _BUILD_SCRIPT.fullmatch(path.name.lower())
+    ]
     return [path for path in wanted if (folder / path).is_file() and generated.isdisjoint(path.parents)]
 
 
@@ -57,3 +61,25 @@ def copy(folder: Path, into: Path) -> None:
             (into / entry).mkdir()
         elif (folder / entry).is_file():
             shutil.copy2(folder / entry, into / entry)
+
+
+def generated_in(copied: Path, original: Path) -> list[str]:
+    """Return the files of a copy that a build has made or changed."""
+    files = (path.relative_to(copied) for path in copied.rglob("*") if path.is_file())
+    return [str(path) for path in files if _differ(copied / path, original / path)]
+
+
+def refresh(copied: Path, original: Path, generated: Collection[str]) -> None:
+    """Bring a finished build's copy up to date in the files that the build did not use, which its program may read."""
+    for entry, link in entries(original):
+        is_users_file = not link and str(entry) not in generated and (original / entry).is_file()
+        if is_users_file and _differ(copied / entry, original / entry):
+            (copied / entry).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(original / entry, copied / entry)
+    for entry, link in list(entries(copied)):
+        if not link and str(entry) not in generated and (copied / entry).is_file() and not (original / entry).exists():
+            (copied / entry).unlink()
+
+
+def _differ(path: Path, other: Path) -> bool:
+    return size_and_time(status_of(path)) != size_and_time(status_of(other))

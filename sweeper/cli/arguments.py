@@ -134,7 +134,9 @@ def _add_options(name: str, parser: argparse.ArgumentParser) -> None:
         add("directory", metavar="DIR")
     if name in ("history", "merge"):
         add("directories", nargs="+", metavar="DIR")
-    if name == "plan":
+    if name == "run":
+        add("--fresh", action="store_true", help="build and measure again, whatever is stored")
+    elif name == "plan":
         add("--limit", type=int, default=20, metavar="N", help="list this many points; 0 for all (default: 20)")
     elif name == "init":
         add("file", nargs="?", help="where to write it (default: PROGRAM.yaml)")
@@ -183,7 +185,12 @@ def _add_options(name: str, parser: argparse.ArgumentParser) -> None:
         )
         add("b", metavar="B", nargs="?", help="the same; without it, A's two devices or its last two revisions")
     elif name == "history":
-        add("--check", action="store_true", help="exit 1 if the latest run is worse than its history allows")
+        add(
+            "--check",
+            action="store_true",
+            help="exit 1 if the latest run is worse than its history allows, or incomplete",
+        )
+        add("--label", help="with --check, also exit 1 unless the latest run has this label")
         add("--where", action="append", metavar="CONDITION", help="only the points where this holds")
         add("--kernel", metavar="REGEX", help="only names that contain this")
     elif name == "merge":
@@ -214,6 +221,7 @@ def _add_options(name: str, parser: argparse.ArgumentParser) -> None:
         add("containing", nargs="?", default="", metavar="TEXT", help="only those that mention this")
     if name in ("compare", "history"):
         add("--metric", help="default: the objective")
+        add("--better", choices=("higher", "lower"), help="the metric's direction, where the campaign has not said")
         add("--threshold", default="2%", help="the smallest change that matters: 5%% or 0.05 (default: 2%%)")
         add("--format", choices=("table", "csv", "json", "markdown", "junit"), default="table")
     elif name not in ("init", "cancel", "output", "best", "report", "import", "merge", "edit"):

@@ -11,6 +11,7 @@ from sweeper.analysis.winners import Winners, winners_of
 from sweeper.cli import output
 from sweeper.cli.header import header, identifiers
 from sweeper.model import as_text
+from sweeper.store.current import open_current
 from sweeper.store.folder import Store
 
 log = logging.getLogger("sweeper")
@@ -28,7 +29,7 @@ def _variables(winners: Winners, name: str | None) -> list[str]:
 
 
 def best(arguments: Namespace) -> int:
-    winners, form = winners_of(Store.open(arguments.directory), arguments.where or []), arguments.format
+    winners, form = winners_of(open_current(Store.open(arguments.directory)), arguments.where or []), arguments.format
     for warning in winners.warnings:
         log.warning(warning)
     if form == "header":

@@ -2,9 +2,11 @@
 
 import logging
 from argparse import Namespace
+from dataclasses import replace
 
 import pandas as pd
 
+from sweeper.analysis.caveats import caveats_of, differences_of
 from sweeper.analysis.pivot import table_of
 from sweeper.analysis.ranking import why_no_best
 from sweeper.cli import output
@@ -13,14 +15,14 @@ from sweeper.cli.tables import print_results
 from sweeper.errors import counted
 from sweeper.executors import EXECUTORS
 from sweeper.executors.base import Queue
-from sweeper.measure.tools import AUTO
 from sweeper.model import CPU
-from sweeper.planning.status import Status, status_of
+from sweeper.planning.tools import AUTO
 from sweeper.runner import run_campaign
-from sweeper.store import results
+from sweeper.store.current import open_current
+from sweeper.store.entries import STATUS_COLUMNS
 from sweeper.store.folder import Store
 from sweeper.store.layout import column_of
-from sweeper.store.stored import STATUS_COLUMNS, current_rows
+from sweeper.store.status import Status, status_of
 from sweeper.text.display import describe, printable
 
 log = logging.getLogger("sweeper")
@@ -32,19 +34,20 @@ _CAUSES = 10
 def run(arguments: Namespace) -> int:
     if not (campaign := campaign_from(arguments)):
         return 0
-    outcome = run_campaign(campaign, arguments.out)
+    outcome = run_campaign(campaign, arguments.out, fresh=arguments.fresh)
     if outcome.queued:
         return 0
-    store, found = outcome.store, outcome.status
-    table = table_of(store, outcome.rows)
-    print_results(store, outcome.rows, table, arguments.format, at_most=_ROWS_AFTER_A_RUN)
+    store = outcome.current.store
+    found = outcome.own_status
+    table = table_of(outcome.current)
+    print_results(outcome.current, table, arguments.format, at_most=_ROWS_AFTER_A_RUN, status=outcome.status)
     logs = _task_logs(found, _queues(store)) if found.pending else []
     log.info("\n".join([f"{found} The results are in {store.shown}.", *_causes(store, found), *logs]))
     if found.failed:
         log.info("Add retry=true to run the failures again.")
     if found.pending:
         log.info("The same command takes up what is pending.")
-    no_gpu = campaign.profiler == AUTO and (table.frame["device"].dropna() == CPU).all()
+    no_gpu = campaign.profiler == AUTO and (outcome.current.live_entries["device"].dropna() == CPU).all()
     return int(bool(found.failed or found.pending or (why_no_best(table) and not no_gpu)))
 
 
@@ -87,11 +90,14 @@ def _task_logs(found: Status, queues: list[Queue]) -> list[str]:
 
 def status(arguments: Namespace) -> int:
     store = Store.open(arguments.directory)
-    queues, rows = _queues(store), results.read(store, [*STATUS_COLUMNS, *map(column_of, store.layout.parameters)])
-    found = status_of(store, current_rows(store, rows))
+    queues = _queues(store)
+    current = open_current(store, [*STATUS_COLUMNS, *map(column_of, store.layout.parameters)])
+    found = status_of(current)
     lines = [str(found), *(queue.description for queue in queues if queue.tasks)]
+    lines += caveats_of(current, replace(found, pending=0))
     if arguments.format == "json":
-        facts = {name: getattr(found, name) for name in ("points", "done", "failed", "invalid", "pending")}
+        facts = {name: getattr(found, name) for name in ("points", "done", "failed", "invalid", "pending", "stale")}
+        facts["differences"] = differences_of(current)
         facts["queued_tasks"] = sum(queue.tasks for queue in queues)
         facts["task_logs"] = [str(path) for queue in queues for path in queue.logs]
         output.print_json({**facts, "problems": output.records(_points(store, found.problems))})

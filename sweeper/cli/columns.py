@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sweeper.analysis.calls import is_percentile
-from sweeper.analysis.table import TRAILING, Table
+from sweeper.analysis.table import TRAILING, RankedTable
 from sweeper.analysis.why.causes import CAUSES
 from sweeper.analysis.why.kernels import Kernels
 from sweeper.cli import layout, output
@@ -33,13 +33,13 @@ class Chosen:
     left_out: int  # metrics
 
 
-def _by_interest(table: Table, names: Sequence[str]) -> list[str]:
+def _by_interest(table: RankedTable, names: Sequence[str]) -> list[str]:
     """The program's own numbers, occupancy, and then the metrics that move most with the objective."""
     frame = table.frame[:_SAMPLE]
     own = set(table.repeats.loc[table.repeats["kind"].isin(["process", LINE]), "metric"].unique())
     own -= {*OF_TIMELINE}
     own |= {table.renamed.get(name, name) for name in table.goal.derived_metrics}
-    goal = frame["_objective"].fillna(frame["_total"])
+    goal = table.objective_by_row.fillna(table.kernels.total)[:_SAMPLE]
 
     def movement(column: pd.Series) -> float:
         if column.dtype.kind != "f" or column.nunique() < 2:
@@ -66,25 +66,26 @@ def _causes(kernels: Kernels, rows: pd.Index) -> pd.DataFrame:
     return found.reset_index(drop=True).dropna(axis=1, how="all")
 
 
-def _worth_showing(table: Table, metrics: Sequence[str] | None, width: int | None, *, extremes: bool) -> pd.DataFrame:
+def _worth_showing(
+    table: RankedTable, metrics: Sequence[str] | None, width: int | None, *, extremes: bool
+) -> pd.DataFrame:
     frame = table.public(metrics, extremes=extremes)
-    frame["profiler"] = frame["profiler"].where(
-        table.frame["_launched"].to_numpy() & (frame["profiler"] != NO_PROFILER)
-    )
+    frame["profiler"] = frame["profiler"].where(table.launched_by_row.to_numpy() & (frame["profiler"] != NO_PROFILER))
     frame["name"] = frame["name"].map(shorten(frame["name"].unique(), 24 if width and width < 120 else 40))
     frame["message"] = frame["message"].map(lambda t: t if len(t) <= 80 else f"{t[:77]}...", na_action="ignore")
     dull = [name for name in frame if frame[name].isna().all() and name not in (metrics or ())]
     dull += map(table.summary_column, table.dull_summaries)
     if (frame["status"] == "ok").all():
         dull.append("status")
-    if table.frame["_measurement"].nunique() > 1:
+    if table.kernels.point.nunique() > 1:
         dull.append("shape")
     return frame.drop(columns=dull, errors="ignore")
 
 
-def _constants(table: Table, frame: pd.DataFrame, metrics: Sequence[str]) -> dict[str, Any]:
+def _constants(table: RankedTable, frame: pd.DataFrame, metrics: Sequence[str]) -> dict[str, Any]:
     """The columns that have one value. A point that failed has no say in those that are measured."""
-    labels, sound = ["device", "profiler", "arch"], frame[(table.frame["status"] == "ok").to_numpy()]
+    labels = ["device", "profiler", "arch"]
+    sound = frame[(table.frame["status"] == "ok").to_numpy()]
     columns = {name: frame[name].dropna() for name in labels if name in frame}
     if len(frame) > 1:
         names: tuple[str, ...] = (*table.parameters.values(), *table.derived.values(), "name")
@@ -119,7 +120,7 @@ def _that_fit(
 
 
 def choose(
-    table: Table, kernels: Kernels, metrics: Sequence[str] | None, *, extremes: bool, width: int | None
+    table: RankedTable, kernels: Kernels, metrics: Sequence[str] | None, *, extremes: bool, width: int | None
 ) -> Chosen:
     """With `metrics`, just those. With a `width`, as many others as fit in it."""
     frame, units = _worth_showing(table, metrics, width, extremes=extremes), table.all_units

@@ -9,9 +9,9 @@ import shutil
 from argparse import Namespace
 from pathlib import Path
 
-from sweeper.config.schema import MPI_LAUNCHERS
 from sweeper.config.template import Command
 from sweeper.errors import SweeperError
+from sweeper.model import MPI_LAUNCHERS
 from sweeper.text.numbers import typed
 
 log = logging.getLogger("sweeper")

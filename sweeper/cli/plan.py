@@ -18,9 +18,11 @@ from sweeper.errors import SweeperError, counted, under
 from sweeper.executors import executor_for
 from sweeper.measure import static
 from sweeper.measure.command import launch_for
-from sweeper.measure.setup import Setup, choose_setup
-from sweeper.model import Value
-from sweeper.planning.invocation import Invocation
+from sweeper.measure.setup import Setup
+from sweeper.planning.setups import choose_setup
+from sweeper.specs.launch import PlannedPoint
+from sweeper.specs.places import ARCH, BINARY
+from sweeper.store.folder import Store
 from sweeper.text.display import describe, printable
 
 log = logging.getLogger("sweeper")
@@ -49,25 +51,30 @@ def campaign_from(arguments: Namespace) -> Campaign | None:
     return campaign
 
 
-def _commands(invocation: Invocation, setup: Setup, values: dict[str, Value]) -> dict[str, Any]:
-    campaign, store = invocation.campaign, invocation.store
-    if reason := static.impossible(campaign, values, setup.arch):
+def _commands(setup: Setup, point: PlannedPoint) -> dict[str, Any]:
+    reason = static.impossible(setup.static, point.values, setup.arch)
+    if reason:
         return {"invalid": reason}
-    found: dict[str, Any] = {}
-    binary = str(store.builds / "BUILD" / campaign.name)
-    if build := campaign.host_build if setup.on_host else campaign.build:
-        known = campaign.placeholders(values, binary=binary, arch=setup.arch)
-        found["build"] = " && ".join(shlex.join(step.render(known)) for step in build.run)
-    invocation.revisions.of(values)
-    for each in setup.runnable:
-        if each.kind.launches:
-            folders = str(store.logs / "LAUNCH"), str(store.scratch / "LAUNCH")
-            launch = launch_for(invocation.revisions, setup, each, values, binary, *folders)
-            env = [f"{name}={shlex.quote(value)}" for name, value in launch.env.items()]
-            found[each.name] = " ".join(
-                [*env, shlex.join(launch.argv), *([f"< {shlex.quote(str(launch.stdin))}"] if launch.stdin else [])]
+    store = Store(setup.folders.store)
+    binary = str(store.builds / "BUILD" / setup.name)
+    commands: dict[str, Any] = {}
+    build = point.spec.host_build if setup.on_host else point.spec.build
+    if build:
+        steps = [
+            [setup.folders.filled(word, {BINARY: binary, ARCH: setup.arch}) for word in step] for step in build.steps
+        ]
+        commands["build"] = " && ".join(map(shlex.join, steps))
+    for pass_ in setup.runnable:
+        if pass_.kind.launches:
+            launch = launch_for(
+                point.spec, setup, pass_, binary, str(store.logs / "LAUNCH"), str(store.scratch / "LAUNCH")
             )
-    return found
+            words = [
+                *(f"{name}={shlex.quote(value)}" for name, value in launch.shown_env.items()),
+                shlex.join(launch.argv),
+            ]
+            commands[pass_.name] = " ".join([*words, "<", shlex.quote(launch.stdin)] if launch.stdin else words)
+    return commands
 
 
 def plan(arguments: Namespace) -> int:
@@ -76,11 +83,12 @@ def plan(arguments: Namespace) -> int:
     executor = executor_for(campaign, arguments.out, strict=False)
     invocation, space = executor.invocation, campaign.space
     setup = invocation.setup or choose_setup(invocation.specs, [], invocation.past, strict=False)
-    indices = invocation.own_share(invocation.plan()).indices if campaign.shard else np.arange(len(space))
-    listed = []
+    indices = np.flatnonzero(invocation.is_in_own_shard(invocation.plan())) if campaign.shard else np.arange(len(space))
+    points = invocation.points(invocation.plan(indices[: arguments.limit or None]))
+    listed: list[dict[str, Any]] = []
     with under(campaign.source):
-        for values in invocation.values(indices[: arguments.limit or None]):
-            listed.append({"parameters": values, "commands": _commands(invocation, setup, values)})
+        for point in points:
+            listed.append({"parameters": point.values, "commands": _commands(setup, point)})
     script = executor.script()
     if not executor.runs_here:
         log.info("Each node chooses its own device, profiler and architecture; these commands are for one with no GPU.")
@@ -100,9 +108,9 @@ def plan(arguments: Namespace) -> int:
     unlisted = len(indices) - len(listed)
     more = [f"... and {unlisted:,} more; --limit 0 lists them all."] if unlisted else []
     if arguments.format == "table":
-        for point in listed:
-            lines += ["", describe(point["parameters"]) or "(no parameters)"]
-            lines += [f"  {name}: {printable(command)}" for name, command in point["commands"].items()]
+        for shown in listed:
+            lines += ["", describe(shown["parameters"]) or "(no parameters)"]
+            lines += [f"  {name}: {printable(command)}" for name, command in shown["commands"].items()]
         print("\n".join([*lines, *more, *(["", "The batch script:", script] if script else [])]))
     else:
         import pandas as pd

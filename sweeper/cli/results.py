@@ -15,8 +15,8 @@ from sweeper.analysis.table import KINDS
 from sweeper.cli.export import export
 from sweeper.cli.tables import print_results
 from sweeper.errors import SweeperError, did_you_mean
+from sweeper.store.current import open_current
 from sweeper.store.folder import Store
-from sweeper.store.stored import current_rows
 
 log = logging.getLogger("sweeper")
 
@@ -38,13 +38,13 @@ def show(arguments: Namespace) -> int:
     kinds = _listed(arguments.kind)
     for kind in set(kinds) - {*KINDS, "all"}:
         raise SweeperError(f"--kind '{kind}' is not a kind.{did_you_mean(kind, KINDS)}")
-    store = Store.open(arguments.directory)
-    rows = current_rows(store)
+    current = open_current(Store.open(arguments.directory))
+    rows = current.rows
     if arguments.percentiles or arguments.warmup is not None or arguments.by_range is not None:
         if min(arguments.warmup or 0, arguments.by_range or 0) < 0:
             raise SweeperError("--warmup and --by-range take a number from 0 up.")
-        rows = rows_from_calls(store, rows, arguments.warmup, _percentiles(arguments.percentiles), arguments.by_range)
-    table = table_of(store, rows, kinds=KINDS if "all" in kinds else kinds)
+        rows = rows_from_calls(current, arguments.warmup, _percentiles(arguments.percentiles), arguments.by_range)
+    table = table_of(current, rows, kinds=KINDS if "all" in kinds else kinds)
     metrics = table.metrics if arguments.metrics == ["all"] else _listed(arguments.metrics) or None
     shown = select(
         table, arguments.where or [], arguments.kernel, _listed(arguments.sort), arguments.descending, arguments.top
@@ -54,7 +54,7 @@ def show(arguments: Namespace) -> int:
     if arguments.output:
         export(shown.public(metrics, extremes=arguments.minmax), Path(arguments.output), table.all_units)
         log.info(f"Wrote {arguments.output}.")
-    print_results(store, rows, table, arguments.format, metrics, extremes=arguments.minmax, shown=shown)
+    print_results(current, table, arguments.format, metrics, extremes=arguments.minmax, shown=shown)
     return 0
 
 

@@ -1,6 +1,5 @@
 """The table of results as people read it, with the answer under it."""
 
-import dataclasses
 import logging
 import shlex
 from collections.abc import Sequence
@@ -8,15 +7,17 @@ from collections.abc import Sequence
 import pandas as pd
 
 from sweeper.analysis import baseline, flags
+from sweeper.analysis.caveats import caveats_of
 from sweeper.analysis.ranking import Best, best_points, front_in_words, in_words, ranked, unanswered, why_no_best
-from sweeper.analysis.table import Table
+from sweeper.analysis.table import RankedTable
 from sweeper.analysis.why.findings import findings
 from sweeper.analysis.why.kernels import Kernels
 from sweeper.cli import output
 from sweeper.cli.columns import choose
 from sweeper.errors import counted
 from sweeper.profilers.timeline import ON_GPU
-from sweeper.store.folder import Store
+from sweeper.store.current import Current
+from sweeper.store.status import Status
 from sweeper.text.display import printable, quantity
 
 log = logging.getLogger("sweeper")
@@ -26,7 +27,7 @@ _COPIES = 6
 
 
 def _print_for_people(
-    table: Table, kernels: Kernels, form: str, metrics: Sequence[str] | None, *, extremes: bool
+    table: RankedTable, kernels: Kernels, form: str, metrics: Sequence[str] | None, *, extremes: bool
 ) -> list[str]:
     """Returns notes on the table."""
     chosen = choose(table, kernels, metrics, extremes=extremes, width=output.table_width() if form == "table" else None)
@@ -36,7 +37,7 @@ def _print_for_people(
     notes = []
     if chosen.left_out:
         notes.append(f"{counted(chosen.left_out, 'more metric')}: choose with --metrics, or use --format csv.")
-    if (table.frame["_wall"] & (table.frame["_kind"] == "kernel")).any():
+    if (table.kernels.is_wall & (table.kernels.kind == "kernel")).any():
         notes.append(
             "duration is the whole process's wall time. Registers and occupancy are the compiler's figures for that "
             "arch."
@@ -45,25 +46,25 @@ def _print_for_people(
 
 
 def print_results(
-    store: Store,
-    rows: pd.DataFrame,
-    table: Table,
+    current: Current,
+    table: RankedTable,
     form: str,
     metrics: Sequence[str] | None = None,
     *,
     extremes: bool = False,
     at_most: int | None = None,
-    shown: Table | None = None,
+    shown: RankedTable | None = None,
+    status: Status | None = None,
 ) -> None:
     """`shown` is the part of the table to print. The best point is the best of those."""
     if table.frame.empty:
         log.info("There are no results yet.")
     failed_problems, notes = unanswered(table)[:_BESTS], []
-    table, shown = table.only(shown.frame["_measurement"]) if shown else table, shown or table
-    bests, kernels = best_points(table), Kernels(store, rows, table)
+    table, shown = table.only(shown.kernels.point) if shown else table, shown or table
+    bests, kernels = best_points(table), Kernels(current, table)
     if at_most and len(table.frame) > at_most and form == "table":
-        best = ranked(table)
-        shown = dataclasses.replace(table, frame=(best if len(best) else table.frame)[:_BESTS])
+        best = ranked(table).index
+        shown = table.with_rows((best if len(best) else table.frame.index)[:_BESTS])
         which = f"{'best' if len(best) else 'first'} {len(shown.frame)} of {len(table.frame):,} rows"
         notes.append(f"These are the {which}; `sweeper show` prints them all.")
     if form in ("csv", "json"):
@@ -81,15 +82,17 @@ def print_results(
         *findings(kernels, bests),
     ]
     if len(kernels.leading):
-        notes.append(f"For the evidence and what to change: sweeper explain {printable(shlex.quote(store.shown))}")
-    output.print_notes([*notes, *flags.advice(table.frame)], form)
+        notes.append(
+            f"For the evidence and what to change: sweeper explain {printable(shlex.quote(current.store.shown))}"
+        )
+    output.print_notes([*notes, *flags.advice(table), *caveats_of(current, status)], form)
 
 
-def _copies(table: Table, bests: Sequence[Best]) -> list[str]:
+def _copies(table: RankedTable, bests: Sequence[Best]) -> list[str]:
     """Where the rest of the GPU's time goes, at one point."""
-    if len(bests) != 1 or table.frame["_kind"].isin(ON_GPU[1:]).any():
+    if len(bests) != 1 or table.kernels.kind.isin(ON_GPU[1:]).any():
         return []
-    found = table.activities[table.activities["measurement"] == table.frame.at[bests[0].row, "_measurement"]]
+    found = table.activities[table.activities["measurement"] == table.kernels.point[bests[0].row]]
     found = found[found["kind"].isin(ON_GPU[1:])].sort_values("total", ascending=False)
     lines = [
         f"  {printable(each.name)}: {counted(round(each.calls), 'call')}, {quantity(each.total, 's')}"

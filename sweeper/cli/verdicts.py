@@ -55,7 +55,10 @@ def _compared_cases(found: comparing.Comparison) -> list[tuple[str, str, str]]:
 def compare(arguments: Namespace) -> int:
     labels = (arguments.a, arguments.b) if arguments.b else versions.default_versions(arguments.a)
     a, b = map(versions.open_version, labels)
-    found, form = comparing.compare(a, b, arguments.metric, _fraction(arguments.threshold)), arguments.format
+    found, form = (
+        comparing.compare(a, b, arguments.metric, _fraction(arguments.threshold), arguments.better),
+        arguments.format,
+    )
     for warning in found.warnings:
         log.warning(warning)
     notes = [f"A is {labels[0]}, and B is {labels[1]}.", *found.summary]
@@ -72,9 +75,9 @@ def compare(arguments: Namespace) -> int:
 
 
 def _checked_cases(found: History) -> list[tuple[str, str, str]]:
-    return telling.verdicts(found) + [
-        (found.table.point(row), "failed", str(found.table.frame.at[row, "message"])) for row in found.failing
-    ]
+    failures = [(found.table.point(row), "failed", str(found.table.frame.at[row, "message"])) for row in found.failing]
+    gaps = [("the whole run", "failed", f"not judged: {reason}") for reason in found.unjudged]
+    return [*telling.verdicts(found), *failures, *gaps]
 
 
 def _print_history(found: History, form: str, *, checked: bool) -> list[str]:
@@ -90,15 +93,24 @@ def _print_history(found: History, form: str, *, checked: bool) -> list[str]:
     )
     _print_for_people(shown, form, {"value": found.unit, "step": ""}, [])
     what = f"total {found.metric}" if found.in_total else found.metric
-    output.print_lines(["", f"{what}, where {'higher' if found.maximize else 'lower'} is better:", ""], form)
+    if found.direction is not None:
+        what += f", where {'higher' if found.direction else 'lower'} is better"
+    output.print_lines(["", f"{what}:", ""], form)
     units = {"first": found.unit, "latest": found.unit, "noise": "ratio", "ratio": "", "allowed": "ratio"}
     return _print_for_people(telling.overview(found, checked=checked), form, units, ["first", "latest"])
 
 
 def history(arguments: Namespace) -> int:
     threshold, form = _fraction(arguments.threshold), arguments.format
-    found = history_of(arguments.directories, arguments.metric, threshold, arguments.where or [], arguments.kernel)
-    notes = [*telling.steps_in_words(found), *(telling.verdict_in_words(found) if arguments.check else ())]
+    choice = arguments.where or [], arguments.kernel
+    found = history_of(
+        arguments.directories, arguments.metric, threshold, *choice, better=arguments.better, label=arguments.label
+    )
+    notes = [
+        *found.notes,
+        *telling.steps_in_words(found),
+        *(telling.verdict_in_words(found) if arguments.check else ()),
+    ]
     if form == "junit":
         print_junit("sweeper.history", _checked_cases(found))
     elif form == "json":

@@ -3,12 +3,14 @@
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from sweeper.config import secrets
 from sweeper.config.composer import Composer
 from sweeper.config.overrides import Override
 from sweeper.config.schema import KEYS
@@ -23,27 +25,33 @@ _ROWS = "\0rows"  # stands for the rows of `points`, and can name no file
 _PARAMETER = re.compile(r"(?<!\\)\$\{(?:params|derive)\.(\w+)\}")
 
 
+@dataclass(frozen=True)
+class Composed:
+    config: dict[str, Any]
+    stand_ins: dict[str, str]  # what is written in place of each hidden value of `env`
+
+
 def compose(
     path: Path | None, overrides: Sequence[Override], command: Sequence[str], given: dict[str, Any] | None = None
-) -> dict[str, Any]:
+) -> Composed:
     """`given` stands in for a file."""
     written = read_yaml(path) if path else given or {}
     if not isinstance(written, dict):
         raise SweeperError(f"{path}: a campaign is a mapping of keys, and needs at least command: ./program.")
     with under(str(path or "")):
         try:
-            config = _compose(written, path, overrides)
+            composed = _compose(written, path, overrides)
         except OmegaConfBaseException as error:
             raise SweeperError(
                 f"{error.full_key}: {str(error).splitlines()[0]}. Write {{name}} for a parameter, "
                 "${oc.env:NAME} for an environment variable, and \\${ for those two characters."
             ) from None
     if command:
-        config["command"] = [_PARAMETER.sub(r"{\1}", word) for word in command]
-    return config
+        composed.config["command"] = [_PARAMETER.sub(r"{\1}", word) for word in command]
+    return composed
 
 
-def _compose(written: dict[str, Any], path: Path | None, overrides: Sequence[Override]) -> dict[str, Any]:
+def _compose(written: dict[str, Any], path: Path | None, overrides: Sequence[Override]) -> Composed:
     defaults = written.get("defaults") or []
     if not isinstance(defaults, list):
         raise SweeperError(f"defaults: {defaults!r} is not a list such as [profiler: auto].")
@@ -69,11 +77,12 @@ def _compose(written: dict[str, Any], path: Path | None, overrides: Sequence[Ove
     groups = {
         name for name in (*listed, *(each.key for each in choices)) if OmegaConf.is_dict(composed._get_node(name))
     }
-    config = _interpolate(_plain(composed), groups)
+    uninterpolated = _with_placeholders(_plain(composed))
+    config = _interpolate(uninterpolated, groups)
     if rows and config.get("points") == _ROWS:
         config["points"] = rows
     _include_named_groups(config, composer)
-    return config
+    return Composed(config, secrets.stand_ins(restore_typed(uninterpolated)))
 
 
 def _plain(config: DictConfig, *, resolve: bool = False) -> dict[str, Any]:
@@ -113,11 +122,15 @@ def _override(config: DictConfig, override: Override) -> None:
     del parent[last]
 
 
-def _interpolate(config: dict[str, Any], groups: set[str]) -> dict[str, Any]:
-    """A parameter has many values, so ${params.x} becomes {x}; in an expression, x. OmegaConf resolves the rest."""
+def _with_placeholders(config: dict[str, Any]) -> dict[str, Any]:
+    """Return the config with {x} for ${params.x}, since a parameter has many values. In an expression it is x."""
     for name, value in config.items():
         form = r"\1" if name in ("derive", "where", "check", "geometry") else r"{\1}"
         config[name] = map_text(value, lambda text, form=form: _PARAMETER.sub(form, text))  # type: ignore[misc]
+    return config
+
+
+def _interpolate(config: dict[str, Any], groups: set[str]) -> dict[str, Any]:
     # Groups and other values that are there only to be referred to are not keys of the campaign.
     referred = {*groups, *re.findall(r"\$\{(\w+)[.}]", json.dumps(config, default=str, skipkeys=True))} - KEYS.keys()
     resolved = _plain(OmegaConf.create(config), resolve=True)

@@ -9,7 +9,6 @@ from typing import Any, cast
 
 import numpy as np
 
-from sweeper import bundled
 from sweeper.config import fields, sections
 from sweeper.config.axes import axis_values, scalar
 from sweeper.config.fields import by_name, each, key, keys_of, text, whole
@@ -17,20 +16,20 @@ from sweeper.config.points import Rows, inline_points
 from sweeper.config.sections import Build, Calls, Capture, Function, Geometry, Repeats, Search
 from sweeper.config.template import Command, Template, Values
 from sweeper.errors import SweeperError
-from sweeper.model import AsTyped, Value, value_of
+from sweeper.model import Value, value_of
 from sweeper.passes import METRICS, STATIC, SUMMARY, PassKind
-from sweeper.space.expression import Expression
+from sweeper.space.expression import Expression, names_behind
 from sweeper.space.space import Space, enumerate_space
 
-MPI_LAUNCHERS = {"mpirun", "mpiexec", "orterun", "prterun", "srun", "jsrun", "aprun", "ibrun"}
 BUILT_INS = ("binary", "scratch", "arch", "bundled")
-_KERNELS = str(bundled.KERNELS)
 
 
 @dataclass(frozen=True)
 class Campaign:
     source: str  # the file, for messages
     resolved: Mapping[str, Any]  # composes to this campaign again, from anywhere
+    file: str = ""  # where it was read from, as an absolute path
+    hidden: tuple[str, ...] = ()  # the names under `env` whose values reach the program and nothing else
     task_gpus: int | None = None  # in a cluster's task: the most that any of its own points needs
 
     name: str = key(text, "", override="text")
@@ -50,6 +49,7 @@ class Campaign:
     cwd: Template | None = key(fields.template, None, override="text")
     stdin: Template | None = key(fields.template, None, override="text")
     inputs: tuple[Template, ...] = key(each(fields.template), (), override="list")
+    ignore: tuple[str, ...] = key(each(text), (), override="list")
     build: Build | None = key(sections.build, None, override="texts")
     host_build: Build | None = key(sections.build, None, override="texts")
 
@@ -72,6 +72,7 @@ class Campaign:
     observe: tuple[str, ...] = key(each(fields.one_of(sections.OBSERVED, "something to observe")), (), override="list")
     objective: tuple[str, ...] = key(sections.objectives, ("duration",), override="list")
     maximize: bool | tuple[str, ...] = key(sections.maximized, cast("bool | tuple[str, ...]", False), override="list")
+    better: Mapping[str, str] = key(by_name(fields.one_of(sections.DIRECTIONS, "a direction")), {})
     baseline: Mapping[str, Value] = key(by_name(lambda value: cast("Value", value_of(scalar(value)))), {})
 
     gpus: int | Template = key(sections.gpus, cast("int | Template", 1))
@@ -113,30 +114,6 @@ class Campaign:
     def space(self) -> Space:
         axes = [{name: list(map(value_of, values)) for name, values in axis.items()} for axis in self.axes]
         return enumerate_space(axes, self.derived_values, self.where)
-
-    @cached_property
-    def _spellings(self) -> dict[tuple[str, ...], dict[tuple[Value | None, ...], tuple[Value, ...]]]:
-        """For each axis, by its names: from its values at a point to those values as they were typed."""
-        found = {}
-        for axis in self.axes:
-            if any(isinstance(value, AsTyped) for values in axis.values() for value in values):
-                rows = zip(*axis.values(), strict=True)
-                found[tuple(axis)] = {tuple(map(value_of, row)): row for row in rows}
-        return found
-
-    def placeholders(self, values: Values, **built_ins: str) -> Values:
-        """What each {name} stands for at a point. A built-in that is not given stands for itself."""
-        known = {"binary": "{binary}", "scratch": "{scratch}", "arch": self.arch or "{arch}", "bundled": _KERNELS}
-        known_here = {**known, **built_ins, **values}
-        for names, spelt in self._spellings.items():
-            known_here.update(zip(names, spelt.get(tuple(values[name] for name in names), ()), strict=False))
-        return known_here
-
-    def arguments(self, values: Values) -> dict[str, Value | None]:
-        """For `function`. 100.0 stays a real number."""
-        spelt = self.placeholders(values)
-        is_real = {name for name in values if isinstance(spelt[name], AsTyped) and "." in str(spelt[name])}
-        return {name: float(str(spelt[name])) if name in is_real else value for name, value in values.items()}
 
     @property
     def optional_arguments(self) -> list[str]:
@@ -183,11 +160,7 @@ class Campaign:
     @cached_property
     def objective_needs(self) -> set[str]:
         """The measured metrics that the objectives are made of."""
-        needed = set(self.objective)
-        for name, expression in reversed(self.derived_metrics.items()):
-            if name in needed:
-                needed = needed - {name} | expression.names
-        return needed - {*self.parameters, *self.derived_values}
+        return names_behind(self.objective, self.derive) - {*self.parameters, *self.derive}
 
 
 KEYS = keys_of(Campaign)

@@ -18,7 +18,8 @@ from sweeper.space.strategies import STRATEGIES
 MAX_REPEATS = MAX_CALLS = 10_000
 TAKES = ("last", "first", "min", "max", "mean", "sum", "text")
 OBSERVED = {"energy": ("energy", "power", "sm_clock", "temperature")}  # the metrics that each choice of `observe` gives
-_DECIMALS = {"point": ".", "comma": ","}
+DIRECTIONS = ("higher", "lower")
+DECIMALS = {"point": ".", "comma": ","}
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,7 @@ def search(value: Any) -> Search:
 class Capture:
     pattern: re.Pattern[str] = key(fields.pattern, re.compile(""))
     take: str = key(one_of(TAKES, "a way to take matches"), "last")
-    decimal: str | None = key(lambda value: _DECIMALS[one_of(_DECIMALS, "a decimal mark")(value)], None)
+    decimal: str | None = key(lambda value: DECIMALS[one_of(DECIMALS, "a decimal mark")(value)], None)
 
     def __post_init__(self) -> None:
         if not self.pattern.pattern:

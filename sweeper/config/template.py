@@ -3,17 +3,18 @@
 import re
 import shlex
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from sweeper.errors import SweeperError
-from sweeper.model import Value, as_text, value_of
+from sweeper.model import Value, as_text, as_texts, value_of
 
 _FIELD = r"\{(\*?)([^\W\d]\w*)(?::([^{}\s'\"]*))?\}"
 _SHELL_WORDS = {"|", "||", "&&", ">", ">>", "<", "2>", "&>", "2>&1"}
 
 Values = Mapping[str, Value | None]
+Columns = Mapping[str, Sequence[Value] | str]
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,11 @@ class Template:
     """Braces that do not hold a name are literal, as is the shell's ${NAME}. In text that has {{, doubling escapes."""
 
     text: str
+
+    @classmethod
+    def literal(cls, text: str) -> "Template":
+        """Return a template that has no placeholder, and that gives exactly this text."""
+        return cls(text.replace("{", "{{").replace("}", "}}") if "{" in text else text)
 
     @cached_property
     def parts(self) -> tuple[str | Field, ...]:
@@ -52,6 +58,21 @@ class Template:
         if len(parts := self.parts) == 1:  # as most words are
             return parts[0] if isinstance(parts[0], str) else _fill(parts[0], values[parts[0].name])
         return "".join([part if isinstance(part, str) else _fill(part, values[part.name]) for part in parts])
+
+    def render_all(self, columns: Columns, size: int) -> list[str]:
+        """Return the text at each of many points. A name's column may be one value, which all the points have."""
+        pieces: list[list[str] | str] = []
+        for part in self.parts:
+            if isinstance(part, str):
+                pieces.append(part)
+            elif isinstance(column := columns[part.name], str):
+                pieces.append(_fill(part, column))
+            else:
+                pieces.append([_fill(part, value) for value in column] if part.spec else as_texts(column))
+        if all(isinstance(piece, str) for piece in pieces):
+            return ["".join(map(str, pieces))] * size
+        lists = [[piece] * size if isinstance(piece, str) else piece for piece in pieces]
+        return lists[0] if len(lists) == 1 else list(map("".join, zip(*lists, strict=True)))
 
 
 def _fill(field: Field, value: Value | None) -> str:
@@ -110,3 +131,16 @@ class Command:
             else:
                 argv.append(word.render(values))
         return argv
+
+    def render_all(
+        self, columns: Columns, size: int, finish: Callable[[list[str]], list[str]]
+    ) -> list[tuple[str, ...]]:
+        """Return the words at each of many points. `finish` changes one word's texts at all of them."""
+        by_word = [word.render_all(columns, size) for word in self.words]
+        if not any(word.spliced for word in self.words):
+            return list(zip(*map(finish, by_word), strict=True)) if by_word else [()] * size
+        commands = []
+        for texts in zip(*by_word, strict=True):
+            parts = (split(text) if word.spliced else [text] for word, text in zip(self.words, texts, strict=True))
+            commands.append(tuple(finish([text for part in parts for text in part])))
+        return commands

@@ -11,16 +11,16 @@ from typing import Any
 
 from sweeper import bundled, passes
 from sweeper.config import fields
-from sweeper.config.compose import compose
+from sweeper.config.compose import Composed, compose
 from sweeper.config.from_python import plain
 from sweeper.config.overrides import parse_override
 from sweeper.config.points import points_file
-from sweeper.config.schema import BUILT_INS, KEYS, MPI_LAUNCHERS, Campaign
+from sweeper.config.schema import BUILT_INS, KEYS, Campaign
 from sweeper.config.sections import Function
 from sweeper.config.template import Command, Template
 from sweeper.config.yaml_file import map_text
 from sweeper.errors import SweeperError, did_you_mean, under
-from sweeper.model import NO_PROFILER, as_text, fits_a_float, identity, value_of
+from sweeper.model import MPI_LAUNCHERS, NO_PROFILER, as_text, fits_a_float, identity, value_of
 
 log = logging.getLogger("sweeper")
 
@@ -39,9 +39,9 @@ def load_campaign(
         or (None if command or given.keys() & {"command", "function"} else bundled.DEFAULT_CAMPAIGN)
     )
     path = _find(name) if name else None
-    config = compose(path, [override for override in overrides if override.key != "campaign"], command)
+    composed = compose(path, [override for override in overrides if override.key != "campaign"], command)
     with under(str(name or "")):
-        return _validate(config, path, str(name or ""))
+        return _validate(composed, path, str(name or ""))
 
 
 def _find(name: str | Path) -> Path:
@@ -54,7 +54,8 @@ def _find(name: str | Path) -> Path:
     raise SweeperError(f"'{name}' is neither a file nor a bundled campaign.{did_you_mean(str(name), known)}")
 
 
-def _validate(config: dict[str, Any], path: Path | None, source: str) -> Campaign:
+def _validate(composed: Composed, path: Path | None, source: str) -> Campaign:
+    config = composed.config
     for key in config.keys() - KEYS:
         if f"{{{key}}}" in json.dumps(config, default=str) or key in (config.get("params") or ()):
             raise SweeperError(f"'{key}' is not a key. Did you mean params.{key}?")
@@ -65,7 +66,10 @@ def _validate(config: dict[str, Any], path: Path | None, source: str) -> Campaig
     if isinstance(config.get("points"), str):
         with under("points"):
             resolved["points"] = points_file(root / config["points"], _names_in(config))
-    campaign = fields.read_section(Campaign, resolved, source=source, resolved=resolved)
+    campaign = fields.read_section(
+        Campaign, resolved, source=source, resolved=resolved, file=str(path.resolve()) if path else ""
+    )
+    campaign = _with_hidden_values(campaign, composed.stand_ins)
     if campaign.function:
         campaign = _calling(campaign, campaign.function)
     if not campaign.command.words:
@@ -74,12 +78,25 @@ def _validate(config: dict[str, Any], path: Path | None, source: str) -> Campaig
     name = campaign.name or (path.stem if path else program if re.fullmatch(r"[^{}]+", program) else "sweep")
     if not re.fullmatch(r"[^/\\]*[^/\\.][^/\\]*", name):
         raise SweeperError(f"name: '{name}' cannot name a folder. Use --out to choose where the results go.")
-    campaign = dataclasses.replace(campaign, name=name, resolved={**resolved, "name": name})
+    campaign = dataclasses.replace(campaign, name=name, resolved={**campaign.resolved, "name": name})
     _check_spelling(campaign)
     _check_names(campaign)
     _check_combinations(campaign)
     _check_baseline(campaign)
     return campaign
+
+
+def _with_hidden_values(campaign: Campaign, stand_ins: Mapping[str, str]) -> Campaign:
+    """Return the campaign with no secret in its stored form. A value from the environment is plain text."""
+    if not stand_ins:
+        return campaign
+    env = dict(campaign.env)
+    for name, stand_in in stand_ins.items():
+        known_names = {*campaign.parameters, *campaign.derive, *BUILT_INS}
+        if not env[name].names or not (Template(stand_in).names or env[name].names <= known_names):
+            env[name] = Template.literal(env[name].text)
+    resolved = {**campaign.resolved, "env": {**campaign.resolved["env"], **stand_ins}}
+    return dataclasses.replace(campaign, env=env, hidden=tuple(stand_ins), resolved=resolved)
 
 
 def _calling(campaign: Campaign, function: Function) -> Campaign:
@@ -92,9 +109,12 @@ def _calling(campaign: Campaign, function: Function) -> Campaign:
 
 
 def as_written(campaign: Campaign) -> dict[str, Any]:
-    """The campaign as a file that runs it again: whole, and with nothing left to interpolate."""
+    """Return the campaign as a file that runs it again. Only its hidden values are left to interpolate."""
     kept = {key: value for key, value in campaign.resolved.items() if key not in ("retry", "shard")}
-    return dict(map_text(kept, lambda text: re.sub(r"(\\*)\$\{", r"\1\1\\${", text) if "${" in text else text))
+    written = dict(map_text(kept, lambda text: re.sub(r"(\\*)\$\{", r"\1\1\\${", text) if "${" in text else text))
+    for name in campaign.hidden:
+        written["env"][name] = kept["env"][name]
+    return written
 
 
 def _names_in(config: dict[str, Any]) -> list[str]:
@@ -192,6 +212,9 @@ def _check_combinations(campaign: Campaign) -> None:
             fields.each(fields.one_of(campaign.objective, "an objective"))(list(campaign.maximize))
     for name in campaign.observed_metrics & {*campaign.capture, *campaign.derived_metrics}:
         raise SweeperError(f"'{name}' is one of the metrics that observe gives. Give your own another name.")
+    for name in campaign.better.keys() & set(campaign.objective):
+        if (campaign.better[name] == "higher") != campaign.is_maximised(name):
+            raise SweeperError(f"better: '{name}' is an objective, and maximize says the opposite. Correct one.")
     if campaign.shard and campaign.search:
         raise SweeperError("shard cannot be combined with search, which chooses its own points. Remove one.")
     if campaign.search and not campaign.launches:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -15,8 +16,8 @@ from sweeper.model import Goal, Value, as_text, point_id, value_of
 from sweeper.store import dropped, results
 from sweeper.store.folder import Store
 from sweeper.store.layout import TYPES, Layout, column_of
-from sweeper.store.plans import plan_name, read_plan, write_plan
-from sweeper.store.records import Run
+from sweeper.store.record import PARAMETER, read_table, write_table
+from sweeper.store.runs import Json, Part, Run
 from sweeper.text.numbers import as_typed
 
 
@@ -45,6 +46,7 @@ class ParameterEdit:
         keys = (rename.get(name, name) for name in self._before.partition_by)
         self._layout = Layout(types, tuple(key for key in keys if key.isascii() and key[0] != "_"))
         self._new_ids: dict[str, str] = {}
+        self._new_tables: dict[str | None, str | None] = {None: None}  # the names of those under plans/
 
     def _check(self, added: Sequence[str]) -> None:
         stored, config = self._before.parameters, (self._store.latest_run and self._store.latest_run.config) or {}
@@ -83,7 +85,7 @@ class ParameterEdit:
                 dropped.write(staged, replace(each, runs=[self._run(run, staged) for run in each.runs]))
             for run in store.runs:
                 staged.record_run(self._run(run, staged))
-            store.copy_commands(staged, self._new_ids)
+            store.copy_commands(staged, self._command)
             if store.campaign_file.exists():
                 config = with_parameters(renamed(read_yaml(store.campaign_file), self._rename), self._add)
                 staged.write_text(staged.campaign_file, dump_yaml(config))
@@ -116,12 +118,52 @@ class ParameterEdit:
             columns[column_of(name)] = pa.repeat(stored, len(rows))
         return pa.table(columns).select(self._layout.schema.names)
 
+    def _command(self, command: Json) -> Json:
+        return {**command, "point_id": self._new_ids.get(command["point_id"], command["point_id"])}
+
+    def _table(self, name: str | None, staged: Store) -> str | None:
+        """Write one of a record's tables as it is after the edit, and return its new name."""
+        if name not in self._new_tables:
+            table = read_table(self._store, name)
+            if table is None:
+                self._new_tables[name] = name
+            elif "point_id" in table:
+                self._new_tables[name] = write_table(staged, self._points(table))
+            else:
+                readings = table["reading"].astype(object).map(self._options, na_action="ignore")
+                self._new_tables[name] = write_table(staged, table.assign(reading=readings))
+        return self._new_tables[name]
+
+    def _points(self, points: pd.DataFrame) -> pd.DataFrame:
+        """Return a record's points. In format 1, one that was never launched keeps its old id, and so stays pending."""
+        new_ids = [self._new_ids.get(old_id, old_id) for old_id in points["point_id"]]
+        if "role" not in points or not all(PARAMETER + name in points for name in self._before.parameters):
+            return points.assign(point_id=new_ids)
+        for position, point in enumerate(points.to_dict("records")):
+            if point["point_id"] not in self._new_ids:
+                new_ids[position] = self._id_of({**self._stored_values(point), "point_id": point["point_id"]})
+        points = points.rename(columns={PARAMETER + old: PARAMETER + new for old, new in self._rename.items()})
+        added = {PARAMETER + name: "" if value is None else as_text(value) for name, value in self._add.items()}
+        return points.assign(point_id=new_ids, **added)
+
+    def _stored_values(self, point: Mapping[str, str]) -> dict[str, Value | None]:
+        """Return a recorded point's parameters as its rows would have them."""
+        values = {}
+        for name, kind in self._before.parameters.items():
+            text = point[PARAMETER + name]
+            is_text = kind in ("str", "mixed") or not isinstance(text, str)
+            values[column_of(name)] = text if is_text else value_of(as_typed(text))
+        return values
+
+    def _former_names(self, run: Run) -> dict[str, str] | None:
+        if not run.imported:
+            return None
+        former_names = (
+            {name: name for name in self._before.parameters} if run.former_names is None else run.former_names
+        )
+        return {self._rename.get(name, name): former for name, former in former_names.items()}
+
     def _run(self, run: Run, staged: Store) -> Run:
-        """A planned point that was never launched keeps its old id, which leaves it pending."""
-        if len(plan := read_plan(self._store, run)):
-            ids, revisions = [self._new_ids.get(each, each) for each in plan.index], plan.tolist()
-            write_plan(staged, ids, revisions)
-            run = replace(run, plan=plan_name(ids, revisions))
         pass_sets = [
             replace(each, passes=[replace(pass_, options=self._options(pass_.options)) for pass_ in each.passes])
             for each in run.pass_sets
@@ -129,6 +171,13 @@ class ParameterEdit:
         return replace(
             run,
             layout=self._layout,
+            plan=self._table(run.plan, staged),
+            launches=self._table(run.launches, staged),
+            parts=[
+                Part(part.run_id, self._table(part.plan, staged), self._table(part.launches, staged))
+                for part in run.parts
+            ],
+            former_names=self._former_names(run),
             config=run.config and with_parameters(renamed(run.config, self._rename), self._add),
             goal=run.goal and Goal(**renamed(vars(run.goal), self._rename)),
             options={name: self._options(options) for name, options in run.options.items()},

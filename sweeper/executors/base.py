@@ -1,16 +1,17 @@
-"""An executor takes a planned invocation, and gets it measured: here and now, or through a scheduler."""
+"""An executor takes what a run has decided, and gets it measured: here and now, or through a scheduler."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
-import pandas as pd
-
 from sweeper.errors import SweeperError
-from sweeper.planning.invocation import Invocation, Plan
+from sweeper.planning.invocation import Invocation
+from sweeper.planning.planner import Assignment
 from sweeper.store.folder import Store
-from sweeper.store.records import Run
+from sweeper.store.runs import Run
+
+Reassign = Callable[[], Assignment]  # looks at the store again, and at the invocation's set-up, which may have changed
 
 
 class Refused(SweeperError):
@@ -19,8 +20,8 @@ class Refused(SweeperError):
 
 @dataclass(frozen=True)
 class Executed:
-    run: Run  # amended, if the profilers had to be changed
-    rows: pd.DataFrame | None = None  # the current ones, if there was nothing to add to them
+    run: Run  # amended, if the profilers had to be changed or a search has chosen points
+    has_stored: bool = True  # if not, the assignment still shows all that counts
     queued: bool = False  # the work is left with a scheduler, and is not waited for
 
 
@@ -38,14 +39,20 @@ class Executor:
     Settings: ClassVar[type]  # a dataclass of the keys under `executor`
 
     def __init__(self, invocation: Invocation, settings: Any) -> None:
-        self.invocation, self.campaign, self.store = invocation, invocation.campaign, invocation.store
+        self.invocation = invocation
+        self.campaign = invocation.campaign
+        self.store = invocation.store
         self.settings = settings
 
     def prepare(self, run: Run) -> Run:
         """Before anything is written: may refuse, and may add to the record."""
         return run
 
-    def execute(self, run: Run, plan: Plan) -> Executed:
+    def queued_points(self) -> Mapping[str, Collection[str]]:
+        """Return, by run_id, the point_ids that earlier runs' tasks still have. Ask before reading the store."""
+        return {}
+
+    def execute(self, assignment: Assignment, reassign: Reassign) -> Executed:
         raise NotImplementedError
 
     def wait(self, executed: Executed) -> None:

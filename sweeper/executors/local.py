@@ -1,30 +1,27 @@
 """Measures a plan on this machine, falling back to other profilers where `auto` allows it."""
 
+import contextlib
 import logging
-from dataclasses import dataclass, replace
-
-import pandas as pd
+from dataclasses import dataclass
 
 from sweeper.build.cache import BuildCache
 from sweeper.errors import SweeperError, counted, under
-from sweeper.executors.base import Executed, Executor
+from sweeper.executors.base import Executed, Executor, Reassign
 from sweeper.executors.pool import Pool
-from sweeper.measure import provenance
 from sweeper.measure.function_worker import FunctionWorker
 from sweeper.measure.pace import Pace
 from sweeper.measure.programs import Programs
-from sweeper.measure.setup import Setup, choose_setup
-from sweeper.measure.tools import AUTO
+from sweeper.measure.setup import Setup
 from sweeper.measure.trial import Blocked, Trial
-from sweeper.measure.worker import Worker
+from sweeper.measure.worker import Crew, Worker
 from sweeper.model import Scope
 from sweeper.passes import Role
-from sweeper.planning.invocation import Plan
-from sweeper.planning.search import Search, searched_before
-from sweeper.planning.sweep import Sweep
+from sweeper.planning.planner import Assignment, Ledger
+from sweeper.planning.recording import store_choices
+from sweeper.planning.setups import choose_setup
+from sweeper.planning.stages import Stages
+from sweeper.planning.tools import AUTO
 from sweeper.process.launcher import Launcher
-from sweeper.store.records import PassSet, Run
-from sweeper.store.stored import current_for
 from sweeper.store.writer import Writer
 
 log = logging.getLogger("sweeper")
@@ -47,32 +44,31 @@ class Local(Executor):
     class Settings:
         """It has none."""
 
-    def execute(self, run: Run, plan: Plan) -> Executed:
-        setup, rows = self.measure(run, plan)
-        if setup is not self.invocation.setup:
-            machine = provenance.describe_machine(self.invocation.specs, setup)
-            run = replace(run, pass_sets=[PassSet(setup.device, setup.passes)], machine=machine)
-        if setup is not self.invocation.setup or self.campaign.search:  # a search meets its programs as it goes
-            run = replace(run, blocked=sorted(kind.name for kind in setup.blocked))
-            self.store.record_run(run)
+    def execute(self, assignment: Assignment, reassign: Reassign) -> Executed:
+        executed = self.measure(assignment, reassign)
         if self._launches:
             log.info(f"Made {counted(self._launches, 'launch', 'launches')}.")
         else:
-            log.info("Nothing was launched." if rows is None else "Nothing was left to launch.")
-        return Executed(run, rows)
+            log.info("Nothing was launched." if executed.has_stored else "Nothing was left to launch.")
+        return executed
 
-    def measure(self, run: Run, plan: Plan) -> tuple[Setup, pd.DataFrame | None]:
-        """The set-up that it ended with; and the current rows, if there was nothing to add to them."""
-        setup, said = self.invocation.setup, set[str]()
-        assert setup
+    def measure(self, assignment: Assignment, reassign: Reassign) -> Executed:
+        told: set[str] = set()
+        has_fallen_back = False
         while True:
-            for note in (note for note in setup.notes if note not in said):
-                log.warning(note)
-            said.update(setup.notes)
+            setup = self.invocation.setup
+            assert setup
+            for note in setup.notes:
+                if note not in told:
+                    log.warning(note)
+            told.update(setup.notes)
             try:
-                return setup, self._attempt(setup, run, plan)
+                executed = self._attempt(setup, assignment)
+                return Executed(executed.run, has_stored=executed.has_stored or has_fallen_back)
             except Blocked as blocked:
-                setup = self._work_round(blocked)
+                self.invocation.setup = self._work_round(blocked)
+                assignment = reassign()
+                has_fallen_back = True
 
     def _work_round(self, blocked: Blocked) -> Setup:
         """Without the metrics that the GPU turned out to lack, or under `auto` without the profiler."""
@@ -96,29 +92,50 @@ class Local(Executor):
             log.warning(f"{blocked}\nCarrying on with what is possible: {possible}.{left}")
         return setup
 
-    def _attempt(self, setup: Setup, run: Run, plan: Plan) -> pd.DataFrame | None:
-        invocation, campaign, store, launcher = self.invocation, self.campaign, self.store, Launcher()
-        plan = searched_before(invocation) if campaign.search else plan
-        rows = current_for(store, run, plan.revision_by_id)
-        programs = Programs(invocation.revisions, BuildCache(store, invocation.specs, launcher), setup)
-        planner = (Search if campaign.search else Sweep)(invocation, programs, run, plan, rows)
-        if planner.progress.total:
+    def _attempt(self, setup: Setup, assignment: Assignment) -> Executed:
+        invocation = self.invocation
+        run = assignment.run
+        launcher = Launcher(self.store)
+        builds = BuildCache(self.store, run, invocation.workshop, launcher, invocation.watcher)
+        ledger = Ledger(invocation, Programs(setup, invocation.specs.sources, builds, invocation.watcher), assignment)
+        stages = Stages(ledger)
+        chosen_before = len(stages.search.chosen) if stages.search else 0
+        if ledger.progress.total:
             where = f" on {counted(len(setup.workers), 'worker')} ({setup.device})" if setup.workers[0] else ""
-            passes = ", ".join(str(each) for each in setup.passes if each.kind not in planner.skipped)
-            log.info(f"{campaign.name}: measuring{where}; passes: {passes}.")
+            passes = ", ".join(str(pass_) for pass_ in setup.passes if pass_.kind not in ledger.skipped)
+            log.info(f"{self.campaign.name}: measuring{where}; passes: {passes}.")
+
+        has_chosen = False
         try:
-            with launcher.watching(), Writer(store, run) as writer, under(campaign.source):
-                trial, pace = Trial(writer, planner.stored.worked, retrying=campaign.retry), Pace()
-                kind = FunctionWorker if campaign.function else Worker
-                workers = [kind(store, programs, launcher, trial, pace, gpus) for gpus in setup.workers]
-                Pool(planner, launcher).run(workers)
-                if not launcher.stopping:
-                    trial.close()
+            self._go_through(stages, ledger, launcher)
         except OSError as error:
-            raise store.cannot_write(error) from None
+            raise self.store.cannot_write(error) from None
         finally:
-            planner.progress.close()
-            self._launches += planner.progress.launches
+            ledger.progress.close()
+            self._launches += ledger.progress.launches
+            with contextlib.suppress(SweeperError):  # the error that matters is that of storing the results
+                invocation.watcher.finish()
+                if stages.search and len(stages.search.chosen) > chosen_before:
+                    run = store_choices(invocation, run, stages.search.chosen)
+                    has_chosen = True
         if launcher.signal is not None:
             raise Stopped(launcher.signal)
-        return None if planner.progress.done else rows
+        return Executed(run, has_stored=ledger.has_results or has_chosen)
+
+    def _go_through(self, stages: Stages, ledger: Ledger, launcher: Launcher) -> None:
+        watcher = self.invocation.watcher
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(launcher.watching())
+            writer = stack.enter_context(Writer(self.store, ledger.assignment.run, watcher.save))
+            stack.enter_context(under(self.campaign.source))
+            trial = Trial(writer, ledger.stored.worked, retrying=self.campaign.retry)
+            crew = Crew(self.store, ledger.programs, launcher, trial, Pace())
+            worker_class = FunctionWorker if self.campaign.function else Worker
+            workers = [
+                worker_class(crew, gpus, stack.enter_context(watcher.watch())) for gpus in ledger.programs.setup.workers
+            ]
+            for planner in stages:
+                Pool(planner, launcher).run(workers)
+                if launcher.stopping:
+                    return
+            trial.close()

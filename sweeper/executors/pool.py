@@ -6,9 +6,9 @@ import threading
 from collections.abc import Sequence
 
 from sweeper.measure.worker import Work, Worker
-from sweeper.model import Point
 from sweeper.planning.planner import Planner
 from sweeper.process.launcher import Interrupted, Launcher
+from sweeper.specs.launch import PlannedPoint
 
 
 class Pool:
@@ -44,7 +44,7 @@ class Pool:
         with self._changed:
             self._planner.finish(work)
 
-    def _upcoming(self) -> Sequence[Point]:
+    def _upcoming(self) -> Sequence[PlannedPoint]:
         with self._changed:
             return self._planner.upcoming()
 

@@ -1,25 +1,27 @@
 """Adds the files that profilers wrote to a store."""
 
-import itertools
 import logging
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pyarrow as pa
 
-from sweeper.editor.holding import held
-from sweeper.editor.parameters import ParameterEdit
 from sweeper.errors import SweeperError, under
+from sweeper.importer.known import KnownImports
 from sweeper.importer.logged import Logged, runs_in
-from sweeper.importer.naming import Found, Naming, guessed, origin_of, with_all_names, with_types
+from sweeper.importer.naming import Naming, origin_of
+from sweeper.importer.points import Named, points_of
 from sweeper.importer.suites.base import BENCHMARK
-from sweeper.model import IMPORTED, Point, Result, digest, point_id
+from sweeper.model import Point, Result
 from sweeper.store import details, results
+from sweeper.store.current import open_current
+from sweeper.store.entries import ENTRY_COLUMNS
 from sweeper.store.folder import Store
-from sweeper.store.layout import Layout, Values
-from sweeper.store.records import Run
+from sweeper.store.import_record import record_import
+from sweeper.store.imports import name_of_suite_file
+from sweeper.store.runs import Run, RunKind
 from sweeper.text.display import describe
 
 log = logging.getLogger("sweeper")
@@ -56,7 +58,7 @@ def _files(paths: Sequence[Path], store: Store) -> Iterator[Path]:
         yield from (each for each in visible if each.is_file() and not each.absolute().is_relative_to(store.path))
 
 
-def _named(logged: Logged, naming: Naming) -> tuple[Logged, Found]:
+def _named(logged: Logged, naming: Naming) -> Named:
     with under(str(logged.path)):
         values = naming.values(logged.path, logged.profile.command)
         if None in values.values() and not logged.failure:
@@ -64,47 +66,6 @@ def _named(logged: Logged, naming: Naming) -> tuple[Logged, Found]:
         if (rank := values.pop("rank", None)) and not (rank.isdecimal() and len(rank) < 10):
             raise SweeperError(f"its rank is '{rank}', which is not a whole number.")
     return replace(logged, rank=int(rank)) if rank else logged, values
-
-
-def _add_axes(store: Store, axes: Values) -> None:
-    """The stored benchmarks lack them, and so have null."""
-    if axes:
-        with held(store):
-            types = Layout.choose(axes).parameters
-            ParameterEdit(store, {f"{name}:{kind}": None for name, kind in types.items()}, {}).apply()
-        log.info(f"{store.shown} now has {', '.join(axes)} too, with no value at its earlier points.")
-
-
-def _points(store: Store, naming: Naming, read: Sequence[tuple[Logged, Found]]) -> tuple[list[Point], Layout]:
-    types = store.layout.parameters if store.runs else None
-    found = [values for _, values in read]
-    if has_axes := any(logged.case for logged, _ in read):
-        for logged in (logged for logged, _ in read if not logged.case and not naming.names):
-            raise SweeperError(f"{logged.path} is a profiler's log among a suite's results. Import them apart.")
-        found = [{**(logged.case.parameters if logged.case else {}), **values} for logged, values in read]
-        found = with_all_names(found, list(types or ()))
-    elif not naming.names:
-        logs = [(logged.path, logged.profile) for logged, _ in read]
-        found = guessed(logs, None if types is None else list(types))
-    points = with_types(found, [name for name, kind in (types or {}).items() if kind == "str"])
-    columns = {name: [point[name] for point in points if point[name] is not None or not types] for name in points[0]}
-    if has_axes and types and not store.latest_run:
-        _add_axes(store, {name: columns[name] for name in columns if name not in (*types, *naming.names)})
-    layout = store.layout_for(columns, () if has_axes and not types else None)  # a later benchmark may lack any axis
-    return [Point(values, point_id(values), IMPORTED) for values in points], layout
-
-
-def _stored(store: Store) -> tuple[set[str], Counter[tuple[object, ...]]]:
-    """The launches that the store has, and how many repeats of each point, profiler, pass and rank."""
-    if not store.runs:
-        return set(), Counter()
-    keys = ["point_id", "profiler", "pass_name", "rank"]
-    launches = results.read(store, [*keys, "device", "repeat"]).drop_duplicates("launch_id")
-    launches, repeats = launches.astype(object).where(launches.notna(), None), Counter[tuple[object, ...]]()
-    for *key, device, repeat in launches[[*keys, "device", "repeat"]].itertuples(index=False):
-        for each in ((*key, device), (*key, None)):
-            repeats[each] = max(repeats[each], repeat + 1)
-    return set(launches["launch_id"]), repeats
 
 
 def _check_origins(store: Store, origins: dict[str, str], logged: Logged, point: Point) -> None:
@@ -120,8 +81,9 @@ def import_logs(
     paths: Sequence[Path], out: str | Path, naming: Naming, decimal: str | None = None, label: str = ""
 ) -> Imported:
     naming.check()
-    store, report = Store(out), Imported()
-    read: list[tuple[Logged, Found]] = []
+    store = Store(out)
+    report = Imported()
+    read: list[Named] = []
     for path in dict.fromkeys(_files(paths, store)):
         try:
             runs = [_named(logged, naming) for logged in runs_in(path, decimal)]
@@ -135,69 +97,79 @@ def import_logs(
     if not read and not report.failed:
         raise SweeperError(f"There is nothing from a profiler in {', '.join(map(str, paths))}.")
     if read:
-        points, layout = _points(store, naming, read)
+        points, layout = points_of(store, naming, read)
+        previous = open_current(store, ENTRY_COLUMNS) if store.runs else None
+        run = Run(store.new_run_id(), layout, store.path.name, label, kind=RunKind.IMPORT)
         logs = [logged for logged, _ in read]
-        new, origins = _new(store, logs, points, layout, report, label, guessing=not naming.names and not logs[0].case)
-        _store(store, layout, new, origins, label)
+        new, origins = _new(
+            store, run, list(zip(logs, points, strict=True)), report, guessing=not naming.names and not logs[0].case
+        )
+        run = _store(store, replace(run, origins=origins), new)
+        if store.runs:
+            record_import(store, run, previous)
     return report
 
 
 def _new(
-    store: Store,
-    runs: Sequence[Logged],
-    points: Sequence[Point],
-    layout: Layout,
-    report: Imported,
-    label: str,
-    *,
-    guessing: bool,
+    store: Store, run: Run, read: Sequence[tuple[Logged, Point]], report: Imported, *, guessing: bool
 ) -> tuple[list[tuple[Logged, Result]], dict[str, str]]:
-    """What the store lacks; and where parameters were guessed, what from."""
-    have, repeats = _stored(store)
-    earlier = {point: origin for run in store.runs for point, origin in run.origins.items()}
-    new: list[tuple[Logged, Result]] = []
-    origins, alike = {}, Counter[str]()
-    for logged, point in zip(runs, points, strict=True):
-        # A suite's case stays the same when the store gains an axis that it lacks.
-        own = point_id({k: v for k, v in point.values.items() if v is not None}) if logged.case else point.id
-        identity = digest(logged.content, logged.path.name if guessing else own, *filter(None, [label]))
-        alike[identity] += 1
-        launch_id = digest(identity, str(alike[identity]))
-        lacking = [name for name in layout.partition_by if point.values[name] is None]
+    """Return what the store lacks; and where parameters were guessed, what from."""
+    known = KnownImports(store, run.label)
+    earlier_origins = {point: origin for earlier in store.runs for point, origin in earlier.origins.items()}
+    new = []
+    origins = {}
+    for logged, point in read:
+        lacking = [name for name in run.layout.partition_by if point.values[name] is None]
         unplaced = f" It is not stored, since it has no {lacking[0]} to name its folder by." if lacking else ""
-        if (problem := logged.failure) or lacking:
-            report.fail(logged.path, f"{logged.path}:{f' {problem}' if problem else ''}{unplaced}")
-        if launch_id in have or lacking:
+        if logged.failure or lacking:
+            report.fail(logged.path, f"{logged.path}:{f' {logged.failure}' if logged.failure else ''}{unplaced}")
+        launch_id = None if lacking else known.new_launch_id(logged, point, guessing=guessing)
+        if not launch_id:
             continue
         if guessing:
-            _check_origins(store, earlier, logged, point)
+            _check_origins(store, earlier_origins, logged, point)
             origins[point.id] = origin_of(logged.path, logged.profile.command)
-        new.append((logged, logged.result(point, launch_id, repeats[logged.repeated(point)])))
-        repeats[logged.repeated(point)] += 1
+        new.append((logged, logged.result(point, launch_id, known.next_repeat(logged, point))))
         report.added.add(logged.path)
     return new, origins
 
 
-def _store(
-    store: Store, layout: Layout, new: Sequence[tuple[Logged, Result]], origins: dict[str, str], label: str
-) -> None:
-    """The profilers' logs are one run. Each file of a suite is a run of its own, at its own date if it has one."""
-    by_run, tables = defaultdict(list), []
+def _store(store: Store, run: Run, new: Sequence[tuple[Logged, Result]]) -> Run:
+    """Store the results, and return the import's run. The profilers' logs are its own; a suite's files are not."""
+    of_logs = [result for logged, result in new if not logged.suite]
+    of_suites = defaultdict(list)
     for logged, result in new:
-        by_run[logged.path if logged.suite else None].append((logged, result))
-    per = [name for name in (BENCHMARK, "problem_size") if name in layout.parameters]
-    run_ids = itertools.accumulate(by_run, lambda before, _: store.run_id_after(before), initial=store.new_run_id())
-    for (path, own), run_id in zip(by_run.items(), run_ids, strict=False):
-        suite, made = own[0][0].suite, [result for _, result in own]
-        files = sorted({str(logged.path) for logged, _ in own})
-        run = Run(run_id, layout, store.path.name, label=label, imported=files, origins=origins)
-        if path and suite:
-            run_id = store.run_id_at(suite.date) if suite.date else run_id
-            run = replace(run, run_id=run_id, label=label or path.name.rpartition(".json")[0] or path.name)
-            run = replace(run, per=per, machine=suite.machine)
-        store.record_run(run)
+        if logged.suite:
+            of_suites[logged.path].append((logged, result))
+
+    by_run = []
+    last_id = run.run_id
+    for cases in of_suites.values():
+        by_run.append((_run_of_suite_file(cases[0][0], run, last_id), [result for _, result in cases]))
+        last_id = Store.run_id_after(last_id)
+    run = replace(run, run_id=last_id, imported=sorted({str(logged.path) for logged, _ in new if not logged.suite}))
+    if of_logs:
+        by_run.append((run, of_logs))
+
+    for owner, made in by_run:
+        store.record_run(owner)
         details.write(store, details.as_tables(made))
-        tables.append(results.as_table(made, run.run_id, layout))
-    if tables:
-        results.write(store, layout, pa.concat_tables(tables))
+    if by_run:
+        tables = [results.as_table(made, owner.run_id, run.layout) for owner, made in by_run]
+        results.write(store, run.layout, pa.concat_tables(tables))
         results.merge(store)
+    return run
+
+
+def _run_of_suite_file(logged: Logged, within: Run, run_id: str) -> Run:
+    """Return a run of the file's own, which is at the file's date if it has one."""
+    assert logged.suite
+    return replace(
+        within,
+        run_id=Store.run_id_at(logged.suite.date) if logged.suite.date else run_id,
+        kind=RunKind.SUITE_FILE,
+        label=within.label or name_of_suite_file(logged.path),
+        imported=[str(logged.path)],
+        per=[name for name in (BENCHMARK, "problem_size") if name in within.layout.parameters],
+        machine=logged.suite.machine,
+    )

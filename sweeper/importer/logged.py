@@ -12,6 +12,7 @@ from sweeper.frames import without_categories
 from sweeper.importer.naming import rank_in, with_all_names, with_types
 from sweeper.importer.suites import read_suite
 from sweeper.importer.suites.base import Case, Suite
+from sweeper.importer.suites.kernel_tuner import TUNER
 from sweeper.model import IMPORTED, Diagnosis, Pass, Point, Profile, Result, Sample, Scope, Verdict, digest, point_id
 from sweeper.passes import SUMMARY
 from sweeper.profilers import timeline
@@ -44,6 +45,11 @@ class Logged:
     def failure(self) -> Diagnosis | None:
         """Of the run as a whole. A suite's failed cases are among its results."""
         return None if self.case else failure(self.profile)
+
+    @property
+    def tuned_kernel(self) -> str | None:
+        """Return the kernel that a case of Kernel Tuner's is of. Its parameters do not say."""
+        return self.profile.samples[0].name if self.profile.profiler == TUNER else None
 
     def repeated(self, point: Point) -> tuple[object, ...]:
         """What its repeats have in common."""

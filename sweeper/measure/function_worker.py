@@ -3,11 +3,14 @@
 import json
 import shutil
 import sys
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from sweeper.build.sources import FileChanged
+from sweeper.build.steps import Built
+from sweeper.dependencies.watching import Loaded
 from sweeper.errors import SweeperError
 from sweeper.measure.command import Launch, launch_for, request_for
 from sweeper.measure.hosted import Follower, Hosted
@@ -16,13 +19,25 @@ from sweeper.measure.observers.base import Observation, Observer
 from sweeper.measure.profiled import collect_parts
 from sweeper.measure.programs import Upcoming
 from sweeper.measure.trial import Blocked
-from sweeper.measure.worker import Work, Worker, keep_output
+from sweeper.measure.worker import Outcome, Work, Worker
 from sweeper.model import Diagnosis, Pass, Sample, Scope, Verdict
 from sweeper.process.launcher import Exit
 from sweeper.process.output import Output
 from sweeper.store.folder import unique
 
 Finished = Callable[[Work], None]
+SEARCH_PATH = "sys.path"  # the name under which the folders that a function's process imports from are a dependency
+
+
+def search_path_in_words() -> str:
+    """Return the folders that the caller has added to sys.path. The first differs with how sweeper was started."""
+    prefixes = (sys.prefix, sys.base_prefix)
+    added = [entry for entry in sys.path[1:] if not entry.startswith(prefixes)]
+    first = sys.path[0] if sys.path else ""
+    is_from_start = first in ("", str(Path.cwd()), str(Path(sys.argv[0]).resolve().parent)) or first.startswith(
+        prefixes
+    )
+    return ascii(added if is_from_start else [first, *added])
 
 
 class FunctionWorker(Worker):
@@ -30,39 +45,27 @@ class FunctionWorker(Worker):
 
     def do_all(self, works: Sequence[Work], upcoming: Upcoming, finished: Finished) -> None:
         def done(work: Work, pass_: Pass) -> None:
-            if not self._goes_on(work) or pass_.kind is work.passes[-1][0].kind:
+            if not work.goes_on or pass_.kind is work.passes[-1][0].kind:
                 finished(work)
 
-        for kind in (each.kind for each in self._setup.passes):
+        for kind in (pass_.kind for pass_ in self._setup.passes):
             alike: dict[object, tuple[Pass, list[Work]]] = {}
-            for work, pass_ in [
-                (w, each) for w in works for each, _ in w.passes if each.kind is kind and self._goes_on(w)
-            ]:
+            due = [(work, pass_) for work in works for pass_, _ in work.passes if pass_.kind is kind and work.goes_on]
+            for work, pass_ in due:
                 if not kind.launches:
                     self._analyse(work, pass_, upcoming)
                 elif self._has_nothing_to_count(pass_):
-                    self._store_result(work, pass_, 0, unique(), None, Observation())
+                    self._store_outcome(work, pass_, 0, Outcome(unique(), Observation()))
                 else:
-                    launch = self._launch_of(work, pass_, "", "")
-                    key = (
-                        pass_,
-                        repr((launch.bare[:-1], launch.env, launch.cwd, launch.stdin)),
-                        len(self._gpus_at(work.point)),
-                    )
-                    alike.setdefault(key, (pass_, []))[1].append(work)
+                    process = work.point.spec._replace(function=None, files=())
+                    alike.setdefault((pass_, process), (pass_, []))[1].append(work)
                     continue
                 done(work, pass_)
-            for pass_, own in alike.values():
-                self._in_processes(own, pass_, done)
-
-    @staticmethod
-    def _goes_on(work: Work) -> bool:
-        return not work.changed and not (work.results and work.results[-1].ends_point)
+            for pass_, sharing in alike.values():
+                self._in_processes(sharing, pass_, done)
 
     def _launch_of(self, work: Work, pass_: Pass, logs: str, scratch: str, *, only_regions: bool = False) -> Launch:
-        return launch_for(
-            self._revisions, self._setup, pass_, work.point.values, "", logs, scratch, only_regions=only_regions
-        )
+        return launch_for(work.point.spec, self._setup, pass_, "", logs, scratch, only_regions=only_regions)
 
     def _in_processes(self, works: list[Work], pass_: Pass, done: Callable[[Work, Pass], None]) -> None:
         """After a crash, a new process takes up the points that are left."""
@@ -84,17 +87,24 @@ class FunctionWorker(Worker):
         return [work for work in works if not any(result.pass_ == pass_ for result in work.results)]
 
     def _write_job(self, works: Sequence[Work], pass_: Pass, path: Path) -> None:
-        campaign = self._campaign
-        job = {"points": [campaign.arguments(work.point.values) for work in works], "path": sys.path}
-        settings = {"warmup": campaign.warmup, "timeout": campaign.timeout, "profiled": bool(pass_.kind.tool)}
-        path.write_text(json.dumps({**job, **settings, "optional": campaign.optional_arguments}), encoding="utf-8")
+        calls = [work.point.spec.function for work in works if work.point.spec.function]
+        job = {
+            "points": [json.loads(call.arguments) for call in calls],
+            "optional": calls[0].optional,
+            "path": sys.path,
+            "warmup": self._setup.specs[pass_.kind].warmup,
+            "timeout": self._setup.timeout,
+            "profiled": bool(pass_.kind.tool),
+        }
+        path.write_text(json.dumps(job), encoding="utf-8")
 
     def _one_process(self, works: Sequence[Work], pass_: Pass, done: Callable[[Work, Pass], None]) -> int:
         """Returns how many of the points it reached."""
         process_id, kind, calls, changed = unique(), pass_.kind, list[Hosted](), list[FileChanged]()
-        logs, scratch = self._logs + process_id, str(self._scratch / process_id) if self._scratch else ""
+        logs = self._logs + process_id
+        scratch = self._scratch_for(works[0].point, process_id)
         launch = self._launch_of(works[0], pass_, logs, scratch, only_regions=all(work.has_region for work in works))
-        files = list({path for work in works for path in self._revisions.files(work.point.values)})
+        files = list({path for work in works for path in self._programs.files_of(work.point.spec)})
 
         def observers(at: int) -> list[Observer]:
             return self._observers_of(works[at].point, pass_, launch.name)
@@ -103,12 +113,12 @@ class FunctionWorker(Worker):
             calls.append(call)
             self._pace.ended(kind, call.seconds)
             try:
-                self._sources.require_unchanged(files)
+                self._programs.require_unchanged(files)
             except FileChanged as change:
                 changed.append(change)
             if not changed and not kind.tool:
                 timed = Observation([Sample.single("process", launch.name, "duration", "s", call.seconds)])
-                self._store_call(works[call.at], pass_, call, timed, process_id, scratch)
+                self._store_call(works[call.at], pass_, call, timed, process_id, scratch, self._watch.loaded())
                 done(works[call.at], pass_)
 
         def watch(marker: str) -> None:
@@ -119,49 +129,58 @@ class FunctionWorker(Worker):
 
         follower = Follower(observers, ended)
         output, job = Output([follower.printed]), self._store.temporary / f".{process_id}.tmp"
-        for folder in filter(None, [logs if kind.tool else "", scratch]):
-            Path(folder).mkdir(parents=True)
+        if kind.tool:
+            self._launcher.begin_logs(logs)
+        if scratch:
+            Path(scratch).mkdir(parents=True)
+        in_every_key = [path for path in files if all(path in self._programs.files_of(w.point.spec) for w in works)]
+        self._begin_watching(works[0].point, launch, Built(""), in_every_key, [SEARCH_PATH])
         self._write_job(works, pass_, job)
         try:
-            self._sources.require_unchanged(files)
-            exit_ = self._start(works[0].point, launch, [*launch.argv[:-1], str(job)], output, None, watch)
+            self._programs.require_unchanged(files)
+            exit_ = self._start(works[0].point, pass_, launch, [*launch.argv[:-1], str(job)], output, None, watch)
         finally:
             job.unlink()
         if follower.current:
-            self._raise_unless_points_fault(pass_, exit_, None, output, logs)
-            follower.cut_short(how_it_ended(exit_.code), self._campaign.timeout)
+            self._raise_unless_points_fault(works[0].point, pass_, exit_, None, output, logs)
+            follower.cut_short(how_it_ended(exit_.code), self._setup.timeout)
         for change in changed:
             raise change
         if follower.unusable or (follower.has_started and not follower.has_begun):
-            keep_output(output, logs)
+            self._keep_output(output, logs)
             why = follower.unusable or f"its process {how_it_ended(exit_.code)} while it was imported"
-            raise SweeperError(f"function: {launch.name} cannot be called: {why.rstrip('.')}.")
+            raise SweeperError(
+                f"function: {launch.name} cannot be called: {self._setup.secrets.hide(why).rstrip('.')}."
+            )
         if not calls and not kind.tool:
             raise SweeperError(f"function: Python {how_it_ended(exit_.code)} before it began: {output.last_line}")
         if kind.tool:
             wanted = [call for call in calls if call.verdict.status != "ok" or not follower.broke_down]
-            for call, timed in zip(wanted, self._profiled(wanted, pass_, launch, exit_, output, logs), strict=True):
-                self._store_call(works[call.at], pass_, call, timed, process_id, scratch)
+            loaded = self._watch.loaded()
+            profiled = self._profiled(works[0], wanted, pass_, launch, exit_, output, logs)
+            for call, timed in zip(wanted, profiled, strict=True):
+                self._store_call(works[call.at], pass_, call, timed, process_id, scratch, loaded)
                 done(works[call.at], pass_)
         if scratch and all(call.verdict.status == "ok" for call in calls):
             shutil.rmtree(scratch, ignore_errors=True)
         return len(calls)
 
     def _profiled(
-        self, calls: Sequence[Hosted], pass_: Pass, launch: Launch, ended: Exit, output: Output, logs: str
+        self, first: Work, calls: Sequence[Hosted], pass_: Pass, launch: Launch, ended: Exit, output: Output, logs: str
     ) -> list[Observation]:
-        request = request_for(self._campaign, self._setup, pass_, logs)
+        request = request_for(self._setup, pass_, logs, has_parts=True)
         parts, has_gpu = {call.at: call.has_region for call in calls}, bool(self._gpus)
         found = collect_parts(
-            self._campaign, pass_, request, ended.code, output.text, launch.name, parts, has_gpu=has_gpu
+            self._setup.specs[pass_.kind], pass_, request, ended.code, output.text, launch.name, parts, has_gpu=has_gpu
         )
+        self._launcher.finish_logs(logs)
         diagnosis = found[None][1]
         if not calls and not diagnosis:
             diagnosis = Diagnosis(
                 f"it never started Python ({output.last_line})", "Try `sweeper doctor`.", Scope.MACHINE
             )
         if diagnosis and diagnosis.scope not in (Scope.PROGRAM, Scope.EMPTY, Scope.WARNING):
-            self._raise_unless_points_fault(pass_, ended, diagnosis, output, logs)
+            self._raise_unless_points_fault(first.point, pass_, ended, diagnosis, output, logs)
         if not calls:
             assert diagnosis
             raise Blocked(pass_, replace(diagnosis, scope=Scope.MACHINE))
@@ -171,20 +190,21 @@ class FunctionWorker(Worker):
         ]
 
     def _store_call(
-        self, work: Work, pass_: Pass, call: Hosted, timed: Observation, process_id: str, scratch: str
+        self, work: Work, pass_: Pass, call: Hosted, timed: Observation, process_id: str, scratch: str, loaded: Loaded
     ) -> None:
-        launch_id, verdict = (
-            unique(),
-            combined(call.verdict, timed.verdict) if call.verdict.status == "ok" else call.verdict,
-        )
-        found = self._together(verdict, replace(timed, verdict=Verdict()), call.observations)
-        if found.verdict.status != "ok":
-            keep_output(call.output, self._logs + launch_id)
+        """`loaded` is all that the process has read so far, since a point may use what an earlier one read."""
+        launch_id = unique()
+        verdict = combined(call.verdict, timed.verdict) if call.verdict.status == "ok" else call.verdict
+        observation = self._together(verdict, replace(timed, verdict=Verdict()), call.observations)
+        if observation.verdict.status != "ok":
+            self._keep_output(call.output, self._logs + launch_id)
         else:
             self._store.share_logs(process_id, launch_id)
-        work.has_region, work.seconds = call.has_region, work.seconds + (call.seconds if pass_.kind.is_timed else 0)
-        found = replace(
-            found, details={**found.details, **({"launches": {"seconds": [call.seconds]}} if pass_.kind.tool else {})}
-        )
-        launch, repeat = self._launch_of(work, pass_, self._logs + process_id, scratch), dict(work.passes)[pass_]
-        self._store_result(work, pass_, repeat, launch_id, launch, found, started=call.started)
+        work.has_region = call.has_region
+        if pass_.kind.is_timed:
+            work.seconds += call.seconds
+        seconds = time.time() - call.started if call.whole_seconds is None else call.whole_seconds
+        observation = replace(observation, details={**observation.details, "launches": {"seconds": [seconds]}})
+        launch = self._launch_of(work, pass_, self._logs + process_id, scratch)
+        outcome = Outcome(launch_id, observation, launch, call.started, loaded)
+        self._store_outcome(work, pass_, dict(work.passes)[pass_], outcome)

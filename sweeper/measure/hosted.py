@@ -24,7 +24,8 @@ class Hosted:
     observers: Sequence[Observer]
     output: Output
     started: float = field(default_factory=time.time)
-    seconds: float = 0.0
+    seconds: float = 0.0  # of its regions, if it marks any
+    whole_seconds: float | None = None
     has_region: bool = False
     verdict: Verdict = field(default_factory=Verdict)
     observations: Sequence[Observation] = ()
@@ -67,6 +68,7 @@ class Follower:
                 observer.region(opens=facts["opens"])
         elif current:
             current.seconds, self.broke_down = facts.get("seconds", 0.0), facts.get("is_last", False)
+            current.whole_seconds = facts.get("whole")
             self._end(
                 current, Verdict("failed", f"the function raised {facts['error']}") if "error" in facts else Verdict()
             )

@@ -2,7 +2,6 @@
 
 import signal
 
-from sweeper.config.schema import Campaign
 from sweeper.model import Diagnosis, Scope, Verdict
 from sweeper.process.launcher import Exit
 from sweeper.process.output import Output
@@ -15,9 +14,9 @@ def how_it_ended(code: int) -> str:
     return signals.get(code, f"exited with {code}")
 
 
-def judge(campaign: Campaign, ended: Exit, output: Output, diagnosis: Diagnosis | None) -> Verdict:
+def judge(timeout: float | None, ended: Exit, output: Output, diagnosis: Diagnosis | None) -> Verdict:
     if ended.timed_out:
-        return Verdict("timeout", f"it ran past the timeout of {campaign.timeout:g} s")
+        return Verdict("timeout", f"it ran past the timeout of {timeout:g} s")
     if diagnosis and diagnosis.scope is Scope.PROGRAM:
         said = [line.strip() for line in output.text[-4096:].splitlines() if line.strip() and line[:2] != "=="]
         return Verdict("failed", f"{diagnosis.cause}: {said[-1][:300]}" if said else str(diagnosis))

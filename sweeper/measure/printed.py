@@ -4,17 +4,19 @@ import json
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from sweeper.config.schema import Campaign
+from sweeper.config.secrets import HIDDEN
 from sweeper.config.sections import Capture
 from sweeper.config.template import Values
 from sweeper.errors import did_you_mean
 from sweeper.model import LINE, Sample, Verdict
 from sweeper.process.host import RETURNED
-from sweeper.profilers.metrics import returned
+from sweeper.process.output import GAP
+from sweeper.space.expression import Expression
+from sweeper.specs.passes import ReadingSpec
 from sweeper.text.numbers import Numbers
 from sweeper.text.quantities import read_quantity
 
@@ -53,16 +55,16 @@ class Reading:
 class Matches:
     """Gathers the matches in one launch's output, which may come in several parts."""
 
-    def __init__(self, campaign: Campaign) -> None:
-        self._campaign = campaign
-        self.found: dict[str, dict[str | None, list[str]]] = {name: {} for name in campaign.capture}
+    def __init__(self, spec: ReadingSpec) -> None:
+        self._spec = spec
+        self.found: dict[str, dict[str | None, list[str]]] = {name: {} for name in spec.capture}
         self._failure: str | None = None
         self._returned: dict[str, float | str] = {}
 
     def search(self, text: str, until: int | None = None) -> int:
         """For matches that start before `until`. Returns where the next part must start, so as to repeat none."""
         resume = until = len(text) + 1 if until is None else until
-        for name, capture in self._campaign.capture.items():
+        for name, capture in self._spec.capture.items():
             by_line = self.found[name]
             for match in capture.pattern.finditer(text):
                 if match.start() >= until:
@@ -74,24 +76,25 @@ class Matches:
                 if len(kept) > 100 and capture.take not in _OF_ALL:  # the first few still show the decimal mark
                     kept.pop()
                 kept.append((match[capture.value_group] or match[0]) + unit)
-        for match in _RETURNED.finditer(text) if self._campaign.function else ():
-            self._returned = json.loads(match[1])
-            text = text.replace(match[0], "")
-        if self._campaign.fail_if and (failure := self._campaign.fail_if.search(text)):
+        if self._spec.of_function:
+            for match in _RETURNED.finditer(text):
+                self._returned = json.loads(match[1])
+            text = _RETURNED.sub("", text)
+        if self._spec.fail_if and (failure := self._spec.fail_if.search(text)):
             self._failure = failure[0]
         return resume
 
     def read(self, decimals: Mapping[str, str] | None = None) -> Reading:
         """`decimals` are the marks that other launches have shown, by capture."""
         reading = Reading()
-        for name in sorted(returned(self._campaign) - self._returned.keys()):
+        for name in sorted(set(self._spec.returned) - self._returned.keys()):
             reading.problems[name] = f"the function returned no {name}.{did_you_mean(name, self._returned)}"
         for name, value in self._returned.items():
             if isinstance(value, str) or math.isfinite(value):
                 reading.values["returned_duration" if name == "duration" else name] = {None: (value, "")}
             else:
                 reading.problems[name] = f"{name} is {value}, not a finite number"
-        for name, capture in self._campaign.capture.items():
+        for name, capture in self._spec.capture.items():
             if not self.found[name]:
                 reading.problems[name] = f"the output does not match capture.{name}"
             elif len(self.found[name]) > MAX_LINES:
@@ -126,23 +129,67 @@ class Matches:
             for column, value in (("capture", name), ("shown", shown), ("guessed", guessed)):
                 reading.decimals[column].append(value)
 
-    def verdict(self, reading: Reading, values: Values, *, checked: bool) -> Verdict:
-        """Unless `checked`, only `fail_if` applies."""
-        campaign, problems = self._campaign, reading.problems
+    def verdict(self, reading: Reading, values: Values) -> Verdict:
+        """Judge a launch by what it printed."""
         if self._failure is not None:
             return Verdict("wrong", f"the output matches fail_if: {' '.join(self._failure.split())[:200]}")
-        if not checked:
-            return Verdict()
-        needed = campaign.objective_needs.union(*(check.names for check in campaign.check))
-        for name in filter(needed.__contains__, problems):
-            return Verdict("wrong", problems[name])
-        for check in campaign.check:
-            used = {name: reading.values[name] for name in sorted(check.names & reading.values.keys())}
-            lines: list[str | None] = [line for each in used.values() for line in each if line is not None]
-            for line in dict.fromkeys(lines or [None]):
-                own = {name: found[0] for name, each in used.items() if (found := each.get(line) or each.get(None))}
-                if len(own) == len(used) and not check.value({**values, **own}):
-                    shown = ", ".join(f"{k} = {v if isinstance(v, str) else format(v, '.9g')}" for k, v in own.items())
-                    where = "" if line is None else f" for {line}"
-                    return Verdict("wrong", f"check '{check.text}' fails{where}{': ' + shown if shown else ''}")
-        return Verdict("ok", next(iter(problems.values())), (MISSING,)) if problems else Verdict()
+
+        for name, problem in reading.problems.items():
+            if name in self._spec.required:
+                return Verdict("wrong", problem)
+
+        for check in self._spec.check:
+            for line, captured in _inputs_by_line(check, reading):
+                if not check.value({**values, **captured}):
+                    return Verdict("wrong", _describe_failure(check, line, captured))
+
+        if reading.problems:  # only numbers that nothing depends on are missing
+            return Verdict("ok", next(iter(reading.problems.values())), (MISSING,))
+        return Verdict()
+
+
+def matches_in_kept(spec: ReadingSpec, text: str, left_out: int) -> Matches | None:
+    """Return the matches in a launch's kept output, or None if what was cut out of it might change the answer."""
+    if HIDDEN in text:
+        return None
+    text = text.replace("\r\n", "\n")
+    matches = Matches(spec)
+    if not left_out:
+        matches.search(text)
+        return matches
+    head, tail = GAP.split(text, 1)
+    head = head.rpartition("\n")[0]
+    tail = tail.partition("\n")[2]
+    decisive_end = {"first": head, "last": tail, "text": tail}
+    for capture in spec.capture.values():
+        if capture.name_group or not capture.pattern.search(decisive_end.get(capture.take, "")):
+            return None
+    if spec.fail_if or (spec.of_function and spec.returned and not _RETURNED.search(tail)):
+        return None
+    matches.search(head)
+    matches.search(tail)
+    return matches
+
+
+def _inputs_by_line(check: Expression, reading: Reading) -> Iterator[tuple[str | None, Values]]:
+    """Yield each printed line that has all the numbers which a check uses. A number of no line applies to each."""
+    names = sorted(check.names & reading.values.keys())
+    lines = [line for name in names for line in reading.values[name] if line is not None]
+    for line in dict.fromkeys(lines) or [None]:
+        captured = {}
+        for name in names:
+            quantity = reading.values[name].get(line) or reading.values[name].get(None)
+            if quantity:
+                captured[name] = quantity[0]
+        if len(captured) == len(names):
+            yield line, captured
+
+
+def _describe_failure(check: Expression, line: str | None, captured: Values) -> str:
+    message = f"check '{check.text}' fails"
+    if line is not None:
+        message += f" for {line}"
+    shown = [
+        f"{name} = {value if isinstance(value, str) else format(value, '.9g')}" for name, value in captured.items()
+    ]
+    return f"{message}: {', '.join(shown)}" if shown else message

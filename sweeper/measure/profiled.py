@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import pandas as pd
 
-from sweeper.config.schema import Campaign
 from sweeper.errors import SweeperError
 from sweeper.measure.observers.base import Observation
 from sweeper.model import Diagnosis, Pass, Profile, Sample, Scope, Verdict
@@ -14,13 +13,14 @@ from sweeper.profilers import PROFILERS, timeline
 from sweeper.profilers.base import Request
 from sweeper.profilers.diagnoses import NO_KERNELS, worst
 from sweeper.profilers.names import bare_name
+from sweeper.specs.passes import PassSpec
 from sweeper.text.numbers import Numbers
 
 Collected = tuple[Observation, Diagnosis | None]
 
 
 def _profiles(
-    campaign: Campaign, pass_: Pass, request: Request, code: int, output: str
+    spec: PassSpec, pass_: Pass, request: Request, code: int, output: str
 ) -> tuple[list[Profile], Diagnosis | None]:
     profiler, profiles = PROFILERS[pass_.profiler], []
     if code and not any(request.folder.iterdir()) and (refusal := profiler.refusal(request, code, output)):
@@ -36,14 +36,14 @@ def _profiles(
         return [], Diagnosis(str(error).rstrip("."), "", Scope.LAUNCH)
     finally:
         for path in list(request.folder.iterdir()):
-            profiler.tidy(path, keep_reports=campaign.keep_reports)
+            profiler.tidy(path, keep_reports=spec.keep_reports)
     # The program's own output counts only where a line looks like a profiler's.
     printed = profiler.diagnose(line for line in output.splitlines() if line[:2] == "==" or "the CUDA driver" in line)
     return profiles, worst([printed, *(profile.diagnosis for profile in profiles)])
 
 
 def _observed(
-    campaign: Campaign,
+    spec: PassSpec,
     pass_: Pass,
     request: Request,
     profiles: Sequence[Profile],
@@ -56,23 +56,21 @@ def _observed(
         for sample in profile.samples
         if sample.metric in pass_.metrics
         or (_is_wanted(pass_, sample) and PROFILERS[pass_.profiler].keeps(sample, request))
-        if sample.kind != "kernel" or not campaign.kernels or campaign.kernels.fullmatch(bare_name(sample.name))
+        if sample.kind != "kernel" or not spec.kernels or spec.kernels.fullmatch(bare_name(sample.name))
         if sample.kind != "process"
     ]
     if not any(sample.kind == "kernel" for sample in samples):
         return Observation(), diagnosis if diagnosis and diagnosis.scope is not Scope.WARNING else NO_KERNELS
-    found = (
-        Observation(samples) if pass_.kind.reads_counters else _with_calls(campaign, pass_, samples, profiles, program)
-    )
+    found = Observation(samples) if pass_.kind.reads_counters else _with_calls(spec, pass_, samples, profiles, program)
     return found, None if diagnosis and diagnosis.scope is Scope.EMPTY else diagnosis
 
 
-def collect(campaign: Campaign, pass_: Pass, request: Request, code: int, output: str, program: str) -> Collected:
-    return _observed(campaign, pass_, request, *_profiles(campaign, pass_, request, code, output), program)
+def collect(spec: PassSpec, pass_: Pass, request: Request, code: int, output: str, program: str) -> Collected:
+    return _observed(spec, pass_, request, *_profiles(spec, pass_, request, code, output), program)
 
 
 def collect_parts(
-    campaign: Campaign,
+    spec: PassSpec,
     pass_: Pass,
     request: Request,
     code: int,
@@ -86,14 +84,14 @@ def collect_parts(
 
     With no GPU there are no kernels to miss, and a point's time is that of its range.
     """
-    profiles, diagnosis = _profiles(campaign, pass_, request, code, output)
+    profiles, diagnosis = _profiles(spec, pass_, request, code, output)
     found: dict[int | None, Collected] = {None: (Observation(), diagnosis)}
     diagnosis = None if diagnosis and diagnosis.scope is Scope.PROGRAM else diagnosis
     for part, has_region in parts.items():
         own = [each for each in profiles if (each.part, each.in_region) == (part, has_region)]
         samples = [sample for each in own for sample in each.samples]
         if has_gpu or not samples or any(sample.kind == "kernel" for sample in samples):
-            found[part] = _observed(campaign, pass_, request, own, diagnosis, program)
+            found[part] = _observed(spec, pass_, request, own, diagnosis, program)
         else:
             named = [replace(sample, name=program) if sample.kind == "process" else sample for sample in samples]
             calls = [each.calls.assign(rank=None) for each in own if each.calls is not None and len(each.calls)]
@@ -102,20 +100,20 @@ def collect_parts(
 
 
 def _with_calls(
-    campaign: Campaign, pass_: Pass, samples: list[Sample], profiles: Sequence[Profile], program: str
+    spec: PassSpec, pass_: Pass, samples: list[Sample], profiles: Sequence[Profile], program: str
 ) -> Observation:
     if not (parts := [(each.rank, each.calls) for each in profiles if each.calls is not None]):
         unknown = Verdict("failed", "calls.warmup needs each call's time, which the profiler did not give")
-        return Observation(samples, unknown if campaign.calls.warmup else Verdict())
+        return Observation(samples, unknown if spec.reading.warmup_calls else Verdict())
     # The trace pass runs one kernel at a time, and two logs of one rank have no clock in common.
     for rank, calls in parts if pass_.kind.is_timed and len(dict(parts)) == len(parts) else ():
         samples += [replace(sample, rank=rank) for sample in timeline.timeline_samples(calls, program)]
     calls = pd.concat([calls.assign(rank=rank) for rank, calls in parts], ignore_index=True)
     calls = calls.astype(dict.fromkeys(("kind", "name", "shape", "range"), "category"))
-    if campaign.kernels:
-        chosen = [name for name in calls["name"].unique() if campaign.kernels.fullmatch(bare_name(name))]
+    if spec.kernels:
+        chosen = [name for name in calls["name"].unique() if spec.kernels.fullmatch(bare_name(name))]
         calls = calls[(calls["kind"] != "kernel") | calls["name"].isin(chosen)]
-    return from_calls(samples, calls, campaign.calls.warmup)
+    return from_calls(samples, calls, spec.reading.warmup_calls)
 
 
 def from_calls(samples: Sequence[Sample], calls: pd.DataFrame, warmup: int, *, anew: bool = False) -> Observation:

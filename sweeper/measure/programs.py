@@ -1,62 +1,89 @@
 """Each point's programs: the one that is launched, and the one whose kernels the static pass describes."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
 
-from sweeper.build.cache import BuildCache, Built, has_device_code, kernels_in
-from sweeper.build.revisions import Revisions
-from sweeper.config.sections import Build
+from sweeper.build.cache import BuildCache
+from sweeper.build.machine_code import has_device_code, kernels_in
+from sweeper.build.sources import FileChanged, Sources
+from sweeper.build.steps import Built
+from sweeper.dependencies.watching import Watcher
 from sweeper.measure import static
 from sweeper.measure.setup import Setup
-from sweeper.model import Point
+from sweeper.specs.launch import BuildSpec, LaunchSpec, PlannedPoint
+from sweeper.specs.places import ARCH
 
-Upcoming = Callable[[], Sequence[Point]]  # the points whose builds may as well be made along with this one's
+Upcoming = Callable[[], Sequence[PlannedPoint]]  # the points whose builds may as well be made along with this one's
 _NOTHING = Built("")
 
 
 class Programs:
-    def __init__(self, revisions: Revisions, cache: BuildCache, setup: Setup) -> None:
-        self.revisions, self.cache, self.setup = revisions, cache, setup
-        self._specs, self._campaign = revisions.specs, revisions.specs.campaign
-        build = self._campaign.build
-        self._for_gpu = build if build and all(self._specs.tools(build).values()) else None
-        self._to_run = self._campaign.host_build if setup.on_host else build
+    def __init__(self, setup: Setup, sources: Sources, builds: BuildCache, watcher: Watcher) -> None:
+        self.setup = setup
+        self.builds = builds
+        self.watcher = watcher
+        self._sources = sources
         self._prebuilt: dict[str, Built] = {}
+        self._path_of = cache(lambda portable: Path(setup.folders.filled(portable)))
 
-    def runnable(self, point: Point, upcoming: Upcoming) -> Built:
-        return self._get(self._to_run, point, upcoming) if self._to_run else _NOTHING
+    def _to_run(self, spec: LaunchSpec) -> BuildSpec | None:
+        return spec.host_build if self.setup.on_host else spec.build
 
-    def compiled(self, point: Point, upcoming: Upcoming) -> Built:
-        if self._for_gpu:
-            return self._get(self._for_gpu, point, upcoming)
-        if self._to_run:
+    def _for_gpu(self, spec: LaunchSpec) -> BuildSpec | None:
+        return spec.build if self.setup.compiles_for_gpu else None
+
+    def files_of(self, spec: LaunchSpec) -> list[Path]:
+        """Return the files whose hashes are in a spec."""
+        return [self._path_of(file.path) for file in spec.files]
+
+    def require_unchanged(self, files: Sequence[Path]) -> None:
+        self._sources.require_unchanged(files)
+
+    def runnable(self, point: PlannedPoint, upcoming: Upcoming) -> Built:
+        build = self._to_run(point.spec)
+        return self._built(build, point, upcoming) if build else _NOTHING
+
+    def compiled(self, point: PlannedPoint, upcoming: Upcoming) -> Built:
+        build = self._for_gpu(point.spec)
+        if build:
+            return self._built(build, point, upcoming)
+        if self._to_run(point.spec):
             return _NOTHING
-        known = self._campaign.placeholders(point.values, arch=self.setup.arch)
-        program = self.revisions.locate(self._campaign.command.render(known)[0])
+        word = self.setup.folders.filled(point.spec.argv[0], {ARCH: self.setup.arch})
+        program = self.setup.programs.get(word, word)
         if program not in self._prebuilt:
             kernels = kernels_in(program)
-            self._specs.sources.require_unchanged(self.revisions.files(point.values))
-            self._prebuilt[program] = Built(program, kernels)
+            self.require_unchanged(self.files_of(point.spec))
+            is_on_path = bool(kernels) and Path(word).name == word  # and so not in the key
+            loaded = self.watcher.set_of_program(word, program) if is_on_path else _NOTHING.loaded
+            self._prebuilt[program] = Built(program, kernels, loaded=loaded)
         return self._prebuilt[program]
 
     @property
     def may_have_static(self) -> bool:
-        prebuilt = not self._to_run and any(map(has_device_code, self.revisions.programs.values()))
-        return bool(self._campaign.geometry or self._for_gpu or prebuilt)
+        setup = self.setup
+        return bool(
+            setup.static.geometry or setup.compiles_for_gpu or any(map(has_device_code, setup.programs.values()))
+        )
 
-    def has_kernels(self, point: Point) -> bool:
-        """As far as can be told without building."""
-        if not self._for_gpu:
+    def has_kernels(self, point: PlannedPoint) -> bool:
+        """Return whether the static pass would find any, as far as can be told without building."""
+        build = self._for_gpu(point.spec)
+        if not build:
             return bool(self.compiled(point, list).kernels)
-        built = self.cache.get(self._specs.of(self._for_gpu, point.values))
-        return bool(built.kernels) if built else "nvcc" in self._specs.tools(self._for_gpu)
+        built = self.builds.get(build)
+        return bool(built.kernels) if built else any(step[0] == "nvcc" for step in build.steps)
 
-    def _get(self, build: Build, point: Point, upcoming: Upcoming) -> Built:
-        spec = self._specs.of(build, point.values)
-        while not (built := self.cache.get(spec)):
-            self.cache.require_unchanged(spec)
-            builds = [self._to_run if each.kind.launches else self._for_gpu for each in self.setup.passes]
-            ahead = [
-                p for p in (point, *upcoming()) if not static.impossible(self._campaign, p.values, self.setup.arch)
-            ]
-            self.cache.make([spec, *(self._specs.of(each, p.values) for p in ahead for each in builds if each)])
+    def _built(self, build: BuildSpec, point: PlannedPoint, upcoming: Upcoming) -> Built:
+        setup = self.setup
+        built = self.builds.get(build)
+        while not built:
+            self.builds.require_unchanged(build)
+            ahead = [p.spec for p in (point, *upcoming()) if not static.impossible(setup.static, p.values, setup.arch)]
+            choices = [self._to_run if pass_.kind.launches else self._for_gpu for pass_ in setup.passes]
+            self.builds.make([build, *filter(None, (choose(spec) for spec in ahead for choose in choices))])
+            built = self.builds.get(build)
+        if built.loaded.changed:
+            raise FileChanged(Path(built.loaded.changed))
         return built

@@ -1,165 +1,48 @@
-"""How a machine will measure a campaign: on which devices, with which profilers, in which passes."""
+"""How a machine will measure a run's points: on which devices, with which profilers, in which passes."""
 
-import itertools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from sweeper.build.specs import BuildSpecs
-from sweeper.config.schema import Campaign
-from sweeper.errors import SweeperError, counted
-from sweeper.gpu import health
-from sweeper.gpu.architectures import DEFAULT_ARCH, known_architecture
-from sweeper.gpu.devices import Gpu, ask_driver
-from sweeper.gpu.toolkit import INSTALL_HINTS
-from sweeper.measure.options import passes_for
-from sweeper.measure.tools import (
-    AUTO,
-    Experience,
-    Tools,
-    choose_tools,
-    is_parallel,
-    named_tools,
-    usable,
-    withholds_counters,
-)
-from sweeper.model import CPU, Pass
-from sweeper.passes import PassKind, Role
-from sweeper.profilers import PROFILERS, metrics
-from sweeper.store.records import PassSet
+from sweeper.config.secrets import Secrets
+from sweeper.gpu.devices import Gpu
+from sweeper.model import Pass
+from sweeper.passes import PassKind
+from sweeper.specs.passes import PassSpec, StaticSpec
+from sweeper.specs.places import Folders
 
 
 @dataclass(frozen=True)
 class Setup:
+    name: str  # the campaign's, for a row that has no program to be named after
+    folders: Folders
+    programs: Mapping[str, str]  # where PATH leads for each program that a spec names
+    secrets: Secrets
+    timeout: float | None  # it is in no key, since a launch that ended in time is the same under any limit
+
     device: str | None  # None where a named profiler is tried although NVML shows no GPU
     arch: str
     workers: tuple[tuple[Gpu, ...], ...]  # the GPUs of each
     on_host: bool  # launches use host_build
+    compiles_for_gpu: bool  # the campaign has a `build`, and its tools are here
+
     passes: tuple[Pass, ...]
+    specs: Mapping[PassKind, PassSpec]  # of the passes that launch
+    static: StaticSpec
     blocked: frozenset[PassKind]  # wanted, but unable to run here
+
     tools: Mapping[str, str]  # where each profiler's program is
     helps: Mapping[str, str]  # and what it says that it accepts
     native_metrics: Mapping[str, tuple[str, ...]]  # the counting profiler's names for each requested metric
+    optional_metrics: Collection[str]  # those that may be missing here
     notes: tuple[str, ...]
     has_other_timer: bool  # `auto` could fall back to it
 
     @property
     def runnable(self) -> list[Pass]:
-        return [each for each in self.passes if each.kind not in self.blocked]
-
-
-def _native_metrics(campaign: Campaign, tools: Tools, chip: str | None, past: Experience) -> dict[str, tuple[str, ...]]:
-    if Role.COUNTERS not in tools or not any(kind.reads_counters for kind in campaign.passes):
-        return {}
-    return metrics.resolve(campaign, tools[Role.COUNTERS], chip, past.lacking, past.inaccessible)
-
-
-def possible_passes(campaign: Campaign) -> list[PassSet]:
-    """Every way in which some node of a cluster might complete a point."""
-    if campaign.profiler != AUTO:
-        tools = named_tools(campaign.profiler)
-        return [PassSet(None, passes_for(campaign, tools, _native_metrics(campaign, tools, None, Experience())))]
-    found = []
-    for pair in itertools.product(*([each for each in PROFILERS.values() if role in each.roles] for role in Role)):
-        tools = dict(zip(Role, pair, strict=True))
-        if withholds_counters(campaign):
-            del tools[Role.COUNTERS]
-        try:
-            found.append(
-                PassSet(None, passes_for(campaign, tools, _native_metrics(campaign, tools, None, Experience())))
-            )
-        except SweeperError:  # this one lacks a metric
-            continue
-    return [*found, PassSet(CPU, passes_for(campaign, {}, ()))]
-
-
-def arch_for(campaign: Campaign, gpus: Sequence[Gpu]) -> str:
-    return campaign.arch or (gpus[0].arch if gpus else DEFAULT_ARCH)
-
-
-def _runs_on_host(specs: BuildSpecs, gpus: Sequence[Gpu], notes: list[str], *, strict: bool) -> bool:
-    campaign = specs.campaign
-    missing = [name for name, path in specs.tools(campaign.build).items() if not path] if campaign.build else []
-    on_host = False
-    if campaign.host_build and campaign.launches:
-        no_gpu = not gpus and not (named_tools(campaign.profiler) and ask_driver())
-        on_host = bool(no_gpu or missing or not campaign.build)
-        if gpus and missing:
-            hint = INSTALL_HINTS.get(missing[0], "")
-            notes.append(f"{missing[0]} was not found, so the program runs on the host. {hint}")
-        if on_host:
-            missing = [name for name, path in specs.tools(campaign.host_build).items() if not path]
-    if missing and strict:
-        raise SweeperError(f"build: '{missing[0]}' was not found. {INSTALL_HINTS.get(missing[0], 'Put it on PATH.')}")
-    return on_host
+        return [pass_ for pass_ in self.passes if pass_.kind not in self.blocked]
 
 
 def spans_nodes() -> bool:
-    """Whether a launch may have ranks on other machines, whose GPUs are not in sight."""
+    """Return whether a launch may have ranks on other machines, whose GPUs are not in sight."""
     return os.environ.get("SLURM_JOB_NUM_NODES", "1") != "1"
-
-
-def _workers(campaign: Campaign, gpus: Sequence[Gpu], notes: list[str]) -> tuple[tuple[Gpu, ...], ...]:
-    alike, each = [gpu for gpu in gpus if gpu.model == gpus[0].model], campaign.task_gpus or campaign.most_gpus
-    if len(alike) < len(gpus):
-        notes.append(f"Only the {gpus[0].model} is used. Choose another model with CUDA_VISIBLE_DEVICES.")
-    if spans_nodes() and is_parallel(campaign):
-        return (tuple(alike),)
-    if len(alike) < each:
-        raise SweeperError(
-            f"gpus: a launch needs {each}, and this machine shows {counted(len(alike), alike[0].model)}."
-        )
-    if "CUDA_VISIBLE_DEVICES" in campaign.env:
-        raise SweeperError(
-            "env: sweeper sets CUDA_VISIBLE_DEVICES for each launch. Set it before sweeper starts instead."
-        )
-    return tuple(tuple(alike[at : at + each]) for at in range(0, len(alike) - each + 1, each))
-
-
-def choose_setup(specs: BuildSpecs, gpus: Sequence[Gpu], past: Experience, *, strict: bool = True) -> Setup:
-    """Unless `strict`, tools may be missing."""
-    campaign, notes = specs.campaign, list[str]()
-    tools, out_of_reach = named_tools(campaign.profiler), list[Role]()
-    for profiler in (each for each in tools.values() if campaign.function and not each.tells_parts):
-        raise SweeperError(
-            f"profiler: {profiler.name} cannot tell a function's points apart. Use auto, or a script and command."
-        )
-    on_host = _runs_on_host(specs, gpus, notes, strict=strict)
-    workers = _workers(campaign, gpus, notes) if gpus and not on_host else ((),)
-    gpu = workers[0][0] if workers[0] else None
-    if gpu and campaign.launches:
-        notes += health.caveats([each for gpus in workers for each in gpus])
-    if campaign.profiler == AUTO and campaign.launches and gpu:
-        tools, out_of_reach = choose_tools(campaign, gpu.model, gpu.capability, past, notes)
-    elif campaign.profiler == AUTO and campaign.launches and not notes:
-        notes.append(
-            "No GPU was found, so the program runs on the host (cpu) with no profiler, and times are wall times."
-        )
-
-    chip = getattr(known_architecture(gpu.arch if gpu else specs.arch), "chip", None)
-    native = _native_metrics(campaign, tools, chip, past)
-    if not (passes := passes_for(campaign, tools, native)):
-        asked = ", ".join(kind.name for kind in campaign.passes)
-        raise SweeperError(f"passes: none of [{asked}] can run with no profiler. Add summary.")
-    blocked = frozenset(each.kind for each in passes if each.kind.tool in out_of_reach)
-    paths = {}
-    for profiler in (tools[each.kind.tool] for each in passes if each.kind.tool and each.kind not in blocked):
-        if not profiler.find() and strict:
-            raise SweeperError(f"profiler: {profiler.name} was not found. {profiler.install_hint}")
-        paths[profiler.name] = profiler.find() or profiler.name
-    device = gpu.model if gpu else None if tools else CPU
-    helps = {name: PROFILERS[name].help_of(path) for name, path in paths.items()}
-    timers = usable(campaign, Role.TIMES, gpu.model, gpu.capability, past) if gpu and campaign.profiler == AUTO else []
-    return Setup(
-        device,
-        specs.arch,
-        workers,
-        on_host,
-        tuple(passes),
-        blocked,
-        paths,
-        helps,
-        native,
-        tuple(notes),
-        len(timers) > 1,
-    )

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from sweeper.config.schema import Campaign
 from sweeper.config.sections import Geometry
 from sweeper.config.template import Values
 from sweeper.errors import SweeperError, did_you_mean
@@ -14,6 +13,7 @@ from sweeper.gpu.resources import Resources, for_arch
 from sweeper.model import Sample
 from sweeper.profilers.names import bare_name, demangle, shape_of
 from sweeper.space.expression import Expression
+from sweeper.specs.passes import StaticSpec
 from sweeper.text.display import describe
 
 
@@ -35,23 +35,23 @@ def _shape(geometry: Geometry, values: Values) -> Shape:
     return Shape(tuple(map(size, geometry.grid)), tuple(map(size, geometry.block)), size(geometry.shared))
 
 
-def impossible(campaign: Campaign, values: Values, arch: str) -> str | None:
+def impossible(spec: StaticSpec, values: Values, arch: str) -> str | None:
     """Why no kernel at all could launch with this point's geometry. It needs no build."""
     gpu = known_architecture(arch) or replace(architecture(DEFAULT_ARCH), shared_kib=2**20)  # one newer than the table
-    shapes = (_shape(geometry, values) for geometry in campaign.geometry.values())
+    shapes = (_shape(geometry, values) for geometry in spec.geometry.values())
     return next(filter(None, (why_invalid(gpu, shape.grid, shape.block, 0, shape.shared) for shape in shapes)), None)
 
 
 def analyse(
-    campaign: Campaign, values: Values, compiled: Sequence[Resources], arch: str, sms: int | None
+    spec: StaticSpec, values: Values, compiled: Sequence[Resources], arch: str, sms: int | None
 ) -> tuple[list[Sample], str | None]:
     """The samples, and the reason if the point is invalid."""
     kernels = {demangle(kernel.kernel): kernel for kernel in for_arch(list(compiled), arch)}
     names = [bare_name(name) for name in kernels]
-    for named in campaign.geometry.keys() - {None, *names} if kernels else ():
+    for named in spec.geometry.keys() - {None, *names} if kernels else ():
         raise SweeperError(f"geometry: the program has no kernel '{named}'.{did_you_mean(str(named), names)}")
-    if campaign.kernels:
-        kernels = {name: kernel for name, kernel in kernels.items() if campaign.kernels.fullmatch(bare_name(name))}
+    if spec.kernels:
+        kernels = {name: kernel for name, kernel in kernels.items() if spec.kernels.fullmatch(bare_name(name))}
     gpu, samples = known_architecture(arch), []
     reasons: dict[str, list[str | None]] = {}
     for name, kernel in kernels.items():
@@ -68,8 +68,8 @@ def analyse(
                 found.append(Sample.single("kernel", name, metric, "B" if metric.endswith("bytes") else "", value))
         if kernel.arch.rstrip("af") != arch.rstrip("af"):
             found.append(Sample("kernel", name, "compiled_for", unit="", text=kernel.arch))
-        clear = len(set(map(bare_name, kernels))) == 1 or campaign.kernels
-        geometry = campaign.geometry.get(bare_name(name)) or (campaign.geometry.get(None) if clear else None)
+        clear = len(set(map(bare_name, kernels))) == 1 or spec.kernels
+        geometry = spec.geometry.get(bare_name(name)) or (spec.geometry.get(None) if clear else None)
         if geometry and gpu:
             shape = _shape(geometry, values)
             reason = why_invalid(gpu, shape.grid, shape.block, kernel.registers, kernel.shared + shape.shared)

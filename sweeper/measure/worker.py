@@ -11,27 +11,29 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from sweeper.build.cache import Built
 from sweeper.build.sources import FileChanged
+from sweeper.build.steps import Built
+from sweeper.dependencies.watching import Loaded, Watch, Watched
 from sweeper.errors import SweeperError
 from sweeper.gpu import health
 from sweeper.gpu.devices import Gpu, sm_count
 from sweeper.measure import static
 from sweeper.measure.command import Launch, launch_for, request_for, uses_scratch
+from sweeper.measure.hiding import without_secrets
 from sweeper.measure.judge import combined, judge
 from sweeper.measure.observers import OBSERVERS
 from sweeper.measure.observers.base import Observation, Observed, Observer
-from sweeper.measure.options import speaks_for_process
 from sweeper.measure.pace import Pace
 from sweeper.measure.profiled import collect
 from sweeper.measure.programs import Programs, Upcoming
 from sweeper.measure.setup import spans_nodes
 from sweeper.measure.trial import Blocked, Trial
-from sweeper.model import Details, Diagnosis, Pass, Point, Result, Sample, Scope, Verdict
+from sweeper.model import Details, Diagnosis, Pass, Result, Sample, Scope, Verdict, digest
 from sweeper.process.launcher import Exit, Interrupted, Launcher
 from sweeper.process.output import Output
 from sweeper.profilers import PROFILERS
-from sweeper.profilers.metrics import is_optional
+from sweeper.specs.launch import PlannedPoint
+from sweeper.store.current import SAW_CHANGE
 from sweeper.store.folder import Store, unique
 
 _JOB_VARIABLES = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "SGE_TASK_ID")
@@ -44,31 +46,61 @@ _GRACE = 1.0  # seconds by which a scheduler's signal may reach the program befo
 class Work:
     """Some passes of one point, each with its repeat; and what came of them."""
 
-    point: Point
+    point: PlannedPoint
     passes: Sequence[tuple[Pass, int]]
     warm: bool = False  # its warm-up launches have been made
     results: list[Result] = field(default_factory=list)
     seconds: float = 0.0  # spent in timed launches
-    changed: Path | None = None  # a file that no longer fits the point's revision, which stopped the work
+    changed: Path | None = None  # a file that is no longer as the run first saw it, which stopped the work
     has_region: bool = False  # its function has been seen to mark one
+
+    @property
+    def goes_on(self) -> bool:
+        return not self.changed and not (self.results and self.results[-1].ends_point)
+
+
+@dataclass(slots=True)
+class Outcome:
+    """What came of one pass of one point, before it is stored."""
+
+    launch_id: str
+    observation: Observation
+    launch: Launch | None = None  # None if nothing was launched, as after a failed build
+    started: float = field(default_factory=time.time)
+    loaded: Loaded = field(default_factory=Loaded)
+    passes_bare: bool = False  # it failed under the profiler, but then passed without
+
+
+@dataclass(frozen=True)
+class Crew:
+    """What all the workers of one run share."""
+
+    store: Store
+    programs: Programs
+    launcher: Launcher
+    trial: Trial
+    pace: Pace
 
 
 class Worker:
     shares_process = False  # whether it is worth giving it many points at once
 
-    def __init__(
-        self, store: Store, programs: Programs, launcher: Launcher, trial: Trial, pace: Pace, gpus: Sequence[Gpu]
-    ):
-        self._programs, self._launcher, self._gpus = programs, launcher, gpus
-        self._store, self._trial, self._pace = store, trial, pace
-        self._revisions, self._setup = programs.revisions, programs.setup
-        self._campaign, self._sources = programs.revisions.specs.campaign, programs.revisions.specs.sources
+    def __init__(self, crew: Crew, gpus: Sequence[Gpu], watch: Watch) -> None:
+        self._store = crew.store
+        self._programs = crew.programs
+        self._launcher = crew.launcher
+        self._trial = crew.trial
+        self._pace = crew.pace
+        self._setup = crew.programs.setup
+        self._gpus = gpus
+        self._watch = watch
         self._env = dict(os.environ)
         self._chooses_gpus = gpus and not (spans_nodes() and len(self._setup.workers) == 1)  # other nodes inherit it
-        self._logs = str(store.logs) + os.sep
-        self._scratch = store.scratch if uses_scratch(self._campaign) else None
-        self._observers = [each for each in OBSERVERS if each.is_wanted(self._campaign, gpus)]
-        self._speaks_for_process = speaks_for_process(self._setup.passes)
+        self._logs = str(crew.store.logs) + os.sep
+        self._observers = {
+            kind: [observer for observer in OBSERVERS if observer.is_wanted(spec, gpus)]
+            for kind, spec in self._setup.specs.items()
+        }
 
     def do_all(self, works: Sequence[Work], upcoming: Upcoming, finished: Callable[[Work], None]) -> None:
         for work in works:
@@ -82,147 +114,203 @@ class Worker:
                     self._measure(work, pass_, repeat, upcoming)
                 else:
                     self._analyse(work, pass_, upcoming)
-                if work.results and work.results[-1].ends_point:
+                if not work.goes_on:
                     return
         except FileChanged as change:
             work.changed = change.path
 
-    def _gpus_at(self, point: Point) -> Sequence[Gpu]:
-        return self._gpus[: self._campaign.gpus_at(point.values)] if self._chooses_gpus else self._gpus
+    def _gpus_at(self, point: PlannedPoint) -> Sequence[Gpu]:
+        return self._gpus[: point.spec.gpus] if self._chooses_gpus else self._gpus
 
-    def _program(self, built: Built, point: Point) -> Details:
+    def _scratch_for(self, point: PlannedPoint, launch_id: str) -> str:
+        return str(self._store.scratch / launch_id) if uses_scratch(point.spec) else ""
+
+    @staticmethod
+    def _program(built: Built, point: PlannedPoint) -> Details:
         """Points that agree in both hashes run the same machine code in the same way."""
-        return (
-            {"programs": {"code": [built.code], "given": [self._revisions.given(point.values)]}} if built.code else {}
-        )
+        if not built.code:
+            return {}
+        given = digest(ascii(tuple(point.spec._replace(build=None, host_build=None))))
+        return {"programs": {"code": [built.code], "given": [given]}}
 
     @cached_property
     def _sms(self) -> int | None:
-        return self._campaign.sms or (sm_count(self._gpus[0]) if self._gpus and self._campaign.geometry else None)
+        spec = self._setup.static
+        return spec.sms or (sm_count(self._gpus[0]) if self._gpus and spec.geometry else None)
 
     def _analyse(self, work: Work, pass_: Pass, upcoming: Upcoming) -> None:
-        campaign, point, arch = self._campaign, work.point, self._setup.arch
-        samples, verdict = list[Sample](), Verdict()
-        details: Details = {}
-        if not (reason := static.impossible(campaign, point.values, arch)):
+        setup = self._setup
+        point = work.point
+        samples: list[Sample] = []
+        built = Built("")
+        reason = static.impossible(setup.static, point.values, setup.arch)
+        if not reason:
             built = self._programs.compiled(point, upcoming)
-            samples, reason = static.analyse(campaign, point.values, built.kernels, arch, self._sms)
-            verdict, details = built.verdict, self._program(built, point)
-        if reason:
-            verdict = Verdict("invalid", reason)
-        elif verdict.status == "ok" and not samples and len(self._setup.passes) > 1:
-            return
-        elif verdict.status == "ok" and not samples and not campaign.geometry:
-            verdict = Verdict("failed", "no CUDA kernels were found in the program. Is cuobjdump installed?")
-        found = tuple(samples) or (Sample("process", campaign.name, None),)
-        work.results.append(Result(point, unique(), time.time(), pass_, found, 0, verdict, arch=arch, details=details))
-        self._trial.add(work.results[-1], None, passes_bare=False)
+            samples, reason = static.analyse(setup.static, point.values, built.kernels, setup.arch, self._sms)
 
-    def _has_nothing_to_count(self, pass_: Pass) -> bool:
-        return bool(pass_.metrics and not request_for(self._campaign, self._setup, pass_, "").metrics)
-
-    def _measure(self, work: Work, pass_: Pass, repeat: int, upcoming: Upcoming) -> None:
-        point, launch_id = work.point, unique()
-        built = self._programs.runnable(point, upcoming)
-        started, launch, found, passes_bare = time.time(), None, Observation((), built.verdict), False
-        if built.verdict.status == "ok" and not self._has_nothing_to_count(pass_):
-            logs, scratch = self._logs + launch_id, str(self._scratch / launch_id) if self._scratch else ""
-            launch = launch_for(self._revisions, self._setup, pass_, point.values, built.program, logs, scratch)
-            found, passes_bare = self._launch(work, pass_, launch, logs, scratch)
-        if built.code:
-            found = replace(found, details={**found.details, **self._program(built, point)})
-        self._store_result(work, pass_, repeat, launch_id, launch, found, started=started, passes_bare=passes_bare)
-
-    def _store_result(
-        self,
-        work: Work,
-        pass_: Pass,
-        repeat: int,
-        launch_id: str,
-        launch: Launch | None,
-        found: Observation,
-        *,
-        started: float | None = None,
-        passes_bare: bool = False,
-    ) -> None:
-        name, samples, names = (
-            launch.name if launch else self._campaign.name,
-            list(found.samples),
-            self._setup.native_metrics,
-        )
-        for metric in (each for each in pass_.metrics if all(sample.metric != each for sample in found.samples)):
-            problem = f"the profiler gave no value for {metric}" if names[metric] else f"{metric} cannot be read here"
-            excused = found.verdict.status != "ok" or (not names[metric] and is_optional(self._campaign, metric))
-            samples.append(Sample("process", name, metric, problem=None if excused else problem))
-        rows, gpus = tuple(samples) or (Sample("process", name, None),), self._gpus_at(work.point)
-        where = self._setup.device, ",".join(gpu.uuid for gpu in gpus) or None, gpus[0].arch if gpus else None
+        verdict = Verdict("invalid", reason) if reason else built.verdict
+        if verdict.status == "ok" and not samples:
+            if len(setup.passes) > 1:
+                return
+            if not setup.static.geometry:
+                verdict = Verdict("failed", "no CUDA kernels were found in the program. Is cuobjdump installed?")
         result = Result(
-            work.point, launch_id, started or time.time(), pass_, rows, repeat, found.verdict, *where, found.details
+            point,
+            unique(),
+            time.time(),
+            pass_,
+            tuple(samples) or (Sample("process", setup.name, None),),
+            verdict=verdict,
+            arch=setup.arch,
+            details=self._program(built, point),
+            loaded=built.loaded.set_ids,
         )
         work.results.append(result)
-        self._trial.add(result, vars(launch) if launch else None, passes_bare=passes_bare)
+        self._trial.add(result, None, passes_bare=False)
 
-    def _observers_of(self, point: Point, pass_: Pass, name: str) -> list[Observer]:
-        observed = Observed(
-            self._campaign, self._gpus_at(point), point, pass_, name, pass_.kind is self._speaks_for_process
+    def _has_nothing_to_count(self, pass_: Pass) -> bool:
+        return bool(pass_.metrics and not request_for(self._setup, pass_, "").metrics)
+
+    def _measure(self, work: Work, pass_: Pass, repeat: int, upcoming: Upcoming) -> None:
+        built = self._programs.runnable(work.point, upcoming)
+        if built.verdict.status == "ok" and not self._has_nothing_to_count(pass_):
+            outcome = self._launch(work, pass_, built)
+        else:
+            outcome = Outcome(unique(), Observation((), built.verdict))
+        if built.code or built.loaded.set_ids:
+            details = {**outcome.observation.details, **self._program(built, work.point)}
+            outcome.observation = replace(outcome.observation, details=details)
+            outcome.loaded = replace(outcome.loaded, set_ids=(*built.loaded.set_ids, *outcome.loaded.set_ids))
+        self._store_outcome(work, pass_, repeat, outcome)
+
+    def _store_outcome(self, work: Work, pass_: Pass, repeat: int, outcome: Outcome) -> None:
+        setup = self._setup
+        observation = without_secrets(outcome.observation, setup.secrets)
+        name = outcome.launch.name if outcome.launch else setup.name
+        verdict = observation.verdict
+        samples = list(observation.samples)
+        for metric in pass_.metrics:
+            if all(sample.metric != metric for sample in observation.samples):
+                samples.append(Sample("process", name, metric, problem=self._why_missing(metric, verdict)))
+        if outcome.loaded.changed:
+            verdict = replace(verdict, flags=(*verdict.flags, SAW_CHANGE))
+            work.changed = Path(outcome.loaded.changed)
+
+        gpus = self._gpus_at(work.point)
+        result = Result(
+            work.point,
+            outcome.launch_id,
+            outcome.started,
+            pass_,
+            tuple(samples) or (Sample("process", name, None),),
+            repeat,
+            verdict,
+            device=setup.device,
+            gpu_uuid=",".join(gpu.uuid for gpu in gpus) or None,
+            arch=gpus[0].arch if gpus else None,
+            details=observation.details,
+            loaded=outcome.loaded.set_ids,
         )
-        return [each(observed) for each in self._observers]
+        work.results.append(result)
+        command = outcome.launch.for_log() if outcome.launch else None
+        self._trial.add(result, command, passes_bare=outcome.passes_bare)
+
+    def _why_missing(self, metric: str, verdict: Verdict) -> str | None:
+        """Return why a counter has no value, unless that is no fault of its own."""
+        if verdict.status != "ok":
+            return None
+        if self._setup.native_metrics[metric]:
+            return f"the profiler gave no value for {metric}"
+        return None if metric in self._setup.optional_metrics else f"{metric} cannot be read here"
+
+    def _observers_of(self, point: PlannedPoint, pass_: Pass, name: str) -> list[Observer]:
+        observed = Observed(self._setup.specs[pass_.kind], self._gpus_at(point), point, pass_, name)
+        return [observer(observed) for observer in self._observers[pass_.kind]]
 
     @staticmethod
     def _together(verdict: Verdict, timed: Observation, observations: Sequence[Observation]) -> Observation:
         """`verdict` is on the launch itself. One that failed has no samples."""
-        failed, samples, details = verdict.status != "ok", list[Sample](), dict[str, Any]()
-        for each in observations if failed else (timed, *observations):
-            samples, verdict = [*samples, *each.samples], combined(verdict, each.verdict)
-            details |= each.details
-        return Observation(() if failed else samples, verdict, details)
+        has_failed = verdict.status != "ok"
+        samples: list[Sample] = []
+        details: dict[str, Any] = {}
+        for observation in observations if has_failed else (timed, *observations):
+            samples += observation.samples
+            verdict = combined(verdict, observation.verdict)
+            details |= observation.details
+        return Observation(() if has_failed else samples, verdict, details)
 
-    def _launch(self, work: Work, pass_: Pass, launch: Launch, logs: str, scratch: str) -> tuple[Observation, bool]:
-        """What came of it; and whether it failed under the profiler, but then passed without."""
-        campaign, kind = self._campaign, pass_.kind
-        with self._programs.cache.no_builds() if campaign.builds and not kind.tool else contextlib.nullcontext():
-            for _ in range(0 if work.warm else campaign.warmup):
-                self._run(work.point, pass_, launch, launch.bare, scratch)
+    def _begin_watching(
+        self, point: PlannedPoint, launch: Launch, built: Built, files: Sequence[Path], tools: Sequence[str] = ()
+    ) -> None:
+        environment = {**self._env, **launch.env} if launch.env else self._env
+        declared = set(map(str, files))
+        self._watch.begin(Watched(point.key, launch.bare, launch.cwd, environment, declared, tools, built.copy))
+
+    def _launch(self, work: Work, pass_: Pass, built: Built) -> Outcome:
+        setup = self._setup
+        point = work.point
+        kind = pass_.kind
+        launch_id = unique()
+        started = time.time()
+        logs = self._logs + launch_id
+        scratch = self._scratch_for(point, launch_id)
+        launch = launch_for(point.spec, setup, pass_, built.program, logs, scratch)
+
+        with self._programs.builds.no_builds() if built.program and not kind.tool else contextlib.nullcontext():
+            self._begin_watching(point, launch, built, self._programs.files_of(point.spec))
+            for _ in range(0 if work.warm else setup.specs[kind].warmup):
+                self._run(point, pass_, launch, scratch, is_bare=True)
             work.warm = True
             if kind.tool:
-                Path(logs).mkdir(parents=True)
-            observers = self._observers_of(work.point, pass_, launch.name)
-            ended, output = self._run(work.point, pass_, launch, launch.argv, scratch, observers)
-            observations = [each.ended() for each in observers]
+                self._launcher.begin_logs(logs)
+            observers = self._observers_of(point, pass_, launch.name)
+            ended, output = self._run(point, pass_, launch, scratch, observers)
+            observations = [observer.ended() for observer in observers]
+        loaded = self._watch.loaded()
         self._pace.ended(kind, ended.seconds)
 
-        timed, diagnosis = Observation([Sample.single("process", launch.name, "duration", "s", ended.seconds)]), None
-        details: dict[str, Any] = {}
         if kind.tool:
-            request = request_for(campaign, self._setup, pass_, logs)
-            timed, diagnosis = collect(campaign, pass_, request, ended.code, output.text, launch.name)
-            details["launches"] = {"seconds": [ended.seconds]}
-        verdict = judge(campaign, ended, output, diagnosis)
+            request = request_for(setup, pass_, logs)
+            timed, diagnosis = collect(setup.specs[kind], pass_, request, ended.code, output.text, launch.name)
+            self._launcher.finish_logs(logs)
+        else:
+            timed = Observation([Sample.single("process", launch.name, "duration", "s", ended.seconds)])
+            diagnosis = None
+        verdict = judge(setup.timeout, ended, output, diagnosis)
         passes_bare = False
         if verdict.status != "ok":
-            self._raise_unless_points_fault(pass_, ended, diagnosis, output, logs)
+            self._raise_unless_points_fault(point, pass_, ended, diagnosis, output, logs)
             if not timed.samples and self._may_be_profilers_fault(pass_, ended, diagnosis):
-                bare = self._run(work.point, pass_, launch, launch.bare, scratch)[0]
+                bare, _ = self._run(point, pass_, launch, scratch, is_bare=True)
                 passes_bare = not bare.code and not bare.timed_out
-        found = self._together(verdict, timed, observations)
-        if found.verdict.status != "ok":
-            keep_output(output, logs)
+                self._watch.loaded()  # so that what it has written is known to be no input
+
+        observation = self._together(verdict, timed, observations)
+        if kind.tool or verdict.status != "ok":  # there is then no wall time among its rows
+            observation = replace(
+                observation, details={**observation.details, "launches": {"seconds": [ended.seconds]}}
+            )
+        if observation.verdict.status != "ok":
+            self._keep_output(output, logs)
         elif scratch:
             shutil.rmtree(scratch, ignore_errors=True)
-        work.seconds += ended.seconds if kind.is_timed else 0
-        return replace(found, details={**details, **found.details}) if details else found, passes_bare
+        if kind.is_timed:
+            work.seconds += ended.seconds
+        return Outcome(launch_id, observation, launch, started, loaded, passes_bare)
 
     def _run(
         self,
-        point: Point,
+        point: PlannedPoint,
         pass_: Pass,
         launch: Launch,
-        argv: list[str],
         scratch: str,
         observers: Sequence[Observer] = (),
+        *,
+        is_bare: bool = False,
     ) -> tuple[Exit, Output]:
-        """In an empty scratch folder. Raises FileChanged unless the point's files are as planned, before and after."""
-        files, began = self._revisions.files(point.values), time.time()
+        """Run in an empty scratch folder. Raise FileChanged if a spec's file is not as planned, before or after."""
+        files = self._programs.files_of(point.spec)
+        began = time.time()
 
         def watch(marker: str) -> None:
             self._pace.running(point, pass_, began)
@@ -232,23 +320,26 @@ class Worker:
         if scratch:
             shutil.rmtree(scratch, ignore_errors=True)
             Path(scratch).mkdir(parents=True)
-        output = Output([each.printed for each in observers])
-        self._sources.require_unchanged(files)
+        output = Output([observer.printed for observer in observers])
+        argv = launch.bare if is_bare else launch.argv
+        self._programs.require_unchanged(files)
         try:
-            return self._start(point, launch, argv, output, self._campaign.timeout, watch), output
+            return self._start(point, pass_, launch, argv, output, self._setup.timeout, watch), output
         finally:
-            self._sources.require_unchanged(files)
+            self._programs.require_unchanged(files)
 
     def _start(
         self,
-        point: Point,
+        point: PlannedPoint,
+        pass_: Pass,
         launch: Launch,
         argv: list[str],
         output: Output,
         timeout: float | None,
         watch: Callable[[str], None],
     ) -> Exit:
-        env = {**self._env, **launch.env}
+        tracing = self._watch.starting(launch.programs, self._setup.tools.get(pass_.profiler, ""))
+        env = {**self._env, **launch.env, **tracing}
         if self._chooses_gpus:
             env["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.selector for gpu in self._gpus_at(point))
         try:
@@ -259,11 +350,16 @@ class Worker:
                 f"command: '{error.filename or argv[0]}' cannot start: {error.strerror}.{hint}"
             ) from None
 
+    def _keep_output(self, output: Output, logs: str) -> None:
+        Path(logs).mkdir(parents=True, exist_ok=True)
+        Path(logs, "output.txt").write_text(self._setup.secrets.hide(output.text), encoding="utf-8")
+
     def _raise_unless_points_fault(
-        self, pass_: Pass, ended: Exit, diagnosis: Diagnosis | None, output: Output, logs: str
+        self, point: PlannedPoint, pass_: Pass, ended: Exit, diagnosis: Diagnosis | None, output: Output, logs: str
     ) -> None:
+        has_prefix = bool(point.spec.prefix)
         if any(name in os.environ for name in _JOB_VARIABLES) and not ended.timed_out:
-            maybe_signalled = ended.code < 0 or ended.code > 128 or pass_.kind.tool or self._campaign.prefix.words
+            maybe_signalled = ended.code < 0 or ended.code > 128 or pass_.kind.tool or has_prefix
             if (
                 self._launcher.stop.wait(_GRACE if maybe_signalled else _GRACE / 10)
                 or -ended.code in _SCHEDULERS_SIGNALS
@@ -275,11 +371,11 @@ class Worker:
                 "Run the same command again when nvidia-smi shows it."
             )
         if diagnosis and diagnosis.scope in (Scope.REQUEST, Scope.MACHINE, Scope.COUNTERS):
-            keep_output(output, logs)
+            self._keep_output(output, logs)
             said = "\n".join(
                 path.read_text("utf-8", "replace") for path in Path(logs).iterdir() if path.suffix in _TEXT
             )
-            asked = request_for(self._campaign, self._setup, pass_, logs).metrics
+            asked = request_for(self._setup, pass_, logs).metrics
             raise Blocked(pass_, diagnosis, PROFILERS[pass_.profiler].refused_metrics(said, asked))
 
     def _may_be_profilers_fault(self, pass_: Pass, ended: Exit, diagnosis: Diagnosis | None) -> bool:
@@ -287,11 +383,6 @@ class Worker:
             return False
         if diagnosis and diagnosis.scope is Scope.EMPTY and not ended.code:  # the program may really have no kernels
             may_be_blind = PROFILERS[pass_.profiler].may_miss_kernels and self._setup.has_other_timer
-            if not may_be_blind or self._campaign.kernels:
+            if not may_be_blind or self._setup.specs[pass_.kind].kernels:
                 return False
         return self._trial.wants_bare_launch(pass_.kind)
-
-
-def keep_output(output: Output, logs: str) -> None:
-    Path(logs).mkdir(parents=True, exist_ok=True)
-    Path(logs, "output.txt").write_text(output.text, encoding="utf-8")

@@ -5,7 +5,7 @@ import itertools
 from sweeper.config.schema import Campaign
 from sweeper.config.template import Template
 from sweeper.model import Goal, Value, value_of
-from sweeper.profilers import metrics
+from sweeper.planning import metrics
 
 
 def goal_of(campaign: Campaign) -> Goal:
@@ -24,6 +24,7 @@ def goal_of(campaign: Campaign) -> Goal:
         _scales_with(campaign),
         campaign.calls.warmup,
         dict(others),
+        {name: direction == "higher" for name, direction in campaign.better.items()},
     )
 
 

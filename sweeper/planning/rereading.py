@@ -1,184 +1,199 @@
-"""Reads stored launches again, so that a change to `capture`, `check`, `fail_if` or `calls.warmup` costs no launch."""
+"""Reads stored launches again, so that a change to a capture, a check or the warm-up costs no launch."""
 
-import json
 import logging
-from collections.abc import Iterator
-from dataclasses import fields, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import pandas as pd
 
-from sweeper.config.schema import Campaign
 from sweeper.errors import counted
-from sweeper.frames import without_categories
+from sweeper.frames import is_among, positions_in, without_categories
 from sweeper.measure.judge import combined
-from sweeper.measure.observers.base import Observation, Observed
+from sweeper.measure.observers.base import Observation
 from sweeper.measure.observers.captures import observation
-from sweeper.measure.options import OF_CALLS, launch_alike, speaks_for_process
-from sweeper.measure.printed import MISSING, Matches
+from sweeper.measure.printed import MISSING, matches_in_kept
 from sweeper.measure.profiled import from_calls
-from sweeper.model import LINE, Point, Result, Sample, Verdict
-from sweeper.planning.invocation import Invocation, Plan
-from sweeper.process.output import GAP
+from sweeper.model import Pass, Point, Result, Sample, Verdict, digest
+from sweeper.passes import KINDS
+from sweeper.planning import outside
+from sweeper.planning.invocation import Invocation
+from sweeper.planning.points import Plan
 from sweeper.profilers import timeline
-from sweeper.profilers.vocabulary import OF_TIMELINE
-from sweeper.store import details
-from sweeper.store.folder import unique
-from sweeper.store.records import Run
-from sweeper.store.stored import current_for
-from sweeper.store.writer import Writer
+from sweeper.specs.passes import SETTINGS_OF_CALLS, ReadingSpec, as_options
+from sweeper.store import details, results
+from sweeper.store.current import DECIMALS, Current
+from sweeper.store.entries import LATER_READING, Stored, settings_in
+from sweeper.store.folder import Store
+from sweeper.store.readings import RETIMED
+from sweeper.store.runs import Run
 
 log = logging.getLogger("sweeper")
 
 _AT_ONCE = 200  # launches, whose output and calls are held in memory
-_SAMPLE = [field.name for field in fields(Sample) if field.name not in ("device", "problem")]
+_SAMPLE_COLUMNS = [field.name for field in fields(Sample) if field.name not in ("device", "problem")]
+_FLAGS_WITH_MESSAGE = {"incomplete", "no_energy"}
 
 
-def after_changed_keys(invocation: Invocation, run: Run, plan: Plan) -> None:
-    earlier = {pair for each in invocation.store.runs for pair in each.options.items()} - set(run.options.items())
-    alike = [(name, options) for name, options in earlier if launch_alike(options, run.options[name])]
-    if not alike:
-        return
-    rows = current_for(invocation.store, run, plan.revision_by_id)
-    rows = rows[pd.MultiIndex.from_frame(rows[["pass_name", "options"]]).isin(alike)]
-    if count := _read_again(invocation, run, plan, rows, {}):
-        log.info(
-            f"Read the kept output and calls of {counted(count, 'launch', 'launches')} again, for the changed keys."
+@dataclass(frozen=True)
+class _Left:
+    """What a launch left, to be read."""
+
+    entry: Mapping[str, Any]
+    output: Mapping[str, Any] | None
+    calls: pd.DataFrame | None
+    kernels: Sequence[Sample]
+
+
+def read_again(
+    stored: Stored,
+    plan: Plan,
+    launches: pd.DataFrame,
+    options: Sequence[str],
+    decimals: Mapping[str, str] | None = None,
+) -> list[Result]:
+    """Return a later reading of each launch that has left enough. `options` say for each how it is to be read."""
+    wanted = dict(zip(launches["launch_id"], options, strict=True))
+    specs = {text: ReadingSpec.from_settings(settings_in(text)) for text in set(options)}
+    points = plan.where(is_among(plan.id_column, launches["point_id"]))
+    values = dict(zip(points.ids, points.columns.values(), strict=True))
+    is_retimed = [_calls_differ(own, asked) for own, asked in zip(launches["options"], options, strict=True)]
+
+    readings = []
+    for left in _what_is_left(stored, launches.assign(is_retimed=is_retimed)):
+        asked = wanted[left.entry["launch_id"]]
+        point = Point(values[left.entry["point_id"]], left.entry["point_id"], left.entry["revision"])
+        read = _read(left, specs[asked], point, decimals or {})
+        if read:
+            marks = {LATER_READING: True, RETIMED: left.entry["is_retimed"], DECIMALS: decimals}
+            readings.append(_as_result(left.entry, point, as_options({**settings_in(asked), **marks}), read))
+    return readings
+
+
+def _calls_differ(options: str, other: str) -> bool:
+    return any(settings_in(options).get(name) != settings_in(other).get(name) for name in SETTINGS_OF_CALLS)
+
+
+def _as_records(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    frame = without_categories(frame)
+    return list(frame.astype(object).where(frame.notna(), None).to_dict("records"))
+
+
+def _what_is_left(stored: Stored, launches: pd.DataFrame) -> Iterator[_Left]:
+    retimed = launches[launches["is_retimed"]]
+    kernel_rows = stored.rows[stored.rows_of(retimed) & (stored.rows["kind"] == "kernel")]
+    for start in range(0, len(launches), _AT_ONCE):
+        batch = launches[start : start + _AT_ONCE]
+        outputs = details.read(stored.store, "output", batch["launch_id"]).set_index("launch_id").to_dict("index")
+        with_calls = batch.loc[batch["is_retimed"], "launch_id"]
+        calls = (
+            dict(iter(details.read(stored.store, "calls", with_calls).groupby("launch_id"))) if len(with_calls) else {}
         )
+        kernels: dict[str, list[Sample]] = {}
+        for row in _as_records(kernel_rows[is_among(kernel_rows["launch_id"], with_calls)]):
+            kernels.setdefault(row["launch_id"], []).append(Sample(**{name: row[name] for name in _SAMPLE_COLUMNS}))
+        for entry in _as_records(batch):
+            launch_id = entry["launch_id"]
+            yield _Left(entry, outputs.get(launch_id), calls.get(launch_id), kernels.get(launch_id, []))
 
 
-def settle_decimal_marks(invocation: Invocation, run: Run, plan: Plan, rows: pd.DataFrame) -> int:
-    """1,234 is read as thousands, until another launch prints 0,987. Returns how many launches were corrected."""
-    noted = details.read(invocation.store, "decimals", rows["launch_id"].unique())
+def _read(left: _Left, spec: ReadingSpec, point: Point, decimals: Mapping[str, str]) -> Observation | None:
+    """Return what a launch gives by a spec, or None if it has not left enough to tell."""
+    entry = left.entry
+    flags = tuple(flag for flag in (entry["flags"] or "").split(",") if flag not in ("", MISSING))
+    timed = Observation()
+    if entry["is_retimed"]:
+        if left.calls is None or timeline.CAPPED in flags:
+            return None
+        timed = from_calls(
+            left.kernels, left.calls.assign(device=None, arch=entry["arch"]), spec.warmup_calls, anew=True
+        )
+        flags = tuple(flag for flag in flags if flag != timeline.SLOW_FIRST)
+
+    printed = Observation()
+    if spec.reads_output:
+        matches = matches_in_kept(spec, left.output["text"], left.output["left_out"]) if left.output else None
+        if not left.output or not matches:
+            return None
+        printed = observation(matches, spec, point.values, left.output["program"], decimals)
+
+    has_own_message = entry["status"] == "ok" and _FLAGS_WITH_MESSAGE.intersection(flags)
+    of_launch = Verdict("ok", entry["message"] if has_own_message else None, flags)
+    verdict = combined(combined(of_launch, timed.verdict), printed.verdict)
+    return Observation([*timed.samples, *printed.samples], verdict, printed.details)
+
+
+def _as_result(entry: Mapping[str, Any], point: Point, options: str, read: Observation) -> Result:
+    return Result(
+        point,
+        entry["launch_id"],
+        entry["started"].timestamp(),
+        Pass(KINDS[entry["pass_name"]], entry["profiler"], options),
+        tuple(read.samples),
+        entry["repeat"],
+        read.verdict,
+        device=entry["device"],
+        gpu_uuid=entry["gpu_uuid"],
+        arch=entry["arch"],
+        details=read.details,
+    )
+
+
+def _reading_id(launch_id: str, options: str) -> str:
+    """Return what a later reading's rows go by in the side tables."""
+    return f"{launch_id}-{digest(options, length=8)}"
+
+
+def store_readings(store: Store, run: Run, readings: Sequence[Result]) -> None:
+    if readings:
+        with_own_ids = [replace(read, launch_id=_reading_id(read.launch_id, read.pass_.options)) for read in readings]
+        details.write(store, details.as_tables(with_own_ids))
+        results.write(store, run.layout, results.as_table(readings, run.run_id, run.layout))
+
+
+def settle_decimal_marks(invocation: Invocation, current: Current, plan: Plan) -> bool:
+    """Read 1,234 again, as it was taken for thousands before another launch printed 0,987. Return whether any was."""
+    if not (current.store.details / "decimals").exists():
+        return False
+    run = replace(current.run, layout=current.store.layout)
+    entries = current.live_entries
+    if run.budget:  # the plan lacks the points that the search has chosen since
+        plan, _ = outside.stored_points(invocation, current, entries["point_id"].unique().tolist())
+    entries = entries[is_among(entries["point_id"], plan.ids) & (entries["part"] == len(current.parts) - 1)]
+    reading_ids = entries["launch_id"].astype(object)
+    later = entries[entries["is_later"]]
+    reading_ids.loc[later.index] = list(map(_reading_id, later["launch_id"], later["options"]))
+    noted = details.read(current.store, "decimals", reading_ids)
+    if noted.empty:
+        return False
+
     shown = noted.groupby("capture")["shown"].agg(lambda marks: "".join(sorted(set(marks.dropna()))))
-    guesses = noted[noted["guessed"].notna()].assign(mark=lambda each: each["capture"].map(shown))
-    wrong = rows[rows["launch_id"].isin(guesses.loc[guesses["mark"] == ",", "launch_id"])]
-    wrong = wrong[wrong["options"].isin(run.options.values())]
+    guesses = noted[noted["guessed"].notna()].assign(mark=lambda table: table["capture"].map(shown))
+    misread = entries[reading_ids.isin(guesses.loc[guesses["mark"] == ",", "launch_id"])]
     commas = dict.fromkeys(shown.index[shown == ","], ",")
-    if len(wrong) and (count := _read_again(invocation, run, plan, wrong, commas)):
-        log.info(
-            f"The program prints decimal commas, so the output of {counted(count, 'launch', 'launches')} was read "
-            "again."
-        )
-        return count
-    unsettled = [each for each in guesses.itertuples() if "," in each.mark or ("," in each.guessed and not each.mark)]
-    for name, printed in {each.capture: each.guessed for each in unsettled}.items():
+    asked = {pass_.name: pass_.options for way in reversed(run.pass_sets) for pass_ in way.passes}
+    misread = misread[is_among(misread["pass_name"], asked)]
+    everything = current.stored.entries[~current.stored.entries["is_later"]]
+    launches = everything.iloc[positions_in(misread["launch_id"], everything["launch_id"])]
+    readings = read_again(current.stored, plan, launches, [asked[name] for name in misread["pass_name"]], commas)
+    known = (
+        set(zip(current.stored.entries["launch_id"], current.stored.entries["options"], strict=True))
+        if readings
+        else set()
+    )
+    readings = [read for read in readings if (read.launch_id, read.pass_.options) not in known]
+    if readings:
+        store_readings(current.store, run, readings)
+        count = counted(len(readings), "launch", "launches")
+        log.info(f"The program prints decimal commas, so the output of {count} was read again.")
+        return True
+
+    unsettled = [
+        guess for guess in guesses.itertuples() if "," in guess.mark or ("," in guess.guessed and not guess.mark)
+    ]
+    for name, printed in {guess.capture: guess.guessed for guess in unsettled}.items():
         log.warning(
             f"{name} was printed as {printed}, which is read as {printed.replace(',', '')}. To settle it, add "
             f"capture.{name}.decimal=comma or capture.{name}.decimal=point."
         )
-    return 0
-
-
-def _read_again(invocation: Invocation, run: Run, plan: Plan, rows: pd.DataFrame, decimals: dict[str, str]) -> int:
-    """Each launch is stored anew, as a later attempt."""
-    points = {
-        point.id: point
-        for point in invocation.points(plan.take(pd.Index(plan.ids).isin(rows["point_id"]).nonzero()[0]))
-    }
-    rows, count = without_categories(rows[rows["point_id"].isin(points)]), 0
-    with Writer(invocation.store, run) as writer:
-        for own, kept in _launches(invocation, rows):
-            if result := _anew(invocation.campaign, run, points[own[0]["point_id"]], own, kept, decimals):
-                writer.add(result)
-                invocation.store.share_logs(own[0]["launch_id"], result.launch_id)
-                count += 1
-    return count
-
-
-def _launches(invocation: Invocation, rows: pd.DataFrame) -> Iterator[tuple[list[dict[str, Any]], dict[str, Any]]]:
-    """The rows and the details of those whose output is kept."""
-    ids = rows["launch_id"].unique()
-    programs = details.read(invocation.store, "programs", ids)
-    for start in range(0, len(ids), _AT_ONCE):
-        output, times = (
-            details.read(invocation.store, k, ids[start : start + _AT_ONCE]) for k in ("output", "launches")
-        )
-        some, by_launch = rows[rows["launch_id"].isin(output["launch_id"])], dict[str, list[dict[str, Any]]]()
-        for row in some.astype(object).where(some.notna(), None).to_dict("records"):
-            by_launch.setdefault(row["launch_id"], []).append(row)
-        calls = details.read(invocation.store, "calls", output["launch_id"])
-        places = calls.groupby("launch_id").indices
-        for kept in output.merge(times, how="left").merge(programs, how="left").to_dict("records"):
-            own = calls.iloc[places[kept["launch_id"]]] if kept["launch_id"] in places else None
-            yield by_launch[kept["launch_id"]], kept | {"calls": own}
-
-
-def _matches(campaign: Campaign, text: str, left_out: int) -> Matches | None:
-    """None if what was left out of a long output might change the answer."""
-    text, matches = text.replace("\r\n", "\n"), Matches(campaign)
-    if not left_out:
-        matches.search(text)
-        return matches
-    head, tail = GAP.split(text, 1)
-    head, tail = head.rpartition("\n")[0], tail.partition("\n")[2]
-    ends = {"first": head, "last": tail, "text": tail}
-    captures = campaign.capture.values()
-    if campaign.fail_if or any(c.name_group or not c.pattern.search(ends.get(c.take, "")) for c in captures):
-        return None
-    matches.search(head)
-    matches.search(tail)
-    return matches
-
-
-def _anew(
-    campaign: Campaign,
-    run: Run,
-    point: Point,
-    rows: list[dict[str, Any]],
-    kept: dict[str, Any],
-    decimals: dict[str, str],
-) -> Result | None:
-    first = next((row for row in rows if row["status"] == "ok"), rows[0])
-    wanted = [
-        (pass_, each.passes)
-        for each in run.pass_sets
-        for pass_ in each.passes
-        if (pass_.name, pass_.profiler) == (first["pass_name"], first["profiler"])
-    ]
-    if not wanted or not (matches := _matches(campaign, kept["text"], kept["left_out"])):
-        return None
-    pass_, passes = wanted[0]
-    observed = Observed(campaign, (), point, pass_, kept["program"], pass_.kind is speaks_for_process(passes))
-    found = observation(matches, observed, decimals)
-    flags = tuple(flag for flag in (first["flags"] or "").split(",") if flag not in ("", MISSING))
-    samples = [
-        Sample(**{name: row[name] for name in _SAMPLE}, problem=row["message"] if row["status"] == "failed" else None)
-        for row in rows
-        if not _is_captured(row) or row["metric"] in campaign.observed_metrics
-    ]
-    timed = Observation(samples, details={} if kept["calls"] is None else {"calls": kept["calls"]})
-    if any(json.loads(first["options"]).get(key) != json.loads(pass_.options).get(key) for key in OF_CALLS):
-        if kept["calls"] is None or timeline.CAPPED in flags or first["status"] not in ("ok", "wrong"):
-            return None
-        timed = from_calls(
-            samples, kept["calls"].assign(device=None, arch=first["arch"]), campaign.calls.warmup, anew=True
-        )
-        samples, flags = list(timed.samples), tuple(flag for flag in flags if flag != timeline.SLOW_FIRST)
-    if first["status"] in ("ok", "wrong"):
-        before = combined(
-            Verdict("ok", first["message"] if {"incomplete", "no_energy"} & {*flags} else None, flags), timed.verdict
-        )
-        verdict, samples = combined(before, found.verdict), [*samples, *found.samples]
-    else:
-        verdict = Verdict(first["status"], first["message"], flags)
-    side_tables = {
-        "output": {name: [kept[name]] for name in ("program", "text", "left_out")},
-        **found.details,
-        **timed.details,
-    }
-    for kind, columns in {"launches": ["seconds"], "programs": ["code", "given"]}.items():
-        if pd.notna(kept[columns[0]]):
-            side_tables[kind] = {name: [kept[name]] for name in columns}
-    result = Result(point, unique(), first["started"].timestamp(), pass_, tuple(samples), first["repeat"], verdict)
-    later = 2e-6 if first["run_id"] == run.run_id else 0  # within a run, the later start is the later attempt
-    where = {name: first[name] for name in ("device", "gpu_uuid", "arch")}
-    return replace(result, started=result.started + later, details=side_tables, **where)
-
-
-def _is_captured(row: dict[str, Any]) -> bool:
-    has_value = row["mean"] is not None or row["text"] is not None
-    return bool(
-        row["kind"] == LINE
-        or (row["kind"] == "process" and row["metric"] not in ("duration", *OF_TIMELINE) and has_value)
-    )
+    return False

@@ -14,16 +14,16 @@ from sweeper.analysis.pivot import pivot
 from sweeper.analysis.table import Table
 from sweeper.config.schema import Campaign
 from sweeper.measure.setup import Setup
-from sweeper.model import IMPORTED, NO_PROFILER, Result
+from sweeper.model import NO_PROFILER, Result
 from sweeper.store import results
-from sweeper.store.records import Run
+from sweeper.store.runs import Run
 
 _HELD = 10_000  # results, after which they are turned into rows, which take less memory
 
 
 class Scores:
     def __init__(self, run: Run, stored: pd.DataFrame, setup: Setup, campaign: Campaign) -> None:
-        """`stored` are the store's current rows."""
+        """`stored` are the rows that count."""
         assert run.goal
         self._run, self._goal, self._needs = (
             run,
@@ -40,7 +40,7 @@ class Scores:
         rows, setup = self._stored, self._setup
         here = rows["profiler"].isin([NO_PROFILER, *(each.profiler for each in setup.passes)])
         here &= (rows["device"] == setup.device) | rows["device"].isna() | (not setup.device)
-        relevant = self._relevant(rows[here & (rows["revision"] != IMPORTED)])
+        relevant = self._relevant(rows[here])
         return pa.Table.from_pandas(relevant, preserve_index=False).cast(self._run.layout.schema)
 
     def _relevant(self, rows: pd.DataFrame) -> pd.DataFrame:
@@ -62,7 +62,7 @@ class Scores:
         if self._known is None or self._changed:
             self._add_rows()
             rows = self._rows.to_pandas(strings_to_categorical=True)
-            table = pivot(rows, list(self._run.layout.parameters), self._goal, ranked=False)
+            table = pivot(rows, list(self._run.layout.parameters), self._goal)
             self._known = self._of(table)
             self._changed.clear()
         return self._known

@@ -9,19 +9,17 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sweeper.config.schema import Campaign
-from sweeper.frames import without_categories
 from sweeper.measure.worker import Work
-from sweeper.model import Point
-from sweeper.planning.earlier import earlier_ranks
-from sweeper.planning.invocation import Invocation, Plan
-from sweeper.planning.planner import PendingLaunches, Planner
-from sweeper.profilers.metrics import of_process
+from sweeper.planning.guidance import earlier_ranks
+from sweeper.planning.metrics import of_process
+from sweeper.planning.planner import Ledger, PendingLaunches
+from sweeper.planning.points import OUTSIDE
 from sweeper.profilers.vocabulary import WITHOUT_COUNTERS
 from sweeper.space.pareto import on_front
 from sweeper.space.space import Indices
 from sweeper.space.strategies import STRATEGIES, whose_turn
-from sweeper.store import results
-from sweeper.store.layout import column_of
+from sweeper.specs.launch import PlannedPoint
+from sweeper.store.record import Role
 
 _AT_ONCE = 4  # points of a function that are chosen together, to share a process
 FINALISTS = 3  # for each problem, the points that get the metrics pass
@@ -38,15 +36,10 @@ def problems_of(campaign: Campaign) -> list[Indices]:
     return list(pd.DataFrame(keys).groupby(list(keys), sort=False).indices.values())
 
 
-def searched_before(invocation: Invocation) -> Plan:
-    """The stored points that lie in the space, in the order in which they were measured."""
-    if not invocation.store.runs:
-        return invocation.plan(np.arange(0))
-    columns = {column_of(name): name for name in invocation.layout.parameters}
-    rows = results.read(invocation.store, [*columns, "point_id", "started"]).sort_values("started")
-    seen = without_categories(rows.drop_duplicates("point_id"))[list(columns)].rename(columns=columns)
-    located = invocation.campaign.space.locate(seen.to_dict("records") if columns else [{}] * len(seen))
-    return invocation.plan(np.array(located, dtype=np.int64))
+def budget_of(campaign: Campaign) -> int | None:
+    """Return how many points a search measures, over all its problems."""
+    search = campaign.search
+    return sum(min(search.budget, len(members)) for members in problems_of(campaign)) if search else None
 
 
 @dataclass
@@ -55,104 +48,111 @@ class _Problem:
     spent: int = 0
 
 
-class Search(Planner):
-    def start(self) -> None:
-        campaign, search = self.campaign, self.campaign.search
+class Search:
+    def __init__(self, ledger: Ledger) -> None:
+        campaign = ledger.campaign
+        search = campaign.search
         assert search
-        kinds = self.stored.states.keys()
-        cheap = any(kind.is_timed for kind in kinds) and campaign.objective_needs <= {
-            *WITHOUT_COUNTERS,
-            *of_process(campaign),
-        }
-        self._for_finalists = {kind for kind in kinds if cheap and not kind.is_essential}
-        self._ready: deque[PendingLaunches] = deque()
-        self._open: dict[str, tuple[int, PendingLaunches]] = {}
-        self._finalists: dict[str, PendingLaunches] | None = None
-        members, space = problems_of(campaign), campaign.space
-        self._problems = [_Problem(min(search.budget, len(each))) for each in members]
+        self._ledger = ledger
+        kinds = ledger.stored.states.keys()
+        needs_no_counters = campaign.objective_needs <= {*WITHOUT_COUNTERS, *of_process(campaign)}
+        can_wait = needs_no_counters and any(kind.is_timed for kind in kinds)
+        self._for_finalists = {kind for kind in kinds if can_wait and not kind.is_essential}
+
+        space = campaign.space
+        members = problems_of(campaign)
+        self._problems = [_Problem(min(search.budget, len(indices))) for indices in members]
         self._problem_of = np.zeros(len(space), dtype=np.int64)
-        for number, each in enumerate(members):
-            self._problem_of[each] = number
+        for number, indices in enumerate(members):
+            self._problem_of[indices] = number
         axes = [(space.parameters[name], at) for name, at in space.positions(np.arange(len(space))).items()]
         self._strategy = STRATEGIES[search.strategy](
             axes, len(space), search.seed, self._problem_of, earlier_ranks(campaign)
         )
+
+        self.chosen: list[int] = []  # by their indices in the space
+        self._ready: deque[PendingLaunches] = deque()
+        self._open: dict[str, tuple[int, PendingLaunches]] = {}
         self._finished: dict[int, PendingLaunches] = {}
-        begun = np.flatnonzero(
-            np.any([slots.any(axis=1) for slots in self.stored.states.values()], axis=0) | campaign.retry
-        )
-        for index, pending in zip(self.plan.indices[begun], self.resumed(begun), strict=True):
-            self._resume(int(index), pending)
+        indices = ledger.plan.indices.tolist()
+        self._position_in_plan = {index: position for position, index in enumerate(indices) if index != OUTSIDE}
+        for index in ledger.plan.indices[ledger.assignment.has_role(Role.PLANNED)].tolist():
+            self._strategy.claim(index)
+            self._begin(index)
         unspent = sum(max(0, problem.budget - problem.spent) for problem in self._problems)
-        self.progress.total = len(self._ready) + unspent * campaign.repeats.min
+        ledger.progress.total += len(self._ready) + unspent * campaign.repeats.min
 
-    def _resume(self, index: int, pending: PendingLaunches) -> None:
-        if pending.point.id in self.scores.all().index:  # a program with no kernels leaves no static rows
-            pending.missing |= {kind: [] for kind in pending.missing if not kind.launches}
-        self._strategy.claim(index)
-        self._begin(index, pending)
-
-    def _begin(self, index: int, pending: PendingLaunches) -> None:
+    def _begin(self, index: int) -> None:
+        """Take a point into the search. What is stored of it is not launched again."""
+        ledger = self._ledger
+        if index in self._position_in_plan:
+            (pending,) = ledger.resumed(np.array([self._position_in_plan[index]]))
+            if pending.point.id in ledger.scores.all().index:  # a program with no kernels leaves no static rows
+                pending.missing |= {kind: [] for kind in pending.missing if not kind.launches}
+        else:
+            pending = ledger.unmeasured(index)
+        self.chosen.append(index)
         self._problems[self._problem_of[index]].spent += 1
         self._open[pending.point.id] = index, pending
         self._continue(pending)
 
     def _continue(self, pending: PendingLaunches) -> None:
-        if self.next_work(pending, self._for_finalists):
+        if self._ledger.next_work(pending, self._for_finalists):
             self._ready.append(pending)
         else:
-            self._finished[self._open.pop(pending.point.id)[0]] = pending
-
-    def in_one_process(self, workers: int) -> int:
-        return _AT_ONCE
+            index, _ = self._open.pop(pending.point.id)
+            self._finished[index] = pending
 
     def _costs(self) -> NDArray[np.float64]:
-        return self.scores.costs([pending.point.id for pending in self._finished.values()])
+        return self._ledger.scores.costs([pending.point.id for pending in self._finished.values()])
 
-    def _best(self) -> list[PendingLaunches]:
-        """A few of each problem, those on its Pareto front first."""
-        costs, indices, best = self._costs(), np.array(list(self._finished), dtype=np.int64), []
+    def best(self) -> list[PendingLaunches]:
+        """Return a few points of each problem, those on its Pareto front first."""
+        costs = self._costs()
+        indices = np.array(list(self._finished), dtype=np.int64)
+        best = []
         for problem in np.unique(self._problem_of[indices]):
-            own = np.flatnonzero((self._problem_of[indices] == problem) & np.isfinite(costs).all(axis=1))
-            order = np.lexsort((costs[own, 0], ~on_front(costs[own])))
-            best += [self._finished[index] for index in indices[own[order[:FINALISTS]]]]
+            rivals = np.flatnonzero((self._problem_of[indices] == problem) & np.isfinite(costs).all(axis=1))
+            order = np.lexsort((costs[rivals, 0], ~on_front(costs[rivals])))
+            best += [self._finished[index] for index in indices[rivals[order[:FINALISTS]]]]
         return best
 
-    def _choose(self) -> None:
-        while not self._ready and (spent := {at: p.spent for at, p in enumerate(self._problems) if p.spent < p.budget}):
-            # Each is told again: a later result may show that a quick point had skipped a kernel.
-            if self._strategy.learns and self._finished:
-                for told, costs in zip(self._finished, self._costs(), strict=True):
-                    self._strategy.tell(told, None if np.isnan(costs).any() else costs)
-            if (index := self._strategy.ask(turn := whose_turn(spent))) is None:
-                self._problems[turn].budget = 0
-            else:
-                self._begin(index, self.unmeasured(index))
+    def _choose(self) -> bool:
+        """Take one more point into the search. Return false if every problem's budget is spent."""
+        spent = {
+            number: problem.spent for number, problem in enumerate(self._problems) if problem.spent < problem.budget
+        }
+        if not spent:
+            return False
+        # Each is told again: a later result may show that a quick point had skipped a kernel.
+        if self._strategy.learns and self._finished:
+            for index, costs in zip(self._finished, self._costs(), strict=True):
+                self._strategy.tell(index, None if np.isnan(costs).any() else costs)
+        turn = whose_turn(spent)
+        chosen = self._strategy.ask(turn)
+        if chosen is None:
+            self._problems[turn].budget = 0
+        else:
+            self._begin(chosen)
+        return True
 
     def take(self) -> Work | None:
-        if not self._ready and self._finalists is None:
-            self._choose()
-            if not self._open:
-                best = self._best()
-                self._finalists = {pending.point.id: pending for pending in best}
-                self._ready.extend(filter(self.next_work, best))
-                self.progress.total += len(self._ready)
-        while self._ready:
-            pending = self._ready.popleft()
-            if work := self.next_work(pending, self._for_finalists if self._finalists is None else ()):
-                return work
-            if self._finalists is None:
+        while self._ready or self._choose():
+            if self._ready:
+                pending = self._ready.popleft()
+                work = self._ledger.next_work(pending, self._for_finalists)
+                if work:
+                    return work
                 self._continue(pending)
-                return self.take()
         return None
 
     def finish(self, work: Work) -> None:
-        if self._finalists is None:
-            pending = self._open[work.point.id][1]
-            self.record(pending, work)
-            self._continue(pending)
-        else:
-            self.record(self._finalists[work.point.id], work)
+        _, pending = self._open[work.point.id]
+        self._ledger.record(pending, work)
+        self._continue(pending)
 
-    def upcoming(self) -> Sequence[Point]:
+    def upcoming(self) -> Sequence[PlannedPoint]:
         return [pending.point for pending in self._ready]
+
+    def in_one_process(self, workers: int) -> int:
+        return _AT_ONCE

@@ -1,5 +1,6 @@
 """The planner for a whole plan: rounds in a seeded random order, so that drift favours no point."""
 
+import math
 import random
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -7,37 +8,44 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from sweeper.measure.worker import Work
-from sweeper.model import Point
 from sweeper.passes import STATIC
-from sweeper.planning.planner import PendingLaunches, Planner
+from sweeper.planning.planner import MOST_IN_ONE_PROCESS, Ledger, PendingLaunches
 from sweeper.space.space import Indices
+from sweeper.specs.launch import PlannedPoint
+from sweeper.store.record import Role
 
-_AHEAD = 512
+_AHEAD = 512  # points whose specs are made at once, since a plan may hold millions
 
 
-class Sweep(Planner):
-    def start(self) -> None:
-        stored, repeats = self.stored, self.campaign.repeats
-        self._pending = stored.pending(without=self.skipped)
-        due = ~stored.ended if repeats.max > repeats.min else self._pending
-        if STATIC in stored.states and STATIC not in self.skipped:
+class Sweep:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._campaign = ledger.campaign
+        stored = ledger.stored
+        is_planned = ledger.assignment.has_role(Role.PLANNED)
+        self._planned = int(is_planned.sum())
+        self._is_unfinished = stored.pending(without=ledger.skipped) & is_planned
+
+        repeats = self._campaign.repeats
+        due = ~stored.ended if repeats.max > repeats.min else self._is_unfinished
+        if STATIC in stored.states and STATIC not in ledger.skipped:
             due = due | (stored.lacking(STATIC) > 0)
-        order = np.random.default_rng(self.campaign.seed).permutation(np.flatnonzero(due))
+        order = np.random.default_rng(self._campaign.seed).permutation(np.flatnonzero(due & is_planned))
         self._first_round = self._in_batches(order)
         self._round: deque[PendingLaunches] = deque()
         self._next_round: list[PendingLaunches] = []
         self._in_flight: dict[str, PendingLaunches] = {}
-        self._random = random.Random(self.campaign.seed)
-        timed = [stored.lacking(kind) for kind in stored.states if kind.is_timed]
-        self.progress.total = int(np.max([self._pending, *timed], axis=0).sum())
+        self._random = random.Random(self._campaign.seed)
+        lacking_repeats = [stored.lacking(kind) * is_planned for kind in stored.states if kind.is_timed]
+        ledger.progress.total += int(np.max([self._is_unfinished, *lacking_repeats], axis=0).sum())
 
     def _in_batches(self, order: Indices) -> Iterator[list[PendingLaunches]]:
-        """Since a plan may hold millions."""
         for start in range(0, len(order), _AHEAD):
-            batch = self.resumed(at := order[start : start + _AHEAD])
-            for pending, unfinished in zip(batch, self._pending[at], strict=True):
-                only_static = not unfinished and pending.missing.get(STATIC) and not self.campaign.geometry
-                if only_static and not self.programs.has_kernels(pending.point):
+            positions = order[start : start + _AHEAD]
+            batch = self._ledger.resumed(positions)
+            for pending, is_unfinished in zip(batch, self._is_unfinished[positions], strict=True):
+                lacks_only_static = not is_unfinished and pending.missing.get(STATIC) and not self._campaign.geometry
+                if lacks_only_static and not self._ledger.programs.has_kernels(pending.point):
                     pending.missing[STATIC] = []
             yield batch
 
@@ -47,23 +55,29 @@ class Sweep(Planner):
                 self._round.extend(next(self._first_round, ()))
             if not self._round:
                 self._random.shuffle(self._next_round)
-                self._round, self._next_round = deque(self._next_round), []
+                self._round = deque(self._next_round)
+                self._next_round = []
             if not self._round:
                 return None
             pending = self._round.popleft()
-            if work := self.next_work(pending):
+            work = self._ledger.next_work(pending)
+            if work:
                 self._in_flight[pending.point.id] = pending
-                if work.passes[-1][1] >= self.campaign.repeats.min:
-                    self.progress.total += 1
+                if work.passes[-1][1] >= self._campaign.repeats.min:
+                    self._ledger.progress.total += 1
                 return work
 
     def finish(self, work: Work) -> None:
         pending = self._in_flight.pop(work.point.id)
-        self.record(pending, work)
+        self._ledger.record(pending, work)
         if pending.ended:
-            self.progress.total -= max(0, self.campaign.repeats.min - 1 - work.passes[0][1])
-        elif self.campaign.repeats.max > 1:
+            self._ledger.progress.total -= max(0, self._campaign.repeats.min - 1 - work.passes[0][1])
+        elif self._campaign.repeats.max > 1:
             self._next_round.append(pending)
 
-    def upcoming(self) -> Sequence[Point]:
+    def upcoming(self) -> Sequence[PlannedPoint]:
         return [pending.point for pending in self._round if any(pending.missing.values())][:_AHEAD]
+
+    def in_one_process(self, workers: int) -> int:
+        points = min(self._planned, self._ledger.progress.total or self._planned)
+        return max(1, min(MOST_IN_ONE_PROCESS, math.ceil(points / workers)))

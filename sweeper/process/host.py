@@ -10,6 +10,7 @@ import functools
 import importlib
 import importlib.util
 import inspect
+import io
 import json
 import os
 import pickle
@@ -17,9 +18,10 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NoReturn
 
 from sweeper.gpu.driver import LIBRARY
@@ -102,24 +104,61 @@ def is_hosting() -> bool:
     return _state.is_hosting
 
 
-def _load(file: Path, name: str) -> Callable[..., Any]:
-    if file.suffix == ".pickle":
-        found: Any = pickle.loads(file.read_bytes())
+@dataclass(frozen=True)
+class SentFunction:
+    """A function, with the globals that its caller has changed since their modules were imported."""
+
+    function: bytes | tuple[str, str]  # its pickle, or its file and its name
+    values: Sequence[tuple[str | None, Sequence[str], bytes]]  # a module, or None for that file; a name; a pickle
+
+
+def _import(file: Path) -> ModuleType:
+    root = file.parent
+    parts = [] if file.stem == "__init__" else [file.stem]
+    while (root / "__init__.py").exists():
+        parts.insert(0, root.name)
+        root = root.parent
+    sys.path.insert(0, str(root))
+    if parts[:-1]:
+        importlib.import_module(".".join(parts[:-1]))
+    spec = importlib.util.spec_from_file_location(".".join(parts), file)
+    assert spec
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    exec(compile(file.read_bytes(), file, "exec"), vars(module))  # a cached .pyc misses an edit within the second
+    return module
+
+
+def _attribute(owner: Any, names: Sequence[str]) -> Any:
+    return functools.reduce(getattr, names, owner)
+
+
+def _receive(sent: SentFunction) -> Any:
+    if isinstance(sent.function, bytes):
+        script = None
+        function = pickle.loads(sent.function)
     else:
-        root, parts = file.parent, [] if file.stem == "__init__" else [file.stem]
-        while (root / "__init__.py").exists():
-            root, parts = root.parent, [root.name, *parts]
-        sys.path.insert(0, str(root))
-        if parts[:-1]:
-            importlib.import_module(".".join(parts[:-1]))
-        spec = importlib.util.spec_from_file_location(".".join(parts), file)
-        assert spec
-        module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-        exec(compile(file.read_bytes(), file, "exec"), vars(module))  # a cached .pyc misses an edit within the second
-        found = functools.reduce(getattr, name.split("."), module)
-    if not callable(found):
+        script = _import(Path(sent.function[0]))
+        function = _attribute(script, sent.function[1].split("."))
+
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, name: str) -> Any:
+            return _attribute(script, name.split("."))
+
+    for module, (*owners, name), value in sent.values:
+        owner = _attribute(importlib.import_module(module) if module else script, owners)
+        setattr(owner, name, Unpickler(io.BytesIO(value)).load())
+    return function
+
+
+def _load(file: Path, name: str) -> Callable[..., Any]:
+    function = (
+        pickle.loads(file.read_bytes()) if file.suffix == ".pickle" else _attribute(_import(file), name.split("."))
+    )
+    if isinstance(function, SentFunction):
+        function = _receive(function)
+    if not callable(function):
         raise TypeError(f"'{name}' is not a function")
-    return found  # type: ignore[no-any-return]
+    return function  # type: ignore[no-any-return]
 
 
 def _taken(function: Callable[..., Any], names: list[str], optional: list[str]) -> list[str]:
@@ -149,8 +188,8 @@ def _as_metrics(returned: Any, name: str = "") -> dict[str, float | str]:
     return {}
 
 
-def _call(function: Callable[..., Any], at: int, arguments: dict[str, Any], job: dict[str, Any]) -> float:
-    """Returns its seconds."""
+def _call(function: Callable[..., Any], at: int, arguments: dict[str, Any], job: dict[str, Any]) -> dict[str, Any]:
+    """Return the `seconds` that are measured of a call, and those of the `whole` call."""
     for calls_left in reversed(range(job.get("warmup", 0) + 1)):
         _tell("begin", at=at)
         if job.get("timeout"):  # this works even if the function holds Python's lock
@@ -165,7 +204,7 @@ def _call(function: Callable[..., Any], at: int, arguments: dict[str, Any], job:
         raise TypeError("it uses `yield` or `async`, so calling it ran nothing. Wrap it in a function that runs it")
     if metrics := _as_metrics(returned):
         print(f"\n{RETURNED}{json.dumps(metrics)}", file=sys.__stdout__, flush=True)
-    return seconds if _state.region_seconds is None else _state.region_seconds
+    return {"seconds": seconds if _state.region_seconds is None else _state.region_seconds, "whole": seconds}
 
 
 def _in_words(error: BaseException) -> str:
@@ -188,7 +227,7 @@ def main(file: str, name: str, given: str) -> int:
         return 2
     for at, values in enumerate(job["points"]):
         try:
-            facts: dict[str, Any] = {"seconds": _call(function, at, {key: values[key] for key in taken}, job)}
+            facts = _call(function, at, {key: values[key] for key in taken}, job)
         except BaseException as error:
             facts = {"error": _in_words(error)}
             try:

@@ -14,7 +14,9 @@ from concurrent import futures
 from dataclasses import dataclass
 from pathlib import Path
 
+from sweeper.process import guardian
 from sweeper.process.output import Output
+from sweeper.store.folder import Store
 
 MARKER = "SWEEPER_LAUNCH"  # in the environment, where even a daemon that left the process group still has it
 _TICK = 0.05
@@ -82,13 +84,16 @@ def _ends_by(deadline: float, pipe: int, output: Output) -> bool:
 class Launcher:
     """The caller's thread only waits, so that it reads the clock as the process ends. Others read and watch."""
 
-    def __init__(self) -> None:
+    def __init__(self, store: Store) -> None:
         self.stop = threading.Event()
         self.signal: int | None = None
         self._running: set[_Running] = set()
         self._closed = threading.Event()
         self._errors: list[Exception] = []
         self._numbers, self._name = itertools.count(), f"{os.getpid()}.{time.time_ns()}"
+        self._unfinished = store.unfinished / self._name
+        self._guardian: subprocess.Popen[bytes] | None = None
+        self._lock = threading.Lock()
         self._threads = futures.ThreadPoolExecutor(1024)  # each is started only when all the others are busy
 
     @contextlib.contextmanager
@@ -105,10 +110,32 @@ class Launcher:
         finally:
             self._closed.set()
             self._threads.shutdown()
+            guardian.remove_unfinished(self._unfinished)
+            if self._guardian:
+                self._guardian.communicate(b"done")
             for number, handler in before.items():
                 signal.signal(number, handler)
         if self._errors:
             raise self._errors[0]
+
+    def _start_guardian(self) -> None:
+        with self._lock:
+            if not self._guardian:
+                argv = [sys.executable, guardian.__file__, MARKER, f"{self._name}.", str(self._unfinished)]
+                pipe = subprocess.PIPE
+                self._guardian = subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True)
+                assert self._guardian.stdout
+                self._guardian.stdout.read(1)  # so that its start does not disturb the first launch
+
+    def begin_logs(self, folder: str) -> None:
+        """Make a launch's folder for its profiler. Unless `finish_logs` follows, it is removed, even after a kill."""
+        self._unfinished.mkdir(parents=True, exist_ok=True)
+        (self._unfinished / Path(folder).name).touch()
+        Path(folder).mkdir(parents=True)
+
+    def finish_logs(self, folder: str) -> None:
+        """Keep a launch's logs, now that nothing of its environment is left in them."""
+        (self._unfinished / Path(folder).name).unlink(missing_ok=True)
 
     def _on_signal(self, number: int, _: object) -> None:
         if self.signal is None:
@@ -148,15 +175,17 @@ class Launcher:
         self,
         argv: Sequence[str],
         env: Mapping[str, str],
-        cwd: Path,
+        cwd: str | Path,
         output: Output,
-        stdin: Path | None = None,
+        stdin: str | None = None,
         timeout: float | None = None,
         watch: Callable[[str], None] | None = None,
     ) -> Exit:
         """Raises OSError if the process cannot start."""
         if self.stopping:
             raise Interrupted
+        if not self._guardian:
+            self._start_guardian()
         marker = f"{self._name}.{next(self._numbers)}"
         source = os.open(stdin or os.devnull, os.O_RDONLY)
         pipe, into = os.pipe()

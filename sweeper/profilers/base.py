@@ -78,6 +78,7 @@ class Profiler:
     may_miss_kernels: ClassVar[bool] = False  # where it cannot see the GPU, it reports no kernels and no error
     tells_parts: ClassVar[bool] = False  # it can serve a request that `has_parts`
     report_suffix: ClassVar[str | None] = None  # of the file that its GUI opens
+    reports_timing: ClassVar[bool] = False  # it writes such a report when it times, too
     family: ClassVar[str | None] = None  # tools of one family are used on the same GPUs
     summary_has_shapes: ClassVar[bool] = True  # if not, the trace pass gives them
     adds_registers: ClassVar[str | None] = None  # why it may see more than the compiler used

@@ -8,7 +8,7 @@ import pandas as pd
 
 from sweeper.analysis.listed_calls import calls_of
 from sweeper.analysis.ranking import Best, ranked
-from sweeper.analysis.table import Table
+from sweeper.analysis.table import RankedTable
 from sweeper.store.folder import Store
 from sweeper.text.display import scale_for, shorten
 
@@ -47,7 +47,7 @@ def _timeline(calls: pd.DataFrame, short: dict[str, str]) -> dict[str, Any] | No
     }
 
 
-def calls_data(store: Store, rows: pd.DataFrame, table: Table, bests: Sequence[Best]) -> list[dict[str, Any]]:
+def calls_data(store: Store, rows: pd.DataFrame, table: RankedTable, bests: Sequence[Best]) -> list[dict[str, Any]]:
     """For the best points, and a spread of the others. Of each, its first repeat and rank."""
     if not (store.details / "calls").exists() or not bests:
         return []

@@ -9,7 +9,7 @@ import pandas as pd
 
 from sweeper.analysis import baseline, objective
 from sweeper.analysis.ranking import Best, ranked, what_is_ranked
-from sweeper.analysis.table import LEADING, SUMMARIES, TRAILING, Table
+from sweeper.analysis.table import LEADING, SUMMARIES, TRAILING, RankedTable, Table
 from sweeper.analysis.why import words as why
 from sweeper.analysis.why.kernels import Kernels
 from sweeper.frames import group_numbers
@@ -65,50 +65,54 @@ def _intervals(table: Table, values: pd.DataFrame, rows: pd.Series) -> dict[str,
 
 def _metric(table: Table, name: str) -> dict[str, Any]:
     frame = table.frame
-    is_wall = name == "duration" and frame.loc[frame[name].notna(), "_wall"].all()
+    is_wall = name == "duration" and table.kernels.is_wall[frame[name].notna()].all()
     intervals = _intervals(table, objective.by_repeat(table, name), frame.index.to_series())
     return _column(name, frame[name], table.units[name], **intervals) | ({"label": "wall time"} if is_wall else {})
 
 
-def _summaries(table: Table, leads: pd.Series) -> dict[str, dict[str, Any]]:
+def _summaries(table: RankedTable, leads: pd.Series) -> dict[str, dict[str, Any]]:
     """Those that are `ofPoint` are the same on each of a point's rows."""
-    frame, units, dull, found = table.frame, table.all_units, table.dull_summaries, {}
-    for name in (name for name in SUMMARIES if name not in ("verdict", "pareto") and f"_{name}" in frame):
-        if frame[f"_{name}"].notna().any():
+    dull = table.dull_summaries
+    columns = {}
+    for name in SUMMARIES:
+        values = table.summaries.get(name)
+        if name not in ("verdict", "pareto") and values is not None and values.notna().any():
             column = table.summary_column(name)
-            found[name] = _column(column, frame[f"_{name}"], units[column], dull=name in dull, chart=name in _CHARTED)
-    if "objective" in found:
-        kinds = {what_is_ranked(table, row) for row in ranked(table).drop_duplicates("_wall").index}
-        found["objective"] |= {"label": " or ".join(sorted(kinds)), "ofPoint": True}
-        found["objective"] |= _intervals(table, objective.of_points(table), leads)
-    if "speedup" in found:
-        ends = {"low": _numbers(frame["_speedup_low"]), "high": _numbers(frame["_speedup_high"])}
-        found["speedup"] |= {"ofPoint": True, **(ends if frame["_speedup_low"].notna().any() else {})}
-    return found
+            columns[name] = _column(column, values, table.all_units[column], dull=name in dull, chart=name in _CHARTED)
+    if "objective" in columns:
+        kinds = {what_is_ranked(table, row) for row in table.kernels.is_wall[table.leads].drop_duplicates().index}
+        columns["objective"] |= {"label": " or ".join(sorted(kinds)), "ofPoint": True}
+        columns["objective"] |= _intervals(table, objective.of_points(table), leads)
+    if "speedup" in columns:
+        low = table.summaries["speedup_low"]
+        ends = {"low": _numbers(low), "high": _numbers(table.summaries["speedup_high"])}
+        columns["speedup"] |= {"ofPoint": True, **(ends if low.notna().any() else {})}
+    return columns
 
 
-def _relative(table: Table) -> pd.Series:
+def _relative(table: RankedTable) -> pd.Series:
     """How many times worse each point is than the best of its problem."""
-    values = table.frame["_objective"].where(table.frame["_objective"] > 0)
-    by = values.groupby(group_numbers(table.frame, table.problem_columns))
+    values = table.objective_by_row.where(table.objective_by_row > 0)
+    by = values.groupby(table.problem_by_row)
     return by.transform("max") / values if table.goal.maximize else values / by.transform("min")
 
 
-def _speedups(table: Table) -> dict[str, Any] | None:
+def _speedups(table: RankedTable) -> dict[str, Any] | None:
     """Which parameter goes across, and the rows of each line."""
     frame, goal = table.frame, table.goal
-    if not goal.baseline or frame["_speedup"].isna().all():
+    if not goal.baseline or table.summaries["speedup"].isna().all():
         return None
+    speedup = table.summaries["speedup"]
     others = sorted(
         (name for name in table.varying if name not in goal.baseline), key=lambda name: name not in goal.per
     )
     across = goal.scales_with or (others or list(goal.baseline))[0]
     names = [name for name in table.varying if name != across]
-    points = frame[frame["_leads"] & frame["_speedup"].notna()]
-    points = points if across in goal.baseline else points[points["_verdict"] != baseline.OWN]
+    points = frame[table.leads & speedup.notna()]
+    points = points if across in goal.baseline else points[table.summaries["verdict"][points.index] != baseline.OWN]
     line = group_numbers(points, ["device", "profiler", *(table.parameters[name] for name in names)])
     series = []
-    for number in np.log(points["_speedup"]).groupby(line).mean().sort_values(ascending=False).index:
+    for number in np.log(speedup[points.index]).groupby(line).mean().sort_values(ascending=False).index:
         rows = points.index[line == number]
         device = f" on {frame.at[rows[0], 'device']}" if points["device"].nunique() > 1 else ""
         series.append({"name": table.point(rows[0], names) + device, "rows": frame.index.get_indexer(rows).tolist()})
@@ -118,27 +122,27 @@ def _speedups(table: Table) -> dict[str, Any] | None:
     return {"across": across, "series": series, "of": line.nunique(), "over": describe(goal.baseline), "ideal": ideal}
 
 
-def _front(table: Table) -> dict[str, Any] | None:
+def _front(table: RankedTable) -> dict[str, Any] | None:
     if not table.goal.others:
         return None
     objectives = [
         _column(
             name,
-            table.frame[objective.column_of(table, name)],
+            table.by_row(table.ranking.objectives[name]),
             table.unit_of(name),
             maximize=maximize,
         )
         for name, maximize in table.goal.objectives.items()
     ]
-    return {"objectives": objectives[:2], "on": table.frame["_pareto"].astype(int).tolist()}
+    return {"objectives": objectives[:2], "on": table.summaries["pareto"].astype(int).tolist()}
 
 
-def _importance(table: Table, best: Best) -> list[tuple[str, float]]:
+def _importance(table: RankedTable, best: Best) -> list[tuple[str, float]]:
     """The share of the objective's variance that each parameter explains alone, within problems."""
-    values = ranked(table)["_objective"]
+    values = ranked(table)
     frame = table.frame.loc[values.index]
     values = np.log(values) if (values > 0).all() else values
-    values = values - values.groupby(group_numbers(frame, table.problem_columns)).transform("mean")
+    values = values - values.groupby(table.problem_by_row).transform("mean")
     if best.rivals < 3 or not (total := (values**2).sum()):
         return []
     free = {
@@ -155,12 +159,12 @@ def _importance(table: Table, best: Best) -> list[tuple[str, float]]:
     return sorted(shares, key=lambda pair: pair[1]) if len(shares) > 1 else []
 
 
-def _time_spent(table: Table, bests: Sequence[Best]) -> list[dict[str, Any]]:
+def _time_spent(table: RankedTable, bests: Sequence[Best]) -> list[dict[str, Any]]:
     """For each problem's best point and then the next best, its longest activities on the GPU and on the host."""
     frame, found = table.frame, []
-    others = ranked(table) if bests else frame.drop_duplicates("_measurement")
-    for row in list(dict.fromkeys([*(best.row for best in bests), *others.index[:_BREAKDOWNS]]))[: 2 * _BREAKDOWNS]:
-        own = table.activities[table.activities["measurement"] == frame.at[row, "_measurement"]]
+    others = ranked(table).index if bests else table.first_rows
+    for row in list(dict.fromkeys([*(best.row for best in bests), *others[:_BREAKDOWNS]]))[: 2 * _BREAKDOWNS]:
+        own = table.activities[table.activities["measurement"] == table.kernels.point[row]]
         own = own.sort_values("total", ascending=False)
         short = shorten(own["name"].unique(), 36)
         parts = {"gpu": own[own["kind"].isin(ON_GPU)], "host": own[~own["kind"].isin(ON_GPU)]}
@@ -179,11 +183,10 @@ def _time_spent(table: Table, bests: Sequence[Best]) -> list[dict[str, Any]]:
 
 def _explanations(kernels: Kernels, bests: Sequence[Best]) -> dict[str, Any] | None:
     """The words of `sweeper explain` for each two points; of a large store, for the best and a spread of the others."""
-    frame = kernels.table.frame
+    table = kernels.table
+    frame = table.frame
     points = (
-        frame[frame["_leads"] & frame["_measurement"].isin(kernels.evidence.kernels["_measurement"])]
-        .sort_values("_rank")
-        .index
+        table.rank_by_row[table.leads & table.kernels.point.isin(kernels.evidence.records.point)].sort_values().index
     )
     if len(points) < 2:
         return None
@@ -197,6 +200,7 @@ def _explanations(kernels: Kernels, bests: Sequence[Best]) -> dict[str, Any] | N
 
 def chart_data(kernels: Kernels, bests: Sequence[Best]) -> dict[str, Any]:
     table, frame = kernels.table, kernels.table.frame
+    launched = table.launched_by_row
     facts = frame.reindex(columns=[*_ROOFLINE]).apply(pd.to_numeric, errors="coerce")
     numeric = [name for name in table.metrics if frame[name].dtype.kind == "f" and not name.startswith("device__")]
     numeric = sorted(numeric, key=lambda name: name != table.objective)[: max(12, _CELLS // max(1, len(frame)))]
@@ -206,35 +210,38 @@ def chart_data(kernels: Kernels, bests: Sequence[Best]) -> dict[str, Any]:
         frame["name"]
         .astype(object)
         .map(lambda name: bare_name(name) or name)
-        .where(frame["_kind"] == "kernel", frame["name"].astype(object))
+        .where(table.kernels.kind == "kernel", frame["name"].astype(object))
     )
-    crowded = family[pd.DataFrame({"measurement": frame["_measurement"], "family": family}).duplicated()]
+    crowded = family[pd.DataFrame({"point": table.kernels.point, "family": family}).duplicated()]
     family = family.mask(family.isin(crowded), frame["name"].astype(object)).where(frame[numeric].notna().any(axis=1))
     families = _coded(family)
     devices = (
-        frame["device"]
-        .astype(object)
-        .fillna(frame["arch"].astype(object).where(~frame["_launched"] & (not frame["_launched"].any())))
+        frame["device"].astype(object).fillna(frame["arch"].astype(object).where(~launched & (not launched.any())))
     )
-    if frame.loc[frame["_launched"], "profiler"].nunique() > 1:
-        devices = (devices.fillna("unnamed GPU") + ", " + frame["profiler"].astype(object)).where(frame["_launched"])
+    if frame.loc[launched, "profiler"].nunique() > 1:
+        devices = (devices.fillna("unnamed GPU") + ", " + frame["profiler"].astype(object)).where(launched)
     flops = facts["flop_count_sp"].fillna(0) + facts["flop_count_dp"].fillna(0)
-    moved, seconds = facts["dram_read_bytes"] + facts["dram_write_bytes"], facts["duration"].where(~frame["_wall"])
+    moved, seconds = (
+        facts["dram_read_bytes"] + facts["dram_write_bytes"],
+        facts["duration"].where(~table.kernels.is_wall),
+    )
     percent = table.units.get("dram_utilization") == "%"
-    leading = frame["_leads"].sort_values(ascending=False, kind="stable").index.to_series()
-    leads = leading.groupby(frame["_measurement"]).transform("first")[frame.index]
+    leads = table.kernels.point.map(pd.Series(table.leading_rows, table.kernels.point[table.leading_rows]))
     summaries = _summaries(table, leads)
     first = [summaries.pop(name) for name in ("objective", "speedup") if name in summaries]
-    words = {name: name for name in (*LEADING, *TRAILING, *(m for m in table.units if frame[m].dtype.kind != "f"))}
-    words |= {table.summary_column("verdict"): "_verdict"} if "_verdict" in frame else {}
-    words |= {table.summary_column("pareto"): "_pareto"} if "_pareto" in frame else {}
-    rivals = frame["_leads"].groupby(group_numbers(frame, table.problem_columns)).transform("sum")
+    words = {
+        name: frame[name] for name in (*LEADING, *TRAILING, *(m for m in table.units if frame[m].dtype.kind != "f"))
+    }
+    words |= {
+        table.summary_column(name): table.summaries[name] for name in ("verdict", "pareto") if name in table.summaries
+    }
+    rivals = table.leads.groupby(table.problem_by_row).transform("sum")
     metrics = [_metric(table, name) for name in numeric]
     return {
         "rows": len(frame),
         "per": list(table.goal.per),
         "derived": [_parameter(column, frame[column]) for column in table.derived.values()],
-        "words": {name: _coded(frame[column]) for name, column in words.items() if not name.startswith("device__")},
+        "words": {name: _coded(column) for name, column in words.items() if not name.startswith("device__")},
         "aliases": {} if "wall_time" in table.metrics else {"wall_time": "duration"} if "wall_time" in frame else {},
         "units": {name: factor for name, (factor, _) in UNITS.items()},
         "relative": _numbers(_relative(table)) if table.goal.per else None,
@@ -252,9 +259,9 @@ def chart_data(kernels: Kernels, bests: Sequence[Best]) -> dict[str, Any]:
         "block": _numbers(kernels.evidence.signals["block_size"].reindex(frame.index)),
         "cause": _coded(kernels.leading.reindex(frame.index)),
         "explanations": _explanations(kernels, bests),
-        "longest": (~frame["_measurement"].duplicated()).astype(int).tolist(),
-        "rank": _numbers(frame["_rank"]),
-        "best": np.flatnonzero((frame["_rank"] == 1) & (rivals > 1)).tolist(),
+        "longest": (~table.kernels.point.duplicated()).astype(int).tolist(),
+        "rank": _numbers(table.rank_by_row),
+        "best": np.flatnonzero((table.rank_by_row == 1) & (rivals > 1)).tolist(),
         "importance": _importance(table, bests[0]) if bests else [],
         "time": _time_spent(table, bests),
         "roofline": {

@@ -8,6 +8,7 @@ import pandas as pd
 
 from sweeper.analysis.printed import launches_of, outputs
 from sweeper.analysis.table import Table
+from sweeper.config.secrets import Secrets
 from sweeper.store.folder import Store
 from sweeper.text.display import listed
 
@@ -38,19 +39,19 @@ def _log(store: Store, rows: pd.DataFrame, point: pd.Series) -> str:
     return "\n".join(text.splitlines()[-_LOG_LINES:])[-_LOG_CHARACTERS:]
 
 
-def failures(store: Store, rows: pd.DataFrame, table: Table) -> list[dict[str, Any]]:
+def failures(store: Store, rows: pd.DataFrame, table: Table, secrets: Secrets) -> list[dict[str, Any]]:
     frame = table.frame
     bad = frame[(frame["status"] != "ok") | frame["flags"].str.contains("incomplete", na=False)]
-    bad = bad.drop_duplicates("_measurement").fillna({"message": ""})
+    bad = bad[bad.index.isin(table.first_rows)].fillna({"message": ""})
     values = bad[list(table.parameters.values())].to_numpy(dtype=object).tolist()
     causes = pd.Series(list(map(_cause, bad["message"], values)), bad.index, dtype=object)
     return [
         {
             "status": "incomplete" if status == "ok" else status,
             "count": len(points),
-            "message": points["message"].iloc[0],
+            "message": secrets.hide(points["message"].iloc[0]),
             "points": listed([table.point(row) for row in points.index[:5]], 4),
-            "log": _log(store, rows, points.iloc[0]),
+            "log": secrets.hide(_log(store, rows, points.iloc[0])),
         }
         for (status, _), points in sorted(bad.groupby(["status", causes]), key=lambda group: -len(group[1]))[:_CAUSES]
     ]

@@ -33,7 +33,7 @@ def history_data(store: Store) -> dict[str, Any] | None:
         {"name": facts["label"] or run_id[:13], "facts": [run_id, *(f"{k}: {v}" for k, v in facts.items() if v)]}
         for run_id, facts in history.invoked.to_dict("index").items()
     ]
-    words = telling.steps_in_words(history)
+    words = [*telling.steps_in_words(history), *history.notes]
     if len(history.series) > _SERIES:
         words.append(f"This page has {_SERIES} of the {len(history.series):,} series. `sweeper history` has them all.")
     what = f"total {history.metric}" if history.in_total else history.metric

@@ -2,17 +2,19 @@
 
 import json
 import shlex
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from html import escape
 from pathlib import Path
 from typing import Any
 
 import jinja2
-import pandas as pd
 from plotly.offline import get_plotlyjs
 
 from sweeper.analysis import baseline, flags
+from sweeper.analysis.caveats import caveats_of
 from sweeper.analysis.pivot import table_of
+from sweeper.analysis.printed import launches_of
 from sweeper.analysis.ranking import (
     Best,
     best_points,
@@ -22,27 +24,28 @@ from sweeper.analysis.ranking import (
     what_is_ranked,
     why_no_best,
 )
-from sweeper.analysis.table import Table
+from sweeper.analysis.table import RankedTable
 from sweeper.analysis.why import words
 from sweeper.analysis.why.findings import findings
 from sweeper.analysis.why.kernels import Kernels
 from sweeper.config.yaml_file import dump_yaml
 from sweeper.errors import counted
-from sweeper.frames import group_numbers
 from sweeper.model import CPU, IMPORTED, NO_PROFILER
 from sweeper.report.calls import calls_data
 from sweeper.report.data import chart_data
 from sweeper.report.failures import failures
 from sweeper.report.history import history_data
+from sweeper.store import old_secrets
+from sweeper.store.current import Current, open_current
 from sweeper.store.folder import Store
-from sweeper.store.plans import read_plan
-from sweeper.store.records import Json, Node, Run
-from sweeper.store.stored import current_rows
-from sweeper.text.display import quantity
+from sweeper.store.runs import Json, Node, Run
+from sweeper.store.status import Status, status_of
+from sweeper.text.display import listed, quantity
 from sweeper.version import __version__
 
 _HERE = Path(__file__).parent
 _ANSWERS, _RUNS = 12, 20
+_STALE_POINTS = 20  # that are named
 _SCRIPTS = ("data", "space", "speedup", "front", "why", "history", "kernels", "time", "calls", "condition", "table")
 
 
@@ -58,16 +61,16 @@ def _command(launch: Json | None) -> str | None:
 
 def _why(kernels: Kernels, best: Best) -> str:
     """Why it beats the median point; or, if it has no rival, what holds it back."""
-    table, frame = kernels.table, kernels.table.frame
+    table = kernels.table
     if not kernels.of_point(best.row):
         return ""
-    problems = group_numbers(frame, table.problem_columns)
-    median = frame.index[frame["_leads"] & (problems == problems[best.row]) & (frame["_rank"] == best.rivals // 2 + 1)]
+    is_rival = table.leads & (table.problem_by_row == table.problem_by_row[best.row])
+    median = table.frame.index[is_rival & (table.rank_by_row == best.rivals // 2 + 1)]
     lines = words.of_two(kernels, best.row, median[0]) if best.rivals > 1 else words.of_point(kernels, best.row)[2:]
     return "\n".join(lines)
 
 
-def _answer(kernels: Kernels, best: Best, commands: dict[str, Json]) -> dict[str, Any]:
+def _answer(kernels: Kernels, best: Best, command: Json | None) -> dict[str, Any]:
     table = kernels.table
     free = [name for name in table.parameters if name not in table.goal.per]
     return {
@@ -81,7 +84,7 @@ def _answer(kernels: Kernels, best: Best, commands: dict[str, Json]) -> dict[str
         "why": _why(kernels, best),
         "twins": best.twins,
         "ties": [table.point(row) for row in best.ties],
-        "command": _command(commands.get(table.frame.at[best.row, "point_id"])),
+        "command": _command(command),
     }
 
 
@@ -109,28 +112,65 @@ def _facts(record: Run | Node) -> dict[str, str]:
     return {name: text for name, text in facts.items() if text}
 
 
-def _subtitle(store: Store, rows: pd.DataFrame, table: Table) -> list[str]:
+def _subtitle(current: Current, status: Status, table: RankedTable) -> list[str]:
+    rows = current.live_rows
     statuses = table.frame.drop_duplicates("point_id")["status"].value_counts()
     parts = [
         counted(int(statuses.sum()), "point"),
         *(f"{count:,} {name}" for name, count in statuses.items() if name != "ok"),
     ]
-    if run := store.latest_run:
-        if run.budget:
-            parts.append(f"chosen by a search with a budget of {run.budget:,}")
-        if unmeasured := len(read_plan(store, run).index.difference(rows["point_id"].unique())):
-            parts.append(f"unfinished: {unmeasured:,} not yet run")
+    if current.run.budget:
+        parts.append(f"chosen by a search with a budget of {current.run.budget:,}")
+    if status.pending:
+        parts.append(f"unfinished: {status.pending:,} pending")
     used = (value for column in ("device", "profiler", "arch") for value in rows[column].dropna().unique())
     parts += [value for value in used if value != NO_PROFILER]
     return [*parts, "imported from logs"] if (rows["revision"] == IMPORTED).any() else parts
 
 
+def _stale_points(current: Current) -> list[str]:
+    """Return a sentence that names them. They are in no chart and no table of the page."""
+    stale = current.entries[current.entries["stale"]].drop_duplicates("point_id")[: _STALE_POINTS + 1]
+    if stale.empty:
+        return []
+    table = table_of(current.only(stale))
+    names = [table.point(row, list(table.parameters)) for row in table.first_rows]
+    return [f"Stale, and not on this page: {listed(names, _STALE_POINTS)}."]
+
+
+def _commands(current: Current, table: RankedTable, bests: Sequence[Best]) -> list[Json | None]:
+    """Return, for each winner, the command of a launch that counts."""
+    by_best = [launches_of(current.live_rows, table.frame.loc[best.row]) for best in bests]
+    launch_ids = [launches["launch_id"].iloc[0] if len(launches) else "" for launches in by_best]
+    # Format 1 has no command under the id that it gave a launch which was read again.
+    entries = current.stored.entries
+    for number, launches in enumerate(by_best):
+        if len(launches):
+            same = entries[
+                (entries["point_id"] == launches["point_id"].iloc[0])
+                & (entries["started"] == launches["started"].iloc[0])
+            ]
+            launch_ids[number] = same.sort_values("order")["launch_id"].iloc[0]
+    commands = current.store.commands(list(filter(None, launch_ids)))
+    runs = current.stored.run_by_id
+    chosen = [commands.get(launch_id) for launch_id in launch_ids]
+    return [command and old_secrets.command_to_show(command, runs.get(command["run_id"])) for command in chosen]
+
+
 def page(store: Store) -> str:
-    rows = current_rows(store)
-    table = table_of(store, rows)
-    bests, kernels = best_points(table), Kernels(store, rows, table)
-    commands = store.commands([table.frame.at[best.row, "point_id"] for best in bests[:_ANSWERS]])
-    config = store.latest_run and store.latest_run.config
+    current = open_current(store)
+    status = status_of(current)
+    rows = current.live_rows
+    table = table_of(current, rows)
+    secrets = old_secrets.secrets_in(store.runs)
+    if secrets.values:
+        table = replace(
+            table, frame=table.frame.assign(message=table.frame["message"].map(secrets.hide, na_action="ignore"))
+        )
+    bests = best_points(table)
+    kernels = Kernels(current, table)
+    commands = _commands(current, table, bests[:_ANSWERS])
+    config = old_secrets.config_to_show(current.run)
     records: list[Run | Node] = [*store.runs, *store.nodes()]
     records.sort(key=lambda record: record.run_id, reverse=True)
     data = json.dumps(
@@ -142,9 +182,10 @@ def page(store: Store) -> str:
         loader=jinja2.FileSystemLoader(_HERE), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
     return environment.get_template("page.html").render(
-        name=store.runs[-1].name,
-        subtitle=_subtitle(store, rows, table),
-        answers=[_answer(kernels, best, commands) for best in bests[:_ANSWERS]],
+        name=current.run.name,
+        subtitle=_subtitle(current, status, table),
+        caveats=[*caveats_of(current, status), *_stale_points(current)],
+        answers=[_answer(kernels, best, command) for best, command in zip(bests, commands, strict=False)],
         unanswered=[*unanswered(table), *filter(None, [why_no_best(table)])],
         front=front_in_words(table),
         speedups=baseline.in_words(table),
@@ -152,8 +193,8 @@ def page(store: Store) -> str:
         effects_at=table.point(bests[-1].row) if bests else "",
         more_answers=len(bests) > _ANSWERS,
         on_host=bool((table.frame["device"] == CPU).any()),
-        findings=[*findings(kernels, bests), *flags.advice(table.frame)],
-        failures=failures(store, rows, table),
+        findings=[*findings(kernels, bests), *flags.advice(table)],
+        failures=failures(store, rows, table, secrets),
         records=[(record.run_id, _facts(record)) for record in records[:_RUNS]],
         more_records=max(0, len(records) - _RUNS),
         config=config

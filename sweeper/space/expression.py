@@ -3,7 +3,7 @@
 import ast
 import functools
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -133,6 +133,14 @@ class Expression:
         """The value at one point; None where it is undefined."""
         result = self.evaluate(values)
         return None if result.undefined else result.values.item()
+
+
+def names_behind(names: Iterable[str], derive: Mapping[str, Expression]) -> set[str]:
+    """Return these names, and all that those of them which are derived are worked out from."""
+    behind = set(names)
+    for name in behind & derive.keys():
+        behind |= names_behind(derive[name].names, derive)
+    return behind
 
 
 def _names(node: ast.AST, text: str, depth: int) -> set[str]:

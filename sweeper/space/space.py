@@ -65,22 +65,47 @@ class Space:
         columns = {name: np.array(parameters[name], dtype=object)[at].tolist() for name, at in positions.items()}
         if self.derive:
             arrays: dict[str, Any] = {name: _array(parameters[name])[at] for name, at in positions.items()}
-            for name, expression in self.derive.items():
-                arrays[name] = expression.evaluate(arrays)
-                values = np.broadcast_to(arrays[name].values, len(indices)).tolist()
-                columns[name] = [int(v) if isinstance(v, float) and v.is_integer() else v for v in values]
+            columns |= _derived_columns(arrays, self.derive, len(indices))
         return columns
 
-    def locate(self, points: Sequence[Mapping[str, Value]]) -> list[int]:
-        """The indices of those points that belong to this space."""
+    def locate(self, points: Sequence[Mapping[str, Value]]) -> Indices:
+        """Return each point's index, or -1 if it does not belong to this space."""
         flat = np.zeros(len(points), dtype=np.int64)
         known = np.ones(len(points), dtype=bool)
         for axis, size in zip(self.axes, self.shape, strict=True):
             lookup = {tuple(identity(name, axis[name][i]) for name in axis): i for i in range(size)}
             at = [lookup.get(tuple(identity(name, point[name]) for name in axis), -1) for point in points]
             flat, known = flat * size + np.array(at, dtype=np.int64), known & (np.array(at) >= 0)
-        found = np.searchsorted(self.valid, flat[known]).clip(max=len(self) - 1)
-        return [int(index) for index in found[self.valid[found] == flat[known]]]
+        nearest = np.searchsorted(self.valid, flat).clip(max=len(self) - 1)
+        return np.where(known & (self.valid[nearest] == flat), nearest, -1)
+
+
+def _derived_columns(arrays: dict[str, Any], derive: Mapping[str, Expression], size: int) -> dict[str, list[Value]]:
+    """Return the derived values of points, and add them to the arrays of their parameters."""
+    columns = {}
+    for name, expression in derive.items():
+        arrays[name] = expression.evaluate(arrays)
+        values = np.broadcast_to(arrays[name].values, size).tolist()
+        columns[name] = [int(v) if isinstance(v, float) and v.is_integer() else v for v in values]
+    return columns
+
+
+def beyond_space(
+    parameters: Mapping[str, Sequence[Value]], size: int, space: Space, where: Sequence[Expression]
+) -> tuple[dict[str, list[Value]], NDArray[np.bool_]]:
+    """Return the derived values of points that need not lie in a space, and which of them its conditions allow."""
+    # Joined to the space's own values, a column of numbers is text if that parameter also has words.
+    arrays: dict[str, Any] = {
+        name: _array([*values, *space.parameters[name]])[:size] for name, values in parameters.items()
+    }
+    derived = _derived_columns(arrays, space.derive, size)
+    allowed = np.ones(size, dtype=bool)
+    for name in derived:
+        allowed &= ~arrays[name].undefined
+    for condition in where:
+        result = condition.evaluate(arrays)
+        allowed &= truth(result.values) & ~result.undefined
+    return derived, allowed
 
 
 def _shape(axes: Sequence[Axis]) -> tuple[int, ...]:

@@ -12,12 +12,15 @@ from sweeper.store import parquet
 from sweeper.store.folder import Store
 
 _TEXT, _WORDS = pa.string(), pa.dictionary(pa.int32(), pa.string())
+_PATH = pa.binary()  # a file's name need not be valid text
 _COLUMNS = {  # of each kind, besides launch_id
     "launches": {"seconds": pa.float64()},
     "output": {"program": _TEXT, "text": pa.large_string(), "left_out": pa.int64()},
     "decimals": {"capture": _TEXT, "shown": _TEXT, "guessed": _TEXT},
     "advice": {"name": _TEXT, "rule": _TEXT, "text": _TEXT, "saving": pa.float64()},
     "lines": {"name": _TEXT, "file": _TEXT, "line": pa.int64(), "source": _TEXT, "share": pa.float64(), "stall": _TEXT},
+    "dependencies": {"root": _PATH, "kind": _TEXT, "name": _PATH, "state": _TEXT},  # by the set's id
+    "written": {"key": _TEXT, "path": _PATH, "state": _TEXT},  # by an id of the batch
     "programs": {"code": _TEXT, "given": _TEXT},
     "calls": {
         **dict.fromkeys(("kind", "name", "shape", "range"), _WORDS),
@@ -48,6 +51,12 @@ def as_tables(results: Sequence[Result]) -> dict[str, pa.Table]:
     return tables | {kind: pa.concat_tables(each) for kind, each in large.items()}
 
 
+def from_rows(kind: str, rows: Sequence[tuple[object, ...]]) -> pa.Table:
+    """Return a side table from rows that each start with their id."""
+    schema = _schema(kind)
+    return pa.table(dict(zip(schema.names, zip(*rows, strict=True), strict=True)), schema)
+
+
 def _from_frame(kind: str, launch_id: str, frame: pd.DataFrame) -> pa.Table:
     arrays = [pa.array(frame[name], from_pandas=True) for name in _COLUMNS[kind]]
     arrays = [
@@ -72,16 +81,20 @@ def read(store: Store, kind: str, launches: Collection[str] | None = None) -> pd
         return parquet.read(path, schema).filter(chosen) if pc.any(chosen).as_py() else schema.empty_table()
 
     tables = [table for table in parquet.read_all(store.details / kind, read_one).values() if len(table)]
-    return parquet.each_launch_once(tables or [schema.empty_table()]).to_pandas()
+    return parquet.each_entry_once(tables or [schema.empty_table()]).to_pandas()
 
 
-def copy(source: Store, target: Store, launches: Collection[str]) -> None:
-    wanted = pa.array(list(launches), _TEXT)
+def copy(source: Store, target: Store, beside: Store) -> None:
+    """Write to `target` the rows that `source` has under ids which `beside` lacks."""
     for kind in _COLUMNS:
+        ids_alone = pa.schema([_schema(kind).field("launch_id")])
+        known = [parquet.read(path, ids_alone) for path in parquet.files(beside.details / kind)]
+        known_ids = pa.concat_tables([ids_alone.empty_table(), *known])["launch_id"].combine_chunks()
         for path in parquet.files(source.details / kind):
             table = parquet.read(path, _schema(kind))
-            if len(table := table.filter(pc.is_in(table["launch_id"], wanted))):
-                parquet.write(target, target.details / kind, table)
+            new_rows = table.filter(pc.invert(pc.is_in(table["launch_id"], known_ids)))
+            if len(new_rows):
+                parquet.write(target, target.details / kind, new_rows)
 
 
 def merge(store: Store) -> None:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from sweeper.store import parquet
 from sweeper.store.folder import Store
 from sweeper.store.layout import FORMAT
-from sweeper.store.records import Run
+from sweeper.store.runs import Run
 
 
 @dataclass(frozen=True)

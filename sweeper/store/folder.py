@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from sweeper.errors import SweeperError
-from sweeper.model import Goal, as_text
+from sweeper.model import as_text
 from sweeper.store import replacing
 from sweeper.store.layout import FORMAT, Layout, Values
-from sweeper.store.records import Json, Node, Run
+from sweeper.store.runs import Json, Node, Run
 from sweeper.version import __version__
 
 R = TypeVar("R", Run, Node)
@@ -29,6 +29,12 @@ def unique() -> str:
     return os.urandom(8).hex()
 
 
+def _whole_lines(path: Path) -> list[str]:
+    """Return a file of commands, without a last line that a kill has cut short."""
+    lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
+    return [line for line in lines if line.endswith("}")]
+
+
 class Store:
     def __init__(self, path: str | Path) -> None:
         self.shown = str(path)  # as the user wrote it
@@ -37,6 +43,9 @@ class Store:
         self.scratch, self.jobs, self.temporary = self.path / "scratch", self.path / "jobs", self.path / ".tmp"
         self.plans, self.details, self.dropped = self.path / "plans", self.path / "details", self.path / "dropped"
         self.functions = self.path / ".functions"
+        self.unfinished = self.temporary / "unfinished"  # marks the logs that a profiler is still writing
+        self.hashes_file = self.builds / "hashes.json"
+        self.refusal_file = self.path / "refused.json"
         self._damaged: set[Path] = set()
         self.written: dict[Path, Any] = {}  # tables, by the file that they were written to
         self.campaign_file, self.report_file = self.path / "campaign.yaml", self.path / "report.html"
@@ -83,19 +92,18 @@ class Store:
         replacing.finish(self.path)
         runs = self._records("runs", Run.from_json)
         first = None if runs else next(self.results.rglob("part-*.parquet"), None)
-        return [Run(_LONG_AGO, Layout.of_file(first, self.results), self.path.name)] if first else runs
+        return [Run(_LONG_AGO, Layout.of_file(first, self.results), self.path.name, format=1)] if first else runs
 
     def nodes(self) -> list[Node]:
         return self._records("nodes", Node.from_json)
 
     @property
     def latest_run(self) -> Run | None:
-        """Of a campaign, and not an import."""
-        return next((run for run in reversed(self.runs) if run.goal), None)
+        """Return the latest run that had a campaign, which an import has not."""
+        return next((run for run in reversed(self.runs) if run.config), None)
 
-    @property
-    def goal(self) -> Goal:
-        return (self.latest_run and self.latest_run.goal) or Goal(per=self.runs[-1].per if self.runs else ())
+    def run_named(self, run_id: str) -> Run | None:
+        return next((run for run in self.runs if run.run_id == run_id), None)
 
     @property
     def layout(self) -> Layout:
@@ -167,11 +175,24 @@ class Store:
         self.run_file(run_id).unlink()
         shutil.rmtree(self.jobs / run_id, ignore_errors=True)
 
-    def share_logs(self, launch_id: str, other_id: str) -> None:
-        """For a launch that is stored again under another id."""
+    def share_logs(self, process_id: str, launch_id: str) -> None:
+        """Give a launch the logs of the process that it shared with others."""
         with suppress(OSError):
-            if (self.logs / launch_id).is_dir():
-                (self.logs / other_id).symlink_to(launch_id, target_is_directory=True)
+            if (self.logs / process_id).is_dir():
+                (self.logs / launch_id).symlink_to(process_id, target_is_directory=True)
+
+    def record_refusal(self, label: str) -> None:
+        """Note that a run with a new label could not start, so that the gate does not judge the one before it."""
+        self.write_text(self.refusal_file, json.dumps({"label": label, "after": self.runs[-1].run_id}))
+
+    @property
+    def refused_label(self) -> str | None:
+        """Return the label of the latest run, if that could not start."""
+        with suppress(OSError, ValueError, KeyError):
+            refusal = json.loads(self.refusal_file.read_bytes())
+            if refusal["after"] == self.runs[-1].run_id:
+                return str(refusal["label"])
+        return None
 
     def record_node(self, node: Node, name: str) -> None:
         self._record(self.path / "nodes" / f"{node.run_id}-{name}.json", node.to_json())
@@ -218,28 +239,34 @@ class Store:
         except OSError as error:
             raise self.cannot_write(error) from None
 
-    def commands(self, point_ids: Sequence[str]) -> dict[str, Json]:
-        """The latest launch of each of these points."""
-        found, wanted = {}, set(point_ids)
+    def commands(self, launch_ids: Collection[str]) -> dict[str, Json]:
+        """Return the commands of those of these launches that have one, each with its `run_id`."""
+        commands = {}
         for path in sorted((self.path / "commands").glob("*.jsonl")):
-            with path.open(encoding="utf-8") as file:
-                for line in file:
-                    if line[14:30] in wanted and line.endswith("}\n"):  # each line starts with its point_id
-                        found[line[14:30]] = json.loads(line)
-        return found
+            for line in _whole_lines(path):
+                if any(launch_id in line for launch_id in launch_ids):
+                    command = json.loads(line)
+                    commands[command["launch_id"]] = {**command, "run_id": path.stem.rpartition("-")[0]}
+        return commands
 
-    def copy_commands(self, target: "Store", new_ids: Mapping[str, str]) -> None:
-        """`new_ids` replace point_ids."""
+    def copy_commands(self, target: "Store", change: Callable[[Json], Json], beside: "Store | None" = None) -> None:
+        """Write the commands to another store, each as a function changes it.
+
+        With `beside`, copy only the files which that store lacks, or has fewer lines of.
+        """
         for path in (self.path / "commands").glob("*.jsonl"):
-            with path.open(encoding="utf-8") as file:
-                lines = [line[:14] + new_ids.get(line[14:30], line[14:30]) + line[30:] for line in file]
-            target.write_text(target.path / "commands" / path.name, "".join(lines))
+            lines = _whole_lines(path)
+            name = path.relative_to(self.path)
+            if beside and any(len(_whole_lines(store.path / name)) >= len(lines) for store in (target, beside)):
+                continue
+            commands = [change(json.loads(line)) for line in lines]
+            target.write_text(target.path / name, "".join(self.command_lines(commands)))
 
     def copy_records(self, target: "Store", beside: "Store", launches: Collection[str]) -> None:
-        """The plans, nodes and commands that `beside` lacks, or has less of; and these launches' logs."""
-        for path in (path for kind in ("plans", "nodes", "commands") for path in (self.path / kind).glob("[!.]*")):
+        """Copy the plans and nodes that `beside` lacks, or has less of; and these launches' logs."""
+        for path in (path for kind in ("plans", "nodes") for path in (self.path / kind).glob("[!.]*")):
             there = [store.path / path.relative_to(self.path) for store in (target, beside)]
-            if all(not each.exists() or each.stat().st_size < path.stat().st_size for each in there):
+            if all(not copy.exists() or copy.stat().st_size < path.stat().st_size for copy in there):
                 with target.writing(there[0]) as temporary:
                     shutil.copyfile(path, temporary)
         for launch in launches:

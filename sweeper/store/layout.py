@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from sweeper.errors import SweeperError
 from sweeper.model import Value, as_text, fits_a_float
 
-FORMAT = 1
+FORMAT = 2
 MAX_PARTITIONS = 64
 
 _TEXT, _WHOLE, _REAL = pa.string(), pa.int64(), pa.float64()

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from sweeper.errors import SweeperError
@@ -80,20 +81,29 @@ def read_all(folder: Path, read_one: Callable[[Path], pa.Table]) -> dict[Path, p
     return {path: table for path, table in tables.items() if table is not None}
 
 
-def each_launch_once(tables: Sequence[pa.Table]) -> pa.Table:
-    """A launch's rows are all in one file. After a merge that was cut short, they are in two."""
+def entry_ids(table: pa.Table) -> pa.ChunkedArray:
+    """Return what the rows that were stored together have in common: their launch and, in the results, its reading."""
+    launches = table["launch_id"].cast(pa.string())
+    if "options" not in table.schema.names:
+        return launches
+    return pc.binary_join_element_wise(launches, table["options"].cast(pa.string()), " ")
+
+
+def each_entry_once(tables: Sequence[pa.Table]) -> pa.Table:
+    """Join tables. An entry's rows are all in one file, but after a merge that was cut short they are in two."""
     table = pa.concat_tables(tables)
     if len(tables) == 1:
         return table
-    launch = table["launch_id"].cast(pa.string()).combine_chunks().dictionary_encode().indices.to_numpy()
-    source = np.repeat(np.arange(len(tables)), [len(each) for each in tables])
-    keep = source == source[np.unique(launch, return_index=True)[1]][launch]
+    entry = entry_ids(table).combine_chunks().dictionary_encode().indices.to_numpy()
+    source = np.repeat(np.arange(len(tables)), [len(part) for part in tables])
+    first_source = source[np.unique(entry, return_index=True)[1]]
+    keep = source == first_source[entry]
     return table if keep.all() else table.filter(keep)
 
 
 def merge(store: Store, paths: Sequence[Path], schema: pa.Schema) -> None:
     """Rows are always in some file, so this may be killed at any moment."""
     tables = [store.written.pop(path) if path in store.written else read(path, schema) for path in paths]
-    write(store, paths[0].parent, each_launch_once(tables))
+    write(store, paths[0].parent, each_entry_once(tables))
     for path in paths:
         path.unlink()

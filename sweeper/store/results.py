@@ -25,7 +25,7 @@ def as_table(results: Sequence[Result], run_id: str, layout: Layout) -> pa.Table
     rows = []
     for result in results:
         point, pass_, verdict = result.point, result.pass_, result.verdict
-        head = *[layout.stored(name, point.values[name]) for name in layout.parameters], point.id, point.revision
+        head = *[layout.stored(name, point.values[name]) for name in layout.parameters], point.id, result.revision
         head += run_id, result.launch_id, round(result.started * 1e6)
         flags = ",".join(verdict.flags) or None
         for s in result.samples or (_NOTHING,):
@@ -73,17 +73,19 @@ def _read_file(store: Store, layout: Layout, path: Path, schema: pa.Schema) -> p
     return table.select(schema.names)
 
 
-def read(store: Store, columns: Collection[str] | None = None) -> pd.DataFrame:
+def read(store: Store, columns: Collection[str] | None = None, layout: Layout | None = None) -> pd.DataFrame:
     """Every stored row, once. Text is categorical."""
-    return read_table(store, columns, _WORDS).to_pandas(self_destruct=True, split_blocks=True)
+    return read_table(store, columns, _WORDS, layout).to_pandas(self_destruct=True, split_blocks=True)
 
 
-def read_table(store: Store, columns: Collection[str] | None = None, text: pa.DataType = _TEXT) -> pa.Table:
-    layout = store.layout
-    wanted = [field for field in layout.schema if columns is None or field.name in (*columns, "launch_id")]
+def read_table(
+    store: Store, columns: Collection[str] | None = None, text: pa.DataType = _TEXT, layout: Layout | None = None
+) -> pa.Table:
+    layout = layout or store.layout
+    wanted = [field for field in layout.schema if columns is None or field.name in (*columns, "launch_id", "options")]
     schema = pa.schema([field.with_type(text) if field.type == _TEXT else field for field in wanted])
     tables = parquet.read_all(store.results, lambda path: _read_file(store, layout, path, schema))
-    join = parquet.each_launch_once if _untidy(store, layout, tables) else pa.concat_tables
+    join = parquet.each_entry_once if _untidy(store, layout, tables) else pa.concat_tables
     return join([*tables.values()] or [schema.empty_table()])
 
 
@@ -129,6 +131,6 @@ def _untidy(store: Store, layout: Layout, paths: Iterable[Path]) -> list[list[Pa
 
 
 def _repartition(store: Store, layout: Layout, paths: list[Path]) -> None:
-    write(store, layout, parquet.each_launch_once([_read_file(store, layout, path, layout.schema) for path in paths]))
+    write(store, layout, parquet.each_entry_once([_read_file(store, layout, path, layout.schema) for path in paths]))
     for path in paths:
         path.unlink()

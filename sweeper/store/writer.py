@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
@@ -11,7 +11,7 @@ import pyarrow as pa
 from sweeper.model import Result
 from sweeper.store import details, results
 from sweeper.store.folder import Store, unique
-from sweeper.store.records import Run
+from sweeper.store.runs import Run
 
 INTERVAL = 1.0
 
@@ -19,7 +19,9 @@ INTERVAL = 1.0
 class Writer:
     """Rows are made between launches, where that cannot delay the reading of a clock. A thread writes their files."""
 
-    def __init__(self, store: Store, run: Run) -> None:
+    def __init__(self, store: Store, run: Run, save_first: Callable[[], None]) -> None:
+        """`save_first` stores whatever the rows refer to."""
+        self._save_first = save_first
         self._store, self._run, self._name = store, run, f"{run.run_id}-{unique()}"
         self._results: list[Result] = []
         self._commands: list[Mapping[str, Any]] = []
@@ -62,6 +64,7 @@ class Writer:
                 self._results, self._commands, self._flushed = [], [], time.monotonic()
 
     def _write(self, rows: pa.Table, side_tables: dict[str, pa.Table], commands: Sequence[str]) -> None:
+        self._save_first()
         details.write(self._store, side_tables)  # first, so that a stored launch always has its details
         results.write(self._store, self._run.layout, rows)
         if commands:

@@ -54,3 +54,11 @@ def shorten(names: Iterable[str], width: int) -> dict[str, str]:
 
 def listed(items: Sequence[str], most: int) -> str:
     return "; ".join([*items[:most], "and others"] if len(items) > most else items)
+
+
+def have_changed(names: Sequence[str], most: int = 4) -> str:
+    """Return a clause such as "app and env have changed"."""
+    shown = [*names[:most], f"{len(names) - most:,} others"] if len(names) > most + 1 else list(names)
+    if len(shown) == 1:
+        return f"{shown[0]} has changed"
+    return f"{', '.join(shown[:-1])} and {shown[-1]} have changed"

@@ -9,7 +9,8 @@ import pytest
 
 import sweeper
 from sweeper.config.validate import load_campaign
-from sweeper.profilers import PROFILERS, metrics
+from sweeper.planning import metrics
+from sweeper.profilers import PROFILERS
 
 TAUGHT = [
     ("instructionMix", "sobelDouble", "sobelFloat", "fp64"),

@@ -65,11 +65,12 @@ def values(*stores):
 
 
 def test_a_label_measures_afresh_and_more_repeats_or_another_capture_carry_a_run_on(cli, night, launches):
-    night(10, "label=a")
-    night(20, "label=b")
+    noise = "ignore=cost"
+    night(10, "label=a", noise)
+    night(20, "label=b", noise)
     assert len(launches()) == 4
-    night(40, "label=b", "repeats=2")
-    night(99, "label=b", "repeats=2", r"capture.d=(\d+)")
+    night(40, "label=b", "repeats=2", noise)
+    night(99, "label=b", "repeats=2", r"capture.d=(\d+)", noise)
     assert len(launches()) == 2 and values("o") == [[10, 30], [20, 60]]
     assert sweeper.table("o")["c"].tolist() == [30, 60]
     for sides in (["o"], ["o@a", "o@b"]):

@@ -62,7 +62,7 @@ def test_rows_of_an_old_revision_are_not_credited_to_the_new_one(cli, program):
     cli("run", "params.n=1", "--out", "b", *words)
     done = cli("compare", "a", "b", "--format", "json")
     assert [(row["n"], row["verdict"]) for row in done.json()] == [(1, "better")]
-    assert "1 point measured before the program changed" in done.err
+    assert "b: 1 point is stale" in done.err
 
 
 def test_the_gpu_count_can_be_swept(cli, program, machine):

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import sweeper
+from sweeper.store.layout import FORMAT
 
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 12))
 
@@ -105,7 +106,7 @@ def test_a_parameter_that_nothing_uses_gets_a_warning(cli, program):
 def test_a_store_from_a_newer_sweeper_is_refused_and_left_alone(cli):
     cli("run", "--", "true")
     (record,) = Path("outputs/true/runs").iterdir()
-    record.write_text(json.dumps({"format": 2}))
+    record.write_text(json.dumps({"format": FORMAT + 1}))
     for words in (("show", "outputs/true"), ("run", "--", "true")):
         assert "newer sweeper" in cli(*words, code=2).err
     assert list(record.parent.iterdir()) == [record]

@@ -133,7 +133,7 @@ def test_an_interrupted_process_keeps_the_points_that_it_had_done(cli, bench, sp
         time.sleep(0.05)
     process.send_signal(signal.SIGINT)
     assert process.wait() == 130 and 0 < (done := len(sweeper.table("o"))) < 12
-    assert f"Made {12 - done} launch" in cli(*words).err
+    assert f"Made {12 - done} launch" in spawn(*words).communicate()[1]
 
 
 @pytest.mark.parametrize("profiler", ["auto", "ncu"])

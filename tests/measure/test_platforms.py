@@ -72,7 +72,7 @@ def test_a_launch_far_longer_than_its_peers_says_so_while_it_runs(cli, program, 
     monkeypatch.setattr(pace, "LEAST", 0.3)
     monkeypatch.setattr(pace.log, "warning", lambda text: Path("told").write_text(text))
     app = program("[ $(wc -l < launches.txt) = 4 ] || exit 0; while [ ! -s told ]; do sleep 0.1; done")
-    cli("run", "params.n=range(5)", "profiler=none", "timeout=60", "--", app, "{n}")
+    cli("run", "params.n=range(5)", "profiler=none", "timeout=60", "ignore=told", "--", app, "{n}")
     assert "is still running after" in Path("told").read_text()
 
 

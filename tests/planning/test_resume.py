@@ -11,6 +11,7 @@ import pytest
 
 import sweeper
 from sweeper.config.validate import load_campaign
+from sweeper.planning.format1 import OldRevisions
 from sweeper.planning.invocation import Invocation
 
 
@@ -38,7 +39,8 @@ def test_a_new_metric_costs_one_launch_for_that_metric_and_repeats_leave_the_cou
 
 
 def test_failures_are_kept_until_retry_and_then_the_latest_attempt_wins(cli, program, launches):
-    words = ("params.n=1,2", "--", program('[ $1 = 1 ] || [ -e fixed ] || { echo "out of memory"; exit 3; }'), "{n}")
+    app = program('[ $1 = 1 ] || [ -e fixed ] || { echo "out of memory"; exit 3; }')
+    words = ("params.n=1,2", "ignore=fixed", "--", app, "{n}")
     assert "exited with 3: out of memory" in cli("run", *words, code=1).err
     launches()
     Path("fixed").touch()
@@ -114,6 +116,7 @@ def test_a_run_killed_at_many_random_moments_loses_and_doubles_nothing(cli, spaw
         "run",
         "params.a=range(8)",
         "params.b=range(25)",
+        "ignore=hurry",
         "--",
         program("[ -e hurry ] || sleep 0.03"),
         "{a}",
@@ -275,4 +278,6 @@ def test_revisions_are_those_of_the_first_release_so_that_its_stores_resume(prog
     program()
     at = words.index("--")
     invocation = Invocation(load_campaign(None, ["params.n=2.5", *words[:at]], words[at + 1 :]), None)
-    assert invocation.plan().revisions == [revision]
+    revisions = OldRevisions(invocation)
+    compilers = f"-{revisions.compilers}" if invocation.campaign.builds else ""
+    assert [old + compilers for old in revisions.of(invocation.plan())] == [revision]

@@ -11,6 +11,7 @@ from sweeper.measure.observers.base import Observation, Observed, Observer
 from sweeper.measure.observers.captures import BLOCK, Captures
 from sweeper.model import Pass, Point
 from sweeper.passes import PLAIN
+from sweeper.planning.pass_specs import pass_specs
 from sweeper.process.output import KEPT
 
 
@@ -45,7 +46,8 @@ def test_a_program_may_wait_for_a_key_change_folder_and_print_a_flood(cli, progr
 @pytest.mark.parametrize("offset", range(-6, 3))
 def test_a_number_is_captured_whole_wherever_the_blocks_fall(offset):
     campaign = load_campaign(None, [r"capture.r=r=(\d+)"], ["true"])
-    captures = Captures(Observed(campaign, (), Point({}, "", ""), Pass(PLAIN, "none"), "true", True))
+    spec = pass_specs(campaign, [PLAIN], {})[PLAIN]
+    captures = Captures(Observed(spec, (), Point({}, "", ""), Pass(PLAIN, "none"), "true"))
     data = b"x" * (BLOCK + offset) + b"r=12345\n" + b"y\n" * BLOCK
     for at in range(0, len(data), 1 << 16):
         captures.printed(data[at : at + (1 << 16)])

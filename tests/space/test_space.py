@@ -48,10 +48,10 @@ def test_the_space_is_the_filtered_product_in_order(monkeypatch, block):
     everything = np.arange(len(found))
     assert [found.columns(everything)[name] for name in axes] == [[p[name] for p in expected] for name in axes]
     assert found.columns(everything)["d"] == [math.ceil(p["b"] / p["a"]) for p in expected]
-    assert (found.excluded, found.excluded_by["a != 0"], found.locate(points)) == (
+    assert (found.excluded, found.excluded_by["a != 0"], list(found.locate(points))) == (
         30 - len(expected),
         6,
-        list(everything),
+        [expected.index(point) if point in expected else -1 for point in points],
     )
 
 

@@ -12,7 +12,7 @@ from sweeper.passes import PLAIN
 from sweeper.store import results
 from sweeper.store.folder import Store
 from sweeper.store.layout import Layout
-from sweeper.store.records import Run
+from sweeper.store.runs import Run
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "store-v1"
 

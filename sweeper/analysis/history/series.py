@@ -1,27 +1,30 @@
 """The series of each point and kernel, from the stores' rows, through the same table and estimator as `show`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from sweeper import passes
 from sweeper.analysis import objective
-from sweeper.analysis.compare import is_maximised
-from sweeper.analysis.history import steps
-from sweeper.analysis.history.runs import in_runs, invocations, occasions, stored_rows, warm_ups
+from sweeper.analysis.caveats import differences_in_words
+from sweeper.analysis.directions import higher_is_better, require_direction
+from sweeper.analysis.history import gate, steps
+from sweeper.analysis.history.measurements import invocations, measurements_in, occasions, stored_in, warm_ups
 from sweeper.analysis.pivot import pivot
+from sweeper.analysis.recapturing import captures_behind, recaptured
 from sweeper.analysis.selection import select
 from sweeper.analysis.statistics import THRESHOLD, Reals
 from sweeper.analysis.table import Table
 from sweeper.errors import SweeperError, did_you_mean
-from sweeper.frames import group_numbers
-from sweeper.model import Goal
+from sweeper.frames import Mask, group_numbers
+from sweeper.model import CPU, Goal
 from sweeper.profilers.names import normalised, without_arguments
 from sweeper.space.expression import Expression
+from sweeper.store.current import Current, open_current
+from sweeper.store.entries import is_launched
 from sweeper.store.folder import Store
 from sweeper.store.layout import Layout
 
@@ -40,17 +43,41 @@ class History:
     table: Table  # a row for each run of a point and kernel
     invoked: pd.DataFrame  # by run_id, oldest first
     series: list[np.ndarray]  # the rows of each, oldest first
-    values: Reals  # by row, as are the next three
+    values: Reals  # by row, as are the next four
     order: np.ndarray  # the place in `invoked`
     occasion: np.ndarray  # shared by the shards and machines of one sweep
+    is_latest: Mask  # it is of the latest run
     registers: Reals
     warm_ups: list[dict[str, int]]  # by run
     sound: pd.DataFrame  # the rows of all series: their run, point, device, profiler, occasion and kernel's key
-    failing: list[int]  # rows of the latest run, at points that worked before
+    chosen: pd.DataFrame  # likewise, all the rows of the chosen points, each with whether it `has_value`
+    latest: Current
+    label: str | None  # that the latest run must have
+    notes: list[str]
     metric: str
     in_total: bool
-    maximize: bool
+    direction: bool | None  # whether higher is better, if that is known
     threshold: float
+
+    @property
+    def maximize(self) -> bool:
+        """Return the metric's direction, for a verdict. Raise the question if it is not known."""
+        return require_direction(self.metric, self.direction)
+
+    @cached_property
+    def failing(self) -> list[int]:
+        """Return the rows of the latest run at points that worked before, and that now fail."""
+        last = (
+            self.chosen[self.chosen["is_latest"]].sort_values("run").drop_duplicates(["point", "device"], keep="last")
+        )
+        has_failed = ~last["status"].isin(["ok", "invalid"]) & last["point"].isin(self.sound["point"])
+        return list(last.index[has_failed])
+
+    @cached_property
+    def unjudged(self) -> list[str]:
+        """Return why the gate has not judged the whole latest run, if it has not."""
+        reasons = gate.what_is_missing(self.latest, self.table, self.chosen, self.metric, self.label)
+        return reasons or ([] if self.checks or self.failing else ["the latest run has no result to judge"])
 
     @cached_property
     def fits(self) -> list[steps.Fit]:
@@ -59,17 +86,16 @@ class History:
     @cached_property
     def checks(self) -> dict[int, steps.Check]:
         """By series, of those that the latest run measured."""
-        latest = self.occasion[self.order.argmax()]
-        chosen = [at for at, rows in enumerate(self.series) if self.occasion[rows[-1]] == latest]
+        chosen = [at for at, rows in enumerate(self.series) if self.is_latest[rows[-1]]]
         found = steps.check([self.values[self.series[at]] for at in chosen], self.threshold, maximize=self.maximize)
         return dict(zip(chosen, found, strict=True))
 
     @cached_property
     def totals(self) -> list[Total]:
         """Of the points whose kernels in the latest run are not those of the run before."""
-        rows = self.sound[self.table.frame.loc[self.sound.index, "_kind"] == "kernel"]
+        rows = self.sound[self.table.kernels.kind[self.sound.index] == "kernel"]
         rows = rows.assign(place=group_numbers(rows, ["point", "device", "profiler"]))
-        rows = rows[rows["place"].isin(rows.loc[rows["occasion"] == self.occasion[self.order.argmax()], "place"])]
+        rows = rows[rows["place"].isin(rows.loc[rows["is_latest"], "place"])]
         age = rows.groupby("place")["run"].rank("dense", ascending=False)
         lone = rows[age <= 2].drop_duplicates(["place", "key"], keep=False)
         lone = lone[lone["place"].isin(rows.loc[age == 2, "place"])]
@@ -88,7 +114,7 @@ class History:
     @property
     def regressed(self) -> bool:
         checks = [*self.checks.values(), *(each.check for each in self.totals)]
-        return bool(self.failing) or any(each.verdict == "worse" for each in checks)
+        return bool(self.failing or self.unjudged) or any(each.verdict == "worse" for each in checks)
 
     @property
     def unit(self) -> str:
@@ -104,18 +130,18 @@ def _needed(rows: pd.DataFrame, goal: Goal, metric: str) -> pd.DataFrame:
     return rows if wanted.all() else rows[wanted]
 
 
-def _kernel_keys(frame: pd.DataFrame) -> np.ndarray:
+def _kernel_keys(table: Table) -> np.ndarray:
     """As in `compare`: a process goes by its point, and a kernel by its name; by its arguments too if overloaded."""
-    codes, names = pd.factorize(frame["name"])
+    codes, names = pd.factorize(table.frame["name"])
     short = pd.factorize(np.array([normalised(without_arguments(name)) for name in names], dtype=object))[0][codes]
-    keys = np.where(frame["_kind"] == "process", -1, short)
-    overloaded = frame[["_measurement"]].assign(key=keys).duplicated(keep=False).to_numpy()
+    keys = np.where(table.kernels.kind == "process", -1, short)
+    overloaded = table.kernels.point.to_frame().assign(key=keys).duplicated(keep=False).to_numpy()
     return np.asarray(np.where(np.isin(keys, keys[overloaded]), len(names) + codes, keys))
 
 
 def _series(found: pd.DataFrame) -> list[np.ndarray]:
-    """Devices that took turns each have a series. One that replaced another carries its series on."""
-    found["series"] = group_numbers(found, ["point", "key"])
+    """Devices that took turns each have a series. A GPU that replaced another carries its series on."""
+    found["series"] = group_numbers(found, ["point", "key", "on_host", "is_wall"])
     found["own"] = group_numbers(found, ["series", "device", "profiler"])
     if found["own"].max() > found["series"].max():
         found["own"] = group_numbers(found.sort_values("run"), ["own"])
@@ -127,15 +153,19 @@ def _series(found: pd.DataFrame) -> list[np.ndarray]:
     return list(np.split(ordered.index.to_numpy(), np.flatnonzero(starts)[1:]))
 
 
+def _builds_of(rows: pd.DataFrame) -> pd.Series:
+    """Return what a point's static rows share with its launches: the point, its key, and what its build read."""
+    revisions = rows["revision"].astype(object).map(lambda revision: ".".join(revision.split(".")[:3]))
+    return rows["point_id"].astype(object) + revisions
+
+
 def _registers(frame: pd.DataFrame, stored: pd.DataFrame, runs: pd.DataFrame) -> Reals:
     """By the profiler, or else the most that the static pass found in any of the point's kernels."""
-    static = stored[(stored["metric"] == "registers") & ~stored["pass_name"].isin(passes.names(lambda k: k.launches))]
+    static = stored[(stored["metric"] == "registers") & ~is_launched(stored)]
     found = frame.get("registers", pd.Series(np.nan, frame.index))
     if len(static):
-        most = static.groupby(["point_id", "revision"], observed=True)["mean"].max()
-        found = found.fillna(
-            pd.Series(most.reindex(pd.MultiIndex.from_frame(runs[["point_id", "revision"]])).to_numpy())
-        )
+        most = static["mean"].groupby(_builds_of(static)).max()
+        found = found.fillna(pd.Series(most.reindex(_builds_of(runs)).to_numpy()))
     return np.asarray(found, dtype=float)
 
 
@@ -145,54 +175,77 @@ def history_of(
     threshold: float = THRESHOLD,
     where: Sequence[str] = (),
     kernel: str | None = None,
+    *,
+    better: str | None = None,
+    label: str | None = None,
 ) -> History:
-    if not (stores := list(map(Store.open, directories))):
+    """`better` is "higher" or "lower", where the user has said which is. `label` is what the latest run must have."""
+    stores = list(map(Store.open, directories))
+    if not stores:
         raise SweeperError("Name a store, or several in order.")
-    layout, goal = Layout.joined({store.shown: store.layout for store in stores}), stores[-1].goal
-    in_total, stored = not metric and goal.objective == "duration", stored_rows(stores, layout)
-    if not (stored["status"] == "ok").any():
+    layout = Layout.joined({store.shown: store.layout for store in stores})
+    latest = open_current(stores[-1])
+    goal = latest.goal
+    stored = stored_in(stores, layout, latest.stored)
+    if not (stored.rows["status"] == "ok").any():
         raise SweeperError("No point has worked in any run. `sweeper status` says why.")
-    invoked = invocations(stores, stored["run_id"].cat.categories)
-    runs, rows = in_runs(_needed(stored, goal, metric or goal.objective), invoked)
+    invoked = invocations(stores, stored.rows["run_id"].cat.categories)
+    measured = measurements_in(stored, invoked, latest)
+    captures = captures_behind(metric or goal.objective, goal, [*stored.runs, latest.run])
+    read = recaptured(_needed(measured.rows, goal, metric or goal.objective), captures, stores)
 
-    # To the table, each run of a point is a point.
-    rows = rows.assign(point_id=pd.Categorical.from_codes(rows["run"], runs.index))
-    table = pivot(rows, list(layout.parameters), goal, ranked=False)
-    metric, frame = table.renamed.get(metric, metric) if metric else table.objective, table.frame.sort_index()
+    # To the table, each measurement of a point is a point.
+    rows = read.rows.assign(point_id=pd.Categorical.from_codes(read.rows["run"], measured.table.index.astype(str)))
+    table = pivot(rows, list(layout.parameters), goal)
+    table_in_order = table.with_rows(table.frame.index.sort_values())
+    frame = table_in_order.frame
+    in_total = not metric and goal.objective == "duration"
+    metric = table.renamed.get(metric, metric) if metric else table.objective
     if metric not in table.units or frame[metric].dtype.kind != "f":
         raise SweeperError(f"No launch has a number for {metric}. Choose another --metric.")
     values = objective.estimates(table, objective.by_repeat(table, metric, in_total=in_total)).value
+
     run = frame["point_id"].cat.codes.to_numpy()
-    own = runs.iloc[run].reset_index(drop=True)
-    found = frame[["device", "profiler", "status"]].assign(
-        run=run, point=own["point_id"].cat.codes, key=_kernel_keys(frame)
+    of_rows = measured.table.iloc[run].reset_index(drop=True)
+    occasion = occasions(stores, measured.table, invoked)[run]
+    is_latest = of_rows["is_latest"].to_numpy()
+    if not any(part.record.run.pass_sets for part in latest.parts):  # an import, or a run whose record is lost
+        is_latest = occasion == occasion[of_rows["order"].argmax()]
+    facts = frame[["device", "profiler", "status"]].assign(
+        run=run,
+        point=of_rows["point_id"].cat.codes,
+        point_id=of_rows["point_id"],
+        key=_kernel_keys(table_in_order),
+        occasion=occasion,
+        is_latest=is_latest,
+        on_host=frame["device"] == CPU,
+        is_wall=table_in_order.kernels.is_wall & (metric == "duration"),
+        has_value=(frame["status"] == "ok") & np.isfinite(values),
     )
-    found["occasion"] = occasions(stores, runs, invoked)[run]
-    latest, occasion = found["occasion"].iloc[own["order"].argmax()], found["occasion"].to_numpy()
-    of_point = found.loc[select(table, where, None, [], False, None).frame.index]
-    chosen = of_point.loc[
-        select(replace(table, frame=frame.loc[of_point.index]), [], kernel, [], False, None).frame.index
-    ]
-    sound = chosen[(chosen["status"] == "ok") & np.isfinite(values[chosen.index])].copy()
+    of_points = select(table, where, None, [], False, None)
+    sound = facts.loc[select(of_points, [], kernel, [], False, None).frame.index]
+    sound = sound[sound["has_value"]].copy()
     if sound.empty:
         raise SweeperError(
             f"No point that worked has a value of {metric}{' and is chosen' if where or kernel else ''}."
         )
-    last = of_point[of_point["occasion"] == latest].sort_values("run").drop_duplicates(["point", "device"], keep="last")
-    failing = last[~last["status"].isin(["ok", "invalid"]) & last["point"].isin(sound["point"])]
     return History(
-        table,
-        invoked,
-        _series(sound),
-        values,
-        own["order"].to_numpy(),
-        occasion,
-        _registers(frame, stored, own),
-        warm_ups(rows, len(runs)),
-        sound,
-        failing.index.tolist(),
-        metric,
-        in_total,
-        is_maximised(metric, table),
-        threshold,
+        table=table,
+        invoked=invoked,
+        series=_series(sound),
+        values=values,
+        order=of_rows["order"].to_numpy(),
+        occasion=occasion,
+        is_latest=is_latest,
+        registers=_registers(frame, stored.rows, of_rows),
+        warm_ups=warm_ups(rows, len(measured.table)),
+        sound=sound,
+        chosen=facts.loc[of_points.frame.index],
+        latest=latest,
+        label=label,
+        notes=[*read.notes, *differences_in_words(latest)],
+        metric=metric,
+        in_total=in_total,
+        direction=better == "higher" if better else higher_is_better(metric, table, stored.runs),
+        threshold=threshold,
     )

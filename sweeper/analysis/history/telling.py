@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sweeper.analysis.history.runs import FACTS
+from sweeper.analysis.history.measurements import FACTS
 from sweeper.analysis.history.series import History
 from sweeper.analysis.history.steps import Check
 from sweeper.errors import counted
@@ -31,7 +31,7 @@ def _ratio(history: History, at: int, step: int) -> float:
 
 def subject(history: History, row: int, name: str | None = None) -> str:
     table, frame = history.table, history.table.frame
-    name = name or (bare_name(frame.at[row, "name"]) if frame.at[row, "_kind"] != "process" else "")
+    name = name or (bare_name(frame.at[row, "name"]) if table.kernels.kind[row] != "process" else "")
     device = f"on {frame.at[row, 'device']}" if len(frame["device"].cat.categories) > 1 else ""
     return printable(" ".join(filter(None, [table.point(row), name, device])) or frame.at[row, "name"])
 
@@ -57,6 +57,7 @@ def what_changed(history: History, before: int, after: int) -> dict[str, list[An
 def records(history: History) -> list[Record]:
     invoked = [{"run_id": run_id, **facts} for run_id, facts in history.invoked.to_dict("index").items()]
     frame, found = history.table.frame, []
+    checks = {} if history.direction is None else history.checks
     devices = frame["device"].astype(object).sort_index().to_numpy()
     devices = np.where(pd.isna(devices), None, devices)
     for at, (rows, fit) in enumerate(zip(history.series, history.fits, strict=True)):
@@ -72,7 +73,7 @@ def records(history: History) -> list[Record]:
             }
             for n, step in enumerate(fit.steps)
         ]
-        record["verdict"] = history.checks[at].verdict if at in history.checks else None
+        record["verdict"] = checks[at].verdict if at in checks else None
         values, columns = history.table.values(rows[-1]), history.table.parameters
         found.append({f"param_{k}" if k in record else columns[k]: value for k, value in values.items()} | record)
     return found
@@ -134,6 +135,12 @@ def steps_in_words(history: History) -> list[str]:
     )
 
 
+def _way(history: History, *, is_up: bool) -> str:
+    if history.direction is None:
+        return "up" if is_up else "down"
+    return "better" if is_up == history.direction else "worse"
+
+
 def _step_in_words(history: History, occasion: int, is_up: bool, members: Sequence[tuple[int, int]]) -> str:
     edges = [history.series[at][history.fits[at].steps[n] - 1 :][:2] for at, n in members]
     exact = [edge for edge in edges if history.occasion[edge[1]] == occasion] or edges
@@ -147,7 +154,7 @@ def _step_in_words(history: History, occasion: int, is_up: bool, members: Sequen
     where = f"{len(members):,} of {len(history.series):,} series ({where})" if members[1:] else where
     changed = "; ".join(_change_in_words(name, pairs) for name, pairs in changes.items())
     return printable(
-        f"  At {run_name(history, exact[0][1])}: {'better' if is_up == history.maximize else 'worse'}, {size}, "
+        f"  At {run_name(history, exact[0][1])}: {_way(history, is_up=is_up)}, {size}, "
         + f"in {where}. "
         + (f"What changed: {changed}." if changed else "Nothing that is recorded changed there.")
     )
@@ -185,7 +192,10 @@ def verdict_in_words(history: History) -> list[str]:
     said = [f"{counts[name]:,} {name}" for name in ("worse", "better", "same", "undecided")]
     if history.failing:
         said.append(f"{counted(len(history.failing), 'point')} that no longer worked")
-    lines = [f"The latest run, {run_name(history, int(history.order.argmax()))}: {', '.join(said)}."]
+    latest = history.latest.run
+    name = printable(latest.label or latest.run_id) if latest.config else run_name(history, int(history.order.argmax()))
+    lines = [f"The latest run, {name}: {', '.join(said)}."]
+    lines += [f"  not judged: {reason}." for reason in history.unjudged]
     told = [each for each in judged if each[1] == "worse"][:_TOLD]
     told += [each for each in judged[: len(history.totals)] if each[1] in ("better", "same")][:3]
     told += [each for each in judged if each[1] == "undecided"][:3]

@@ -46,15 +46,13 @@ def changes_in_words(moved: dict[str, tuple[float, float]]) -> str:
 def _along(kernels: Kernels, best: int, name: str) -> tuple[pd.DataFrame, bool]:
     """A point for each of a parameter's values; and whether they all have the best point's other values."""
     table, frame = kernels.table, kernels.table.frame
-    points = (
-        frame[frame["status"] == "ok"]
-        .sort_values("_leads", ascending=False, kind="stable")
-        .drop_duplicates("_measurement")
-    )
+    points = frame.loc[table.without_stale().leading_rows]
+    points = points[points["status"] == "ok"]
     column = table.parameters[name]
     for held in ([*table.problem_columns, *table.parameters.values()], table.problem_columns):
         group = group_numbers(frame, [each for each in dict.fromkeys(held) if each != column])
-        line = points[group[points.index] == group[best]].sort_values("_rank").drop_duplicates(column)
+        alike = points.index[group[points.index] == group[best]]
+        line = points.loc[table.rank_by_row[alike].sort_values().index].drop_duplicates(column)
         if len(line) > 1:
             break
     return line.sort_values(column), held != table.problem_columns
@@ -68,7 +66,7 @@ def effects(kernels: Kernels, best: int) -> list[dict[str, Any]]:
         values = line[table.parameters[name]].tolist()
         steps = list(itertools.pairwise(range(len(line))))
         if line[table.parameters[name]].dtype.kind not in "if":  # words have no order, so each is set against the best
-            first = int(line["_rank"].fillna(math.inf).argmin()) if len(line) else 0
+            first = int(table.rank_by_row[line.index].fillna(math.inf).argmin()) if len(line) else 0
             steps = [(first, at) for at in range(len(line)) if at != first]
         told = [_step(kernels, line.index[a], line.index[b]) | {"from": values[a], "to": values[b]} for a, b in steps]
         size = [abs(math.log(each["ratio"])) if each["ratio"] else len(each["changes"]) * 1e3 for each in told]
@@ -80,7 +78,7 @@ def effects(kernels: Kernels, best: int) -> list[dict[str, Any]]:
 
 
 def _step(kernels: Kernels, before: int, after: int) -> dict[str, Any]:
-    old, new = (kernels.table.frame.at[row, "_objective"] for row in (before, after))
+    old, new = kernels.table.objective_by_row[[before, after]]
     pairs = paired(kernels.of_point(before), kernels.of_point(after))
     moved = changes(pairs[0].first, pairs[0].second) if pairs and pairs[0].first and pairs[0].second else {}
     causes = list(causes_of_extra(*pairs[0].slower_first)) if pairs else []

@@ -45,7 +45,9 @@ class Evidence:
     def __init__(self, store: Store, rows: pd.DataFrame, table: Table) -> None:
         """`rows` are those that the table was made from."""
         self.table = table
-        self.kernels = table.frame[(table.frame["_kind"] == "kernel") & (table.frame["status"] == "ok")]
+        is_sound = (table.frame["status"] == "ok") & ~table.by_row(table.points.is_stale)
+        self.kernels = table.frame[(table.kernels.kind == "kernel") & is_sound]
+        self.records = table.kernels.take(self.kernels.index)
         self.advice, self.lines = (_by_row(store, kind, rows, self.kernels) for kind in ("advice", "lines"))
         figures: dict[str, dict[int, float]] = defaultdict(dict)
         for each in self.advice.itertuples():

@@ -10,10 +10,11 @@ from sweeper.analysis.why.effects import changes
 from sweeper.analysis.why.kernels import Kernel, Kernels, known, shown
 from sweeper.analysis.why.pairs import Pair, causes_of_extra, factors, paired
 from sweeper.analysis.why.remarks import remarks_on
+from sweeper.errors import SweeperError
 from sweeper.gpu import sass
 from sweeper.profilers.signals import SIGNALS
+from sweeper.store.current import open_current
 from sweeper.store.folder import Store
-from sweeper.store.stored import current_rows
 
 Record = dict[str, Any]
 _MATTERS = 0.03  # of a point's kernel time
@@ -21,14 +22,26 @@ _KERNELS = 10
 
 
 def kernels_of(store: Store) -> Kernels:
-    rows = current_rows(store)
-    return Kernels(store, rows, table_of(store, rows))
+    current = open_current(store)
+    return Kernels(current, table_of(current))
 
 
 def rows_named(kernels: Kernels, point: str, other: str | None) -> list[int]:
+    """Return a row of each point. A stale one is refused."""
+    table = kernels.table
+    rows = _rows_named(kernels, point, other)
+    for row in rows:
+        if table.at_row(table.points.is_stale, row):
+            raise SweeperError(
+                f"{table.point(row)} is stale, so it cannot be explained. Put it in params, and run again."
+            )
+    return rows
+
+
+def _rows_named(kernels: Kernels, point: str, other: str | None) -> list[int]:
     """Where nothing was timed there is no best point, and the first stands in for it."""
     table = kernels.table
-    if point == "best" and not other and len(kernels.evidence.kernels) and table.frame["_rank"].isna().all():
+    if point == "best" and not other and len(kernels.evidence.kernels) and table.rank_by_row.isna().all():
         return [int(kernels.evidence.kernels.index[0])]
     if other and point in ENDS and other not in ENDS:
         return [pick(table, point, like=(second := pick(table, other))), second]

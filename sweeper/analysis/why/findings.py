@@ -30,28 +30,28 @@ def _fastest(kernels: Kernels, frame: pd.DataFrame, best: Sequence[int]) -> Iter
         ("achieved", signals.occupancy) if signals.occupancy.notna().any() else ("theoretical", signals.occupancy_limit)
     )
     for row in best[:1] if table.goal.objective == "duration" and occupancy.notna().any() else ():
-        keys = frame[table.problem_columns].astype(str)
-        peers = occupancy[(keys == keys.loc[row]).all(axis=1) & frame["_total"].notna()].dropna()
+        problem = table.problem_by_row[frame.index]
+        total = table.kernels.total[frame.index]
+        peers = occupancy[(problem == problem[row]) & total.notna()].dropna()
         if len(peers) and occupancy[row] < peers.max() - 0.05:
             top = int(peers.idxmax())
             yield (
                 f"the fastest point is not the one with the highest occupancy: it has {occupancy[row]:.0%} {kind}, "
                 f"while {table.point(top)} has {peers.max():.0%} and takes "
-                f"{frame['_total'][top] / frame['_total'][row]:.2f}x as long"
+                f"{total[top] / total[row]:.2f}x as long"
             )
 
 
 def findings(kernels: Kernels, bests: Sequence[Best]) -> list[str]:
     table, everything = kernels.table, kernels.evidence.kernels
+    records = kernels.evidence.records
     family = everything["name"].map(lambda name: without_arguments(name).partition("<")[0] or name).astype(str)
-    totals = (
-        everything["_total"].fillna(0).groupby(family, sort=False).sum().sort_values(ascending=False, kind="stable")
-    )
-    winners = table.frame.loc[[best.row for best in bests], "_measurement"]
+    totals = records.total.fillna(0).groupby(family, sort=False).sum().sort_values(ascending=False, kind="stable")
+    winners = table.kernels.point[[best.row for best in bests]]
     sentences, general = [], list(remarks(kernels.evidence))
     for position, (name, label) in enumerate(shorten(totals.index[:_KERNELS], 60).items()):
         frame = everything[family == name]
-        best = frame.index[frame["_measurement"].isin(winners) & ~frame["_wall"]].tolist()
+        best = frame.index[(records.point.isin(winners) & ~records.is_wall)[frame.index]].tolist()
         points = frame["point_id"].nunique()
         for remark in (*_causes(kernels, frame.index, best, in_full=position < _IN_FULL), *general):
             if (rows := frame.index[remark.where[frame.index].to_numpy(dtype=bool)]).empty:

@@ -8,11 +8,11 @@ from typing import Any
 
 import pandas as pd
 
-from sweeper.analysis.table import Table
+from sweeper.analysis.table import RankedTable
 from sweeper.analysis.why.causes import CAUSES, OTHER_WORDS, weigh
 from sweeper.analysis.why.evidence import Evidence
 from sweeper.profilers.signals import SIGNALS
-from sweeper.store.folder import Store
+from sweeper.store.current import Current
 from sweeper.text.display import quantity
 
 NEEDED = {  # to tell what holds a kernel back: each signal, and a metric that gives it
@@ -67,8 +67,10 @@ class Kernel:
 class Kernels:
     """Those of a table, with one table of their causes."""
 
-    def __init__(self, store: Store, rows: pd.DataFrame, table: Table) -> None:
-        self.store, self.table, self.evidence = store, table, Evidence(store, rows, table)
+    def __init__(self, current: Current, table: RankedTable) -> None:
+        self.current = current
+        self.table = table
+        self.evidence = Evidence(current.store, current.rows, table)
         self.causes = weigh(self.evidence.signals)
         self.at = functools.cache(self._kernel)
 
@@ -80,17 +82,17 @@ class Kernels:
 
     def of_point(self, row: int) -> list[Kernel]:
         """The longest first."""
-        measurements = self.evidence.kernels["_measurement"]
-        return [self.at(each) for each in measurements.index[measurements == self.table.frame.at[row, "_measurement"]]]
+        point = self.evidence.records.point
+        return [self.at(kernel) for kernel in point.index[point == self.table.kernels.point[row]]]
 
     def _kernel(self, row: int) -> Kernel:
         frame, own = self.table.frame, self.causes[self.causes["row"] == row].set_index("cause")
-        time = math.nan if frame.at[row, "_wall"] else frame.at[row, "_total"]
+        time = math.nan if self.table.kernels.is_wall[row] else self.table.kernels.total[row]
         return Kernel(
             row,
             frame.at[row, "name"],
             time,
-            math.nan if math.isnan(time) else frame.at[row, "_calls"],
+            math.nan if math.isnan(time) else self.table.kernels.calls[row],
             self.evidence.signals.loc[row].to_dict(),
             own["weight"].to_dict(),
             own.index[own["named"]].tolist(),

@@ -81,7 +81,7 @@ def _registers(evidence: Evidence) -> Iterator[Remark]:
     if "compiled_for" in units:
         target, arch = frame["compiled_for"], frame["arch"]
         yield Remark(
-            target.notna() & (frame["_wall"] | ~frame["_launched"]),
+            target.notna() & (evidence.records.is_wall | ~evidence.table.launched_by_row[frame.index]),
             lambda row: (
                 f"it was built for {target[row]}, but occupancy is worked out for {arch[row]}; set arch={target[row]}"
             ),

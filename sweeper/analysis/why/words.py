@@ -47,7 +47,7 @@ def _objective(kernels: Kernels, row: int) -> str:
     table = kernels.table
     if table.frame.at[row, "status"] != "ok":
         return f"{table.frame.at[row, 'status']} ({printable(str(table.frame.at[row, 'message']))})"
-    value = table.frame.at[row, "_objective"]
+    value = table.objective_by_row[row]
     return "not timed" if math.isnan(value) else quantity(value, table.units.get(table.objective, ""))
 
 
@@ -81,14 +81,14 @@ def how_to_collect(kernels: Kernels, records: Sequence[Record], rows: Sequence[i
         kernels.table,
         ["", f"Too few metrics are stored to tell more. These are missing: {', '.join(missing)}."],
     )
-    if not kernels.store.latest_run:
+    if not kernels.current.run.config:
         return [*lines, "Profile the program with `ncu --set full` or `nvprof --metrics all`, and import that."]
     points = [
         ",".join(f"{name}={as_text(table.values(row)[name])}" for name in table.varying) or "best" for row in rows
     ]
-    if table.frame.loc[rows, "device"].isin([CPU]).any() or not table.frame.loc[rows, "_launched"].all():
+    if table.frame.loc[rows, "device"].isin([CPU]).any() or not table.launched_by_row[list(rows)].all():
         return [*lines, "On a machine with a GPU, run the campaign with metrics=explain."]
-    command = printable(shlex.join(["sweeper", "explain", kernels.store.shown, *points, "--measure"]))
+    command = printable(shlex.join(["sweeper", "explain", kernels.current.store.shown, *points, "--measure"]))
     return [*lines, f"Collect them for all points with metrics=explain, or for just these with: {command}"]
 
 
@@ -138,7 +138,7 @@ def _opening(text: str) -> str:
 
 def of_two(kernels: Kernels, row: int, other: int) -> list[str]:
     """The same whichever is given first, where one is the better."""
-    table, (a, b) = kernels.table, kernels.table.frame.loc[[row, other], "_objective"]
+    table, (a, b) = kernels.table, kernels.table.objective_by_row[[row, other]]
     if a < b if table.goal.maximize else a > b:
         row, other, a, b = other, row, b, a
     records, names = (
@@ -150,7 +150,7 @@ def of_two(kernels: Kernels, row: int, other: int) -> list[str]:
         lines = [f"{names[1]} is {_times(kernels, b / a)} than {names[0]}: {what_is_ranked(table, row)} {values}."]
     else:
         lines = [f"{names[1]} and {names[0]}{' are within 2% of each other' if a > 0 and b > 0 else ''}: {values}."]
-    if "_twin" in table.frame and table.frame.at[row, "_twin"] == table.frame.at[other, "_twin"]:
+    if table.at_row(table.points.twin, row) == table.at_row(table.points.twin, other):
         return [*lines, "They run the same machine code in the same way, so any difference is noise."]
     if (table.frame.loc[[row, other], "status"] != "ok").any() or not records:
         return lines + _no_kernels(kernels, [row, other])
@@ -192,7 +192,7 @@ def of_parameters(kernels: Kernels, row: int) -> list[str]:
     for effect in effects(kernels, row):
         name, others = effect["parameter"], "" if effect["others_fixed"] else " (other parameters differ too)"
         if not effect["steps"]:
-            is_timed = not math.isnan(kernels.table.frame.at[row, "_objective"])
+            is_timed = not math.isnan(kernels.table.objective_by_row[row])
             lines.append(
                 f"  {name}: "
                 f"{'no step changes the objective by 5%' if is_timed else 'it changes little in the kernels'}."

@@ -1,6 +1,5 @@
 """A campaign as a Slurm array: which points to submit, in which chunks, and following them."""
 
-import json
 import logging
 import math
 import re
@@ -11,21 +10,24 @@ from dataclasses import replace
 
 import numpy as np
 
-from sweeper.config.validate import as_written
-from sweeper.config.yaml_file import dump_yaml
 from sweeper.errors import SweeperError, counted
-from sweeper.executors.base import Executed, Executor, Queue, Refused
+from sweeper.executors import parts
+from sweeper.executors.base import Executed, Executor, Queue, Reassign, Refused
 from sweeper.executors.slurm import commands
 from sweeper.executors.slurm.commands import Job, Task
 from sweeper.executors.slurm.settings import Settings
+from sweeper.frames import is_among
 from sweeper.model import digest
-from sweeper.planning.invocation import Plan
+from sweeper.planning.planner import Assignment
+from sweeper.planning.points import Plan
 from sweeper.planning.progress import Progress
-from sweeper.planning.status import states_of, status_of
-from sweeper.store import results
+from sweeper.store.current import current_of
+from sweeper.store.entries import STATUS_COLUMNS, Stored
 from sweeper.store.folder import Store
-from sweeper.store.records import Run
-from sweeper.store.stored import STATUS_COLUMNS, current_rows, without_failures
+from sweeper.store.record import Role
+from sweeper.store.runs import Run
+from sweeper.store.status import states_of, status_of
+from sweeper.store.work import without_failures
 
 log = logging.getLogger("sweeper")
 
@@ -53,12 +55,6 @@ def _describe(tasks: list[Task]) -> str:
     return "tasks: " + ", ".join(f"{count:,} {state}" for state, count in states.items())
 
 
-def chunks_of(store: Store, run_id: str) -> list[dict[str, int]]:
-    """For each task, its points' ids and their places in the space."""
-    path = store.jobs / run_id / "chunks.json"
-    return list(json.loads(path.read_bytes())) if path.exists() else []
-
-
 class Slurm(Executor):
     Settings = Settings
 
@@ -70,13 +66,23 @@ class Slurm(Executor):
         tasks = range(self._task_count(len(self.campaign.space)))
         return commands.batch_script(self._job("RUN_ID", tasks, self.campaign.most_gpus))
 
-    def execute(self, run: Run, plan: Plan) -> Executed:
-        store, active = self.store, self._settled_queue()  # before the results, so that no point slips between
-        chunks = {name: chunks_of(store, _submissions(store)[name].run_id) for name in {task.name for task in active}}
-        taken = {point for task in active for point in chunks[task.name][task.index]}
-        rows = current_rows(store, results.read(store, STATUS_COLUMNS))
-        pending = states_of(without_failures(rows, run) if self.campaign.retry else rows, plan.ids, run)[0]
-        due = np.flatnonzero(pending & np.array([point not in taken for point in plan.ids], dtype=bool))
+    def queued_points(self) -> dict[str, list[str]]:
+        self._active = self._settled_queue()
+        run_ids = {name: run.run_id for name, run in _submissions(self.store).items()}
+        shares = {run_ids[name]: parts.shares_of(self.store, run_ids[name]) for name in {t.name for t in self._active}}
+        queued: dict[str, list[str]] = {}
+        for task in self._active:
+            queued.setdefault(run_ids[task.name], []).extend(shares[run_ids[task.name]][task.index])
+        self._taken = [point_id for point_ids in queued.values() for point_id in point_ids]
+        return queued
+
+    def execute(self, assignment: Assignment, reassign: Reassign) -> Executed:
+        run = assignment.run
+        active = self._active
+        plan = assignment.plan.where(assignment.has_role(Role.PLANNED))
+        rows = assignment.current.live_rows
+        pending = states_of(without_failures(rows, run) if self.campaign.retry else rows, plan.ids, run).pending
+        due = np.flatnonzero(pending & ~is_among(plan.id_column, self._taken))
         if active:
             log.info(
                 f"This campaign has {counted(len(active), 'task')} still in the queue, whose points are not submitted "
@@ -84,14 +90,14 @@ class Slurm(Executor):
             )
         submits = len(due) > 0
         if self.campaign.search:
-            submits = not active and (submits or status_of(store, rows, run).pending > 0)
+            submits = not active and (submits or status_of(assignment.current).pending > 0)
         if submits:
             order = np.random.default_rng(self.campaign.seed).permutation(due)
             self._submit(run, plan.take(order))
         elif not active:
             log.info("Nothing was left to submit.")
         self._has_jobs = bool(active) or submits
-        return Executed(run, queued=not self.settings.wait)
+        return Executed(run, has_stored=self._has_jobs, queued=not self.settings.wait)
 
     def wait(self, executed: Executed) -> None:
         store, run = self.store, executed.run
@@ -157,32 +163,32 @@ class Slurm(Executor):
         """The largest request first, since it is the likeliest to be refused."""
         if isinstance(self.campaign.gpus, int) or self.campaign.search:
             return {self.campaign.most_gpus: plan}
-        counts = np.array([self.campaign.gpus_at(values) for values in self.invocation.values(plan.indices)])
+        counts = np.array([self.campaign.gpus_at(values) for values in plan.columns.values()])
         return {int(count): plan.take(np.flatnonzero(counts == count)) for count in np.unique(counts)[::-1]}
 
     def _submit(self, run: Run, plan: Plan) -> None:
         """An array for each number of GPUs."""
         campaign, store, folder = self.campaign, self.store, self.store.jobs / run.run_id
-        jobs, chunks, arrays = [], list[dict[str, int]](), self._by_gpus(plan)
-        for gpus, own in arrays.items():
-            parts = np.array_split(np.arange(len(own)), self._task_count(len(own), len(arrays)))
-            jobs.append(self._job(run.run_id, range(len(chunks), len(chunks) + len(parts)), gpus))
-            chunks += [{own.ids[at]: int(own.indices[at]) for at in part} for part in parts]
-        on_node = {**as_written(campaign), "executor": "local", "retry": campaign.retry}
-        store.write_text(folder / "campaign.yaml", dump_yaml(on_node))
-        store.write_text(folder / "chunks.json", json.dumps(chunks))
+        jobs = []
+        shares: list[parts.Share] = []
+        arrays = self._by_gpus(plan)
+        for gpus, points in arrays.items():
+            chunks = np.array_split(np.arange(len(points)), self._task_count(len(points), len(arrays)))
+            jobs.append(self._job(run.run_id, range(len(shares), len(shares) + len(chunks)), gpus))
+            shares += [{points.ids[position]: int(points.indices[position]) for position in chunk} for chunk in chunks]
+        parts.write_parts(self.invocation, run, shares)
         ids: list[str] = []
         for job in jobs:
             store.write_text(
                 folder / ("job.sh" if len(jobs) == 1 else f"job-{job.gpus}.sh"), commands.batch_script(job)
             )
             try:
-                ids.append(commands.submit(job))
+                ids.append(commands.submit(job, parts.variables_for_parts(self.invocation)))
             except Refused as error:
                 raise SweeperError(f"{error} Job {', '.join(ids)} is in the queue.") if ids else error from None
             store.write_text(folder / "job_id", ",".join(ids))
         what = "a search" if campaign.search else counted(len(plan), "point")
-        log.info(f"Submitted {what} as job {', '.join(ids)}, in {counted(len(chunks), 'task')}.")
+        log.info(f"Submitted {what} as job {', '.join(ids)}, in {counted(len(shares), 'task')}.")
 
     def _follow(self, run: Run) -> None:
         store, progress = self.store, Progress(self.campaign)
@@ -197,7 +203,7 @@ class Slurm(Executor):
                 else:
                     if not tasks:
                         return
-                    status = status_of(store, current_rows(store, results.read(store, STATUS_COLUMNS)), run)
+                    status = status_of(current_of(Stored.read(store, STATUS_COLUMNS), run))
                     progress.total = status.points
                     progress.show(status.points - status.pending, status.failed, _describe(tasks))
                 time.sleep(min(1 + (time.monotonic() - began) / 60, 30))  # a long wait asks the controller less often

@@ -8,7 +8,7 @@ import re
 import shlex
 import subprocess
 import tempfile
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from typing import Any
 from sweeper.config.schema import Campaign
 from sweeper.errors import SweeperError
 from sweeper.executors.base import Refused
+from sweeper.executors.parts import SUBMITTED
 from sweeper.executors.slurm.settings import Settings
 from sweeper.gpu.toolkit import ask, find_tool
 
@@ -74,15 +75,18 @@ def _gpu_request(gpus: Any, options: dict[str, Any]) -> dict[str, Any]:
 
 
 @contextlib.contextmanager
-def _script_decides(options: Collection[str]) -> Iterator[None]:
-    """SBATCH_* variables override a script. Those for options that it leaves open stay, as the site's defaults."""
+def _for_sbatch(options: Collection[str], variables: Mapping[str, str]) -> Iterator[None]:
+    """Set the job's variables, and hide the SBATCH_* variables that would override the script's own options."""
     taken = {*options, "array_inx", "error", "no_requeue", "open_mode", "wait"}
-    taken |= {variable for option, variables in _VARIABLES.items() if option in taken for variable in variables}
+    taken |= {variable for option, clashing in _VARIABLES.items() if option in taken for variable in clashing}
     hidden = {name: os.environ.pop(name) for each in taken if (name := f"SBATCH_{each.upper()}") in os.environ}
+    os.environ.update(variables)
     try:
         yield
     finally:
         os.environ.update(hidden)
+        for name in variables:
+            del os.environ[name]
 
 
 def _parameters(job: Job) -> dict[str, Any]:
@@ -93,6 +97,9 @@ def _parameters(job: Job) -> dict[str, Any]:
     gpus = options.pop("gpus", job.gpus if campaign.launches else 0)
     if gpus and not any(key == "gres" or key.startswith("gpus") for key in options):
         options |= _gpu_request(gpus, options)
+    exported = str(options.get("export", os.environ.get("SBATCH_EXPORT", "ALL")))
+    if "ALL" not in exported.upper().split(","):  # a task needs that one variable, whatever else it does without
+        options["export"] = SUBMITTED if exported.upper() in ("NONE", "NIL") else f"{exported},{SUBMITTED}"
     setup = [f"cd {shlex.quote(str(campaign.root))}", *slurm.setup]
     if "cpus_per_task" in options:  # from 22.05, srun does not inherit it
         setup.insert(1, f"export SRUN_CPUS_PER_TASK={shlex.quote(str(options['cpus_per_task']))}")
@@ -125,7 +132,7 @@ def batch_script(job: Job) -> str:
     return _make_sbatch_string(f"exec {shlex.join(job.argv)}", job.folder, **_parameters(job))
 
 
-def submit(job: Job) -> str:
+def submit(job: Job, variables: Mapping[str, str]) -> str:
     """Tasks run a command and not a pickle, which submitit would put in place only after sbatch returns."""
     from submitit import SlurmExecutor
     from submitit.core.utils import FailedJobError, FailedSubmissionError
@@ -135,7 +142,7 @@ def submit(job: Job) -> str:
         executor.parameters.update(_parameters(job))
         executor._num_tasks = lambda: 1  # type: ignore[method-assign]  # its own multiplies `nodes`, which may be open
         try:
-            with _script_decides(executor.parameters["additional_parameters"]):
+            with _for_sbatch(executor.parameters["additional_parameters"], variables):
                 return executor._submit_command(f"exec {shlex.join(job.argv)}").job_id
         except (FailedJobError, FailedSubmissionError) as error:
             said = " ".join(str(error).split())

@@ -7,6 +7,7 @@ from typing import Any
 from sweeper.importer.suites.base import Case, Suite, as_parameters, date_of, is_number
 from sweeper.model import Sample, Verdict
 
+TUNER = "kernel_tuner"  # as the `profiler` of its rows
 CLUE = r'"tune_params_keys" ?:'
 _ERRORS = {
     "InvalidConfig": Verdict("invalid", "Kernel Tuner found the configuration invalid"),
@@ -46,4 +47,4 @@ def read(document: dict[str, Any]) -> Suite:
         case = _case(document["kernel_name"], entry, as_parameters({key: entry[key] for key in keys}, **own), keys)
         cases.append(replace(case, samples=[replace(each, device=document["device_name"]) for each in case.samples]))
     first: dict[str, Any] = next(iter(document["cache"].values()), {})
-    return Suite("kernel_tuner", cases, date_of(first.get("timestamp")))
+    return Suite(TUNER, cases, date_of(first.get("timestamp")))

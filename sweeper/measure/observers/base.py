@@ -3,21 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from sweeper.config.schema import Campaign
 from sweeper.gpu.devices import Gpu
 from sweeper.model import Details, Pass, Point, Sample, Verdict
+from sweeper.specs.passes import PassSpec
 
 
 @dataclass(frozen=True)
 class Observed:
     """The launch that is being watched."""
 
-    campaign: Campaign
+    spec: PassSpec
     gpus: Sequence[Gpu]
     point: Point
     pass_: Pass
     name: str  # the program's
-    speaks_for_process: bool  # of a point's passes, this is the one that the process's own numbers are stored from
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ class Observer:
         self.launch = launch
 
     @staticmethod
-    def is_wanted(campaign: Campaign, gpus: Sequence[Gpu]) -> bool:
+    def is_wanted(spec: PassSpec, gpus: Sequence[Gpu]) -> bool:
         return True
 
     def printed(self, data: bytes) -> None:

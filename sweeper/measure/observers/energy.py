@@ -5,11 +5,11 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 
-from sweeper.config.schema import Campaign
 from sweeper.gpu import health
 from sweeper.gpu.devices import Gpu
 from sweeper.measure.observers.base import Observation, Observed, Observer
 from sweeper.model import Sample, Verdict
+from sweeper.specs.passes import PassSpec
 
 LEAST = 1.0  # seconds. nvml.h gives no interval for the counter, and says that power is a mean over a second
 _UNITS = {"sm_clock": "Hz", "temperature": "C"}
@@ -18,14 +18,14 @@ _UNITS = {"sm_clock": "Hz", "temperature": "C"}
 class Energy(Observer):
     def __init__(self, launch: Observed) -> None:
         super().__init__(launch)
-        self._gpus = () if launch.pass_.kind.tool else launch.gpus
+        self._gpus = launch.gpus
         self._spans: list[tuple[float, float]] = []  # seconds and joules
         self._readings: dict[str, list[float]] = defaultdict(list)
         self._since: tuple[float, float | None] | None = self._now()
 
     @staticmethod
-    def is_wanted(campaign: Campaign, gpus: Sequence[Gpu]) -> bool:
-        return "energy" in campaign.observe
+    def is_wanted(spec: PassSpec, gpus: Sequence[Gpu]) -> bool:
+        return "energy" in spec.observe
 
     def _now(self) -> tuple[float, float | None]:
         counters = [health.joules(gpu) for gpu in self._gpus]
@@ -46,8 +46,6 @@ class Energy(Observer):
             self._spans.append((ended - began, -1 if before is None or after is None else after - before))
 
     def ended(self) -> Observation:
-        if self.launch.pass_.kind.tool:
-            return Observation()
         self.region(opens=False)
         name, (seconds, joules) = self.launch.name, zip(*self._spans, strict=True)
         if not self._gpus:

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 
-from sweeper.config.schema import Campaign
 from sweeper.gpu import health
 from sweeper.gpu.devices import Gpu
 from sweeper.measure.observers.base import Observation, Observed, Observer
 from sweeper.model import Verdict
 from sweeper.process.launcher import MARKER
+from sweeper.specs.passes import PassSpec
 
 _MEMORY = re.compile("dram|l2|lts__|memory")  # metrics of units that the whole GPU shares
 
@@ -20,7 +20,7 @@ class GpuHealth(Observer):
         self.running(None)
 
     @staticmethod
-    def is_wanted(campaign: Campaign, gpus: Sequence[Gpu]) -> bool:
+    def is_wanted(spec: PassSpec, gpus: Sequence[Gpu]) -> bool:
         return bool(gpus)
 
     def ended(self) -> Observation:

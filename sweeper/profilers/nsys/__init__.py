@@ -17,6 +17,7 @@ _REPORTS = (".nsys-rep", ".qdrep", ".qdstrm")  # older releases' names come last
 _DEFAULTS = (
     (("--sample", "-s"), "none"),
     (("--cpuctxsw",), "none"),
+    (("--discard-environment",), "true"),
     (("--cuda-graph-trace",), "node"),  # by default a graph is traced as one unit, with no kernels
 )
 
@@ -27,6 +28,7 @@ class Nsys(Profiler):
     install_hint = "Install Nsight Systems, which comes with the CUDA toolkit, and put nsys on PATH."
     folders = ("opt/nvidia/nsight-systems/*/bin", "NVIDIA Corporation/Nsight Systems */target-windows-x64")
     report_suffix = ".nsys-rep"
+    reports_timing = True
     help_words = ("profile", "--help")
     may_miss_kernels = True
     tells_parts = True

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from sweeper.build.specs import BuildSpecs
 from sweeper.gpu import health
 from sweeper.gpu.toolkit import ask, find_tool, version_of
 from sweeper.measure.command import request_for
 from sweeper.measure.setup import Setup
+from sweeper.planning.launch_specs import LaunchSpecs
 from sweeper.profilers import PROFILERS
 from sweeper.version import __version__
 
@@ -40,7 +40,7 @@ def _git(root: Path) -> dict[str, Any] | None:
     return {"commit": commit, "dirty": bool(changes.strip())} if commit else None
 
 
-def describe_machine(specs: BuildSpecs, setup: Setup | None) -> dict[str, Any]:
+def describe_machine(specs: LaunchSpecs, setup: Setup | None) -> dict[str, Any]:
     """With no set-up, only what a login node knows."""
     facts: dict[str, Any] = {
         "sweeper": __version__,
@@ -54,13 +54,13 @@ def describe_machine(specs: BuildSpecs, setup: Setup | None) -> dict[str, Any]:
         "scheduler": {name: os.environ[name] for name in SCHEDULER if name in os.environ},
     }
     if setup:
-        profiled = [(each, request_for(specs.campaign, setup, each, "")) for each in setup.passes if each.kind.tool]
+        profiled = [(each, request_for(setup, each, "")) for each in setup.passes if each.kind.tool]
         modes = {each.name: PROFILERS[each.profiler].modes(request) for each, request in profiled}
         facts |= {
             "device": setup.device,
             "gpus": [health.settings(gpu) for gpus in setup.workers for gpu in gpus],
             "driver": health.driver_version(),
-            "compilers": specs.compilers,
+            "compilers": specs.builds.compilers.versions,
             "profilers": {name: version_of(path) for name, path in setup.tools.items()},
             "modes": {name: found for name, found in modes.items() if found},
         }

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sweeper.config.schema import MPI_LAUNCHERS, Campaign
+from sweeper.config.schema import Campaign
 from sweeper.errors import SweeperError, did_you_mean
-from sweeper.model import NO_PROFILER
+from sweeper.model import MPI_LAUNCHERS, NO_PROFILER
 from sweeper.passes import SUMMARY, Role
-from sweeper.profilers import PAIRS, PROFILERS, metrics
+from sweeper.planning import metrics
+from sweeper.profilers import PAIRS, PROFILERS
 from sweeper.profilers.base import Profiler
 
 AUTO = "auto"

@@ -6,15 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from sweeper.analysis.pivot import pivot
+from sweeper.analysis.pivot import pivot, ranked_table
 from sweeper.config.schema import Campaign
 from sweeper.errors import SweeperError, under
-from sweeper.frames import group_numbers
 from sweeper.model import Value, identity
 from sweeper.planning.goal import goal_of
 from sweeper.space.surrogate import Points, Reals
+from sweeper.store.current import open_current
 from sweeper.store.folder import Store
-from sweeper.store.stored import current_rows
 
 
 def matched(axes: Mapping[str, tuple[Sequence[Value], Points]], earlier: pd.DataFrame, ranks: pd.Series) -> Reals:
@@ -42,13 +41,17 @@ def earlier_ranks(campaign: Campaign) -> Reals | None:
     if not campaign.search or campaign.search.from_ is None:
         return None
     with under("search.from"):
-        store, goal, space = Store.open(campaign.root / campaign.search.from_), goal_of(campaign), campaign.space
-        rows, own = current_rows(store), replace(store.goal, baseline={}, others={})
-        if goal.objective in (*rows["metric"].cat.categories, *own.derived_metrics):
+        current = open_current(Store.open(campaign.root / campaign.search.from_))
+        goal = goal_of(campaign)
+        space = campaign.space
+        rows = current.live_rows
+        own = replace(current.goal, baseline={}, others={})
+        if goal.objective in (*rows["metric"].unique(), *own.derived_metrics):
             own = replace(own, objective=goal.objective, maximize=goal.maximize)
-        table = pivot(rows, list(store.layout.parameters), own)
-        points = table.frame.drop_duplicates("_measurement")
-        ranks = points["_rank"] / points["_rank"].groupby(group_numbers(points, table.problem_columns)).transform("max")
+        table = ranked_table(pivot(rows, list(current.store.layout.parameters), own, derived=current.derived))
+        points = table.frame.loc[table.first_rows]
+        rank = table.by_row(table.ranking.rank)[points.index]
+        ranks = rank / rank.groupby(table.problem_by_row[points.index]).transform("max")
         if ranks.isna().all():
             raise SweeperError(f"{campaign.search.from_} has no point with a value of {own.objective}.")
         axes = {name: (space.parameters[name], at) for name, at in space.positions(np.arange(len(space))).items()}

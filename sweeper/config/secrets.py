@@ -1,0 +1,118 @@
+"""Which values under `env` must reach the program and nothing else, and how they are kept out of what is written."""
+
+import functools
+import hashlib
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from sweeper.config.template import Template
+from sweeper.model import as_text
+
+HIDDEN = "[hidden]"
+
+# A secret's name has one of these as a word, or ends a word with it: HF_TOKEN and PGPASSWORD, but not MAX_TOKENS.
+_SECRET_NAME = re.compile(
+    r"(TOKEN|SECRETS?|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|APIKEY|AUTHORIZATION|COOKIE)(?![A-Z])"
+    r"|(?<![A-Z])(KEY|PASS|PAT|AUTH|CREDS|JWT|DSN)(?![A-Z])"
+)
+_FROM_ENVIRONMENT = re.compile(r"(?<!\\)\$\{\s*oc\.env:")
+_ONLY_A_VARIABLE = re.compile(r"\$\{\s*oc\.env:\s*(\w+)\s*(,[^{}]*)?\}")
+_REFERENCE = re.compile(r"(?<!\\)\$\{\s*([\w.]+)\s*\}")
+# Shorter values, such as the 4 of OMP_NUM_THREADS, would be found in a program's output by chance.
+_SHORTEST_SECRET = 4
+_SHORTEST_OTHER_VALUE = 8
+
+
+def is_secret_name(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name.upper()))
+
+
+def reference_to(variable: str) -> str:
+    """Return the interpolation that reads a variable from the environment."""
+    return f"${{oc.env:{variable}}}"
+
+
+def stand_ins(config: Mapping[str, Any]) -> dict[str, str]:
+    """Return what is written in place of each hidden value of `env`, for a config that has not been interpolated."""
+    variables = config.get("env")
+    if not isinstance(variables, dict):
+        is_hidden = _comes_from_environment(variables, config)
+        referred = _referred_to(variables, config)
+        return stand_ins({**config, "env": referred}) if is_hidden or isinstance(referred, dict) else {}
+
+    hidden = {}
+    for name, written in variables.items():
+        if not isinstance(written, str | int | float):
+            continue
+        text = as_text(written)
+        only_variable = _ONLY_A_VARIABLE.fullmatch(text)
+        if is_secret_name(name) and only_variable:
+            hidden[name] = reference_to(only_variable[1])  # without its default, which is a secret too
+        elif is_secret_name(name) and has_fixed_text(text) and len(text) >= _SHORTEST_SECRET:
+            hidden[name] = reference_to(name)
+        elif _comes_from_environment(text, config):
+            hidden[name] = reference_to(name) if _REFERENCE.search(text) else text
+    return hidden
+
+
+def has_fixed_text(value: str) -> bool:
+    """Return whether a value is more than placeholders, whose values are in every table anyway."""
+    return any(isinstance(part, str) for part in Template(value).parts)
+
+
+def _referred_to(value: Any, config: Mapping[str, Any]) -> Any:
+    """Return the part of the config that a value such as ${shared.variables} stands for, or None."""
+    reference = _REFERENCE.fullmatch(value) if isinstance(value, str) else None
+    if not reference:
+        return None
+    part: Any = config
+    for key in reference[1].split("."):
+        part = part.get(key) if isinstance(part, dict) else None
+    return part
+
+
+def _comes_from_environment(value: Any, config: Mapping[str, Any], depth: int = 0) -> bool:
+    """Return whether a value reads the environment, itself or through other keys."""
+    text = str(value)
+    if _FROM_ENVIRONMENT.search(text):
+        return True
+    if depth > len(config) + 10:  # the references are circular, which OmegaConf reports
+        return False
+    for reference in _REFERENCE.finditer(text):
+        is_relative = reference[1].startswith(".")
+        if is_relative and _FROM_ENVIRONMENT.search(str(config)):
+            return True
+        if not is_relative and _comes_from_environment(_referred_to(reference[0], config), config, depth + 1):
+            return True
+    return False
+
+
+@functools.cache
+def fingerprint(name: str, value: str) -> str:
+    """Return what stands for a hidden value in a key. It is slow to compute, so that guesses cannot be tried on it."""
+    encoded = value.encode(errors="surrogateescape")
+    return hashlib.scrypt(encoded, salt=name.encode(), n=2**14, r=8, p=1, dklen=8).hex()
+
+
+@dataclass(frozen=True)
+class Secrets:
+    """The hidden values that a program might print, which are cut out of whatever is kept of its output."""
+
+    values: tuple[str, ...] = ()
+
+    @classmethod
+    def among(cls, variables: Iterable[tuple[str, str]]) -> "Secrets":
+        """Return those of these hidden variables' values that are long enough to be recognised."""
+        values = set()
+        for name, value in variables:
+            shortest = _SHORTEST_SECRET if is_secret_name(name) else _SHORTEST_OTHER_VALUE
+            if len(value) >= shortest:
+                values.add(value)
+        return cls(tuple(sorted(values, key=len, reverse=True)))
+
+    def hide(self, text: str) -> str:
+        for value in self.values:
+            text = text.replace(value, HIDDEN)
+        return text

@@ -1,0 +1,141 @@
+"""From the records of a trace to the paths, programs and variables that the launch depended on."""
+
+import functools
+import os
+import re
+import shutil
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from sweeper.dependencies import containers, variables
+from sweeper.dependencies.dependency import Kind
+from sweeper.dependencies.places import Places, normalised
+from sweeper.dependencies.trace import Access, Accesses
+
+_LARGEST_SCRIPT_BYTES = 1 << 20
+_SCRIPT_NAME = re.compile(r".*\.(py|sh|bash|mk|env)|(GNU)?[Mm]akefile")
+_IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+\.*([\w.]*)[ \t]+)?import[ \t]+\(?([\w., \t]+)", re.MULTILINE)
+_GO_NOTE = b"\x04\x00\x00\x00Go\x00\x00"  # Go makes its own system calls, even where it loads the C library
+_GO_NOTE_WITHIN_BYTES = 1 << 16
+_READS_ONLY_SYSTEM = ("ldconfig", "ldconfig.real", "nvidia-modprobe")  # static or setuid, and run by many libraries
+_WORK_ELSEWHERE = (*containers.ENGINES, "ssh", "rsh")
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """What one launch touched. Paths are absolute, and those that can never be inputs are left out."""
+
+    installed: frozenset[tuple[Kind, str]]  # what is the same for most launches, and changes seldom
+    own: frozenset[tuple[Kind, str]]
+    written: frozenset[str]
+    updated: frozenset[str]  # these are inputs, unless they turn out to have been written
+    started: frozenset[str]  # the names of the programs that the tracer was in
+    unseen: tuple[str, ...]  # the programs whose reading could not be seen
+    words: frozenset[str]  # of the commands that it executed
+
+
+def footprint_of(accesses: Accesses, places: Places, environment: Mapping[str, str]) -> Footprint:
+    """`environment` is the launch's own, which says where programs and libraries were looked for."""
+
+    def paths(*kinds: Access) -> set[str]:
+        return {normalised(path) for kind in kinds for path in accesses.get(kind, ()) if path.startswith("/")}
+
+    search_path = environment.get("PATH")
+    executed = _located(accesses.get(Access.EXECUTED, ()), search_path)
+    started = paths(Access.STARTED)
+    read = paths(Access.READ, Access.LIBRARY) | executed | started
+    read |= _library_candidates(accesses.get(Access.LIBRARY, ()), started, environment)
+
+    scripts = [_script_text(path) for path in read if places.counts(path) and not places.is_installed(path)]
+    import_folders = [folder for folder in paths(Access.LISTED_BY_IMPORT) if not places.is_installed(folder + "/")]
+    read |= _module_candidates(scripts, import_folders)
+
+    by_path = {(Kind.FILE, path) for path in read if not places.holds_campaign(path)}
+    by_path |= {(Kind.LISTING, path) for path in paths(Access.LISTED)}
+    by_path |= {(Kind.SOURCE_LISTING, path) for path in paths(Access.LISTED_BY_MAKE)}
+    by_path |= {(Kind.GLOB, pattern) for pattern in paths(Access.GLOBBED)}
+    installed = {(kind, path) for kind, path in by_path if places.is_installed(path) and places.counts(path)}
+    own = {(kind, path) for kind, path in by_path if not places.is_installed(path)}
+
+    names = set(accesses.get(Access.VARIABLE, ())).union(*map(variables.mentioned_in, scripts))
+    installed |= {(Kind.VARIABLE, name) for name in names if variables.can_matter(name) and not variables.steers(name)}
+    installed |= {(Kind.COMMAND, name) for name in _found_on_path(started | executed, search_path)}
+    return Footprint(
+        installed=frozenset(installed),
+        own=frozenset(own),
+        written=frozenset(paths(Access.WRITTEN)),
+        updated=frozenset(paths(Access.UPDATED)),
+        started=frozenset(map(os.path.basename, started)),
+        unseen=tuple(sorted(_unseen(executed, started))),
+        words=frozenset(accesses.get(Access.ARGUMENT, ())),
+    )
+
+
+def _located(programs: Iterable[str], search_path: str | None) -> set[str]:
+    paths = (name if Path(name).is_absolute() else shutil.which(name, path=search_path) for name in programs)
+    return {normalised(os.path.abspath(path)) for path in paths if path}  # noqa: PTH100
+
+
+def _found_on_path(programs: Iterable[str], search_path: str | None) -> set[str]:
+    """Return the names of the programs that PATH leads to, so that another PATH might lead to others."""
+    folders = {os.path.normpath(folder) for folder in (search_path or os.defpath).split(os.pathsep)}
+    return {Path(path).name for path in programs if str(Path(path).parent) in folders}
+
+
+def _unseen(executed: Collection[str], started: Collection[str]) -> set[str]:
+    started_names = {Path(path).name for path in started}
+    unseen = set()
+    for path in {*executed, *started}:
+        name = Path(path).name
+        start = _start_of(path)
+        if name in _READS_ONLY_SYSTEM or not start.startswith((b"\x7fELF", b"#!")) or not os.access(path, os.X_OK):
+            continue
+        is_compiled = start.startswith(b"\x7fELF")
+        if name not in started_names or (is_compiled and (name in _WORK_ELSEWHERE or _GO_NOTE in start)):
+            unseen.add(path)
+    return unseen
+
+
+def _start_of(path: str, size: int = _GO_NOTE_WITHIN_BYTES) -> bytes:
+    try:
+        if not Path(path).is_file():  # opening a pipe would wait for ever
+            return b""
+        with Path(path).open("rb") as file:
+            return file.read(size)
+    except OSError:
+        return b""
+
+
+def _script_text(path: str) -> str:
+    """Return a script's text, or empty text for any other file."""
+    if _SCRIPT_NAME.fullmatch(Path(path).name) or _start_of(path, 2) == b"#!":
+        return _start_of(path, _LARGEST_SCRIPT_BYTES).decode(errors="replace")
+    return ""
+
+
+def _library_candidates(
+    libraries: Collection[str], programs: Collection[str], environment: Mapping[str, str]
+) -> set[str]:
+    """Return where the loader would have found each library first, had it been there."""
+    searched = [folder for folder in environment.get("LD_LIBRARY_PATH", "").split(":") if folder.startswith("/")]
+    candidates = {f"{folder}/{Path(library).name}" for library in libraries for folder in searched}
+    # After a crash, a library that was asked for by its bare name is never told by its path.
+    loaded = {Path(library).name for library in libraries if library.startswith("/")}
+    for name in {library for library in libraries if not library.startswith("/")} - loaded:
+        for program in programs:
+            candidates |= {f"{Path(program).parent}/{folder}{name}" for folder in ("", "lib/", "../lib/")}
+    return set(map(normalised, candidates))
+
+
+def _module_candidates(scripts: Iterable[str], folders: Collection[str]) -> set[str]:
+    """Return where Python would have found each module that the scripts import, had it been there."""
+    if not folders:
+        return set()
+    modules = set().union(*map(_imported_names, scripts))
+    return {f"{folder}/{module}{suffix}" for folder in folders for module in modules for suffix in (".py", "")}
+
+
+@functools.lru_cache(1000)
+def _imported_names(script: str) -> set[str]:
+    return {name for package, names in _IMPORT.findall(script) for name in re.findall(r"\w+", f"{package} {names}")}

@@ -1,0 +1,50 @@
+"""The files that a campaign's own launches and builds write, which are therefore no inputs."""
+
+import os
+from collections import defaultdict
+from collections.abc import Container
+from functools import cached_property
+
+from sweeper.dependencies.files import size_and_time
+from sweeper.store import details
+from sweeper.store.folder import Store
+
+ANY_KEY = ""  # for a build's files, and those whose writer is not known
+
+
+class Outputs:
+    """Remembers how each such file was left. One that has since been edited by hand is an input again."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._keys: Container[str] | None = None
+        self._written_now: dict[str, str] = {}
+        self.unsaved: dict[str, tuple[str, str]] = {}  # by path: the writer's key, and the state that it left
+
+    def limit_to(self, keys: Container[str]) -> None:
+        """Go only by the launches with these keys. What another program wrote is an input of today's program."""
+        self._keys = keys
+
+    @cached_property
+    def _stored(self) -> dict[str, list[tuple[str, str]]]:
+        stored = defaultdict(list)
+        for row in details.read(self._store, "written").itertuples():
+            stored[os.fsdecode(row.path)].append((row.key, row.state))
+        return stored
+
+    def add(self, key: str, path: str, status: os.stat_result | None) -> None:
+        state = size_and_time(status)
+        if status and self._written_now.get(path) != state:
+            self.unsaved[path] = key, state
+        self._written_now[path] = state
+
+    def is_as_left(self, path: str, status: os.stat_result | None) -> bool:
+        """Return whether a file is just as one of the campaign's launches left it."""
+        state = size_and_time(status)
+        if self._written_now.get(path) == state:
+            return True
+        writers = [key for key, left in self._stored.get(path, ()) if left == state]
+        return any(key == ANY_KEY or self._keys is None or key in self._keys for key in writers)
+
+    def was_ever_written(self, path: str) -> bool:
+        return path in self._written_now or path in self._stored

@@ -1,0 +1,59 @@
+"""Which variables of sweeper's own environment a result depends on."""
+
+import os
+import re
+from collections.abc import Collection
+
+from sweeper.config.secrets import is_secret_name
+from sweeper.model import digest
+
+# These count for every launch and build, since many libraries search the environment without asking for a name.
+STEERING_PREFIXES = (
+    *("CUDA_", "CUBLAS", "CUDNN_", "CUFFT_", "CUSPARSE", "CUSOLVER", "CUTLASS_", "NVCC_", "NVIDIA_TF32_", "NV_"),
+    *("NCCL_", "NVSHMEM_", "UCX_", "FI_", "OMPI_MCA_", "I_MPI_", "MPICH_", "MV2_"),
+    *("OMP_", "GOMP_", "KMP_", "ACC_", "NVCOMPILER_", "PGI_", "MKL_", "OPENBLAS_", "KOKKOS_"),
+    *("TORCH", "PYTORCH_", "TRITON_", "CUPY_", "NUMBA_", "XLA_", "JAX_", "TF_", "CMAKE_", "MALLOC_"),
+)
+STEERING_NAMES = (
+    *("CC", "CXX", "FC", "NVCC", "CUDACXX", "CUDAHOSTCXX", "CUDAARCHS"),
+    *("CFLAGS", "CXXFLAGS", "CPPFLAGS", "FFLAGS", "FCFLAGS", "LDFLAGS", "LDLIBS", "NVCCFLAGS", "CUDAFLAGS"),
+    *("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH"),
+    *("LD_LIBRARY_PATH", "LD_PRELOAD", "LD_BIND_NOW", "GLIBC_TUNABLES", "PYTHONPATH", "PYTHONOPTIMIZE"),
+)
+# These differ from one terminal or job to the next. What matters of PATH and of the choice of GPU is kept otherwise.
+_INCIDENTAL = re.compile(
+    r"_|PWD|OLDPWD|SHLVL|PATH|SHELL|USER|LOGNAME|HOST|HOSTNAME|TMP|TEMP|TMPDIR|TEMPDIR|DISPLAY|STY|WINDOWID"
+    r"|COLUMNS|LINES|COLORTERM|LS_COLORS|MAKEFLAGS|MFLAGS|MAKELEVEL|MAKEOVERRIDES|PYTEST_CURRENT_TEST"
+    r"|CUDA_VISIBLE_DEVICES|CUDA_DEVICE_ORDER|GPU_DEVICE_ORDINAL|NVIDIA_VISIBLE_DEVICES"
+    r"|KMP_INIT_AT_FORK|KMP_DUPLICATE_LIB_OK"  # importing joblib or scikit-learn sets these
+    r"|(TERM|TMUX|SSH_|XDG_|DBUS_|VSCODE_|JPY_|MAKE_TERM|CUDA_MPS_(PIPE|LOG)_|SWEEPER_).*"
+    r"|(SLURM|PBS_|LSB_|LSF_|SGE_|JOB_|PMI|CI_|GITHUB_|RUNNER_|BUILDKITE_).*"
+)
+_MENTION = re.compile(
+    r"\$[{(]?([A-Z_][A-Z0-9_]*)"  # in a shell script or a makefile
+    r"""|(?:environ(?:\.get)?|getenv)\s*[\[(]\s*["'](\w+)"""  # in Python
+    r"""|["'](\w+)["']\s+(?:not\s+)?in\s+(?:os\.)?environ"""
+)
+
+
+def steers(name: str) -> bool:
+    return name in STEERING_NAMES or name.startswith(STEERING_PREFIXES)
+
+
+def can_matter(name: str) -> bool:
+    """Return whether a variable is worth remembering. A secret is not: it opens a door, and steers nothing."""
+    return not _INCIDENTAL.fullmatch(name) and not is_secret_name(name)
+
+
+def ambient_variables(overridden: Collection[str]) -> dict[str, str]:
+    """Return a hash of each variable that a launch inherits and that can matter."""
+    return {
+        name: digest(name, value, length=12)
+        for name, value in os.environ.items()
+        if name not in overridden and can_matter(name)
+    }
+
+
+def mentioned_in(script: str) -> set[str]:
+    """Return the variables that a script names. Shells and Python copy the environment, so they are not seen to ask."""
+    return {name for names in _MENTION.findall(script) for name in names if name}

@@ -1,0 +1,92 @@
+"""What one point's launches are given, and what its program is built from."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from sweeper.model import Point, digest, digests
+
+Words = tuple[str, ...]
+
+
+@dataclass(frozen=True, repr=False)
+class Hidden:
+    """A value that reaches the program and nothing else. In a key, its fingerprint stands for it."""
+
+    value: str
+    fingerprint: str
+
+    def __repr__(self) -> str:
+        return f"Hidden({self.fingerprint})"
+
+
+Variables = tuple[tuple[str, str | Hidden], ...]
+
+
+class HashedFile(NamedTuple):
+    path: str
+    content: str  # a hash
+
+    def __repr__(self) -> str:
+        return f"{self.path!a}={self.content}"
+
+
+class Source(NamedTuple):
+    file: HashedFile
+    step: int  # the first that reads it
+
+
+@dataclass(frozen=True, repr=False)
+class BuildSpec:
+    steps: tuple[Words, ...]
+    env: Variables
+    sources: tuple[Source, ...]
+    copy: str | None = None  # the folder that the steps work in a copy of
+    output: str | None = None
+
+    @cached_property
+    def key(self) -> str:
+        return digest(ascii((self.steps, self.env, self.sources, self.copy, self.output)))
+
+    def __repr__(self) -> str:
+        return f"Build({self.key})"
+
+
+class FunctionCall(NamedTuple):
+    file: str
+    name: str
+    arguments: str  # as JSON
+    optional: Words  # the arguments that it need not take
+
+
+class LaunchSpec(NamedTuple):
+    """All that a point's launches get, in every pass. Its paths have the marks of specs/places.py in them."""
+
+    argv: Words
+    name: str  # the program's, its script's or the function's
+    prefix: Words
+    env: Variables
+    cwd: str
+    stdin: str | None
+    gpus: int
+    files: tuple[HashedFile, ...]  # the program, its script, stdin and `inputs`
+    build: BuildSpec | None
+    host_build: BuildSpec | None
+    function: FunctionCall | None
+
+
+def keys_of(specs: Iterable[LaunchSpec]) -> list[str]:
+    """Return each spec's key, which is a hash of all its fields. A new field needs no further step to count."""
+    return digests(map(ascii, map(tuple, specs)))
+
+
+def revealed(variables: Variables) -> dict[str, str]:
+    return {name: value.value if isinstance(value, Hidden) else value for name, value in variables}
+
+
+@dataclass(frozen=True, slots=True)
+class PlannedPoint(Point):
+    """A point, with the spec that its key is of."""
+
+    spec: LaunchSpec
