@@ -11,7 +11,7 @@ from sweeper.dependencies.present import read_sets, steering_differences
 from sweeper.errors import counted
 from sweeper.store import differences
 from sweeper.store.current import Current
-from sweeper.store.entries import KEY_LENGTH
+from sweeper.store.entries import KEY_LENGTH, is_timed
 from sweeper.store.runs import Node, Run
 from sweeper.store.status import Status, status_of
 from sweeper.text.display import listed, printable
@@ -54,7 +54,8 @@ def differences_of(current: Current) -> list[str]:
     live = current.live_entries
     runs = [current.parts[number].record.run for number in sorted(live["part"].unique())]
     if current.run.format == 1 and current.run.merged:
-        runs = [run for run in current.stored.runs if run.run_id in set(live["run_id"]) and run.kind.decides]
+        timed_by = set(live.loc[is_timed(live) & live["is_sound"], "run_id"])
+        runs = [run for run in current.stored.runs if run.run_id in timed_by and run.kind.decides]
     run_ids = set(live["run_id"].unique())
     nodes = [node for node in current.store.nodes() if node.run_id in run_ids]
     names = [name for run in (*runs, current.run) for name in run.differences]

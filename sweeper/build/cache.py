@@ -13,7 +13,9 @@ from sweeper.build import tree
 from sweeper.build.sources import FileChanged, stamps
 from sweeper.build.steps import Builder, Built, Workshop
 from sweeper.dependencies.dependency import Vantage
-from sweeper.dependencies.watching import Copy, Loaded, Watcher
+from sweeper.dependencies.watch import Watch
+from sweeper.dependencies.watched import Copy, Loaded
+from sweeper.dependencies.watcher import Watcher
 from sweeper.gpu.resources import Resources
 from sweeper.model import digest
 from sweeper.process.launcher import Launcher
@@ -160,7 +162,7 @@ class BuildCache:
         """Return a build, the named sources that its own steps seem to write, and whether none was touched."""
         before = stamps(path for path in self._workshop.files_of(spec) if path not in self._generated)
         folder = self._store.builds / f"{spec.key}-{unique()[:8]}"  # other nodes may be at it too
-        with self._watcher.watch() as watch:
+        with Watch(self._watcher) as watch:
             builder = Builder(spec, self._workshop, self._launcher, watch, folder)
             built = builder.build()
         return built, builder.generated, stamps(before) == before

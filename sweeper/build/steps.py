@@ -15,7 +15,8 @@ from sweeper.build.machine_code import code_hash, kernels_in, with_instructions
 from sweeper.build.sources import Sources, stamps
 from sweeper.config.secrets import Secrets
 from sweeper.dependencies.outputs import ANY_KEY
-from sweeper.dependencies.watching import Copy, Loaded, Watch, Watched
+from sweeper.dependencies.watch import Watch
+from sweeper.dependencies.watched import Copy, Loaded, Watched
 from sweeper.errors import SweeperError
 from sweeper.gpu.resources import Resources, from_build_log
 from sweeper.gpu.toolkit import find_tool

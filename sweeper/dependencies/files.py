@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import stat
+import sys
 import time
 from pathlib import Path
 
@@ -18,8 +19,21 @@ _REMEMBERED_FROM_BYTES = 1 << 20  # smaller files are quicker to hash again than
 # A file's times move in ticks, which are two seconds long on some file systems. One that was written less than a tick
 # before it was hashed could be written again with no sign.
 _TICK_NS = 2 * 10**9
+_COARSE_CLOCK = 5  # CLOCK_REALTIME_COARSE, which is what Linux stamps files with
 
 Stamp = tuple[int, int, int, int]
+
+
+def file_clock() -> int:
+    """Return the time in nanoseconds that a file would get if it were written now."""
+    if sys.platform == "linux":
+        return time.clock_gettime_ns(_COARSE_CLOCK)
+    return time.time_ns()
+
+
+def is_past(status: os.stat_result) -> bool:
+    """Return whether a file's time is not in the future, as it may be after unpacking or on a file server."""
+    return status.st_mtime_ns <= time.time_ns()
 
 
 def status_of(path: str | Path) -> os.stat_result | None:

@@ -5,7 +5,7 @@ import functools
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 _SYSTEM = ("/usr/", "/lib/", "/lib32/", "/lib64/", "/bin/", "/sbin/", "/etc/", "/opt/", "/var/lib/", "/nix/", "/snap/")
@@ -39,6 +39,13 @@ def normalised(path: str) -> str:
     if separator:
         path = os.path.join(os.path.realpath(before + "/.."), after.lstrip("/"))  # noqa: PTH118
     return os.path.normpath(path).replace("//", "/")
+
+
+def paths_named_in(words: Iterable[str], cwd: str) -> set[str]:
+    """Return the existing files that a word names, whole or as a part such as --data=x or x:/mounted."""
+    parts = {part for word in words for part in (word, *re.split(r"[=:,\s]", word)) if part}
+    paths = {normalised(str(Path(cwd, part))) for part in parts if "\0" not in part + cwd}
+    return {path for path in paths if os.path.isfile(path)}  # noqa: PTH113
 
 
 class Places:

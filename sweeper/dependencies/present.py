@@ -42,6 +42,7 @@ class Present:
         self.files = FileStates(store)
         self.outputs = Outputs(store)
         self.first_seen: dict[tuple[Kind, str], str] = {}
+        self.new_sets: dict[str, tuple[str, list[Dependency]]] = {}  # that this run has made, as `read_sets` gives them
         self._changes: dict[tuple[str, Vantage], list[str]] = {}
 
     def state(self, kind: Kind, name: str) -> str:
@@ -119,7 +120,7 @@ class Present:
         """Return, for each stored set of dependencies, what has changed since. Nothing has if its list is empty."""
         unread = [set_id for set_id in set_ids if (set_id, vantage) not in self._changes]
         if unread:
-            stored = read_sets(self._store, unread)
+            stored = read_sets(self._store, unread) | self.new_sets
             for set_id in unread:
                 if set_id in stored:
                     changes = self._changes_in(*stored[set_id], vantage)

@@ -1,5 +1,6 @@
 """The log that the tracer fills while a launch runs, and the variables that put the tracer into the launch."""
 
+import errno
 import mmap
 import os
 import struct
@@ -37,8 +38,9 @@ Accesses = Mapping[Access, set[str]]
 
 
 def _shared_memory() -> int:
-    assert sys.platform == "linux"
-    return os.memfd_create("sweeper-trace")
+    if sys.platform == "linux":
+        return os.memfd_create("sweeper-trace")
+    raise OSError(errno.ENOSYS, "it is not Linux")
 
 
 class Trace:

@@ -5,6 +5,7 @@ import logging
 from dataclasses import dataclass
 
 from sweeper.build.cache import BuildCache
+from sweeper.dependencies.watch import Watch
 from sweeper.errors import SweeperError, counted, under
 from sweeper.executors.base import Executed, Executor, Reassign
 from sweeper.executors.pool import Pool
@@ -132,7 +133,7 @@ class Local(Executor):
             crew = Crew(self.store, ledger.programs, launcher, trial, Pace())
             worker_class = FunctionWorker if self.campaign.function else Worker
             workers = [
-                worker_class(crew, gpus, stack.enter_context(watcher.watch())) for gpus in ledger.programs.setup.workers
+                worker_class(crew, gpus, stack.enter_context(Watch(watcher))) for gpus in ledger.programs.setup.workers
             ]
             for planner in stages:
                 Pool(planner, launcher).run(workers)

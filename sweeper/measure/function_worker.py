@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sweeper.build.sources import FileChanged
 from sweeper.build.steps import Built
-from sweeper.dependencies.watching import Loaded
+from sweeper.dependencies.watched import Loaded
 from sweeper.errors import SweeperError
 from sweeper.measure.command import Launch, launch_for, request_for
 from sweeper.measure.hosted import Follower, Hosted

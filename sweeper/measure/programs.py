@@ -8,7 +8,7 @@ from sweeper.build.cache import BuildCache
 from sweeper.build.machine_code import has_device_code, kernels_in
 from sweeper.build.sources import FileChanged, Sources
 from sweeper.build.steps import Built
-from sweeper.dependencies.watching import Watcher
+from sweeper.dependencies.watcher import Watcher
 from sweeper.measure import static
 from sweeper.measure.setup import Setup
 from sweeper.specs.launch import BuildSpec, LaunchSpec, PlannedPoint

@@ -13,7 +13,8 @@ from typing import Any
 
 from sweeper.build.sources import FileChanged
 from sweeper.build.steps import Built
-from sweeper.dependencies.watching import Loaded, Watch, Watched
+from sweeper.dependencies.watch import Watch
+from sweeper.dependencies.watched import Loaded, Watched
 from sweeper.errors import SweeperError
 from sweeper.gpu import health
 from sweeper.gpu.devices import Gpu, sm_count

@@ -17,8 +17,8 @@ from sweeper.config.sections import Build
 from sweeper.config.template import Values
 from sweeper.dependencies import folder
 from sweeper.dependencies.files import status_of
+from sweeper.dependencies.places import paths_named_in
 from sweeper.dependencies.variables import can_matter, steers
-from sweeper.dependencies.watching import paths_named_in
 from sweeper.model import digest
 from sweeper.passes import PassKind
 from sweeper.planning.build_specs import open_built_ins

@@ -15,7 +15,7 @@ from sweeper.dependencies.files import ABSENT, content_hash
 from sweeper.dependencies.places import Places
 from sweeper.dependencies.present import Present, Surroundings
 from sweeper.dependencies.variables import ambient_variables
-from sweeper.dependencies.watching import Watcher
+from sweeper.dependencies.watcher import Watcher
 from sweeper.errors import SweeperError, under
 from sweeper.frames import Mask
 from sweeper.gpu.devices import visible_gpus

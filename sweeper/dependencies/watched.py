@@ -1,0 +1,34 @@
+"""What a watcher is told of a launch or a build, and what it tells in return."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Copy:
+    """A build's private copy of a folder. What is read in the copy stands for the original."""
+
+    folder: str
+    original: str
+    generated: Collection[str] = ()  # paths within the copy that the build made
+
+
+@dataclass(frozen=True)
+class Watched:
+    """The launch or the build that is being watched."""
+
+    key: str
+    words: Sequence[str]  # of its command, without the profiler's
+    cwd: str
+    environment: Mapping[str, str]
+    declared: Collection[str] = ()  # the files that its key already covers
+    tools: Sequence[str] = ()  # whose versions count
+    copy: Copy | None = None
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """What a launch or a build depended on."""
+
+    set_ids: tuple[str, ...] = ()
+    changed: str | None = None  # a file that is no longer as this run first saw it
