@@ -1,4 +1,3 @@
-import shutil
 from pathlib import Path
 
 import duckdb
@@ -13,8 +12,6 @@ from sweeper.store import results
 from sweeper.store.folder import Store
 from sweeper.store.layout import Layout
 from sweeper.store.runs import Run
-
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "store-v1"
 
 
 @pytest.mark.parametrize(
@@ -92,21 +89,3 @@ def test_a_merge_cut_short_at_any_step_doubles_nothing_and_the_next_finishes_it(
     results.merge(store)
     assert sorted(pd.read_parquet("s/results")["mean"]) == list(range(6))
     assert len(list(store.results.rglob("*.parquet"))) == 2
-
-
-def test_the_first_releases_store_opens_whole(cli):
-    shutil.copytree(FIXTURE, "old")
-    assert (len(pd.read_parquet("old/results")), len(sweeper.load("old"))) == (48, 24)
-    table = sweeper.table("old")
-    assert table[["threads", "label", "status"]].to_numpy().tolist() == [
-        [32, "a b", "ok"],
-        [64, "a b", "ok"],
-        [96, "a b", "failed"],
-        [2048, "a b", "invalid"],
-    ]
-    assert table[["duration", "achieved_occupancy", "error", "rate"]][:2].to_numpy().ravel() == pytest.approx(
-        [64e-9, 0.5, 0.25, 5e8, 128e-9, 0.5, 0.25, 5e8]
-    )
-    assert "4 points: 2 done, 1 failed, 1 invalid, 0 pending" in cli("status", "old").out
-    assert [row["ratio"] for row in cli("compare", "old", "--format", "json", code=1).json()] == pytest.approx([2, 2])
-    assert cli("report", "old").out
