@@ -144,7 +144,7 @@ def test_each_kind_of_store_shows_what_it_has_and_no_more(cli, report, real):
     cli("run", "passes=[static]", "--out", "static")
     assert charts(report("static")) == ["heat-map", "lines", "block-size"]
     cli("run", "params.n=range(20)", "shard=0/2", "--out", "unfinished", "--", "true", "{n}")
-    assert "not yet run" in report("unfinished").inner_text("header")
+    assert "10 of 20 points are pending" in report("unfinished").inner_text("header")
     cli("run", "params.n=1,2", "--out", "failed", "--", "false", "{n}", code=1)
     page = report("failed")
     assert charts(page) == [] and "exited with 1" in page.inner_text("#failures")

@@ -1,0 +1,88 @@
+"""What is missing has not passed; and better is never worse."""
+
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+WORDS = ("profiler=none", "params.n=range(1,7)", "capture.c=c=(.*)", "objective=c", "--out", "o")
+
+
+@pytest.fixture
+def night(cli, program, machine):
+    """Three sound nights on a GPU, and a way to run the next."""
+    machine(tools=())
+    app = program("echo c=$1")
+
+    def run(label, *words, code=0):
+        cli("run", f"label={label}", *words, *WORDS, "--", app, "{n}", code=code)
+
+    for label in "abc":
+        run(label)
+    cli("history", "o", "--check", "--label", "c")
+    return run
+
+
+def gate_fails(cli, *words):
+    done = cli("history", "o", "--check", *words, code=1)
+    junit = cli("history", "o", "--check", "--format", "junit", *words, code=1).out
+    assert ElementTree.fromstring(junit).findall(".//failure")
+    return done.out + done.err
+
+
+def test_a_runner_that_has_lost_its_gpu_fails(cli, night, machine):
+    machine(gpus=0, tools=())
+    night("d")
+    assert "with no GPU" in gate_fails(cli)
+
+
+def test_pending_points_fail_and_every_output_says_so(cli, night):
+    night("d", "shard=0/2")
+    pending = cli("status", "o", "--format", "json").json()["pending"]
+    said = f"{pending} of 6 points {'is' if pending == 1 else 'are'} pending"
+    assert 0 < pending < 6 and said in gate_fails(cli)
+    assert said in cli("best", "o").err and said in cli("show", "o").out
+    assert said in cli("show", "o", "--format", "csv").err
+    cli("report", "o")
+    assert said in Path("o/report.html").read_text()
+
+
+def test_a_label_that_stored_nothing_fails(cli, night):
+    night("d", "stdin=absent", code=2)
+    assert "labelled d could not start" in gate_fails(cli)
+    night("d")
+    cli("history", "o", "--check")
+    night("e", "no_such_key=1", code=2)
+    assert "not labelled e" in gate_fails(cli, "--label", "e")
+
+
+def test_a_label_whose_build_failed_fails(cli, night):
+    night("d", "build=false {binary}", code=1)
+    gate_fails(cli)
+
+
+@pytest.fixture
+def two_stores(cli, program):
+    def make(*words):
+        for out, printed in (("a", "tp=100 miss=5% bw=8 GB/s"), ("b", "tp=50 miss=50% bw=4 GB/s")):
+            captures = ["capture.tp=tp=(\\S+)", "capture.miss=miss=(\\S+)", "capture.bw=bw=(.*)"]
+            cli("run", *captures, "repeats=2", *words, "--out", out, "--", program(f"echo {printed}"))
+
+    return make
+
+
+def verdict(cli, metric, *words, code=1):
+    return cli("compare", "a", "b", "--metric", metric, "--format", "json", *words, code=code).json()[0]["verdict"]
+
+
+def test_a_direction_comes_from_the_campaign_or_the_unit(cli, two_stores):
+    two_stores("objective=tp", "maximize=true", "better.miss=lower")
+    assert [verdict(cli, metric) for metric in ("tp", "miss", "bw")] == ["worse"] * 3
+
+
+def test_an_unknown_direction_is_asked_for(cli, two_stores):
+    two_stores()
+    for words in (("compare", "a", "b"), ("history", "a", "b", "--check")):
+        assert "--better" in cli(*words, "--metric", "miss", code=2).err
+    assert verdict(cli, "miss", "--better", "lower") == "worse"
+    assert verdict(cli, "tp", "--better", "lower", code=0) == "better"

@@ -1,0 +1,292 @@
+"""With no `inputs`, an edit to whatever a program reads is measured afresh, and nothing else is."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import sweeper
+from sweeper.dependencies import watcher
+from sweeper.dependencies.library import NoTracer, tracer_library
+from sweeper.dependencies.trace import Access, Trace, accesses_in
+
+PRINTS_LIBRARY = '#include <stdio.h>\nint value(void);\nint main() { printf("v=%d", value()); }'
+OPENS_LIBRARY = """#include <dlfcn.h>
+#include <stdio.h>
+int main() { printf("v=%d", ((int (*)(void))dlsym(dlopen("libv.so", RTLD_NOW), "value"))()); }"""
+READS_FILE = """#include <stdio.h>
+int main(int count, char** words) {
+    int v;
+    fscanf(fopen(count > 1 ? words[1] : "data", "r"), "%d", &v);
+    printf("v=%d", v);
+}"""
+READS_STREAM = """#include <fstream>
+#include <iostream>
+int main() { int v; std::ifstream("data") >> v; std::cout << "v=" << v; }"""
+MAPS_FILE = """#include <fcntl.h>
+#include <stdio.h>
+#include <sys/mman.h>
+int main() { printf("v=%c", *(char*)mmap(0, 1, PROT_READ, MAP_PRIVATE, openat(open(".", 0), "data", 0), 0)); }"""
+READS_VARIABLE = '#include <stdio.h>\n#include <stdlib.h>\nint main() { printf("v=%s", getenv("MY_TILE")); }'
+
+
+@pytest.fixture
+def compile_c(real):
+    def build(source, output, *options, language="c"):
+        compiler = real("c++") if language == "c++" else "cc"
+        command = [compiler, "-w", "-x", language, "-", "-x", "none", "-o", output, *options]
+        subprocess.run(command, input=source, text=True, check=True)
+
+    return build
+
+
+@pytest.fixture
+def measure(cli):
+    """Return the value that a run shows, and whether it launched anything."""
+
+    def run(*words):
+        done = cli("run", r"capture.v=v=(\d+)", "--format", "json", "--out", "o", *words)
+        (row,) = done.json()
+        return row["v"], "Made " in done.err
+
+    return run
+
+
+@pytest.fixture
+def follows(measure):
+    """Require that a run shows each value which `give` has set up, and launches only then."""
+
+    def check(give, *words, sees_reads=True):
+        give(1)
+        assert measure(*words) == (1, True)
+        if sees_reads:
+            Path("notes.txt").write_text("an unrelated edit")
+        assert measure(*words) == (1, False)
+        give(2)
+        assert measure(*words) == (2, True)
+
+    return check
+
+
+def writes(name, text="{}"):
+    def write(value):
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_text(text.replace("{}", str(value)))
+        Path(name).chmod(0o755)
+
+    return write
+
+
+@pytest.mark.parametrize("linked", [True, False])
+def test_a_shared_library_that_is_linked_or_opened(follows, measure, compile_c, linked):
+    def build_library(value):
+        compile_c(f"int value(void) {{ return {value}; }}", "lib/libv.so", "-shared", "-fPIC")
+
+    Path("lib").mkdir()
+    build_library(0)
+    options = ["-Llib", "-lv"] if linked else ["-ldl"]
+    compile_c(PRINTS_LIBRARY if linked else OPENS_LIBRARY, "app", "-Wl,-rpath,$ORIGIN/lib", *options)
+    follows(build_library, "--", "./app")
+    build_library(1)
+    assert measure("--", "./app") == (1, False)
+
+
+@pytest.mark.parametrize(
+    ("source", "language", "words"),
+    [(READS_FILE, "c", ["data"]), (READS_FILE, "c", []), (READS_STREAM, "c++", []), (MAPS_FILE, "c", [])],
+    ids=["on the command line", "fopen", "ifstream", "openat and mmap"],
+)
+def test_a_data_file(follows, compile_c, source, language, words):
+    compile_c(source, "app", language=language)
+    follows(writes("data"), "--", "./app", *words)
+
+
+@pytest.mark.parametrize(
+    ("script", "file", "text"),
+    [
+        (". ./settings; echo v=$V", "settings", "V={}"),
+        ("echo v=$(cat settings)", "settings", "{}"),
+        ("cd parts; echo v=$(cat *.part)", "parts/a.part", "{}"),
+        ("exec env -i /bin/sh ./inner", "inner", "echo v={}"),
+        ("ln -sf settings link; echo v=$(cat link)", "settings", "{}"),
+    ],
+    ids=["sourced", "by a child", "by a glob in another folder", "with no environment", "through a link"],
+)
+def test_a_file_that_a_script_reads(follows, program, script, file, text):
+    follows(writes(file, text), "--", program(script))
+
+
+@pytest.mark.parametrize("words", [["--", sys.executable, "main.py"], ["function=main.py:main"]])
+def test_a_module_that_a_script_or_a_function_imports(follows, words):
+    Path("main.py").write_text(
+        "def main():\n    from kernels import tile\n    print(f'v={tile.V}')\nif __name__ == '__main__':\n    main()"
+    )
+
+    def write_module(value):
+        writes("kernels/tile.py", "V = {}")(value)
+        os.utime("kernels/tile.py", (value, value))  # or Python would take it for the one that it has cached
+
+    follows(write_module, *words)
+
+
+@pytest.mark.parametrize("wrapper", ["taskset -c 0", "timeout 60", "nice env", "mpirun -n 1 --oversubscribe"])
+def test_a_program_behind_another(follows, compile_c, real, monkeypatch, wrapper):
+    if wrapper.startswith("mpirun"):
+        real("mpirun")
+        monkeypatch.setenv("OMPI_ALLOW_RUN_AS_ROOT", "1")
+        monkeypatch.setenv("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")
+
+    def build(value):
+        compile_c(f'#include <stdio.h>\nint main() {{ puts("v={value}"); }}', "app")
+
+    follows(build, "--", *wrapper.split(), "./app")
+
+
+def test_a_file_that_appears(measure, program):
+    app = program("[ -e override ] && echo v=2 || echo v=1")
+    assert measure("--", app) == (1, True)
+    Path("override").touch()
+    assert measure("--", app) == (2, True)
+
+
+def test_another_program_earlier_on_path(follows, program, here, monkeypatch):
+    def install(value):
+        writes(f"bin{value}/tool", "#!/bin/sh\necho v={}")(value)
+        monkeypatch.setenv("PATH", f"{here}/bin{value}:{os.environ['PATH']}")
+
+    follows(install, "--", program("tool"))
+
+
+@pytest.mark.parametrize("name", ["OMP_NUM_THREADS", "NCCL_ALGO", "CUDA_LAUNCH_BLOCKING", "MY_TILE"])
+def test_a_variable_that_steers_a_library_or_that_the_program_asks_for(follows, compile_c, monkeypatch, name):
+    compile_c(READS_VARIABLE.replace("MY_TILE", name), "app")
+    follows(lambda value: monkeypatch.setenv(name, str(value)), "--", "./app")
+
+
+def test_a_source_behind_a_build_script_even_under_a_new_label(follows, measure):
+    Path("build.sh").write_text('cc main.c -o "$1"')
+    Path("main.c").write_text('#include <stdio.h>\n#include "v.h"\nint main() { printf("v=%d", V); }')
+    words = ("build=sh build.sh {binary}", "--", "{binary}")
+    follows(writes("v.h", "#define V {}"), *words)
+    writes("v.h", "#define V {}")(3)
+    assert measure("label=night2", *words) == (3, True)
+
+
+def test_cflags(follows, real, monkeypatch):
+    real("make")
+    writes("src/app.c", '#include <stdio.h>\nint main() { printf("v=%d", V); }')(0)
+    words = ("build={copy:src,run:'make app',output:app}", "--", "{binary}")
+    follows(lambda value: monkeypatch.setenv("CFLAGS", f"-DV={value}"), *words)
+
+
+def test_a_container_image(follows, program, here, monkeypatch, tmp_path):
+    image = tmp_path / "image"  # a daemon reads this, and no process of the launch
+    writes("bin/docker", f'#!/bin/sh\n[ "$1" = run ] && printf v=\ncat "{image}"')(0)
+    monkeypatch.setenv("PATH", f"{here}/bin:{os.environ['PATH']}")
+    follows(writes(image), "--", "docker", "run", "--rm", "bench:latest", sees_reads=False)
+
+
+def test_a_static_program_depends_on_the_whole_folder(follows, cli, compile_c):
+    compile_c(READS_FILE, "app", "-static")
+    follows(writes("data"), "--", "./app", sees_reads=False)
+    Path("notes.txt").write_text("it may have read this")
+    said = cli("run", "--out", "o", "--", "./app").err
+    assert "Measuring 1 point again: notes.txt is new" in said and "linked statically" in said
+
+
+def test_where_nothing_can_be_observed_the_changed_files_are_named(follows, cli, program, monkeypatch):
+    def no_tracer():
+        raise NoTracer("there is no C compiler")
+
+    monkeypatch.setattr(watcher, "tracer_library", no_tracer)
+    app = program("echo v=$(cat settings); date > log.txt")
+    follows(writes("settings"), "--", app, sees_reads=False)
+    Path("settings").write_text("3")
+    assert "settings has changed" in cli("run", "--out", "o", "--", app).err
+
+
+def test_a_program_with_a_sanitizer_runs_and_is_observed(follows, compile_c):
+    compile_c(READS_FILE, "app", "-fsanitize=address")
+    follows(writes("data"), "env.ASAN_OPTIONS=detect_leaks=0", "--", "./app")
+
+
+def test_what_a_program_writes_is_no_input(cli, program, launches):
+    app = program("cat cache log; date +%N > cache; date +%N >> log; t=$(mktemp); cat $t; mv $t out$1; ls")
+    cli("run", "params.n=1,2", "repeats=2", "--", app, "{n}")
+    assert len(launches()) == 4
+    cli("run", "params.n=1,2", "repeats=2", "--", app, "{n}")
+    assert launches() == []
+
+
+def test_only_the_points_that_read_a_file_are_measured_again_and_the_run_says_why(cli, program, launches):
+    words = ("run", "params.n=1,2,3", "--", program("cat data$1"), "{n}")
+    for n in (1, 2, 3):
+        Path(f"data{n}").write_text("a")
+    cli(*words)
+    launches()
+    Path("data2").write_text("b")
+    os.utime("data3")
+    said = cli(*words).err
+    assert launches() == ["2"]
+    assert "Reused the results of 2 points (2 launches), from 20" in said
+    assert "Measuring 1 point again: data2 has changed." in said
+
+
+def test_a_file_that_is_edited_during_a_run_never_gives_a_mixed_table(cli, program):
+    Path("data").write_text("1")
+    editor = subprocess.Popen("while [ ! -s waiting ]; do sleep 0.05; done; echo 2 > data; touch edited", shell=True)
+    app = program("echo v=$(cat data); [ -e first ] && echo > waiting && until [ -e edited ]; do :; done; touch first")
+    words = ("params.n=1,2,3", "capture.v=v=(.)", "ignore=edited", "--", app, "{n}")
+    cli("run", *words, code=1)
+    assert editor.wait() == 0 and sweeper.table("outputs/app")["v"].tolist() == [1]
+    cli("run", *words)
+    assert sweeper.table("outputs/app")["v"].tolist() == [2, 2, 2]
+
+
+def test_a_copy_of_the_project_with_another_file_is_measured_afresh(measure, program, here, monkeypatch):
+    app = program("echo v=$(cat settings)")
+    Path("settings").write_text("1")
+    measure("--", app)
+    monkeypatch.chdir(shutil.copytree(here, here.parent / "copy"))
+    assert measure("--", app) == (1, False)
+    Path("settings").write_text("2")
+    assert measure("--", app) == (2, True)
+
+
+def test_fresh_measures_again_and_never_mixes_in_the_earlier_repeats(cli, program):
+    words = ("capture.v=v=(.)", "ignore=noise", "--format", "json", "--", program("echo v=$(cat noise)"))
+    Path("noise").write_text("1")
+    cli("run", "repeats=3", *words)
+    Path("noise").write_text("5")
+    assert [(row["v"], row["repeats"]) for row in cli("run", "--fresh", "repeats=2", *words).json()] == [(5, 2)]
+    assert [(row["v"], row["repeats"]) for row in cli("run", "repeats=3", *words).json()] == [(5, 3)]
+
+
+def test_under_the_real_nsys_the_program_is_observed_and_the_profiler_is_not(real, program, tmp_path):
+    Path("settings").write_text("1")
+    app = str(Path(program("cat settings")).absolute())
+    trace = Trace(tracer_library())
+    environment = {**os.environ, **trace.variables(os.environ, real("nsys"), app)}
+    command = [real("nsys"), "profile", "--trace=cuda", "-o", tmp_path / "report", app]
+    subprocess.run(command, env=environment, capture_output=True, check=True)
+    accesses = accesses_in(trace.records())
+    trace.close()
+    assert str(Path("settings").absolute()) in accesses[Access.READ]
+    assert {Path(path).name for path in accesses[Access.STARTED]} == {"app", "cat", "dirname"}
+
+
+@pytest.mark.parametrize("profiler", ["nsys", "none"])
+def test_an_unchanged_campaign_with_the_real_tools_builds_and_launches_nothing(cli, real, profiler):
+    real("nvcc")
+    real("nsys")
+    Path("k.cu").write_text("__global__ void k() {}\nint main() { k<<<1, 1>>>(); }")
+    words = ("run", f"profiler={profiler}", "build=nvcc k.cu -o {binary}", "--out", "o", "--", "{binary}")
+    status = int(profiler == "nsys")  # which sees no kernel, with no GPU
+    assert "Made 1 launch" in cli(*words, code=status).err
+    builds = set(Path("o/builds").iterdir())
+    assert "Nothing was left" in cli(*words, code=status).err
+    assert "Made 1 launch" in cli("run", "label=new", *words[1:], code=status).err
+    assert set(Path("o/builds").iterdir()) == builds

@@ -1,0 +1,96 @@
+"""A function gets the values that its caller has, and is measured afresh when they change."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+SWEEP = """
+def sweep(function):
+    print(sweeper.run({"function": function, "params": {"n": [5]}, "profiler": "none"}, out="o")["v"].tolist()[0])
+"""
+
+
+def run_script(text, *, as_notebook=False):
+    """Return the value that each sweep gave, and how many of the sweeps launched anything."""
+    text = f"import logging, sweeper\nlogging.basicConfig(level='INFO')\n{SWEEP}\n{text}"
+    Path("script.py").write_text(text)
+    words = ["-c", text] if as_notebook else ["script.py"]
+    done = subprocess.run([sys.executable, *words], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return list(map(float, done.stdout.split())), done.stderr.count("Made 1 launch")
+
+
+def test_globals_that_are_set_under_the_guard_reach_the_function():
+    Path("settings.py").write_text("BASE = int('0')")
+    script = """
+import enum, threading, settings
+class Mode(enum.Enum):
+    SLOW = 1
+    FAST = 2
+class Tile:
+    size = 0
+FACTOR = 1
+MODE = Mode.SLOW
+OPTIONS = {"extra": 0}
+LOCK = threading.Lock()
+def scaled(n):
+    return n * FACTOR
+def work(n):
+    with LOCK:
+        return {"v": scaled(n) + 100 * (MODE is Mode.FAST) + OPTIONS["extra"] + Tile.size + settings.BASE}
+def main():
+    global MODE
+    MODE = Mode.FAST
+    OPTIONS.update(extra=1000)
+    Tile.size = 10000
+    settings.BASE = 100000
+    sweep(work)
+if __name__ == "__main__":
+    for FACTOR in (2, 3, 3):
+        sweep(work)
+    main()
+"""
+    assert run_script(script) == ([10, 15, 15, 111115], 3)
+
+
+def test_a_global_that_cannot_be_sent_is_refused_by_its_name():
+    script = """
+import threading
+GUARD = None
+def work(n):
+    return {"v": GUARD is None}
+if __name__ == "__main__":
+    GUARD = threading.Lock()
+    sweep(work)
+"""
+    with pytest.raises(AssertionError, match="work uses GUARD, which was set after its file was imported"):
+        run_script(script)
+
+
+def test_a_notebook_function_follows_its_base_classes_and_attributes():
+    Path("settings.py").write_text("BASE = 0")
+    script = """
+import settings
+def define(base):
+    global Base, Kernel
+    class Base:
+        def scale(self):
+            return base
+    class Kernel(Base):
+        _private = 0
+def work(n):
+    return {"v": n * Kernel().scale() + Kernel._private + work.offset + settings.BASE}
+work.offset = 0
+for base in (1, 1, 2):
+    define(base)
+    sweep(work)
+Kernel._private = 100
+sweep(work)
+work.offset = 1000
+sweep(work)
+settings.BASE = 10000
+sweep(work)
+"""
+    assert run_script(script, as_notebook=True) == ([5, 5, 10, 110, 1110, 11110], 5)

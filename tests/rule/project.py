@@ -1,0 +1,151 @@
+"""A user's project whose program has no noise, and every way in which the test of the rule may change it.
+
+`@n` stands for the parameter's name, since an edit may rename it.
+"""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+
+# Its cost depends on all that it is given. It notes each launch, with those things, in a ledger.
+APP = """#!/bin/sh
+read factor < "$RULE_PROJECT/factor"
+read data < "$RULE_PROJECT/data$1"
+read local < local
+read fed
+cost=$(( ($1 * $1 * VERSION + $2 + ${MODE:-0} + ${fed:-0} + data * 7 + local * 3 + BUILT) * factor % 101 + 1 ))
+echo "$1 $2 ${MODE:-0} ${fed:-0} $factor $data $local VERSION BUILT" >> "$RULE_LEDGER"
+echo "cost=$cost other=$((200 - cost))"
+echo "KERNEL first ${cost}000"
+echo "KERNEL first ${cost}500"
+echo "KERNEL second 700"
+"""
+BUILD = 'read built < built; sed "s/+ 0)/+ $built)/; s/ 0\\" >>/ $built\\" >>/" app > "$1"; chmod +x "$1"\n'
+FUNCTION = """import os
+import helper
+
+def cost(**values):
+    n = next(values[name] for name in ("n", "size") if name in values)
+    with open(os.environ["RULE_LEDGER"], "a") as ledger:
+        print(n, helper.OFFSET, sorted(values.items()), file=ledger)
+    print(f"cost={n * helper.OFFSET % 7 + 1} other={n}")
+"""
+FILES = ("app", "factor", "data1", "data2", "local", "sub/local", "fed", "built", "helper.py", "notes")
+
+BASE = {
+    "command": "./app {@n} {offset}",
+    "derive": {"offset": "@n * 2"},
+    "profiler": "none",
+    "capture": {"cost": r"cost=(\d+)"},
+    "objective": "cost",
+}
+_PROFILED = {"profiler": "nsys_ncu"}
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Ways to set some keys, of which one holds at a time, or none."""
+
+    ways: list[dict]
+    may_launch: bool = False  # a way that is new may need launches which the program cannot tell from earlier ones
+
+
+CHOICES = {
+    "program": Choice(
+        [
+            {"command": "./app {@n} 5"},
+            {"command": "sh app {@n} {offset}"},
+            {"command": "{binary} {@n} {offset}", "build": "sh build.sh {binary}"},
+            {"command": "{binary} {@n} {offset}", "host_build": "sh build.sh {binary}"},
+            {"command": None, "function": "bench.py:cost"},
+        ],
+        may_launch=True,
+    ),
+    "derive": Choice([{"derive": {"offset": "@n * 9"}}, {"derive": {"offset": "3", "unused": "@n + 1"}}]),
+    "where": Choice([{"where": "@n != 1"}, {"where": "offset < 7"}]),
+    "prefix": Choice([{"prefix": "env MODE=4"}, {"prefix": "timeout 100"}], may_launch=True),
+    "env": Choice([{"env": {"MODE": 11}}, {"env": {"MODE": "{@n}"}}], may_launch=True),
+    "cwd": Choice([{"cwd": "sub"}], may_launch=True),
+    "root": Choice([{"root": "."}]),
+    "stdin": Choice([{"stdin": "fed"}], may_launch=True),
+    "inputs": Choice([{"inputs": "notes"}], may_launch=True),
+    "ignore": Choice([{"ignore": "unread*"}]),
+    "profiler": Choice(
+        [
+            {"profiler": "nsys"},
+            {"profiler": "ncu"},
+            _PROFILED,
+            {**_PROFILED, "passes": ["summary"]},
+            {**_PROFILED, "metrics": ["ipc"]},
+            {**_PROFILED, "metrics": ["achieved_occupancy"], "optional_metrics": ["ipc"]},
+            {**_PROFILED, "kernels": "second"},
+            {**_PROFILED, "calls": {"skip": 1}},
+            {**_PROFILED, "calls": {"warmup": 1}},
+            {**_PROFILED, "profiler_args": {"metrics": ["--cache-control", "none"]}},
+            {"profiler": "ncu", "keep_reports": True},
+            {"profiler": "nsys", "profile_ranks": [0]},
+        ],
+        may_launch=True,
+    ),
+    "geometry": Choice([{"geometry": {"block": "offset * 160"}}, {"geometry": {"grid": "@n", "block": 64}, "sms": 4}]),
+    "arch": Choice([{"arch": "sm_80"}]),
+    "gpus": Choice([{"gpus": 2}], may_launch=True),
+    "observe": Choice([{"observe": ["energy"]}], may_launch=True),
+    "capture": Choice([{"capture": {"cost": r"other=(\d+)"}}, {"capture": {"cost": r"cost=(\d)", "more": r"r=(\d+)"}}]),
+    "check": Choice([{"check": "cost > 20"}, {"check": "cost > offset * 3"}]),
+    "fail_if": Choice([{"fail_if": r"cost=\d*[13] "}]),
+    "goal": Choice([{"maximize": True}, {"per": ["@n"]}, {"baseline": {"@n": 2}}, {"better": {"cost": "lower"}}]),
+    "objective": Choice([{"objective": "score", "derive": {"offset": "@n * 2", "score": "cost / @n"}}]),
+    "timeout": Choice([{"timeout": 100}, {"timeout": 200}]),
+    "warmup": Choice([{"warmup": 1}], may_launch=True),
+    "repeats": Choice([{"repeats": 2}, {"repeats": 3}]),
+    "label": Choice([{"label": "a"}, {"label": "b"}], may_launch=True),
+    "search": Choice([{"search": {"budget": 2}}, {"search": {"budget": 2, "strategy": "random", "seed": 1}}]),
+    "arrangement": Choice([{"name": "other"}, {"seed": 5}, {"retry": True}, {"executor": "local"}]),
+    "partition_by": Choice([{"partition_by": ["@n"]}]),
+}
+# The walk itself sets these.
+KEYS_OF_WALK = ("params", "points", "shard")
+
+
+@dataclass
+class Project:
+    folder: Path
+    values: list[int] = field(default_factory=lambda: [1, 2])
+    as_points: bool = False  # the values are written under `points`, and not `params`
+    ways: dict[str, int] = field(default_factory=dict)  # by choice
+    versions: dict[str, int] = field(default_factory=lambda: dict.fromkeys(FILES, 1))
+    parameter: str = "n"
+    added: dict[str, int] = field(default_factory=dict)  # further parameters
+
+    def write_files(self):
+        (self.folder / "sub").mkdir(parents=True, exist_ok=True)
+        texts = {name: f"{version + len(name)}\n" for name, version in self.versions.items()}
+        texts["app"] = APP.replace("VERSION", str(self.versions["app"])).replace("BUILT", "0")
+        texts["helper.py"] = f"OFFSET = {'1' * self.versions['helper.py']} + 2\n"
+        texts |= {"data3": "3\n", "data4": "1\n", "build.sh": BUILD, "bench.py": FUNCTION}
+        for name, text in texts.items():
+            path = self.folder / name
+            if not path.exists() or path.read_text() != text:
+                path.write_text(text)
+        (self.folder / "app").chmod(0o755)
+
+    def config(self, values=None):
+        config = dict(BASE)
+        for name, choice in CHOICES.items():
+            config |= choice.ways[self.ways[name]] if name in self.ways else {}
+        values = self.values if values is None else values
+        config["params"] = {name: [value] for name, value in self.added.items()}
+        if self.as_points:
+            config["points"] = [{"@n": value} for value in values]
+        else:
+            config["params"]["@n"] = values
+        return json.loads(json.dumps(config).replace("@n", self.parameter))
+
+    def hidden_from_program(self):
+        """Return what may tell two launches apart although the program notes the same for both."""
+        ways = tuple((name, way) for name, way in sorted(self.ways.items()) if CHOICES[name].may_launch)
+        config = self.config()
+        notes = self.versions["notes"] if "inputs" in config else None
+        fed = self.versions["fed"] if "stdin" in config else None
+        return ways, notes, fed

@@ -1,0 +1,52 @@
+"""What is stored saves launches, and never changes an answer."""
+
+import pytest
+from hypothesis import HealthCheck, Phase, settings
+from hypothesis.stateful import run_state_machine_as_test
+
+from sweeper.config.schema import KEYS
+from tests.rule.project import BASE, CHOICES, FILES, KEYS_OF_WALK
+from tests.rule.walk import Walk
+
+WAYS = [(name, way) for name, choice in CHOICES.items() for way in range(len(choice.ways))]
+
+
+@pytest.fixture(autouse=True)
+def two_gpus(machine, monkeypatch):
+    machine(gpus=2)
+    for name in ("RULE_PROJECT", "RULE_LEDGER"):  # so that they are put back afterwards
+        monkeypatch.setenv(name, "")
+
+
+def test_the_walk_knows_every_key():
+    known = {*BASE, *KEYS_OF_WALK, *(key for choice in CHOICES.values() for way in choice.ways for key in way)}
+    assert set(KEYS) == known
+
+
+@pytest.mark.parametrize("walks", [6, pytest.param(60, marks=pytest.mark.slow)])
+def test_after_any_changes_the_answer_is_that_of_an_empty_folder_and_nothing_is_launched_twice(walks):
+    limits = settings(
+        max_examples=walks, stateful_step_count=6, suppress_health_check=list(HealthCheck), phases=[Phase.generate]
+    )
+    run_state_machine_as_test(Walk, settings=limits)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "way"), WAYS)
+def test_each_key_can_be_changed_and_changed_back(name, way):
+    walk = Walk()
+    walk.begin([])
+    walk.change_a_key((name, way), [2, 3])
+    walk.change_a_key((name, None), [1, 3])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", FILES)
+def test_each_file_can_be_edited_and_put_back(name):
+    walk = Walk()
+    reader = {"sub/local": "cwd", "fed": "stdin", "notes": "inputs"}
+    program = {"built": 2, "helper.py": 4}
+    walk.begin([(reader[name], 0)] if name in reader else [("program", program.get(name))])
+    walk.choose_other_values([1, 2], as_points=False, fresh=False)
+    walk.edit_a_file(name, 2, [2, 3])
+    walk.edit_a_file(name, 1, [1, 2])
