@@ -3,7 +3,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: run test test-slow lint bench gpu-check
+# With a folder that `make wheels` has filled, gpu-check installs from there and needs no network.
+WHEELS ?= wheels
+CHECK_ENV := $(if $(wildcard $(WHEELS)/*.whl),.venv-offline,.venv)
+SITE_FOLDERS := import site; print(*site.getsitepackages(), sep="\n")
+
+.PHONY: run test test-slow lint bench gpu-check wheels
 
 run: .venv/installed
 	$(BIN)/sweeper run $(ARGS)
@@ -24,8 +29,20 @@ lint: .venv/installed-test .venv/installed-lint
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
-gpu-check: .venv/installed
-	$(BIN)/python -m tests.gpu_check $(ARGS)
+gpu-check: $(CHECK_ENV)/installed
+	$(CHECK_ENV)/bin/python -m tests.gpu_check $(ARGS)
+
+wheels:
+	$(PYTHON) -m pip wheel --quiet --disable-pip-version-check --wheel-dir "$(WHEELS)" . editables hatchling pip
+	rm "$(WHEELS)"/cuda_sweeper-*.whl
+
+# It sees the packages that PYTHON has, even if that is in an environment itself, so their wheels may be left out.
+.venv-offline/installed: pyproject.toml
+	$(PYTHON) -m venv --without-pip .venv-offline
+	$(PYTHON) -c '$(SITE_FOLDERS)' > "$$(.venv-offline/bin/python -c '$(SITE_FOLDERS)' | head -1)/outer.pth"
+	PYTHONPATH="$(abspath $(wildcard $(WHEELS)/pip-*.whl))" .venv-offline/bin/python -m pip install --quiet \
+		--disable-pip-version-check --no-index --find-links "$(WHEELS)" --editable .
+	touch $@
 
 .venv/installed: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

@@ -33,19 +33,16 @@ def check(holds, what):
         failures.append(what)
 
 
-def by_hand(profiler, program):
-    """The kernel's mean time in seconds, read from the profiler's output without sweeper's parsers."""
-    command = {
-        "ncu": "--csv --print-units base --clock-control none --cache-control none --metrics gpu__time_duration.sum",
-        "nvprof": "--csv -u ns --print-gpu-trace",
+def by_hand(profiler, program, log):
+    """Return the kernels' total time in seconds, from a profiler that is run and read without sweeper."""
+    options = {
+        "ncu": "--csv --page raw --print-units base --clock-control none --cache-control none "
+        "--metrics gpu__time_duration.sum",
+        "nvprof": "--csv -u ns",
     }[profiler]
-    argv = [PROFILERS[profiler].find(), *command.split(), *program]
-    printed = subprocess.run(
-        argv, capture_output=True, text=True, env={**os.environ, "LC_ALL": "C"}, cwd=Path(program[0]).parent
-    )
-    lines = [line for line in (printed.stdout + printed.stderr).splitlines() if "count_hits" in line]
-    times = [float(row[-1 if profiler == "ncu" else 1]) for row in csv.reader(lines) if len(row) > 5]
-    return sum(times) / len(times) * 1e-9
+    argv = [PROFILERS[profiler].find(), *options.split(), "--log-file", log, *program]
+    subprocess.run(argv, capture_output=True, env={**os.environ, "LC_ALL": "C"}, check=True)
+    return total_time(log.read_text())
 
 
 def total_time(log):
@@ -70,46 +67,77 @@ def save_recordings(store, name, fixtures):
     record.write_text(json.dumps(expected, indent=1))
 
 
+def check_samples(folder, gpu, profiler, fixtures):
+    """Run each sample with both passes under one profiler. Return the first point of the estimate of pi."""
+    tables = {}
+    for name, overrides in CAMPAIGNS.items():
+        tables[name] = sweeper.run(name, [*overrides, f"profiler={profiler}"], out=folder / name)
+        ran = tables[name].query("status != 'invalid'")
+        messages = set(ran["message"].dropna()) or ""
+        check(set(ran["status"]) == {"ok"}, f"{name}: every point passes its own check {messages}")
+        is_timed = set(ran["device"]) == {gpu.model} and set(ran["calls"]) == {5}
+        check(is_timed, f"{name}: five calls are timed on the GPU")
+        achieved = ran.get("achieved_occupancy")
+        sound = achieved is not None and ((achieved > 0) & (achieved <= ran["theoretical_occupancy"] + 0.02)).all()
+        check(sound, f"{name}: achieved occupancy is measured, and within the theoretical")
+        save_recordings(folder / name, name, Path(fixtures, re.sub(r"\W+", "-", gpu.model).lower()))
+    return tables["monte_carlo_pi"].iloc[0]
+
+
+def check_resume(folder, profiler):
+    """The driver and the profiler read and write many files, none of which may pass for a change."""
+    store = folder / "monte_carlo_pi"
+    before = set(sweeper.load(store)["launch_id"])
+    sweeper.run("monte_carlo_pi", [*CAMPAIGNS["monte_carlo_pi"], f"profiler={profiler}"], out=store)
+    check(set(sweeper.load(store)["launch_id"]) == before, "an unchanged campaign launches nothing")
+
+    program = next(store.glob("builds/*/monte_carlo_pi*"))
+    project = folder / "reads"
+    project.mkdir()
+    (project / "app.sh").write_text(f'read threads < threads; exec "{program}" 1024 "$threads" 1000000')
+    launches = []
+    for threads, note in (("64", "a"), ("64", "b"), ("128", "b")):
+        (project / "threads").write_text(f"{threads}\n")
+        (project / "notes").write_text(note)
+        campaign = {"command": "sh app.sh", "root": project, "profiler": profiler, "passes": ["summary"]}
+        sweeper.run(campaign, out=folder / "read")
+        launches.append(set(sweeper.load(folder / "read")["launch_id"]))
+    is_observed = launches[0] == launches[1] != launches[2]
+    check(is_observed, f"under {profiler}, only an edit to a file that is read measures again")
+
+
+def check_times(folder, pi):
+    program = [next(folder.glob("monte_carlo_pi/builds/*/monte_carlo_pi*")), "1024", "64", "268435456"]
+    theirs = by_hand(pi["profiler"], program, folder / "by-hand.csv")
+    check(abs(pi["total"] / theirs - 1) < 0.25, f"stored {pi['total']:.3g} s, and by hand {theirs:.3g} s")
+    on_host = [*CAMPAIGNS["monte_carlo_pi"], "~build", "profiler=none"]
+    host = sweeper.run("monte_carlo_pi", on_host, out=folder / "host")
+    check(
+        set(host["device"]) == {"cpu"} and set(host["pi"]) == {pi["pi"]}, f"the host and the GPU both give {pi['pi']}"
+    )
+
+    auto = sweeper.run("monte_carlo_pi", CAMPAIGNS["monte_carlo_pi"], out=folder / "auto").iloc[0]
+    check(abs(auto["duration"] / pi["duration"] - 1) < 0.25, f"auto times with {auto['profiler']}, which agrees")
+    check(auto.get("achieved_occupancy", 0) > 0, "auto joins the counters to those times")
+    if auto["profiler"] == "ncu":
+        print("skipped the overlap of copies and kernels, which needs a working nsys or nvprof")
+        return
+    streams = sweeper.run("streams", ["params.chunks=16", "params.streams=1,4"], out=folder / "streams")
+    one, four = streams.get("copy_overlap", [1, 0])
+    check(one < 0.05 < four, f"copies overlap kernels on four streams ({four:.0%}), and not on one ({one:.0%})")
+
+
 def main(fixtures="tests/fixtures/gpu"):
-    if not (gpus := visible_gpus()):
+    gpus = visible_gpus()
+    if not gpus:
         return "gpu-check needs an NVIDIA GPU, and NVML shows none. `sweeper doctor` says more."
     if not find_tool("nvcc"):
         return "gpu-check needs nvcc. Install the CUDA toolkit, or sweeper's extra [cuda]."
-    both_passes = f"profiler={suitable(Role.COUNTERS, gpus[0].capability)[0].name}"
+    profiler = suitable(Role.COUNTERS, gpus[0].capability)[0].name
     with tempfile.TemporaryDirectory() as folder:
-        tables = {}
-        for name, overrides in CAMPAIGNS.items():
-            table = tables[name] = sweeper.run(name, [*overrides, both_passes], out=Path(folder, name))
-            ran = table[table["status"] != "invalid"]
-            check(
-                set(ran["status"]) == {"ok"},
-                f"{name}: every point passes its own check {set(ran['message'].dropna()) or ''}",
-            )
-            check(
-                set(ran["device"]) == {gpus[0].model} and set(ran["calls"]) == {5},
-                f"{name}: five calls are timed on the GPU",
-            )
-            achieved = ran.get("achieved_occupancy")
-            sound = achieved is not None and ((achieved > 0) & (achieved <= ran["theoretical_occupancy"] + 0.02)).all()
-            check(sound, f"{name}: achieved occupancy is measured, and within the theoretical")
-            save_recordings(Path(folder, name), name, Path(fixtures, re.sub(r"\W+", "-", gpus[0].model).lower()))
-
-        pi = tables["monte_carlo_pi"].iloc[0]
-        program = [str(next(Path(folder).glob("monte_carlo_pi/builds/*/monte_carlo_pi*"))), "1024", "64", "268435456"]
-        theirs = by_hand(pi["profiler"], program)
-        check(abs(pi["duration"] / theirs - 1) < 0.25, f"stored {pi['duration']:.3g} s, and by hand {theirs:.3g} s")
-        on_host = [*CAMPAIGNS["monte_carlo_pi"], "~build", "profiler=none"]
-        host = sweeper.run("monte_carlo_pi", on_host, out=Path(folder, "host"))
-        check(
-            set(host["device"]) == {"cpu"} and set(host["pi"]) == {pi["pi"]},
-            f"the host and the GPU both give {pi['pi']}",
-        )
-        auto = sweeper.run("monte_carlo_pi", CAMPAIGNS["monte_carlo_pi"], out=Path(folder, "auto")).iloc[0]
-        check(abs(auto["duration"] / pi["duration"] - 1) < 0.25, f"auto times with {auto['profiler']}, which agrees")
-        check(auto.get("achieved_occupancy", 0) > 0, "auto joins the counters to those times")
-        streams = sweeper.run("streams", ["params.chunks=16", "params.streams=1,4"], out=Path(folder, "streams"))
-        one, four = streams.get("copy_overlap", [1, 0])
-        check(one < 0.05 < four, f"copies overlap kernels on four streams ({four:.0%}), and not on one ({one:.0%})")
+        pi = check_samples(Path(folder), gpus[0], profiler, fixtures)
+        check_resume(Path(folder), profiler)
+        check_times(Path(folder), pi)
     return f"{len(failures)} checks failed." if failures else None
 
 

@@ -1,12 +1,15 @@
 import os
+import shutil
 import subprocess
 import sys
 import sysconfig
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import sweeper
+from tests.conftest import STANDINS
 
 ROOT = Path(__file__).parents[1]
 
@@ -35,3 +38,41 @@ def test_installed_from_a_git_url_it_runs_the_bundled_campaign_and_writes_its_re
         subprocess.run([sys.executable, "-S", "-m", "sweeper", *words.split()], env=env, check=True)
     assert len(sweeper.table("outputs/monte_carlo_pi")) == 36
     assert str(target) in next(Path("outputs/monte_carlo_pi/runs").iterdir()).read_text()
+
+
+@pytest.fixture
+def clone(real, tmp_path):
+    subprocess.run([real("git"), "clone", "--quiet", ROOT, tmp_path / "clone"], check=True)
+    return tmp_path / "clone"
+
+
+def make(clone, *words, within=()):
+    done = subprocess.run([*within, "make", *words], cwd=clone, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.mark.slow
+def test_from_a_fresh_clone_make_run_sweeps_the_estimate_of_pi_into_parquet(clone):
+    make(clone, "run", f"PYTHON={sys.executable}", "ARGS=params.samples=100000")
+    rows = pd.read_parquet(clone / "outputs/monte_carlo_pi/results").query("metric == 'pi'")
+    assert rows["mean"].tolist() == pytest.approx([3.14] * 36, abs=0.05)
+
+
+@pytest.mark.slow
+def test_gpu_check_works_from_a_folder_of_wheels_with_no_network_and_an_nsys_that_makes_no_report(
+    clone, machine, monkeypatch, tmp_path
+):
+    make(clone, "wheels", f"PYTHON={sys.executable}")
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
+    calls = machine(tools=("ncu", "nsys"))
+    shutil.copy(STANDINS / "nvcc", tmp_path / "bin")
+    monkeypatch.setenv("STANDIN_NO_IMPORTER_NSYS", "1")
+    monkeypatch.setenv("PIP_INDEX_URL", (tmp_path / "no-index").as_uri())
+    can_cut_network = subprocess.run(["unshare", "--net", "true"], capture_output=True).returncode == 0
+    within = ["unshare", "--net"] if can_cut_network else []
+
+    said = make(clone, "gpu-check", f"PYTHON={tmp_path}/bare/bin/python", within=within)
+    assert "auto times with ncu" in said and "skipped the overlap" in said and "FAILED" not in said
+    assert "nsys" in {call.tool for call in calls()}
+    assert len(list(clone.glob("tests/fixtures/gpu/card/*-summary*.csv"))) == 5

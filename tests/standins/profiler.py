@@ -6,7 +6,8 @@ in USUAL is one that the GPU lacks. Kernel and call filters work as each tool's 
 
 With STANDIN_REPLAY_<TOOL>, a recorded file is the log instead. STANDIN_SAYS_<TOOL>[_METRICS] is a complaint to print
 in place of results, and STANDIN_ALSO_<TOOL> one to print beside them. STANDIN_LACKS_<TOOL> lists options that an older
-release has neither in its help nor in its parser. STANDIN_BARRED_NCU starts the metrics that MIG bars.
+release has neither in its help nor in its parser. STANDIN_BARRED_NCU starts the metrics that MIG bars. With
+STANDIN_NO_IMPORTER_NSYS, it leaves a raw recording and no report.
 """
 
 import csv
@@ -259,6 +260,10 @@ elif barred := [name for name in asked if name.startswith(setting("BARRED") or "
     sys.exit(9)
 elif setting("REPLAY"):
     shutil.copy(setting("REPLAY"), log)
+elif tool == "nsys" and setting("NO_IMPORTER"):
+    log.with_suffix(".qdstrm").write_text(str(os.environ))
+    print("Importer error status: The importer binary and its dependencies were not found.")
+    print("Unable to retrieve the importer version: skipping importation of the QDSTRM file.")
 elif tool == "nsys":
     nsys()
     sys.exit(done.returncode)
