@@ -77,8 +77,8 @@ def check_samples(folder, gpu, profiler, fixtures):
         check(set(ran["status"]) == {"ok"}, f"{name}: every point passes its own check {messages}")
         is_timed = set(ran["device"]) == {gpu.model} and set(ran["calls"]) == {5}
         check(is_timed, f"{name}: five calls are timed on the GPU")
-        achieved = ran.get("achieved_occupancy")
-        sound = achieved is not None and ((achieved > 0) & (achieved <= ran["theoretical_occupancy"] + 0.02)).all()
+        occupancy = ran.reindex(columns=["achieved_occupancy", "theoretical_occupancy"])
+        sound = occupancy.eval("0 < achieved_occupancy <= theoretical_occupancy + 0.02").all()
         check(sound, f"{name}: achieved occupancy is measured, and within the theoretical")
         save_recordings(folder / name, name, Path(fixtures, re.sub(r"\W+", "-", gpu.model).lower()))
     return tables["monte_carlo_pi"].iloc[0]

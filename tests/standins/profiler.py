@@ -7,7 +7,7 @@ in USUAL is one that the GPU lacks. Kernel and call filters work as each tool's 
 With STANDIN_REPLAY_<TOOL>, a recorded file is the log instead. STANDIN_SAYS_<TOOL>[_METRICS] is a complaint to print
 in place of results, and STANDIN_ALSO_<TOOL> one to print beside them. STANDIN_LACKS_<TOOL> lists options that an older
 release has neither in its help nor in its parser. STANDIN_BARRED_NCU starts the metrics that MIG bars. With
-STANDIN_NO_IMPORTER_NSYS, it leaves a raw recording and no report.
+STANDIN_NO_IMPORTER_NSYS, it leaves a raw recording and no report, as nsys 2025.2 does without its importer.
 """
 
 import csv
