@@ -6,9 +6,10 @@ from collections.abc import Collection
 import pandas as pd
 
 from sweeper import passes
-from sweeper.model import IMPORTED
+from sweeper.model import IMPORTED, STALE
 from sweeper.profilers import PROFILERS
 from sweeper.profilers.names import normalised, without_arguments
+from sweeper.store.current import has_flag
 
 _CUT_KERNEL, _CUT_DEVICE = 20, 15  # the widths of names in text traces
 _LAUNCHING = passes.names(lambda kind: kind.launches)
@@ -57,6 +58,15 @@ def _one_spelling(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def harmonise(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows in one spelling. Stale rows have no say in that of the others."""
+    is_stale = has_flag(rows, STALE)
+    if is_stale.all() or not is_stale.any():
+        return _harmonised(rows)
+    apart = pd.concat([_harmonised(rows[~is_stale]), _harmonised(rows[is_stale])])
+    return apart.loc[rows.index].astype({"name": "category", "device": "category"})
+
+
+def _harmonised(rows: pd.DataFrame) -> pd.DataFrame:
     if not ((rows["revision"] == IMPORTED) | (rows["device"].isna() & rows["pass_name"].isin(_LAUNCHING))).any():
         return _one_spelling(rows) if rows["profiler"].nunique() > 1 else rows
     spellings = _spellings(rows)

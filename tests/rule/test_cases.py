@@ -169,3 +169,10 @@ def test_history_and_compare_read_every_run_by_todays_capture(cli, run):
     run("params.n=1", "label=d", "capture.c=d=(\\d+)")
     assert [night["value"] for night in sweeper.history("o")[0]["runs"]] == [8, 8, 8, 8]
     assert [row["ratio"] for row in cli("compare", "o@a", "o@d", "--format", "json").json()] == [1]
+
+
+def test_a_stale_import_does_not_lend_its_spelling_to_a_measured_kernel(cli, program, machine):
+    machine()
+    import_time(cli, 10)
+    cli("run", "params.n=2", "--out", "o", "--", program("echo KERNEL first 5"), "{n}")
+    assert sweeper.table("o")["name"].tolist() == ["first(int)", "first"]

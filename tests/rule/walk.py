@@ -111,7 +111,7 @@ class Walk(RuleBasedStateMachine):
         assert len(rows) == len(expected)
         for row, wanted in zip(rows, expected, strict=True):
             if row[self.project.parameter] in own and "search" not in config:
-                assert row == wanted
+                assert row == wanted, f"{row} is not {wanted}"
             else:  # a point that is carried may have fewer repeats and counters, but has no other numbers
                 assert {"status", "cost", "objective", "offset"} & wanted.keys() <= row.keys()
                 for name in (row.keys() & wanted.keys()) - {"repeats", "verdict", "speedup_low", "speedup_high"}:
