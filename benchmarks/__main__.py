@@ -9,6 +9,7 @@ import tempfile
 
 NAMES = (
     "launches",
+    "observing",
     "planning",
     "scale",
     "importing",

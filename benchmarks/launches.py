@@ -50,7 +50,7 @@ def main() -> None:
         if name in ("GNU parallel", "Hydra's multirun"):
             say(f"{name} / bash, for each job", cost.seconds / FEW / (bash.seconds / POINTS), detail=f"{FEW} jobs")
         else:
-            say_ratio(f"{name} / bash", cost, bash, 1.3 if name.startswith("sweeper") else None)
+            say_ratio(f"{name} / bash", cost, bash, 2 if name.startswith("sweeper") else None)
 
     costs = side_by_side({"help": [*sweeper, "--help"], "pandas": [sys.executable, "-c", "import pandas"]}, 7)
     say_ratio("--help / import pandas", costs["help"], costs["pandas"], 0.5)

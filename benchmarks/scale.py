@@ -2,6 +2,8 @@
 
 import sys
 
+import pandas as pd
+
 from benchmarks.measuring import SWEEPER, cost_of, say, say_ratio, side_by_side
 
 
@@ -20,6 +22,8 @@ def main() -> None:
     costs = side_by_side(
         {"pandas": [sys.executable, "-c", "import pandas; pandas.read_parquet('one.parquet')"], **_commands("large")}
     )
+    if len(pd.read_parquet("large/results", columns=["repeat"])) != 10 * 50 * 2000:
+        raise SystemExit("The resume has launched something.")
     for name, small in side_by_side(_commands("small")).items():
         say_ratio(f"{name} / read_parquet", costs[name], costs["pandas"], 3)
         say(f"{name}, MB", costs[name].megabytes, 1024)

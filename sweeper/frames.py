@@ -15,6 +15,21 @@ Positions = NDArray[np.intp]
 _MOST_COMBINATIONS = 1 << 62  # that fit in one whole number
 
 
+def as_frame(table: pa.Table) -> pd.DataFrame:
+    """Return a table in pandas. Arrow's own conversion would make a Python string of every id on the way."""
+    columns = {}
+    for name in table.schema.names:
+        if pa.types.is_dictionary(table[name].type):
+            words = table[name].combine_chunks()
+            categories = pd.Index(words.dictionary.to_pandas())
+            columns[name] = pd.Categorical.from_codes(
+                words.indices.fill_null(-1).to_numpy(), categories, validate=False
+            )
+        else:
+            columns[name] = table[name].to_pandas()
+    return pd.DataFrame(columns, copy=False)
+
+
 def group_numbers(frame: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
     """Number the rows from 0 in order of appearance, alike if they agree in these columns. Null is a value too."""
     combined = np.zeros(len(frame), dtype=np.int64)
@@ -50,9 +65,11 @@ def as_text_array(values: Collection[Any]) -> pa.Array:
 
 def positions_in(column: pd.Series, known: Collection[str]) -> Positions:
     """Return where each value of a column of text is in `known`, or -1 where it is absent or null."""
+    if column.empty or not len(known):
+        return np.full(len(column), -1, dtype=np.intp)
     is_categorical = column.dtype == "category"
-    values = column.cat.categories if is_categorical else column
-    positions = pc.index_in(as_text_array(values), as_text_array(known)).fill_null(-1).to_numpy().astype(np.intp)
+    values = as_text_array(column.cat.categories if is_categorical else column)
+    positions = pc.index_in(values, as_text_array(known)).fill_null(-1).to_numpy().astype(np.intp)
     return np.asarray(np.append(positions, -1)[column.cat.codes] if is_categorical else positions)
 
 

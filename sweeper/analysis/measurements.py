@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from sweeper import passes
-from sweeper.frames import group_numbers
+from sweeper.frames import first_of_each, group_numbers
 from sweeper.model import NO_PROFILER
 
 _STATIC, _WALL, _COUNTERS, _KERNEL_TIMES = range(4)
@@ -21,7 +21,7 @@ def join(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     level = np.select([timed, profiled, static], [_KERNEL_TIMES, _COUNTERS, _STATIC], _WALL)
     keys = rows[["point_id", "device", "profiler"]].assign(static=static, arch=rows["arch"].where(static))
     rows = rows.assign(source=group_numbers(keys, list(keys)))
-    sources = rows[~rows["source"].duplicated()].set_index("source", drop=False).rename_axis(None)
+    sources = rows.iloc[first_of_each(rows["source"])].set_index("source", drop=False).rename_axis(None)
     sources["level"] = pd.Series(level, rows.index).groupby(rows["source"]).max()
     sources["arch"] = rows["arch"].groupby(rows["source"]).first()
     sources["place"] = group_numbers(sources, ["point_id", "device"])
@@ -40,4 +40,7 @@ def join(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
 
     pairs = pd.concat([found.assign(own=True), others.assign(own=False), predicted.assign(own=False)], join="inner")
     pairs = pairs[["source", "measurement", "own"]].set_index("source")
+    if len(pairs) == len(sources) and pairs.index.is_unique:  # each row has one place, so none need be copied
+        by_row = pairs.sort_index().iloc[rows["source"]]
+        return found, rows.assign(**{name: by_row[name].to_numpy() for name in pairs}).reset_index(drop=True)
     return found, rows.join(pairs, on="source", how="inner").reset_index(drop=True)

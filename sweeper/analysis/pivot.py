@@ -177,7 +177,7 @@ def _subjects(rows: pd.DataFrame, pooled: pd.DataFrame, count: int, kinds: Seque
     """The table's rows, and for each pooled value its row, or -1."""
     keys = ["measurement", "kind", "name"]
     subject = group_numbers(pooled, keys)
-    found = pooled.loc[~subject.duplicated(), keys].set_index(subject.unique())
+    found = pooled[keys].iloc[first_of_each(subject)].reset_index(drop=True)
     if kinds:
         found = found[found["kind"].isin(kinds)]
     else:  # a kernel that was compiled, but that the profiler never saw, is left out

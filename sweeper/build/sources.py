@@ -55,13 +55,16 @@ class Sources:
 
     def require_unchanged(self, paths: Iterable[Path]) -> None:
         for path in paths:
-            first, stamp = self.hash(path), _stamp(path)
-            if stamp != self._latest[path][0]:
+            first = self._hashes.get(path) or self.hash(path)
+            last_stamp, content = self._latest[path]
+            stamp = _stamp(path)
+            if stamp != last_stamp:
                 try:
-                    self._latest[path] = stamp, content_hash(path)
+                    content = content_hash(path)
                 except OSError:
-                    self._latest[path] = stamp, None
-            if self._latest[path][1] != first:
+                    content = None
+                self._latest[path] = stamp, content
+            if content != first:
                 raise FileChanged(path)
 
     def require(self, argv: Sequence[str]) -> None:

@@ -9,6 +9,7 @@ from sweeper.gpu.toolkit import ask
 
 ENGINES = ("docker", "podman", "nerdctl")  # these keep their images to themselves, and give each an id
 _OTHER_RUNTIMES = ("apptainer", "singularity", "enroot", "shifter")
+_MAY_START = re.compile("|".join((*ENGINES, *_OTHER_RUNTIMES, "--container-image")))
 _REMOTE_IMAGE = re.compile(r"(docker|oras|library|shub)://(?!.*@sha256:).*|--container-image=(?!.*(sqsh|@sha256:)).*")
 _IMAGE_NAME = re.compile(r"[a-z0-9][a-z0-9._/-]*(:[0-9]+/[a-z0-9._/-]+)?(:[\w.-]+)?(@sha256:[0-9a-f]+)?")
 _NOT_IMAGES = ("run", "container", "all", "host")
@@ -16,6 +17,8 @@ _NOT_IMAGES = ("run", "container", "all", "host")
 
 def starts_container(argv: Sequence[str]) -> bool:
     """Return whether a command goes through a real runtime, within which the tracer's file might not be found."""
+    if not _MAY_START.search(" ".join(argv)):
+        return False
     for word in argv:
         if word.startswith("--container-image"):
             return True

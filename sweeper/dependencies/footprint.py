@@ -34,6 +34,11 @@ class Footprint:
     unseen: tuple[str, ...]  # the programs whose reading could not be seen
     words: frozenset[str]  # of the commands that it executed
 
+    @functools.cached_property
+    def is_all_installed(self) -> bool:
+        has_more = self.own or self.written or self.updated or self.unseen
+        return not has_more and self.started.isdisjoint(containers.ENGINES)
+
 
 def footprint_of(accesses: Accesses, places: Places, environment: Mapping[str, str]) -> Footprint:
     """`environment` is the launch's own, which says where programs and libraries were looked for."""

@@ -20,6 +20,7 @@ _MACHINES = ("x86_64", "aarch64")
 _OPTIONS = (
     *("-shared", "-fPIC", "-O2", "-std=gnu11", "-fvisibility=hidden"),
     *("-nostdlib", "-ffreestanding", "-fno-builtin", "-fno-stack-protector"),
+    "-Wl,-z,noseparate-code,-z,norelro",  # fewer mappings, each of which adds to the start of every process
     *(["-mno-outline-atomics"] if platform.machine() == "aarch64" else []),  # those would need libgcc
 )
 _LIBRARIES = ("-Wl,--no-as-needed", "-l:libdl.so.2")  # before glibc 2.34, dlsym is in there

@@ -65,6 +65,8 @@ class Watcher:
         """Return what a launch depended on, from its trace's records. `began` is by the `file_clock`."""
         with self._lock:
             footprint = self._footprint(records, watched)
+            if footprint.is_all_installed and not unseen_because:
+                return self._installed_set(footprint, watched, began)
             outputs = self._note_outputs(footprint, watched, began)
             parts = [self._installed_set(footprint, watched, began), self._own_set(footprint, watched, outputs, began)]
             if footprint.unseen and not unseen_because:

@@ -88,7 +88,7 @@ class Decider:
 
         plan = plan.where(roles != "")
         roles = roles[roles != ""]
-        entries = entries[is_among(entries["point_id"], plan.ids)]
+        entries = entries[is_among(entries["point_id"], plan.id_column)]
         other_machines = self._of_other_machines(lost, plan, has_changed)
         if len(other_machines) and self._previous:
             run = replace(run, differences=differences_of(self._previous))
@@ -106,7 +106,7 @@ class Decider:
 
     def _outside_points(self) -> Plan:
         entries = self._stored.entries
-        others = entries.loc[~entries["is_imported"] & ~is_among(entries["point_id"], self._own.ids), "point_id"]
+        others = entries.loc[~entries["is_imported"] & ~is_among(entries["point_id"], self._own.id_column), "point_id"]
         if others.empty or not self._previous:
             return self._invocation.plan(np.arange(0))
         plan, self._objections = outside.stored_points(self._invocation, self._previous, others.unique().tolist())

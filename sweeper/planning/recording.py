@@ -54,7 +54,7 @@ def store_choices(invocation: Invocation, run: Run, indices: Sequence[int]) -> R
 
 def tell_decision(decision: Decision, assignment: Assignment) -> None:
     current = assignment.current
-    answered_here = assignment.plan.where(~assignment.has_role(Role.SHARED)).ids
+    answered_here = assignment.plan.where(~assignment.has_role(Role.SHARED)).id_column
     reused = decision.reused[is_launched(decision.reused) & is_among(decision.reused["point_id"], answered_here)]
     if len(reused):
         launches = counted(len(reused), "launch", "launches")

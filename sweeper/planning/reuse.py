@@ -74,7 +74,7 @@ class Reuse:
         self.objections = np.full(len(entries), None, dtype=object)  # by entry
         self.folder_at_upgrade: Sequence[str] = ()
 
-        point = positions_in(entries["point_id"], plan.ids)
+        point = positions_in(entries["point_id"], plan.id_column)
         entries = entries.assign(point=point)[(point >= 0) & ~entries["is_imported"].to_numpy()]
         self._launches = self._with_fits(entries)
         self._later_readings = self._launches[self._launches["is_later"] & self._launches["is_read_alike"]]

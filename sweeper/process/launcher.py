@@ -20,7 +20,7 @@ from sweeper.store.folder import Store
 
 MARKER = "SWEEPER_LAUNCH"  # in the environment, where even a daemon that left the process group still has it
 _TICK = 0.05
-_SHORT = 0.002
+_SHORT = 0.004  # seconds for which the waiting thread reads the output itself
 _LINGER = 0.1  # seconds for which a child, such as tee, may go on printing after the program has ended
 _STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR2")
 

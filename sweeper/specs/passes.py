@@ -25,6 +25,8 @@ def _plain(value: Any) -> Any:
     if isinstance(value, re.Pattern):
         return value.pattern
     if isinstance(value, Capture):
+        if value == Capture(value.pattern):  # every row repeats its options, so the usual case is kept short
+            return value.pattern.pattern
         mark = next((name for name, mark in sections.DECIMALS.items() if mark == value.decimal), None)
         return {"pattern": value.pattern.pattern, "take": value.take, "decimal": mark}
     if isinstance(value, Calls):

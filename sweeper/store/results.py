@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
+from sweeper.frames import as_frame
 from sweeper.model import Result, Sample, Value
 from sweeper.store import details, parquet, replacing
 from sweeper.store.folder import Store
@@ -75,7 +76,7 @@ def _read_file(store: Store, layout: Layout, path: Path, schema: pa.Schema) -> p
 
 def read(store: Store, columns: Collection[str] | None = None, layout: Layout | None = None) -> pd.DataFrame:
     """Every stored row, once. Text is categorical."""
-    return read_table(store, columns, _WORDS, layout).to_pandas(self_destruct=True, split_blocks=True)
+    return as_frame(read_table(store, columns, _WORDS, layout))
 
 
 def read_table(
