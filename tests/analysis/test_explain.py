@@ -174,6 +174,7 @@ int main() {}
 """
 
 
+@pytest.mark.slow
 def test_with_no_gpu_the_machine_code_is_read_and_a_macro_that_does_nothing_is_told(cli, real):
     real("nvcc"), real("nvdisasm")
     Path("k.cu").write_text(KERNEL)

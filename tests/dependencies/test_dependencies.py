@@ -279,6 +279,7 @@ def test_under_the_real_nsys_the_program_is_observed_and_the_profiler_is_not(rea
 
 
 @pytest.mark.parametrize("profiler", ["nsys", "none"])
+@pytest.mark.slow
 def test_an_unchanged_campaign_with_the_real_tools_builds_and_launches_nothing(cli, real, profiler):
     real("nvcc")
     real("nsys")

@@ -226,6 +226,7 @@ for at in itertools.count():
 @pytest.mark.parametrize(
     "words", ["edit DIR --add t=1 --rename n=m -y", "edit DIR --drop-run b -y", "merge other --out DIR"]
 )
+@pytest.mark.slow
 def test_a_kill_at_any_step_leaves_the_old_store_or_the_new_one(cli, run, words):
     def state(store):
         return plain(store), sweeper.table(store).to_json(), len(list(Path(store, "runs").iterdir())), plain(store)

@@ -153,6 +153,7 @@ def test_each_point_gets_its_own_kernels_and_counters_from_one_start_of_the_prof
     assert (table["total"] * 1e9).tolist() == pytest.approx([1, 2])
 
 
+@pytest.mark.slow
 def test_the_real_nsys_tells_the_points_apart(bench, real, tmp_path):
     real("nsys")
     params = {"n": [1, 3, 5], "fault": ["", "crash"]}
@@ -192,6 +193,7 @@ print(sweeper.run(dict(function=f, params=dict(n=[1, 100.0, 3])))[["result_0", "
 """
 
 
+@pytest.mark.slow
 def test_a_notebooks_function_is_measured_again_only_when_it_or_what_it_uses_changes(launches):
     def cell(text):
         done = subprocess.run([sys.executable, "-c", text], capture_output=True, text=True, check=True)

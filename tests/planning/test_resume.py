@@ -111,6 +111,7 @@ def test_a_new_parameter_or_type_is_refused_with_the_fix(cli, program, override,
     assert said in error and "another --out" in error
 
 
+@pytest.mark.slow
 def test_a_run_killed_at_many_random_moments_loses_and_doubles_nothing(cli, spawn, program):
     words = (
         "run",
@@ -156,6 +157,7 @@ def test_ctrl_c_ends_the_whole_tree_exits_130_and_stores_no_failure(cli, spawn, 
     assert cli("status", "outputs/app", "--format", "json").json()["pending"] == 1
 
 
+@pytest.mark.slow
 def test_eight_simultaneous_shards_lose_nothing(cli, spawn, program, launches):
     words = ("params.a=range(4)", "params.b=range(30)", "--", program(), "{a}", "{b}")
     shards = [spawn("run", f"shard={index}/8", *words) for index in range(8)]

@@ -9,12 +9,14 @@ BOWL = "[ $1 -lt 25 ] || exit 1; echo c=$((10 + ($1 - 7) * ($1 - 7) + ($2 - 20) 
 WORDS = ("params.x=range(30)", "params.y=range(30)", "capture.c=c=(.*)", "objective=c")
 
 
+@pytest.mark.slow
 def test_a_search_finds_the_bottom_of_a_bowl_within_its_budget(cli, program, launches):
     said = cli("run", *WORDS, "search.budget=70", "--", program(BOWL), "{x}", "{y}", code=1)
     assert len(launched := launches()) == len(set(launched)) == 70
     assert sweeper.table("outputs/app")["c"].min() <= 12 and "70 points" in said.err and "0 pending" in said.err
 
 
+@pytest.mark.slow
 def test_raising_the_budget_carries_on_as_if_it_had_never_stopped(cli, program, launches):
     app = program(BOWL.partition(";")[2])
     for budget in (14, 14, 25):

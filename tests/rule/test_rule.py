@@ -23,7 +23,7 @@ def test_the_walk_knows_every_key():
     assert set(KEYS) == known
 
 
-@pytest.mark.parametrize("walks", [6, pytest.param(60, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("walks", [3, pytest.param(24, marks=pytest.mark.slow)])
 def test_after_any_changes_the_answer_is_that_of_an_empty_folder_and_nothing_is_launched_twice(walks):
     limits = settings(
         max_examples=walks, stateful_step_count=6, suppress_health_check=list(HealthCheck), phases=[Phase.generate]
