@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from pathlib import Path
 
+from sweeper.config.secrets import Secrets
 from sweeper.dependencies.dependency import Kind
 from sweeper.dependencies.outputs import Outputs
 from sweeper.dependencies.places import Places
@@ -74,10 +75,10 @@ def _observed_differences(current: Current) -> list[str]:
     """Return the user's files, and the steering variables, that some launches saw in one state and some in another."""
     revisions = current.live_entries["revision"].unique()
     set_ids = {set_id for revision in revisions for set_id in revision[KEY_LENGTH:].split(".")[1:]}
-    outputs = Outputs(current.store)
+    outputs = Outputs(current.store, Secrets())
     states = defaultdict(set)
     steering = set()
-    for root, dependencies in read_sets(current.store, set_ids).values():
+    for root, dependencies in read_sets(current.store, set_ids, Secrets()).values():
         places = Places(Path(root), current.store.path)
         for kind, name, state in dependencies:
             if kind is Kind.STEERING:

@@ -5,6 +5,7 @@ import json
 import logging
 import os
 import threading
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -41,6 +42,7 @@ class BuildCache:
         self._is_building = False
         self._timed_launches = 0
         self._generated: set[Path] = set()  # files that one step of a build writes, and a later one reads
+        self._shared: set[Path] = set()  # files that several builds write and read
 
     def get(self, spec: BuildSpec) -> Built | None:
         if spec.key not in self._built:
@@ -129,22 +131,31 @@ class BuildCache:
         try:
             distinct = {spec.key: spec for spec in specs}.values()
             missing = [spec for spec in distinct if not self.get(spec)][: 2 * JOBS]
-            alone = bool(self._generated)
-            joblib.Parallel(1 if alone else JOBS, backend="threading")(
-                joblib.delayed(self._make)(spec, alone=alone) for spec in missing
-            )
-            if self._generated and not alone:
-                names = ", ".join(sorted(map(self._workshop.sources.shown, self._generated)))
+            alone = bool(self._generated or self._shared)
+            made = joblib.Parallel(1 if alone else JOBS, backend="threading")(map(joblib.delayed(self._make), missing))
+            builds = {spec.key: built for spec, built in zip(missing, made, strict=True) if built}
+            uses = Counter(path for built in builds.values() for path in built.loaded.read_back)
+            self._shared.update(Path(path) for path, count in uses.items() if count > 1 and self._is_users(path))
+            if (self._generated or self._shared) and not alone:  # one may have read what another wrote
+                names = ", ".join(sorted(map(self._workshop.sources.shown, self._generated | self._shared)))
                 log.warning(
                     f"The build itself writes {names}, so builds are made one at a time. build.copy avoids that."
                 )
+                return
+            for spec in (spec for spec in missing if spec.key in builds):
+                if builds[spec.key].verdict.status == "ok":
+                    self._add_stamp(spec, builds[spec.key])
+            self._built |= builds
         finally:
             with self._state:
                 self._is_building = False
                 self._state.notify_all()
 
-    def _make(self, spec: BuildSpec, *, alone: bool) -> None:
-        """Keep nothing unless the named sources were the planned ones from start to end."""
+    def _is_users(self, path: str) -> bool:
+        return Path(path).is_relative_to(self._workshop.folders.root)
+
+    def _make(self, spec: BuildSpec) -> Built | None:
+        """Return a build, unless the named sources were not the planned ones from start to end."""
         with contextlib.suppress(FileChanged):
             self.require_unchanged(spec)
             built, generated, is_steady = self._build_once(spec)
@@ -152,11 +163,8 @@ class BuildCache:
                 built, generated_again, _ = self._build_once(spec)
                 self._generated |= generated & generated_again
             self.require_unchanged(spec)
-            if self._generated and not alone:  # it may have read what another build wrote
-                return
-            if built.verdict.status == "ok":
-                self._add_stamp(spec, built)
-            self._built[spec.key] = built
+            return built
+        return None
 
     def _build_once(self, spec: BuildSpec) -> tuple[Built, set[Path], bool]:
         """Return a build, the named sources that its own steps seem to write, and whether none was touched."""

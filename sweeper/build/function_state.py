@@ -7,6 +7,7 @@ import ast
 import contextlib
 import dis
 import functools
+import inspect
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from pathlib import Path, PurePath
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+from sweeper.build.initial_values import InitialValues
 from sweeper.dependencies.places import is_installed_code
 
 DottedName = tuple[str, ...]
@@ -25,6 +27,8 @@ _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 
 @dataclass(frozen=True)
 class ChangedGlobal:
+    """A value to send, and where in the function's process it goes."""
+
     module: str
     name: DottedName  # a global, or an attribute of a global class or function
     value: Any
@@ -64,8 +68,8 @@ class _Reach:
         self._attributes: set[str] = set()
         self._seen: dict[int, Any] = {}
         self._visit(function)
-        while unread := self._module_attributes() - self.globals:
-            for module, name in unread:
+        while not self._module_attributes() <= self.globals:
+            for module, name in self._module_attributes() - self.globals:
                 self._visit_global(module, name)
 
     def _module_attributes(self) -> set[tuple[str, str]]:
@@ -101,11 +105,18 @@ class _Reach:
             self.codes.add(code)
             self._attributes.update(code.co_names)
             self._modules.update(name for name in code.co_names if name in sys.modules and is_users_module(name))
+            if "globals" in code.co_names:
+                for name in vars(sys.modules[module]).keys() & set(filter(_is_text, code.co_consts)):
+                    self._visit_global(module, name)
             for instruction in dis.get_instructions(code):
                 if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME") and instruction.argval in vars(
                     sys.modules[module]
                 ):
                     self._visit_global(module, instruction.argval)
+
+
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str)
 
 
 def _parts_of(value: Any) -> list[Any]:
@@ -114,7 +125,7 @@ def _parts_of(value: Any) -> list[Any]:
         own_classes = [base for base in value.__mro__ if is_users_module(base.__module__)]
         return [*own_classes, *(member for base in own_classes for member in vars(base).values())]
     if isinstance(value, dict | list | tuple):
-        return [item for item in (value.values() if isinstance(value, dict) else value) if callable(item)]
+        return list(filter(callable, value.values() if isinstance(value, dict) else value))
     if isinstance(value, functools.partial):
         return [value.func, *value.args, *value.keywords.values()]
     if is_users_module(type(value).__module__):
@@ -133,7 +144,7 @@ class _Source:
         self.called: set[DottedName] = set()  # whose methods that code calls
         self.touched_on_import: list[str] = []
         self.touched_by_function: set[str] = set()
-        self.literals: dict[str, Any] = {}
+        self._initial = InitialValues(vars(sys.modules[module]))
         with contextlib.suppress(SyntaxError, OSError):  # it may have been edited since it was imported
             for statement in ast.parse(file.read_bytes() if file else "").body:
                 self._read(statement)
@@ -145,7 +156,7 @@ class _Source:
         else:
             assigned, called = _changes_in(statement, rebinds=None)
             self.touched_on_import += [name[0] for name in (*assigned, *called)]
-            self._note_literal(statement)
+            self._initial.read(statement)
         for definition in (node for node in ast.walk(statement) if isinstance(node, _DEFINITIONS)):
             self._read_definition(definition)
 
@@ -162,22 +173,19 @@ class _Source:
         self.assigned |= assigned
         self.called |= called
 
-    def _note_literal(self, statement: ast.stmt) -> None:
-        if isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value:
-            target = statement.targets[0] if isinstance(statement, ast.Assign) else statement.target
-            with contextlib.suppress(ValueError, TypeError):
-                self.literals[ast.unparse(target)] = ast.literal_eval(statement.value)
-
-    def has_left_its_literal(self, name: str, value: Any) -> bool:
-        """Return whether a global differs from the one literal that its module gives it, whoever has changed it."""
-        is_only_literal = name in self.literals and self.touched_on_import.count(name) == 1
-        if not is_only_literal or name in self.touched_by_function:
-            return False
-        return _spelt(value) != _spelt(self.literals[name])
-
-
-def _spelt(value: Any) -> str:
-    return repr(sorted(map(repr, value)) if isinstance(value, set) else value)
+    def changes_to(self, name: str) -> Iterator[ChangedGlobal]:
+        """Yield a global, or a class's attributes, that no longer have their initial values, whoever changed them."""
+        if self.touched_on_import.count(name) != 1 or name in self.touched_by_function:
+            return
+        value = vars(sys.modules[self._module])[name]
+        values: dict[DottedName, Any] = {(name,): value}
+        if isinstance(value, type) and not issubclass(value, Enum | tuple):
+            values = {
+                (name, part): vars(value)[part] for part in self._initial.attributes_of(name) if part in vars(value)
+            }
+        for dotted, current in values.items():
+            if not inspect.isdatadescriptor(current) and self._initial.has_changed(".".join(dotted), current):
+                yield ChangedGlobal(self._module, dotted, current, is_certain=True)
 
 
 def _changes_in(scope: ast.AST, rebinds: set[str] | None) -> tuple[set[DottedName], set[DottedName]]:
@@ -251,9 +259,7 @@ def changed_globals(function: Callable[..., Any]) -> list[ChangedGlobal]:
         candidates += [_resolved(module, name, is_certain=False) for name in source.called]
         candidates += [_resolved(module, name, is_certain=True) for name in source.assigned]
     for module, name in reach.globals:
-        value = vars(sys.modules[module])[name]
-        if sources[module].has_left_its_literal(name, value):
-            candidates.append(ChangedGlobal(module, (name,), value, is_certain=True))
+        candidates += sources[module].changes_to(name)
 
     changes = sorted(filter(None, candidates), key=lambda change: (change.module, change.name, change.is_certain))
     by_name = {(change.module, change.name): change for change in changes if (change.module, change.name[0]) in used}

@@ -11,6 +11,7 @@ from sweeper.config.template import Template
 from sweeper.model import as_text
 
 HIDDEN = "[hidden]"
+_MARK = "[hidden "
 
 # A secret's name has one of these as a word, or ends a word with it: HF_TOKEN and PGPASSWORD, but not MAX_TOKENS.
 _SECRET_NAME = re.compile(
@@ -96,6 +97,10 @@ def fingerprint(name: str, value: str) -> str:
     return hashlib.scrypt(encoded, salt=name.encode(), n=2**14, r=8, p=1, dklen=8).hex()
 
 
+def _mark_of(value: str) -> str:
+    return f"{_MARK}{fingerprint(_MARK, value)}]"
+
+
 @dataclass(frozen=True)
 class Secrets:
     """The hidden values that a program might print, which are cut out of whatever is kept of its output."""
@@ -105,12 +110,24 @@ class Secrets:
     @classmethod
     def among(cls, variables: Iterable[tuple[str, str]]) -> "Secrets":
         """Return those of these hidden variables' values that are long enough to be recognised."""
-        values = set()
+        values: set[str] = set()
         for name, value in variables:
             shortest = _SHORTEST_SECRET if is_secret_name(name) else _SHORTEST_OTHER_VALUE
-            if len(value) >= shortest:
-                values.add(value)
+            # A message has only one line of what was printed, without the spaces round it.
+            values.update(part for part in (value, *map(str.strip, value.splitlines())) if len(part) >= shortest)
         return cls(tuple(sorted(values, key=len, reverse=True)))
+
+    def marked(self, text: str) -> str:
+        """Return a path as it may be stored. `revealed` gives it back to whoever has the same values."""
+        for value in self.values:
+            text = text.replace(value, _mark_of(value)) if value in text else text
+        return text
+
+    def revealed(self, text: str) -> str:
+        if _MARK in text:
+            for value in self.values:
+                text = text.replace(_mark_of(value), value)
+        return text
 
     def hide(self, text: str) -> str:
         for value in self.values:

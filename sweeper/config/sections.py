@@ -219,6 +219,12 @@ def arch(value: Any) -> str:
 
 
 def environment(value: Any) -> dict[str, Template]:
-    if odd := [name for name in fields.mapping(value) if not name or "=" in name]:
-        raise SweeperError(f"'{odd[0]}' cannot name a variable.")
+    """No message here quotes a value, which may be a secret."""
+    if not isinstance(value, dict):
+        raise SweeperError("it is not a mapping. Write it as {NAME: value}.")
+    for name, written in fields.mapping(value).items():
+        if not name or "=" in name:
+            raise SweeperError(f"'{name.partition('=')[0]}{'=...' * ('=' in name)}' cannot name a variable.")
+        if isinstance(written, list) or (isinstance(written, dict) and list(written.values()) != [None]):
+            raise SweeperError(f"{name}: it is not one value. Put quotes round it.")
     return by_name(fields.template)(value)

@@ -9,6 +9,8 @@ class Kind(str, Enum):
 
     FILE = "file"  # a hash of its content, or that it is absent or a folder
     LARGE_FILE = "large_file"  # its size and time, since hashing it would take too long
+    REWRITTEN = "rewritten"  # the origin of a file that the launch both read and wrote
+    LINK = "link"  # where a symbolic link leads
     LISTING = "listing"  # the names in a folder
     SOURCE_LISTING = "source_listing"  # the names of the source files in a folder
     GLOB = "glob"  # the paths that a pattern matches
@@ -21,10 +23,21 @@ class Kind(str, Enum):
     UNKNOWABLE = "unknowable"  # something that cannot be looked at, so the launch is never reused
 
 
-PATH_KINDS = (Kind.FILE, Kind.LARGE_FILE, Kind.LISTING, Kind.SOURCE_LISTING, Kind.GLOB, Kind.FOLDER)
+PATH_KINDS = (
+    Kind.FILE,
+    Kind.LARGE_FILE,
+    Kind.REWRITTEN,
+    Kind.LINK,
+    Kind.LISTING,
+    Kind.SOURCE_LISTING,
+    Kind.GLOB,
+    Kind.FOLDER,
+)
 
 
 class Dependency(NamedTuple):
+    """A file, a variable or the like, by its name, and the state in which a launch met it."""
+
     kind: Kind
     name: str
     state: str

@@ -9,6 +9,7 @@ import sys
 import time
 from pathlib import Path
 
+from sweeper.config.secrets import Secrets
 from sweeper.store.folder import Store
 
 ABSENT = "absent"
@@ -56,7 +57,7 @@ def size_and_time(status: os.stat_result | None) -> str:
 def content_hash(path: str | Path) -> str:
     content = hashlib.sha256()
     with Path(path).open("rb") as file:
-        while block := file.read(1 << 20):
+        for block in iter(lambda: file.read(1 << 20), b""):
             content.update(block)
     return content.hexdigest()
 
@@ -64,13 +65,14 @@ def content_hash(path: str | Path) -> str:
 class FileStates:
     """Hashes each version of a file once. Those of large files are remembered from one run to the next."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, secrets: Secrets) -> None:
+        self._secrets = secrets
         self._store = store
         self._known: dict[str, tuple[Stamp, str]] = {}
         self._has_news = False
         with contextlib.suppress(OSError, ValueError):
             remembered = json.loads(store.hashes_file.read_bytes())
-            self._known = {path: (tuple(stamp), state) for path, (stamp, state) in remembered.items()}
+            self._known = {secrets.revealed(path): (tuple(stamp), state) for path, (stamp, state) in remembered.items()}
 
     def state(self, path: str, status: os.stat_result | None) -> str:
         if status is None:
@@ -83,7 +85,7 @@ class FileStates:
         if stamp == known_stamp:
             return state
         try:
-            state = content_hash(path)[:16]
+            state = content_hash(path)[:16] + ("x" if status.st_mode & stat.S_IXUSR else "")
         except OSError:
             return SPECIAL
         if abs(time.time_ns() - status.st_ctime_ns) > _TICK_NS:
@@ -93,6 +95,10 @@ class FileStates:
 
     def save(self) -> None:
         if self._has_news:
-            large = {path: known for path, known in self._known.items() if known[0][1] >= _REMEMBERED_FROM_BYTES}
+            large = {
+                self._secrets.marked(path): known
+                for path, known in self._known.items()
+                if known[0][1] >= _REMEMBERED_FROM_BYTES
+            }
             self._store.write_text(self._store.hashes_file, json.dumps(large))
             self._has_news = False

@@ -37,7 +37,7 @@ def _is_skipped_folder(entry: os.DirEntry[str]) -> bool:
     return entry.name.startswith(".") or entry.name == "node_modules" or is_environment or is_store(entry.path)
 
 
-def _own_output_files() -> set[int]:
+def own_output_files() -> set[int]:
     """Return the inodes of the files that sweeper's own output is redirected to."""
     inodes = set()
     for descriptor in (1, 2):
@@ -49,7 +49,7 @@ def _own_output_files() -> set[int]:
 def files_under(folder: str, places: Places, left_out: str = "") -> dict[str, os.stat_result]:
     """Return the files that a program might read. `left_out` is the campaign's own file, whose keys count by value."""
     files: dict[str, os.stat_result] = {}
-    own_output = _own_output_files()
+    own_output = own_output_files()
     folders = deque([folder])
     while folders and len(files) < MOST_FILES:
         try:

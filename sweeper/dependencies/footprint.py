@@ -4,20 +4,25 @@ import functools
 import os
 import re
 import shutil
-from collections.abc import Collection, Iterable, Mapping
+import stat
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from sweeper.dependencies import containers, variables
 from sweeper.dependencies.dependency import Kind
-from sweeper.dependencies.places import Places, normalised
+from sweeper.dependencies.places import Places, is_within, normalised
 from sweeper.dependencies.trace import Access, Accesses
+from sweeper.dependencies.watched import Watched
 
 _LARGEST_SCRIPT_BYTES = 1 << 20
-_SCRIPT_NAME = re.compile(r".*\.(py|sh|bash|mk|env)|(GNU)?[Mm]akefile")
+_SCRIPT_NAME = re.compile(r".*\.(py|pickle|sh|bash|mk|env|pl|pm|awk|rb|jl|R|lua)|(GNU)?[Mm]akefile")
 _IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+\.*([\w.]*)[ \t]+)?import[ \t]+\(?([\w., \t]+)", re.MULTILINE)
 _GO_NOTE = b"\x04\x00\x00\x00Go\x00\x00"  # Go makes its own system calls, even where it loads the C library
 _GO_NOTE_WITHIN_BYTES = 1 << 16
+_OWN_LOADER = re.compile(rb"/ld-linux-(x86-64|aarch64)")
+_LOADER_WITHIN_BYTES = 4096
+_PRIVILEGED = stat.S_ISUID | stat.S_ISGID
 _READS_ONLY_SYSTEM = ("ldconfig", "ldconfig.real", "nvidia-modprobe")  # static or setuid, and run by many libraries
 _WORK_ELSEWHERE = (*containers.ENGINES, "ssh", "rsh")
 
@@ -28,7 +33,9 @@ class Footprint:
 
     installed: frozenset[tuple[Kind, str]]  # what is the same for most launches, and changes seldom
     own: frozenset[tuple[Kind, str]]
+    opened: frozenset[str]  # whose content it read, and did not only ask about
     written: frozenset[str]
+    renamed: frozenset[str]
     updated: frozenset[str]  # these are inputs, unless they turn out to have been written
     started: frozenset[str]  # the names of the programs that the tracer was in
     unseen: tuple[str, ...]  # the programs whose reading could not be seen
@@ -40,39 +47,42 @@ class Footprint:
         return not has_more and self.started.isdisjoint(containers.ENGINES)
 
 
-def footprint_of(accesses: Accesses, places: Places, environment: Mapping[str, str]) -> Footprint:
-    """`environment` is the launch's own, which says where programs and libraries were looked for."""
-
+def footprint_of(accesses: Accesses, places: Places, watched: Watched) -> Footprint:
     def paths(*kinds: Access) -> set[str]:
         return {normalised(path) for kind in kinds for path in accesses.get(kind, ()) if path.startswith("/")}
 
-    search_path = environment.get("PATH")
-    executed = _located(accesses.get(Access.EXECUTED, ()), search_path)
+    search_path = watched.environment.get("PATH")
+    launched = _located(accesses.get(Access.LAUNCHED, ()), search_path)
+    executed = launched | _located(accesses.get(Access.EXECUTED, ()), search_path)
     started = paths(Access.STARTED)
-    read = paths(Access.READ, Access.LIBRARY) | executed | started
-    read |= _library_candidates(accesses.get(Access.LIBRARY, ()), started, environment)
+    opened = paths(Access.READ, Access.LIBRARY) | executed | started
+    walked_folders, walked_files = _trees(paths(Access.WALKED), places)
+    read = opened | paths(Access.ASKED) | walked_files
+    read |= _library_candidates(accesses.get(Access.LIBRARY, ()), started, watched)
 
-    scripts = [_script_text(path) for path in read if places.counts(path) and not places.is_installed(path)]
+    scripts = [_script_text(path) for path in read if _may_be_own_script(path, places, watched)]
     import_folders = [folder for folder in paths(Access.LISTED_BY_IMPORT) if not places.is_installed(folder + "/")]
     read |= _module_candidates(scripts, import_folders)
 
     by_path = {(Kind.FILE, path) for path in read if not places.holds_campaign(path)}
-    by_path |= {(Kind.LISTING, path) for path in paths(Access.LISTED)}
+    by_path |= {(Kind.LISTING, path) for path in paths(Access.LISTED) | walked_folders}
     by_path |= {(Kind.SOURCE_LISTING, path) for path in paths(Access.LISTED_BY_MAKE)}
     by_path |= {(Kind.GLOB, pattern) for pattern in paths(Access.GLOBBED)}
     installed = {(kind, path) for kind, path in by_path if places.is_installed(path) and places.counts(path)}
-    own = {(kind, path) for kind, path in by_path if not places.is_installed(path)}
+    not_installed = {(kind, path) for kind, path in by_path if not places.is_installed(path)}
 
     names = set(accesses.get(Access.VARIABLE, ())).union(*map(variables.mentioned_in, scripts))
     installed |= {(Kind.VARIABLE, name) for name in names if variables.can_matter(name) and not variables.steers(name)}
     installed |= {(Kind.COMMAND, name) for name in _found_on_path(started | executed, search_path)}
     return Footprint(
         installed=frozenset(installed),
-        own=frozenset(own),
-        written=frozenset(paths(Access.WRITTEN)),
+        own=frozenset(not_installed),
+        opened=frozenset(opened | paths(Access.UPDATED)),
+        written=frozenset(paths(Access.WRITTEN, Access.RENAMED)),
+        renamed=frozenset(paths(Access.RENAMED)),
         updated=frozenset(paths(Access.UPDATED)),
         started=frozenset(map(os.path.basename, started)),
-        unseen=tuple(sorted(_unseen(executed, started))),
+        unseen=tuple(sorted(_unseen(launched, executed, started) | paths(Access.UNSEEN))),
         words=frozenset(accesses.get(Access.ARGUMENT, ())),
     )
 
@@ -88,7 +98,26 @@ def _found_on_path(programs: Iterable[str], search_path: str | None) -> set[str]
     return {Path(path).name for path in programs if str(Path(path).parent) in folders}
 
 
-def _unseen(executed: Collection[str], started: Collection[str]) -> set[str]:
+def _trees(tops: Iterable[str], places: Places) -> tuple[set[str], set[str]]:
+    """Return the folders and the files under some folders."""
+    folders = set()
+    files: set[str] = set()
+    for top in filter(places.counts, tops):
+        folders.add(top)
+        for folder, _, names in os.walk(top):
+            folders.add(folder)
+            files.update(f"{folder}/{name}" for name in names)
+    return folders, files
+
+
+def _may_be_own_script(path: str, places: Places, watched: Watched) -> bool:
+    """Return whether a file is the user's. A build's copy and a pickled function are, though in the store."""
+    if path.endswith(".pickle") or (watched.copy and is_within(path, watched.copy.folder)):
+        return True
+    return places.counts(path) and not places.is_installed(path)
+
+
+def _unseen(launched: Collection[str], executed: Collection[str], started: Collection[str]) -> set[str]:
     started_names = {Path(path).name for path in started}
     unseen = set()
     for path in {*executed, *started}:
@@ -97,9 +126,17 @@ def _unseen(executed: Collection[str], started: Collection[str]) -> set[str]:
         if name in _READS_ONLY_SYSTEM or not start.startswith((b"\x7fELF", b"#!")) or not os.access(path, os.X_OK):
             continue
         is_compiled = start.startswith(b"\x7fELF")
-        if name not in started_names or (is_compiled and (name in _WORK_ELSEWHERE or _GO_NOTE in start)):
+        # A child that was sent to the background may have been ended before the tracer could start in it.
+        is_too_late = path not in launched and (not is_compiled or _takes_tracer(path, start))
+        is_missing = name not in started_names and not is_too_late
+        if is_missing or (is_compiled and (name in _WORK_ELSEWHERE or _GO_NOTE in start)):
             unseen.add(path)
     return unseen
+
+
+def _takes_tracer(program: str, start: bytes) -> bool:
+    """Return whether a compiled program is loaded by glibc's loader, and with no privileges of its own."""
+    return bool(_OWN_LOADER.search(start[:_LOADER_WITHIN_BYTES])) and not Path(program).stat().st_mode & _PRIVILEGED
 
 
 def _start_of(path: str, size: int = _GO_NOTE_WITHIN_BYTES) -> bytes:
@@ -119,11 +156,10 @@ def _script_text(path: str) -> str:
     return ""
 
 
-def _library_candidates(
-    libraries: Collection[str], programs: Collection[str], environment: Mapping[str, str]
-) -> set[str]:
+def _library_candidates(libraries: Collection[str], programs: Collection[str], watched: Watched) -> set[str]:
     """Return where the loader would have found each library first, had it been there."""
-    searched = [folder for folder in environment.get("LD_LIBRARY_PATH", "").split(":") if folder.startswith("/")]
+    search_path = watched.environment.get("LD_LIBRARY_PATH")
+    searched = [Path(watched.cwd, folder) for folder in search_path.split(":")] if search_path else []
     candidates = {f"{folder}/{Path(library).name}" for library in libraries for folder in searched}
     # After a crash, a library that was asked for by its bare name is never told by its path.
     loaded = {Path(library).name for library in libraries if library.startswith("/")}

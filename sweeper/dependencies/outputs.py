@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Container
 from functools import cached_property
 
+from sweeper.config.secrets import Secrets
 from sweeper.dependencies.files import size_and_time
 from sweeper.store import details
 from sweeper.store.folder import Store
@@ -15,7 +16,8 @@ ANY_KEY = ""  # for a build's files, and those whose writer is not known
 class Outputs:
     """Remembers how each such file was left. One that has since been edited by hand is an input again."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, secrets: Secrets) -> None:
+        self._secrets = secrets
         self._store = store
         self._keys: Container[str] | None = None
         self._written_now: dict[str, str] = {}
@@ -29,7 +31,7 @@ class Outputs:
     def _stored(self) -> dict[str, list[tuple[str, str]]]:
         stored = defaultdict(list)
         for row in details.read(self._store, "written").itertuples():
-            stored[os.fsdecode(row.path)].append((row.key, row.state))
+            stored[self._secrets.revealed(os.fsdecode(row.path))].append((row.key, row.state))
         return stored
 
     def add(self, key: str, path: str, status: os.stat_result | None) -> None:

@@ -58,6 +58,7 @@ class Places:
         self._ignored = ignored
         # A Python program asks about the same few thousand paths at every launch.
         self.counts = functools.lru_cache(_REMEMBERED_PATHS)(self._counts)
+        self.links_on = functools.lru_cache(_REMEMBERED_PATHS)(self._links_on)
         self.is_installed = functools.lru_cache(_REMEMBERED_PATHS)(self._is_installed)
 
     def is_ignored_name(self, name: str) -> bool:
@@ -71,6 +72,12 @@ class Places:
         if path.startswith(_OWN_CODE) and "_data" not in path:
             return False
         return not (self._ignored and (self.is_ignored_name(path) or self.is_ignored_name(self.shown(path))))
+
+    def _links_on(self, path: str) -> tuple[str, ...]:
+        """Return the symbolic links on the way to a path. A program that resolves them goes on from their far end."""
+        if self.holds_campaign(path) or path == os.sep:
+            return ()
+        return self.links_on(os.path.dirname(path)) + ((path,) if os.path.islink(path) else ())  # noqa: PTH114, PTH120
 
     def holds_campaign(self, path: str) -> bool:
         """Return whether a folder is on the way to the campaign's folder or its store, and so is bound to exist."""

@@ -7,11 +7,13 @@ import shutil
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from sweeper.config.secrets import Secrets
 from sweeper.dependencies import containers, folder, variables
 from sweeper.dependencies.dependency import PATH_KINDS, Dependency, Kind, Vantage
 from sweeper.dependencies.files import ABSENT, FileStates, size_and_time, status_of
 from sweeper.dependencies.outputs import Outputs
 from sweeper.dependencies.places import Places, is_within
+from sweeper.dependencies.rewritten import RewrittenFiles
 from sweeper.store import details
 from sweeper.store.folder import Store
 from sweeper.text.display import have_changed
@@ -28,6 +30,7 @@ class Surroundings:
     variables: Mapping[str, str]  # a hash of each one that can matter
     search_path: str | None
     tool_version: Callable[[str], str]
+    secrets: Secrets
     campaign_file: str = ""
     settings: Mapping[str, str] | None = None  # other things that steer a launch, such as a job's set-up lines
 
@@ -39,8 +42,9 @@ class Present:
         self._store = store
         self.surroundings = surroundings
         self.places = surroundings.places
-        self.files = FileStates(store)
-        self.outputs = Outputs(store)
+        self.files = FileStates(store, surroundings.secrets)
+        self.outputs = Outputs(store, surroundings.secrets)
+        self.rewritten = RewrittenFiles(store, self.files, surroundings.secrets)
         self.first_seen: dict[tuple[Kind, str], str] = {}
         self.new_sets: dict[str, tuple[str, list[Dependency]]] = {}  # that this run has made, as `read_sets` gives them
         self._changes: dict[tuple[str, Vantage], list[str]] = {}
@@ -58,6 +62,10 @@ class Present:
                 return self.files.state(name, status_of(name))
             case Kind.LARGE_FILE:
                 return size_and_time(status_of(name))
+            case Kind.REWRITTEN:
+                return self.rewritten.origin(name)
+            case Kind.LINK:
+                return os.readlink(name) if os.path.islink(name) else ABSENT  # noqa: PTH114, PTH115
             case Kind.LISTING | Kind.SOURCE_LISTING | Kind.GLOB:
                 return json.dumps(self._names(kind, name))
             case Kind.VARIABLE:
@@ -103,6 +111,8 @@ class Present:
             return f"the image {then.name.partition(' ')[2]} has changed"
         if then.kind not in PATH_KINDS:
             return f"{then.name} has changed"
+        if then.kind is Kind.REWRITTEN:
+            return f"{self.places.shown(then.name)} has been edited"
         if self.outputs.is_as_left(then.name, status_of(then.name)):
             return None
         return _in_words(self.places.shown(then.name), was_there=then.state != ABSENT, is_there=state != ABSENT)
@@ -120,13 +130,13 @@ class Present:
         """Return, for each stored set of dependencies, what has changed since. Nothing has if its list is empty."""
         unread = [set_id for set_id in set_ids if (set_id, vantage) not in self._changes]
         if unread:
-            stored = read_sets(self._store, unread) | self.new_sets
+            stored = read_sets(self._store, unread, self.surroundings.secrets) | self.new_sets
             for set_id in unread:
                 if set_id in stored:
                     changes = self._changes_in(*stored[set_id], vantage)
                 else:
                     changes = iter(["the record of what it read is lost"])
-                self._changes[set_id, vantage] = list(dict.fromkeys(changes))
+                self._changes[set_id, vantage] = list(dict.fromkeys(map(self.surroundings.secrets.hide, changes)))
         return {set_id: self._changes[set_id, vantage] for set_id in set_ids}
 
     def _changes_in(self, root: str, dependencies: Sequence[Dependency], vantage: Vantage) -> Iterator[str]:
@@ -138,8 +148,8 @@ class Present:
                 yield then.name
             elif then.kind is Kind.FOLDER:
                 yield from self._new_files(then.name, {dependency.name for dependency in here})
-            elif difference := self.difference(then, self.state(then.kind, then.name)):
-                yield difference
+            else:
+                yield from filter(None, [self.difference(then, self.state(then.kind, then.name))])
 
     def _in_todays_folder(self, root: str, dependencies: Iterable[Dependency]) -> Iterator[Dependency]:
         """Yield the dependencies of a launch whose campaign has since been moved or copied.
@@ -176,13 +186,13 @@ def steering_differences(state: str, other: str) -> list[str]:
     return sorted(name for name in {*first, *second} if first.get(name) != second.get(name))
 
 
-def read_sets(store: Store, set_ids: Collection[str]) -> dict[str, tuple[str, list[Dependency]]]:
+def read_sets(store: Store, set_ids: Collection[str], secrets: Secrets) -> dict[str, tuple[str, list[Dependency]]]:
     """Return each stored set: the campaign's folder at the time, and its dependencies."""
     sets: dict[str, tuple[str, list[Dependency]]] = {}
     rows = details.read(store, "dependencies", set_ids)
     for set_id, root, kind, name, state in zip(*(rows[column].tolist() for column in rows), strict=True):
-        dependency = Dependency(Kind(kind), os.fsdecode(name), state)
-        sets.setdefault(set_id, (os.fsdecode(root), []))[1].append(dependency)
+        dependency = Dependency(Kind(kind), secrets.revealed(os.fsdecode(name)), secrets.revealed(state))
+        sets.setdefault(set_id, (secrets.revealed(os.fsdecode(root)), []))[1].append(dependency)
     return sets
 
 

@@ -29,6 +29,8 @@ class _Gathered:
 
 
 class Sets:
+    """Makes the sets of one run, each once, and holds them until they are stored."""
+
     def __init__(self, present: Present, traces: Sequence[Trace]) -> None:
         """`traces` are always those of the workers that are running."""
         self._present = present
@@ -101,24 +103,31 @@ class Sets:
         """Return whether one of this run's other launches has the file in hand, perhaps under another name."""
         real_path = os.path.realpath(path)
         for trace in self._traces:
-            written = accesses_in(trace.records()).get(Access.WRITTEN, ())
+            accesses = accesses_in(trace.records())
+            written = [*accesses.get(Access.WRITTEN, ()), *accesses.get(Access.RENAMED, ())]
             if any(os.path.realpath(other) == real_path for other in written):
                 return True
         return False
 
     def unsaved_tables(self) -> dict[str, pa.Table]:
         """Return the side tables that have not been stored yet. They must be, before any row that refers to them."""
-        sets = self._unsaved
-        written = self._present.outputs.unsaved
-        self._unsaved = {}
-        self._present.outputs.unsaved = {}
-        root = os.fsencode(self._places.root)
-        set_rows = [
-            (set_id, root, kind.value, os.fsencode(name), state)
-            for set_id, dependencies in sets.items()
-            for kind, name, state in dependencies
-        ]
+        present = self._present
+        marked = present.surroundings.secrets.marked
+
+        def stored(path: str) -> bytes:
+            return os.fsencode(marked(path))
+
         batch = os.urandom(8).hex()
-        written_rows = [(batch, key, os.fsencode(path), state) for path, (key, state) in written.items()]
-        tables: dict[str, Sequence[tuple[object, ...]]] = {"dependencies": set_rows, "written": written_rows}
+        tables: dict[str, Sequence[tuple[object, ...]]] = {
+            "dependencies": [
+                (set_id, stored(self._places.root), kind.value, stored(name), marked(state))
+                for set_id, dependencies in self._unsaved.items()
+                for kind, name, state in dependencies
+            ],
+            "written": [(batch, key, stored(path), state) for path, (key, state) in present.outputs.unsaved.items()],
+            "rewritten": [(batch, stored(path), *left) for path, left in present.rewritten.unsaved.items()],
+        }
+        self._unsaved = {}
+        present.outputs.unsaved = {}
+        present.rewritten.unsaved = {}
         return {kind: details.from_rows(kind, rows) for kind, rows in tables.items() if rows}

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Mapping
 from enum import IntEnum
 from pathlib import Path
 
-# Memory is used only as far as the log is filled. This has room for about three million paths.
-_CAPACITY_BYTES = 256 << 20
+# This has room for about 400,000 paths. It takes memory only as far as it is filled, but counts against `ulimit -v`.
+_CAPACITY_BYTES = 32 << 20
 _HEADER = struct.Struct("=16sQQ")  # the token, the capacity and the bytes used, as `struct Log` in tracer.c
 _USED = struct.Struct("=Q")
 _USED_AT = _HEADER.size - _USED.size
@@ -20,8 +20,8 @@ _USED_AT = _HEADER.size - _USED.size
 class Access(IntEnum):
     """What a process did, as `enum Access` in tracer.c."""
 
-    READ = 1  # it opened a path to read, or asked about one, which need not exist
-    WRITTEN = 2  # it wrote, made, renamed or removed a path
+    READ = 1  # it opened a path to read, which need not exist
+    WRITTEN = 2  # it wrote, made or removed a path
     UPDATED = 3  # it opened a path for both, as Fortran and SQLite do even when they only read
     LISTED = 4
     LISTED_BY_IMPORT = 5  # Python looked for modules in a folder
@@ -32,6 +32,11 @@ class Access(IntEnum):
     ARGUMENT = 10  # a word of an executed program's command line
     LIBRARY = 11  # a shared library was loaded, or was asked for by its bare name
     VARIABLE = 12
+    ASKED = 13  # it asked about a path, as by stat
+    RENAMED = 14  # it gave this path to a file or a folder
+    WALKED = 15  # the C library went through a whole tree for it
+    UNSEEN = 16  # it started a program that the tracer cannot be in
+    LAUNCHED = 17  # sweeper itself started a program
 
 
 Accesses = Mapping[Access, set[str]]
@@ -86,9 +91,9 @@ class Trace:
         _USED.pack_into(self._memory, _USED_AT, 0)
 
 
-def executions_of(programs: Iterable[str]) -> bytes:
-    """Return the records of programs that sweeper itself has started, as the tracer would have written them."""
-    return b"".join(bytes([Access.EXECUTED]) + os.fsencode(program) + b"\0" for program in programs)
+def as_records(access: Access, paths: Iterable[str]) -> bytes:
+    """Return records of what sweeper itself has done for a launch, as the tracer would have written them."""
+    return b"".join(bytes([access]) + os.fsencode(path) + b"\0" for path in paths)
 
 
 def accesses_in(records: bytes) -> Accesses:

@@ -25,15 +25,15 @@ _INCIDENTAL = re.compile(
     r"_|PWD|OLDPWD|SHLVL|PATH|SHELL|USER|LOGNAME|HOST|HOSTNAME|TMP|TEMP|TMPDIR|TEMPDIR|DISPLAY|STY|WINDOWID"
     r"|COLUMNS|LINES|COLORTERM|LS_COLORS|MAKEFLAGS|MFLAGS|MAKELEVEL|MAKEOVERRIDES|PYTEST_CURRENT_TEST"
     r"|CUDA_VISIBLE_DEVICES|CUDA_DEVICE_ORDER|GPU_DEVICE_ORDINAL|NVIDIA_VISIBLE_DEVICES"
+    r"|JOB_(ID|NAME|SCRIPT|URL)|TF_(CLI|VAR|LOG|PLUGIN)_.*"  # SGE's, Jenkins's and Terraform's
     r"|KMP_INIT_AT_FORK|KMP_DUPLICATE_LIB_OK"  # importing joblib or scikit-learn sets these
     r"|(TERM|TMUX|SSH_|XDG_|DBUS_|VSCODE_|JPY_|MAKE_TERM|CUDA_MPS_(PIPE|LOG)_|SWEEPER_).*"
-    r"|(SLURM|PBS_|LSB_|LSF_|SGE_|JOB_|PMI|CI_|GITHUB_|RUNNER_|BUILDKITE_).*"
+    r"|(SLURM|PBS_|LSB_|LSF_|SGE_|PMI|CI_|GITHUB_|RUNNER_|BUILDKITE_).*"
 )
-_MENTION = re.compile(
-    r"\$[{(]?([A-Z_][A-Z0-9_]*)"  # in a shell script or a makefile
-    r"""|(?:environ(?:\.get)?|getenv)\s*[\[(]\s*["'](\w+)"""  # in Python
-    r"""|["'](\w+)["']\s+(?:not\s+)?in\s+(?:os\.)?environ"""
-)
+_EXPANSION = re.compile(r"\$[{(]?([A-Za-z_]\w*)")  # in a shell script or a makefile
+_READS_ENVIRONMENT = re.compile(r"environ|getenv|printenv|\bENV(IRON)?\b")
+_CAPITALS_OR_QUOTED = re.compile(r"""\b([A-Z][A-Z0-9_]*)\b|["'](\w+)["']""", re.ASCII)
+_PLAIN_VALUE = re.compile(r".{0,3}|[0-9.]{4,5}|true|false", re.IGNORECASE)  # as KEY_BITS or NUM_PASS may have
 
 
 def steers(name: str) -> bool:
@@ -41,19 +41,21 @@ def steers(name: str) -> bool:
 
 
 def can_matter(name: str) -> bool:
-    """Return whether a variable is worth remembering. A secret is not: it opens a door, and steers nothing."""
-    return not _INCIDENTAL.fullmatch(name) and not is_secret_name(name)
+    return not _INCIDENTAL.fullmatch(name)
 
 
 def ambient_variables(overridden: Collection[str]) -> dict[str, str]:
-    """Return a hash of each variable that a launch inherits and that can matter."""
+    """Return a hash of each variable that a launch inherits and that can matter. A secret steers nothing."""
     return {
         name: digest(name, value, length=12)
         for name, value in os.environ.items()
-        if name not in overridden and can_matter(name)
+        if name not in overridden and can_matter(name) and (not is_secret_name(name) or _PLAIN_VALUE.fullmatch(value))
     }
 
 
 def mentioned_in(script: str) -> set[str]:
-    """Return the variables that a script names. Shells and Python copy the environment, so they are not seen to ask."""
-    return {name for names in _MENTION.findall(script) for name in names if name}
+    """Return the variables that a script may read. Interpreters copy the environment, so they are not seen to ask."""
+    names = set(_EXPANSION.findall(script))
+    if _READS_ENVIRONMENT.search(script):
+        names.update(capitals or quoted for capitals, quoted in _CAPITALS_OR_QUOTED.findall(script))
+    return names

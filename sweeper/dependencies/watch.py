@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sweeper.dependencies import containers
 from sweeper.dependencies.files import file_clock
 from sweeper.dependencies.library import NoTracer
-from sweeper.dependencies.trace import Trace, executions_of
+from sweeper.dependencies.trace import Access, Trace, as_records
 from sweeper.dependencies.watched import Loaded, Watched
 from sweeper.dependencies.watcher import Watcher
 
@@ -31,6 +31,7 @@ class Watch:
     def begin(self, watched: Watched) -> None:
         """Forget the last launch. All the processes that start from now on count towards this one."""
         if not self._trace and not self._no_trace_because:
+            self._watcher.prepare()
             try:
                 self._trace = self._watcher.new_trace()
             except NoTracer as reason:
@@ -51,7 +52,7 @@ class Watch:
 
     def loaded(self) -> Loaded:
         """Return what the launch has depended on so far."""
-        records = executions_of(self._started)
+        records = as_records(Access.LAUNCHED, self._started) + as_records(Access.ASKED, [self._watched.cwd])
         unseen_because = self._no_trace_because
         if self._trace and self._trace.has_overflowed:
             unseen_because = "the program opens too many"

@@ -32,3 +32,4 @@ class Loaded:
 
     set_ids: tuple[str, ...] = ()
     changed: str | None = None  # a file that is no longer as this run first saw it
+    read_back: frozenset[str] = frozenset()  # the files that it both wrote and read

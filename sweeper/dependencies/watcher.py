@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from sweeper.dependencies import containers, folder, variables
+from sweeper.dependencies.bytecode import remove_outdated_bytecode
 from sweeper.dependencies.dependency import Kind
 from sweeper.dependencies.files import file_clock, is_past, status_of
 from sweeper.dependencies.footprint import Footprint, footprint_of
@@ -46,6 +47,14 @@ class Watcher:
         self._folders: dict[str, tuple[float, Loaded]] = {}  # each with the time when it may be scanned again
         self._sets = Sets(present, self._traces)
         self._told: set[str] = set()
+        self._own_output = folder.own_output_files()
+
+    def prepare(self) -> None:
+        """Do what has to come before this run's first launch or build."""
+        with self._lock:
+            self.present.rewritten.look_before_launching()
+            seen = [path for kind, path in self.present.first_seen if kind is Kind.FILE and path.endswith(".py")]
+            remove_outdated_bytecode(path for path in seen if not self._places.is_installed(path))
 
     def new_trace(self) -> Trace:
         """Raise NoTracer where there can be none."""
@@ -70,7 +79,8 @@ class Watcher:
             outputs = self._note_outputs(footprint, watched, began)
             parts = [self._installed_set(footprint, watched, began), self._own_set(footprint, watched, outputs, began)]
             if footprint.unseen and not unseen_because:
-                unseen_because = f"{Path(footprint.unseen[0]).name} is linked statically, or works elsewhere"
+                name = Path(footprint.unseen[0]).name
+                unseen_because = f"{name} is linked statically, works elsewhere or has lost its environment"
             if unseen_because:
                 self._tell_once(unseen_because)
                 folders = {self._places.root, watched.copy.original if watched.copy else normalised(watched.cwd)}
@@ -78,13 +88,14 @@ class Watcher:
             if unseen_because or footprint.started.intersection(containers.ENGINES):
                 parts.append(self._named_set(footprint, watched, began, is_unseen=bool(unseen_because)))
         changed = next((part.changed for part in parts if part.changed), None)
-        return Loaded(tuple(set_id for part in parts for set_id in part.set_ids), changed)
+        set_ids = tuple(set_id for part in parts for set_id in part.set_ids)
+        return Loaded(set_ids, changed, frozenset(filter(self._places.counts, outputs & footprint.opened)))
 
     def _footprint(self, records: bytes, watched: Watched) -> Footprint:
         if records not in self._footprints:
             if len(self._footprints) >= _REMEMBERED_FOOTPRINTS:
                 self._footprints.clear()
-            self._footprints[records] = footprint_of(accesses_in(records), self._places, watched.environment)
+            self._footprints[records] = footprint_of(accesses_in(records), self._places, watched)
         return self._footprints[records]
 
     # ---- What was written ----
@@ -92,6 +103,8 @@ class Watcher:
     def _note_outputs(self, footprint: Footprint, watched: Watched, began: int) -> set[str]:
         """Remember the paths that a launch wrote, and return them."""
         outputs = {*footprint.written, *(path for path in footprint.updated if self._was_written(path, began))}
+        in_renamed_folders = tuple(path + os.sep for path in footprint.renamed)
+        outputs.update(path for _, path in footprint.own if path.startswith(in_renamed_folders))
         for path in filter(self._places.counts, outputs):
             self.present.outputs.add(watched.key, path, status_of(path))
         return outputs
@@ -107,8 +120,7 @@ class Watcher:
     # ---- What was read ----
 
     def _installed_set(self, footprint: Footprint, watched: Watched, began: int) -> Loaded:
-        command = "\n".join(watched.words)
-        mentioned = variables.mentioned_in(command) if "$" in command or "env" in command else ()
+        mentioned = variables.mentioned_in("\n".join(watched.words))
         identity = footprint.installed, tuple(watched.tools), frozenset(mentioned)
         looked_at, loaded = self._installed.get(identity, (None, Loaded()))
         if looked_at is None or time.monotonic() - looked_at > _INSTALLED_RECHECK_SECONDS:
@@ -126,10 +138,37 @@ class Watcher:
             subjects = {
                 (kind, path) for kind, path in subjects if path not in outputs and not path.startswith(vanished)
             }
+        subjects |= {(Kind.REWRITTEN, path) for path in self._note_rewritten(footprint, outputs)}
+        subjects |= {
+            (Kind.LINK, link)
+            for _, path in footprint.own
+            for link in self._places.links_on(path)
+            if link not in outputs
+        }
+        subjects -= {(Kind.FILE, path) for path in self._bystanders(footprint)}
         if watched.copy:
             subjects = {(kind, _original_of(path, watched.copy)) for kind, path in subjects}
         subjects -= {(Kind.FILE, path) for path in watched.declared}
         return self._sets.of([(kind, path) for kind, path in subjects if self._places.counts(path)], began)
+
+    def _note_rewritten(self, footprint: Footprint, outputs: set[str]) -> list[str]:
+        """Return the outputs that the launch also read, and that are still there."""
+        paths = [path for path in outputs & footprint.opened if self._places.counts(path) and Path(path).is_file()]
+        for path in paths:
+            self.present.rewritten.note(path)
+        return paths
+
+    def _bystanders(self, footprint: Footprint) -> list[str]:
+        """Return the campaign's file and sweeper's own redirected output, if the launch only asked about them."""
+        asked = {
+            path: status_of(path) for kind, path in footprint.own if kind is Kind.FILE and path not in footprint.opened
+        }
+        campaign_file = self.present.surroundings.campaign_file
+        return [
+            path
+            for path, status in asked.items()
+            if path == campaign_file or (status and status.st_ino in self._own_output)
+        ]
 
     def _named_set(self, footprint: Footprint, watched: Watched, began: int, *, is_unseen: bool) -> Loaded:
         """Return the images, and for a program that cannot be seen the files, that its command line names."""
@@ -199,6 +238,8 @@ class Watcher:
         with self._lock:
             for top in self._folders:
                 self._folder_set(top, at_once=True)
+            self.save()
+            self.present.rewritten.note_contents()
             self.save()
             self.present.files.save()
 

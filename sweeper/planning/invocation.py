@@ -113,6 +113,7 @@ class Invocation:
             variables=self.variables,
             search_path=self.specs.search_path,
             tool_version=self._tool_version,
+            secrets=secrets_of(campaign),
             campaign_file=campaign.file,
             settings=self.job_settings,
         )

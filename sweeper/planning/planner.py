@@ -143,8 +143,9 @@ class Ledger:
         self.progress.finished(work)
         if work.changed and work.changed not in self._changed_files:
             self._changed_files.add(work.changed)
+            name = self.programs.setup.secrets.hide(self.invocation.specs.sources.shown(work.changed))
             log.warning(
-                f"{self.invocation.specs.sources.shown(work.changed)} has changed since this run began, so the points "
+                f"{name} has changed since this run began, so the points "
                 "that need it stay pending. Running again measures the new version; put it back to finish the old one. "
                 "If the results do not depend on that file, list it under ignore and not under inputs."
             )

@@ -21,6 +21,7 @@ _COLUMNS = {  # of each kind, besides launch_id
     "lines": {"name": _TEXT, "file": _TEXT, "line": pa.int64(), "source": _TEXT, "share": pa.float64(), "stall": _TEXT},
     "dependencies": {"root": _PATH, "kind": _TEXT, "name": _PATH, "state": _TEXT},  # by the set's id
     "written": {"key": _TEXT, "path": _PATH, "state": _TEXT},  # by an id of the batch
+    "rewritten": {"path": _PATH, "state": _TEXT, "origin": _TEXT},  # likewise
     "programs": {"code": _TEXT, "given": _TEXT},
     "calls": {
         **dict.fromkeys(("kind", "name", "shape", "range"), _WORDS),

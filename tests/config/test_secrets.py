@@ -54,3 +54,29 @@ def test_a_kill_during_an_nsys_launch_ends_the_program_and_leaves_no_environment
     wait_until(lambda: not is_alive("pid"), "the end of the program")
     wait_until(lambda: not list(store.glob("logs/*")), "the removal of its logs")
     assert files_with_secret(store) == []
+
+
+def test_it_is_hidden_with_a_line_end_and_in_a_path_that_is_still_followed(cli, program, launches, monkeypatch):
+    monkeypatch.setenv("X", f"{SECRET}\n")
+    Path("c.yaml").write_text(f"command: {program('cat $HF_TOKEN; echo $HF_TOKEN; exit 1')}\n")
+    words = ("run", "c.yaml", "env.HF_TOKEN=${oc.env:X}", "--out", "o")
+    for content, launched in (("a", 1), ("a", 0), ("b", 1)):
+        Path(SECRET).write_text(content)
+        done = cli(*words, code=1)
+        assert len(launches()) == launched and SECRET not in done.out + done.err
+    assert files_with_secret("o") == []
+
+
+@pytest.mark.parametrize("written", ["['HF_TOKEN=${oc.env:X}']", f"{{HF_TOKEN: [{SECRET}]}}"])
+def test_a_mistake_under_env_is_told_without_the_value(cli, monkeypatch, written):
+    monkeypatch.setenv("X", SECRET)
+    Path("c.yaml").write_text(f"command: 'true'\nenv: {written}")
+    said = cli("plan", "c.yaml", code=2).err
+    assert "env: " in said and SECRET not in said
+
+
+def test_the_real_nsys_keeps_no_copy_of_what_the_program_printed(cli, real, program, tmp_path):
+    real("nsys")
+    store = tmp_path / "o"
+    cli("run", "profiler=nsys", f"env.HF_TOKEN={SECRET}", "--out", store, "--", program("echo $HF_TOKEN"), code=1)
+    assert list(store.rglob("*.sqlite")) and files_with_secret(store) == []

@@ -125,11 +125,7 @@ def test_a_module_that_a_script_or_a_function_imports(follows, words):
         "def main():\n    from kernels import tile\n    print(f'v={tile.V}')\nif __name__ == '__main__':\n    main()"
     )
 
-    def write_module(value):
-        writes("kernels/tile.py", "V = {}")(value)
-        os.utime("kernels/tile.py", (value, value))  # or Python would take it for the one that it has cached
-
-    follows(write_module, *words)
+    follows(writes("kernels/tile.py", "V = {}"), *words)
 
 
 @pytest.mark.parametrize("wrapper", ["taskset -c 0", "timeout 60", "nice env", "mpirun -n 1 --oversubscribe"])
@@ -291,3 +287,106 @@ def test_an_unchanged_campaign_with_the_real_tools_builds_and_launches_nothing(c
     assert "Nothing was left" in cli(*words, code=status).err
     assert "Made 1 launch" in cli("run", "label=new", *words[1:], code=status).err
     assert set(Path("o/builds").iterdir()) == builds
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "echo v=$(head -1 data); echo launched >> data",
+        "touch data; echo v=$(cat data)",
+        "echo v=$(cat data); cp data saved; mv saved data",
+    ],
+)
+def test_a_file_that_the_program_also_writes_counts_once_someone_else_edits_it(follows, measure, program, script):
+    app = program(script)
+    follows(writes("data", "{}\n"), "--", app)
+    os.utime("data")
+    assert measure("--", app) == (2, False)
+
+
+def test_such_an_edit_is_not_forgotten_when_another_point_writes_the_file(cli, program):
+    words = ("capture.v=v=(.)", "--out", "o", "--", program("echo v=$(head -1 data); echo $1 >> data"), "{n}")
+    for value, points in ((1, "1,2"), (7, "2"), (None, "1,2")):
+        if value:
+            Path("data").write_text(f"{value}\n")
+        cli("run", f"params.n={points}", *words)
+    assert sweeper.table("o")["v"].tolist() == [7, 7]
+
+
+def test_a_source_that_its_build_patches_in_place(cli):
+    Path("build.sh").write_text('sed -i "s/^#define T.*/#define T $2/" p.c; sleep 0.2; cc p.c -o "$1"')
+    words = ("params.t=1,2", "build=sh build.sh {binary} {t}", "capture.v=v=(.*)", "--out", "o", "--", "{binary}")
+    for base in (10, 20):
+        Path("p.c").write_text(f'#define T 0\n#include <stdio.h>\nint main() {{ printf("v=%d", {base} + T); }}')
+        cli("run", *words)
+        assert sweeper.table("o")["v"].tolist() == [base + 1, base + 2]
+        assert "Nothing was left" in cli("run", *words).err
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["cwd=current", "--", "sh", "-c", "echo v=$(cat data)"],
+        ["--", "sh", "-c", "cd current; echo v=$(cat data)"],
+        ["--", sys.executable, "current/main.py"],
+    ],
+)
+def test_a_link_to_a_folder_that_is_turned_elsewhere(follows, words):
+    def install(value):
+        writes(f"v{value}/data")(value)
+        writes(f"v{value}/tile.py", "V = {}")(value)
+        writes(f"v{value}/main.py", "import tile; print('v=%d' % tile.V)")(value)
+        Path("current").unlink(missing_ok=True)
+        Path("current").symlink_to(f"v{value}")
+
+    follows(install, *words)
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("size", ["sh", "-c", "echo v=$size"]),
+        ("KEY_BITS", ["sh", "-c", "echo v=$KEY_BITS"]),
+        ("SIZE", ["awk", 'BEGIN { print "v=" ENVIRON["SIZE"] }']),
+        ("SIZE", [sys.executable, "-c", "from os import environ as e; get = e.get; print('v=' + get('SIZE'))"]),
+    ],
+)
+def test_a_variable_that_a_script_reads(follows, monkeypatch, name, words):
+    follows(lambda value: monkeypatch.setenv(name, str(value)), "--", *words)
+
+
+def test_a_tree_that_the_c_library_walks(follows, compile_c):
+    source = """#include <ftw.h>
+#include <stdio.h>
+int files;
+int count(const char* path, const struct stat* status, int kind) { files += kind == FTW_F; return 0; }
+int main() { ftw("tree", count, 8); printf("v=%d", files); }"""
+    compile_c(source, "app")
+    Path("tree").mkdir()
+    follows(lambda value: writes(f"tree/deep/{value}")(value), "--", "./app")
+
+
+def test_a_module_that_is_edited_within_the_second(follows, monkeypatch):
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+
+    def write_module(value):
+        writes("tile.py", "V = {}")(value)
+        os.utime("tile.py", (1, 1))
+
+    follows(write_module, "--", sys.executable, "-c", "import tile; print('v=%d' % tile.V)")
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "t=$(mktemp -d -p .); echo 1 > $t/f; rm -rf out; mv $t out; echo v=$(cat out/f)",
+        "sleep 0.3 > /dev/null 2>&1 & echo v=1",
+        "ulimit -v 150000; echo v=$(echo 1 | cat)",
+    ],
+    ids=["renames a folder into place", "leaves a child", "limits its memory"],
+)
+def test_an_unrelated_edit_costs_nothing_to_a_program_that(measure, program, script):
+    app = program(script)
+    assert measure("--", app) == (1, True)
+    Path("notes.txt").write_text("an unrelated edit")
+    assert measure("--", app) == (1, False)

@@ -94,3 +94,35 @@ settings.BASE = 10000
 sweep(work)
 """
     assert run_script(script, as_notebook=True) == ([5, 5, 10, 110, 1110, 11110], 5)
+
+
+def test_a_global_reaches_the_function_however_it_was_changed():
+    script = """
+import argparse, numpy as np
+options, _ = argparse.ArgumentParser().parse_known_args()
+CONFIG = dict(k=0)
+TABLE = np.zeros(3)
+NOISE = np.random.rand(3)
+class Tile:
+    size = 0
+def work(n):
+    return {"v": CONFIG["k"] + TABLE[0] + Tile.size + globals()["LATE"] + len(vars(options)) + 0 * NOISE[0]}
+LATE = 2 * 0
+def fill(config, table, tile, parsed):
+    config["k"] = 10
+    np.copyto(table, 100)
+    setattr(tile, "size", 1000)
+    parsed.given = True
+if __name__ == "__main__":
+    fill(CONFIG, TABLE, Tile, options)
+    globals().update(LATE=10000)
+    sweep(work)
+"""
+    assert [run_script(script) for _ in range(2)] == [([11111], 1), ([11111], 0)]
+
+
+def test_a_notebook_function_follows_a_variable_that_it_reads(monkeypatch):
+    script = "import os\nsweep(lambda n: {'v': int(os.environ['MY_TILE'])})"
+    for value in (1, 2):
+        monkeypatch.setenv("MY_TILE", str(value))
+        assert run_script(script, as_notebook=True) == ([value], 1)

@@ -68,11 +68,15 @@ def parse(database: Database) -> LoggedRun:
 
 
 def remove_environment(path: Path) -> None:
-    """nsys records all of it, secrets too: by name, and as text with NUL between the variables."""
+    """nsys records all of it, secrets too: by name, and as text with NUL between the variables.
+
+    It also records what the program printed, which sweeper keeps itself, without any hidden values.
+    """
     statements = (
         "delete from META_DATA_CAPTURE where name like '%environ%'",
         "delete from TARGET_INFO_SYSTEM_ENV where name like '%environ%'",
         "update StringIds set value = '' where instr(cast(value as blob), x'00')",
+        "update StringIds set value = '' where id in (select contentId from ProcessStreams)",
         "vacuum",
     )
     with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as database:
