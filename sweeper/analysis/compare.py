@@ -76,14 +76,15 @@ def _keyed(version: _Side, metric: str, *, by_point: bool) -> pd.DataFrame:
 
 
 def _read_alike(a: Version, b: Version, metric: str | None) -> tuple[Version, list[str]]:
-    """Return A with its output read by B's captures, if both are of one store; and what there is to say of that."""
+    """Return A with its output read by B's captures, and what there is to say of that.
+
+    Another store may be of a program that prints in another way. It keeps its own captures unless B's can read it.
+    """
     of_a, of_b = (captures_behind(metric or b.goal.objective, b.goal, [side.current.run]) for side in (a, b))
-    if a.current.store.path == b.current.store.path:
-        read = recaptured(a.rows, of_b, [a.current.store])
+    read = recaptured(a.rows, of_b, [a.current.store])
+    if a.current.store.path == b.current.store.path or not read.unread:
         return replace(a, rows=read.rows), list(read.notes)
-    return a, [
-        f"capture.{name} differs between A and B." for name in of_a.keys() & of_b.keys() if of_a[name] != of_b[name]
-    ]
+    return a, [f"capture.{name} differs between A and B." for name in of_b if of_a.get(name, of_b[name]) != of_b[name]]
 
 
 def compare(

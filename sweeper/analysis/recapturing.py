@@ -24,8 +24,11 @@ _OF_SAMPLE = ("kind", "name", "metric", "unit", "count", "mean", "min", "max", "
 
 @dataclass(frozen=True)
 class Recaptured:
+    """Rows as today's captures read them."""
+
     rows: pd.DataFrame
     notes: Sequence[str] = ()
+    unread: int = 0  # launches for which they give no number
 
 
 def captures_behind(metric: str, goal: Goal, runs: Sequence[Run]) -> dict[str, Capture]:
@@ -58,7 +61,9 @@ def recaptured(rows: pd.DataFrame, captures: Mapping[str, Capture], stores: Coll
     samples = []
     for output in kept.drop_duplicates("launch_id").itertuples():
         matches = matches_in_kept(spec, output.text, output.left_out)
-        for sample in matches.read().samples(output.program) if matches else []:
+        if not matches:
+            continue
+        for sample in matches.read().samples(output.program):
             samples.append([output.launch_id, *(getattr(sample, column) for column in _OF_SAMPLE)])
     read = pd.DataFrame(samples, columns=["launch_id", *_OF_SAMPLE]).astype(
         dict.fromkeys(("count", "mean", "min", "max"), float)
@@ -77,4 +82,4 @@ def recaptured(rows: pd.DataFrame, captures: Mapping[str, Capture], stores: Coll
     unread = launches["launch_id"].nunique() - read["launch_id"].nunique()
     if unread:
         note += f" It gives no number for {unread:,} of them, which are left out."
-    return Recaptured(joined.astype(dict.fromkeys(text_columns, "category")), [note])
+    return Recaptured(joined.astype(dict.fromkeys(text_columns, "category")), [note], unread)

@@ -15,6 +15,7 @@ from sweeper.model import Goal
 from sweeper.store.current import Current, current_of, open_current
 from sweeper.store.entries import Stored, is_launched, is_timed, places_of
 from sweeper.store.folder import Store
+from sweeper.store.labelled import under_label
 from sweeper.store.layout import column_of
 from sweeper.store.runs import Node, Run, RunKind
 
@@ -39,6 +40,11 @@ def open_version(label: str) -> Version:
     """Open DIR, or DIR@ followed by `previous`, a label, a device, a profiler, a run_id, a revision or name=value."""
     path, _, selector = (label, "", "") if Path(label).exists() or "@" not in label else label.rpartition("@")
     latest = open_current(Store.open(path))
+    labelled = (
+        under_label(selector, [latest.stored], latest.stored) if selector not in ("current", "previous") else None
+    )
+    if labelled:
+        return Version(label, labelled, labelled, labelled.live_rows, latest.goal)
     if "=" not in selector:
         current = _chosen_by(selector, latest)
         whole = latest if current.run is latest.run else current_of(latest.stored, current.run)
@@ -65,7 +71,7 @@ def _chosen_by(selector: str, latest: Current) -> Current:
     labelled = [
         run for run in stored.runs if run.label == selector and run.kind not in (RunKind.MERGE, RunKind.ADDITION)
     ]
-    if labelled:
+    if labelled:  # imports
         current = current_of(stored, labelled[-1])
         return current.only(current.entries[is_among(current.entries["run_id"], [run.run_id for run in labelled])])
     devices = [device for device in entries["device"].dropna().unique() if selector.lower() in device.lower()]

@@ -11,12 +11,13 @@ from sweeper.analysis.caveats import caveats_of
 from sweeper.analysis.pivot import table_of
 from sweeper.analysis.ranking import front, unanswered, why_no_best
 from sweeper.analysis.selection import select
-from sweeper.errors import SweeperError
+from sweeper.errors import SweeperError, counted
 from sweeper.frames import is_among
 from sweeper.model import CPU
 from sweeper.store.current import Current
 from sweeper.store.entries import is_launched, is_timed
 from sweeper.store.format1 import first_stored_by
+from sweeper.store.status import status_of
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,8 @@ def winners_of(current: Current, where: Sequence[str] = ()) -> Winners:
     table = table_of(current)
     table = table.only(select(table, where, None, [], False, None).kernels.point)
     rows = front(table)
-    caveats = caveats_of(current)
+    status = status_of(current)
+    caveats = caveats_of(current, status)
     if rows.empty:
         chosen = " among those chosen" if where else ""
         reason = why_no_best(table) or f"{current.store.shown} has no sound point{chosen}. `sweeper status` says why."
@@ -59,6 +61,8 @@ def winners_of(current: Current, where: Sequence[str] = ()) -> Winners:
         records.append(record | {"run_id": made["run_id"].iloc[-1] if len(made) else current.run.run_id})
 
     warnings = [*caveats, *unanswered(table)]
+    if status.failed:
+        warnings.append(f"{counted(status.failed, 'point')} failed, and cannot win. `sweeper status` says why.")
     if (points["device"] == CPU).any():
         warnings.append("These were timed on the host, with no GPU, so they say nothing of one.")
     if (table.kernels.repeats[rows].fillna(1) < 2).any():

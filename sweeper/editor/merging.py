@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from sweeper.analysis.caveats import differences_in_words
 from sweeper.editor.holding import held, replacement
-from sweeper.editor.parts import merge_record, parts_to_join
+from sweeper.editor.parts import counts_the_same, merge_record, parts_to_join
 from sweeper.errors import SweeperError, counted
 from sweeper.model import IMPORTED
 from sweeper.store import details, dropped, results
@@ -70,12 +70,12 @@ def _merge(target: Store, sources: Sequence[Store], layout: Layout) -> list[str]
         raise SweeperError("These stores have no results to merge.")
 
     runs = _runs(target, brought, dropped_ids={run.run_id for drop in drops for run in drop.runs})
-    if len(rows) == len(own_rows) and len(runs) == len(target.runs):
+    parts = parts_to_join(currents, runs.keys())
+    if len(rows) == len(own_rows) and len(runs) == len(target.runs) and counts_the_same(currents[0], parts):
         return [*map(str, brought), f"{target.shown} has them all already."]
     if layout.refusal({name: rows[column_of(name)].unique().to_pylist() for name in layout.parameters}):
         layout = replace(layout, partition_by=())
 
-    parts = parts_to_join(currents, runs.keys())
     with_campaign = [store for store in (target, *sources) if store.latest_run and store.campaign_file.exists()]
     with replacement(target) as staged:
         results.write(staged, layout, rows)

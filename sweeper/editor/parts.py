@@ -15,16 +15,30 @@ def parts_to_join(currents: Sequence[Current], run_ids: Collection[str]) -> list
         for part in current.parts:
             run = part.record.run
             is_superseded = run.merged and any(_has_moved_on(other, run) for other in currents if other is not current)
-            is_further = run.run_id not in parts or len(part.entries) >= len(parts[run.run_id].entries)
-            if run.run_id in run_ids and is_further and not is_superseded:
+            known = parts.get(run.run_id)
+            is_preferred = not known or _standing(part) >= _standing(known)
+            if run.run_id in run_ids and is_preferred and not is_superseded:
                 parts[run.run_id] = part
     return [parts[run_id] for run_id in sorted(parts)]
 
 
+def _standing(part: Counted) -> tuple[bool, int]:
+    """Return what decides between two states of one run: the store that made it, and then the one that has more."""
+    return not part.record.run.merged, len(part.entries)
+
+
 def _has_moved_on(current: Current, run: Run) -> bool:
-    """Return whether a run was made in this store, and a later one has since taken its place there."""
-    own = current.stored.run_by_id.get(run.run_id)
-    return bool(own and not own.merged and all(part.record.run.run_id != run.run_id for part in current.parts))
+    """Return whether a later run has taken a run's place, in the store that made it or in a merge of that store."""
+    there = current.stored.run_by_id.get(run.run_id)
+    if not there or any(part.record.run.run_id == run.run_id for part in current.parts):
+        return False
+    return not there.merged or current.run.kind is RunKind.MERGE
+
+
+def counts_the_same(current: Current, parts: Sequence[Counted]) -> bool:
+    """Return whether each of a merged store's parts would still have all its launches."""
+    launches = {part.record.run.run_id: set(part.entries["launch_id"]) for part in parts}
+    return all(set(part.entries["launch_id"]) <= launches.get(part.record.run.run_id, set()) for part in current.parts)
 
 
 def merge_record(parts: Sequence[Counted], tables: Sequence[Part], run_id: str, layout: Layout) -> Run:

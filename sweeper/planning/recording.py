@@ -73,7 +73,8 @@ def tell_decision(decision: Decision, assignment: Assignment) -> None:
     ]
     _tell_reasons("Measuring {} again", again, decision.objections)
     stale = current.entries.loc[current.entries["stale"], "point_id"].unique()
-    _tell_reasons("Left out {} as stale", stale, decision.objections)
+    heading = "Cannot reuse {}" if assignment.run.budget else "Left out {} as stale"  # a search may choose them again
+    _tell_reasons(heading, stale, decision.objections)
 
 
 def _when(entries: pd.DataFrame) -> str:

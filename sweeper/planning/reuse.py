@@ -276,7 +276,9 @@ class Reuse:
         todays_keys = dict(zip(self._plan.ids, self._plan.keys, strict=True)) if fresh else {}
         for other in {other.plan: other for other in fresh if other.run_id != run.run_id}.values():
             record = read_record(self._stored.store, other)
-            points = record.points[record.has_role(Role.PLANNED)]
+            # A search has set aside all the points of its space, and not only those that it went on to choose.
+            roles = (Role.PLANNED, Role.STALE) if other.budget else (Role.PLANNED,)
+            points = record.points[record.has_role(*roles)]
             self._object_before(other, points.loc[points["key"] == points["point_id"].map(todays_keys), "point_id"])
 
     def _object_before(self, run: Run, point_ids: Collection[str]) -> None:

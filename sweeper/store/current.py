@@ -133,7 +133,7 @@ def current_of(stored: Stored, run: Run | None = None) -> Current:
     run = run or _latest_decision(stored)
     if run.format == 1:
         record, entries = format1.record_of(stored, run)
-        return _joined(stored, record.run, _with_additions(stored, record.run, [Counted(record, entries)]))
+        return joined(stored, record.run, _with_additions(stored, record.run, [Counted(record, entries)]))
     return current_by(stored, read_record(stored.store, run))
 
 
@@ -142,10 +142,10 @@ def current_by(stored: Stored, record: Record) -> Current:
     run = record.run
     if run.kind is RunKind.MERGE:
         merged = [(stored.run_by_id[part.run_id], part) for part in run.parts if part.run_id in stored.run_by_id]
-        parts = [_listed(stored, read_record(stored.store, part_run, part)) for part_run, part in merged]
+        parts = [listed_by(stored, read_record(stored.store, part_run, part)) for part_run, part in merged]
     else:
         parts = _with_others(stored, counted_by(stored, record))
-    return _joined(stored, run, _with_additions(stored, run, parts))
+    return joined(stored, run, _with_additions(stored, run, parts))
 
 
 def _latest_decision(stored: Stored) -> Run:
@@ -166,7 +166,8 @@ def _still_decides(stored: Stored, run: Run) -> bool:
 # ---- One record ----
 
 
-def _listed(stored: Stored, record: Record) -> Counted:
+def listed_by(stored: Stored, record: Record) -> Counted:
+    """Return the entries that a record lists."""
     entries = stored.entries
     listed_at = positions_in(entries["launch_id"], record.launches["launch_id"])
     entries = entries[listed_at >= 0]
@@ -189,7 +190,7 @@ def _with_launch_present(stored: Stored, entries: pd.DataFrame) -> pd.DataFrame:
 def counted_by(stored: Stored, record: Record) -> Counted:
     """Return the entries that one record lists, with those that its run has stored since."""
     run = record.run
-    entries = _listed(stored, record).entries
+    entries = listed_by(stored, record).entries
     own = stored.entries[stored.entries["run_id"] == run.run_id].assign(stale=False)
     if len(own) and run.pass_sets:
         # `auto` may have given up a profiler after some launches.
@@ -268,15 +269,15 @@ def _with_others(stored: Stored, own: Counted) -> list[Counted]:
     for other in other_shards(stored.runs, run) if run.shard else awaited:
         theirs = counted_by(stored, read_record(stored.store, other))
         planned = theirs.record.point_ids(Role.PLANNED)
-        parts.append(_within(theirs, planned[is_among(planned, shared)]))
+        parts.append(within(theirs, planned[is_among(planned, shared)]))
     if not parts:
         return [own]
     answered = pd.concat([part.record.points["point_id"] for part in parts])
     point_ids = own.record.points["point_id"]
-    return [*parts, _within(own, point_ids[~is_among(point_ids, answered)])]
+    return [*parts, within(own, point_ids[~is_among(point_ids, answered)])]
 
 
-def _within(part: Counted, point_ids: pd.Series) -> Counted:
+def within(part: Counted, point_ids: pd.Series) -> Counted:
     points = part.record.points
     record = replace(part.record, points=points[is_among(points["point_id"], point_ids)])
     return Counted(record, part.entries[is_among(part.entries["point_id"], point_ids)])
@@ -294,7 +295,7 @@ def _with_additions(stored: Stored, run: Run, parts: Sequence[Counted]) -> list[
     return parts
 
 
-def _joined(stored: Stored, run: Run, parts: Sequence[Counted]) -> Current:
+def joined(stored: Stored, run: Run, parts: Sequence[Counted]) -> Current:
     tables = [part.entries.assign(part=number) for number, part in enumerate(parts)]
     entries = pd.concat(tables) if len(tables) > 1 else tables[0]
     if len(parts) > 1:

@@ -34,7 +34,10 @@ def record_of(stored: Stored, run: Run) -> tuple[Record, pd.DataFrame]:
     campaign_run = next((other for other in reversed(runs) if other.goal), None)
     launches = _current_launches(stored.store, entries[~entries["is_imported"]], runs)
     planned = _planned(stored.store, campaign_run, launches)
-    launches = launches.assign(stale=_is_stale(launches, runs, campaign_run, planned))
+    has_other_label = _has_other_label(launches, runs, campaign_run)
+    launches = launches.assign(stale=_is_stale(launches, runs, campaign_run, planned) | has_other_label)
+    if campaign_run and campaign_run.budget:
+        planned = planned[~is_among(planned, launches.loc[has_other_label, "point_id"])]
 
     last_import = next((other for other in reversed(runs) if other.kind is RunKind.IMPORT), None)
     imported = imports.imported_under(imports.label_given(last_import) if last_import else "", entries, runs)
@@ -159,6 +162,16 @@ def _without_outlived_failures(launches: pd.DataFrame, runs: Sequence[Run]) -> p
     point_has_time = is_among(launches["point_id"], timed["point_id"])
     has_time = launches["place"].isin(timed["place"]) | (~is_launched(launches) & point_has_time)
     return launches[~(is_outlived & has_time)]
+
+
+def _has_other_label(launches: pd.DataFrame, runs: Sequence[Run], latest: Run | None) -> np.ndarray:
+    """Return which launches are of a point that was measured, but never under the latest run's label."""
+    if not latest or latest.merged:
+        return np.zeros(len(launches), dtype=bool)
+    measured = launches[is_launched(launches)]
+    others = [run.run_id for run in runs if run.goal and run.label != latest.label]
+    has_label = is_among(launches["point_id"], measured.loc[~is_among(measured["run_id"], others), "point_id"])
+    return np.asarray(is_among(launches["point_id"], measured["point_id"]) & ~has_label)
 
 
 def _is_stale(launches: pd.DataFrame, runs: Sequence[Run], latest: Run | None, planned: pd.Series) -> np.ndarray:

@@ -86,3 +86,59 @@ def test_an_unknown_direction_is_asked_for(cli, two_stores):
         assert "--better" in cli(*words, "--metric", "miss", code=2).err
     assert verdict(cli, "miss", "--better", "lower") == "worse"
     assert verdict(cli, "tp", "--better", "lower", code=0) == "better"
+
+
+@pytest.fixture
+def priced(cli, program):
+    app = program("echo setup 1 c=$(($1 * $(cat price)))")
+
+    def run(price, label, *words, out="o"):
+        Path("price").write_text(str(price))
+        campaign = ("params.n=1,2,3,4", "capture.c=c=(.*)", "objective=c", f"label={label}")
+        cli("run", *campaign, *words, "--out", out, "--", app, "{n}")
+
+    return run
+
+
+def test_every_invocation_with_the_latest_label_is_judged(cli, priced):
+    for label in "abc":
+        priced(10, label)
+    priced(20, "d", "params.n=3,4")
+    priced(10, "d", "params.n=1,2")
+    assert "2 worse, 0 better, 2 same" in gate_fails(cli, "--label", "d")
+
+
+def test_a_search_that_was_given_more_budget_under_its_label_is_whole(cli, priced):
+    for budget in (2, 3):
+        priced(10, "a", f"search.budget={budget}")
+    assert "3 undecided" in cli("history", "o", "--check").out
+
+
+def test_an_earlier_nights_shard_does_not_stand_in_for_tonights(cli, priced):
+    priced(10, "a")
+    priced(10, "b", "shard=1/2", out="one")
+    priced(10, "b", "shard=0/2", out="zero")
+    cli("history", "o", "one", "zero", "--check", "--label", "b")
+    cli("merge", "one", "--out", "o")
+    assert "of 4 points are pending" in gate_fails(cli, "--label", "b")
+    cli("merge", "zero", "--out", "o")
+    assert "4 undecided" in cli("history", "o", "--check", "--label", "b").out
+
+
+def test_a_label_in_a_merged_store_has_all_its_parts(cli, priced):
+    for out, price, label, values in (
+        ("a", 10, 1, "1,2"),
+        ("b", 10, 1, "3,4"),
+        ("c", 20, 2, "1,2"),
+        ("d", 10, 2, "3,4"),
+    ):
+        priced(price, f"v{label}", f"params.n={values}", "repeats=2", out=out)
+    cli("merge", *"abcd", "--out", "o")
+    rows = cli("compare", "o@v1", "o@v2", "--format", "json", code=1).json()
+    assert [row["verdict"] for row in rows] == ["worse", "worse", "same", "same"]
+
+
+def test_two_stores_are_compared_by_one_capture(cli, priced):
+    priced(10, "", "repeats=2", out="a")
+    priced(10, "", "repeats=2", r"capture.c=setup (\d)", out="b")
+    assert {row["verdict"] for row in cli("compare", "a", "b", "--format", "json").json()} == {"same"}

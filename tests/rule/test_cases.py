@@ -176,3 +176,30 @@ def test_a_stale_import_does_not_lend_its_spelling_to_a_measured_kernel(cli, pro
     import_time(cli, 10)
     cli("run", "params.n=2", "--out", "o", "--", program("echo KERNEL first 5"), "{n}")
     assert sweeper.table("o")["name"].tolist() == ["first(int)", "first"]
+
+
+def test_what_a_fresh_search_has_set_aside_stays_so(run):
+    run("params.n=range(1,9)")
+    search = ("params.n=range(1,9)", "search={budget:2,strategy:random}")
+    run(*search, "--fresh")
+    chosen = costs()
+    run(*search)
+    assert len(chosen) == 2 and costs() == chosen
+
+
+def test_merging_again_follows_a_drop_and_goes_through_another_merge(run):
+    run("params.n=1,2,3", out="a")
+    sweeper.merge("a", out="between")
+    sweeper.merge("between", out="o")
+    sweeper.edit("a", drop="n == 1")
+    sweeper.merge("a", out="between")
+    assert list(costs("between")) == [2, 3]
+    run("params.n=2,3", "where=n > 2", out="a")
+    sweeper.merge("a", out="between")
+    sweeper.merge("between", out="o")
+    assert list(costs()) == [3]
+
+
+def test_best_says_that_points_have_failed(cli, run):
+    run("params.n=1,2", "check=c > 15", code=1)
+    assert "1 point failed, and cannot win" in cli("best", "o").err

@@ -24,9 +24,11 @@ from sweeper.model import CPU, Goal
 from sweeper.profilers.names import normalised, without_arguments
 from sweeper.space.expression import Expression
 from sweeper.store.current import Current, open_current
-from sweeper.store.entries import is_launched
+from sweeper.store.entries import ENTRY_COLUMNS, Stored, is_launched
 from sweeper.store.folder import Store
+from sweeper.store.labelled import campaigns_labelled, under_label
 from sweeper.store.layout import Layout
+from sweeper.store.runs import RunKind
 
 
 @dataclass(frozen=True)
@@ -169,6 +171,15 @@ def _registers(frame: pd.DataFrame, stored: pd.DataFrame, runs: pd.DataFrame) ->
     return np.asarray(found, dtype=float)
 
 
+def _with_its_label(latest: Current, earlier_stores: Sequence[Store], whole: Stored) -> Current:
+    """Return the latest run together with all the others that have its label."""
+    label = latest.run.label
+    if latest.run.kind is RunKind.IMPORT:
+        return latest
+    others = [Stored.read(store, ENTRY_COLUMNS) for store in earlier_stores if campaigns_labelled(label, store.runs)]
+    return under_label(label, [*others, latest.stored], whole) or latest
+
+
 def history_of(
     directories: Sequence[str | Path],
     metric: str | None = None,
@@ -186,9 +197,11 @@ def history_of(
     layout = Layout.joined({store.shown: store.layout for store in stores})
     latest = open_current(stores[-1])
     goal = latest.goal
+    differences = differences_in_words(latest)
     stored = stored_in(stores, layout, latest.stored)
     if not (stored.rows["status"] == "ok").any():
         raise SweeperError("No point has worked in any run. `sweeper status` says why.")
+    latest = _with_its_label(latest, stores[:-1], stored)
     invoked = invocations(stores, stored.rows["run_id"].cat.categories)
     measured = measurements_in(stored, invoked, latest)
     captures = captures_behind(metric or goal.objective, goal, [*stored.runs, latest.run])
@@ -210,7 +223,9 @@ def history_of(
     occasion = occasions(stores, measured.table, invoked)[run]
     is_latest = of_rows["is_latest"].to_numpy()
     if not any(part.record.run.pass_sets for part in latest.parts):  # an import, or a run whose record is lost
-        is_latest = occasion == occasion[of_rows["order"].argmax()]
+        order = of_rows["order"].to_numpy()
+        has_label = invoked["label"].to_numpy()[order] == latest.run.label
+        is_latest = occasion == occasion[np.where(has_label | (not has_label.any()), order, -1).argmax()]
     facts = frame[["device", "profiler", "status"]].assign(
         run=run,
         point=of_rows["point_id"].cat.codes,
@@ -243,7 +258,7 @@ def history_of(
         chosen=facts.loc[of_points.frame.index],
         latest=latest,
         label=label,
-        notes=[*read.notes, *differences_in_words(latest)],
+        notes=[*read.notes, *differences],
         metric=metric,
         in_total=in_total,
         direction=better == "higher" if better else higher_is_better(metric, table, stored.runs),
