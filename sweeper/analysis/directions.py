@@ -53,7 +53,9 @@ def _of_derived(name: str, goal: Goal) -> bool | None:
     if not power:
         return None
     is_only_time = not (names_behind([name], derive) & {*METRICS, *goal.objectives}) - {*_TIMES}
-    return True if power < 0 else (False if is_only_time else None)
+    if power < 0:
+        return True
+    return False if is_only_time else None
 
 
 def _power_of_time(node: ast.expr, derive: dict[str, Expression]) -> int | None:

@@ -20,6 +20,8 @@ def tools_of(programs: Iterable[str]) -> dict[str, str | None]:
 
 
 class Compilers:
+    """Finds the compilers that a campaign's builds name, and asks each for its version."""
+
     def __init__(self, programs: Iterable[str], sources: Sources) -> None:
         """`programs` are the first words of the builds' steps."""
         self._programs = list(programs)

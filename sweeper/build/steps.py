@@ -49,6 +49,8 @@ class Workshop:
 
 @dataclass(frozen=True)
 class Built:
+    """A finished build: its program and kernels, or why there is none."""
+
     program: str
     kernels: tuple[Resources, ...] = ()
     verdict: Verdict = dataclasses.field(default_factory=Verdict)

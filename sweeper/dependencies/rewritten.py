@@ -17,6 +17,8 @@ FIRST = "first"  # the origin of a file that nobody has edited since a launch fi
 
 
 class RewrittenFiles:
+    """Knows the origin of each such file, from the states that launches have left it in."""
+
     def __init__(self, store: Store, files: FileStates, secrets: Secrets) -> None:
         self._secrets = secrets
         self._store = store

@@ -15,6 +15,8 @@ _REPEATED = ["point_id", "profiler", "pass_name", "rank"]  # with a suite's devi
 
 
 class _Launch(NamedTuple):
+    """What tells a stored import from another with the same content."""
+
     point_id: str
     tuned_kernel: str | None
 
@@ -55,18 +57,20 @@ class KnownImports:
     def new_launch_id(self, logged: Logged, point: Point, *, guessing: bool) -> str | None:
         """Return the id to store a logged run under, or None if the store has it."""
         by_file = logged.path.name
-        own, *former = [
+        todays, *former = [
             by_file if guessing else _identity(logged, point.values),
             *self._former_identities(logged, point),
         ]
-        launch_ids = {identity: self._next_id(logged, identity) for identity in dict.fromkeys([own, *former, by_file])}
+        launch_ids = {
+            identity: self._next_id(logged, identity) for identity in dict.fromkeys([todays, *former, by_file])
+        }
         has_same_point = (
             self._launches[id_].point_id == point.id for id_ in launch_ids.values() if id_ in self._launches
         )
-        if launch_ids[own] in self._launches or any(has_same_point):
+        if launch_ids[todays] in self._launches or any(has_same_point):
             return None
-        self._launches[launch_ids[own]] = _Launch(point.id, logged.tuned_kernel)
-        return launch_ids[own]
+        self._launches[launch_ids[todays]] = _Launch(point.id, logged.tuned_kernel)
+        return launch_ids[todays]
 
     def _former_identities(self, logged: Logged, point: Point) -> list[str]:
         """Return what a point went by before each edit of the store's parameters."""

@@ -26,13 +26,13 @@ def points_of(store: Store, naming: Naming, read: Sequence[Named]) -> tuple[list
     has_axes = any(logged.case for logged, _ in read)
     stored_kernels = _tuned_kernels(store) if any(logged.tuned_kernel for logged, _ in read) else set()
     if has_axes:
-        found = _with_axes(store, naming, read, stored_kernels)
+        texts = _with_axes(store, naming, read, stored_kernels)
     elif naming.names:
-        found = [values for _, values in read]
+        texts = [values for _, values in read]
     else:
-        found = _guessed(store, [logged for logged, _ in read])
+        texts = _guessed(store, [logged for logged, _ in read])
 
-    points = with_types(found, [name for name, kind in types.items() if kind == "str"])
+    points = with_types(texts, [name for name, kind in types.items() if kind == "str"])
     columns = {name: [point[name] for point in points if point[name] is not None or not types] for name in points[0]}
     if has_axes and types and not store.latest_run:
         only_kernel = next(iter(stored_kernels)) if len(stored_kernels) == 1 else None
@@ -65,15 +65,15 @@ def _with_axes(store: Store, naming: Naming, read: Sequence[Named], stored_kerne
     """Return each case's axes. Where several kernels were tuned, the kernel is the `benchmark`."""
     renames = renames_in(store)
     kernels = stored_kernels.union(logged.tuned_kernel for logged, _ in read) - {None}
-    found = []
+    cases = []
     for logged, values in read:
         if not logged.case and not naming.names:
             raise SweeperError(f"{logged.path} is a profiler's log among a suite's results. Import them apart.")
         axes = dict(logged.case.parameters) if logged.case else {}
         if logged.tuned_kernel and len(kernels) > 1:
             axes = {BENCHMARK: logged.tuned_kernel, **axes}
-        found.append({**_renamed(axes, renames), **values})
-    return with_all_names(found, list(store.layout.parameters) if store.runs else [])
+        cases.append({**_renamed(axes, renames), **values})
+    return with_all_names(cases, list(store.layout.parameters) if store.runs else [])
 
 
 def _add_axes(store: Store, axes: Values, earlier_values: Mapping[str, Value | None]) -> None:

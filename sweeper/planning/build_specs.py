@@ -57,6 +57,8 @@ class NamedSources:
 
 
 class BuildSpecs:
+    """Makes the spec of each point's builds."""
+
     def __init__(self, campaign: Campaign, folders: Folders, sources: Sources, *, strict: bool) -> None:
         """Unless `strict`, a source need not be there."""
         self._campaign = campaign

@@ -31,6 +31,8 @@ _KEYS_BESIDE_SEARCH = ("repeats", "metrics", "optional_metrics", "timeout", "bas
 
 @dataclass(frozen=True)
 class Decision:
+    """What a run has decided, before any of it is stored."""
+
     record: Record  # which has not been stored yet
     plan: Plan  # its points that are not stale
     roles: np.ndarray  # of those

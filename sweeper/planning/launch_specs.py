@@ -29,6 +29,8 @@ Files = tuple[HashedFile, ...]
 
 
 class _Program(NamedTuple):
+    """What a command's first word stands for."""
+
     word: str  # as the spec has it
     name: str
     files: Files
@@ -36,6 +38,8 @@ class _Program(NamedTuple):
 
 
 class _Command(NamedTuple):
+    """A command with its program located, and the files that are hashed for it."""
+
     argv: Words
     name: str
     files: Files
@@ -50,6 +54,8 @@ def arguments_of(spelt: Values) -> dict[str, Value | None]:
 
 
 class LaunchSpecs:
+    """Makes the spec of each point's launches, and hashes each file once."""
+
     def __init__(self, campaign: Campaign, folders: Folders, arch: str, *, strict: bool = True) -> None:
         self.campaign = campaign
         self.folders = folders
@@ -73,7 +79,7 @@ class LaunchSpecs:
         commands = self._commands(campaign.command.render_all(columns, size, self.folders.all_portable), cwds)
         argvs, names, files = map(list, zip(*commands, strict=True)) if size else ([], [], [])
         for further_files in self._further_files(columns, size, stdins):
-            files = [own + further for own, further in zip(files, further_files, strict=True)]
+            files = [known + further for known, further in zip(files, further_files, strict=True)]
         return list(
             map(
                 LaunchSpec._make,

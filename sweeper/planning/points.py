@@ -19,6 +19,8 @@ OUTSIDE = -1  # the index of a point that does not lie in the campaign's space
 
 @dataclass(frozen=True)
 class PointColumns:
+    """The values of some points, with a list for each name."""
+
     size: int
     parameters: Mapping[str, list[Value]]  # as they were typed, which is how a program gets them
     derived: Mapping[str, list[Value]]
@@ -27,7 +29,9 @@ class PointColumns:
     def in_space(cls, campaign: Campaign, indices: Indices) -> "PointColumns":
         typed = {name: values for axis in campaign.axes for name, values in axis.items()}
         positions = campaign.space.positions(indices)
-        parameters = {name: np.array(typed[name], dtype=object)[at].tolist() for name, at in positions.items()}
+        parameters = {
+            name: np.array(typed[name], dtype=object)[position].tolist() for name, position in positions.items()
+        }
         columns = campaign.space.columns(indices) if campaign.derived_values else {}
         return cls(len(indices), parameters, {name: columns[name] for name in campaign.derived_values})
 
@@ -55,8 +59,8 @@ class PointColumns:
 
     def take(self, positions: Iterable[int]) -> "PointColumns":
         chosen = list(positions)
-        parameters = {name: [values[at] for at in chosen] for name, values in self.parameters.items()}
-        derived = {name: [values[at] for at in chosen] for name, values in self.derived.items()}
+        parameters = {name: [values[position] for position in chosen] for name, values in self.parameters.items()}
+        derived = {name: [values[position] for position in chosen] for name, values in self.derived.items()}
         return PointColumns(len(chosen), parameters, derived)
 
     def between(self, start: int, stop: int) -> "PointColumns":
@@ -93,8 +97,8 @@ class Plan:
 
     def take(self, positions: Indices) -> "Plan":
         chosen = positions.tolist()
-        ids = [self.ids[at] for at in chosen]
-        keys = [self.keys[at] for at in chosen]
+        ids = [self.ids[position] for position in chosen]
+        keys = [self.keys[position] for position in chosen]
         return Plan(self.columns.take(chosen), self.indices[positions], ids, keys)
 
     def where(self, is_chosen: Any) -> "Plan":

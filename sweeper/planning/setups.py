@@ -94,35 +94,39 @@ def _runs_on_host(campaign: Campaign, gpus: Sequence[Gpu], notes: list[str], *, 
 
 
 def _workers(campaign: Campaign, gpus: Sequence[Gpu], notes: list[str]) -> tuple[tuple[Gpu, ...], ...]:
-    alike, each = [gpu for gpu in gpus if gpu.model == gpus[0].model], campaign.task_gpus or campaign.most_gpus
+    alike = [gpu for gpu in gpus if gpu.model == gpus[0].model]
+    needed = campaign.task_gpus or campaign.most_gpus
     if len(alike) < len(gpus):
         notes.append(f"Only the {gpus[0].model} is used. Choose another model with CUDA_VISIBLE_DEVICES.")
     if spans_nodes() and is_parallel(campaign):
         return (tuple(alike),)
-    if len(alike) < each:
+    if len(alike) < needed:
         raise SweeperError(
-            f"gpus: a launch needs {each}, and this machine shows {counted(len(alike), alike[0].model)}."
+            f"gpus: a launch needs {needed}, and this machine shows {counted(len(alike), alike[0].model)}."
         )
     if "CUDA_VISIBLE_DEVICES" in campaign.env:
         raise SweeperError(
             "env: sweeper sets CUDA_VISIBLE_DEVICES for each launch. Set it before sweeper starts instead."
         )
-    return tuple(tuple(alike[at : at + each]) for at in range(0, len(alike) - each + 1, each))
+    return tuple(tuple(alike[first : first + needed]) for first in range(0, len(alike) - needed + 1, needed))
 
 
 def choose_setup(specs: LaunchSpecs, gpus: Sequence[Gpu], past: Experience, *, strict: bool = True) -> Setup:
     """Unless `strict`, tools may be missing."""
-    campaign, notes = specs.campaign, list[str]()
-    tools, out_of_reach = named_tools(campaign.profiler), list[Role]()
-    for profiler in (each for each in tools.values() if campaign.function and not each.tells_parts):
+    campaign = specs.campaign
+    notes: list[str] = []
+    tools = named_tools(campaign.profiler)
+    out_of_reach: list[Role] = []
+    unfit = [profiler.name for profiler in tools.values() if not profiler.tells_parts]
+    if campaign.function and unfit:
         raise SweeperError(
-            f"profiler: {profiler.name} cannot tell a function's points apart. Use auto, or a script and command."
+            f"profiler: {unfit[0]} cannot tell a function's points apart. Use auto, or a script and command."
         )
     on_host = _runs_on_host(campaign, gpus, notes, strict=strict)
     workers = _workers(campaign, gpus, notes) if gpus and not on_host else ((),)
     gpu = workers[0][0] if workers[0] else None
     if gpu and campaign.launches:
-        notes += health.caveats([each for gpus in workers for each in gpus])
+        notes += health.caveats(list(itertools.chain(*workers)))
     if campaign.profiler == AUTO and campaign.launches and gpu:
         tools, out_of_reach = choose_tools(campaign, gpu.model, gpu.capability, past, notes)
     elif campaign.profiler == AUTO and campaign.launches and not notes:
@@ -132,16 +136,17 @@ def choose_setup(specs: LaunchSpecs, gpus: Sequence[Gpu], past: Experience, *, s
 
     chip = getattr(known_architecture(gpu.arch if gpu else specs.arch), "chip", None)
     native = _native_metrics(campaign, tools, chip, past)
-    if not (passes := passes_for(campaign, tools, native)):
+    passes = passes_for(campaign, tools, native)
+    if not passes:
         asked = ", ".join(kind.name for kind in campaign.passes)
         raise SweeperError(f"passes: none of [{asked}] can run with no profiler. Add summary.")
-    blocked = frozenset(each.kind for each in passes if each.kind.tool in out_of_reach)
+    blocked = frozenset(pass_.kind for pass_ in passes if pass_.kind.tool in out_of_reach)
     paths = {}
-    for profiler in (tools[each.kind.tool] for each in passes if each.kind.tool and each.kind not in blocked):
+    for profiler in (tools[pass_.kind.tool] for pass_ in passes if pass_.kind.tool and pass_.kind not in blocked):
         if not profiler.find() and strict:
             raise SweeperError(f"profiler: {profiler.name} was not found. {profiler.install_hint}")
         paths[profiler.name] = profiler.find() or profiler.name
-    device = gpu.model if gpu else None if tools else CPU
+    device_without_gpu = None if tools else CPU
     helps = {name: PROFILERS[name].help_of(path) for name, path in paths.items()}
     timers = usable(campaign, Role.TIMES, gpu.model, gpu.capability, past) if gpu and campaign.profiler == AUTO else []
     return Setup(
@@ -150,7 +155,7 @@ def choose_setup(specs: LaunchSpecs, gpus: Sequence[Gpu], past: Experience, *, s
         programs=specs.programs,
         secrets=secrets_of(campaign),
         timeout=campaign.timeout,
-        device=device,
+        device=gpu.model if gpu else device_without_gpu,
         arch=specs.arch,
         workers=workers,
         on_host=on_host,

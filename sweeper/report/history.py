@@ -14,7 +14,7 @@ _SERIES = 200
 
 
 def history_data(store: Store) -> dict[str, Any] | None:
-    """None unless some point has several runs. The series that stepped furthest come first."""
+    """None unless some point has several runs. The latest run's series come first, by how far they stepped."""
     try:
         history = history_of([store.path]) if len(store.runs) > 1 else None
     except SweeperError:  # nothing has a value of the objective
@@ -22,9 +22,9 @@ def history_data(store: Store) -> dict[str, Any] | None:
     if not history or max(map(len, history.series)) < 2:
         return None
     series = []
-    for rows, fit in sorted(zip(history.series, history.fits, strict=True), key=lambda each: -_reach(each[1].levels))[
-        :_SERIES
-    ]:
+    fitted = zip(history.series, history.fits, strict=True)
+    in_order = sorted(fitted, key=lambda pair: (not history.is_latest[pair[0][-1]], -_reach(pair[1].levels)))
+    for rows, fit in in_order[:_SERIES]:
         factor, unit = scale_for(fit.levels[-1], history.unit)
         values = [float(f"{value:.6g}") for value in history.values[rows]]
         found = {"name": telling.subject(history, rows[-1]), "runs": history.order[rows].tolist(), "values": values}

@@ -129,13 +129,13 @@ def _subtitle(current: Current, status: Status, table: RankedTable) -> list[str]
 
 
 def _stale_points(current: Current) -> list[str]:
-    """Return a sentence that names them. They are in no chart and no table of the page."""
+    """Return a sentence that names them. Of the page, only the history has them."""
     stale = current.entries[current.entries["stale"]].drop_duplicates("point_id")[: _STALE_POINTS + 1]
     if stale.empty:
         return []
     table = table_of(current.only(stale))
     names = [table.point(row, list(table.parameters)) for row in table.first_rows]
-    return [f"Stale, and not on this page: {listed(names, _STALE_POINTS)}."]
+    return [f"Stale, and so only in the history: {listed(names, _STALE_POINTS)}."]
 
 
 def _commands(current: Current, table: RankedTable, bests: Sequence[Best]) -> list[Json | None]:

@@ -25,6 +25,8 @@ Variables = tuple[tuple[str, str | Hidden], ...]
 
 
 class HashedFile(NamedTuple):
+    """A file whose content is part of a key."""
+
     path: str
     content: str  # a hash
 
@@ -33,12 +35,16 @@ class HashedFile(NamedTuple):
 
 
 class Source(NamedTuple):
+    """A file that a build names."""
+
     file: HashedFile
     step: int  # the first that reads it
 
 
 @dataclass(frozen=True, repr=False)
 class BuildSpec:
+    """All that a build is given."""
+
     steps: tuple[Words, ...]
     env: Variables
     sources: tuple[Source, ...]
@@ -54,6 +60,8 @@ class BuildSpec:
 
 
 class FunctionCall(NamedTuple):
+    """A Python function, and its arguments at one point."""
+
     file: str
     name: str
     arguments: str  # as JSON

@@ -99,10 +99,10 @@ class PassSpec:
 
     @cached_property
     def options(self) -> str:
-        own = {
+        of_launch = {
             part.name: _plain(getattr(self, part.name)) for part in dataclasses.fields(self) if part.name != "reading"
         }
-        return as_options({**own, **self.reading.settings})
+        return as_options({**of_launch, **self.reading.settings})
 
 
 @dataclass(frozen=True)

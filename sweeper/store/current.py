@@ -191,17 +191,17 @@ def counted_by(stored: Stored, record: Record) -> Counted:
     """Return the entries that one record lists, with those that its run has stored since."""
     run = record.run
     entries = listed_by(stored, record).entries
-    own = stored.entries[stored.entries["run_id"] == run.run_id].assign(stale=False)
-    if len(own) and run.pass_sets:
+    added = stored.entries[stored.entries["run_id"] == run.run_id].assign(stale=False)
+    if len(added) and run.pass_sets:
         # `auto` may have given up a profiler after some launches.
         planned_passes = pd.MultiIndex.from_tuples([(pass_.name, pass_.profiler) for pass_ in run.passes])
-        is_planned = pd.MultiIndex.from_frame(own[["pass_name", "profiler"]]).isin(planned_passes)
-        is_counted = is_among(own["launch_id"], entries["launch_id"]) | is_among(
-            own["launch_id"], own.loc[~own["is_later"], "launch_id"]
+        is_planned = pd.MultiIndex.from_frame(added[["pass_name", "profiler"]]).isin(planned_passes)
+        is_counted = is_among(added["launch_id"], entries["launch_id"]) | is_among(
+            added["launch_id"], added.loc[~added["is_later"], "launch_id"]
         )
-        own = own[is_planned & is_counted & ~has_flag(own, SAW_CHANGE)]
-    if len(own):
-        entries = _latest_attempts(stored, pd.concat([entries, own[~own.index.isin(entries.index)]]))
+        added = added[is_planned & is_counted & ~has_flag(added, SAW_CHANGE)]
+    if len(added):
+        entries = _latest_attempts(stored, pd.concat([entries, added[~added.index.isin(entries.index)]]))
     return Counted(record, _without_launches_of_invalid_points(entries))
 
 
@@ -266,7 +266,8 @@ def _with_others(stored: Stored, own: Counted) -> list[Counted]:
     awaited = [stored.run_by_id[run_id] for run_id in run.awaits if run_id in stored.run_by_id]
     shared = own.record.point_ids(Role.SHARED)
     parts = []
-    for other in other_shards(stored.runs, run) if run.shard else awaited:
+    others = other_shards(stored.runs, run) if run.shard else awaited
+    for other in others:
         theirs = counted_by(stored, read_record(stored.store, other))
         planned = theirs.record.point_ids(Role.PLANNED)
         parts.append(within(theirs, planned[is_among(planned, shared)]))

@@ -80,7 +80,7 @@ def _current_launches(store: Store, launches: pd.DataFrame, runs: Sequence[Run])
         return launches
     # Runs are compared before times, since machines' clocks differ.
     launches = launches.sort_values(["order", "started"])
-    by_machine = [_as_planned(store, own, askers) for own, askers in _by_machine(launches, runs)]
+    by_machine = [_as_planned(store, measured, askers) for measured, askers in _by_machine(launches, runs)]
     launches = pd.concat(by_machine).sort_values(["order", "started"])
     launches = launches.assign(place=places_of(launches))
 
@@ -100,9 +100,9 @@ def _by_machine(launches: pd.DataFrame, runs: Sequence[Run]) -> Iterator[tuple[p
         yield launches, runs
         return
     machines = launches["device"].astype(object).fillna(launches["arch"].astype(object))
-    for machine, own in launches.groupby(machines, dropna=False):
-        measured_there = set(own["run_id"].unique())
-        yield own, [run for run in runs if run.run_id in measured_there or machine in _machines_of(run)]
+    for machine, measured in launches.groupby(machines, dropna=False):
+        measured_there = set(measured["run_id"].unique())
+        yield measured, [run for run in runs if run.run_id in measured_there or machine in _machines_of(run)]
 
 
 def _machines_of(run: Run) -> set[str | None]:

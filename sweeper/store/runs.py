@@ -145,7 +145,7 @@ class Node:
 
 
 def _known(record: Any, stored: Json) -> Json:
-    return {each.name: stored[each.name] for each in dataclasses.fields(record) if each.name in stored}
+    return {key.name: stored[key.name] for key in dataclasses.fields(record) if key.name in stored}
 
 
 def _pass_json(pass_: Pass) -> Json:

@@ -19,6 +19,8 @@ from sweeper.store.work import StoredWork
 
 @dataclass(frozen=True)
 class Status:
+    """How many of a run's points are in each state."""
+
     points: int
     done: int
     failed: int
@@ -86,15 +88,15 @@ def status_of(current: Current, only: Collection[str] | None = None) -> Status:
     invalid = np.zeros(len(point_ids), dtype=bool)
     done = np.zeros(len(point_ids), dtype=bool)
     unchosen = 0
-    for part, own in zip(current.parts, by_part, strict=True):
+    for part, asked_for in zip(current.parts, by_part, strict=True):
         run = part.record.run
-        is_own = positions_in(point_ids, own) >= 0 if len(by_part) > 1 else np.ones(len(point_ids), dtype=bool)
+        is_own = positions_in(point_ids, asked_for) >= 0 if len(by_part) > 1 else np.ones(len(point_ids), dtype=bool)
         states = states_of(rows, point_ids, run)
         pending &= states.pending | ~is_own
         failed |= states.failed & is_own
         invalid |= states.invalid & is_own
         done |= is_own & ~(states.pending | states.failed | states.invalid)
-        unchosen += max(0, (run.budget or 0) - len(own))
+        unchosen += max(0, (run.budget or 0) - len(asked_for))
     invalid &= ~done
     failed &= ~done & ~invalid
 

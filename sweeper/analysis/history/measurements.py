@@ -40,24 +40,25 @@ def stored_in(stores: Sequence[Store], layout: Layout, last: Stored) -> Stored:
 
 
 def _facts(machine: Any) -> dict[str, Any]:
-    git, gpus = machine.get("git") or {}, machine.get("gpus") or [{}]
+    git = machine.get("git") or {}
+    gpus = machine.get("gpus") or [{}]
     compilers = "; ".join(filter(None, (machine.get("compilers") or {}).values()))
-    found = {"commit": git.get("commit"), "dirty": git.get("dirty"), "driver": machine.get("driver")}
-    found |= {"compiler": compilers, "gpu": gpus[0].get("uuid"), "host": machine.get("host")}
-    return {name: value for name, value in found.items() if value}
+    facts = {"commit": git.get("commit"), "dirty": git.get("dirty"), "driver": machine.get("driver")}
+    facts |= {"compiler": compilers, "gpu": gpus[0].get("uuid"), "host": machine.get("host")}
+    return {name: value for name, value in facts.items() if value}
 
 
 def invocations(stores: Sequence[Store], others: Collection[str]) -> pd.DataFrame:
     """By run_id, in order. `others` have results, but may have lost their records."""
-    found: dict[str, dict[str, Any]] = {}
+    by_run: dict[str, dict[str, Any]] = {}
     for store in stores:
         on_nodes = {node.run_id: _facts(node.machine) for node in store.nodes() if node.machine}
         for run in store.runs:
             facts = {"label": run.label or None, **_facts(run.machine), **on_nodes.get(run.run_id, {})}
-            found.setdefault(run.run_id, facts)
-    found |= {run_id: {} for run_id in others if run_id not in found}
-    order = sorted(found) if len(stores) == 1 else list(found)
-    return pd.DataFrame([[found[run_id].get(name) for name in FACTS] for run_id in order], order, FACTS, dtype=object)
+            by_run.setdefault(run.run_id, facts)
+    by_run |= {run_id: {} for run_id in others if run_id not in by_run}
+    order = sorted(by_run) if len(stores) == 1 else list(by_run)
+    return pd.DataFrame([[by_run[run_id].get(name) for name in FACTS] for run_id in order], order, FACTS, dtype=object)
 
 
 def _parts(stores: Sequence[Store]) -> dict[str, str]:
@@ -74,16 +75,29 @@ def occasions(stores: Sequence[Store], runs: pd.DataFrame, invoked: pd.DataFrame
     """
     runs = runs.assign(label=pd.factorize(invoked["label"])[0][runs["order"]])
     runs["again"] = runs.groupby(group_numbers(runs, ["point_id", "device", "label"])).cumcount()
-    first, joined = runs.groupby(["label", "again"])["order"].transform("min"), np.arange(len(invoked))
-    if parts := _parts(stores):
-        places, later, seen = group_numbers(runs, ["point_id", "device"]).to_numpy(), -1, set[int]()
-        for order, at in sorted(runs.groupby("order").indices.items(), reverse=True):
-            own, part = set(places[at].tolist()), parts.get(invoked.index[order])
-            if seen and part and part == parts.get(invoked.index[later]) and seen.isdisjoint(own):
-                joined[order], seen = later, seen | own
-            else:
-                later, seen = order, own
-    return np.asarray(np.where(runs["label"] < 0, joined[runs["order"]], first))
+    first_with_label = runs.groupby(["label", "again"])["order"].transform("min")
+    joined = _joined_parts(_parts(stores), runs, invoked)
+    return np.asarray(np.where(runs["label"] < 0, joined[runs["order"]], first_with_label))
+
+
+def _joined_parts(parts: dict[str, str], runs: pd.DataFrame, invoked: pd.DataFrame) -> np.ndarray:
+    """Return, for each invocation, the last of those that follow it and measure other points of the same sweep."""
+    joined = np.arange(len(invoked))
+    if not parts:
+        return joined
+    places = group_numbers(runs, ["point_id", "device"]).to_numpy()
+    later = -1
+    measured_later: set[int] = set()
+    for order, positions in sorted(runs.groupby("order").indices.items(), reverse=True):
+        measured = set(places[positions].tolist())
+        part = parts.get(invoked.index[order])
+        if measured_later and part and part == parts.get(invoked.index[later]) and measured_later.isdisjoint(measured):
+            joined[order] = later
+            measured_later |= measured
+        else:
+            later = order
+            measured_later = measured
+    return joined
 
 
 def warm_ups(rows: pd.DataFrame, count: int) -> list[dict[str, int]]:
