@@ -31,6 +31,15 @@ def test_after_any_changes_the_answer_is_that_of_an_empty_folder_and_nothing_is_
     run_state_machine_as_test(Walk, settings=limits)
 
 
+def test_a_fresh_search_ranks_what_it_has_measured_and_the_points_outside_its_values():
+    walk = Walk()
+    walk.begin([])
+    walk.change_a_key(("search", None), [1, 2, 3, 4])
+    walk.change_a_key(("search", 0), [2])
+    walk.choose_other_values([1, 3, 4], as_points=False, fresh=True)
+    assert len(walk.unchanged_points) == 3 and 2 in walk.unchanged_points
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("name", "way"), WAYS)
 def test_each_key_can_be_changed_and_changed_back(name, way):

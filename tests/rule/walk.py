@@ -96,6 +96,9 @@ class Walk(RuleBasedStateMachine):
         rows = ranked(self.store)
         expected = ranked(empty)
         own = self.values_in(expected)
+        if fresh:  # it sets all its own points aside, and a search measures only some of them again
+            assert set(self.values_in(rows)) & set(self.project.values) == set(own)
+            self.unchanged_points -= set(self.project.values)
         assert set(self.values_in(rows)) >= {*own, *self.unchanged_points}, "values add up"
         if self.values_in(rows) != own or "search" in config:
             empty = next(self.new_folders)
