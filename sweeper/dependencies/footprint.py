@@ -3,7 +3,6 @@
 import functools
 import os
 import re
-import shutil
 import stat
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -11,9 +10,9 @@ from pathlib import Path
 
 from sweeper.dependencies import containers, variables
 from sweeper.dependencies.dependency import Kind
-from sweeper.dependencies.places import Places, is_within, normalised
+from sweeper.dependencies.places import Places, folders_on, is_within, normalised, program_on
 from sweeper.dependencies.trace import Access, Accesses
-from sweeper.dependencies.watched import Watched
+from sweeper.dependencies.watched import Lookups
 
 _LARGEST_SCRIPT_BYTES = 1 << 20
 _SCRIPT_NAME = re.compile(r".*\.(py|pickle|sh|bash|mk|env|pl|pm|awk|rb|jl|R|lua)|(GNU)?[Mm]akefile")
@@ -47,20 +46,22 @@ class Footprint:
         return not has_more and self.started.isdisjoint(containers.ENGINES)
 
 
-def footprint_of(accesses: Accesses, places: Places, watched: Watched) -> Footprint:
+def footprint_of(accesses: Accesses, places: Places, lookups: Lookups) -> Footprint:
     def paths(*kinds: Access) -> set[str]:
         return {normalised(path) for kind in kinds for path in accesses.get(kind, ()) if path.startswith("/")}
 
-    search_path = watched.environment.get("PATH")
-    launched = _located(accesses.get(Access.LAUNCHED, ()), search_path)
-    executed = launched | _located(accesses.get(Access.EXECUTED, ()), search_path)
+    search_path = lookups.search_path or os.defpath
+    program_words = {*accesses.get(Access.LAUNCHED, ()), *accesses.get(Access.EXECUTED, ())}
+    launched = _located(accesses.get(Access.LAUNCHED, ()), search_path, lookups.cwd)
+    executed = _located(program_words, search_path, lookups.cwd)
     started = paths(Access.STARTED)
     opened = paths(Access.READ, Access.LIBRARY) | executed | started
     walked_folders, walked_files = _trees(paths(Access.WALKED), places)
     read = opened | paths(Access.ASKED) | walked_files
-    read |= _library_candidates(accesses.get(Access.LIBRARY, ()), started, watched)
+    read |= _library_candidates(accesses.get(Access.LIBRARY, ()), started, lookups)
+    read |= _program_candidates(program_words, search_path, lookups.cwd)
 
-    scripts = [_script_text(path) for path in read if _may_be_own_script(path, places, watched)]
+    scripts = [_script_text(path) for path in read if _may_be_own_script(path, places, lookups)]
     import_folders = [folder for folder in paths(Access.LISTED_BY_IMPORT) if not places.is_installed(folder + "/")]
     read |= _module_candidates(scripts, import_folders)
 
@@ -87,14 +88,31 @@ def footprint_of(accesses: Accesses, places: Places, watched: Watched) -> Footpr
     )
 
 
-def _located(programs: Iterable[str], search_path: str | None) -> set[str]:
-    paths = (name if Path(name).is_absolute() else shutil.which(name, path=search_path) for name in programs)
+def _located(programs: Iterable[str], search_path: str, cwd: str) -> set[str]:
+    paths = (name if Path(name).is_absolute() else program_on(search_path, name, cwd) for name in programs)
     return {normalised(os.path.abspath(path)) for path in paths if path}  # noqa: PTH100
 
 
-def _found_on_path(programs: Iterable[str], search_path: str | None) -> set[str]:
+def _program_candidates(programs: Iterable[str], search_path: str, cwd: str) -> set[str]:
+    """Return where each program that was started by its bare name would have been found first, had it been there.
+
+    The C library searches PATH out of the tracer's sight, and a point may have a PATH of its own.
+    """
+    candidates = set()
+    for name in programs:
+        if Path(name).name != name:
+            continue
+        located = program_on(search_path, name, cwd)
+        for folder in folders_on(search_path, cwd):
+            if str(folder / name) == located:
+                break
+            candidates.add(normalised(str(folder / name)))
+    return candidates
+
+
+def _found_on_path(programs: Iterable[str], search_path: str) -> set[str]:
     """Return the names of the programs that PATH leads to, so that another PATH might lead to others."""
-    folders = {os.path.normpath(folder) for folder in (search_path or os.defpath).split(os.pathsep)}
+    folders = {os.path.normpath(folder) for folder in search_path.split(os.pathsep)}
     return {Path(path).name for path in programs if str(Path(path).parent) in folders}
 
 
@@ -110,9 +128,9 @@ def _trees(tops: Iterable[str], places: Places) -> tuple[set[str], set[str]]:
     return folders, files
 
 
-def _may_be_own_script(path: str, places: Places, watched: Watched) -> bool:
+def _may_be_own_script(path: str, places: Places, lookups: Lookups) -> bool:
     """Return whether a file is the user's. A build's copy and a pickled function are, though in the store."""
-    if path.endswith(".pickle") or (watched.copy and is_within(path, watched.copy.folder)):
+    if path.endswith(".pickle") or (lookups.copied_folder and is_within(path, lookups.copied_folder)):
         return True
     return places.counts(path) and not places.is_installed(path)
 
@@ -156,10 +174,9 @@ def _script_text(path: str) -> str:
     return ""
 
 
-def _library_candidates(libraries: Collection[str], programs: Collection[str], watched: Watched) -> set[str]:
+def _library_candidates(libraries: Collection[str], programs: Collection[str], lookups: Lookups) -> set[str]:
     """Return where the loader would have found each library first, had it been there."""
-    search_path = watched.environment.get("LD_LIBRARY_PATH")
-    searched = [Path(watched.cwd, folder) for folder in search_path.split(":")] if search_path else []
+    searched = folders_on(lookups.library_path, lookups.cwd) if lookups.library_path else []
     candidates = {f"{folder}/{Path(library).name}" for library in libraries for folder in searched}
     # After a crash, a library that was asked for by its bare name is never told by its path.
     loaded = {Path(library).name for library in libraries if library.startswith("/")}

@@ -4,6 +4,7 @@ import fnmatch
 import functools
 import os
 import re
+import shutil
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -39,6 +40,17 @@ def normalised(path: str) -> str:
     if separator:
         path = os.path.join(os.path.realpath(before + "/.."), after.lstrip("/"))  # noqa: PTH118
     return os.path.normpath(path).replace("//", "/")
+
+
+def folders_on(search_path: str, cwd: str | Path) -> list[Path]:
+    """Return the folders of a variable such as PATH, as a process that runs in `cwd` takes them."""
+    return [Path(cwd, folder) for folder in search_path.split(os.pathsep)]
+
+
+def program_on(search_path: str, name: str, cwd: str | Path) -> str | None:
+    """Return where a value of PATH leads a process that runs in `cwd`, for a program's name."""
+    programs = (shutil.which(str(folder / name)) for folder in folders_on(search_path, cwd))
+    return next(filter(None, programs), None)
 
 
 def paths_named_in(words: Iterable[str], cwd: str) -> set[str]:

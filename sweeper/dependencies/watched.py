@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 
 @dataclass(frozen=True)
@@ -11,6 +12,15 @@ class Copy:
     folder: str
     original: str
     generated: Collection[str] = ()  # paths within the copy that the build made
+
+
+class Lookups(NamedTuple):
+    """Where a launch looks for things. Two launches with the same trace depend on the same, if these are alike too."""
+
+    search_path: str | None
+    library_path: str | None
+    cwd: str
+    copied_folder: str | None
 
 
 @dataclass(frozen=True)
@@ -24,6 +34,15 @@ class Watched:
     declared: Collection[str] = ()  # the files that its key already covers
     tools: Sequence[str] = ()  # whose versions count
     copy: Copy | None = None
+
+    @property
+    def lookups(self) -> Lookups:
+        return Lookups(
+            search_path=self.environment.get("PATH"),
+            library_path=self.environment.get("LD_LIBRARY_PATH"),
+            cwd=self.cwd,
+            copied_folder=self.copy.folder if self.copy else None,
+        )
 
 
 @dataclass(frozen=True)

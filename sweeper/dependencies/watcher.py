@@ -19,7 +19,7 @@ from sweeper.dependencies.places import is_within, normalised, paths_named_in
 from sweeper.dependencies.present import Present
 from sweeper.dependencies.sets import Sets
 from sweeper.dependencies.trace import Trace, accesses_in
-from sweeper.dependencies.watched import Copy, Loaded, Watched
+from sweeper.dependencies.watched import Copy, Loaded, Lookups, Watched
 from sweeper.store import details
 from sweeper.store.folder import Store
 
@@ -42,7 +42,7 @@ class Watcher:
         self._began = file_clock()
         self._lock = threading.RLock()
         self._traces: list[Trace] = []
-        self._footprints: dict[bytes, Footprint] = {}
+        self._footprints: dict[tuple[bytes, Lookups], Footprint] = {}
         self._installed: dict[object, tuple[float, Loaded]] = {}  # each with the time when it was last looked at
         self._folders: dict[str, tuple[float, Loaded]] = {}  # each with the time when it may be scanned again
         self._sets = Sets(present, self._traces)
@@ -73,7 +73,7 @@ class Watcher:
     def loaded(self, watched: Watched, records: bytes, began: int, unseen_because: str | None) -> Loaded:
         """Return what a launch depended on, from its trace's records. `began` is by the `file_clock`."""
         with self._lock:
-            footprint = self._footprint(records, watched)
+            footprint = self._footprint(records, watched.lookups)
             if footprint.is_all_installed and not unseen_because:
                 return self._installed_set(footprint, watched, began)
             outputs = self._note_outputs(footprint, watched, began)
@@ -91,12 +91,12 @@ class Watcher:
         set_ids = tuple(set_id for part in parts for set_id in part.set_ids)
         return Loaded(set_ids, changed, frozenset(filter(self._places.counts, outputs & footprint.opened)))
 
-    def _footprint(self, records: bytes, watched: Watched) -> Footprint:
-        if records not in self._footprints:
+    def _footprint(self, records: bytes, lookups: Lookups) -> Footprint:
+        if (records, lookups) not in self._footprints:
             if len(self._footprints) >= _REMEMBERED_FOOTPRINTS:
                 self._footprints.clear()
-            self._footprints[records] = footprint_of(accesses_in(records), self._places, watched)
-        return self._footprints[records]
+            self._footprints[records, lookups] = footprint_of(accesses_in(records), self._places, lookups)
+        return self._footprints[records, lookups]
 
     # ---- What was written ----
 

@@ -79,7 +79,8 @@ class OldRevisions:
         parts = campaign.command.render(known) or [""]
         if parts[0] == "{binary}":
             return parts
-        program = parts[0].replace("{arch}", self._specs.arch)
+        # Format 1 took no notice of a point's own PATH. What it measured of another program must not be reused.
+        program = self._specs.on_points_path(parts[0].replace("{arch}", self._specs.arch), values)
         if self._specs.is_interpreter(program):
             cwd = campaign.root / campaign.cwd.render(known) if campaign.cwd else campaign.root
             script = self._specs.script(parts, str(cwd))

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from sweeper.build.sources import Sources
 from sweeper.config.schema import Campaign
 from sweeper.config.template import Columns, Values
+from sweeper.dependencies.places import program_on
 from sweeper.errors import SweeperError, did_you_mean
 from sweeper.model import AsTyped, Value, value_of
 from sweeper.planning.build_specs import BuildSpecs, built_ins, hidden_value
@@ -19,6 +20,7 @@ from sweeper.planning.points import PointColumns
 from sweeper.specs import places
 from sweeper.specs.launch import FunctionCall, HashedFile, Hidden, LaunchSpec, Variables, Words
 from sweeper.specs.places import Folders
+from sweeper.text.display import describe
 
 _INTERPRETER = re.compile(
     r"(python|pypy|py|bash|sh|dash|zsh|perl|ruby|julia|node|rscript|lua|octave|pwsh|env|uv)[0-9.]*"
@@ -65,6 +67,8 @@ class LaunchSpecs:
         self.programs: dict[str, str] = {}  # from a command's first word to an absolute path
         path_of_campaign = self.builds.env.get("PATH")
         self.search_path = path_of_campaign.render({}) if path_of_campaign else None
+        self._path_by_point = None if path_of_campaign else campaign.env.get("PATH")  # it has placeholders
+        self._program_on = functools.cache(program_on)
         self._program = functools.cache(self._find_program)
         self._hashed = functools.cache(self._hash)
         self._is_file = functools.cache(os.path.isfile)
@@ -76,7 +80,8 @@ class LaunchSpecs:
         cwds = self._cwds(columns, size)
         stdins = self._stdins(columns, size)
         calls = self._calls(points)
-        commands = self._commands(campaign.command.render_all(columns, size, self.folders.all_portable), cwds)
+        written = campaign.command.render_all(columns, size, self.folders.all_portable)
+        commands = self._commands(self._on_points_paths(written, points), cwds)
         argvs, names, files = map(list, zip(*commands, strict=True)) if size else ([], [], [])
         for further_files in self._further_files(columns, size, stdins):
             files = [known + further for known, further in zip(files, further_files, strict=True)]
@@ -118,6 +123,30 @@ class LaunchSpecs:
             raise SweeperError(f"{key}: the program '{word}' does not exist in {root}.{fix}")
         fix = f"Did you mean ./{word}?" if path.is_file() else "Install it, or give its path."
         raise SweeperError(f"{key}: the program '{word}' is not on PATH. {fix}")
+
+    def on_points_path(self, word: str, values: Values) -> str:
+        """Return a command's first word, or its path if the point has a PATH of its own that leads elsewhere."""
+        campaign = self.campaign
+        name = self._in_words(word)
+        if not self._path_by_point or word == places.BINARY or Path(name).name != name:
+            return word
+        known = {**built_ins(campaign), **values}
+        cwd = campaign.root / self._in_words(campaign.cwd.render(known)) if campaign.cwd else campaign.root
+        program = self._program_on(self._in_words(self._path_by_point.render(known)), name, cwd)
+        if not program:
+            raise SweeperError(
+                f"command: the program '{name}' is not on the PATH that env gives for {describe(values)}."
+            )
+        inherited = self._program_on(os.environ.get("PATH", os.defpath), name, Path.cwd())
+        return word if program == inherited else program
+
+    def _on_points_paths(self, argvs: Sequence[Words], points: PointColumns) -> Sequence[Words]:
+        if not self._path_by_point or self.campaign.function:
+            return argvs
+        return [
+            (self.on_points_path(argv[0], values), *argv[1:]) if argv else argv
+            for argv, values in zip(argvs, points.spelt_values(), strict=True)
+        ]
 
     def _in_words(self, text: str) -> str:
         return self.folders.filled(

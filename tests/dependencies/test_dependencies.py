@@ -94,6 +94,23 @@ def test_a_shared_library_that_is_linked_or_opened(follows, measure, compile_c, 
     assert measure("--", "./app") == (1, False)
 
 
+@pytest.mark.parametrize(("n", "expected"), [(1, [7, 1]), (2, [1, 7])])
+def test_a_library_that_appears_on_the_search_path_of_one_point(cli, compile_c, n, expected):
+    def build_library(folder, value):
+        Path(folder).mkdir()
+        compile_c(f"int value(void) {{ return {value}; }}", f"{folder}/libv.so", "-shared", "-fPIC")
+
+    build_library("lib", 1)
+    compile_c(PRINTS_LIBRARY, "app", "-Llib", "-lv")
+    Path("c.yaml").write_text(
+        "command: ./app\nparams: {n: [1, 2]}\ncapture: {v: 'v=(.)'}\nenv: {LD_LIBRARY_PATH: 'first{n}:lib'}"
+    )
+    cli("run", "c.yaml", "--out", "o")
+    build_library(f"first{n}", 7)
+    cli("run", "c.yaml", "--out", "o")
+    assert sweeper.table("o")["v"].tolist() == expected
+
+
 @pytest.mark.parametrize(
     ("source", "language", "words"),
     [(READS_FILE, "c", ["data"]), (READS_FILE, "c", []), (READS_STREAM, "c++", []), (MAPS_FILE, "c", [])],
@@ -154,6 +171,27 @@ def test_another_program_earlier_on_path(follows, program, here, monkeypatch):
         monkeypatch.setenv("PATH", f"{here}/bin{value}:{os.environ['PATH']}")
 
     follows(install, "--", program("tool"))
+
+
+@pytest.mark.parametrize("words", ["command: tool", "command: env tool", "command: 'true'\nprefix: tool"])
+def test_a_program_that_appears_on_the_path_of_one_point(cli, here, monkeypatch, words):
+    script = '#!/bin/sh\necho v={}\nexec "$@"'
+    writes("bin/tool", script)(1)
+    monkeypatch.setenv("PATH", f"{here}/bin:{os.environ['PATH']}")
+    Path("c.yaml").write_text(
+        words + "\nparams: {n: [1, 2]}\ncapture: {v: 'v=(.)'}\nenv: {PATH: 'first{n}:${oc.env:PATH}'}"
+    )
+    cli("run", "c.yaml", "--out", "o")
+    writes("first2/tool", script)(7)
+    assert "Made 1 launch." in cli("run", "c.yaml", "--out", "o").err
+    assert sweeper.table("o")["v"].tolist() == [1, 7]
+
+
+def test_a_program_that_is_not_on_the_path_of_one_point_is_refused(cli, here, monkeypatch):
+    writes("version1/tool", "#!/bin/sh\necho v={}")(1)
+    monkeypatch.setenv("PATH", f"{here}/version1:{os.environ['PATH']}")
+    Path("c.yaml").write_text("command: tool\nparams: {n: [1, 2]}\nenv: {PATH: 'version{n}'}")
+    assert "'tool' is not on the PATH that env gives for n=2" in cli("run", "c.yaml", "--out", "o", code=2).err
 
 
 @pytest.mark.parametrize("name", ["OMP_NUM_THREADS", "NCCL_ALGO", "CUDA_LAUNCH_BLOCKING", "MY_TILE"])

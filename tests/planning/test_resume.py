@@ -283,3 +283,15 @@ def test_revisions_are_those_of_the_first_release_so_that_its_stores_resume(prog
     revisions = OldRevisions(invocation)
     compilers = f"-{revisions.compilers}" if invocation.campaign.builds else ""
     assert [old + compilers for old in revisions.of(invocation.plan())] == [revision]
+
+
+def test_format_1s_result_is_not_reused_where_a_points_own_path_leads_to_another_program(program):
+    def revisions():
+        invocation = Invocation(load_campaign("c.yaml", [], []), None)
+        return OldRevisions(invocation).of(invocation.plan())
+
+    Path("c.yaml").write_text("command: 'true'\nparams: {n: [1, 2]}\nenv: {PATH: 'first{n}:${oc.env:PATH}'}")
+    as_stored = revisions()
+    Path("first2").mkdir()
+    program(name="first2/true")
+    assert [then == now for then, now in zip(as_stored, revisions(), strict=True)] == [True, False]
