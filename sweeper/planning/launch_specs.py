@@ -12,7 +12,7 @@ from typing import NamedTuple
 from sweeper.build.sources import Sources
 from sweeper.config.schema import Campaign
 from sweeper.config.template import Columns, Values
-from sweeper.dependencies.places import program_on
+from sweeper.dependencies.places import folders_on, program_on
 from sweeper.errors import SweeperError, did_you_mean
 from sweeper.model import AsTyped, Value, value_of
 from sweeper.planning.build_specs import BuildSpecs, built_ins, hidden_value
@@ -65,9 +65,12 @@ class LaunchSpecs:
         self.sources = Sources(campaign.root)
         self.builds = BuildSpecs(campaign, folders, self.sources, strict=strict)
         self.programs: dict[str, str] = {}  # from a command's first word to an absolute path
-        path_of_campaign = self.builds.env.get("PATH")
-        self.search_path = path_of_campaign.render({}) if path_of_campaign else None
-        self._path_by_point = None if path_of_campaign else campaign.env.get("PATH")  # it has placeholders
+        self.search_path: str | None = None  # the PATH that env gives every point, if it does
+        fixed_path = self.builds.env.get("PATH")
+        if fixed_path:
+            self.search_path = os.pathsep.join(map(str, folders_on(fixed_path.render({}), campaign.root)))
+        # Placeholders may lead each point to another program. So may a relative folder, which starts from `cwd`.
+        self._path_by_point = campaign.env.get("PATH") if campaign.cwd or not fixed_path else None
         self._program_on = functools.cache(program_on)
         self._program = functools.cache(self._find_program)
         self._hashed = functools.cache(self._hash)
@@ -137,8 +140,8 @@ class LaunchSpecs:
             raise SweeperError(
                 f"command: the program '{name}' is not on the PATH that env gives for {describe(values)}."
             )
-        inherited = self._program_on(os.environ.get("PATH", os.defpath), name, Path.cwd())
-        return word if program == inherited else program
+        common_path = self.search_path or os.environ.get("PATH", os.defpath)
+        return word if program == self._program_on(common_path, name, Path.cwd()) else program
 
     def _on_points_paths(self, argvs: Sequence[Words], points: PointColumns) -> Sequence[Words]:
         if not self._path_by_point or self.campaign.function:

@@ -187,6 +187,21 @@ def test_a_program_that_appears_on_the_path_of_one_point(cli, here, monkeypatch,
     assert sweeper.table("o")["v"].tolist() == [1, 7]
 
 
+@pytest.mark.parametrize(("cwd", "expected"), [("", [7, 7]), ("cwd: 'work{n}'", [8, 9])])
+def test_a_relative_folder_on_path_starts_where_the_program_runs(cli, here, monkeypatch, cwd, expected):
+    script = "#!/bin/sh\necho v={}"
+    for folder, value in {".": 1, "project": 7, "project/work1": 8, "project/work2": 9}.items():
+        Path(folder).mkdir(exist_ok=True)
+        writes(f"{folder}/bin/tool", script)(value)
+    Path("project/c.yaml").write_text(
+        "command: tool {n}\nparams: {n: [1, 2]}\ncapture: {v: 'v=(.)'}\nenv: {PATH: 'bin:${oc.env:PATH}'}\n" + cwd
+    )
+    cli("run", "project/c.yaml", "--out", "o")
+    assert sweeper.table("o")["v"].tolist() == expected
+    monkeypatch.chdir("project")
+    assert "Nothing was left to launch" in cli("run", "c.yaml", "--out", here / "o").err
+
+
 def test_a_program_that_is_not_on_the_path_of_one_point_is_refused(cli, here, monkeypatch):
     writes("version1/tool", "#!/bin/sh\necho v={}")(1)
     monkeypatch.setenv("PATH", f"{here}/version1:{os.environ['PATH']}")
