@@ -32,9 +32,12 @@ def file_clock() -> int:
     return time.time_ns()
 
 
-def is_past(status: os.stat_result) -> bool:
-    """Return whether a file's time is not in the future, as it may be after unpacking or on a file server."""
-    return status.st_mtime_ns <= time.time_ns()
+def was_modified_since(status: os.stat_result, began: int) -> bool:
+    """Return whether a file was modified between a time by the `file_clock` and now.
+
+    A time in the future, as after unpacking or on a file server, says nothing.
+    """
+    return began <= status.st_mtime_ns <= time.time_ns()
 
 
 def status_of(path: str | Path) -> os.stat_result | None:

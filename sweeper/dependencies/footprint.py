@@ -31,7 +31,7 @@ class Footprint:
     """What one launch touched. Paths are absolute, and those that can never be inputs are left out."""
 
     installed: frozenset[tuple[Kind, str]]  # what is the same for most launches, and changes seldom
-    own: frozenset[tuple[Kind, str]]
+    not_installed: frozenset[tuple[Kind, str]]
     opened: frozenset[str]  # whose content it read, and did not only ask about
     written: frozenset[str]
     renamed: frozenset[str]
@@ -42,7 +42,7 @@ class Footprint:
 
     @functools.cached_property
     def is_all_installed(self) -> bool:
-        has_more = self.own or self.written or self.updated or self.unseen
+        has_more = self.not_installed or self.written or self.updated or self.unseen
         return not has_more and self.started.isdisjoint(containers.ENGINES)
 
 
@@ -77,7 +77,7 @@ def footprint_of(accesses: Accesses, places: Places, lookups: Lookups) -> Footpr
     installed |= {(Kind.COMMAND, name) for name in _found_on_path(started | executed, search_path)}
     return Footprint(
         installed=frozenset(installed),
-        own=frozenset(not_installed),
+        not_installed=frozenset(not_installed),
         opened=frozenset(opened | paths(Access.UPDATED)),
         written=frozenset(paths(Access.WRITTEN, Access.RENAMED)),
         renamed=frozenset(paths(Access.RENAMED)),

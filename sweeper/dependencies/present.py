@@ -148,8 +148,8 @@ class Present:
                 yield then.name
             elif then.kind is Kind.FOLDER:
                 yield from self._new_files(then.name, {dependency.name for dependency in here})
-            else:
-                yield from filter(None, [self.difference(then, self.state(then.kind, then.name))])
+            elif difference := self.difference(then, self.state(then.kind, then.name)):
+                yield difference
 
     def _in_todays_folder(self, root: str, dependencies: Iterable[Dependency]) -> Iterator[Dependency]:
         """Yield the dependencies of a launch whose campaign has since been moved or copied.

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from sweeper.dependencies.dependency import Dependency, Kind
-from sweeper.dependencies.files import is_past, size_and_time, status_of
+from sweeper.dependencies.files import size_and_time, status_of, was_modified_since
 from sweeper.dependencies.present import Present
 from sweeper.dependencies.trace import Access, Trace, accesses_in
 from sweeper.dependencies.watched import Loaded
@@ -66,9 +66,7 @@ class Sets:
 
         first_seen = present.first_seen.get((now.kind, path))
         present.first_seen.setdefault((now.kind, path), now.state)
-        changed_in_launch = (
-            status and is_file and first_seen != now.state and status.st_mtime_ns >= began and is_past(status)
-        )
+        changed_in_launch = status and is_file and first_seen != now.state and was_modified_since(status, began)
         if first_seen is None and status and not status.st_size:  # a signal, which the program has waited for
             changed_in_launch = False
         changed_in_run = first_seen not in (None, now.state)

@@ -11,7 +11,7 @@ from pathlib import Path
 from sweeper.dependencies import containers, folder, variables
 from sweeper.dependencies.bytecode import remove_outdated_bytecode
 from sweeper.dependencies.dependency import Kind
-from sweeper.dependencies.files import file_clock, is_past, status_of
+from sweeper.dependencies.files import file_clock, status_of, was_modified_since
 from sweeper.dependencies.footprint import Footprint, footprint_of
 from sweeper.dependencies.library import NoTracer, tracer_library
 from sweeper.dependencies.outputs import ANY_KEY
@@ -77,7 +77,10 @@ class Watcher:
             if footprint.is_all_installed and not unseen_because:
                 return self._installed_set(footprint, watched, began)
             outputs = self._note_outputs(footprint, watched, began)
-            parts = [self._installed_set(footprint, watched, began), self._own_set(footprint, watched, outputs, began)]
+            parts = [
+                self._installed_set(footprint, watched, began),
+                self._not_installed_set(footprint, watched, outputs, began),
+            ]
             if footprint.unseen and not unseen_because:
                 name = Path(footprint.unseen[0]).name
                 unseen_because = f"{name} is linked statically, works elsewhere or has lost its environment"
@@ -89,7 +92,7 @@ class Watcher:
                 parts.append(self._named_set(footprint, watched, began, is_unseen=bool(unseen_because)))
         changed = next((part.changed for part in parts if part.changed), None)
         set_ids = tuple(set_id for part in parts for set_id in part.set_ids)
-        return Loaded(set_ids, changed, frozenset(filter(self._places.counts, outputs & footprint.opened)))
+        return Loaded(set_ids, changed, self._read_back(footprint, outputs))
 
     def _footprint(self, records: bytes, lookups: Lookups) -> Footprint:
         if (records, lookups) not in self._footprints:
@@ -104,10 +107,14 @@ class Watcher:
         """Remember the paths that a launch wrote, and return them."""
         outputs = {*footprint.written, *(path for path in footprint.updated if self._was_written(path, began))}
         in_renamed_folders = tuple(path + os.sep for path in footprint.renamed)
-        outputs.update(path for _, path in footprint.own if path.startswith(in_renamed_folders))
+        outputs.update(path for _, path in footprint.not_installed if path.startswith(in_renamed_folders))
         for path in filter(self._places.counts, outputs):
             self.present.outputs.add(watched.key, path, status_of(path))
         return outputs
+
+    def _read_back(self, footprint: Footprint, outputs: set[str]) -> frozenset[str]:
+        """Return the outputs that the launch also read."""
+        return frozenset(filter(self._places.counts, outputs & footprint.opened))
 
     def _was_written(self, path: str, began: int) -> bool:
         """Return whether a path that was opened for both reading and writing is an output. An empty one is a lock."""
@@ -131,8 +138,8 @@ class Watcher:
             self._installed[identity] = time.monotonic(), loaded
         return loaded
 
-    def _own_set(self, footprint: Footprint, watched: Watched, outputs: set[str], began: int) -> Loaded:
-        subjects = {*footprint.own, *((Kind.FILE, path) for path in footprint.updated)}
+    def _not_installed_set(self, footprint: Footprint, watched: Watched, outputs: set[str], began: int) -> Loaded:
+        subjects = {*footprint.not_installed, *((Kind.FILE, path) for path in footprint.updated)}
         if outputs:
             vanished = tuple(path + os.sep for path in outputs if not status_of(path))
             subjects = {
@@ -141,7 +148,7 @@ class Watcher:
         subjects |= {(Kind.REWRITTEN, path) for path in self._note_rewritten(footprint, outputs)}
         subjects |= {
             (Kind.LINK, link)
-            for _, path in footprint.own
+            for _, path in footprint.not_installed
             for link in self._places.links_on(path)
             if link not in outputs
         }
@@ -153,7 +160,7 @@ class Watcher:
 
     def _note_rewritten(self, footprint: Footprint, outputs: set[str]) -> list[str]:
         """Return the outputs that the launch also read, and that are still there."""
-        paths = [path for path in outputs & footprint.opened if self._places.counts(path) and Path(path).is_file()]
+        paths = [path for path in self._read_back(footprint, outputs) if Path(path).is_file()]
         for path in paths:
             self.present.rewritten.note(path)
         return paths
@@ -161,7 +168,9 @@ class Watcher:
     def _bystanders(self, footprint: Footprint) -> list[str]:
         """Return the campaign's file and sweeper's own redirected output, if the launch only asked about them."""
         asked = {
-            path: status_of(path) for kind, path in footprint.own if kind is Kind.FILE and path not in footprint.opened
+            path: status_of(path)
+            for kind, path in footprint.not_installed
+            if kind is Kind.FILE and path not in footprint.opened
         }
         campaign_file = self.present.surroundings.campaign_file
         return [
@@ -190,7 +199,7 @@ class Watcher:
     def _is_own_output(self, path: str) -> bool:
         """Return whether an unseen program is taken to have written a file, as it is for all that this run modified."""
         status = status_of(path)
-        if status and status.st_mtime_ns >= self._began and is_past(status) and not folder.is_code(path):
+        if status and was_modified_since(status, self._began) and not folder.is_code(path):
             self.present.outputs.add(ANY_KEY, path, status)
         return self.present.outputs.is_as_left(path, status)
 
