@@ -31,6 +31,8 @@ JOBS = min(os.cpu_count() or 1, 16)
 
 
 class BuildCache:
+    """The builds in a store. It serves all the workers of one run."""
+
     def __init__(self, store: Store, run: Run, workshop: Workshop, launcher: Launcher, watcher: Watcher) -> None:
         self._store = store
         self._run = run
@@ -101,9 +103,11 @@ class BuildCache:
         files = self._workshop.files_of(spec)
         sources = [path for path in files if path not in self._generated]
         self._workshop.sources.require_unchanged([*sources, *self._workshop.compilers.paths.values()])
-        if spec.copy:  # a makefile may compile whatever it finds
-            folder = Path(self._workshop.folders.filled(spec.copy, {ARCH: self._workshop.arch}))
-            for source in tree.sources_in(folder) if folder.is_dir() else []:
+        if not spec.copy:
+            return
+        folder = Path(self._workshop.folders.filled(spec.copy, {ARCH: self._workshop.arch}))
+        if folder.is_dir():  # a makefile may compile whatever it finds
+            for source in tree.sources_in(folder):
                 if folder / source not in files:
                     raise FileChanged(folder / source)
 
@@ -120,36 +124,51 @@ class BuildCache:
                 self._timed_launches -= 1
                 self._state.notify_all()
 
-    def make(self, specs: Sequence[BuildSpec]) -> None:
-        """Build, side by side, the first few that are not cached."""
-        import joblib
-
+    @contextlib.contextmanager
+    def _no_timed_launches(self) -> Iterator[None]:
+        """Wait for other builds and for timed launches to end, and hold new ones back."""
         with self._state:
             self._state.wait_for(lambda: not self._is_building)
             self._is_building = True
             self._state.wait_for(lambda: not self._timed_launches)
         try:
-            distinct = {spec.key: spec for spec in specs}.values()
-            missing = [spec for spec in distinct if not self.get(spec)][: 2 * JOBS]
-            alone = bool(self._generated or self._shared)
-            made = joblib.Parallel(1 if alone else JOBS, backend="threading")(map(joblib.delayed(self._make), missing))
-            builds = {spec.key: built for spec, built in zip(missing, made, strict=True) if built}
-            uses = Counter(path for built in builds.values() for path in built.loaded.read_back)
-            self._shared.update(Path(path) for path, count in uses.items() if count > 1 and self._is_users(path))
-            if (self._generated or self._shared) and not alone:  # one may have read what another wrote
-                names = ", ".join(sorted(map(self._workshop.sources.shown, self._generated | self._shared)))
-                log.warning(
-                    f"The build itself writes {names}, so builds are made one at a time. build.copy avoids that."
-                )
-                return
-            for spec in (spec for spec in missing if spec.key in builds):
-                if builds[spec.key].verdict.status == "ok":
-                    self._add_stamp(spec, builds[spec.key])
-            self._built |= builds
+            yield
         finally:
             with self._state:
                 self._is_building = False
                 self._state.notify_all()
+
+    def make(self, specs: Sequence[BuildSpec]) -> None:
+        """Build, side by side, the first few that are not cached."""
+        with self._no_timed_launches():
+            distinct = {spec.key: spec for spec in specs}
+            missing = [spec for spec in distinct.values() if not self.get(spec)][: 2 * JOBS]
+            one_at_a_time = bool(self._written_by_builds)
+            builds = self._make_all(missing, 1 if one_at_a_time else JOBS)
+            if self._written_by_builds and not one_at_a_time:  # one may have read what another wrote
+                names = ", ".join(sorted(map(self._workshop.sources.shown, self._written_by_builds)))
+                log.warning(
+                    f"The build itself writes {names}, so builds are made one at a time. build.copy avoids that."
+                )
+                return
+            for key, built in builds.items():
+                if built.verdict.status == "ok":
+                    self._add_stamp(distinct[key], built)
+            self._built |= builds
+
+    @property
+    def _written_by_builds(self) -> set[Path]:
+        return self._generated | self._shared
+
+    def _make_all(self, specs: Sequence[BuildSpec], jobs: int) -> dict[str, Built]:
+        """Return the builds by their specs' keys, and note the files that several of them both wrote and read."""
+        import joblib
+
+        made = joblib.Parallel(jobs, backend="threading")(map(joblib.delayed(self._make), specs))
+        builds = {spec.key: built for spec, built in zip(specs, made, strict=True) if built}
+        uses = Counter(path for built in builds.values() for path in built.loaded.read_back)
+        self._shared.update(Path(path) for path, count in uses.items() if count > 1 and self._is_users(path))
+        return builds
 
     def _is_users(self, path: str) -> bool:
         return Path(path).is_relative_to(self._workshop.folders.root)
