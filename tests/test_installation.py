@@ -72,7 +72,7 @@ def test_gpu_check_works_from_a_folder_of_wheels_with_no_network_and_an_nsys_tha
     can_cut_network = subprocess.run(["unshare", "--net", "true"], capture_output=True).returncode == 0
     within = ["unshare", "--net"] if can_cut_network else []
 
-    said = make(clone, "gpu-check", f"PYTHON={tmp_path}/bare/bin/python", within=within)
-    assert "auto times with ncu" in said and "skipped the overlap" in said and "FAILED" not in said
+    output = make(clone, "gpu-check", f"PYTHON={tmp_path}/bare/bin/python", within=within)
+    assert "auto times with ncu" in output and "skipped the overlap" in output and "FAILED" not in output
     assert "nsys" in {call.tool for call in calls()}
     assert len(list(clone.glob("tests/fixtures/gpu/card/*-summary*.csv"))) == 5

@@ -25,6 +25,8 @@ _LISTED = 20
 
 @dataclass(frozen=True)
 class Comparison:
+    """What `compare` found, ready to be shown."""
+
     frame: pd.DataFrame
     metric: str
     unit: str
@@ -84,7 +86,8 @@ def _read_alike(a: Version, b: Version, metric: str | None) -> tuple[Version, li
     read = recaptured(a.rows, of_b, [a.current.store])
     if a.current.store.path == b.current.store.path or not read.unread:
         return replace(a, rows=read.rows), list(read.notes)
-    return a, [f"capture.{name} differs between A and B." for name in of_b if of_a.get(name, of_b[name]) != of_b[name]]
+    differing = [name for name in of_b if name in of_a and of_a[name] != of_b[name]]
+    return a, [f"capture.{name} differs between A and B." for name in differing]
 
 
 def compare(

@@ -29,18 +29,20 @@ def join(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
 
     launched, compiled = sources[sources["level"] != _STATIC], sources[sources["level"] == _STATIC]
     leads = launched["level"] == launched.groupby("place")["level"].transform("max")
-    found = pd.concat([launched[leads], compiled[~compiled["point"].isin(launched["point"])]], ignore_index=True)
-    found = found.assign(measurement=found.index, launched=found["level"] != _STATIC)
-    hosts = found.loc[found["launched"], ["measurement", "place", "point", "arch"]]
+    measurements = pd.concat([launched[leads], compiled[~compiled["point"].isin(launched["point"])]], ignore_index=True)
+    measurements = measurements.assign(measurement=measurements.index, launched=measurements["level"] != _STATIC)
+    hosts = measurements.loc[measurements["launched"], ["measurement", "place", "point", "arch"]]
     others = launched.loc[~leads, ["source", "place"]].merge(hosts, on="place")
     predicted = compiled[["source", "point", "arch", "started"]].merge(hosts, on="point", suffixes=("", "_run"))
     predicted = predicted.assign(same=predicted["arch"] == predicted["arch_run"]).sort_values(["same", "started"])
     predicted = predicted.drop_duplicates("measurement", keep="last")
-    found["arch"] = found["arch"].fillna(predicted.set_index("measurement")["arch"])
+    measurements["arch"] = measurements["arch"].fillna(predicted.set_index("measurement")["arch"])
 
-    pairs = pd.concat([found.assign(own=True), others.assign(own=False), predicted.assign(own=False)], join="inner")
+    pairs = pd.concat(
+        [measurements.assign(own=True), others.assign(own=False), predicted.assign(own=False)], join="inner"
+    )
     pairs = pairs[["source", "measurement", "own"]].set_index("source")
     if len(pairs) == len(sources) and pairs.index.is_unique:  # each row has one place, so none need be copied
         by_row = pairs.sort_index().iloc[rows["source"]]
-        return found, rows.assign(**{name: by_row[name].to_numpy() for name in pairs}).reset_index(drop=True)
-    return found, rows.join(pairs, on="source", how="inner").reset_index(drop=True)
+        return measurements, rows.assign(**{name: by_row[name].to_numpy() for name in pairs}).reset_index(drop=True)
+    return measurements, rows.join(pairs, on="source", how="inner").reset_index(drop=True)

@@ -177,20 +177,22 @@ def _subjects(rows: pd.DataFrame, pooled: pd.DataFrame, count: int, kinds: Seque
     """The table's rows, and for each pooled value its row, or -1."""
     keys = ["measurement", "kind", "name"]
     subject = group_numbers(pooled, keys)
-    found = pooled[keys].iloc[first_of_each(subject)].reset_index(drop=True)
+    subjects = pooled[keys].iloc[first_of_each(subject)].reset_index(drop=True)
     if kinds:
-        found = found[found["kind"].isin(kinds)]
+        subjects = subjects[subjects["kind"].isin(kinds)]
     else:  # a kernel that was compiled, but that the profiler never saw, is left out
-        ran = pooled["pass_name"].isin(_LAUNCHING).groupby(subject).any().reindex(found.index)
-        kernel, process = found["kind"] == "kernel", found["kind"] == "process"
-        interest = pd.Series(np.select([kernel & ran, kernel, process], [3, 2, 1], 0), found.index)
-        interest = interest.mask(found["kind"] == LINE, 1.5)
-        found = found[(interest == interest.groupby(found["measurement"]).transform("max")) | (found["kind"] == LINE)]
-    row = found.index.get_indexer(subject)
-    if not kinds and found["measurement"].nunique() < count:  # a launch that failed has no value
-        failed = rows.loc[~rows["measurement"].isin(found["measurement"]), keys].drop_duplicates("measurement")
-        found = pd.concat([found, failed])
-    return found.reset_index(drop=True), row
+        ran = pooled["pass_name"].isin(_LAUNCHING).groupby(subject).any().reindex(subjects.index)
+        kernel, process = subjects["kind"] == "kernel", subjects["kind"] == "process"
+        interest = pd.Series(np.select([kernel & ran, kernel, process], [3, 2, 1], 0), subjects.index)
+        interest = interest.mask(subjects["kind"] == LINE, 1.5)
+        subjects = subjects[
+            (interest == interest.groupby(subjects["measurement"]).transform("max")) | (subjects["kind"] == LINE)
+        ]
+    row = subjects.index.get_indexer(subject)
+    if not kinds and subjects["measurement"].nunique() < count:  # a launch that failed has no value
+        failed = rows.loc[~rows["measurement"].isin(subjects["measurement"]), keys].drop_duplicates("measurement")
+        subjects = pd.concat([subjects, failed])
+    return subjects.reset_index(drop=True), row
 
 
 def _with_process_metrics(

@@ -24,6 +24,8 @@ _SHORTEST_RUN_ID = 8  # characters, so that a label such as 2026 is not taken fo
 
 @dataclass(frozen=True)
 class Version:
+    """One side of a comparison."""
+
     label: str
     whole: Current  # by the run that the label chose
     current: Current  # as much of that as the label chose
@@ -40,11 +42,10 @@ def open_version(label: str) -> Version:
     """Open DIR, or DIR@ followed by `previous`, a label, a device, a profiler, a run_id, a revision or name=value."""
     path, _, selector = (label, "", "") if Path(label).exists() or "@" not in label else label.rpartition("@")
     latest = open_current(Store.open(path))
-    labelled = (
-        under_label(selector, [latest.stored], latest.stored) if selector not in ("current", "previous") else None
-    )
-    if labelled:
-        return Version(label, labelled, labelled, labelled.live_rows, latest.goal)
+    if selector not in ("current", "previous"):
+        labelled = under_label(selector, [latest.stored], latest.stored)
+        if labelled:
+            return Version(label, labelled, labelled, labelled.live_rows, latest.goal)
     if "=" not in selector:
         current = _chosen_by(selector, latest)
         whole = latest if current.run is latest.run else current_of(latest.stored, current.run)

@@ -22,6 +22,8 @@ from sweeper.store.status import status_of
 
 @dataclass(frozen=True)
 class Winners:
+    """The best points, with what an export needs to say of them."""
+
     name: str  # the campaign's
     records: list[dict[str, Any]]
     values: list[str]  # the keys of the parameters and the derived values

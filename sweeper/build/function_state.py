@@ -68,8 +68,8 @@ class _Reach:
         self._attributes: set[str] = set()
         self._seen: dict[int, Any] = {}
         self._visit(function)
-        while not self._module_attributes() <= self.globals:
-            for module, name in self._module_attributes() - self.globals:
+        while unvisited := self._module_attributes() - self.globals:
+            for module, name in unvisited:
                 self._visit_global(module, name)
 
     def _module_attributes(self) -> set[tuple[str, str]]:

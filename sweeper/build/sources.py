@@ -33,6 +33,8 @@ def stamps(paths: Iterable[Path]) -> dict[Path, object]:
 
 
 class Sources:
+    """The named files of one run, as they were when it first looked at them."""
+
     def __init__(self, root: Path) -> None:
         self._root = root
         self._hashes: dict[Path, str] = {}  # as first seen, which is what keys are made of

@@ -120,7 +120,8 @@ class Secrets:
     def marked(self, text: str) -> str:
         """Return a path as it may be stored. `revealed` gives it back to whoever has the same values."""
         for value in self.values:
-            text = text.replace(value, _mark_of(value)) if value in text else text
+            if value in text:  # a mark is slow to make
+                text = text.replace(value, _mark_of(value))
         return text
 
     def revealed(self, text: str) -> str:

@@ -224,7 +224,8 @@ def environment(value: Any) -> dict[str, Template]:
         raise SweeperError("it is not a mapping. Write it as {NAME: value}.")
     for name, written in fields.mapping(value).items():
         if not name or "=" in name:
-            raise SweeperError(f"'{name.partition('=')[0]}{'=...' * ('=' in name)}' cannot name a variable.")
+            without_value = re.sub("=.*", "=...", name, flags=re.DOTALL)
+            raise SweeperError(f"'{without_value}' cannot name a variable.")
         if isinstance(written, list) or (isinstance(written, dict) and list(written.values()) != [None]):
             raise SweeperError(f"{name}: it is not one value. Put quotes round it.")
     return by_name(fields.template)(value)

@@ -38,6 +38,8 @@ class CannotProfile(SweeperError):
 
 
 class Local(Executor):
+    """The executor that launches on this machine."""
+
     runs_here = True
     _launches = 0
 

@@ -41,6 +41,8 @@ def search_path_in_words() -> str:
 
 
 class FunctionWorker(Worker):
+    """A worker whose points are calls of a Python function."""
+
     shares_process = True
 
     def do_all(self, works: Sequence[Work], upcoming: Upcoming, finished: Finished) -> None:

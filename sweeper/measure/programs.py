@@ -19,6 +19,8 @@ _NOTHING = Built("")
 
 
 class Programs:
+    """Finds or builds the programs of a run's points, for all its workers."""
+
     def __init__(self, setup: Setup, sources: Sources, builds: BuildCache, watcher: Watcher) -> None:
         self.setup = setup
         self.builds = builds

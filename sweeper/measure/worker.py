@@ -84,6 +84,8 @@ class Crew:
 
 
 class Worker:
+    """Makes launches one after another, and watches what each depends on."""
+
     shares_process = False  # whether it is worth giving it many points at once
 
     def __init__(self, crew: Crew, gpus: Sequence[Gpu], watch: Watch) -> None:
@@ -234,7 +236,9 @@ class Worker:
         has_failed = verdict.status != "ok"
         samples: list[Sample] = []
         details: dict[str, Any] = {}
-        for observation in observations if has_failed else (timed, *observations):
+        if not has_failed:
+            observations = (timed, *observations)
+        for observation in observations:
             samples += observation.samples
             verdict = combined(verdict, observation.verdict)
             details |= observation.details

@@ -76,7 +76,8 @@ class BuildSpecs:
             return [None] * points.size
         columns = {name: values for name, values in points.spelt.items() if name in build.names}
         specs = []
-        for row in zip(*columns.values(), strict=True) if columns else [()] * points.size:
+        rows = zip(*columns.values(), strict=True) if columns else [()] * points.size
+        for row in rows:
             distinct = id(build), repr(row)
             if distinct not in self._specs:
                 self._specs[distinct] = self._spec(build, dict(zip(columns, row, strict=True)))

@@ -158,8 +158,9 @@ def _reading(
     config = (run and run.config) or {}
     reading = ReadingSpec.from_settings({"fail_if": config.get("fail_if"), **settings})
     is_function = bool(config.get("function"))
-    with_kind = [[p.kind for p in way.passes] for way in (run.pass_sets if run and run.goal else ())]
-    keeps = any(keeps_numbers(kinds) is kind for kinds in with_kind) if with_kind else kind.is_timed
+    pass_sets = run.pass_sets if run and run.goal else ()
+    keepers = [keeps_numbers([pass_.kind for pass_ in pass_set.passes]) for pass_set in pass_sets]
+    keeps = any(keeper is kind for keeper in keepers) if pass_sets else kind.is_timed
     if not (kind.is_timed or keeps):
         return replace(reading, of_function=is_function and bool(reading.fail_if))
 

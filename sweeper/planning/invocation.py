@@ -58,6 +58,8 @@ def _job_settings(campaign: Campaign) -> dict[str, str]:
 
 
 class Invocation:
+    """One use of a campaign, on this machine and with one store."""
+
     def __init__(self, campaign: Campaign, out: str | Path | None, *, here: bool = True, strict: bool = True) -> None:
         """Unless `here`, other machines do the measuring. Unless `strict`, tools and sources need not be there."""
         self.campaign = campaign

@@ -67,6 +67,8 @@ class Planner(Protocol):
 
 
 class Ledger:
+    """What each point of a run has, and what it still needs."""
+
     def __init__(self, invocation: Invocation, programs: Programs, assignment: Assignment) -> None:
         self.invocation = invocation
         self.campaign = invocation.campaign

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from sweeper.analysis.history import telling
-from sweeper.analysis.history.series import history_of
+from sweeper.analysis.history.series import History, history_of
 from sweeper.errors import SweeperError
 from sweeper.store.folder import Store
 from sweeper.text.display import scale_for
@@ -14,7 +14,7 @@ _SERIES = 200
 
 
 def history_data(store: Store) -> dict[str, Any] | None:
-    """None unless some point has several runs. The latest run's series come first, by how far they stepped."""
+    """Return None unless some point has several runs."""
     try:
         history = history_of([store.path]) if len(store.runs) > 1 else None
     except SweeperError:  # nothing has a value of the objective
@@ -22,13 +22,22 @@ def history_data(store: Store) -> dict[str, Any] | None:
     if not history or max(map(len, history.series)) < 2:
         return None
     series = []
-    fitted = zip(history.series, history.fits, strict=True)
-    in_order = sorted(fitted, key=lambda pair: (not history.is_latest[pair[0][-1]], -_reach(pair[1].levels)))
-    for rows, fit in in_order[:_SERIES]:
+    for position in _most_telling_first(history)[:_SERIES]:
+        rows = history.series[position]
+        fit = history.fits[position]
         factor, unit = scale_for(fit.levels[-1], history.unit)
         values = [float(f"{value:.6g}") for value in history.values[rows]]
-        found = {"name": telling.subject(history, rows[-1]), "runs": history.order[rows].tolist(), "values": values}
-        series.append(found | {"steps": fit.steps, "levels": fit.levels, "factor": factor, "unit": unit})
+        series.append(
+            {
+                "name": telling.subject(history, rows[-1]),
+                "runs": history.order[rows].tolist(),
+                "values": values,
+                "steps": fit.steps,
+                "levels": fit.levels,
+                "factor": factor,
+                "unit": unit,
+            }
+        )
     runs = [
         {"name": facts["label"] or run_id[:13], "facts": [run_id, *(f"{k}: {v}" for k, v in facts.items() if v)]}
         for run_id, facts in history.invoked.to_dict("index").items()
@@ -42,3 +51,13 @@ def history_data(store: Store) -> dict[str, Any] | None:
 
 def _reach(levels: list[float]) -> float:
     return float(np.ptp(levels) / (np.abs(levels).max() or 1))
+
+
+def _most_telling_first(history: History) -> list[int]:
+    """Return the series' positions: those that the latest run measured first, and then by how far they stepped."""
+
+    def rank(position: int) -> tuple[bool, float]:
+        last_row = history.series[position][-1]
+        return not history.is_latest[last_row], -_reach(history.fits[position].levels)
+
+    return sorted(range(len(history.series)), key=rank)

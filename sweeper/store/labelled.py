@@ -17,7 +17,8 @@ def campaigns_labelled(label: str, runs: Sequence[Run]) -> list[Run]:
     """Return the campaigns' runs with a label, without those that a later one with the same points has replaced."""
     labelled = [run for run in runs if label and run.label == label and run.kind is RunKind.CAMPAIGN]
     last = {(run.plan or run.run_id, _devices_of(run)): run.run_id for run in labelled}
-    return [run for run in labelled if run.run_id in last.values()]
+    not_replaced = set(last.values())
+    return [run for run in labelled if run.run_id in not_replaced]
 
 
 def _devices_of(run: Run) -> frozenset[str | None]:

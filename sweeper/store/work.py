@@ -117,5 +117,9 @@ def profilers_used(stored: Stored) -> dict[tuple[str, Role], str]:
     entries = stored.entries
     sound = entries[is_among(entries["status"], ["ok"]) & ~entries["is_imported"]].sort_values("started")
     latest = sound[["device", "pass_name", "profiler"]].drop_duplicates(keep="last").itertuples(index=False)
-    by_role = {(device, KINDS[name].tool): profiler for device, name, profiler in latest}
-    return {(device, role): profiler for (device, role), profiler in by_role.items() if role}
+    used = {}
+    for device, pass_name, profiler in latest:
+        role = KINDS[pass_name].tool
+        if role:
+            used[device, role] = profiler
+    return used

@@ -39,12 +39,12 @@ def test_a_runner_that_has_lost_its_gpu_fails(cli, night, machine):
 def test_pending_points_fail_and_every_output_says_so(cli, night):
     night("d", "shard=0/2")
     pending = cli("status", "o", "--format", "json").json()["pending"]
-    said = f"{pending} of 6 points {'is' if pending == 1 else 'are'} pending"
-    assert 0 < pending < 6 and said in gate_fails(cli)
-    assert said in cli("best", "o").err and said in cli("show", "o").out
-    assert said in cli("show", "o", "--format", "csv").err
+    warning = f"{pending} of 6 points {'is' if pending == 1 else 'are'} pending"
+    assert 0 < pending < 6 and warning in gate_fails(cli)
+    assert warning in cli("best", "o").err and warning in cli("show", "o").out
+    assert warning in cli("show", "o", "--format", "csv").err
     cli("report", "o")
-    assert said in Path("o/report.html").read_text()
+    assert warning in Path("o/report.html").read_text()
 
 
 def test_a_label_that_stored_nothing_fails(cli, night):

@@ -27,11 +27,11 @@ def test_it_is_in_no_file_or_output_even_if_the_program_prints_it(cli, program, 
     monkeypatch.setenv("X", SECRET)
     app = program(f'echo "${name}" >> got; echo "KERNEL k 5"; echo "bad ${name}"; [ $1 = 1 ]')
     Path("c.yaml").write_text(f"command: {app} {{n}}\nparams: {{n: [1, 2]}}\nenv: {{{name}: '{written}'}}")
-    said = [cli("plan", "c.yaml"), cli("run", "c.yaml", "capture.word=bad (.*)", "--out", "o", code=1)]
-    said += [cli(*words.split()) for words in ("report o", "status o", "output o n=2", "plan c.yaml --format json")]
+    commands = [cli("plan", "c.yaml"), cli("run", "c.yaml", "capture.word=bad (.*)", "--out", "o", code=1)]
+    commands += [cli(*words.split()) for words in ("report o", "status o", "output o n=2", "plan c.yaml --format json")]
     assert all(SECRET in line for line in Path("got").read_text().splitlines())
     assert files_with_secret("o") == []
-    assert not any(SECRET in done.out + done.err for done in said)
+    assert not any(SECRET in done.out + done.err for done in commands)
 
 
 def test_a_changed_value_is_measured_afresh_and_the_stored_campaign_reads_it_again(cli, program, launches, monkeypatch):
@@ -71,8 +71,8 @@ def test_it_is_hidden_with_a_line_end_and_in_a_path_that_is_still_followed(cli, 
 def test_a_mistake_under_env_is_told_without_the_value(cli, monkeypatch, written):
     monkeypatch.setenv("X", SECRET)
     Path("c.yaml").write_text(f"command: 'true'\nenv: {written}")
-    said = cli("plan", "c.yaml", code=2).err
-    assert "env: " in said and SECRET not in said
+    messages = cli("plan", "c.yaml", code=2).err
+    assert "env: " in messages and SECRET not in messages
 
 
 def test_the_real_nsys_keeps_no_copy_of_what_the_program_printed(cli, real, program, tmp_path):

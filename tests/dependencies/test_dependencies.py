@@ -242,8 +242,8 @@ def test_a_static_program_depends_on_the_whole_folder(follows, cli, compile_c):
     compile_c(READS_FILE, "app", "-static")
     follows(writes("data"), "--", "./app", sees_reads=False)
     Path("notes.txt").write_text("it may have read this")
-    said = cli("run", "--out", "o", "--", "./app").err
-    assert "Measuring 1 point again: notes.txt is new" in said and "linked statically" in said
+    messages = cli("run", "--out", "o", "--", "./app").err
+    assert "Measuring 1 point again: notes.txt is new" in messages and "linked statically" in messages
 
 
 def test_where_nothing_can_be_observed_the_changed_files_are_named(follows, cli, program, monkeypatch):
@@ -278,10 +278,10 @@ def test_only_the_points_that_read_a_file_are_measured_again_and_the_run_says_wh
     launches()
     Path("data2").write_text("b")
     os.utime("data3")
-    said = cli(*words).err
+    messages = cli(*words).err
     assert launches() == ["2"]
-    assert "Reused the results of 2 points (2 launches), from 20" in said
-    assert "Measuring 1 point again: data2 has changed." in said
+    assert "Reused the results of 2 points (2 launches), from 20" in messages
+    assert "Measuring 1 point again: data2 has changed." in messages
 
 
 def test_a_file_that_is_edited_during_a_run_never_gives_a_mixed_table(cli, program):

@@ -110,6 +110,8 @@ KEYS_OF_WALK = ("params", "points", "shard")
 
 @dataclass
 class Project:
+    """The state of the user's folder, from which its files and its campaign are written."""
+
     folder: Path
     values: list[int] = field(default_factory=lambda: [1, 2])
     as_points: bool = False  # the values are written under `points`, and not `params`

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import sweeper
-from tests.rule.walk import LOG
+from tests.rule.walk import LOG, without_stale
 
 COST = ("capture.c=c=(\\d+)", "objective=c")
 
@@ -22,8 +22,7 @@ def run(cli, program):
 
 
 def costs(store="o", column="c"):
-    table = sweeper.table(store)
-    table = table[~table["flags"].fillna("").str.contains("stale")]
+    table = without_stale(sweeper.table(store))
     return dict(zip(table["n"], table[column], strict=True))
 
 
@@ -33,8 +32,8 @@ def test_a_point_whose_result_no_longer_holds_is_stale_in_every_output(cli, run,
     run("params.n=1,2", "derive.extra=0", arguments=("{n}", "{extra}"))
     if change == "cost1":
         Path("cost1").write_text("99")
-    said = run("params.n=2,3", "derive.extra=0", *[change] * ("=" in change), arguments=("{n}", "{extra}"))
-    assert "Left out 1 point as stale" in said.err and "Best on cpu: n=2" in said.out
+    second_run = run("params.n=2,3", "derive.extra=0", *[change] * ("=" in change), arguments=("{n}", "{extra}"))
+    assert "Left out 1 point as stale" in second_run.err and "Best on cpu: n=2" in second_run.out
 
     best = cli("best", "o", "--format", "json")
     assert [winner["n"] for winner in best.json()] == [2] and "1 point is stale" in best.err
@@ -75,8 +74,8 @@ def test_a_changed_timeout_measures_again_what_it_would_have_ended_otherwise(cli
 
 def test_a_search_under_a_new_label_has_its_own_winner_and_nothing_pending(cli, run):
     run("params.n=range(1,9)", "label=a")
-    said = run("params.n=range(1,9)", "label=b", "search={budget:4,strategy:random,seed:2}").err
-    assert "4 points: 4 done, 0 failed, 0 pending" in said
+    messages = run("params.n=range(1,9)", "label=b", "search={budget:4,strategy:random,seed:2}").err
+    assert "4 points: 4 done, 0 failed, 0 pending" in messages
     assert len(costs()) == 4 and sweeper.best("o")[0]["n"] == min(costs())
 
 

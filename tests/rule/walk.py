@@ -29,10 +29,13 @@ ways = st.sampled_from(sorted(CHOICES)).flatmap(
 value_lists = st.lists(st.integers(1, 4), min_size=1, max_size=3, unique=True).map(sorted)
 
 
+def without_stale(table):
+    return table[~table["flags"].fillna("").str.contains("stale")]
+
+
 def ranked(store):
     """Return the rows of `show` that are not stale, in the columns that have no noise."""
-    table = sweeper.table(store)
-    table = table[~table["flags"].fillna("").str.contains("stale")]
+    table = without_stale(sweeper.table(store))
     noisy = [*NOISY, *(() if (table["profiler"] != "none").all() else OF_TIME)]
     table = table.drop(columns=noisy, errors="ignore").dropna(axis=1, how="all")
     rows = [{name: value for name, value in row.items() if pd.notna(value)} for row in table.to_dict("records")]
@@ -49,6 +52,8 @@ def winners(store):
 
 
 class Walk(RuleBasedStateMachine):
+    """Each rule is one thing that a user may do between two runs."""
+
     def __init__(self):
         super().__init__()
         self.home = Path(tempfile.mkdtemp(dir=Path.cwd()))
@@ -95,25 +100,25 @@ class Walk(RuleBasedStateMachine):
 
         rows = ranked(self.store)
         expected = ranked(empty)
-        own = self.values_in(expected)
+        values_of_run = self.values_in(expected)
         if fresh:  # it sets all its own points aside, and a search measures only some of them again
-            assert set(self.values_in(rows)) & set(self.project.values) == set(own)
+            assert set(self.values_in(rows)) & set(self.project.values) == set(values_of_run)
             self.unchanged_points -= set(self.project.values)
-        assert set(self.values_in(rows)) >= {*own, *self.unchanged_points}, "values add up"
-        if self.values_in(rows) != own or "search" in config:
+        assert set(self.values_in(rows)) >= {*values_of_run, *self.unchanged_points}, "values add up"
+        if self.values_in(rows) != values_of_run or "search" in config:
             empty = next(self.new_folders)
             self.run({**self.project.config(self.values_in(rows)), "search": None}, empty)
             expected = ranked(empty)
-        self.compare(rows, expected, own, config)
+        self.compare(rows, expected, values_of_run, config)
         assert winners(self.store) == winners(empty)
         self.require_no_second_launch([line for _, lines in outcomes for line in lines], rows, config, fresh=fresh)
         self.unchanged_points = set(self.values_in(rows))
 
-    def compare(self, rows, expected, own, config):
+    def compare(self, rows, expected, values_of_run, config):
         assert self.values_in(rows) == self.values_in(expected)
         assert len(rows) == len(expected)
         for row, wanted in zip(rows, expected, strict=True):
-            if row[self.project.parameter] in own and "search" not in config:
+            if row[self.project.parameter] in values_of_run and "search" not in config:
                 assert row == wanted, f"{row} is not {wanted}"
             else:  # a point that is carried may have fewer repeats and counters, but has no other numbers
                 assert {"status", "cost", "objective", "offset"} & wanted.keys() <= row.keys()

@@ -60,8 +60,8 @@ def test_the_first_releases_store_resumes_with_no_launch(cli, machine, program, 
     shutil.copytree(FIXTURES / "store-v1", "old")
     before = sweeper.table("old")
     for _ in range(2):
-        said = cli("run", "old/campaign.yaml", "root=..", "--out", "old", code=1).err
-        assert "4 points: 2 done, 1 failed, 1 invalid, 0 pending" in said
+        messages = cli("run", "old/campaign.yaml", "root=..", "--out", "old", code=1).err
+        assert "4 points: 2 done, 1 failed, 1 invalid, 0 pending" in messages
     assert launches() == [] and sweeper.table("old").equals(before)
 
 

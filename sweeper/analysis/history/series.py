@@ -42,6 +42,8 @@ class Total:
 
 @dataclass
 class History:
+    """How one metric went from run to run, in a series for each point and kernel."""
+
     table: Table  # a row for each run of a point and kernel
     invoked: pd.DataFrame  # by run_id, oldest first
     series: list[np.ndarray]  # the rows of each, oldest first
@@ -225,7 +227,9 @@ def history_of(
     if not any(part.record.run.pass_sets for part in latest.parts):  # an import, or a run whose record is lost
         order = of_rows["order"].to_numpy()
         has_label = invoked["label"].to_numpy()[order] == latest.run.label
-        is_latest = occasion == occasion[np.where(has_label | (not has_label.any()), order, -1).argmax()]
+        if has_label.any():
+            order = np.where(has_label, order, -1)
+        is_latest = occasion == occasion[order.argmax()]
     facts = frame[["device", "profiler", "status"]].assign(
         run=run,
         point=of_rows["point_id"].cat.codes,
