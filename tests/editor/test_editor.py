@@ -3,7 +3,6 @@ import shlex
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import duckdb
@@ -12,6 +11,7 @@ import polars
 import pytest
 
 import sweeper
+from tests.slurm import wait_until
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "store-v1"
 
@@ -197,10 +197,9 @@ def test_stores_of_the_first_release_can_be_edited_and_merged(cli):
     assert len(before)
 
 
-def test_a_running_campaign_is_not_edited(cli, program, spawn, launches):
+def test_a_running_campaign_is_not_edited(cli, program, spawn):
     spawn("run", "params.n=1", "--out", "o", "--", program("sleep 20"), "{n}")
-    while not launches():
-        time.sleep(0.05)
+    wait_until(Path("launches.txt").exists, "the launch")
     assert "in use by another run" in cli("edit", "o", "--add", "t=1", "-y", code=2).err
 
 

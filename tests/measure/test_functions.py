@@ -7,7 +7,6 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +14,7 @@ import pandas as pd
 import pytest
 
 import sweeper
+from tests.slurm import wait_until
 
 BENCH = """
 import os, sys, time
@@ -129,8 +129,7 @@ def test_a_thread_that_is_left_running_does_not_hold_up_the_campaign():
 def test_an_interrupted_process_keeps_the_points_that_it_had_done(cli, bench, spawn):
     words = ("run", "function=bench.py:sleepy", "params.n=range(1,13)", "--out", "o")
     process = spawn(*words)
-    while not list(Path("o/results").rglob("*.parquet")):
-        time.sleep(0.05)
+    wait_until(lambda: list(Path("o/results").rglob("*.parquet")), "the first results")
     process.send_signal(signal.SIGINT)
     assert process.wait() == 130 and 0 < (done := len(sweeper.table("o"))) < 12
     assert f"Made {12 - done} launch" in spawn(*words).communicate()[1]
