@@ -136,6 +136,7 @@ def _add_options(name: str, parser: argparse.ArgumentParser) -> None:
         add("directories", nargs="+", metavar="DIR")
     if name == "run":
         add("--fresh", action="store_true", help="build and measure again, whatever is stored")
+        add("--output", metavar="FILE", help="also write the table to a .csv, .xlsx or .parquet file")
     elif name == "plan":
         add("--limit", type=int, default=20, metavar="N", help="list this many points; 0 for all (default: 20)")
     elif name == "init":

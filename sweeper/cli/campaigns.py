@@ -3,6 +3,7 @@
 import logging
 from argparse import Namespace
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 
@@ -10,6 +11,7 @@ from sweeper.analysis.caveats import caveats_of, differences_of
 from sweeper.analysis.pivot import table_of
 from sweeper.analysis.ranking import why_no_best
 from sweeper.cli import output
+from sweeper.cli.export import export
 from sweeper.cli.plan import campaign_from
 from sweeper.cli.tables import print_results
 from sweeper.errors import counted
@@ -40,6 +42,9 @@ def run(arguments: Namespace) -> int:
     store = outcome.current.store
     found = outcome.own_status
     table = table_of(outcome.current)
+    if arguments.output:
+        export(table.public(), Path(arguments.output), table.all_units)
+        log.info(f"Wrote {arguments.output}.")
     print_results(outcome.current, table, arguments.format, at_most=_ROWS_AFTER_A_RUN, status=outcome.status)
     logs = _task_logs(found, _queues(store)) if found.pending else []
     log.info("\n".join([f"{found} The results are in {store.shown}.", *_causes(store, found), *logs]))
