@@ -100,9 +100,9 @@ def view(directory: PathLike) -> "InlineReport":
     return InlineReport(page(Store.open(Path(directory))))
 
 
-def best(directory: PathLike) -> list[dict[str, Any]]:
+def best(directory: PathLike, *, objective: str | None = None) -> list[dict[str, Any]]:
     """The winning parameters for each problem and device. As `sweeper best --format json`."""
-    return winners_of(_current(directory)).records
+    return winners_of(_current(directory).with_time_as(objective)).records
 
 
 def load(directory: PathLike) -> pd.DataFrame:

@@ -30,12 +30,14 @@ from sweeper.store.runs import PassSet, Run, RunKind
 GROUP = "explain"
 
 
-def explained(store: Store, point: str, other: str | None, *, measure: bool = False) -> tuple[Kernels, list[int]]:
+def explained(
+    store: Store, point: str, other: str | None, *, measure: bool = False, objective: str | None = None
+) -> tuple[Kernels, list[int]]:
     """The store's kernels, and a row of each point."""
-    kernels = kernels_of(store)
+    kernels = kernels_of(store, objective)
     if measure:
         _measure(store, kernels, rows_named(kernels, point, other))
-        kernels = kernels_of(store)
+        kernels = kernels_of(store, objective)
     warn_of_caveats(kernels.current)
     return kernels, rows_named(kernels, point, other)
 

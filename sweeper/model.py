@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +21,9 @@ POINT_RANGE, REGION_RANGE = "sweeper-point", "sweeper-region"  # NVTX ranges, in
 IMPORTED = "imported"  # the `revision` and `options` of rows that came from a user's own logs
 MPI_LAUNCHERS = {"mpirun", "mpiexec", "orterun", "prterun", "srun", "jsrun", "aprun", "ibrun"}
 STALE = "stale"  # the flag of a result that the latest run left out
+TOTAL_TIME = "total_time"  # an objective: the time of all the calls of a point's kernels
+TIME_PER_CALL = "time_per_call"  # an objective: the time of one call of each
+TIME_OBJECTIVES = (TOTAL_TIME, TIME_PER_CALL)  # the two things that `duration` can mean
 
 
 class AsTyped(str):
@@ -233,3 +236,23 @@ class Goal:
     @property
     def objectives(self) -> dict[str, bool]:
         return {self.objective: self.maximize, **self.others}
+
+    @property
+    def leaves_time_open(self) -> bool:
+        """Return whether it ranks by `duration`, without saying if that is of all calls or of one."""
+        return "duration" in self.objectives
+
+    def for_metric(self, metric: str | None) -> "tuple[Goal, str | None]":
+        """Return the goal and the metric to compare runs by. None is the objective, as one of TIME_OBJECTIVES is."""
+        if metric in TIME_OBJECTIVES:
+            return replace(self, objective=metric, maximize=False, others={}), None
+        return self, metric
+
+    def with_time_as(self, meaning: str) -> "Goal":
+        """Return the goal with one of TIME_OBJECTIVES in place of the kernel time that it has."""
+        objectives = {
+            meaning if name in ("duration", *TIME_OBJECTIVES) else name: maximize
+            for name, maximize in self.objectives.items()
+        }
+        first = next(iter(objectives))
+        return replace(self, objective=first, maximize=objectives.pop(first), others=objectives)

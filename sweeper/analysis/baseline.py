@@ -43,10 +43,22 @@ def speedups_of(table: Table, ranking: Ranking) -> Speedups:
 
 
 def in_words(table: RankedTable) -> list[str]:
-    """Return, for each variant, the geometric mean over its problems."""
-    goal = table.goal
-    if not goal.baseline:
+    """Return, for each variant, the geometric mean over its problems; by both meanings of time, if that is open."""
+    if not table.goal.baseline:
         return []
+    heading = f"Speedup over {describe(table.goal.baseline)}"
+    sections = {f"{heading}:": table}
+    if table.per_call:
+        sections = {f"{heading}, by total time:": table, f"{heading}, by time per call:": table.per_call}
+    lines = []
+    for title, ranked in sections.items():
+        variants = _variants_in_words(ranked)
+        lines += [title, *variants] if variants else []
+    return lines
+
+
+def _variants_in_words(table: RankedTable) -> list[str]:
+    goal = table.goal
     points = table.frame[table.leads & ~is_baseline(table)]
     speedup = table.summaries["speedup"][points.index].dropna()
     lines = []
@@ -76,4 +88,4 @@ def in_words(table: RankedTable) -> list[str]:
             f"  No speedup for {counted(len(points) - len(matched), 'point')}, such as {first}: the baseline has no "
             "positive result with their other parameters. If it has a value of its own for one, add that to baseline."
         )
-    return [f"Speedup over {describe(goal.baseline)}:", *lines] if lines else []
+    return lines

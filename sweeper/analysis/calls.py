@@ -12,8 +12,10 @@ from sweeper.errors import SweeperError, counted
 from sweeper.frames import group_numbers
 from sweeper.profilers import timeline
 from sweeper.profilers.calls import WITHIN
+from sweeper.specs.passes import as_options
 from sweeper.store import details
 from sweeper.store.current import Current
+from sweeper.store.entries import settings_in
 from sweeper.store.folder import Store
 
 log = logging.getLogger("sweeper")
@@ -55,7 +57,12 @@ def _by_range(calls: pd.DataFrame, depth: int) -> pd.Series:
 
 
 def rows_from_calls(
-    current: Current, warmup: int | None, percentiles: Sequence[float], range_depth: int | None
+    current: Current,
+    warmup: int | None,
+    percentiles: Sequence[float],
+    range_depth: int | None,
+    *,
+    by_shape: bool = False,
 ) -> pd.DataFrame:
     """The rows, with other first calls left out, with percentiles, or with kernels that go by their NVTX range."""
     store = current.store
@@ -72,19 +79,29 @@ def rows_from_calls(
         ~has_calls & (rows["kind"] == "kernel") & (rows["metric"] == "duration"), "point_id"
     ].nunique():
         log.warning(f"No single calls are kept of {counted(lacking, 'point')}, whose rows are as they were stored.")
-    calls = timeline.after_warmup(calls, current.goal.warmup_calls if warmup is None else warmup)
-    made, kernels = [], calls[calls["kind"] == "kernel"]
-    if range_depth is not None:
-        calls = kernels = kernels.assign(name=_by_range(kernels, range_depth), shape=None)
+    left_out = current.goal.warmup_calls if warmup is None else warmup
+    first_calls = timeline.warmup_calls(calls, left_out, ["launch_id"])
+    calls = timeline.after_warmup(calls, left_out)
+    kernels = calls[calls["kind"] == "kernel"]
     if kernels.empty:
-        raise SweeperError(f"--warmup: no kernel has more than {counted(warmup or 0, 'call')}.")
+        raise SweeperError(f"--warmup: no kernel has more than {counted(left_out, 'call')}.")
+    if range_depth is not None:
+        range_names = _by_range(pd.concat([kernels, first_calls]), range_depth)
+        calls = kernels = kernels.assign(name=range_names[kernels.index], shape=None)
+        first_calls = first_calls.assign(name=range_names[first_calls.index], shape=None)
+
+    made = []
     if warmup is not None or range_depth is not None:
-        times = timeline.kernel_times(kernels, ["launch_id", "rank", "name", "shape"])
-        made.append(times.assign(kind="kernel", metric="duration"))
+        for metric, chosen in {"duration": kernels, timeline.WARMUP_DURATION: first_calls}.items():
+            times = timeline.kernel_times(chosen, ["launch_id", "rank", "name", "shape"])
+            made.append(times.assign(kind="kernel", metric=metric))
         cold = ~rows["name"].isin(kernels["name"].unique()) & rows["name"].isin(_names(rows, launches))
-        replaced = (rows["metric"] == "duration") | cold | (range_depth is not None)
+        replaced = rows["metric"].isin(["duration", timeline.WARMUP_DURATION]) | cold | (range_depth is not None)
         rows = rows[~(has_calls & (rows["kind"] == "kernel") & replaced)]
-    by = calls.groupby(["launch_id", "rank", "kind", "name"], observed=True, dropna=False)["duration"]
+        options = [_with_warmup(text, left_out) for text in launches["options"]]
+        launches = launches.assign(options=options)
+    keys = ["launch_id", "rank", "kind", "name", *(["shape"] if by_shape else [])]
+    by = calls.groupby(keys, observed=True, dropna=False)["duration"]
     for each in percentiles:
         metric = "duration_median" if each == 50 else f"duration_p{each:g}".replace(".", "_")
         made.append(by.quantile(each / 100).rename("mean").reset_index().assign(metric=metric, count=1))
@@ -98,6 +115,10 @@ def rows_from_calls(
         found["flags"] = left.mask(left == "")
     words = [name for name in rows if rows[name].dtype == "category"]
     return found.astype(dict.fromkeys(words, object)).astype(dict.fromkeys(words, "category"))
+
+
+def _with_warmup(options: str, warmup_calls: int) -> str:
+    return as_options({**settings_in(options), "warmup_calls": warmup_calls})
 
 
 def _names(rows: pd.DataFrame, launches: pd.DataFrame) -> pd.Series:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sweeper.analysis import objective
+from sweeper.analysis import flags, objective
 from sweeper.analysis.caveats import caveats_of
 from sweeper.analysis.directions import higher_is_better, require_direction
 from sweeper.analysis.recapturing import captures_behind, recaptured
@@ -15,8 +15,8 @@ from sweeper.analysis.statistics import Estimate, verdicts
 from sweeper.analysis.table import RankedTable, Table
 from sweeper.analysis.versions import Version, differences
 from sweeper.errors import SweeperError, counted, did_you_mean
-from sweeper.frames import without_categories
-from sweeper.model import as_text, point_id
+from sweeper.frames import Mask, without_categories
+from sweeper.model import TIME_PER_CALL, TOTAL_TIME, as_text, point_id
 from sweeper.profilers.names import normalised, without_arguments
 from sweeper.text.display import listed
 
@@ -94,6 +94,8 @@ def compare(
     first: Version, second: Version, metric: str | None, threshold: float, better: str | None = None
 ) -> Comparison:
     """`better` is "higher" or "lower", where the user has said which is."""
+    goal, metric = second.goal.for_metric(metric)
+    second = replace(second, goal=goal)
     first, warnings = _read_alike(first, second, metric)
     warnings += differences(first, second)
     for version in (first, second):
@@ -104,8 +106,10 @@ def compare(
         raise SweeperError(
             f"The parameters of {a.label} ({names[0]}) and of {b.label} ({names[1]}) differ, so no points match."
         )
-    goal = b.table.goal
-    in_total = not metric and goal.objective == "duration"  # as the objective, more calls are worse too
+    for side in (a, b):
+        warnings += [f"{side.label}: {advice}" for advice in flags.advice(side.table, flags.NOT_RANKED)]
+    in_total = not metric and b.table.is_total_time  # as the objective, more calls are worse too
+    is_time_open = not metric and goal.objective == "duration"
     by_point = bool(a.fixed or b.fixed) and not metric  # variants seldom have the same kernels
     metric = metric or b.table.objective
     left, right = (_keyed(version, metric, by_point=by_point) for version in (a, b))
@@ -118,15 +122,34 @@ def compare(
             f"{a.label} and {b.label} have no point and kernel in common with a value of {metric}. {why}"
         )
 
-    def estimates(table: Table, rows: pd.Series) -> Estimate:
-        values = objective.of_points(table) if by_point else objective.by_repeat(table, metric, in_total=in_total)
+    def estimates(table: Table, rows: pd.Series, *, in_total: bool) -> Estimate:
+        if not by_point:
+            values = objective.by_repeat(table, metric, in_total=in_total)
+        elif metric == "duration":
+            meaning = TOTAL_TIME if in_total else TIME_PER_CALL
+            values = objective.of_points(replace(table, goal=table.goal.with_time_as(meaning)))
+        else:
+            values = objective.of_points(table)
         return objective.estimates(table, values)[rows.to_numpy()]
 
-    before, after = estimates(a.table, pairs["row_a"]), estimates(b.table, pairs["row"])
+    before = estimates(a.table, pairs["row_a"], in_total=in_total)
+    after = estimates(b.table, pairs["row"], in_total=in_total)
     change = after.log() - before.log()
     runs = [*first.current.stored.runs, *second.current.stored.runs]
     maximize = better == "higher" if better else require_direction(metric, higher_is_better(metric, b.table, runs))
     verdict, margin = verdicts(change, threshold, maximize=maximize)
+    regressed = bool((verdict == "worse").any()) or not failing.empty
+    question = []
+    is_disputed = np.zeros(len(pairs), dtype=bool)
+    if is_time_open:
+        call_before = estimates(a.table, pairs["row_a"], in_total=False)
+        call_change = estimates(b.table, pairs["row"], in_total=False).log() - call_before.log()
+        is_disputed = _is_disputed(change, call_change, threshold)
+        if is_disputed.any():
+            call_verdict, _ = verdicts(call_change, threshold, maximize=maximize)
+            regressed |= bool((call_verdict[is_disputed] == "worse").any())
+            verdict = np.where(is_disputed, "undecided", verdict)
+            question = [_which_time(change[is_disputed], call_change[is_disputed])]
     both_zero = (before.value == 0) & (after.value == 0)
 
     frame = without_categories(b.table.frame.loc[pairs["row"], [*b.table.parameters.values(), "name", *several]])
@@ -137,7 +160,8 @@ def compare(
         ratio_high=np.exp(change.value + margin),
         verdict=np.where(both_zero, "same", verdict),
     )
-    summary = _summary(frame, change.variance, f"total {metric}" if in_total else metric, threshold, maximize=maximize)
+    summary = [_counts(frame, f"total {metric}" if in_total else metric, threshold, maximize=maximize), *question]
+    summary += _how_to_decide(frame[~is_disputed], change.variance[~is_disputed])
     for side, keys, column in ((a, left, "row_a"), (b, right, "row")):
         summary += _unmatched(side, keys[~keys["row"].isin(pairs[column])])
     for row in failing.drop_duplicates("point_id").index[:_LISTED]:
@@ -145,7 +169,6 @@ def compare(
             f"Now {failing.at[row, 'status']} in {b.label}: {b.table.point(row)}: {failing.at[row, 'message']}"
         )
     failures = [(b.table.point(row), str(why)) for row, why in failing.drop_duplicates("point_id")["message"].items()]
-    regressed = bool((verdict == "worse").any()) or not failing.empty
     return Comparison(frame, metric, b.table.units.get(metric, ""), summary, warnings, regressed, failures)
 
 
@@ -170,14 +193,36 @@ def _what_differs(a: _Side, b: _Side, left: pd.DataFrame, right: pd.DataFrame) -
     return f"They differ in this: {'. And '.join(apart)}.{hint}"
 
 
-def _summary(frame: pd.DataFrame, variance: Any, metric: str, threshold: float, *, maximize: bool) -> list[str]:
+def _is_disputed(of_total: Estimate, of_call: Estimate, threshold: float) -> Mask:
+    """Return where the number of calls has changed, and the time of one tells another story than their total."""
+    limit = np.log1p(threshold)
+    total_direction = np.sign(of_total.value) * (np.abs(of_total.value) > limit)
+    calls_have_changed = np.abs(of_total.value - of_call.value) > limit
+    call_has_changed = np.abs(of_call.value) > limit
+    return np.asarray(calls_have_changed & call_has_changed & (np.sign(of_call.value) != total_direction))
+
+
+def _which_time(of_total: Estimate, of_call: Estimate) -> str:
+    return (
+        f"Which time counts? In {counted(len(of_total.value), 'row')} the number of calls has changed: in the first, "
+        f"B / A is {np.exp(of_total.value[0]):.3g} by total time and {np.exp(of_call.value[0]):.3g} by time per call. "
+        f"If the program loops for a fixed time, add --metric {TIME_PER_CALL}; if it splits its work, add --metric "
+        f"{TOTAL_TIME}."
+    )
+
+
+def _counts(frame: pd.DataFrame, metric: str, threshold: float, *, maximize: bool) -> str:
     counts = ", ".join(
         f"{(frame['verdict'] == name).sum():,} {name}" for name in ("better", "worse", "same", "undecided")
     )
-    lines = [
+    return (
         f"{counts}. The geometric mean of B / A is {np.exp(np.log(frame['ratio']).mean()):.4g} "
         f"({metric}, {'higher' if maximize else 'lower'} is better, threshold {threshold * 100:g}%)."
-    ]
+    )
+
+
+def _how_to_decide(frame: pd.DataFrame, variance: Any) -> list[str]:
+    lines = []
     undecided = frame["verdict"] == "undecided"
     if (undecided & frame["ratio"].isna()).any():
         lines.append("A value of 0 or less has no ratio, and stays undecided.")

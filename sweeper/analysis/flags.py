@@ -1,23 +1,42 @@
 """Each table row's status, message and flags, and the advice that goes with a flag."""
 
-from collections.abc import Callable
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from sweeper import passes
-from sweeper.analysis import builds, objective
+from sweeper.analysis import api_calls, builds, loops, objective
+from sweeper.analysis.lacking import lacking_points
 from sweeper.analysis.table import Table
 from sweeper.errors import counted
-from sweeper.model import IMPORTED, LINE, STALE
+from sweeper.model import IMPORTED, LINE, STALE, TIME_PER_CALL, TOTAL_TIME
 from sweeper.profilers.names import bare_name
 from sweeper.profilers.timeline import CAP, CAPPED, SLOW_FIRST
 from sweeper.store.current import has_flag
 
+CALLS_DIFFER = "calls_differ"
+MIXED_SHAPES = "mixed_shapes"
+_INCOMPLETE_WORK = ("missing_kernel", "missing_line", "hidden_graphs")
+NOT_RANKED = (*_INCOMPLETE_WORK, "zero_time")  # the flags that can keep a point which worked from winning
+
 ADVICE = {
-    "missing_kernel": "lack a kernel that most points ran, and cannot be the best. A launch probably failed unchecked.",
-    "missing_line": "lack a line of the objective that most points printed, and cannot be the best.",
+    "missing_kernel": (
+        "lack a kernel that their rivals run, and cannot be the best. A launch probably failed unchecked. If they do "
+        "not need it, choose the kernels that count with `kernels`, or list the parameter under `per`."
+    ),
+    "missing_line": "lack a line of the objective that their rivals print, and cannot be the best.",
+    "hidden_graphs": (
+        "launched CUDA graphs whose kernels are not in the log, and cannot be the best. Import the report or its "
+        "SQLite export, or profile with nsys --cuda-graph-trace=node."
+    ),
+    "zero_time": "have a time of 0, which is no measurement. Such a repeat is left out of the objective.",
+    CALLS_DIFFER: (
+        "make different numbers of calls. If the program loops for a fixed time, the time of one call matters; if it "
+        f"splits its work, the total does. Say which with objective={TIME_PER_CALL} or objective={TOTAL_TIME}, or "
+        "here with --objective."
+    ),
     STALE: "have results that the latest run could not use, and are not ranked. To measure them, put them in params.",
     "same_code": "have the same machine code as a point that was built with other values.",
     "throttled": "ran while the GPU was throttled by heat or power. Let it cool, and add repeats.",
@@ -26,7 +45,7 @@ ADVICE = {
     "outlier": "have a repeat whose objective is far from the others. Add warmup=1, or more repeats.",
     SLOW_FIRST: "have a kernel whose slow first calls raise its mean. calls.warmup=1 or show --warmup 1 drops them.",
     CAPPED: f"have only their first calls kept, up to {CAP:,} or the log's end. Their averages are of all.",
-    "mixed_shapes": "pool calls of several grid or block sizes. sweeper.load has each size's own rows.",
+    MIXED_SHAPES: "pool calls of several grid or block sizes. `show --by-shape` gives each its own row.",
     "incomplete": "lack some of their measurements: see the message column, or `sweeper status`.",
     "no_energy": "have no energy: see the message column. It takes a GPU with NVML's counter, and a launch of 1 s.",
     "missing_capture": "did not print a number that capture looks for.",
@@ -53,18 +72,17 @@ def judged(table: Table, rows: pd.DataFrame) -> Table:
     message = _first(pd.concat([noted[serious], noted[~serious]]), "message", point)
     table = replace(table, frame=table.frame.assign(status=status, message=message))
 
-    is_timed_kernel = (table.kernels.kind == "kernel") & table.kernels.total.notna() & ~table.kernels.is_wall
-    lacks_kernel = _lacking_one(table, is_timed_kernel, bare_name)
-    lacks_line = _lacking_one(table, (table.kernels.kind == LINE) & objective.is_by_line(table), str)
-    numbers = table.points.is_stale.index
-    is_comparable = ~table.points.is_stale & ~numbers.isin(lacks_kernel) & ~numbers.isin(lacks_line)
+    incomplete_work = _with_incomplete_work(table, rows)
+    is_comparable = ~table.points.is_stale & ~pd.DataFrame(incomplete_work).any(axis=1)
     table = replace(table, points=replace(table.points, is_comparable=is_comparable))
+    table = replace(table, points=replace(table.points, has_unexplained_calls=loops.has_unexplained_calls(table)))
 
     raised = _stored_flags(table, rows)
     raised["incomplete"] = raised.get("incomplete", False) | point.isin(noted.loc[minor, "measurement"])
-    raised["mixed_shapes"] = table.frame["shape"] == "mixed"
-    raised["missing_kernel"] = point.isin(lacks_kernel)
-    raised["missing_line"] = point.isin(lacks_line)
+    raised[MIXED_SHAPES] = table.frame["shape"] == "mixed"
+    raised |= {name: table.by_row(of_points) for name, of_points in incomplete_work.items()}
+    raised["zero_time"] = point.isin(objective.points_with_zero_time(table))
+    raised[CALLS_DIFFER] = table.by_row(table.points.has_unexplained_calls)
     raised["same_code"] = builds.has_same_code(table)
     raised[STALE] = table.by_row(table.points.is_stale)
     raised["outlier"] = point.isin(_with_outliers(table))
@@ -97,26 +115,41 @@ def _with_outliers(table: Table) -> pd.Series:
     return table.kernels.point[values["row"][far]]
 
 
-def _lacking_one(table: Table, rows: pd.Series, family: Callable[[str], str]) -> pd.Series:
-    """Return the points without one of these kernels or lines that most points of their problem have."""
-    rows = rows & (table.frame["status"] == "ok") & ~table.by_row(table.points.is_stale)
-    names = table.frame.loc[rows, "name"]
-    if names.nunique() < 2:
-        return table.kernels.point[:0]
-    seen = pd.DataFrame({"point": table.kernels.point[rows], "problem": table.problem_by_row[rows]})
-    seen["kernel"] = pd.factorize(names.map(family))[0]  # a template's arguments may follow the parameters
-    seen = seen.drop_duplicates()
-    points = seen.groupby("problem")["point"].transform("nunique")
-    usual = seen.groupby(["problem", "kernel"])["point"].transform("size") * 2 > points
-    expected = seen["problem"].map(seen[usual].groupby("problem")["kernel"].nunique())
-    return seen["point"][usual.groupby(seen["point"]).transform("sum") < expected]
+def _with_incomplete_work(table: Table, rows: pd.DataFrame) -> dict[str, pd.Series]:
+    """Return, for each flag that says that part of its work was not timed, which points have it."""
+    kernels = table.kernels
+    points = table.points.problem.index
+    hides_graphs = api_calls.hides_graphs(table, rows)
+    is_sound = (table.frame["status"] == "ok") & ~table.by_row(table.points.is_stale | hides_graphs)
+
+    def parts(chosen: pd.Series, names: pd.Series, sizes: pd.Series) -> pd.DataFrame:
+        columns = {"point": kernels.point, "problem": table.problem_by_row, "name": names, "size": sizes}
+        return pd.DataFrame(columns)[chosen & is_sound]
+
+    is_timed_kernel = (kernels.kind == "kernel") & kernels.total.notna() & ~kernels.is_wall
+    families = table.frame["name"][is_timed_kernel].astype(object).map(bare_name)  # a template follows the parameters
+    timed_kernels = parts(is_timed_kernel, families.reindex(table.frame.index), kernels.total)
+    lacks_kernel = lacking_points(timed_kernels, api_calls.launches_without_kernel(table, rows))
+
+    lacks_line = []
+    if objective.is_by_line(table) and table.objective in table.frame:
+        sizes = pd.to_numeric(table.frame[table.objective], errors="coerce").abs()
+        lines = parts(kernels.kind == LINE, table.frame["name"], sizes)
+        lacks_line = lacking_points(lines, pd.Series(np.nan, points))
+    masks = (pd.Series(points.isin(lacks_kernel), points), pd.Series(points.isin(lacks_line), points), hides_graphs)
+    return dict(zip(_INCOMPLETE_WORK, masks, strict=True))
 
 
-def advice(table: Table) -> list[str]:
+def without_mixed_shapes(flags: str) -> str | None:
+    return ",".join(flag for flag in flags.split(",") if flag != MIXED_SHAPES) or None
+
+
+def advice(table: Table, only: Collection[str] = ADVICE) -> list[str]:
+    """Return a sentence on each flag that some point has, or on `only` some."""
     flags = table.frame["flags"].dropna()
     lines = []
-    for flag, words in ADVICE.items():
+    for flag in only:
         count = table.kernels.point[flags.index[flags.str.contains(flag)]].nunique() if len(flags) else 0
         if count:
-            lines.append(f"{flag} ({counted(count, 'point')}): these {words}")
+            lines.append(f"{flag} ({counted(count, 'point')}): these {ADVICE[flag]}")
     return lines

@@ -6,12 +6,14 @@ from collections.abc import Collection
 import pandas as pd
 
 from sweeper import passes
+from sweeper.frames import holds_for, mapped
 from sweeper.model import IMPORTED, STALE
 from sweeper.profilers import PROFILERS
 from sweeper.profilers.names import normalised, without_arguments
 from sweeper.store.current import has_flag
 
 _CUT_KERNEL, _CUT_DEVICE = 20, 15  # the widths of names in text traces
+_PAGE_FAULT = "[Unified Memory"
 _LAUNCHING = passes.names(lambda kind: kind.launches)
 
 
@@ -57,8 +59,18 @@ def _one_spelling(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(name=rows["name"].astype(object).replace(spelt).astype("category"))
 
 
+def _without_faults_as_kernels(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows with nvprof's page faults and migrations as copies, where a store has them as kernels."""
+    is_fault = holds_for(rows["name"], lambda name: name.startswith(_PAGE_FAULT))
+    if not is_fault.any():
+        return rows
+    names = mapped(rows["name"], lambda name: name and name.replace(_PAGE_FAULT, "[CUDA Unified Memory"))
+    return rows.assign(name=names, kind=rows["kind"].astype(object).mask(is_fault, "memcpy").astype("category"))
+
+
 def harmonise(rows: pd.DataFrame) -> pd.DataFrame:
     """Return the rows in one spelling. Stale rows have no say in that of the others."""
+    rows = _without_faults_as_kernels(rows)
     is_stale = has_flag(rows, STALE)
     if is_stale.all() or not is_stale.any():
         return _harmonised(rows)

@@ -1,9 +1,11 @@
 """The objective, defined once. The best point, ties, search, repeats, `compare` and the report all take it from here.
 
-In each repeat it is a point's total kernel time, or its wall time where no profiler ran; any other metric is that of
-the point's longest kernel, or the sum over its printed lines. Over the repeats it is their trimmed mean.
+In each repeat it is a point's total kernel time, or the time of one call of each kernel, or its wall time where no
+profiler ran. Any other metric is that of the point's longest kernel, or the sum over its printed lines. Over the
+repeats it is their trimmed mean.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -17,14 +19,23 @@ from sweeper.model import LINE
 from sweeper.space.expression import Expression
 from sweeper.space.pareto import on_front
 
+# The name of a printed number that is a time, though it has no unit.
+_NAME_OF_TIME = re.compile(
+    r"(^|_)((run|wall|gpu)?time|duration|latency|elapsed|seconds|secs?|[mun]s)($|_)", re.IGNORECASE
+)
+
 
 def by_repeat(table: Table, metric: str, *, in_total: bool = False) -> pd.DataFrame:
-    """Each row's value of a metric in each repeat: row, repeat, value. `in_total` sums it over the calls."""
+    """Return each row's value of a metric in each repeat: row, repeat, value. `in_total` is for a duration."""
     derived = {table.renamed.get(name, name): name for name in table.goal.derived_metrics}
     if metric in derived:
         return _derived_by_repeat(table, derived[metric])
-    found = table.repeats.loc[table.repeats["metric"] == metric, ["row", "repeat", "mean", "count"]].dropna()
-    return found[["row", "repeat"]].assign(value=found["mean"] * found["count"] if in_total else found["mean"])
+    return _values(table.repeats, table.repeats["metric"] == metric, in_total=in_total)
+
+
+def _values(repeats: pd.DataFrame, chosen: pd.Series, *, in_total: bool) -> pd.DataFrame:
+    values = repeats.loc[chosen, ["row", "repeat", "total" if in_total else "mean"]].dropna()
+    return values.set_axis(["row", "repeat", "value"], axis=1)
 
 
 def _derived_by_repeat(table: Table, name: str) -> pd.DataFrame:
@@ -59,6 +70,29 @@ def is_by_line(table: Table) -> bool:
 
 def of_points(table: Table) -> pd.DataFrame:
     """Return the objective by repeat, of each point that can win. A point goes by its longest kernel's row."""
+    values = _of_sound_points(table)
+    return values[values["value"] > 0].reset_index(drop=True) if _is_time_to_lower(table) else values
+
+
+def points_with_zero_time(table: Table) -> pd.Series:
+    """Return the points with a repeat in which an objective that is a time is 0 or less, which is no measurement."""
+    rows: list[int] = []
+    for name in table.goal.objectives:
+        sole = as_sole(table, name)
+        if _is_time_to_lower(sole) and not (by_repeat(sole, sole.objective)["value"] > 0).all():
+            values = _of_sound_points(sole)
+            rows += values.loc[values["value"] <= 0, "row"].tolist()
+    return table.kernels.point[rows]
+
+
+def _is_time_to_lower(table: Table) -> bool:
+    unit = table.units.get(table.objective)
+    is_printed = table.goal.objective not in table.goal.derived_metrics  # a derived difference may well be 0
+    is_time = unit == "s" or (unit == "" and is_printed and bool(_NAME_OF_TIME.search(table.goal.objective)))
+    return is_time and not table.goal.maximize
+
+
+def _of_sound_points(table: Table) -> pd.DataFrame:
     by_line = is_by_line(table)
     kinds = [LINE] if by_line else ["kernel", "process", LINE]
     can_win = (
@@ -70,7 +104,11 @@ def of_points(table: Table) -> pd.DataFrame:
     first = point.index.to_series().groupby(point).transform("first")
     is_time = table.objective == "duration"
     counted = first[(first == first.index) | (is_time & ~table.kernels.is_wall[point.index]) | by_line]
-    values = by_repeat(table, table.objective, in_total=is_time)
+    if is_time:
+        of_slowest_rank = (table.repeats["metric"] == "duration") & table.repeats["of_slowest_rank"]
+        values = _values(table.repeats, of_slowest_rank, in_total=table.is_total_time)
+    else:
+        values = by_repeat(table, table.objective)
     values = values[values["row"].isin(counted.index)]
     if counted.is_unique:  # no point has several rows to add up
         return values.reset_index(drop=True)

@@ -80,6 +80,12 @@ def _at_end(table: RankedTable, points: pd.DataFrame, problems: pd.Series, end: 
         )
     own = ranks[problems[ranks.index] == problems[ranks.index[-1]]]
     row = int(own.idxmin() if end == "best" else own.idxmax())
+    per_call = table.per_call
+    if per_call and row in per_call.frame.index:
+        call_ranks = per_call.rank_by_row[own.index]
+        other = int(call_ranks.idxmin() if end == "best" else call_ranks.idxmax())
+        if other != row:
+            log.warning(f"{table.point(row)} is the {end} by total time, and {table.point(other)} by time per call.")
     if len(own) < len(ranks):
         choose = ",".join(f"{name}=..." for name in table.goal.per or ["device"])
         log.info(f"This is the {end} {problem_of(table, row)}. For another, write {end},{choose}.")

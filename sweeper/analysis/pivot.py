@@ -2,23 +2,24 @@
 
 import contextlib
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from sweeper import passes
-from sweeper.analysis import baseline, builds, flags, objective
+from sweeper.analysis import baseline, builds, flags, objective, shapes
 from sweeper.analysis.activities import activities_of
 from sweeper.analysis.calls import is_percentile
 from sweeper.analysis.harmonise import harmonise
 from sweeper.analysis.measurements import join
-from sweeper.analysis.pooling import pool
+from sweeper.analysis.pooling import SUBJECT, pool
 from sweeper.analysis.records import KernelRecords, PointRecords
 from sweeper.analysis.table import LEADING, SUMMARIES, TRAILING, RankedTable, Table, evaluate, problem_columns
 from sweeper.errors import SweeperError
 from sweeper.frames import first_of_each, group_numbers, positions_in, without_categories
-from sweeper.model import LINE, STALE, Goal
+from sweeper.model import LINE, STALE, TIME_PER_CALL, Goal
 from sweeper.profilers.vocabulary import METRICS
 from sweeper.space.expression import Expression
 from sweeper.store import details
@@ -33,17 +34,38 @@ _LAUNCHING = passes.names(lambda kind: kind.launches)
 
 def table_of(current: Current, rows: pd.DataFrame | None = None, kinds: Sequence[str] = ()) -> RankedTable:
     """Return the table of what counts and what is stale. `rows` are to be used in place of the stored ones."""
+    return ranked_table(_pivot_of(current, current.rows if rows is None else rows, kinds))
+
+
+def table_by_shape(whole: RankedTable, current: Current, rows: pd.DataFrame, kinds: Sequence[str]) -> RankedTable:
+    """Return a table with a row for each grid and block. Its points keep the ranks and flags of the `whole`."""
+    table = _pivot_of(current, rows, kinds, by_shape=True)
+    point_flags = whole.frame["flags"].groupby(whole.kernels.point).first().map(flags.without_mixed_shapes, "ignore")
+    table = replace(table, frame=table.frame.assign(flags=table.kernels.point.map(point_flags)), points=whole.points)
+    ranked = ranked_table(table)
+    ranking = replace(whole.ranking, leading_row=ranked.ranking.leading_row)
+    return replace(ranked, ranking=ranking, speedups=whole.speedups, whole_per_call=None)
+
+
+def _pivot_of(current: Current, rows: pd.DataFrame, kinds: Sequence[str], *, by_shape: bool = False) -> Table:
     store = current.store
     programs = details.read(store, "programs") if current.goal.built_with else None
-    rows = current.rows if rows is None else rows
-    return ranked_table(pivot(rows, list(store.layout.parameters), current.goal, kinds, programs, current.derived))
+    parameters = list(store.layout.parameters)
+    return pivot(rows, parameters, current.goal, kinds, programs, current.derived, by_shape=by_shape)
 
 
 def ranked_table(table: Table) -> RankedTable:
+    per_call = None
+    if table.goal.leaves_time_open and table.points.has_unexplained_calls.any():
+        per_call = ranked_table(replace(table, goal=table.goal.with_time_as(TIME_PER_CALL)))
     ranking = objective.ranking_of(table)
-    measured = {name: value for name, value in vars(table).items() if name in Table.__dataclass_fields__}
-    speedups = baseline.speedups_of(table, ranking) if table.goal.baseline else None
-    return RankedTable(**measured, ranking=ranking, spread=objective.spread_of(table), speedups=speedups)
+    return RankedTable(
+        **{name: value for name, value in vars(table).items() if name in Table.__dataclass_fields__},
+        ranking=ranking,
+        spread=objective.spread_of(table),
+        speedups=baseline.speedups_of(table, ranking) if table.goal.baseline else None,
+        whole_per_call=per_call,
+    )
 
 
 def pivot(
@@ -53,12 +75,15 @@ def pivot(
     kinds: Sequence[str] = (),
     programs: pd.DataFrame | None = None,
     derived: pd.DataFrame | None = None,
+    *,
+    by_shape: bool = False,
 ) -> Table:
     """With no `kinds`: each point's kernels, or else its process, or else whatever it has.
 
     `programs` is that side table. `derived` has, by point_id, the derived values that a record holds.
     """
     points, rows = join(_one_unit_each(harmonise(rows)))
+    rows = shapes.by_shape(rows) if by_shape else rows.assign(part=0)
     pooled = pool(rows)
     subjects, pooled["row"] = _subjects(rows, pooled, len(points), kinds)
     of_rows = points.iloc[subjects["measurement"]].reset_index(drop=True)
@@ -95,9 +120,17 @@ def pivot(
     is_stale = pd.Series(points.index.isin(rows.loc[has_flag(rows, STALE) & rows["own"], "measurement"]))
     code, twin = builds.machine_code(rows, programs if goal.built_with else None, len(points))
     records = PointRecords(
-        problem.reindex(points.index, fill_value=-1), points["launched"], is_stale, ~is_stale, code, twin
+        problem=problem.reindex(points.index, fill_value=-1),
+        was_launched=points["launched"],
+        is_stale=is_stale,
+        is_comparable=~is_stale,
+        has_unexplained_calls=pd.Series(False, points.index),
+        code=code,
+        twin=twin,
     )
-    table = Table(frame, kernels, records, columns, derived_columns, units, renamed, repeats, activities, goal)
+    table = Table(
+        frame, kernels, records, columns, derived_columns, units, renamed, repeats, activities, goal, by_shape
+    )
     return flags.judged(table, rows)
 
 
@@ -175,9 +208,8 @@ def _one_unit_each(rows: pd.DataFrame) -> pd.DataFrame:
 
 def _subjects(rows: pd.DataFrame, pooled: pd.DataFrame, count: int, kinds: Sequence[str]) -> tuple[pd.DataFrame, Any]:
     """The table's rows, and for each pooled value its row, or -1."""
-    keys = ["measurement", "kind", "name"]
-    subject = group_numbers(pooled, keys)
-    subjects = pooled[keys].iloc[first_of_each(subject)].reset_index(drop=True)
+    subject = group_numbers(pooled, SUBJECT)
+    subjects = pooled[SUBJECT].iloc[first_of_each(subject)].reset_index(drop=True)
     if kinds:
         subjects = subjects[subjects["kind"].isin(kinds)]
     else:  # a kernel that was compiled, but that the profiler never saw, is left out
@@ -190,7 +222,7 @@ def _subjects(rows: pd.DataFrame, pooled: pd.DataFrame, count: int, kinds: Seque
         ]
     row = subjects.index.get_indexer(subject)
     if not kinds and subjects["measurement"].nunique() < count:  # a launch that failed has no value
-        failed = rows.loc[~rows["measurement"].isin(subjects["measurement"]), keys].drop_duplicates("measurement")
+        failed = rows.loc[~rows["measurement"].isin(subjects["measurement"]), SUBJECT].drop_duplicates("measurement")
         subjects = pd.concat([subjects, failed])
     return subjects.reset_index(drop=True), row
 
@@ -238,14 +270,17 @@ def _metric_columns(repeats: pd.DataFrame, length: int) -> tuple[pd.DataFrame, d
 
 def _kernel_records(subjects: pd.DataFrame, repeats: pd.DataFrame, activities: pd.DataFrame) -> KernelRecords:
     rows = subjects.index
-    timed = repeats.loc[repeats["metric"] == "duration", ["row", "kind", "mean", "count"]]
-    by_row = timed.assign(total=timed["mean"] * timed["count"]).groupby("row")
+    columns = ["row", "kind", "mean", "count", "all_calls", "main_calls", "total"]
+    timed = repeats.loc[repeats["metric"] == "duration", columns]
+    by_row = timed.groupby("row")
     return KernelRecords(
         point=subjects["measurement"],
         kind=subjects["kind"],
         is_wall=pd.Series(rows.isin(timed["row"][timed["kind"] == "process"]), rows),
         total=by_row["total"].mean().reindex(rows),
         calls=by_row["count"].mean().reindex(rows),
+        all_calls=by_row["all_calls"].mean().reindex(rows),
+        main_calls=by_row["main_calls"].mean().reindex(rows),
         repeats=by_row.size().reindex(rows).astype("Int64"),
         spread=(by_row["mean"].std() / by_row["mean"].mean()).reindex(rows),
         share=activities[activities["row"] >= 0].set_index("row")["share"].reindex(rows),

@@ -1,15 +1,16 @@
 """The best point of each problem, and the points that tie with it."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from sweeper.analysis import objective
+from sweeper.analysis import flags, objective
 from sweeper.analysis.table import RankedTable, Table
-from sweeper.errors import counted
+from sweeper.errors import SweeperError, counted
 from sweeper.frames import group_numbers
+from sweeper.model import TIME_PER_CALL, TOTAL_TIME
 from sweeper.text.display import listed, printable, quantity
 
 _ON_FRONT = 12  # points and problems, that are named in words
@@ -25,6 +26,8 @@ class Best:
     rivals: int
     ties: list[int]
     twins: int  # rivals that run the same machine code in the same way
+    measure: str  # what `value` is, in words
+    is_one_of_two: bool = False  # the winner by total time is not the winner by time per call
 
 
 def ranked(table: RankedTable) -> pd.Series:
@@ -33,7 +36,21 @@ def ranked(table: RankedTable) -> pd.Series:
 
 
 def best_points(table: RankedTable) -> list[Best]:
-    """Return the winner of each problem, with the points that tie with it."""
+    """Return the winner of each problem. One that leaves open what `duration` means may have two."""
+    per_call = table.per_call
+    per_call_winners = {table.problem_by_row[best.row]: best for best in _winners(per_call)} if per_call else {}
+    winners = []
+    for best in _winners(table):
+        other = per_call_winners.get(table.problem_by_row[best.row], best)
+        if other.row == best.row:
+            winners.append(best)
+        else:
+            winners += [replace(best, is_one_of_two=True), replace(other, is_one_of_two=True)]
+    return winners
+
+
+def _winners(table: RankedTable) -> list[Best]:
+    """Return the winner of each problem by the table's objective, with the points that tie with it."""
     values = objective.of_points(table)
     estimates = objective.estimates(table, values)
     repeats = values["row"].value_counts()
@@ -56,6 +73,7 @@ def best_points(table: RankedTable) -> list[Best]:
                 rivals=len(scores),
                 ties=others[is_within_noise | is_twin].tolist(),
                 twins=int(is_twin.sum()),
+                measure=what_is_ranked(table, winner),
             )
         )
     return winners
@@ -102,12 +120,43 @@ def front_in_words(table: RankedTable) -> list[str]:
     return lines
 
 
+def require_one_meaning(table: RankedTable) -> None:
+    """Ask what `duration` means, if the winners depend on it."""
+    per_call = table.per_call
+    if not per_call:
+        return
+    by_total = front(table.with_rows(per_call.frame.index))
+    by_call = front(per_call)
+    disputed = by_total.symmetric_difference(by_call)
+    if disputed.empty:
+        return
+    problem = table.problem_by_row[disputed[0]]
+    names = [
+        listed([table.point(row) for row in rows if table.problem_by_row[row] == problem], 3)
+        for rows in (by_total, by_call)
+    ]
+    raise SweeperError(
+        f"Which time counts? The points make different numbers of calls: {names[0]} is the best by total time, and "
+        f"{names[1]} by time per call. If the program loops for a fixed time, add --objective {TIME_PER_CALL}; if it "
+        f"splits its work, add --objective {TOTAL_TIME}. To say it once, put it under `objective` in the campaign."
+    )
+
+
 def why_no_best(table: RankedTable) -> str | None:
     """Return a sentence if points were launched and worked, but none has a value to be ranked by."""
-    is_sound = (table.frame["status"] == "ok") & table.launched_by_row & table.by_row(table.points.is_comparable)
-    objectives = table.ranking.objectives.items()
+    has_worked = (table.frame["status"] == "ok") & table.launched_by_row & ~table.by_row(table.points.is_stale)
+    if has_worked.any() and not table.leads.any():
+        reasons = [
+            flag for flag in flags.NOT_RANKED if table.frame["flags"][has_worked].fillna("").str.contains(flag).any()
+        ]
+        if reasons:
+            return f"There is no best point: those that worked are flagged {' or '.join(reasons)}."
+
+    is_sound = has_worked & table.by_row(table.points.is_comparable)
     lacking = [
-        name for name, values in objectives if name != "duration" and table.by_row(values)[is_sound].isna().all()
+        name
+        for name, values in table.ranking.objectives.items()
+        if table.column_of(name) != "duration" and table.by_row(values)[is_sound].isna().all()
     ]
     if not is_sound.any() or not lacking:
         return None
@@ -122,7 +171,9 @@ def why_no_best(table: RankedTable) -> str | None:
 def what_is_ranked(table: Table, row: int) -> str:
     if table.objective != "duration":
         return f"total {table.goal.objective}" if objective.is_by_line(table) else table.goal.objective
-    return "wall time" if table.kernels.is_wall[row] else "total kernel time"
+    if table.kernels.is_wall[row]:
+        return "wall time"
+    return "time per call" if table.is_per_call else "total kernel time"
 
 
 def problem_of(table: Table, row: int) -> str:
@@ -138,9 +189,17 @@ def problem_of(table: Table, row: int) -> str:
 
 
 def heading_of(table: Table, best: Best) -> str:
-    """A point with no rival is not the best."""
-    first = f"Best in {table.goal.objective} alone" if table.goal.others else "Best"
-    heading = "The only result" if best.rivals == 1 else "One of equals" if best.twins + 1 == best.rivals else first
+    """Return what to call a winner. A point with no rival is not the best."""
+    if best.rivals == 1:
+        heading = "The only result"
+    elif best.twins + 1 == best.rivals:
+        heading = "One of equals"
+    elif best.is_one_of_two:
+        heading = f"Best by {best.measure}"
+    elif table.goal.others:
+        heading = f"Best in {table.goal.objective} alone"
+    else:
+        heading = "Best"
     return f"{heading} {problem_of(table, best.row)}".strip()
 
 
@@ -160,7 +219,7 @@ def unanswered(table: Table) -> list[str]:
 
 def in_words(table: Table, best: Best) -> str:
     free = [name for name in table.parameters if name not in table.goal.per]
-    value = f"{what_is_ranked(table, best.row)} {quantity(best.value, table.units.get(table.objective, ''))}"
+    value = f"{best.measure} {quantity(best.value, table.units.get(table.objective, ''))}"
     words = f"{heading_of(table, best)}: {', with '.join(filter(None, [table.point(best.row, free), value]))}"
     words += f" ({best.gain:.3g}x better than the median point)." if best.rivals > 1 and best.gain >= 1.005 else "."
     if best.twins:

@@ -18,7 +18,9 @@ class KernelRecords:
     kind: pd.Series
     is_wall: pd.Series  # its duration is that of the whole process
     total: pd.Series  # seconds, for all its calls in one launch
-    calls: pd.Series
+    calls: pd.Series  # that its duration is the mean of
+    all_calls: pd.Series  # those of the warm-up too
+    main_calls: pd.Series  # of the shape that takes the most time
     repeats: pd.Series
     spread: pd.Series  # the standard deviation of its duration over the repeats, as a fraction of the mean
     share: pd.Series  # of its point's time on the GPU
@@ -34,7 +36,8 @@ class PointRecords:
     problem: pd.Series  # points compete with those that have the same number here
     was_launched: pd.Series  # and did not only go through the static pass
     is_stale: pd.Series
-    is_comparable: pd.Series  # it is not stale, and has the kernels and lines that its rivals have
+    is_comparable: pd.Series  # it is not stale, and none of its kernels or lines is missing
+    has_unexplained_calls: pd.Series  # its problem leaves open whether `duration` is of all calls or of one
     code: pd.Series  # a hash of the machine code that was built for it, where that is known
     twin: pd.Series  # the same for points that run the same code in the same way
 

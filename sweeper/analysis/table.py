@@ -11,7 +11,7 @@ import pandas as pd
 from sweeper.analysis.records import KernelRecords, PointRecords, Ranking, Speedups
 from sweeper.errors import SweeperError, did_you_mean
 from sweeper.frames import without_categories
-from sweeper.model import LINE, Goal
+from sweeper.model import LINE, TIME_OBJECTIVES, TIME_PER_CALL, Goal
 from sweeper.space.expression import Evaluated, Expression
 from sweeper.text.display import describe
 
@@ -36,9 +36,10 @@ class Table:
     derived: dict[str, str]  # the column of each derived value
     units: dict[str, str]  # of each metric
     renamed: dict[str, str]  # the column of each captured or derived metric whose name was taken
-    repeats: pd.DataFrame  # row, metric, repeat, count, mean, min, max: what the averages were taken over
+    repeats: pd.DataFrame  # row, metric, repeat, count, mean, min, max, total: what the averages were taken over
     activities: pd.DataFrame  # measurement (the point's number), kind, name, calls, total, share: all that was timed
     goal: Goal
+    is_by_shape: bool  # a row is one grid and block of a kernel
 
     def by_row(self, of_points: pd.Series) -> pd.Series:
         """Return a field of the points' records, with each row's point's value."""
@@ -93,7 +94,28 @@ class Table:
     @property
     def objective(self) -> str:
         """The column of the metric that the objective is made from."""
-        return self.renamed.get(self.goal.objective, self.goal.objective)
+        return self.column_of(self.goal.objective)
+
+    def column_of(self, objective: str) -> str:
+        """Return the column that an objective is made from. A number that the program gives keeps its name."""
+        if objective in TIME_OBJECTIVES and objective not in self.units:
+            return "duration"
+        return self.renamed.get(objective, objective)
+
+    @property
+    def is_per_call(self) -> bool:
+        """Return whether points are ranked by the time of one call."""
+        return self.goal.objective == TIME_PER_CALL and self.objective == "duration"
+
+    @property
+    def is_total_time(self) -> bool:
+        """Return whether points are ranked by the time of all their calls."""
+        return self.objective == "duration" and not self.is_per_call
+
+    @property
+    def ranked_time(self) -> pd.Series:
+        """Return, by row, the time of one call or of all, whichever points are ranked by."""
+        return self.frame["duration"] if self.is_per_call and "duration" in self.frame else self.kernels.total
 
     @property
     def metrics(self) -> list[str]:
@@ -102,7 +124,7 @@ class Table:
         return [name for name in self.units if name != "wall_time" or not repeated or name == self.objective]
 
     def unit_of(self, objective: str) -> str:
-        return self.units.get(self.renamed.get(objective, objective), "")
+        return self.units.get(self.column_of(objective), "")
 
     def metric(self, name: str) -> str:
         if name not in self.units:
@@ -166,6 +188,13 @@ class RankedTable(Table):
     ranking: Ranking
     spread: pd.Series  # by row: that of the objective's metric
     speedups: Speedups | None  # if the campaign has a baseline
+    whole_per_call: "RankedTable | None"  # the same by the time of one call, if a problem leaves that open
+
+    @property
+    def per_call(self) -> "RankedTable | None":
+        """Return the points whose problems leave open what `duration` means, ranked by the time of one call."""
+        rows = self.frame.index[self.by_row(self.points.has_unexplained_calls)]
+        return self.whole_per_call.with_rows(rows) if self.whole_per_call and len(rows) else None
 
     @cached_property
     def leads(self) -> pd.Series:
@@ -203,7 +232,7 @@ class RankedTable(Table):
         """Return those that would tell a reader nothing that another column does not."""
         kernels = self.kernels
         # Unless kernels are summed or repeats are trimmed, the objective is in another column already.
-        plain = kernels.total if self.objective == "duration" else self.frame.get(self.objective, np.nan)
+        plain = self.ranked_time if self.objective == "duration" else self.frame.get(self.objective, np.nan)
         says_more = {
             "calls": (kernels.calls > 1).any(),
             "total": (kernels.calls > 1).any(),
@@ -217,6 +246,8 @@ class RankedTable(Table):
         """Return the table as users get it."""
         frame = self.frame
         shown = {name: frame[name] for name in (*self.parameters.values(), *self.derived.values(), *LEADING)}
+        if self.is_by_shape:
+            shown["shape"] = frame["shape"]
 
         def show_summaries(*names: str) -> None:
             shown.update({self.summary_column(name): self.summaries[name] for name in names if name in self.summaries})

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sweeper.analysis import flags
 from sweeper.analysis.caveats import caveats_of
 from sweeper.analysis.pivot import table_of
-from sweeper.analysis.ranking import front, unanswered, why_no_best
+from sweeper.analysis.ranking import front, require_one_meaning, unanswered, why_no_best
 from sweeper.analysis.selection import select
 from sweeper.errors import SweeperError, counted
 from sweeper.frames import is_among
@@ -42,10 +43,12 @@ def winners_of(current: Current, where: Sequence[str] = ()) -> Winners:
     rows = front(table)
     status = status_of(current)
     caveats = caveats_of(current, status)
+    left_out = flags.advice(table, flags.NOT_RANKED)
     if rows.empty:
         chosen = " among those chosen" if where else ""
         reason = why_no_best(table) or f"{current.store.shown} has no sound point{chosen}. `sweeper status` says why."
-        raise SweeperError(" ".join([reason, *caveats]))
+        raise SweeperError(" ".join([reason, *left_out, *caveats]))
+    require_one_meaning(table)
 
     objectives = table.ranking.objectives
     columns = (*table.parameters.values(), *table.derived.values())
@@ -62,7 +65,7 @@ def winners_of(current: Current, where: Sequence[str] = ()) -> Winners:
         record |= {"device": device, "arch": None if device == CPU else _plain(point["arch"])}
         records.append(record | {"run_id": made["run_id"].iloc[-1] if len(made) else current.run.run_id})
 
-    warnings = [*caveats, *unanswered(table)]
+    warnings = [*caveats, *left_out, *unanswered(table)]
     if status.failed:
         warnings.append(f"{counted(status.failed, 'point')} failed, and cannot win. `sweeper status` says why.")
     if (points["device"] == CPU).any():

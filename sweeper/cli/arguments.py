@@ -6,6 +6,7 @@ from typing import NoReturn
 
 from sweeper import bundled
 from sweeper.errors import SweeperError, did_you_mean
+from sweeper.model import TIME_OBJECTIVES
 from sweeper.version import __version__
 
 _POINT = "best (the default), worst, or enough name=value,name=value to pick one"
@@ -134,6 +135,8 @@ def _add_options(name: str, parser: argparse.ArgumentParser) -> None:
         add("directory", metavar="DIR")
     if name in ("history", "merge"):
         add("directories", nargs="+", metavar="DIR")
+    if name in ("show", "explain", "best", "report"):
+        add("--objective", choices=TIME_OBJECTIVES, help="which time counts, where points differ in their calls")
     if name == "run":
         add("--fresh", action="store_true", help="build and measure again, whatever is stored")
         add("--output", metavar="FILE", help="also write the table to a .csv, .xlsx or .parquet file")
@@ -158,6 +161,7 @@ def _add_options(name: str, parser: argparse.ArgumentParser) -> None:
         add("--percentiles", nargs="?", const="50,90,99", metavar="P,Q", help="of the calls' times (default: 50,90,99)")
         add("--warmup", type=int, metavar="N", help="leave out each kernel's first N calls")
         add("--by-range", nargs="?", type=int, const=0, metavar="DEPTH", help="group kernels by their NVTX range")
+        add("--by-shape", action="store_true", help="a row for each grid and block of a kernel")
         add("--output", metavar="FILE", help="also write a .csv, .xlsx or .parquet file")
     elif name == "output":
         add("point", nargs="?", default="best", metavar="POINT", help=_POINT)
@@ -221,7 +225,7 @@ def _add_options(name: str, parser: argparse.ArgumentParser) -> None:
     elif name == "metrics":
         add("containing", nargs="?", default="", metavar="TEXT", help="only those that mention this")
     if name in ("compare", "history"):
-        add("--metric", help="default: the objective")
+        add("--metric", help=f"default: the objective. Also {' or '.join(TIME_OBJECTIVES)}")
         add("--better", choices=("higher", "lower"), help="the metric's direction, where the campaign has not said")
         add("--threshold", default="2%", help="the smallest change that matters: 5%% or 0.05 (default: 2%%)")
         add("--format", choices=("table", "csv", "json", "markdown", "junit"), default="table")

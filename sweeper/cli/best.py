@@ -29,7 +29,9 @@ def _variables(winners: Winners, name: str | None) -> list[str]:
 
 
 def best(arguments: Namespace) -> int:
-    winners, form = winners_of(open_current(Store.open(arguments.directory)), arguments.where or []), arguments.format
+    current = open_current(Store.open(arguments.directory)).with_time_as(arguments.objective)
+    winners = winners_of(current, arguments.where or [])
+    form = arguments.format
     for warning in winners.warnings:
         log.warning(warning)
     if form == "header":

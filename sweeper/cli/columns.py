@@ -77,7 +77,7 @@ def _worth_showing(
     dull += map(table.summary_column, table.dull_summaries)
     if (frame["status"] == "ok").all():
         dull.append("status")
-    if table.kernels.point.nunique() > 1:
+    if table.kernels.point.nunique() > 1 and not table.is_by_shape:
         dull.append("shape")
     return frame.drop(columns=dull, errors="ignore")
 
@@ -124,7 +124,7 @@ def choose(
 ) -> Chosen:
     """With `metrics`, just those. With a `width`, as many others as fit in it."""
     frame, units = _worth_showing(table, metrics, width, extremes=extremes), table.all_units
-    objectives = [table.renamed.get(name, name) for name in table.goal.objectives]
+    objectives = [table.column_of(name) for name in table.goal.objectives]
     others = _by_interest(
         table,
         [
@@ -146,10 +146,9 @@ def choose(
     frame = frame.drop(columns=[c for name in others if name not in varying for c in with_ends[name]], errors="ignore")
     causes = _causes(kernels, table.frame.index).drop(columns=list(frame), errors="ignore")
     units |= {name: SIGNALS[name].unit for name in causes if name != _CAUSE}
-    last = [name for name in TRAILING if name in frame]
+    last = [name for name in TRAILING if name in frame and not (name == "shape" and table.is_by_shape)]
     frame = pd.concat([frame.drop(columns=last), causes, frame[last]], axis=1)
     first = ["message", *map(table.summary_column, ("calls", "total", "share", "spread")), *causes]
-    kept = _that_fit(
-        frame, units, [*([name] for name in first), *map(with_ends.__getitem__, varying), ["shape"]], width
-    )
+    optional = [*([name] for name in first), *map(with_ends.__getitem__, varying)]
+    kept = _that_fit(frame, units, optional if table.is_by_shape else [*optional, ["shape"]], width)
     return Chosen(frame[kept], units, _in_words(shared, units), len({*others} - {*kept, *shared}))

@@ -15,7 +15,9 @@ from sweeper.store.folder import Store
 
 def explain(arguments: Namespace) -> int:
     store, form = Store.open(arguments.directory), arguments.format
-    kernels, rows = explained(store, arguments.point or "best", arguments.other, measure=arguments.measure)
+    kernels, rows = explained(
+        store, arguments.point or "best", arguments.other, measure=arguments.measure, objective=arguments.objective
+    )
     if form in ("table", "markdown"):
         lines = words.of_two(kernels, *rows) if len(rows) == 2 else words.of_point(kernels, *rows)
         sweep = words.of_parameters(kernels, rows[0]) if arguments.parameters or not arguments.point else []

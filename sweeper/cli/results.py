@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sweeper.analysis.calls import rows_from_calls
-from sweeper.analysis.pivot import table_of
+from sweeper.analysis.pivot import table_by_shape, table_of
 from sweeper.analysis.printed import output_at
 from sweeper.analysis.selection import select
 from sweeper.analysis.table import KINDS
@@ -38,13 +38,18 @@ def show(arguments: Namespace) -> int:
     kinds = _listed(arguments.kind)
     for kind in set(kinds) - {*KINDS, "all"}:
         raise SweeperError(f"--kind '{kind}' is not a kind.{did_you_mean(kind, KINDS)}")
-    current = open_current(Store.open(arguments.directory))
+    if arguments.by_shape and (arguments.by_range is not None):
+        raise SweeperError("--by-shape cannot be combined with --by-range, which pools kernels. Remove one.")
+    current = open_current(Store.open(arguments.directory)).with_time_as(arguments.objective)
     rows = current.rows
     if arguments.percentiles or arguments.warmup is not None or arguments.by_range is not None:
         if min(arguments.warmup or 0, arguments.by_range or 0) < 0:
             raise SweeperError("--warmup and --by-range take a number from 0 up.")
-        rows = rows_from_calls(current, arguments.warmup, _percentiles(arguments.percentiles), arguments.by_range)
-    table = table_of(current, rows, kinds=KINDS if "all" in kinds else kinds)
+        percentiles = _percentiles(arguments.percentiles)
+        rows = rows_from_calls(current, arguments.warmup, percentiles, arguments.by_range, by_shape=arguments.by_shape)
+    kinds = list(KINDS) if "all" in kinds else kinds
+    whole = table_of(current, rows, kinds)
+    table = table_by_shape(whole, current, rows, kinds) if arguments.by_shape else whole
     metrics = table.metrics if arguments.metrics == ["all"] else _listed(arguments.metrics) or None
     shown = select(
         table, arguments.where or [], arguments.kernel, _listed(arguments.sort), arguments.descending, arguments.top
@@ -54,7 +59,7 @@ def show(arguments: Namespace) -> int:
     if arguments.output:
         export(shown.public(metrics, extremes=arguments.minmax), Path(arguments.output), table.all_units)
         log.info(f"Wrote {arguments.output}.")
-    print_results(current, table, arguments.format, metrics, extremes=arguments.minmax, shown=shown)
+    print_results(current, whole, arguments.format, metrics, extremes=arguments.minmax, shown=shown)
     return 0
 
 
@@ -78,9 +83,9 @@ def report(arguments: Namespace) -> int:
         )
     store = Store.open(arguments.directory)
     if arguments.output:
-        Path(arguments.output).write_text(page(store), encoding="utf-8")
+        Path(arguments.output).write_text(page(store, arguments.objective), encoding="utf-8")
     else:
-        store.write_text(store.report_file, page(store))
+        store.write_text(store.report_file, page(store, arguments.objective))
     print(arguments.output or Path(store.shown, store.report_file.name))
     return 0
 

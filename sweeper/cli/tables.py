@@ -70,7 +70,8 @@ def print_results(
     if form in ("csv", "json"):
         output.print_frame(shown.public(metrics, extremes=extremes), form)
     elif len(shown.frame):
-        notes += _print_for_people(shown, kernels, form, metrics, extremes=extremes)
+        of_rows = Kernels(current, shown) if shown.is_by_shape else kernels
+        notes += _print_for_people(shown, of_rows, form, metrics, extremes=extremes)
     notes += [*_copies(table, bests), *(in_words(table, best) for best in bests[:_BESTS])]
     if len(bests) > _BESTS:
         notes.append(f"... and {len(bests) - _BESTS} or more other problems.")
@@ -85,7 +86,9 @@ def print_results(
         notes.append(
             f"For the evidence and what to change: sweeper explain {printable(shlex.quote(current.store.shown))}"
         )
-    output.print_notes([*notes, *flags.advice(table), *caveats_of(current, status)], form)
+    output.print_notes(
+        [*notes, *flags.advice(shown if shown.is_by_shape else table), *caveats_of(current, status)], form
+    )
 
 
 def _copies(table: RankedTable, bests: Sequence[Best]) -> list[str]:

@@ -4,12 +4,12 @@ import itertools
 
 from sweeper.config.schema import Campaign
 from sweeper.config.template import Template
-from sweeper.model import Goal, Value, value_of
+from sweeper.model import TIME_OBJECTIVES, Goal, Value, value_of
 from sweeper.planning import metrics
 
 
 def goal_of(campaign: Campaign) -> Goal:
-    own = {*metrics.of_process(campaign), *campaign.derived_metrics}
+    own = {*metrics.of_process(campaign), *campaign.derived_metrics, *TIME_OBJECTIVES}
     (first, maximize), *others = (
         (name if name in own else metrics.canonical(name), campaign.is_maximised(name)) for name in campaign.objective
     )

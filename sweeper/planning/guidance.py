@@ -9,7 +9,7 @@ import pandas as pd
 from sweeper.analysis.pivot import pivot, ranked_table
 from sweeper.config.schema import Campaign
 from sweeper.errors import SweeperError, under
-from sweeper.model import Value, identity
+from sweeper.model import TIME_OBJECTIVES, Value, identity
 from sweeper.planning.goal import goal_of
 from sweeper.space.surrogate import Points, Reals
 from sweeper.store.current import open_current
@@ -46,7 +46,7 @@ def earlier_ranks(campaign: Campaign) -> Reals | None:
         space = campaign.space
         rows = current.live_rows
         own = replace(current.goal, baseline={}, others={})
-        if goal.objective in (*rows["metric"].unique(), *own.derived_metrics):
+        if goal.objective in (*rows["metric"].unique(), *own.derived_metrics, *TIME_OBJECTIVES):
             own = replace(own, objective=goal.objective, maximize=goal.maximize)
         table = ranked_table(pivot(rows, list(current.store.layout.parameters), own, derived=current.derived))
         points = table.frame.loc[table.first_rows]

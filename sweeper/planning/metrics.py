@@ -9,6 +9,7 @@ from sweeper import bundled
 from sweeper.config.schema import Campaign
 from sweeper.config.sections import OBSERVED
 from sweeper.errors import SweeperError, did_you_mean, under
+from sweeper.model import TIME_OBJECTIVES
 from sweeper.profilers import PROFILERS
 from sweeper.profilers.base import Profiler
 from sweeper.profilers.vocabulary import (
@@ -50,6 +51,7 @@ def returned(campaign: Campaign) -> set[str]:
     used = {*campaign.objective, *(name for each in expressions for name in each.names)}
     given = {*campaign.parameters, *campaign.derive, *campaign.capture, *campaign.observed_metrics, *METRICS}
     asked = {*WITHOUT_COUNTERS, *campaign.required_metrics, *campaign.optional_metrics}
+    asked -= {name for expression in expressions for name in expression.names if name in TIME_OBJECTIVES}
     return {name for name in used - given - asked if not _native(name)}
 
 
@@ -73,6 +75,7 @@ def requested(campaign: Campaign) -> dict[str, str]:
     """For each counter that the campaign needs, by its stored name, the name that it was asked for by."""
     values = {*campaign.parameters, *campaign.derived_values}
     own = {*of_process(campaign), *campaign.derived_metrics, *OF_TIMELINE}
+    objectives = set(campaign.objective) - {*TIME_OBJECTIVES}
     found: dict[str, str] = {}
     with under("metrics"):
         for name in (*campaign.required_metrics, *campaign.optional_metrics):
@@ -81,13 +84,15 @@ def requested(campaign: Campaign) -> dict[str, str]:
     for name in (values - METRICS.keys()).intersection(campaign.objective):
         raise SweeperError(f"objective: '{name}' is a parameter. Name a metric, such as duration.")
     uses = {f"derive.{name}": expression.names - values for name, expression in campaign.derived_metrics.items()}
-    for key, names in {"objective": frozenset(campaign.objective), **uses}.items():
+    for key, names in {"objective": frozenset(objectives), **uses}.items():
         with under(key):
             for name in sorted(names - own):
                 for choice in (choice for choice, given in OBSERVED.items() if name in given):
                     raise SweeperError(f"'{name}' is measured only with observe: [{choice}]. Add that.")
                 if (stored := canonical(name)) not in (*METRICS, *STATIC_METRICS, *found) and not _native(name):
-                    close = did_you_mean(name, [*values, *own, *METRICS])
+                    close = did_you_mean(
+                        name, [*values, *own, *METRICS, *(TIME_OBJECTIVES if key == "objective" else ())]
+                    )
                     raise SweeperError(f"'{name}' is neither a parameter nor a metric.{close}")
                 if stored not in WITHOUT_COUNTERS:
                     found.setdefault(stored, name)

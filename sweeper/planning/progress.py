@@ -7,7 +7,7 @@ from typing import Any
 
 from sweeper.config.schema import Campaign
 from sweeper.measure.worker import Work
-from sweeper.model import Point
+from sweeper.model import TIME_OBJECTIVES, Point
 from sweeper.planning.scores import Scores
 from sweeper.text.display import describe, quantity
 
@@ -48,7 +48,9 @@ class Progress:
             if len(values):
                 objective = self._campaign.objective[0]
                 best = self._recent[values.idxmax() if self._campaign.is_maximised(objective) else values.idxmin()]
-                value = quantity(values[best.id], "s" if objective in ("duration", "wall_time") else "")
+                value = quantity(
+                    values[best.id], "s" if objective in ("duration", "wall_time", *TIME_OBJECTIVES) else ""
+                )
                 point = describe({name: best.values[name] for name in self._campaign.parameters})
                 self._best, self._recent = f"best {value} at {point}", {best.id: best}
             self._rank_at = began + 50 * (time.monotonic() - began)

@@ -15,6 +15,7 @@ from sweeper.analysis.table import Table
 from sweeper.config.schema import Campaign
 from sweeper.measure.setup import Setup
 from sweeper.model import NO_PROFILER, Result
+from sweeper.profilers.timeline import WARMUP_DURATION
 from sweeper.store import results
 from sweeper.store.runs import Run
 
@@ -25,11 +26,9 @@ class Scores:
     def __init__(self, run: Run, stored: pd.DataFrame, setup: Setup, campaign: Campaign) -> None:
         """`stored` are the rows that count."""
         assert run.goal
-        self._run, self._goal, self._needs = (
-            run,
-            run.goal,
-            {*campaign.objective_needs, *run.goal.objectives, "duration"},
-        )
+        self._run = run
+        self._goal = run.goal
+        self._needs = {*campaign.objective_needs, *run.goal.objectives, "duration", WARMUP_DURATION}
         self._stored, self._setup, self._precision = stored, setup, campaign.repeats.precision
         self._results: list[Result] = []
         self._known: pd.DataFrame | None = None

@@ -1,7 +1,7 @@
 """Reading the SQLite files that nvprof and nsys export. Both record CUPTI's activities, under different names."""
 
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from sweeper.errors import SweeperError
 from sweeper.profilers.calls import Subject
 from sweeper.profilers.names import shape_of
 from sweeper.profilers.sums import CallSums
+from sweeper.profilers.timeline import GRAPH
 
 SQLITE = b"SQLite format 3"
 TIMES = "count(*), avg(end - start), min(end - start), max(end - start)"
@@ -20,6 +21,9 @@ LAUNCH = "gridX, gridY, gridZ, blockX, blockY, blockZ, registersPerThread, stati
 
 COPY_TABLES = ("CUPTI_ACTIVITY_KIND_MEMCPY", "CUPTI_ACTIVITY_KIND_MEMCPY2")
 MEMSET_TABLE, MEMSET = "CUPTI_ACTIVITY_KIND_MEMSET", "[CUDA memset]"
+GRAPH_TABLE = "CUPTI_ACTIVITY_KIND_GRAPH_TRACE"  # has each launch of a CUDA graph whose kernels were not traced
+THREAD_BITS = 24  # a globalTid is a globalPid with the thread in these
+PROCESS_OF_THREAD = f"globalTid >> {THREAD_BITS} << {THREAD_BITS}"
 _COPIES = ("", "HtoD", "DtoH", "HtoA", "AtoH", "AtoA", "AtoD", "DtoA", "DtoD", "HtoH", "PtoP")
 _UNIFIED_COPIES = {11: "HtoD", 12: "DtoH", 13: "DtoD"}
 
@@ -51,6 +55,24 @@ class Database:
             self._connection.execute(f"select {columns} from {table} {rest}").fetchall() if table in self.tables else []
         )
 
+    @contextmanager
+    def only_processes(self, global_pids: Collection[int]) -> Iterator[None]:
+        """Hide the activities and ranges of all other processes, behind views that have the names of their tables."""
+        listed = ", ".join(str(int(pid)) for pid in global_pids)
+        views = []
+        for table in self.tables:
+            columns = self.columns(table) if table.startswith(("CUPTI_ACTIVITY_KIND_", "NVTX_EVENTS")) else set()
+            if columns & {"globalPid", "globalTid"}:
+                process = "globalPid" if "globalPid" in columns else PROCESS_OF_THREAD
+                rows = f"select * from main.{table} where {process} in ({listed})"
+                self._connection.execute(f"create temp view {table} as {rows}")
+                views.append(table)
+        try:
+            yield
+        finally:
+            for view in views:
+                self._connection.execute(f"drop view temp.{view}")
+
 
 @contextmanager
 def open_database(path: Path) -> Iterator[Database]:
@@ -78,6 +100,11 @@ def add_kernels(sums: CallSums, database: Database, table: str, name: str, devic
         metrics = ("registers", "static_shared_memory", "dynamic_shared_memory")
         for metric, native, value in zip(metrics, columns, row[8:11], strict=True):
             sums.add(subject, metric, "", float(value), native, row[11])
+
+
+def add_graphs(sums: CallSums, database: Database, devices: Devices) -> None:
+    for device, *times in database.select(f"deviceId, {TIMES}", GRAPH_TABLE, "where end >= start group by 1"):
+        add_times(sums, Subject("kernel", GRAPH, None, *devices.get(device, (None, None))), times)
 
 
 def copy_name(kind: int) -> str:

@@ -8,14 +8,24 @@ import numpy as np
 import pandas as pd
 
 from sweeper.profilers.calls import RESOURCES, CallLog, Subject, ranges_at
-from sweeper.profilers.database import COPY_TABLES, LAUNCH, MEMSET, MEMSET_TABLE, Database, Devices, copy_name
+from sweeper.profilers.database import (
+    COPY_TABLES,
+    GRAPH_TABLE,
+    LAUNCH,
+    MEMSET,
+    MEMSET_TABLE,
+    THREAD_BITS,
+    Database,
+    Devices,
+    copy_name,
+)
 from sweeper.profilers.names import shape_of
+from sweeper.profilers.timeline import GRAPH
 
 Range = tuple[int, int, str, int]  # start, end, name, and the thread or the whole process that it is open in
 
 _SIZES, _RESOURCES = LAUNCH.split(", ")[:6], dict(zip(RESOURCES, LAUNCH.split(", ")[6:], strict=True))
 _OF_CALL = {"start": "start", "end": "end", "stream": "streamId", "id": "correlationId", "process": "globalPid"}
-THREAD_BITS = 24  # a globalTid is a globalPid with the thread in these
 
 
 def _process_of(thread: Any) -> Any:
@@ -71,6 +81,7 @@ def add_calls(
 
     for table in kernel_tables:
         add(table, [name, *_SIZES], lambda at, *sizes: ("kernel", str(names.get(at)), shape_of(sizes[:3], sizes[3:])))
+    add(GRAPH_TABLE, [], lambda: ("kernel", GRAPH, None))
     for table in COPY_TABLES:
         add(table, ["copyKind"], lambda kind: ("memcpy", copy_name(kind), None))
     add(MEMSET_TABLE, [], lambda: ("memset", MEMSET, None))

@@ -8,11 +8,13 @@ from sweeper.model import Sample
 from sweeper.passes import PassKind
 from sweeper.profilers.calls import CallLog, Subject
 from sweeper.profilers.names import demangle
+from sweeper.profilers.vocabulary import is_rate
 
 
 @dataclass(slots=True)
 class _Sum:
     count: int = 0
+    weight: float = 0.0  # of the mean: the number of calls or, for a rate, their time
     mean: float | None = None
     low: float | None = None
     high: float | None = None
@@ -43,17 +45,23 @@ class CallSums:
         count: int = 1,
         extremes: tuple[float | None, float | None] | None = None,
         text: str | None = None,
+        *,
+        duration: float | None = None,
     ) -> None:
+        """Add a metric's mean over some calls. Where each call's `duration` is given, a rate is weighted by it."""
         mean = mean if count == 1 else float(f"{mean:.15g}")  # a total over a count has noise in its last digit
         if not 0 < count < 2**48:
             raise SweeperError(f"it is damaged: it gives {subject.name[:80]} {count} calls.")
         low, high = extremes or (mean, mean)
         total = self._sum(subject, metric, native, unit)
-        total.count, total.text = total.count + count, text
+        weight = count * duration if duration and is_rate(metric, unit) else count
+        total.count += count
+        total.weight += weight
+        total.text = text
         if total.mean is None:
             total.mean, total.low, total.high = mean, low, high
         else:
-            total.mean += (mean - total.mean) * count / total.count
+            total.mean += (mean - total.mean) * weight / total.weight
             total.low = None if low is None or total.low is None else min(low, total.low)
             total.high = None if high is None or total.high is None else max(high, total.high)
 
@@ -91,6 +99,7 @@ class LoggedRun:
     command: str | None = None
     messages: list[str] = field(default_factory=list)
     passes: dict[PassKind, CallSums] = field(default_factory=dict)
+    rank: int | None = None  # where one file tells of several processes that ran side by side
     part: tuple[int, bool] | None = None  # which of a process's points this is, and whether just its region
     origin: int = 0  # nanoseconds, from which the starts of its calls count
     tables: set[object] = field(default_factory=set)  # a table that comes again belongs to the next run

@@ -7,11 +7,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from sweeper.frames import group_numbers
 from sweeper.model import Sample
 
 CAP = 1_000_000  # calls that are kept of one launch
 ON_GPU = ("kernel", "memcpy", "memset")
 SLOW_FIRST, CAPPED = "slow_first_calls", "calls_capped"
+GRAPH = "[CUDA graph]"  # the name of a graph that was timed as a whole, which counts as a kernel
+WARMUP_DURATION = "warmup_duration"  # the metric that says what a kernel's first calls add to its total
 _FIRST = 3  # calls that may be cold
 
 Reals = NDArray[np.float64]
@@ -58,15 +61,41 @@ def kernel_times(calls: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
     return by["duration"].agg(["count", "mean", "min", "max"]).reset_index()
 
 
-def with_times_of(samples: Sequence[Sample], calls: pd.DataFrame) -> list[Sample]:
-    """Each kernel's times are those of these calls. A kernel that has none among them is left out."""
-    natives = [sample.native_metric for sample in samples if (sample.kind, sample.metric) == ("kernel", "duration")]
-    timed, found = Sample("kernel", "", "duration", natives[0] if natives else None, "s"), []
+def warmup_calls(calls: pd.DataFrame, warmup: int, launch: Sequence[str] = ()) -> pd.DataFrame:
+    """Return the first calls of the kernels that have later ones, each with the time that it would take when warm.
+
+    That is the mean of the later calls of its shape, or its own time if there is none. `launch` names the columns that
+    tell launches apart, where the calls are of several.
+    """
+    kernels = calls[calls["kind"] == "kernel"]
+    warm_time = kernels["duration"].where(kernels["call"] >= warmup)
+    of_kernel = warm_time.groupby(group_numbers(kernels, [*launch, "rank", "name"]))
+    of_shape = warm_time.groupby(group_numbers(kernels, [*launch, "rank", "name", "shape"]))
+    estimated = kernels.assign(duration=of_shape.transform("mean").fillna(kernels["duration"]))
+    return estimated[warm_time.isna() & (of_kernel.transform("count") > 0)]
+
+
+def _time_samples(calls: pd.DataFrame, metric: str, native_metric: str | None) -> list[Sample]:
+    blank = Sample("kernel", "", metric, native_metric, "s")
     times = kernel_times(calls, ["name", "shape", "device", "arch", "rank"]).astype(object)
-    for row in times.where(times.notna(), None).to_dict("records"):
-        found.append(replace(timed, **row | {"rank": None if row["rank"] is None else int(row["rank"])}))
-    kept = {(sample.name, shape) for sample in found for shape in (sample.shape, None)}
-    return found + [s for s in samples if s.kind != "kernel" or (s.metric != "duration" and (s.name, s.shape) in kept)]
+    return [
+        replace(blank, **row | {"rank": None if row["rank"] is None else int(row["rank"])})
+        for row in times.where(times.notna(), None).to_dict("records")
+    ]
+
+
+def with_times_of(samples: Sequence[Sample], calls: pd.DataFrame, warmup: int = 0) -> list[Sample]:
+    """Return the samples with each kernel's times after its first calls. A kernel with no later ones is left out."""
+    natives = [sample.native_metric for sample in samples if (sample.kind, sample.metric) == ("kernel", "duration")]
+    times = _time_samples(after_warmup(calls, warmup), "duration", natives[0] if natives else None)
+    timed = {(sample.name, shape) for sample in times for shape in (sample.shape, None)}
+    others = [
+        sample
+        for sample in samples
+        if sample.kind != "kernel"
+        or (sample.metric not in ("duration", WARMUP_DURATION) and (sample.name, sample.shape) in timed)
+    ]
+    return [*times, *_time_samples(warmup_calls(calls, warmup), WARMUP_DURATION, None), *others]
 
 
 def _has_slow_first_calls(calls: pd.DataFrame) -> bool:

@@ -1,12 +1,14 @@
 """One name and one unit for each metric, whichever tool measured it. Each tool's package maps its own names to them."""
 
 import csv
+import functools
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sweeper.gpu import sass
-from sweeper.model import Sample
+from sweeper.model import TIME_OBJECTIVES, Sample
 from sweeper.profilers.units import in_base
 
 Formula = tuple[tuple[float, str], ...]  # a sum of a tool's metrics, each with its factor
@@ -15,7 +17,33 @@ EVERYTHING = "all"
 STATIC_METRICS = ("spill_bytes", "stack_bytes", "block_size", "blocks_per_sm", "limiter", *sass.METRICS)
 IN_EVERY_SUMMARY = ("duration", "registers", "static_shared_memory", "dynamic_shared_memory")  # or in the trace
 OF_TIMELINE = ("gpu_span", "gpu_busy", "copy_overlap")
-WITHOUT_COUNTERS = (*IN_EVERY_SUMMARY, *STATIC_METRICS, *OF_TIMELINE, "theoretical_occupancy", "waves", "wall_time")
+WITHOUT_COUNTERS = (
+    *IN_EVERY_SUMMARY,
+    *STATIC_METRICS,
+    *OF_TIMELINE,
+    *TIME_OBJECTIVES,
+    "theoretical_occupancy",
+    "waves",
+    "wall_time",
+)
+
+_RATE_UNITS = ("%", "ratio", "B/s", "Hz", "FLOP/s")
+# The tools' names for ratios with no unit, and for the settings of a launch.
+_RATE_NAME = re.compile(
+    r"\.(pct|ratio|per_)|[ _]per[ _](?!scheduler$)|(?<![a-z])(ipc|utilization|overhead|ratio|waves|registers)(?![a-z])"
+    r"|warps? per|^launch__|shared.memory$|^block limit|^(grid|block) size|^threads$",
+    re.IGNORECASE,
+)
+
+
+@functools.cache
+def is_rate(metric: str, unit: str) -> bool:
+    """Return whether a metric describes a call for as long as it runs, so that a long call counts for more.
+
+    Any other is an amount, such as bytes or instructions, which adds up over the calls.
+    """
+    is_sum = metric.endswith(".sum")
+    return unit in _RATE_UNITS or (not is_sum and bool(_RATE_NAME.search(metric)))
 
 
 @dataclass(frozen=True)

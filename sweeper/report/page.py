@@ -21,7 +21,6 @@ from sweeper.analysis.ranking import (
     front_in_words,
     heading_of,
     unanswered,
-    what_is_ranked,
     why_no_best,
 )
 from sweeper.analysis.table import RankedTable
@@ -65,7 +64,8 @@ def _why(kernels: Kernels, best: Best) -> str:
     if not kernels.of_point(best.row):
         return ""
     is_rival = table.leads & (table.problem_by_row == table.problem_by_row[best.row])
-    median = table.frame.index[is_rival & (table.rank_by_row == best.rivals // 2 + 1)]
+    ranks = table.rank_by_row[is_rival].drop(best.row)
+    median = (ranks - (best.rivals // 2 + 1)).abs().sort_values(kind="stable").index
     lines = words.of_two(kernels, best.row, median[0]) if best.rivals > 1 else words.of_point(kernels, best.row)[2:]
     return "\n".join(lines)
 
@@ -76,7 +76,7 @@ def _answer(kernels: Kernels, best: Best, command: Json | None) -> dict[str, Any
     return {
         "heading": heading_of(table, best),
         "point": table.point(best.row, free),
-        "what": what_is_ranked(table, best.row),
+        "what": best.measure,
         "value": quantity(best.value, table.units.get(table.objective, "")),
         "gain": f"{best.gain:.3g}" if best.gain >= 1.005 else None,
         "rivals": best.rivals,
@@ -157,8 +157,8 @@ def _commands(current: Current, table: RankedTable, bests: Sequence[Best]) -> li
     return [command and old_secrets.command_to_show(command, runs.get(command["run_id"])) for command in chosen]
 
 
-def page(store: Store) -> str:
-    current = open_current(store)
+def page(store: Store, objective: str | None = None) -> str:
+    current = open_current(store).with_time_as(objective)
     status = status_of(current)
     rows = current.live_rows
     table = table_of(current, rows)

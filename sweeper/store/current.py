@@ -8,8 +8,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from sweeper.errors import SweeperError
 from sweeper.frames import group_numbers, holds_for, is_among, mapped, positions_in
-from sweeper.model import STALE, Goal
+from sweeper.model import STALE, TIME_OBJECTIVES, Goal
 from sweeper.store import format1, imports
 from sweeper.store.entries import Stored, is_launched, places_of, reads_counters, settings_in
 from sweeper.store.folder import Store
@@ -95,6 +96,20 @@ class Current:
 
     def only(self, entries: pd.DataFrame) -> "Current":
         return replace(self, entries=entries)
+
+    def with_time_as(self, meaning: str | None) -> "Current":
+        """Return the same results, ranked by what a reader says that `duration` means, if they do."""
+        if meaning is None:
+            return self
+        if meaning not in TIME_OBJECTIVES:
+            raise SweeperError(f"objective must be {' or '.join(TIME_OBJECTIVES)} here, not {meaning!r}.")
+        goal = self.goal.with_time_as(meaning)
+        if meaning not in goal.objectives:
+            raise SweeperError(
+                f"--objective says which kernel time counts, but these results are ranked by {goal.objective}. "
+                f"Run the campaign with objective={meaning}."
+            )
+        return replace(self, run=replace(self.run, goal=goal))
 
 
 def left_out(

@@ -20,8 +20,9 @@ from sweeper.analysis.statistics import THRESHOLD, Reals
 from sweeper.analysis.table import Table
 from sweeper.errors import SweeperError, did_you_mean
 from sweeper.frames import Mask, group_numbers
-from sweeper.model import CPU, Goal
+from sweeper.model import CPU, TIME_OBJECTIVES, TIME_PER_CALL, TOTAL_TIME, Goal
 from sweeper.profilers.names import normalised, without_arguments
+from sweeper.profilers.timeline import WARMUP_DURATION
 from sweeper.space.expression import Expression
 from sweeper.store.current import Current, open_current
 from sweeper.store.entries import ENTRY_COLUMNS, Stored, is_launched
@@ -29,6 +30,12 @@ from sweeper.store.folder import Store
 from sweeper.store.labelled import campaigns_labelled, under_label
 from sweeper.store.layout import Layout
 from sweeper.store.runs import RunKind
+
+_CALLS_VARY = (
+    "The number of calls differs between runs, and these are their totals. If the program loops for a fixed time, add "
+    f"--metric {TIME_PER_CALL}; if it splits its work, add --metric {TOTAL_TIME}. Either can be the "
+    "campaign's objective."
+)
 
 
 @dataclass(frozen=True)
@@ -47,6 +54,7 @@ class History:
     table: Table  # a row for each run of a point and kernel
     invoked: pd.DataFrame  # by run_id, oldest first
     series: list[np.ndarray]  # the rows of each, oldest first
+    per_call: dict[int, Reals]  # by series: the time of one call, where the calls vary and `duration` is left open
     values: Reals  # by row, as are the next four
     order: np.ndarray  # the place in `invoked`
     occasion: np.ndarray  # shared by the shards and machines of one sweep
@@ -81,7 +89,22 @@ class History:
     def unjudged(self) -> list[str]:
         """Return why the gate has not judged the whole latest run, if it has not."""
         reasons = gate.what_is_missing(self.latest, self.table, self.chosen, self.metric, self.label)
+        reasons += self._slower_only_per_call()
         return reasons or ([] if self.checks or self.failing else ["the latest run has no result to judge"])
+
+    def _slower_only_per_call(self) -> list[str]:
+        """Return a clause if a kernel's calls have become slower and fewer, as in a loop of fixed length."""
+        passed = [
+            number for number in self.per_call if number in self.checks and self.checks[number].verdict != "worse"
+        ]
+        checks = steps.check([self.per_call[number] for number in passed], self.threshold, maximize=self.maximize)
+        for number, check in zip(passed, checks, strict=True):
+            if check.verdict == "worse":
+                point = self.table.point(self.series[number][-1]) or "the only point"
+                return [
+                    f"at {point} a call takes {check.ratio:.3g}x as long, but there are fewer. Say which time counts"
+                ]
+        return []
 
     @cached_property
     def fits(self) -> list[steps.Fit]:
@@ -126,11 +149,13 @@ class History:
 
 
 def _needed(rows: pd.DataFrame, goal: Goal, metric: str) -> pd.DataFrame:
-    known = [*rows["metric"].cat.categories, *goal.derived_metrics, "wall_time"]
+    known = [*rows["metric"].cat.categories, *goal.derived_metrics, "wall_time", *TIME_OBJECTIVES]
     if (name := metric.removeprefix("captured_").removeprefix("derived_")) not in known and metric not in known:
         raise SweeperError(f"There is no metric '{metric}' in these results.{did_you_mean(metric, known)}")
     used = {name for text in goal.derive.values() for name in Expression.parse(text).names}
-    wanted = rows["metric"].isin([metric, name, "duration", "registers", *used]) | (rows["status"] != "ok")
+    wanted = rows["metric"].isin([metric, name, "duration", WARMUP_DURATION, "registers", *used]) | (
+        rows["status"] != "ok"
+    )
     return rows if wanted.all() else rows[wanted]
 
 
@@ -155,6 +180,15 @@ def _series(found: pd.DataFrame) -> list[np.ndarray]:
     ordered = found.sort_values(["series", "own", "run"])
     starts = (ordered["series"].diff() != 0) | (ordered["own"].diff() != 0)
     return list(np.split(ordered.index.to_numpy(), np.flatnonzero(starts)[1:]))
+
+
+def _per_call_where_calls_vary(table: Table, series: list[np.ndarray]) -> dict[int, Reals]:
+    """Return the time of one call in each run, for the series whose number of calls is not always the same."""
+    calls = table.kernels.all_calls.sort_index().to_numpy()
+    if not (calls > 1).any():
+        return {}
+    times = objective.estimates(table, objective.by_repeat(table, "duration")).value
+    return {number: times[rows] for number, rows in enumerate(series) if np.ptp(calls[rows]) > 0}
 
 
 def _builds_of(rows: pd.DataFrame) -> pd.Series:
@@ -198,7 +232,7 @@ def history_of(
         raise SweeperError("Name a store, or several in order.")
     layout = Layout.joined({store.shown: store.layout for store in stores})
     latest = open_current(stores[-1])
-    goal = latest.goal
+    goal, metric = latest.goal.for_metric(metric)
     differences = differences_in_words(latest)
     stored = stored_in(stores, layout, latest.stored)
     if not (stored.rows["status"] == "ok").any():
@@ -214,7 +248,8 @@ def history_of(
     table = pivot(rows, list(layout.parameters), goal)
     table_in_order = table.with_rows(table.frame.index.sort_values())
     frame = table_in_order.frame
-    in_total = not metric and goal.objective == "duration"
+    in_total = not metric and table.is_total_time
+    is_time_open = not metric and goal.objective == "duration"
     metric = table.renamed.get(metric, metric) if metric else table.objective
     if metric not in table.units or frame[metric].dtype.kind != "f":
         raise SweeperError(f"No launch has a number for {metric}. Choose another --metric.")
@@ -248,10 +283,13 @@ def history_of(
         raise SweeperError(
             f"No point that worked has a value of {metric}{' and is chosen' if where or kernel else ''}."
         )
+    series = _series(sound)
+    per_call = _per_call_where_calls_vary(table, series) if is_time_open else {}
     return History(
         table=table,
         invoked=invoked,
-        series=_series(sound),
+        series=series,
+        per_call=per_call,
         values=values,
         order=of_rows["order"].to_numpy(),
         occasion=occasion,
@@ -262,7 +300,7 @@ def history_of(
         chosen=facts.loc[of_points.frame.index],
         latest=latest,
         label=label,
-        notes=[*read.notes, *differences],
+        notes=[*read.notes, *differences, *([_CALLS_VARY] if per_call else [])],
         metric=metric,
         in_total=in_total,
         direction=better == "higher" if better else higher_is_better(metric, table, stored.runs),

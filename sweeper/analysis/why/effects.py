@@ -78,8 +78,8 @@ def effects(kernels: Kernels, best: int) -> list[dict[str, Any]]:
 
 
 def _step(kernels: Kernels, before: int, after: int) -> dict[str, Any]:
-    old, new = kernels.table.objective_by_row[[before, after]]
-    pairs = paired(kernels.of_point(before), kernels.of_point(after))
+    old, new = kernels.compared_values(before, after)
+    pairs = paired(*kernels.of_both(before, after))
     moved = changes(pairs[0].first, pairs[0].second) if pairs and pairs[0].first and pairs[0].second else {}
     causes = list(causes_of_extra(*pairs[0].slower_first)) if pairs else []
     return {"ratio": known(new / old) if old > 0 and new > 0 else None, "changes": moved, "causes": causes}

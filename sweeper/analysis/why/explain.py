@@ -21,8 +21,8 @@ _MATTERS = 0.03  # of a point's kernel time
 _KERNELS = 10
 
 
-def kernels_of(store: Store) -> Kernels:
-    current = open_current(store)
+def kernels_of(store: Store, objective: str | None = None) -> Kernels:
+    current = open_current(store).with_time_as(objective)
     return Kernels(current, table_of(current))
 
 
@@ -100,7 +100,7 @@ def of_point(kernels: Kernels, row: int) -> list[Record]:
 
 def of_two(kernels: Kernels, row: int, other: int, *, with_evidence: bool = True) -> list[Record]:
     """For each pair of kernels that matters. The causes are those of the slower one's extra time."""
-    pairs = paired(kernels.of_point(row), kernels.of_point(other))
+    pairs = paired(*kernels.of_both(row, other))
     whole = sum(pair.slower_first[0].time for pair in pairs)
     pairs = [pair for at, pair in enumerate(pairs) if not at or not pair.slower_first[0].time < _MATTERS * whole]
     return [_pair(kernels, pair, with_evidence=with_evidence) for pair in pairs[:_KERNELS]]

@@ -29,9 +29,10 @@ def _fastest(kernels: Kernels, frame: pd.DataFrame, best: Sequence[int]) -> Iter
     kind, occupancy = (
         ("achieved", signals.occupancy) if signals.occupancy.notna().any() else ("theoretical", signals.occupancy_limit)
     )
-    for row in best[:1] if table.goal.objective == "duration" and occupancy.notna().any() else ():
+    is_ranked_by_time = table.objective == "duration" and not table.per_call
+    for row in best[:1] if is_ranked_by_time and occupancy.notna().any() else ():
         problem = table.problem_by_row[frame.index]
-        total = table.kernels.total[frame.index]
+        total = table.ranked_time[frame.index].where(table.rank_by_row.notna())
         peers = occupancy[(problem == problem[row]) & total.notna()].dropna()
         if len(peers) and occupancy[row] < peers.max() - 0.05:
             top = int(peers.idxmax())

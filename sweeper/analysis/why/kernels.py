@@ -3,11 +3,12 @@
 import functools
 import math
 import string
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
 
+from sweeper.analysis import loops
 from sweeper.analysis.table import RankedTable
 from sweeper.analysis.why.causes import CAUSES, OTHER_WORDS, weigh
 from sweeper.analysis.why.evidence import Evidence
@@ -41,7 +42,7 @@ def known(value: float) -> float | None:
 class Kernel:
     row: int
     name: str
-    time: float  # of all its calls; NaN where no profiler timed it
+    time: float  # of its calls; NaN where no profiler timed it
     calls: float
     signals: dict[str, float]
     weights: dict[str, float]  # of its causes and its limits, weightiest first
@@ -80,10 +81,48 @@ class Kernels:
         named = self.causes[self.causes["named"] & self.causes["weight"].notna()]
         return named.drop_duplicates("row").set_index("row")["cause"]
 
-    def of_point(self, row: int) -> list[Kernel]:
-        """The longest first."""
+    def of_point(self, row: int, *, per_call: bool = False) -> list[Kernel]:
+        """Return a point's kernels, the longest first. Each has one call, if that is asked for or is the objective."""
         point = self.evidence.records.point
-        return [self.at(kernel) for kernel in point.index[point == self.table.kernels.point[row]]]
+        kernels = [self.at(kernel) for kernel in point.index[point == self.table.kernels.point[row]]]
+        if per_call or self.table.is_per_call:
+            return [self._one_call_of(kernel) for kernel in kernels]
+        return kernels
+
+    def of_both(self, row: int, other: int) -> tuple[list[Kernel], list[Kernel]]:
+        """Return the kernels of two points, so that they can be set against each other."""
+        per_call = self.differ_in_calls(row, other)
+        return self.of_point(row, per_call=per_call), self.of_point(other, per_call=per_call)
+
+    def compared_values(self, row: int, other: int) -> tuple[float, float]:
+        """Return the objectives of two points, or their times per call where their totals may not compare."""
+        first, second = self.table.objective_by_row[[row, other]]
+        if self.differ_in_calls(row, other) and not math.isnan(first + second):
+            first, second = (
+                sum(kernel.time for kernel in kernels if kernel.time > 0) for kernels in self.of_both(row, other)
+            )
+        return first, second
+
+    @functools.cached_property
+    def loop_calls(self) -> pd.Series:
+        """Return, by row, the number of calls that its point makes."""
+        return self.table.by_row(loops.loop_calls(self.table))
+
+    def differ_in_calls(self, row: int, other: int) -> bool:
+        """Return whether two points make different numbers of calls, and nothing says that their totals compare.
+
+        A report may have more calls than another only because more were profiled.
+        """
+        table = self.table
+        if table.goal.objective != "duration" or self.loop_calls[[row, other]].nunique() < 2:
+            return False
+        are_rivals = table.problem_by_row[row] == table.problem_by_row[other]
+        return bool(table.at_row(table.points.has_unexplained_calls, row) or not are_rivals)
+
+    def _one_call_of(self, kernel: Kernel) -> Kernel:
+        if math.isnan(kernel.time):
+            return kernel
+        return replace(kernel, time=self.table.frame.at[kernel.row, "duration"], calls=1)
 
     def _kernel(self, row: int) -> Kernel:
         frame, own = self.table.frame, self.causes[self.causes["row"] == row].set_index("cause")
@@ -92,7 +131,7 @@ class Kernels:
             row,
             frame.at[row, "name"],
             time,
-            math.nan if math.isnan(time) else self.table.kernels.calls[row],
+            math.nan if math.isnan(time) else self.table.kernels.all_calls[row],
             self.evidence.signals.loc[row].to_dict(),
             own["weight"].to_dict(),
             own.index[own["named"]].tolist(),

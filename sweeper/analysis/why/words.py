@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
+from sweeper.analysis import flags
 from sweeper.analysis.ranking import what_is_ranked
 from sweeper.analysis.why import explain
 from sweeper.analysis.why.causes import CAUSES
@@ -12,7 +13,7 @@ from sweeper.analysis.why.effects import changes_in_words, effects
 from sweeper.analysis.why.explain import Record
 from sweeper.analysis.why.kernels import Kernels
 from sweeper.analysis.why.pairs import SAME
-from sweeper.model import CPU, as_text
+from sweeper.model import CPU, TOTAL_TIME, as_text
 from sweeper.text.display import printable, quantity, shorten
 
 _FACTORS = {
@@ -43,12 +44,14 @@ def _label(kernels: Kernels, row: int) -> str:
     return (kernels.table.point(row) or "the only point") + device
 
 
-def _objective(kernels: Kernels, row: int) -> str:
+def _objective(kernels: Kernels, row: int, value: float) -> str:
     table = kernels.table
     if table.frame.at[row, "status"] != "ok":
         return f"{table.frame.at[row, 'status']} ({printable(str(table.frame.at[row, 'message']))})"
-    value = table.objective_by_row[row]
-    return "not timed" if math.isnan(value) else quantity(value, table.units.get(table.objective, ""))
+    if not math.isnan(value):
+        return quantity(value, table.units.get(table.objective, ""))
+    reasons = [flag for flag in flags.NOT_RANKED if flag in str(table.frame.at[row, "flags"])]
+    return f"not ranked ({', '.join(reasons)})" if reasons else "not timed"
 
 
 def _times(kernels: Kernels, ratio: float) -> str:
@@ -100,7 +103,7 @@ def _no_kernels(kernels: Kernels, rows: Sequence[int]) -> list[str]:
 
 def of_point(kernels: Kernels, row: int) -> list[str]:
     records = explain.of_point(kernels, row)
-    value = _objective(kernels, row)
+    value = _objective(kernels, row, kernels.table.objective_by_row[row])
     lines = [
         f"At {_label(kernels, row)}: {what_is_ranked(kernels.table, row) + ' ' if value[0].isdigit() else ''}{value}."
     ]
@@ -138,18 +141,23 @@ def _opening(text: str) -> str:
 
 def of_two(kernels: Kernels, row: int, other: int) -> list[str]:
     """The same whichever is given first, where one is the better."""
-    table, (a, b) = kernels.table, kernels.table.objective_by_row[[row, other]]
+    table = kernels.table
+    a, b = kernels.compared_values(row, other)
     if a < b if table.goal.maximize else a > b:
         row, other, a, b = other, row, b, a
     records, names = (
         explain.of_two(kernels, row, other, with_evidence=False),
         [_label(kernels, at) for at in (row, other)],
     )
-    values = f"{_objective(kernels, other)} against {_objective(kernels, row)}"
+    is_per_call = kernels.differ_in_calls(row, other)
+    measure = "time per call" if is_per_call else what_is_ranked(table, row)
+    values = f"{_objective(kernels, other, b)} against {_objective(kernels, row, a)}"
     if a > 0 and b > 0 and max(a / b, b / a) >= SAME:
-        lines = [f"{names[1]} is {_times(kernels, b / a)} than {names[0]}: {what_is_ranked(table, row)} {values}."]
+        lines = [f"{names[1]} is {_times(kernels, b / a)} than {names[0]}: {measure} {values}."]
     else:
         lines = [f"{names[1]} and {names[0]}{' are within 2% of each other' if a > 0 and b > 0 else ''}: {values}."]
+    if is_per_call and a > 0 and b > 0:
+        lines.append(_totals_in_words(kernels, row, other))
     if table.at_row(table.points.twin, row) == table.at_row(table.points.twin, other):
         return [*lines, "They run the same machine code in the same way, so any difference is noise."]
     if (table.frame.loc[[row, other], "status"] != "ok").any() or not records:
@@ -172,6 +180,15 @@ def of_two(kernels: Kernels, row: int, other: int) -> list[str]:
             )
         lines += _causes(each["causes"], "the extra time" if differs else "")
     return lines + how_to_collect(kernels, records, [row, other])
+
+
+def _totals_in_words(kernels: Kernels, row: int, other: int) -> str:
+    calls = [f"{count:,.0f}" for count in kernels.loop_calls[[other, row]]]
+    totals = [quantity(total, "s") for total in kernels.table.objective_by_row[[other, row]]]
+    return (
+        f"That is for one call: it has {calls[0]} against {calls[1]}, which take {totals[0]} against {totals[1]} in "
+        f"all. If the calls split the same work, add --objective {TOTAL_TIME}."
+    )
 
 
 def _pair_heading(record: Record, short: dict[str, str], points: Sequence[str]) -> str:
@@ -204,4 +221,7 @@ def of_parameters(kernels: Kernels, row: int) -> list[str]:
             lines.append(
                 printable(f"  {name} {as_text(step['from'])} to {as_text(step['to'])}{others}: {'; '.join(said)}.")
             )
-    return ["", "What each parameter does, beside this point:", *lines] if lines else []
+    per_call = (
+        " to the time of one call" if kernels.table.at_row(kernels.table.points.has_unexplained_calls, row) else ""
+    )
+    return ["", f"What each parameter does{per_call}, beside this point:", *lines] if lines else []

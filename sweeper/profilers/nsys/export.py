@@ -4,13 +4,24 @@ import contextlib
 import re
 import shlex
 import sqlite3
+from dataclasses import replace
 from pathlib import Path
 
 from sweeper.passes import SUMMARY
 from sweeper.profilers.calls import Subject
-from sweeper.profilers.database import TIMES, Database, Devices, add_copies, add_kernels, add_times
-from sweeper.profilers.database_calls import THREAD_BITS, add_calls
+from sweeper.profilers.database import (
+    PROCESS_OF_THREAD,
+    TIMES,
+    Database,
+    Devices,
+    add_copies,
+    add_graphs,
+    add_kernels,
+    add_times,
+)
+from sweeper.profilers.database_calls import add_calls
 from sweeper.profilers.diagnoses import NO_KERNELS
+from sweeper.profilers.nsys.processes import ranks_in
 from sweeper.profilers.sums import CallSums, LoggedRun
 
 _KIND = "CUPTI_ACTIVITY_KIND_"
@@ -37,12 +48,25 @@ def _command(database: Database) -> str | None:
     return shlex.join(str(row[0]) for row in database.select("value", "META_DATA_CAPTURE", where)) or None
 
 
+def runs_in(database: Database) -> list[LoggedRun]:
+    """Return one run, or one for each rank where processes ran side by side."""
+    ranks = ranks_in(database)
+    if len(ranks) < 2:
+        return [parse(database)]
+    runs = []
+    for number, global_pids in enumerate(ranks):
+        with database.only_processes(global_pids):
+            runs.append(replace(parse(database), rank=number))
+    return runs
+
+
 def parse(database: Database) -> LoggedRun:
     sums, devices = CallSums(), _devices(database)
     name = _string("demangledName")
     if "mangledName" in database.columns(f"{_KIND}KERNEL"):
         name = f"coalesce({_string('mangledName')}, {name})"
     add_kernels(sums, database, f"{_KIND}KERNEL", name, devices)
+    add_graphs(sums, database, devices)
     messages = [] if sums else [NO_KERNELS.cause]
     add_copies(sums, database, devices)
     for call, *times in database.select(f"{_string('nameId')}, {TIMES}", f"{_KIND}RUNTIME", "group by nameId"):
@@ -56,7 +80,7 @@ def parse(database: Database) -> LoggedRun:
     ended = f"end is not null and eventType in ({_RANGES})"
     for text, *times in database.select(f"{label}, {TIMES}", "NVTX_EVENTS", f"where {ended} group by 1"):
         add_times(sums, Subject("nvtx", text or "(unnamed)"), times)
-    of_process = f"case eventType when {_START_END} then globalTid >> {THREAD_BITS} << {THREAD_BITS} else globalTid end"
+    of_process = f"case eventType when {_START_END} then {PROCESS_OF_THREAD} else globalTid end"
     thread = of_process if "globalTid" in database.columns("NVTX_EVENTS") else "-1"
     ranges = database.select(f"start, end, coalesce({label}, '(unnamed)'), {thread}", "NVTX_EVENTS", f"where {ended}")
     kernels = f"{_KIND}KERNEL"
