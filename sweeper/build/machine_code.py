@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from sweeper.gpu import sass
+from sweeper.gpu.architectures import capability_of
 from sweeper.gpu.resources import Resources, from_cuobjdump
 from sweeper.gpu.toolkit import ask, find_nvidia_tool, find_tool
 
@@ -53,5 +54,12 @@ def with_instructions(kernels: Sequence[Resources], program: str) -> tuple[Resou
     cuobjdump, nvdisasm = map(find_nvidia_tool, ("cuobjdump", "nvdisasm"))
     if not (kernels and cuobjdump and nvdisasm):
         return tuple(kernels)
-    found = sass.counts_in(ask([cuobjdump, "-sass", program], 120, NVDISASM_PATH=os.fspath(Path(nvdisasm).parent)))
-    return tuple(replace(each, instructions=found.get((each.kernel, each.arch), {})) for each in kernels)
+    counts = sass.counts_in(ask([cuobjdump, "-sass", program], 120, NVDISASM_PATH=os.fspath(Path(nvdisasm).parent)))
+    # The tools of one toolkit do not all print an architecture's suffix.
+    by_capability = {(name, capability_of(arch)): kinds for (name, arch), kinds in counts.items()}
+
+    def counts_of(kernel: Resources) -> sass.Counts:
+        exact = counts.get((kernel.kernel, kernel.arch))
+        return exact or by_capability.get((kernel.kernel, capability_of(kernel.arch)), {})
+
+    return tuple(replace(kernel, instructions=counts_of(kernel)) for kernel in kernels)

@@ -83,6 +83,15 @@ def capability_of(arch: str) -> tuple[int, int] | None:
     return (int(match[1]), int(match[2])) if match else None
 
 
+def is_built_for(code_arch: str, arch: str) -> bool:
+    """Return whether code is meant for a GPU: it has that capability, or is a later one of a family such as sm_100f."""
+    built = capability_of(code_arch) or (0, 0)
+    target = capability_of(arch) or (0, 0)
+    if code_arch.endswith("f"):
+        return built[0] == target[0] and built <= target
+    return built == target
+
+
 def known_architecture(arch: str) -> Architecture | None:
     capability = capability_of(arch)
     return ARCHITECTURES.get(arch_name(capability)) if capability else None

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field, replace
 
-from sweeper.gpu.architectures import capability_of
+from sweeper.gpu.architectures import capability_of, is_built_for
 
 
 @dataclass(frozen=True)
@@ -69,9 +69,24 @@ def _without_reserve(kernel: Resources) -> Resources:
     return kernel
 
 
+def _can_serve(code_arch: str, arch: str) -> bool:
+    """Code with a suffix runs only where it is meant to. Other code can be compiled again for any later GPU."""
+    if code_arch.endswith(("a", "f")):
+        return is_built_for(code_arch, arch)
+    return (capability_of(code_arch) or (0, 0)) <= (capability_of(arch) or (0, 0))
+
+
 def for_arch(kernels: list[Resources], arch: str) -> list[Resources]:
-    """The code that a GPU of this architecture would use: the newest that is no newer, or else the oldest."""
-    target = capability_of(arch) or (0, 0)
-    built = sorted({capability_of(kernel.arch) or (0, 0) for kernel in kernels})
-    usable = [capability for capability in built if capability <= target][-1:] or built[:1]
-    return list({k.kernel: k for k in kernels if (capability_of(k.arch) or (0, 0)) in usable}.values())
+    """Return the code that a GPU of this architecture would use: the newest that can serve it, or else the oldest."""
+
+    def capability(kernel: Resources) -> tuple[int, int]:
+        return capability_of(kernel.arch) or (0, 0)
+
+    def specificity(kernel: Resources) -> tuple[bool, bool, bool]:
+        has_suffix_asked_for = kernel.arch == arch and arch.endswith(("a", "f"))
+        return has_suffix_asked_for, kernel.arch.endswith("a"), kernel.arch.endswith("f")
+
+    usable = [kernel for kernel in kernels if _can_serve(kernel.arch, arch)]
+    chosen = max(map(capability, usable)) if usable else min(map(capability, kernels), default=None)
+    candidates = [kernel for kernel in usable or kernels if capability(kernel) == chosen]
+    return list({kernel.kernel: kernel for kernel in sorted(candidates, key=specificity)}.values())

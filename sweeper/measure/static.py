@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from sweeper.config.sections import Geometry
 from sweeper.config.template import Values
 from sweeper.errors import SweeperError, did_you_mean
-from sweeper.gpu.architectures import DEFAULT_ARCH, Architecture, architecture, known_architecture
+from sweeper.gpu.architectures import DEFAULT_ARCH, Architecture, architecture, is_built_for, known_architecture
 from sweeper.gpu.occupancy import occupancy_on, why_invalid
 from sweeper.gpu.resources import Resources, for_arch
 from sweeper.model import Sample
@@ -66,7 +66,7 @@ def analyse(
                 found.append(Sample("kernel", name, metric, unit="", text=value))
             else:
                 found.append(Sample.single("kernel", name, metric, "B" if metric.endswith("bytes") else "", value))
-        if kernel.arch.rstrip("af") != arch.rstrip("af"):
+        if not is_built_for(kernel.arch, arch):
             found.append(Sample("kernel", name, "compiled_for", unit="", text=kernel.arch))
         clear = len(set(map(bare_name, kernels))) == 1 or spec.kernels
         geometry = spec.geometry.get(bare_name(name)) or (spec.geometry.get(None) if clear else None)
