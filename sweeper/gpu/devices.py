@@ -1,5 +1,6 @@
 """The GPUs that this process may use, known by UUID. NVML is only ever read."""
 
+import contextlib
 import json
 import os
 import sys
@@ -21,6 +22,8 @@ class Gpu:
     capability: tuple[int, int]
     selector: str  # names it in CUDA_VISIBLE_DEVICES
     handle: Any = field(compare=False, repr=False)  # NVML's, if there is NVML
+    # What NVML listed on it when it was found, which is before anything is launched.
+    earlier_processes: frozenset[int] = field(default=frozenset(), compare=False, repr=False)
 
     @property
     def arch(self) -> str:
@@ -35,11 +38,21 @@ def optional(query: Callable[[], Any]) -> Any:
         return None
 
 
+def running_processes(handle: Any, kind: str) -> set[int] | None:
+    """Return a GPU's Compute or Graphics processes, or None where NVML cannot list them."""
+    for version in ("", "_v2"):  # the unsuffixed function is _v3, which drivers before R510 lack
+        with contextlib.suppress(pynvml.NVMLError, AttributeError):
+            query = getattr(pynvml, f"nvmlDeviceGet{kind}RunningProcesses{version}")
+            return {process.pid for process in query(handle)}
+    return None
+
+
 def _gpu(handle: Any, parent: Any, index: int) -> Gpu:
     major, minor = pynvml.nvmlDeviceGetCudaComputeCapability(parent)
     uuid = pynvml.nvmlDeviceGetUUID(handle)
     selector = uuid if uuid.startswith(("GPU-", "MIG-")) else str(index)  # a Jetson's UUID has no prefix
-    return Gpu(uuid, pynvml.nvmlDeviceGetName(handle), (major, minor), selector, handle)
+    processes = frozenset(running_processes(handle, "Compute") or ())
+    return Gpu(uuid, pynvml.nvmlDeviceGetName(handle), (major, minor), selector, handle, processes)
 
 
 def _card(index: int) -> list[Gpu]:

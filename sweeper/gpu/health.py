@@ -5,11 +5,16 @@ from typing import Any
 
 import pynvml
 
-from sweeper.gpu.devices import Gpu, optional
+from sweeper.gpu.devices import Gpu, optional, running_processes
 
 # From nvml.h: hardware slowdown, software and hardware thermal slowdown, and the power brake; the software power cap.
 _SLOWDOWN, _POWER_CAP = 0x08 | 0x20 | 0x40 | 0x80, 0x04
 _DIE = 0  # NVML_TEMPERATURE_GPU
+# NVML does not give a card's base clock, so a share of its highest clock stands for it. A card that draws all its power
+# from its slot is at its cap whenever it works, and its base is low: on a T4, 585 MHz of 1,590.
+_BASE_SHARE = 1 / 2
+_SLOT_POWERED_BASE_SHARE = 1 / 3
+_SLOT_MILLIWATTS = 75_000
 
 
 def _read(gpu: Gpu, query: str, *arguments: object) -> Any:
@@ -19,6 +24,12 @@ def _read(gpu: Gpu, query: str, *arguments: object) -> Any:
         if gpu.handle is None
         else optional(lambda: getattr(pynvml, f"nvmlDeviceGet{query}")(gpu.handle, *arguments))
     )
+
+
+def _read_renamed(gpu: Gpu, query: str, former_query: str, *arguments: object) -> Any:
+    """Read what NVML has two names for. Old drivers have only the former, which CUDA 14 is to remove."""
+    answer = _read(gpu, query, *arguments)
+    return _read(gpu, former_query, *arguments) if answer is None else answer
 
 
 def settings(gpu: Gpu) -> dict[str, Any]:
@@ -41,21 +52,21 @@ def driver_version() -> str | None:
 
 
 def is_throttled(gpu: Gpu) -> bool:
-    """A card such as the T4 is at its power cap whenever it works. That counts only below its base clock."""
-    reasons = _read(gpu, "CurrentClocksThrottleReasons") or 0
-    if reasons & _POWER_CAP and not reasons & _SLOWDOWN:
-        now, base, most = (
-            _read(gpu, query, pynvml.NVML_CLOCK_SM)
-            for query in ("ClockInfo", "DefaultApplicationsClock", "MaxClockInfo")
-        )
-        return bool(now and now < (base or (most or 0) / 2))
-    return bool(reasons & _SLOWDOWN)
+    """Return whether a GPU is held back. Any card may meet its power cap, which counts only at a low clock."""
+    reasons = _read_renamed(gpu, "CurrentClocksEventReasons", "CurrentClocksThrottleReasons") or 0
+    if reasons & _SLOWDOWN:
+        return True
+    if not reasons & _POWER_CAP:
+        return False
+    clock = _read(gpu, "ClockInfo", pynvml.NVML_CLOCK_SM)
+    highest = _read(gpu, "MaxClockInfo", pynvml.NVML_CLOCK_SM)
+    milliwatts = _read(gpu, "EnforcedPowerLimit")
+    share = _SLOT_POWERED_BASE_SHARE if milliwatts and milliwatts <= _SLOT_MILLIWATTS else _BASE_SHARE
+    return bool(clock and highest and clock < share * highest)
 
 
 def _processes(gpu: Gpu, kind: str) -> set[int] | None:
-    """The unsuffixed function is _v3, which drivers before R510 lack."""
-    answers = (_read(gpu, f"{kind}RunningProcesses{version}") for version in ("", "_v2"))
-    return next(({process.pid for process in answer} for answer in answers if answer is not None), None)
+    return None if gpu.handle is None else running_processes(gpu.handle, kind)
 
 
 def compute_processes(gpu: Gpu) -> set[int]:
@@ -99,6 +110,7 @@ def joules(gpu: Gpu) -> float | None:
 
 def clock_and_temperature(gpu: Gpu) -> dict[str, float]:
     """In Hz and degrees Celsius."""
-    megahertz, degrees = _read(gpu, "ClockInfo", pynvml.NVML_CLOCK_SM), _read(gpu, "Temperature", _DIE)
+    megahertz = _read(gpu, "ClockInfo", pynvml.NVML_CLOCK_SM)
+    degrees = _read_renamed(gpu, "TemperatureV", "Temperature", _DIE)
     found = {"sm_clock": megahertz and megahertz * 1e6, "temperature": degrees}
     return {name: float(value) for name, value in found.items() if value is not None}

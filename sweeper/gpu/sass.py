@@ -5,7 +5,7 @@ from collections import Counter
 
 from sweeper.model import digest
 
-# Each pattern is of a whole opcode, and perhaps its modifiers. A leading U is the uniform form, which runs once for a warp.
+# Each pattern is of a whole opcode, and perhaps its modifiers. A leading U means once for a whole warp.
 _KINDS = {
     # A 2 marks an instruction on two packed floats, and an H one that widens a half first.
     "sass_fp32": r"U?F(ADD|MUL|FMA)(32I|2)?|U?FH(ADD|FMA)|MUFU(?!\S*(64H|F16))",
