@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from sweeper.errors import SweeperError
+from sweeper.store.locks import exclusive
 
 LOCK = ".merge.lock"  # held by whoever removes files of results
 _STAGED, _DECIDED, _STEPS = ".staged", ".decided", ".steps.json"
@@ -22,13 +23,12 @@ _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 @contextmanager
 def staging(store: Path, removed: Sequence[Path] = ()) -> Iterator[Path]:
     """Yields a folder to fill like a store. Its results/ replaces the store's; its other files join the store's."""
-    from filelock import FileLock
 
     def listing() -> set[Path]:
         return set((store / "results").rglob("*.parquet"))
 
     staged = store / _STAGED
-    with FileLock(store / LOCK):
+    with exclusive(store / LOCK):
         shutil.rmtree(staged, ignore_errors=True)
         staged.mkdir()
         try:
@@ -52,9 +52,7 @@ def staging(store: Path, removed: Sequence[Path] = ()) -> Iterator[Path]:
 
 def finish(store: Path) -> None:
     if (store / _DECIDED).exists():
-        from filelock import FileLock
-
-        with FileLock(store / LOCK):
+        with exclusive(store / LOCK):
             _put_in_place(store)
 
 

@@ -14,6 +14,7 @@ from sweeper.model import Result, Sample, Value
 from sweeper.store import details, parquet, replacing
 from sweeper.store.folder import Store
 from sweeper.store.layout import Layout, column_of
+from sweeper.store.locks import why_no_lock
 
 log = logging.getLogger("sweeper")
 
@@ -98,6 +99,12 @@ def merge(store: Store, patience: float = 30) -> None:
     if not _untidy(store, layout, parquet.files(store.results)):
         return
     try:
+        cause = why_no_lock(store.path / replacing.LOCK)
+        if cause:
+            log.warning(
+                f"{store.shown} is on a file system without locks ({cause}), so its small files are not merged."
+            )
+            return
         with filelock.FileLock(store.path / replacing.LOCK, timeout=patience):
             for paths in _untidy(store, layout, parquet.files(store.results)):
                 if _is_foreign(store, layout, paths[0].parent):
@@ -112,8 +119,6 @@ def merge(store: Store, patience: float = 30) -> None:
                     path.unlink()
     except (filelock.Timeout, FileNotFoundError):
         pass  # another process is at it
-    except NotImplementedError:
-        log.warning(f"{store.shown} is on a file system without locks, so its small files are not merged.")
     except OSError as error:
         raise store.cannot_write(error) from None
 
