@@ -98,3 +98,11 @@ def test_a_stranger_that_was_there_before_a_function_is_flagged(flags_of, strang
 
 def test_a_stranger_that_joins_a_function_is_flagged(flags_of, stranger):
     assert flags_of("joined_at_two")[1] == "shared_gpu"
+
+
+def test_a_launch_that_is_ending_while_the_driver_frees_its_context_is_no_stranger(machine):
+    with subprocess.Popen(["true"]) as process:
+        os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+        machine(processes=[process.pid])
+        gpu = replace(visible_gpus()[0], earlier_processes=frozenset())
+        assert not strangers.beside_command(gpu) and not strangers.beside_function(gpu)

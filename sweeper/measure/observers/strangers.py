@@ -25,16 +25,21 @@ def _is_launched_here(process: psutil.Process) -> bool:
     return False
 
 
+def _is_ending(process: psutil.Process) -> bool:
+    """A process loses its command and its environment before the driver has freed its context."""
+    return process.status() == psutil.STATUS_ZOMBIE or not process.cmdline()
+
+
 def _sorted_by_owner(pids: set[int]) -> tuple[set[int], set[int]]:
-    """Return the processes that this run launched, and those of others. The rest are not running here."""
+    """Return the processes that this run may have launched, and those of others. The rest cannot be seen here."""
     launched = set()
     foreign = set()
     for pid in pids:
         with contextlib.suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
-            if _is_launched_here(process):
+            if _is_launched_here(process) or _is_ending(process):
                 launched.add(pid)
-            elif process.status() != psutil.STATUS_ZOMBIE:
+            else:
                 foreign.add(pid)
     return launched, foreign
 
