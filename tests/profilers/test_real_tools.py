@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pyarrow
 import pytest
 
 import sweeper
@@ -122,6 +123,21 @@ def test_a_report_reads_the_same_through_ncu_as_through_the_package(ncu_home, mo
     assert sweeper.read_log(report).set_index("metric").loc["duration", columns].tolist() == pytest.approx(
         by_package[columns].tolist()
     )
+
+
+@pytest.mark.parametrize("has_package", [True, pytest.param(False, marks=pytest.mark.slow)])
+def test_a_compressed_report_reads_as_the_plain_one_and_a_cut_one_is_refused(cli, ncu_home, monkeypatch, has_package):
+    report = ncu_home / "extras/samples/instructionMix/sobelFloat.ncu-rep"
+    compressed = pyarrow.compress(report.read_bytes(), "zstd", asbytes=True)  # as `--export x.ncu-repz` writes it
+    Path("whole.ncu-repz").write_bytes(compressed)
+    Path("cut.ncu-repz").write_bytes(compressed[: len(compressed) // 2])
+    Path("other.zst").write_bytes(pyarrow.compress(b"something else", "zstd", asbytes=True))
+    if not has_package:
+        monkeypatch.setitem(sys.modules, "ncu_report", None)
+    cli("import", "whole.ncu-repz", "other.zst", "--out", "o")
+    assert sweeper.table("o")["duration"].tolist() == pytest.approx([31.872e-6])
+    with pytest.raises(sweeper.SweeperError, match="cannot be unpacked"):
+        sweeper.read_log("cut.ncu-repz")
 
 
 @pytest.mark.parametrize("as_text", [False, True])

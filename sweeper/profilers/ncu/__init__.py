@@ -11,13 +11,14 @@ from sweeper.gpu.toolkit import ask
 from sweeper.model import Profile, Sample
 from sweeper.passes import SUMMARY, Role
 from sweeper.profilers.base import Profiler, Request
-from sweeper.profilers.ncu import advice, command, log, report
-from sweeper.profilers.ncu.complaints import COMPLAINTS
-from sweeper.profilers.vocabulary import METRICS, NativeNames
+from sweeper.profilers.ncu import advice, command, log, packed, report
+from sweeper.profilers.ncu.complaints import COMPLAINTS, refused_among, with_refusals_as_errors
+from sweeper.profilers.vocabulary import METRICS
 from sweeper.text.numbers import Numbers
 
 _ON_EVERY_CHIP = {"sm__warps_active.avg.pct_of_peak_sustained_active"}
 _UNASKED = ("device__", "launch__", "numa__", "nvlink__", "c2clink__", "profiler__")  # its raw page always has these
+_ADDED = {*packed.NAMES, "replay_duration"}  # asked for beside other metrics, so it is no failure to lack them
 
 
 class Ncu(Profiler):
@@ -30,7 +31,7 @@ class Ncu(Profiler):
     tells_parts = True
     report_suffix = ".ncu-rep"
     family = "nsight"
-    native_names = NativeNames(Path(__file__).with_name("metrics.csv"))
+    native_names = packed.NamesWithPacked(Path(__file__).with_name("metrics.csv"))
     formulas = Path(__file__).with_name("formulas.csv")
     figures_in = staticmethod(advice.figures_in)
     complaints = COMPLAINTS
@@ -48,25 +49,27 @@ class Ncu(Profiler):
         if path.suffix != ".csv":
             return []
         text = path.read_text(encoding="utf-8", errors="replace")
+        text = with_refusals_as_errors(text, request.metrics)
         return self.profiles(log.parse(text, Numbers("."), command.chosen_calls(request), has_parts=request.has_parts))
 
     def refused_metrics(self, said: str, asked: Collection[str]) -> set[str]:
-        listed = set(re.findall(r"\w+__\w+", said.partition("Failed to access the following")[2]))
-        return {name for name in asked if name.partition(".")[0] in listed}
+        return refused_among(said, asked)
 
     def modes(self, request: Request) -> dict[str, str]:
         return dict(re.findall(r"--(clock|cache)-control[= ](\w+)", " ".join(self.command(request))))
 
     def read_binary(self, path: Path, start: bytes) -> list[Profile] | None:
-        if not start.startswith(b"NVR\0"):
+        if not report.is_report(path, start):
             return None
-        try:
-            return self.profiles([report.parse(path)])
-        except ImportError:
-            ncu = self.require("an .ncu-rep file", "Or install sweeper's extra [ncu-report].")
-        with tempfile.TemporaryDirectory() as folder:  # ncu expands % in the name, and goes by its extension
+        with tempfile.TemporaryDirectory() as folder:  # ncu expands % in the name, and its readers go by the extension
             copy = Path(folder, "report.ncu-rep")
-            copy.write_bytes(path.read_bytes())
+            is_plain = start.startswith(report.MAGIC) and path.suffix == self.report_suffix
+            try:
+                return self.profiles([report.parse(path if is_plain else report.unpacked(path, start, copy))])
+            except ImportError:
+                ncu = self.require("a report of ncu", "Or install sweeper's extra [ncu-report].")
+            if is_plain:
+                report.unpacked(path, start, copy)
             options = command.raw_csv(Request(SUMMARY, Path(folder), "", help=self.help_of(ncu)))
             printed = ask([ncu, *options, "--import", str(copy)], None)
             advised = ask(
@@ -81,23 +84,26 @@ class Ncu(Profiler):
 
     def keeps(self, sample: Sample, request: Request) -> bool:
         metric = sample.metric or ""
+        if sample.problem and metric in _ADDED:
+            return False
         if request.kind.reads_counters:
             return metric in request.metrics or not metric.startswith(_UNASKED)
         return not metric.startswith("device__") if request.extra else metric in METRICS
 
     def spellings(self, metric: str, asked_as: str) -> list[Sequence[str]]:
         is_own = "__" in asked_as or asked_as.startswith(("regex:", "group:", "memory_"))
-        return super().spellings(metric, asked_as) or ([[asked_as]] if is_own else [])
+        return packed.spellings(metric, super().spellings(metric, asked_as)) or ([[asked_as]] if is_own else [])
 
     def on_chip(self, names: Collection[str], chip: str) -> tuple[set[str], set[str]]:
+        lacking = set() if chip in packed.CHIPS else set(packed.NAMES.intersection(names))
         checked = {name for name in names if "__" in name and "." in name and ":" not in name and name.islower()}
         if not checked - _ON_EVERY_CHIP or not (ncu := self.find()):
-            return set(), set()
+            return lacking, set()
         bases = ",".join(sorted({name.partition(".")[0] for name in checked}))
         printed = ask([ncu, "--chips", chip, "--query-metrics-mode", "suffix", "--metrics", bases, "--csv"])
         listed = {row[0] for row in csv.reader(printed.splitlines()) if row}
         if "Metric name" not in listed:  # it may not know the chip
-            return set(), set()
+            return lacking, set()
         return checked - listed, listed - {"Metric name"}
 
     def stored_name(self, asked_as: str) -> str | None:

@@ -1,6 +1,7 @@
-"""ncu's .ncu-rep files, through NVIDIA's ncu-report package."""
+"""ncu's reports, plain (.ncu-rep) or compressed (.ncu-repz), through NVIDIA's ncu-report package."""
 
 import math
+import shutil
 from collections import Counter, defaultdict
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -12,9 +13,38 @@ from sweeper.profilers.ncu.calls import Call, Place, classified
 from sweeper.profilers.sums import LoggedRun
 from sweeper.profilers.units import base_unit
 
+MAGIC = b"NVR\0"
+_ZSTD = b"\x28\xb5\x2f\xfd"
 _HOTTEST = 5
 _SAMPLED = "smsp__pcsamp_warps_issue_stalled_"
 _GLOBAL = 2  # the type of an estimate that is of the whole kernel
+
+
+def _opened(path: Path, start: bytes) -> Any:
+    import pyarrow
+
+    return pyarrow.input_stream(str(path), compression="zstd" if start.startswith(_ZSTD) else None)
+
+
+def is_report(path: Path, start: bytes) -> bool:
+    """Return whether a file that starts with these bytes is a report. A compressed one is a plain one within zstd."""
+    if not start.startswith(_ZSTD):
+        return start.startswith(MAGIC)
+    try:
+        with _opened(path, start) as stream:
+            return bool(stream.read(len(MAGIC)) == MAGIC)
+    except OSError:
+        return path.suffix == ".ncu-repz"  # so that it is refused as damaged, and not passed over
+
+
+def unpacked(path: Path, start: bytes, copy: Path) -> Path:
+    """Write a report as a plain one, which releases from before 2025.4 can read too, and return its path."""
+    try:
+        with _opened(path, start) as stream, copy.open("wb") as file:
+            shutil.copyfileobj(stream, file)
+    except OSError as error:
+        raise SweeperError(f"it cannot be unpacked ({error}). Copy or export it again.") from None
+    return copy
 
 
 def parse(path: Path) -> LoggedRun:
