@@ -1,9 +1,11 @@
 # @package _global_
-# Work done against bytes moved.
+# Work done against bytes moved. The bytes and their rates give the time of the calls that were counted.
 optional_metrics:
   - flop_count_sp
   - flop_count_dp
   - dram_read_bytes
   - dram_write_bytes
+  - dram_read_throughput
+  - dram_write_throughput
   - flop_sp_efficiency
   - dram_utilization

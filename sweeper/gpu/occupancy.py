@@ -18,13 +18,14 @@ from sweeper.gpu.architectures import (
 )
 
 BLOCK_SIZES = range(WARP, MAX_THREADS + 1, WARP)
+TIE = "+"  # joins the names of limits that allow equally few blocks
 
 
 @dataclass(frozen=True)
 class Occupancy:
     blocks_per_sm: int
     occupancy: float  # resident warps over the SM's maximum, from 0 to 1
-    limiter: str  # warps, blocks, registers or shared_memory
+    limiter: str  # warps, blocks, registers or shared_memory; or all that tie, as in registers+shared_memory
 
 
 def _round_up(number: int, unit: int) -> int:
@@ -52,29 +53,37 @@ def occupancy_on(gpu: Architecture, threads: int, registers: int, shared_bytes: 
         limits["registers"] = gpu.registers // gpu.partitions // per_warp * gpu.partitions // warps if fits else 0
     if allotted := _round_up(shared_bytes + gpu.reserved_shared, gpu.shared_unit):
         limits["shared_memory"] = gpu.shared_kib * 1024 // allotted if shared_bytes <= gpu.block_shared else 0
-    limiter = min(limits, key=lambda name: limits[name])
-    return Occupancy(limits[limiter], limits[limiter] * warps / gpu.warps, limiter)
+    blocks = min(limits.values())
+    limiter = TIE.join(name for name, allowed in limits.items() if allowed == blocks)
+    return Occupancy(blocks, blocks * warps / gpu.warps, limiter)
 
 
 def next_step(gpu: Architecture, threads: int, registers: int, shared_bytes: int) -> str | None:
-    """The smallest single change that raises occupancy, as a phrase."""
+    """Return the smallest change that raises occupancy, as a phrase. It is of two things only where one will not do."""
     now = occupancy_on(gpu, threads, registers, shared_bytes).occupancy
+
+    def is_higher(threads: int, registers: int, shared_bytes: int) -> bool:
+        return occupancy_on(gpu, threads, registers, shared_bytes).occupancy > now
+
+    def gives(change: str, threads: int, registers: int, shared_bytes: int) -> str:
+        return f"{change} gives {occupancy_on(gpu, threads, registers, shared_bytes).occupancy:.0%}"
+
+    # The most of each that would allow more, if the other set no limit.
     most_shared = min(shared_bytes - 1, gpu.block_shared) // gpu.shared_unit * gpu.shared_unit
-    changes = (
-        [(f"at most {n} registers", threads, n, shared_bytes) for n in range(min(registers, 256) - 1, 0, -1)],
-        [
-            (f"at most {n:,} bytes of shared memory", threads, registers, n)
-            for n in range(most_shared, -1, -gpu.shared_unit)
-        ],
-        [
-            (f"a block of {n} threads", n, registers, shared_bytes)
-            for n in sorted(BLOCK_SIZES, key=lambda size: abs(size - threads))
-        ],
-    )
-    for candidates in changes:
-        for phrase, new_threads, new_registers, new_shared in candidates:
-            if (then := occupancy_on(gpu, new_threads, new_registers, new_shared).occupancy) > now:
-                return f"{phrase} gives {then:.0%}"
+    fewer = next((n for n in range(min(registers - 1, MAX_REGISTERS), 0, -1) if is_higher(threads, n, 0)), None)
+    less = next((n for n in range(most_shared, -1, -gpu.shared_unit) if is_higher(threads, 0, n)), None)
+
+    if fewer is not None and is_higher(threads, fewer, shared_bytes):
+        return gives(f"at most {fewer} registers", threads, fewer, shared_bytes)
+    if less is not None and is_higher(threads, registers, less):
+        return gives(f"at most {less:,} bytes of shared memory", threads, registers, less)
+    for size in sorted(BLOCK_SIZES, key=lambda size: abs(size - threads)):
+        if is_higher(size, registers, shared_bytes):
+            return gives(f"a block of {size} threads", size, registers, shared_bytes)
+    if fewer is not None and less is not None:
+        return gives(
+            f"at most {fewer} registers together with at most {less:,} bytes of shared memory", threads, fewer, less
+        )
     return None
 
 

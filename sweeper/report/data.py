@@ -16,21 +16,13 @@ from sweeper.frames import group_numbers
 from sweeper.model import as_text
 from sweeper.profilers.names import bare_name
 from sweeper.profilers.timeline import ON_GPU
+from sweeper.report.roofline import roofline
 from sweeper.text.display import describe, scale_for, shorten
 from sweeper.text.quantities import UNITS
 
 _CELLS = 700_000  # values of metrics, which bounds the page's size
 _BREAKDOWNS, _BARS, _LINES = 12, 15, 8
 _EXPLAINED = 24  # points
-_ROOFLINE = (
-    "duration",
-    "flop_count_sp",
-    "flop_count_dp",
-    "flop_sp_efficiency",
-    "dram_read_bytes",
-    "dram_write_bytes",
-    "dram_utilization",
-)
 _CHARTED = ("objective", "speedup", "total", "share")
 
 
@@ -198,10 +190,14 @@ def _explanations(kernels: Kernels, bests: Sequence[Best]) -> dict[str, Any] | N
     return {"rows": frame.index.get_indexer(rows).tolist(), "of": len(points), "texts": texts}
 
 
+def _roofline(kernels: Kernels) -> dict[str, list[float | None]] | None:
+    figures = roofline(kernels.evidence)
+    return None if figures is None else {name: _numbers(column) for name, column in figures.items()}
+
+
 def chart_data(kernels: Kernels, bests: Sequence[Best]) -> dict[str, Any]:
     table, frame = kernels.table, kernels.table.frame
     launched = table.launched_by_row
-    facts = frame.reindex(columns=[*_ROOFLINE]).apply(pd.to_numeric, errors="coerce")
     numeric = [name for name in table.metrics if frame[name].dtype.kind == "f" and not name.startswith("device__")]
     numeric = sorted(numeric, key=lambda name: name != table.objective)[: max(12, _CELLS // max(1, len(frame)))]
     names = _coded(frame["name"])
@@ -220,12 +216,6 @@ def chart_data(kernels: Kernels, bests: Sequence[Best]) -> dict[str, Any]:
     )
     if frame.loc[launched, "profiler"].nunique() > 1:
         devices = (devices.fillna("unnamed GPU") + ", " + frame["profiler"].astype(object)).where(launched)
-    flops = facts["flop_count_sp"].fillna(0) + facts["flop_count_dp"].fillna(0)
-    moved, seconds = (
-        facts["dram_read_bytes"] + facts["dram_write_bytes"],
-        facts["duration"].where(~table.kernels.is_wall),
-    )
-    percent = table.units.get("dram_utilization") == "%"
     leads = table.kernels.point.map(pd.Series(table.leading_rows, table.kernels.point[table.leading_rows]))
     summaries = _summaries(table, leads)
     first = [summaries.pop(name) for name in ("objective", "speedup") if name in summaries]
@@ -264,19 +254,5 @@ def chart_data(kernels: Kernels, bests: Sequence[Best]) -> dict[str, Any]:
         "best": np.flatnonzero((table.rank_by_row == 1) & (rivals > 1)).tolist(),
         "importance": _importance(table, bests[0]) if bests else [],
         "time": _time_spent(table, bests),
-        "roofline": {
-            "intensity": _numbers((flops / moved).where(flops > 0)),
-            "flops": _numbers((flops / seconds).where(flops > 0)),
-            # Each roof is worked out from what was reached, and the share of the peak that the profiler says it was.
-            "bandwidth": _numbers(
-                (moved / seconds / facts["dram_utilization"] * 100).where(percent & (facts["dram_utilization"] >= 1))
-            ),
-            "peak": _numbers(
-                (facts["flop_count_sp"] / seconds / facts["flop_sp_efficiency"] * 100).where(
-                    facts["flop_sp_efficiency"] >= 0.5
-                )
-            ),
-        }
-        if (flops > 0).any() and moved.notna().any() and seconds.notna().any()
-        else None,
+        "roofline": _roofline(kernels),
     }

@@ -3,6 +3,7 @@
 
 const MAX_MARKERS = 2000;
 const LIMITERS = ["warps", "registers", "shared_memory", "blocks"];
+const COUNTED_CALLS = "Every figure is from the calls that the counters were read for. By default ncu flushes the caches before those, so they can be slower than the calls timed elsewhere on this page.";
 
 // Points that fall on the same spot are drawn once, and a crowd is thinned evenly.
 function markers(name, rows, x, y, more = {}) {
@@ -22,10 +23,11 @@ function drawOccupancy() {
   const of = (metric) => (row) => (metric ? scaled(metric, row) : null);
   const threads = VARYING.find((parameter) => parameter.numeric && /^(threads|block_?size|block)$/i.test(parameter.name));
   const block = (row) => D.block[row] ?? (threads ? Number(text(threads, row)) : null);
+  const limiters = new Set([...LIMITERS, "", ...D.limiter.levels]); // a tie has all its names, joined by +
   const traces = drawn([
-    ...[...LIMITERS, ""].map((limiter, n) =>
-      markers(limiter ? `theoretical, limited by ${limiter.replace("_", " ")}` : "theoretical", rows.filter((row) => text(D.limiter, row) === limiter), block, of(theory), {
-        marker: { symbol: `${SYMBOLS[n]}-open`, size: 11, color: COLOURS[n], line: { width: 2 } },
+    ...[...limiters].map((limiter, n) =>
+      markers(limiter ? `theoretical, limited by ${limiter.replace("_", " ").replaceAll("+", " and ")}` : "theoretical", rows.filter((row) => text(D.limiter, row) === limiter), block, of(theory), {
+        marker: { symbol: `${SYMBOLS[n % SYMBOLS.length]}-open`, size: 11, color: COLOURS[n % COLOURS.length], line: { width: 2 } },
       }),
     ),
     markers("achieved", rows, block, of(achieved), { marker: { size: 6, color: "#1d2430", opacity: 0.7 } }),
@@ -53,7 +55,8 @@ function drawOccupancy() {
 
 function drawRoofline() {
   const R = D.roofline;
-  const rows = scopedRows().filter((row) => isOk(row) && R.intensity[row] && R.flops[row]);
+  const counted = scopedRows().filter((row) => isOk(row) && R.intensity[row]);
+  const rows = counted.filter((row) => R.flops[row]);
   const median = (values) => rows.map((row) => values[row]).filter(Boolean).sort((a, b) => a - b).find((_, at, all) => at === all.length >> 1);
   const [bandwidth, peak] = [median(R.bandwidth), median(R.peak)];
   const [x, y] = [(row) => R.intensity[row], (row) => R.flops[row] / 1e9];
@@ -66,9 +69,17 @@ function drawRoofline() {
   if (peak) traces.push(roof(`single precision, ${rounded(peak / 1e9)} GFLOP/s`, [ridge ?? left, right], () => peak / 1e9, "solid"));
   const note = bandwidth || peak ? "The roofs are estimated from the shares of peak that the profiler reported." : "No roofs, since no share of peak was measured.";
   const log = { type: "log", dtick: right / left > 300 ? 1 : "D2", exponentformat: "none", minorloglabels: "complete" };
-  figure("limits", "roofline", "Roofline", note, rows.length ? drawn(traces) : [], {
+  figure("limits", "roofline", "Roofline", `${COUNTED_CALLS} ${note}`, rows.length ? drawn(traces) : [], {
     xaxis: axis("intensity (FLOP per DRAM byte)", log),
     yaxis: axis("performance (GFLOP/s)", log),
     showlegend: true,
   }, scopedKernel());
+  sayWhatIsLeftOut(counted.length - rows.length, counted.length);
+}
+
+function sayWhatIsLeftOut(untimed, all) {
+  const paragraph = document.getElementById("untimed");
+  paragraph.hidden = !untimed;
+  paragraph.textContent = `The roofline leaves out ${untimed} of ${all} points, whose counters were stored without the time of the same calls. Run again with metrics=roofline to add it, or import logs that have a duration or DRAM's throughputs beside the counters.`;
+  if (untimed) document.getElementById("limits").hidden = false;
 }

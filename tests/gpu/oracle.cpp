@@ -1,4 +1,4 @@
-// Reads cases from stdin, and prints what NVIDIA's cuda_occupancy.h gives as the blocks per SM for each.
+// Reads cases from stdin, and prints what NVIDIA's cuda_occupancy.h gives as the blocks per SM for each, and its limits.
 #include <cstdio>
 
 #include "cuda_occupancy.h"
@@ -22,6 +22,7 @@ int main() {
         kernel.numBlockBarriers = 1;
         cudaOccResult result;
         const cudaOccError error = cudaOccMaxActiveBlocksPerMultiprocessor(&result, &gpu, &kernel, &state, threads, shared);
-        std::printf("%d\n", error == CUDA_OCC_SUCCESS ? result.activeBlocksPerMultiprocessor : -error);
+        std::printf("%d %u\n", error == CUDA_OCC_SUCCESS ? result.activeBlocksPerMultiprocessor : -error,
+                    result.limitingFactors & 0xf);
     }
 }

@@ -21,6 +21,7 @@ for major in range(3, 13):
             pass
 print(found)
 """
+LIMITS = {"warps": 1, "registers": 2, "shared_memory": 4, "blocks": 8}  # of cudaOccLimitingFactor
 KEYS = ("max_threads_per_sm", "registers_per_sm", "max_regs_per_block", "smem_per_sm")
 # What some releases of ncu lack, or give otherwise than the cards do, from the CUDA C++ Programming Guide.
 FROM_THE_GUIDE = {
@@ -55,8 +56,9 @@ def test_the_calculator_equals_nvidias_header_with_ncus_device_limits(real, ncu_
                 chance.randint(0, chance.choice([0, 8192, most + 999])),
             )
             lines.append(" ".join(map(str, (major, minor, *counts, shared, most, reserved, *case))))
-            ours.append(sweeper.theoretical_occupancy(name, *case).blocks_per_sm)
-    theirs = list(map(int, subprocess.check_output(["./oracle"], input="\n".join(lines), text=True).split()))
+            occupancy = sweeper.theoretical_occupancy(name, *case)
+            ours.append(f"{occupancy.blocks_per_sm} {sum(LIMITS[limit] for limit in occupancy.limiter.split('+'))}")
+    theirs = subprocess.check_output(["./oracle"], input="\n".join(lines), text=True).splitlines()
     assert len(theirs) == len(ours) > 100_000
     assert [(line, a, b) for line, a, b in zip(lines, ours, theirs, strict=True) if a != b][:5] == []
 

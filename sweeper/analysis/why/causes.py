@@ -74,7 +74,8 @@ CAUSES = {
     "low_occupancy": Cause(
         "with {occupancy} occupancy, too few warps are there to hide latency",
         ("occupancy", "occupancy_limit", "registers", "shared_bytes"),
-        "Use fewer registers or less shared memory, or another block size. `sweeper occupancy` shows the next step.",
+        "Ease all that limits occupancy: where two limits tie, easing one gains nothing. `sweeper occupancy` shows the "
+        "next step.",
     ),
     "barriers": Cause(
         "warps spend {barrier_stalls} of their time at barriers",

@@ -1,20 +1,28 @@
 """All that a store knows of its kernels, as signals: the same quantities whichever tool measured them."""
 
 import functools
+import itertools
 from collections import defaultdict
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from sweeper import passes
 from sweeper.analysis.table import Table
 from sweeper.frames import without_categories
+from sweeper.gpu.occupancy import TIE
+from sweeper.model import STALE
 from sweeper.profilers import PROFILERS
 from sweeper.profilers.names import normalised, without_arguments
 from sweeper.profilers.signals import SHARED_FORMULAS, SIGNALS, Formula, Term, formulas_in
 from sweeper.space.expression import Evaluated
 from sweeper.store import details
+from sweeper.store.current import has_flag
 from sweeper.store.folder import Store
+
+_LIMITS = ("warps", "blocks", "registers", "shared_memory", "barriers")  # of occupancy; each has a signal NAME_limit
+_COUNTING = passes.names(lambda kind: kind.reads_counters)
 
 
 @functools.cache
@@ -26,25 +34,33 @@ def _formulas() -> dict[str, list[Formula]]:
     return found
 
 
+def _keyed(frame: pd.DataFrame) -> pd.DataFrame:
+    """Return a frame with a key in place of each kernel's name, which is the same whichever tool spelt it."""
+    keys = {name: normalised(without_arguments(name)) for name in frame["name"].unique()}
+    return frame.assign(key=frame["name"].map(keys)).drop(columns="name")
+
+
 def _by_row(store: Store, kind: str, rows: pd.DataFrame, kernels: pd.DataFrame) -> pd.DataFrame:
     """A side table, with the row of the table that each of its own rows is about."""
-
-    def keyed(frame: pd.DataFrame) -> pd.DataFrame:
-        return frame.assign(key=[normalised(without_arguments(name)) for name in frame["name"]]).drop(columns="name")
-
     if (found := details.read(store, kind)).empty or kernels.empty:
         return found[:0].assign(row=0, profiler="")
     launches = without_categories(rows.drop_duplicates("launch_id")[["launch_id", "point_id", "device", "profiler"]])
-    subjects = keyed(without_categories(kernels[["point_id", "device", "name"]])).assign(row=kernels.index)
-    found = keyed(found).merge(launches).merge(subjects, on=["point_id", "key"], suffixes=("", "_row"))
-    found = found[found["device"].isna() | (found["device"].astype(object) == found["device_row"].astype(object))]
+    found = _beside_kernels(found.merge(launches), kernels)
     return found[found["launch_id"] == found.groupby("row")["launch_id"].transform("last")]
+
+
+def _beside_kernels(facts: pd.DataFrame, kernels: pd.DataFrame) -> pd.DataFrame:
+    """Return facts that each have a point_id, a device and a name, with the row of the table that each is about."""
+    subjects = _keyed(without_categories(kernels[["point_id", "device", "name"]])).assign(row=kernels.index)
+    facts = _keyed(facts).merge(subjects, on=["point_id", "key"], suffixes=("", "_row"))
+    return facts[facts["device"].isna() | (facts["device"].astype(object) == facts["device_row"].astype(object))]
 
 
 class Evidence:
     def __init__(self, store: Store, rows: pd.DataFrame, table: Table) -> None:
         """`rows` are those that the table was made from."""
         self.table = table
+        self._rows = rows
         is_sound = (table.frame["status"] == "ok") & ~table.by_row(table.points.is_stale)
         self.kernels = table.frame[(table.kernels.kind == "kernel") & is_sound]
         self.records = table.kernels.take(self.kernels.index)
@@ -113,10 +129,35 @@ class Evidence:
         return found
 
     @functools.cached_property
-    def limiter(self) -> pd.Series:
-        """Of occupancy: by the profiler, or else by the static pass."""
-        limits = pd.DataFrame(
-            {name: self.signals[f"{name}_limit"] for name in ("warps", "blocks", "registers", "shared_memory")}
+    def counted_time(self) -> pd.Series:
+        """The mean time of the calls that each kernel's counters were read for, where the profiler gave it."""
+        replayed = self.kernels.reindex(columns=["replay_duration"])["replay_duration"].astype(float)
+        # An imported log has it as the duration beside its counters. The table prefers that of a summary.
+        rows = self._rows
+        is_wanted = (rows["metric"] == "duration") & (rows["kind"] == "kernel") & rows["pass_name"].isin(_COUNTING)
+        rows = rows[is_wanted & rows["mean"].notna() & ~has_flag(rows, STALE)]
+        if rows.empty or self.kernels.empty:
+            return replayed
+        logged = _beside_kernels(
+            without_categories(rows[["point_id", "device", "name", "count", "mean"]]), self.kernels
         )
-        profiled = limits.dropna(how="all").idxmin(axis=1).reindex(self.kernels.index).astype(object)
+        logged = logged.assign(total=logged["count"] * logged["mean"]).groupby("row")[["total", "count"]].sum()
+        # Overloads share a key, so a row's own duration is used where that is the same figure.
+        repeats = self.table.repeats
+        is_own = (repeats["metric"] == "duration") & repeats["pass_name"].isin(_COUNTING)
+        in_table = repeats[is_own].groupby("row")["mean"].mean()
+        return replayed.fillna(in_table).fillna(logged["total"] / logged["count"]).astype(float)
+
+    @functools.cached_property
+    def block_limits(self) -> pd.DataFrame:
+        """The blocks on one SM that each limit allows, by the profiler."""
+        return pd.DataFrame({name: self.signals[f"{name}_limit"] for name in _LIMITS})
+
+    @functools.cached_property
+    def limiter(self) -> pd.Series:
+        """All that limits each kernel's occupancy: by the profiler, or else by the static pass."""
+        limits = self.block_limits.dropna(how="all")
+        is_least = limits.eq(limits.min(axis=1), axis=0).to_numpy()
+        names = [TIE.join(itertools.compress(_LIMITS, row)) for row in is_least]
+        profiled = pd.Series(names, limits.index, dtype=object).reindex(self.kernels.index)
         return profiled.where(profiled.notna(), self.kernels["limiter"]) if "limiter" in self.table.units else profiled

@@ -7,16 +7,20 @@ import pandas as pd
 
 from sweeper.analysis.why.evidence import Evidence
 from sweeper.analysis.why.kernels import Kernels
+from sweeper.errors import counted
 from sweeper.gpu.architectures import WARP, known_architecture
-from sweeper.gpu.occupancy import next_step
+from sweeper.gpu.occupancy import TIE, next_step, occupancy_on
 from sweeper.profilers import PROFILERS
+from sweeper.text.display import quantity
 
 _LIMITERS = {
     "warps": "the block size",
     "blocks": "the limit on blocks for each SM",
     "registers": "registers",
     "shared_memory": "shared memory",
+    "barriers": "its barriers",
 }
+_UNLIKE_CALLS = 1.25  # a ratio of times that is past the noise between two launches
 
 
 @dataclass(frozen=True)
@@ -26,26 +30,58 @@ class Remark:
 
 
 def remarks(evidence: Evidence) -> Iterator[Remark]:
-    return (remark for rules in (_occupancy, _registers) for remark in rules(evidence))
+    return (remark for rules in (_counted_calls, _occupancy, _registers) for remark in rules(evidence))
 
 
 def remarks_on(kernels: Kernels, row: int) -> list[str]:
     return [remark.say(row) for remark in remarks(kernels.evidence) if remark.where[row]]
 
 
+def _counted_calls(evidence: Evidence) -> Iterator[Remark]:
+    """Causes are read from the counted calls, so they explain the timed ones only as far as the two are alike."""
+    counted_time = evidence.counted_time
+    timed = evidence.kernels.reindex(columns=["duration"])["duration"].astype(float).where(~evidence.records.is_wall)
+    ratio = counted_time / timed
+    yield Remark(
+        (ratio > _UNLIKE_CALLS) | (ratio < 1 / _UNLIKE_CALLS),
+        lambda row: (
+            f"its counters are from calls that took {quantity(counted_time[row], 's')}, and its timed calls took "
+            f"{quantity(timed[row], 's')}, so its causes may not hold for those (by default ncu flushes the caches "
+            "before it counts)"
+        ),
+    )
+
+
+def _step(evidence: Evidence, row: int, limiters: list[str]) -> str | None:
+    """Return what would raise a kernel's occupancy, where the calculator knows enough to tell."""
+    signals = evidence.signals.loc[row].fillna({"shared_bytes": 0})
+    gpu = known_architecture(str(evidence.kernels.at[row, "arch"]))
+    sizes = signals[["block_size", "registers", "shared_bytes"]]
+    if not gpu or sizes.isna().any() or ("barriers" in limiters and "blocks" not in limiters):
+        return None
+    threads, registers, shared_bytes = map(int, sizes)
+    step = next_step(gpu, threads, registers, shared_bytes)
+    calculated = occupancy_on(gpu, threads, registers, shared_bytes).limiter.split(TIE)
+    if step and "shared_memory" in limiters and "shared_memory" not in calculated:
+        # ncu divides the carve-out that the driver chose, and the calculator assumes the largest.
+        return f"with a larger carve-out of shared memory as well, {step}" if shared_bytes else None
+    return step
+
+
+def _limited(evidence: Evidence, row: int) -> str:
+    limiters = evidence.limiter[row].split(TIE)
+    names = " and by ".join(_LIMITERS[limiter] for limiter in limiters)
+    remark = f"occupancy is limited to {evidence.signals.occupancy_limit[row]:.0%} by {names}"
+    blocks = evidence.block_limits.loc[row].min()
+    if len(limiters) > 1 and pd.notna(blocks):
+        remark += f", to {counted(round(blocks), 'block')} each"
+    step = _step(evidence, row, limiters)
+    return f"{remark}; {step}" if step else remark
+
+
 def _occupancy(evidence: Evidence) -> Iterator[Remark]:
-    s, limiter = evidence.signals, evidence.limiter
-
-    def limited(row: int) -> str:
-        gpu = known_architecture(str(evidence.kernels.at[row, "arch"]))
-        sizes = s.block_size[row], s.registers[row], s.shared_bytes.fillna(0)[row]
-        step = next_step(gpu, *map(int, sizes)) if gpu and all(map(pd.notna, sizes)) else None
-        return (
-            f"occupancy is limited to {s.occupancy_limit[row]:.0%} by "
-            f"{_LIMITERS[limiter[row]]}{'; ' + step if step else ''}"
-        )
-
-    yield Remark((s.occupancy_limit < 0.999) & limiter.notna(), limited)
+    s = evidence.signals
+    yield Remark((s.occupancy_limit < 0.999) & evidence.limiter.notna(), lambda row: _limited(evidence, row))
     yield Remark(
         s.block_size % WARP > 0,
         lambda row: (

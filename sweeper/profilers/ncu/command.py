@@ -11,6 +11,8 @@ SUMMARY_METRICS = (
     "launch__shared_mem_per_block_static",
     "launch__shared_mem_per_block_dynamic",
 )
+# The time of a call whose counters are read. A call has one, so this equals the .sum, which is the name of `duration`.
+_REPLAY_DURATION = "gpu__time_duration.max"
 
 
 def _either(request: Request, new: str, old: str) -> str:
@@ -39,6 +41,9 @@ def command(request: Request) -> list[str]:
     )
     words += [*raw_csv(request), "--log-file", request.path(".csv")]  # this option expands no macros
     names = list(request.metrics if counting else SUMMARY_METRICS)
+    # Flushed caches change DRAM's counters most, so those are never read without the time of the same calls.
+    if _REPLAY_DURATION not in names and any(name == EVERYTHING or name.startswith("dram__") for name in names):
+        names.append(_REPLAY_DURATION)
     if EVERYTHING in names:
         names.remove(EVERYTHING)
         words += request.defaults(("--set", "full"))
