@@ -3,12 +3,14 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from sweeper.gpu import health
 from sweeper.gpu.devices import visible_gpus
+from sweeper.measure.observers import strangers
 
 POWER_CAP = 0x04
 TOO_HOT = 0x20
