@@ -44,6 +44,12 @@ def test_a_refusal_stops_all_points_with_its_own_remedy(refusal):
     assert REFUSALS[refusal] in diagnosis.remedy
 
 
+def test_a_refusal_with_two_possible_causes_gets_both_remedies():
+    line = "==ERROR== A driver resource was unavailable or the user does not have permission. See ERR_NVGPUCTRPERM."
+    remedy = PROFILERS["ncu"].diagnose([line]).remedy
+    assert "dcgmi" in remedy and "as root" in remedy
+
+
 @pytest.mark.slow
 def test_the_refusals_are_in_the_binaries_of_the_real_ncu(ncu_home):
     (folder,) = ncu_home.glob("target/*x64")

@@ -47,6 +47,13 @@ COMPLAINTS = (
         "A MIG instance cannot read the units that it shares. Name the metrics that you need, in place of a whole set.",
     ),
     Complaint(
+        r"driver resource was unavailable or the user does not have permission",
+        Scope.MACHINE,  # so that it outranks the two complaints whose words it has
+        "Run `dcgmi profile --pause` first. If that does not help, run as root, or have the driver loaded with "
+        f"NVreg_RestrictProfilingToAdminUsers=0. {TIMING_STILL_WORKS}",
+        "a driver resource was unavailable, as when DCGM holds it, or there is no permission (ERR_NVGPUCTRPERM)",
+    ),
+    Complaint(
         rf"driver resource was unavailable|{_ERROR}ResourceUnavailable",
         Scope.COUNTERS,
         f"Run `dcgmi profile --pause` first. {TIMING_STILL_WORKS}",
