@@ -14,6 +14,7 @@ from sweeper.text.numbers import Numbers
 
 _MISSING = re.compile(r"(\(!\) *)?(n/a|-?nan|-?inf|no data)?", re.IGNORECASE)
 DURATION = re.compile(r"gpu__time_duration\.(sum|avg)|Duration")
+CALL_TIME = re.compile(rf"{DURATION.pattern}|gpu__time_duration\.max")  # also that of a call which was only counted
 _UNSHAPED = "(0,0,0)x(0,0,0)"
 _NOT_A_COUNTER = re.compile(r"launch__|device__|profiler__|numa__|nvlink__|c2clink__|gpu__time_duration")
 
@@ -72,6 +73,12 @@ class Call:
         found = self.values.get((label, ""))
         return int(found[-1] or 0) if isinstance(found, tuple) else None
 
+    def _call_time(self) -> float | None:
+        for (label, _), value in self.values.items():
+            if CALL_TIME.fullmatch(label) and isinstance(value, tuple):
+                return value[-1]
+        return None
+
     def add_to(self, run: LoggedRun) -> None:
         shape = self.shape or shape_of(
             *([self._whole(f"launch__{w}_dim_{a}") for a in "xyz"] for w in ("grid", "block"))
@@ -97,10 +104,13 @@ class Call:
         for place in self.places if times else ():
             duration = (times[0] or 0.0) if place.duration is None else place.duration
             sums.calls.add(subject, duration, None, place.stream, WITHIN.join(place.ranges), place.order)
+        call_time = self._call_time()
         for (label, unit), value in self.values.items():
             if isinstance(value, tuple):
                 extremes = (value[0], value[1]) if len(value) == 3 else None
-                sums.add(subject, label, unit, value[-1] or 0.0, count=self.count, extremes=extremes)
+                sums.add(
+                    subject, label, unit, value[-1] or 0.0, count=self.count, extremes=extremes, duration=call_time
+                )
             elif not _MISSING.fullmatch(value):
                 sums.add_word(subject, label, value, self.count)
             elif value:

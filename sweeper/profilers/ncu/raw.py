@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sweeper.profilers.ncu.calls import DURATION, Call, Place
+from sweeper.profilers.ncu.calls import CALL_TIME, DURATION, Call, Place
 from sweeper.profilers.units import base_unit, in_base
+from sweeper.profilers.vocabulary import is_rate
 from sweeper.text.numbers import Numbers
 
 _IDENTIFYING = re.compile(
@@ -29,6 +30,7 @@ class RawPage:
         self._metrics = [at for at, wanted in enumerate(is_metric) if wanted]
         self._identifying = [at for at in self._metrics if _IDENTIFYING.match(header[at])]
         self._duration = next((at for at in self._metrics if DURATION.fullmatch(header[at].lower())), None)
+        self._call_time = next((at for at in self._metrics if CALL_TIME.fullmatch(header[at].lower())), None)
         self._rows: dict[tuple[str | None, str, str | None, str, tuple[str, ...]], Rows] = defaultdict(list)
 
     def add(
@@ -46,12 +48,15 @@ class RawPage:
 
     def _summed(self, rows: Rows, units: Sequence[str]) -> Iterator[Call]:
         call, columns = Call("", count=len(rows)), list(zip(*rows, strict=False))
+        times = self._times(columns)
         for at in self._metrics:
             column = columns[at]
             if column.count(column[0]) == len(column):
                 call.read("", self._header[at], units[at], [column[0]], self._numbers)
             elif (values := self._values(column)) is not None:
-                call.set("", self._header[at], units[at], (values.min(), values.max(), values.mean()))
+                weights = times if is_rate(self._header[at], base_unit(units[at])[1]) else None
+                mean = np.average(values, weights=weights)
+                call.set("", self._header[at], units[at], (values.min(), values.max(), mean))
                 for row, value in zip(rows, values, strict=True) if at == self._duration else ():
                     row[-1].duration = in_base(float(value), base_unit(units[at])[0])
             else:  # words, or numbers beside gaps: each is summed apart
@@ -62,6 +67,13 @@ class RawPage:
                 return
         call.places = [row[-1] for row in rows]
         yield call
+
+    def _times(self, columns: Sequence[Sequence[str]]) -> NDArray[np.float64] | None:
+        """Return the times of several calls, by which their rates are weighted, if each has one."""
+        if self._call_time is None or len(columns[0]) < 2:
+            return None
+        times = self._values(columns[self._call_time])
+        return times if times is not None and (times > 0).all() else None
 
     def _values(self, column: Sequence[str]) -> NDArray[np.float64] | None:
         if not _NOT_PLAIN.search("\n".join(["", *column, "0"])):
