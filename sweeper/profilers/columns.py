@@ -6,14 +6,53 @@ from sweeper.errors import SweeperError
 from sweeper.text.files import cells
 from sweeper.text.numbers import Numbers
 
+CUT_SHORT = "the log ends within the row"
+_END_SHOWN = 100  # characters
+_REMARK = re.compile(r"\s{2,}|\t|\s(?:<-+|<==+|\u2190|#|//)\s")  # no kernel's name holds any of these
 _WHOLE_FLOAT = re.compile(r'[0-9]\.0"?(?:[,;\t]|$)')
 
 
 def damaged(line: str) -> SweeperError:
     return SweeperError(
-        f"it is damaged: the row '{line.strip()[:120]}' does not match its header. Its quotes or some of its cells may "
+        f"it is damaged: the row '{_shown(line)}' does not match its header. Its quotes or some of its cells may "
         "have been lost; import the file as the tool wrote it."
     )
+
+
+def lacking(line: str, what: str) -> SweeperError:
+    """Return the error for a row that has lost a cell without which it cannot be counted."""
+    return SweeperError(
+        f"it is damaged: the row '{_shown(line)}' has no readable {what}. Import the file as the tool wrote it."
+    )
+
+
+def cut_short(line: str) -> SweeperError:
+    return SweeperError(f"it is damaged: it ends within the row '{_shown(line)}'. Import the whole file.")
+
+
+def last_call_lost(line: str) -> str:
+    """Return the message of a run whose table of calls ends within a row. The calls before that row are sound."""
+    return f"{CUT_SHORT} '{_shown(line)}', so that call and any later ones are missing"
+
+
+def _shown(line: str) -> str:
+    """Return a row without its padding. A long one keeps both ends, since its name may be at either."""
+    row = " ".join(line.split())
+    return row if len(row) <= 2 * _END_SHOWN else f"{row[:_END_SHOWN]} ... {row[-_END_SHOWN:]}"
+
+
+def count_in(cell: str, numbers: Numbers) -> int | None:
+    """Return a cell's number of calls, or None if it holds no such number."""
+    count = numbers.read(cell)
+    if count is None or count < 0:
+        return None
+    # Until the file's decimal mark is settled, 1.500 is read as one and a half.
+    return int(count) if count.is_integer() or numbers.ambiguous[-1:] == [cell] else None
+
+
+def without_remark(name: str) -> str:
+    """Return the last cell of a row of text, without a note that someone has written after it."""
+    return _REMARK.split(name.strip(), maxsplit=1)[0]
 
 
 def _is_open(cell: str) -> bool:

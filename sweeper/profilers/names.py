@@ -14,7 +14,7 @@ def demangle(name: str) -> str:
 
 
 def activity_kind(name: str) -> str:
-    if re.match(r"\[CUDA |\[?(CUDA )?mem(cpy|copy|set)([0-9A-Z_ \]]\w*\]?)?$", name):
+    if re.match(r"\[CUDA |\[Unified Memory |\[?(CUDA )?mem(cpy|copy|set)([0-9A-Z_ \]]\w*\]?)?$", name):
         return "memset" if "memset" in name else "memcpy"
     return "kernel"
 

@@ -4,6 +4,7 @@ import re
 
 from sweeper.passes import SUMMARY
 from sweeper.profilers.calls import Subject
+from sweeper.profilers.columns import lacking, last_call_lost
 from sweeper.profilers.lines import Lines
 from sweeper.profilers.names import activity_kind, shape_of
 from sweeper.profilers.sums import LoggedRun
@@ -12,6 +13,7 @@ from sweeper.text.files import cells, find_header
 from sweeper.text.numbers import Numbers
 
 _PAIR = re.compile(r"(\w+)=\[ ?([^\]]*?) ?\]")
+_NAME = re.compile(r"[A-Za-z_$][\w$.]*")
 _NOT_METRICS = re.compile(r"method|streamid|memtransfer(dir|hostmemtype)|.*timestamp|(grid|threadblock)size[xyz]?")
 
 
@@ -30,19 +32,35 @@ def parse(text: str, numbers: Numbers) -> list[LoggedRun]:
         elif "method=[" in line:
             runs = runs or [LoggedRun()]
             numbers.presumed["."] = "."
-            _add(runs[-1], {key.lower(): value for key, value in _PAIR.findall(line)}, device, numbers)
+            row = {key.lower(): value for key, value in _PAIR.findall(line)}
+            _check(line, row)
+            _add(runs[-1], row, device, numbers)
         elif header and not line.startswith("#"):
             parts = cells(line, delimiter)
             row = dict(zip(header, parts, strict=False))
             if lines.is_cut_off and len(parts) < len(header) and activity_kind(row.get("method", "")) == "kernel":
-                continue  # its last number may have lost digits
+                if Numbers().read(row.get("gputime", "")) is not None:  # its last number may have lost digits
+                    runs[-1].messages.append(last_call_lost(line))
+                continue
+            _check(line, row)
             _add(runs[-1], row, device, numbers)
     return runs
 
 
+def _check(line: str, row: dict[str, str]) -> None:
+    """Raise an error for a call that has lost its name or its time on the GPU. Its time on the CPU shows it is one."""
+    if Numbers().read(row.get("cputime", "")) is None:
+        return
+    has_time = Numbers().read(row.get("gputime", "")) is not None
+    if has_time and not row.get("method"):
+        raise lacking(line, "method")
+    if not has_time and _NAME.fullmatch(row.get("method", "")):
+        raise lacking(line, "gputime")
+
+
 def _add(run: LoggedRun, row: dict[str, str], device: str | None, numbers: Numbers) -> None:
     name = row.get("method", "")
-    if not re.fullmatch(r"[\w$.]+", name) or numbers.read(row.get("gputime", "")) is None:
+    if not _NAME.fullmatch(name) or numbers.read(row.get("gputime", "")) is None:
         return
     sizes = [row.get(what) or [row.get(what + axis) for axis in "xyz"] for what in ("gridsize", "threadblocksize")]
     kind = activity_kind(name)

@@ -2,10 +2,15 @@
 
 import re
 
+from sweeper.passes import SUMMARY
+from sweeper.profilers import unified_memory
+from sweeper.profilers.calls import Subject
+from sweeper.profilers.columns import last_call_lost
 from sweeper.profilers.diagnoses import is_complaint
 from sweeper.profilers.lines import Lines
 from sweeper.profilers.names import device_model
-from sweeper.profilers.nvprof.tables import Entry, Table, find_table
+from sweeper.profilers.nvprof.headers import find_table
+from sweeper.profilers.nvprof.table import Entries, Events, Table
 from sweeper.profilers.sums import LoggedRun
 from sweeper.text.numbers import Numbers
 
@@ -13,6 +18,7 @@ _MESSAGE = re.compile(r"==(?:([0-9]+)==|======) (.*)")
 _START = re.compile(r"\w+ is profiling process [0-9]+, command: (.*)|Profiling application: (.*)")
 _DEVICE = re.compile(r'Device "(.+)"')
 _KERNEL = re.compile(r"\s*Kernel: (.+)")
+_CPU_TOTAL = re.compile(r"\W*Total (CPU [A-Za-z ]+|remote mappings \w+ CPU): ([0-9]{1,18})\b")
 
 
 class _Log:
@@ -23,11 +29,14 @@ class _Log:
         self.table: Table | None = None
         self.device: str | None = None
         self.in_api_calls = False
+        self.events = unified_memory.EventCounts()
 
     def read(self) -> None:
         for line in self.lines:
             if "==" in line and (message := _MESSAGE.search(line)):
                 self._message(message[1], message[2].rstrip(",;\t "), line)
+            elif "Total " in line and (total := _CPU_TOTAL.match(line)):
+                self._add_cpu_total(total[1], int(total[2]))
             elif self.table and (entries := self.table.read(line, cut_off=self.lines.is_cut_off)):
                 self._add(self.table, entries)
                 self._add(self.table, self.table.read_ahead(self.lines, self.run.sums(self.table.pass_kind).calls))
@@ -40,6 +49,14 @@ class _Log:
                 self.table.kernel = kernel[1].strip()
             elif is_complaint(line):
                 self.run.messages.append(line)
+            if self.lines.is_cut_off and self.table and self.table.has_lost_last_call:
+                self.run.messages.append(last_call_lost(line))
+        self.events.close()
+
+    def _add_cpu_total(self, event: str, count: int) -> None:
+        """Keep one of the lines that follow the summary of unified memory."""
+        name = unified_memory.name_of(event.replace("Page", "page"))
+        self.events.add(self.run.sums(SUMMARY), Subject("memcpy", name), count)
 
     def _begin(self, pid: str | None) -> None:
         self.run = LoggedRun(pid)
@@ -63,7 +80,7 @@ class _Log:
             self.table, self.in_api_calls = None, text.startswith("API calls")
         self.run.messages.append(line)
 
-    def _add(self, table: Table, entries: list[Entry]) -> None:
+    def _add(self, table: Table, entries: Entries) -> None:
         if entries and not table.begun:
             table.begun, subject = True, entries[0].subject
             signature = type(table), table.columns[:5], subject.kind == "api", subject.device, table.has_events
@@ -72,7 +89,10 @@ class _Log:
             if subject.kind != "nvtx":
                 self.run.tables.add(signature)
         for entry in entries:
-            entry.add_to(self.run.sums(table.pass_kind))
+            if isinstance(entry, Events):
+                self.events.add(self.run.sums(table.pass_kind), entry.subject, entry.count)
+            else:
+                entry.add_to(self.run.sums(table.pass_kind))
 
 
 def parse(text: str, numbers: Numbers) -> list[LoggedRun]:
