@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,10 +11,11 @@ import pyarrow as pa
 from sweeper.errors import SweeperError, under
 from sweeper.importer.known import KnownImports
 from sweeper.importer.logged import Logged, runs_in
-from sweeper.importer.naming import Naming, origin_of
+from sweeper.importer.naming import Namer, Naming, origin_of
 from sweeper.importer.points import Named, points_of
+from sweeper.importer.sanitized import with_neighbours
 from sweeper.importer.suites.base import BENCHMARK
-from sweeper.model import Point, Result
+from sweeper.model import Goal, Point, Result
 from sweeper.store import details, results
 from sweeper.store.current import open_current
 from sweeper.store.entries import ENTRY_COLUMNS
@@ -35,6 +36,7 @@ class Imported:
     added: set[Path] = field(default_factory=set)
     failed: set[Path] = field(default_factory=set)
     foreign: set[Path] = field(default_factory=set)
+    clean: set[Path] = field(default_factory=set)  # compute-sanitizer's, with no errors and so nothing to store
 
     def fail(self, path: Path, message: str) -> None:
         if path not in self.failed:
@@ -43,7 +45,7 @@ class Imported:
 
     def __str__(self) -> str:
         known = len(self.measured - self.added - self.failed)
-        counts = f"{len(self.added - self.failed):,} read, {len(self.failed):,} failed"
+        counts = f"{len((self.added | self.clean) - self.failed):,} read, {len(self.failed):,} failed"
         already = f" ({known:,} already imported)" if known else ""
         return f"Files: {counts}, {len(self.foreign) + known:,} skipped{already}."
 
@@ -58,9 +60,14 @@ def _files(paths: Sequence[Path], store: Store) -> Iterator[Path]:
         yield from (each for each in visible if each.is_file() and not each.absolute().is_relative_to(store.path))
 
 
-def _named(logged: Logged, naming: Naming) -> Named:
+def _named(logged: Logged, namer: Namer) -> Named:
     with under(str(logged.path)):
-        values = naming.values(logged.path, logged.profile.command)
+        values = namer.values(logged.named_by, logged.profile.command)
+        if None in values.values() and logged.is_sanitized:
+            raise SweeperError(
+                f"{logged.sanitizer_errors}. It records no command line for --command to match. Give it the name of "
+                "its point's log with another ending, or use --path or --set."
+            )
         if None in values.values() and not logged.failure:
             raise SweeperError("it records no command line for --command to match. Use --path or --set.")
         if (rank := values.pop("rank", None)) and not (rank.isdecimal() and len(rank) < 10):
@@ -70,31 +77,62 @@ def _named(logged: Logged, naming: Naming) -> Named:
 
 def _check_origins(store: Store, origins: dict[str, str], logged: Logged, point: Point) -> None:
     """Parameters that were guessed from an earlier import may not tell this one's runs from those."""
-    if origins.get(point.id, origin := origin_of(logged.path, logged.profile.command)) != origin:
+    if origins.get(point.id, origin := origin_of(logged.named_by, logged.profile.command)) != origin:
         raise SweeperError(
             f"{logged.path} ({origin}) would be averaged with what {store.shown} has for {describe(point.values)} "
             f"({origins[point.id]}). Import them together into another --out, or use --command or --path."
         )
 
 
-def import_logs(
-    paths: Sequence[Path], out: str | Path, naming: Naming, decimal: str | None = None, label: str = ""
-) -> Imported:
-    naming.check()
-    store = Store(out)
-    report = Imported()
-    read: list[Named] = []
-    for path in dict.fromkeys(_files(paths, store)):
+def _read(files: Iterable[Path], decimal: str | None, better: str | None, report: Imported) -> list[Logged]:
+    """Return the runs to store, and note each file that has none."""
+    logs = []
+    for path in files:
         try:
-            runs = [_named(logged, naming) for logged in runs_in(path, decimal)]
+            runs = runs_in(path, decimal, better)
         except SweeperError as error:
             report.fail(path, str(error))
             continue
-        if not runs:
+        to_store = [logged for logged in runs if logged.sanitizer_errors or not logged.is_sanitized]
+        if to_store:
+            report.measured.add(path)
+        elif runs:
+            log.info(f"{path}: compute-sanitizer reports no errors.")
+            report.clean.add(path)
+        else:
             log.warning(f"{path}: skipped, since it holds nothing from a profiler.")
-        (report.measured if runs else report.foreign).add(path)
-        read += runs
-    if not read and not report.failed:
+            report.foreign.add(path)
+        logs += to_store
+    return logs
+
+
+def _with_values(logs: Sequence[Logged], naming: Naming, report: Imported) -> list[Named]:
+    """Return the runs with their parameters' values. If one run of a file cannot be named, none is kept."""
+    logs = with_neighbours(logs, naming)
+    namer = Namer(naming, [(logged.named_by, logged.profile.command) for logged in logs])
+    named = []
+    for logged in logs:
+        try:
+            named.append(_named(logged, namer))
+        except SweeperError as error:
+            report.fail(logged.path, str(error))
+    return [(logged, values) for logged, values in named if logged.path not in report.failed]
+
+
+def import_logs(
+    paths: Sequence[Path],
+    out: str | Path,
+    naming: Naming,
+    decimal: str | None = None,
+    label: str = "",
+    better: str | None = None,
+) -> Imported:
+    """Import some files and folders. `better` is "higher" or "lower", for the objective of a tuner's file."""
+    naming.check()
+    store = Store(out)
+    report = Imported()
+    read = _with_values(_read(dict.fromkeys(_files(paths, store)), decimal, better, report), naming, report)
+    if not read and not report.failed and not report.clean:
         raise SweeperError(f"There is nothing from a profiler in {', '.join(map(str, paths))}.")
     if read:
         points, layout = points_of(store, naming, read)
@@ -106,7 +144,8 @@ def import_logs(
         )
         run = _store(store, replace(run, origins=origins), new)
         if store.runs:
-            record_import(store, run, previous)
+            goals = {str(logged.path): logged.suite.goal for logged in logs if logged.suite}
+            record_import(store, run, previous, goals)
     return report
 
 
@@ -128,7 +167,7 @@ def _new(
             continue
         if guessing:
             _check_origins(store, earlier_origins, logged, point)
-            origins[point.id] = origin_of(logged.path, logged.profile.command)
+            origins[point.id] = origin_of(logged.named_by, logged.profile.command)
         new.append((logged, logged.result(point, launch_id, known.next_repeat(logged, point))))
         report.added.add(logged.path)
     return new, origins
@@ -164,12 +203,14 @@ def _store(store: Store, run: Run, new: Sequence[tuple[Logged, Result]]) -> Run:
 def _run_of_suite_file(logged: Logged, within: Run, run_id: str) -> Run:
     """Return a run of the file's own, which is at the file's date if it has one."""
     assert logged.suite
+    per = [name for name in (BENCHMARK, "problem_size") if name in within.layout.parameters]
     return replace(
         within,
         run_id=Store.run_id_at(logged.suite.date) if logged.suite.date else run_id,
         kind=RunKind.SUITE_FILE,
         label=within.label or name_of_suite_file(logged.path),
         imported=[str(logged.path)],
-        per=[name for name in (BENCHMARK, "problem_size") if name in within.layout.parameters],
+        per=per,
+        goal=None if logged.suite.goal == Goal() else replace(logged.suite.goal, per=per),
         machine=logged.suite.machine,
     )

@@ -15,9 +15,9 @@ from sweeper.importer.suites.base import Case, Suite
 from sweeper.importer.suites.kernel_tuner import TUNER
 from sweeper.model import IMPORTED, Diagnosis, Pass, Point, Profile, Result, Sample, Scope, Verdict, digest, point_id
 from sweeper.passes import SUMMARY
-from sweeper.profilers import timeline
+from sweeper.profilers import timeline, unified_memory
 from sweeper.profilers.diagnoses import failure
-from sweeper.profilers.reader import read_profiles
+from sweeper.profilers.reader import is_sanitized, read_profiles
 from sweeper.store import results
 from sweeper.store.layout import Layout
 
@@ -31,12 +31,30 @@ class Logged:
     rank: int | None
     suite: Suite | None = None  # where the file is a benchmark suite's, and not a profiler's
     case: Case | None = None
+    neighbour: Path | None = None  # of compute-sanitizer's log: the profiler's log whose point it is of
+
+    @property
+    def named_by(self) -> Path:
+        """Return the path that says which point this is."""
+        return self.neighbour or self.path
+
+    @property
+    def is_sanitized(self) -> bool:
+        return is_sanitized(self.profile)
+
+    @property
+    def sanitizer_errors(self) -> str | None:
+        return self.profile.diagnosis.cause if self.is_sanitized and self.profile.diagnosis else None
 
     @property
     def content(self) -> str:
         """A run is known by what it measured, so a log that has since grown adds only its new runs."""
         profile = self.profile
-        values = [(s.kind, s.native_metric, s.count, s.mean and f"{s.mean:.6g}") for s in profile.samples]
+        # Counts of page faults take no part, since a stored run may have been read without them.
+        samples = [sample for sample in profile.samples if sample.metric not in unified_memory.TOTALS]
+        values = [(s.kind, s.native_metric, s.count, s.mean and f"{s.mean:.6g}") for s in samples or profile.samples]
+        if self.sanitizer_errors:
+            values.append(("errors", self.sanitizer_errors, None, None))
         if self.suite:
             values.append(("date", str(self.suite.date), None, str(self.case and self.case.verdict)))
         return digest(repr((profile.pid, profile.command, sorted(map(repr, values)), self.rank)))
@@ -64,6 +82,11 @@ class Logged:
         flags: tuple[str, ...] = (
             () if problem or not said else ("program_failed" if said.scope is Scope.PROGRAM else "incomplete",)
         )
+        verdict = (
+            self.case.verdict if self.case else Verdict("failed" if problem else "ok", str(said) if said else None)
+        )
+        if self.sanitizer_errors:
+            verdict = Verdict("wrong", self.sanitizer_errors)
         details = {} if problem else profile.details
         if profile.calls is not None and not problem:
             calls = profile.calls.assign(rank=self.rank)
@@ -78,15 +101,13 @@ class Logged:
             Pass(profile.kind, profile.profiler, IMPORTED),
             samples if self.rank is None else tuple(replace(sample, rank=self.rank) for sample in samples),
             repeat,
-            self.case.verdict
-            if self.case
-            else Verdict("failed" if problem else "ok", str(said) if said else None, flags),
+            replace(verdict, flags=flags),
             details=details,
         )
 
 
-def runs_in(path: Path, decimal: str | None) -> list[Logged]:
-    if path.is_file() and (suite := read_suite(path)):
+def runs_in(path: Path, decimal: str | None, better: str | None = None) -> list[Logged]:
+    if path.is_file() and (suite := read_suite(path, better)):
         return [
             Logged(path, Profile(suite.tool, SUMMARY, tuple(each.samples)), None, suite, each) for each in suite.cases
         ]
@@ -95,14 +116,16 @@ def runs_in(path: Path, decimal: str | None) -> list[Logged]:
 
 
 def rows_of(path: Path, decimal: str | None = None) -> pd.DataFrame:
-    runs = [replace(each, profile=replace(each.profile, calls=None)) for each in runs_in(path, decimal)]
-    if all(logged.failure for logged in runs):
+    runs = runs_in(path, decimal, better="lower")  # rows are not ranked, so any direction will do
+    runs = [logged for logged in runs if logged.sanitizer_errors or not logged.is_sanitized]
+    runs = [replace(logged, profile=replace(logged.profile, calls=None)) for logged in runs]
+    if all(logged.failure and not logged.is_sanitized for logged in runs):
         raise SweeperError(f"{path}: {runs[0].failure if runs else 'it holds no measurements from a profiler.'}")
     points = with_types(with_all_names([logged.case.parameters if logged.case else {} for logged in runs]))
     repeats, found = Counter[object](), []
     for number, (logged, values) in enumerate(zip(runs, points, strict=True)):
         point = Point(values, point_id(values), IMPORTED)
-        if logged.failure:
+        if logged.failure and not logged.is_sanitized:
             log.warning(f"{path}: one of its runs failed: {logged.failure}")
         else:
             found.append(logged.result(point, digest(logged.content, str(number)), repeats[logged.repeated(point)]))

@@ -3,31 +3,20 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from sweeper.config.template import Field, Template
 from sweeper.errors import SweeperError
+from sweeper.importer.patterns import Evidence, Pattern, Split
 from sweeper.model import Profile, Value
+from sweeper.text.display import describe
 from sweeper.text.numbers import typed
 
 Found = dict[str, str | None]
 _RANK = re.compile(r"(?:^|[._ -])rank[._-]?([0-9]+)", re.IGNORECASE)
-
-
-def _regex(pattern: str, option: str, field: str) -> str:
-    parts, seen = [], set()
-    for part in Template(pattern).parts:
-        if isinstance(part, Field):
-            parts.append(
-                f"(?P={part.name})" if part.name in seen else f"(?P<{part.name}>{'.*?' if part.spliced else field})"
-            )
-            seen.add(part.name)
-        else:
-            parts.append(re.sub(r"(\\\s)+", r"\\s+", re.escape(part)).replace(r"\*", field.replace("+?", "*?")))
-    if not seen:
-        raise SweeperError(f"{option} '{pattern}' names no parameter. Put {{name}} where a value stands.")
-    return "".join(parts)
 
 
 def _tails(command: str) -> list[str]:
@@ -54,26 +43,75 @@ class Naming:
         found = [part.name for parts in patterns for part in parts if isinstance(part, Field)]
         return [name for name in dict.fromkeys([*found, *(self.fixed or {})]) if name != "rank"]
 
+    @cached_property
+    def patterns(self) -> dict[str, Pattern]:
+        """Return the pattern of each option that has one."""
+        patterns = {}
+        if self.command:
+            patterns["--command"] = Pattern((_tails(self.command) or [self.command])[0], "--command", r"\s")
+        if self.path:
+            patterns["--path"] = Pattern(self.path.replace(os.sep, "/").removeprefix("./"), "--path", "/")
+        return patterns
+
     def check(self) -> None:
-        for option, pattern in (("--command", self.command), ("--path", self.path)):
-            if pattern:
-                _regex(pattern, option, "")
+        """Raise an error for a pattern that names no parameter."""
+        _ = self.patterns
+
+    def matches_path(self, path: Path) -> bool:
+        return bool(self.path and self.patterns["--path"].splits(_ends_of(path)))
+
+
+def _ends_of(path: Path) -> list[str]:
+    """Return each end of a path that starts at a name, the longest first: as it was given, and then from the root."""
+    texts = path.as_posix(), Path(os.path.abspath(path)).as_posix()  # noqa: PTH100
+    return [text[match.end() :] for text in texts for match in re.finditer("^|/", text)]
+
+
+class Namer:
+    """Gives the logs of one import their values. Those that can be read in only one way decide for the others."""
+
+    def __init__(self, naming: Naming, logs: Sequence[tuple[Path, str | None]]) -> None:
+        """Take each log's path and command."""
+        self._naming = naming
+        self._splits: dict[tuple[str, Path | str], list[Split]] = {}
+        for path, command in logs:
+            with suppress(SweeperError):  # `values` raises it again, for that file alone
+                for option, source in self._sources(path, command).items():
+                    self._splits_of(option, source)
+        self._evidence = {
+            option: Evidence(splits for (of_option, _), splits in self._splits.items() if of_option == option)
+            for option in naming.patterns
+        }
+
+    def _sources(self, path: Path, command: str | None) -> dict[str, Path | str]:
+        """Return what each option is matched against."""
+        sources = {"--command": command, "--path": path}
+        return {option: source for option, source in sources.items() if source and option in self._naming.patterns}
+
+    def _splits_of(self, option: str, source: Path | str) -> list[Split]:
+        if (option, source) not in self._splits:
+            texts = _ends_of(source) if isinstance(source, Path) else _tails(source)
+            self._splits[option, source] = self._naming.patterns[option].splits(texts)
+        return self._splits[option, source]
 
     def values(self, path: Path, command: str | None) -> Found:
-        """None for a parameter whose source the log lacks; an error where it has one that does not match."""
-        found: Found = dict.fromkeys(self.names)
-        if self.command and command:
-            pattern = _regex((_tails(self.command) or [self.command])[0], "--command", r"\S+?")
-            if not (match := next(filter(None, (re.fullmatch(pattern, tail) for tail in _tails(command))), None)):
-                raise SweeperError(f"its command '{command[:200]}' does not match --command '{self.command}'.")
-            found |= match.groupdict()
-        if self.path:
-            pattern = _regex(self.path.replace(os.sep, "/").removeprefix("./"), "--path", "[^/]+?")
-            texts = path.as_posix(), Path(os.path.abspath(path)).as_posix()  # noqa: PTH100
-            if not (located := next(filter(None, (re.search(f"(?:^|/){pattern}$", text) for text in texts)), None)):
-                raise SweeperError(f"its path does not match --path '{self.path}'.")
-            found |= located.groupdict()
-        return {**found, **(self.fixed or {})}
+        """Return None for a parameter whose source the log lacks. Raise an error if it has one that does not match."""
+        values: Found = dict.fromkeys(self._naming.names)
+        for option, source in self._sources(path, command).items():
+            subject = "its path" if isinstance(source, Path) else f"its command '{source[:200]}'"
+            pattern = self._naming.path if isinstance(source, Path) else self._naming.command
+            splits = self._splits_of(option, source)
+            if not splits:
+                raise SweeperError(f"{subject} does not match {option} '{pattern}'.")
+            likeliest, *others = self._evidence[option].likeliest(splits)
+            if others:
+                raise SweeperError(
+                    f"{subject} is ambiguous: a value holds the text that parts the fields of {option} '{pattern}', so "
+                    f"it may be {describe(likeliest)}, or {describe(others[0])}. Write the value out in the pattern "
+                    "and give it with --set, or use a separator that no value holds."
+                )
+            values |= likeliest
+        return {**values, **(self._naming.fixed or {})}
 
 
 def rank_in(path: Path) -> int | None:

@@ -50,7 +50,9 @@ def _guessed(store: Store, logs: Sequence[Logged]) -> list[Found]:
     renames = renames_in(store)
     former_names = {name: former for former, name in renames.items()}
     known = [former_names.get(name, name) for name in store.layout.parameters] if store.runs else None
-    return [_renamed(values, renames) for values in guessed([(logged.path, logged.profile) for logged in logs], known)]
+    return [
+        _renamed(values, renames) for values in guessed([(logged.named_by, logged.profile) for logged in logs], known)
+    ]
 
 
 def _tuned_kernels(store: Store) -> set[str | None]:

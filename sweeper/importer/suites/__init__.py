@@ -3,7 +3,9 @@
 import gzip
 import json
 import re
+import zlib
 from pathlib import Path
+from typing import Any
 
 from sweeper.errors import SweeperError, under
 from sweeper.importer.suites import google_benchmark, kernel_tuner, nvbench
@@ -12,10 +14,27 @@ from sweeper.text.files import read_text
 
 _READERS = (kernel_tuner, nvbench, google_benchmark)
 _START = 1 << 16  # characters, within which a file shows what it is
+_OF_A_DAMAGED_FILE = (
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    OverflowError,
+    RecursionError,
+    EOFError,
+    gzip.BadGzipFile,
+    zlib.error,
+)
+_NOT_FINITE = re.compile(r'(?<=": )-?(?:nan|inf)(?=\s*[,}])')  # as C prints them, and so older Google Benchmark
 
 
-def read_suite(path: Path) -> Suite | None:
-    """None if the file is not of such a tool."""
+def _document(text: str) -> Any:
+    """Return the JSON that a text starts with. What follows it is the program's."""
+    return json.JSONDecoder().raw_decode(_NOT_FINITE.sub("NaN", text.lstrip()))[0]
+
+
+def read_suite(path: Path, better: str | None = None) -> Suite | None:
+    """Return None if the file is not of such a tool. `better` is the direction of a tuner's objective."""
     with path.open("rb") as file:
         start = file.read(_START)
     with under(str(path)):
@@ -30,9 +49,11 @@ def read_suite(path: Path) -> Suite | None:
             reader = next((each for each in _READERS if re.search(each.CLUE, text[:_START])), None)
             if not reader:
                 return None
-            ending = kernel_tuner.closed(text) if reader is kernel_tuner else text
-            suite: Suite = reader.read(json.JSONDecoder().raw_decode(ending.lstrip())[0])
-        except (ValueError, KeyError, TypeError, AttributeError, EOFError, gzip.BadGzipFile) as error:
+            if reader is kernel_tuner:
+                suite = kernel_tuner.read(_document(kernel_tuner.closed(text)), better)
+            else:
+                suite = reader.read(_document(text))
+        except _OF_A_DAMAGED_FILE as error:
             raise SweeperError(f"its JSON is damaged or cut short ({error!r:.200}).") from None
         if not suite.cases:
             raise SweeperError(f"it is a file of {suite.tool}'s with no results.")
