@@ -8,7 +8,8 @@ from sweeper.text.numbers import Numbers
 
 CUT_SHORT = "the log ends within the row"
 _END_SHOWN = 100  # characters
-_REMARK = re.compile(r"\s{2,}|\t|\s(?:<-+|<==+|\u2190|#|//)\s")  # no kernel's name holds any of these
+_MARK_OF_A_NOTE = re.compile(r"(?<=\S)\s+(?:<-+|<==+|\u2190|#|//)\s")
+_GAP = re.compile(r"\s{2,}|\t")  # which no kernel's name holds
 _WHOLE_FLOAT = re.compile(r'[0-9]\.0"?(?:[,;\t]|$)')
 
 
@@ -52,7 +53,12 @@ def count_in(cell: str, numbers: Numbers) -> int | None:
 
 def without_remark(name: str) -> str:
     """Return the last cell of a row of text, without a note that someone has written after it."""
-    return _REMARK.split(name.strip(), maxsplit=1)[0]
+    return _GAP.split(without_marked_note(name.strip()), maxsplit=1)[0]
+
+
+def without_marked_note(text: str) -> str:
+    """Return some text up to an arrow or a comment's mark."""
+    return _MARK_OF_A_NOTE.split(text, maxsplit=1)[0]
 
 
 def _is_open(cell: str) -> bool:

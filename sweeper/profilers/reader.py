@@ -36,7 +36,7 @@ def read_profiles(path: Path, decimal: str | None = None) -> list[Profile]:
                 return found
         if start.startswith(SQLITE):
             return []
-        text = read_text(path)
+        text = read_text(path).replace("\u00a0", " ")  # as a web page keeps spaces
         if not sanitizer.is_log(text):
             return _parse_ranks(text, decimal)
         profiles = _parse_ranks(_SANITIZERS_LINE.sub("", text), decimal)  # its lines look like nvprof's complaints

@@ -43,6 +43,11 @@ def test_a_table_that_was_trimmed_and_annotated_is_read_whatever_is_left_of_its_
     }
 
 
+def test_a_trimmed_table_may_have_a_note_on_its_header_and_the_spaces_of_a_web_page():
+    text = TRIMMED.replace("Name\n", "Name  # by total\n").replace(" ", "\u00a0")
+    assert values(read(text)) == values(read(TRIMMED))
+
+
 def test_a_trace_with_empty_cells_needs_no_dashes_under_its_last_column():
     rows = read(
         " Start (ns)  Duration (ns)  GrdX  Bytes (MB)  Strm        Name\n"

@@ -42,6 +42,13 @@ def test_a_large_trace_counts_every_fault():
     assert kernels(rows) == {"stream_warp(long*)"}
 
 
+@pytest.mark.parametrize("copies", [1, 1000])
+def test_a_group_of_faults_whose_size_is_unreadable_is_named(copies):
+    head, body = TRACE.split("B,B,,,,,,\n")
+    with pytest.raises(sweeper.SweeperError, match=r"damaged.*GPU page faults.*number of faults"):
+        read(f"{head}B,B,,,,,,\n{body * copies}{body.replace('114', 'n/a')}")
+
+
 def test_a_summary_keeps_its_groups_and_the_cpus_faults():
     assert counts(read(LOGS["nvprof-summary.txt"])) == {"[CUDA Unified Memory Gpu page fault groups]": 2, CPU_FAULTS: 6}
 

@@ -5,7 +5,15 @@ import re
 from sweeper.passes import SUMMARY, TRACE, PassKind
 from sweeper.profilers import unified_memory
 from sweeper.profilers.calls import Subject
-from sweeper.profilers.columns import Columns, count_in, cut_short, damaged, lacking, last_call_lost
+from sweeper.profilers.columns import (
+    Columns,
+    count_in,
+    cut_short,
+    damaged,
+    lacking,
+    last_call_lost,
+    without_marked_note,
+)
 from sweeper.profilers.diagnoses import is_complaint
 from sweeper.profilers.lines import Lines
 from sweeper.profilers.nsys.tables import FAULT_COLUMNS, Row, Table, is_header
@@ -40,7 +48,7 @@ class _Log:
             if not line.strip():
                 continue
             if RULE.fullmatch(line):
-                self._rule(line, previous)
+                self._rule(line, without_marked_note(previous))
             elif _IN_A_HEADER.search(line) and self._header(line):
                 pass
             elif _TITLE.search(line):
@@ -73,8 +81,9 @@ class _Log:
             if delimited.delimiter == ",":
                 self.numbers.presumed["."] = "."  # its CSV ignores the locale
             return True
-        if "  " in line and is_header(set(by_gaps(line))):
-            self._begin(by_gaps(line))  # a rule may follow
+        spaced = by_gaps(without_marked_note(line))
+        if is_header(set(spaced)):
+            self._begin(spaced)  # a rule may follow
             return True
         return False
 

@@ -6,7 +6,7 @@ from sweeper.errors import SweeperError
 from sweeper.passes import TRACE
 from sweeper.profilers import unified_memory
 from sweeper.profilers.calls import CallLog, Subject
-from sweeper.profilers.columns import count_in
+from sweeper.profilers.columns import count_in, lacking
 from sweeper.profilers.lines import Lines
 from sweeper.profilers.names import activity_kind, device_model, shape_of
 from sweeper.profilers.nvprof.table import (
@@ -100,7 +100,12 @@ class Trace(Table):
             return []
         per_row = 1
         if name == unified_memory.GPU_FAULTS:
-            per_row = count_in(row.get("unifiedmemory", ""), self.numbers) or 1
+            if "unifiedmemory" not in row:
+                return []
+            faults = count_in(row["unifiedmemory"], self.numbers)
+            if faults is None:
+                raise lacking(",".join(row.values()), "number of faults")
+            per_row = faults
         return [Events(Subject("memcpy", name, device=_only_gpu(row)), rows * per_row)]
 
     def _calls(self, row: Row, count: int, mean: float, low: float, high: float) -> list[Entry]:
