@@ -8,12 +8,11 @@ import pandas as pd
 from sweeper import passes
 from sweeper.frames import holds_for, mapped
 from sweeper.model import IMPORTED, STALE
-from sweeper.profilers import PROFILERS
+from sweeper.profilers import PROFILERS, unified_memory
 from sweeper.profilers.names import normalised, without_arguments
 from sweeper.store.current import has_flag
 
 _CUT_KERNEL, _CUT_DEVICE = 20, 15  # the widths of names in text traces
-_PAGE_FAULT = "[Unified Memory"
 _LAUNCHING = passes.names(lambda kind: kind.launches)
 
 
@@ -60,11 +59,11 @@ def _one_spelling(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _without_faults_as_kernels(rows: pd.DataFrame) -> pd.DataFrame:
-    """Return the rows with nvprof's page faults and migrations as copies, where a store has them as kernels."""
-    is_fault = holds_for(rows["name"], lambda name: name.startswith(_PAGE_FAULT))
+    """Return the rows with page faults and migrations as copies, under their shared names. A store may have kernels."""
+    is_fault = holds_for(rows["name"], lambda name: unified_memory.stored_name(name) != name)
     if not is_fault.any():
         return rows
-    names = mapped(rows["name"], lambda name: name and name.replace(_PAGE_FAULT, "[CUDA Unified Memory"))
+    names = mapped(rows["name"], lambda name: name and unified_memory.stored_name(name))
     return rows.assign(name=names, kind=rows["kind"].astype(object).mask(is_fault, "memcpy").astype("category"))
 
 

@@ -214,6 +214,7 @@ def _add_options(name: str, parser: argparse.ArgumentParser) -> None:
         add("--path", metavar="PATTERN", help="take parameters from the file's path; {rank} is the MPI rank")
         add("--label", default="", help="names this import in `history`")
         add("--set", action="append", default=[], metavar="KEY=VALUE", help="give every log this parameter")
+        add("--better", choices=("higher", "lower"), help="the direction of a tuner's objective, if it is not known")
         add(
             "--decimal", choices=("point", "comma", ".", ","), metavar="point|comma", help="where a file leaves it open"
         )

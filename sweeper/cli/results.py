@@ -99,7 +99,8 @@ def import_(arguments: Namespace) -> int:
             raise SweeperError(f"--set '{word}' is not key=value.")
     naming = Naming(arguments.command, arguments.path, dict(word.split("=", 1) for word in arguments.set))
     decimal = {"point": ".", "comma": ","}.get(arguments.decimal, arguments.decimal)
-    imported = import_logs([Path(name) for name in arguments.logs], arguments.out, naming, decimal, arguments.label)
+    paths = [Path(name) for name in arguments.logs]
+    imported = import_logs(paths, arguments.out, naming, decimal, arguments.label, arguments.better)
     print(imported)
     if imported.added:
         log.info(f"See them with: sweeper show {arguments.out}")

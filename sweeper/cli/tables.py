@@ -16,6 +16,7 @@ from sweeper.cli import output
 from sweeper.cli.columns import choose
 from sweeper.errors import counted
 from sweeper.profilers.timeline import ON_GPU
+from sweeper.profilers.unified_memory import is_fault
 from sweeper.store.current import Current
 from sweeper.store.status import Status
 from sweeper.text.display import printable, quantity
@@ -103,4 +104,5 @@ def _copies(table: RankedTable, bests: Sequence[Best]) -> list[str]:
         for each in found[:_COPIES].itertuples()
     ]
     where = " at the best point" if bests[0].rivals > 1 else ""
-    return [f"Copies{where} (--kind memcpy,memset has them all):", *lines] if lines else []
+    what = "Copies and page faults" if found["name"][:_COPIES].astype(object).map(is_fault).any() else "Copies"
+    return [f"{what}{where} (--kind memcpy,memset has them all):", *lines] if lines else []

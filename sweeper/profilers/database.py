@@ -61,7 +61,9 @@ class Database:
         listed = ", ".join(str(int(pid)) for pid in global_pids)
         views = []
         for table in self.tables:
-            columns = self.columns(table) if table.startswith(("CUPTI_ACTIVITY_KIND_", "NVTX_EVENTS")) else set()
+            columns = (
+                self.columns(table) if table.startswith(("CUPTI_ACTIVITY_KIND_", "CUDA_UM_", "NVTX_EVENTS")) else set()
+            )
             if columns & {"globalPid", "globalTid"}:
                 process = "globalPid" if "globalPid" in columns else PROCESS_OF_THREAD
                 rows = f"select * from main.{table} where {process} in ({listed})"

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from sweeper.frames import group_numbers
 from sweeper.model import Sample
+from sweeper.profilers import unified_memory
 
 CAP = 1_000_000  # calls that are kept of one launch
 ON_GPU = ("kernel", "memcpy", "memset")
@@ -21,8 +22,8 @@ Reals = NDArray[np.float64]
 
 
 def are_migrations(names: pd.Series) -> pd.Series:
-    """Of pages, which happen during kernels."""
-    return names.isin([name for name in names.unique() if name.startswith("[CUDA Unified Memory")])
+    """Return which are migrations or faults of pages, which happen during kernels."""
+    return names.isin(list(filter(unified_memory.is_event, names.unique())))
 
 
 def _covered(calls: pd.DataFrame, chosen: pd.Series) -> float:
@@ -34,7 +35,9 @@ def _covered(calls: pd.DataFrame, chosen: pd.Series) -> float:
 
 def timeline_samples(calls: pd.DataFrame, program: str) -> list[Sample]:
     """For the calls of one process, or of several on one clock."""
-    on_gpu, kernels = calls["kind"].isin(ON_GPU), calls["kind"] == "kernel"
+    is_fault = calls["name"].isin(list(filter(unified_memory.is_fault, calls["name"].unique())))
+    on_gpu = calls["kind"].isin(ON_GPU) & ~is_fault
+    kernels = calls["kind"] == "kernel"
     if not kernels.any() or calls["start"][on_gpu].isna().any() or not calls.attrs.get("is_whole", True):
         return []
     span = float((calls["start"] + calls["duration"])[on_gpu].max() - calls["start"][on_gpu].min())

@@ -32,6 +32,11 @@ def is_event(name: str) -> bool:
     return name.startswith(_PREFIX)
 
 
+def is_fault(name: str) -> bool:
+    """Return whether a stored name is that of a fault or the like, which unlike a migration is no work of the GPU's."""
+    return is_event(name) and not name.startswith(f"{_PREFIX}memcpy")
+
+
 def stored_name(printed: str) -> str:
     """Return the shared name of a migration or a fault. Any other name is returned as it is."""
     if match := _OF_NVPROF.fullmatch(printed):

@@ -6,8 +6,6 @@ from pathlib import Path
 import pytest
 
 import sweeper
-from sweeper.importer import import_logs
-from sweeper.importer.naming import Naming
 
 FILES = Path(__file__).parents[1] / "fixtures/imports"
 NO_TIMES = [0, 0.0, "0", -1.5, None, float("nan"), float("inf"), "error", "", True, [], 10**400]
@@ -126,7 +124,7 @@ def test_an_unknown_direction_is_asked_for_and_can_be_corrected(cli):
     write(tuned("score", {32: {"time": 1, "score": 5}, 64: {"time": 2, "score": 9}}))
     assert "--better higher" in cli("import", "r.json", "--out", "o", code=1).err
     for better, winner in (("higher", 64), ("lower", 32)):
-        import_logs([Path("r.json")], "o", Naming(), better=better)
+        cli("import", "r.json", "--out", "o", "--better", better)
         assert winners(cli) == [winner]
 
 

@@ -5,12 +5,12 @@ from collections import Counter
 
 from sweeper.config.sections import Calls
 from sweeper.errors import SweeperError
-from sweeper.profilers.columns import Columns, damaged
+from sweeper.profilers.columns import Columns, count_in, damaged, lacking, last_call_lost
 from sweeper.profilers.diagnoses import is_complaint
 from sweeper.profilers.lines import Lines
 from sweeper.profilers.names import shape_of
 from sweeper.profilers.ncu.advice import Advice
-from sweeper.profilers.ncu.calls import Call, Place, classified, ranges_in
+from sweeper.profilers.ncu.calls import DURATION, Call, Place, classified, ranges_in
 from sweeper.profilers.ncu.raw import RawPage
 from sweeper.profilers.parts import part_of, users_ranges
 from sweeper.profilers.sums import LoggedRun
@@ -125,7 +125,11 @@ class _Log:
         if last not in row:
             if is_call and re.search(r"[A-Za-z]", row["kernelname"]) and not self.lines.is_cut_off:
                 raise damaged(line)
+            if is_call and self.lines.is_cut_off:
+                self.messages.append(last_call_lost(line))
             return False
+        if lost := self._lacking_in(row, last):
+            raise lacking(line, lost)
         if not row.get("kernelname"):
             self.units = self.units or (parts if any(parts) else [])
             return True
@@ -160,6 +164,22 @@ class _Log:
                 row.get("sectionname", ""), row["metricname"], row.get("metricunit", ""), values, self.numbers
             )
         return True
+
+    def _lacking_in(self, row: dict[str, str], value_column: str) -> str | None:
+        """Return what a row of the table has lost, of the cells without which its call cannot be counted."""
+        numbered = [row[column].isdigit() for column in ("id", "processid") if column in row]
+        if not any(numbered):  # the units, the header again, or the program's
+            return None
+        if not all(numbered):
+            return "ID" if row.get("kernelname") else None
+        if not row.get("kernelname"):
+            return "Kernel Name"
+        if "invocations" in row and not count_in(row["invocations"], Numbers()):
+            return "Invocations"
+        times = [row.get("gputimeduration.sum")]
+        if DURATION.fullmatch(row.get("metricname", "")):
+            times = [row[value_column]]
+        return "Duration" if "" in times else None
 
     def _place(self, row: dict[str, str]) -> Place:
         ranges = [name for column in self.range_columns for name in ranges_in(row.get(column, ""))]

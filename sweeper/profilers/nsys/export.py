@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from sweeper.passes import SUMMARY
+from sweeper.profilers import unified_memory
 from sweeper.profilers.calls import Subject
 from sweeper.profilers.database import (
     PROCESS_OF_THREAD,
@@ -27,6 +28,10 @@ from sweeper.profilers.sums import CallSums, LoggedRun
 _KIND = "CUPTI_ACTIVITY_KIND_"
 _START_END = 60  # such a range is open in all threads
 _RANGES = "59, 60, 70, 71"  # NVTX push/pop and start/end ranges, and the same from NVTXT files
+_PAGE_FAULTS = {  # the table of each kind, and SQL for their number
+    unified_memory.CPU_FAULTS: ("CUDA_UM_CPU_PAGE_FAULT_EVENTS", "count(*)"),
+    unified_memory.GPU_FAULTS: ("CUDA_UM_GPU_PAGE_FAULT_EVENTS", "sum(numberOfPageFaults)"),
+}
 
 
 def _string(column: str) -> str:
@@ -46,6 +51,13 @@ def _devices(database: Database) -> Devices:
 def _command(database: Database) -> str | None:
     where = "where name = 'PROCESS_0:COMMAND' or name like 'PROCESS_0:ARGUMENT%' order by name like '%ARG%', rowid"
     return shlex.join(str(row[0]) for row in database.select("value", "META_DATA_CAPTURE", where)) or None
+
+
+def _add_page_faults(sums: CallSums, database: Database) -> None:
+    for name, (table, count) in _PAGE_FAULTS.items():
+        for (faults,) in database.select(count, table):
+            if faults:
+                sums.add(Subject("memcpy", name), unified_memory.PAGE_FAULTS, "", float(faults))
 
 
 def runs_in(database: Database) -> list[LoggedRun]:
@@ -69,6 +81,7 @@ def parse(database: Database) -> LoggedRun:
     add_graphs(sums, database, devices)
     messages = [] if sums else [NO_KERNELS.cause]
     add_copies(sums, database, devices)
+    _add_page_faults(sums, database)
     for call, *times in database.select(f"{_string('nameId')}, {TIMES}", f"{_KIND}RUNTIME", "group by nameId"):
         add_times(sums, Subject("api", re.sub(r"_v[0-9]+$", "", str(call))), times)
     for table in ("OPENACC_LAUNCH", "OPENACC_DATA", "OPENACC_OTHER"):

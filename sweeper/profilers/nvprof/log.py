@@ -14,6 +14,12 @@ from sweeper.profilers.nvprof.table import Entries, Events, Table
 from sweeper.profilers.sums import LoggedRun
 from sweeper.text.numbers import Numbers
 
+# One of its messages, or two headings of one of its tables. A spreadsheet may have moved them apart.
+CLUE = (
+    r"==[0-9]+== |======== |(calls|invocations)\b.{0,200}\bavg\b|avg\b.{0,200}\b(calls|invocations)\b"
+    r"|start\b.{0,400}\bduration\b|duration\b.{0,400}\bstart\b|stream\W+kernel|kernel\W+(context|stream)"
+)
+
 _MESSAGE = re.compile(r"==(?:([0-9]+)==|======) (.*)")
 _START = re.compile(r"\w+ is profiling process [0-9]+, command: (.*)|Profiling application: (.*)")
 _DEVICE = re.compile(r'Device "(.+)"')
