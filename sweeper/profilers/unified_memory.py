@@ -15,6 +15,7 @@ PAGE_EVENTS = "page_events"  # groups of faults, thrashes, throttles and remote 
 TOTALS = (PAGE_FAULTS, PAGE_EVENTS)
 
 _PREFIX = "[CUDA Unified Memory "
+_NO_MIGRATION = re.compile("fault|thrash|throttl|remote map", re.IGNORECASE)
 _OF_NVPROF = re.compile(r"\[Unified Memory (.*?)\]?")
 _OF_NSYS = re.compile(r"\[CUDA memcpy Unified (Host|Device)-to-(Host|Device)\]")
 
@@ -34,7 +35,7 @@ def is_event(name: str) -> bool:
 
 def is_fault(name: str) -> bool:
     """Return whether a stored name is that of a fault or the like, which unlike a migration is no work of the GPU's."""
-    return is_event(name) and not name.startswith(f"{_PREFIX}memcpy")
+    return is_event(name) and bool(_NO_MIGRATION.search(name))
 
 
 def stored_name(printed: str) -> str:

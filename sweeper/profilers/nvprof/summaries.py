@@ -94,7 +94,7 @@ class UnifiedMemory(Table):
         name = row.get("name") or row.get("", "")
         size = self.value(row, "totalsize")[0]
         time = self.seconds(row, "totaltime")
-        is_migration = not re.search("fault|thrash|throttl|mapping", name, re.IGNORECASE)
+        is_migration = not unified_memory.is_fault(unified_memory.name_of(name))
         if self.delimiter and not is_migration:
             # For these rows, nvprof's CSV has its figures one column too far to the right, in that column's unit.
             if not row["count"]:
