@@ -70,7 +70,9 @@ class _Runner:
         self._store = executor.store
         self._queued: Mapping[str, Collection[str]] = {}
         self._own = self._invocation.plan(np.arange(0) if self._campaign.search else None)
-        run = replace(self._invocation.new_run(), budget=budget_of(self._campaign), is_fresh=fresh)
+        run = replace(
+            self._invocation.new_run(), budget=budget_of(self._campaign), is_fresh=fresh, keeps_output_apart=True
+        )
         self._run = executor.prepare(run)
         _say_what_differs(self._campaign, self._run)
 

@@ -16,6 +16,7 @@ from sweeper.cli import main
 from sweeper.gpu import devices, health
 from sweeper.gpu.toolkit import find_nvidia_tool, find_tool
 from sweeper.profilers import PROFILERS
+from tests import real_nsys
 
 STANDINS = Path(__file__).parent / "standins"
 REAL = {name: find_tool(name) for name in ("nvcc", "cuobjdump", "c++", "make", "mpirun", "chromium", "git")}
@@ -25,6 +26,19 @@ REAL["slurmctld"] = shutil.which("slurmctld", path=f"{os.environ['PATH']}:/usr/s
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--under", choices=list(real_nsys.RELEASES), help="run all campaigns under this nsys by default")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "needs_no_kernel: `make test-slow` runs it again under each real nsys")
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("needs_no_kernel") and not metafunc.config.getoption("under"):
+        metafunc.parametrize("default_profiler", ["auto", *real_nsys.EACH_RELEASE], indirect=True)
 
 
 def lacking(what):
@@ -61,6 +75,22 @@ def here(tmp_path, monkeypatch):
     monkeypatch.delenv("SLURM_JOB_ID", raising=False)
     monkeypatch.setenv("COLUMNS", "1000")
     return folder
+
+
+@pytest.fixture
+def use_real_nsys(monkeypatch):
+    """Gives a function that makes one of the real releases the nsys that sweeper finds."""
+    return lambda release: real_nsys.put_first_on_path(real_nsys.RELEASES[release] or lacking(release), monkeypatch)
+
+
+@pytest.fixture(autouse=True)
+def default_profiler(request, use_real_nsys, monkeypatch):
+    """Puts a test's campaigns under a real nsys, if its marker or the option --under asks for that."""
+    release = getattr(request, "param", request.config.getoption("under"))
+    if release in real_nsys.RELEASES:
+        use_real_nsys(release)
+        real_nsys.add_kernel_to_exports(monkeypatch)
+        real_nsys.make_default(monkeypatch)
 
 
 @pytest.fixture

@@ -1,25 +1,29 @@
 """From a point's spec to the exact command, environment and folders of one launch on this machine."""
 
 import json
+import os
 import sys
+import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from sweeper.config.secrets import HIDDEN
-from sweeper.measure import rank
+from sweeper.measure import rank, separation
 from sweeper.measure.setup import Setup
 from sweeper.model import MPI_LAUNCHERS, Pass
-from sweeper.process import host
+from sweeper.process import guardian, host
 from sweeper.profilers import PROFILERS
 from sweeper.profilers.base import Request
+from sweeper.specs.interpreters import is_compiled
 from sweeper.specs.launch import Hidden, LaunchSpec, revealed
 from sweeper.specs.places import ARCH, BINARY, SCRATCH
 
 
 @dataclass(frozen=True)
 class Launch:
-    argv: list[str]
+    argv: list[str]  # as it is shown and recorded
+    started: list[str]  # the same with the shells that keep the profiler's words apart from the program's
     bare: list[str]  # the same without the profiler
     name: str  # the program's, or its script's
     env: dict[str, str]  # what is added to sweeper's own
@@ -27,6 +31,15 @@ class Launch:
     cwd: str
     stdin: str | None
     programs: tuple[str, ...]  # the prefix's, if there is one, and the command's
+    temporary: str  # the folder to make for the profiler's temporary files, if it needs one
+    # A compiled program holds its stdout back until it exits, so its last line is seldom its error. Its stderr is
+    # therefore read apart. A script's lines come in their true order, which only a shared pipe keeps exactly.
+    stderr_apart: bool
+
+    @property
+    def starts_with_shell(self) -> bool:
+        """Return whether the first process is the shell before the profiler, as it is where there is no prefix."""
+        return self.started[0] != self.argv[0]
 
     @property
     def shown_env(self) -> dict[str, str]:
@@ -74,12 +87,32 @@ def launch_for(
         command += ["-u", "-m", host.__name__, filled(spec.function.file), spec.function.name, job]
 
     env = {name: filled(value, marks) for name, value in revealed(spec.env).items()}
-    profiler = []
+    stderr_apart = not spec.function and is_compiled(command[0])
+    shown: list[str] = []
+    started: list[str] = []
+    temporary = ""
     if pass_.kind.tool:
-        profiler = _profilers_words(spec, setup, pass_, logs, only_regions=only_regions)
-        env |= PROFILERS[pass_.profiler].environment(setup.tools[pass_.profiler])
+        profiler = PROFILERS[pass_.profiler]
+        has_ranks = any(Path(word).name.partition(".")[0] in MPI_LAUNCHERS for word in spec.prefix)
+        stem = f"{pass_.name}-{rank.PLACEHOLDER}" if has_ranks else ""
+        request = request_for(setup, pass_, logs, stem, has_parts=bool(spec.function))
+        shown = [setup.tools[pass_.profiler], *profiler.command(replace(request, only_regions=only_regions))]
+        started = shown
+        if separation.IS_POSSIBLE:
+            temporary = _temporary_folder(env, logs) if profiler.records_in_tmpdir else ""
+            started = separation.Separation(
+                messages=request.path(separation.MESSAGES_SUFFIX),
+                temporary=temporary,
+                takes_stdout=profiler.prints_on_stdout(request),
+                merges_streams=not stderr_apart,
+            ).around(shown)
+        if has_ranks:
+            shown = _in_each_rank(shown, setup.specs[pass_.kind].ranks)
+            started = _in_each_rank(started, setup.specs[pass_.kind].ranks)
+        env |= profiler.environment(setup.tools[pass_.profiler])
     return Launch(
-        argv=[*prefix, *profiler, *command],
+        argv=[*prefix, *shown, *command],
+        started=[*prefix, *started, *command],
         bare=[*prefix, *command],
         name=spec.name or Path(command[0]).name,
         env=env,
@@ -87,18 +120,18 @@ def launch_for(
         cwd=filled(spec.cwd, marks),
         stdin=filled(spec.stdin, marks) if spec.stdin else None,
         programs=(*prefix[:1], command[0]),
+        temporary=temporary,
+        stderr_apart=stderr_apart,
     )
 
 
-def _profilers_words(spec: LaunchSpec, setup: Setup, pass_: Pass, logs: str, *, only_regions: bool) -> list[str]:
-    has_ranks = any(Path(word).name.partition(".")[0] in MPI_LAUNCHERS for word in spec.prefix)
-    stem = f"{pass_.name}-{rank.PLACEHOLDER}" if has_ranks else ""
-    request = request_for(setup, pass_, logs, stem, has_parts=bool(spec.function))
-    words = [
-        setup.tools[pass_.profiler],
-        *PROFILERS[pass_.profiler].command(replace(request, only_regions=only_regions)),
-    ]
-    if not has_ranks:
-        return words
-    chosen = ",".join(map(str, setup.specs[pass_.kind].ranks)) or "all"
-    return [sys.executable, "-I", "-S", rank.__file__, chosen, str(len(words)), *words]
+def _temporary_folder(env: dict[str, str], logs: str) -> str:
+    """Return a path within the usual folder for temporary files, which the user may have chosen for its room."""
+    chosen = env.get("TMPDIR") or os.environ.get("TMPDIR")
+    parent = chosen if chosen and os.access(chosen, os.W_OK) else tempfile.gettempdir()
+    return str(Path(parent, guardian.temporary_name(Path(logs).name)).absolute())
+
+
+def _in_each_rank(profiler: list[str], ranks: tuple[int, ...]) -> list[str]:
+    chosen = ",".join(map(str, ranks)) or "all"
+    return [sys.executable, "-I", "-S", rank.__file__, chosen, str(len(profiler)), *profiler]

@@ -16,7 +16,7 @@ from sweeper.measure.command import Launch, launch_for, request_for
 from sweeper.measure.hosted import Follower, Hosted
 from sweeper.measure.judge import combined, how_it_ended, on_complaint
 from sweeper.measure.observers.base import Observation, Observer
-from sweeper.measure.profiled import collect_parts
+from sweeper.measure.profiled import Collected, collect_parts
 from sweeper.measure.programs import Upcoming
 from sweeper.measure.trial import Blocked
 from sweeper.measure.worker import Outcome, Work, Worker
@@ -26,6 +26,7 @@ from sweeper.process.output import Output
 from sweeper.store.folder import unique
 
 Finished = Callable[[Work], None]
+_NOT_OF_PROFILER = (Scope.PROGRAM, Scope.EMPTY, Scope.WARNING)  # the complaints that a sound profiler makes too
 SEARCH_PATH = "sys.path"  # the name under which the folders that a function's process imports from are a dependency
 
 
@@ -88,7 +89,17 @@ class FunctionWorker(Worker):
     def _unstored(works: Sequence[Work], pass_: Pass) -> list[Work]:
         return [work for work in works if not any(result.pass_ == pass_ for result in work.results)]
 
-    def _write_job(self, works: Sequence[Work], pass_: Pass, path: Path) -> None:
+    def _run_job(
+        self,
+        works: Sequence[Work],
+        pass_: Pass,
+        launch: Launch,
+        output: Output,
+        watch: Callable[[str], None],
+        *,
+        is_bare: bool = False,
+    ) -> Exit:
+        """Start one process that calls the function at each of these points."""
         calls = [work.point.spec.function for work in works if work.point.spec.function]
         job = {
             "points": [json.loads(call.arguments) for call in calls],
@@ -96,9 +107,15 @@ class FunctionWorker(Worker):
             "path": sys.path,
             "warmup": self._setup.specs[pass_.kind].warmup,
             "timeout": self._setup.timeout,
-            "profiled": bool(pass_.kind.tool),
+            "profiled": bool(pass_.kind.tool) and not is_bare,
         }
+        path = self._store.temporary / f".{unique()}.tmp"
         path.write_text(json.dumps(job), encoding="utf-8")
+        launch = replace(launch, started=[*launch.started[:-1], str(path)], bare=[*launch.bare[:-1], str(path)])
+        try:
+            return self._start(works[0].point, pass_, launch, output, None, watch, is_bare=is_bare)
+        finally:
+            path.unlink()
 
     def _one_process(self, works: Sequence[Work], pass_: Pass, done: Callable[[Work, Pass], None]) -> int:
         """Returns how many of the points it reached."""
@@ -130,25 +147,23 @@ class FunctionWorker(Worker):
                     observer.running(marker)
 
         follower = Follower(observers, ended)
-        output, job = Output([follower.printed]), self._store.temporary / f".{process_id}.tmp"
+        output = Output([follower.printed])
         if kind.tool:
-            self._launcher.begin_logs(logs)
+            self._launcher.begin_logs(logs, launch.temporary)
         if scratch:
             Path(scratch).mkdir(parents=True)
         in_every_key = [path for path in files if all(path in self._programs.files_of(w.point.spec) for w in works)]
         self._begin_watching(works[0].point, launch, Built(""), in_every_key, [SEARCH_PATH])
-        self._write_job(works, pass_, job)
-        try:
-            self._programs.require_unchanged(files)
-            exit_ = self._start(works[0].point, pass_, launch, [*launch.argv[:-1], str(job)], output, None, watch)
-        finally:
-            job.unlink()
+        self._programs.require_unchanged(files)
+        exit_ = self._run_job(works, pass_, launch, output, watch)
         if follower.current:
             self._raise_unless_points_fault(works[0].point, pass_, exit_, None, output, logs)
             follower.cut_short(how_it_ended(exit_.code), self._setup.timeout)
         for change in changed:
             raise change
         if follower.unusable or (follower.has_started and not follower.has_begun):
+            if kind.tool:
+                self._raise_if_profilers_fault(works[0], pass_, launch, exit_, output, logs)
             self._keep_output(output, logs)
             why = follower.unusable or f"its process {how_it_ended(exit_.code)} while it was imported"
             raise SweeperError(
@@ -160,39 +175,80 @@ class FunctionWorker(Worker):
             wanted = [call for call in calls if call.verdict.status != "ok" or not follower.broke_down]
             loaded = self._watch.loaded()
             profiled = self._profiled(works[0], wanted, pass_, launch, exit_, output, logs)
-            for call, timed in zip(wanted, profiled, strict=True):
-                self._store_call(works[call.at], pass_, call, timed, process_id, scratch, loaded)
+            has_measured = any(timed.samples for timed, _ in profiled)
+            for call, (timed, diagnosis) in zip(wanted, profiled, strict=True):
+                work = works[call.at]
+                passes_bare = not has_measured and self._passes_bare(work, pass_, launch, call, diagnosis)
+                self._store_call(work, pass_, call, timed, process_id, scratch, loaded, passes_bare=passes_bare)
                 done(works[call.at], pass_)
         if scratch and all(call.verdict.status == "ok" for call in calls):
             shutil.rmtree(scratch, ignore_errors=True)
         return len(calls)
 
+    def _collect(
+        self, calls: Sequence[Hosted], pass_: Pass, launch: Launch, ended: Exit, output: Output, logs: str
+    ) -> tuple[dict[int | None, Collected], str]:
+        """Return what the profiler has of each call, as `collect_parts` does, and the last line that it printed."""
+        spec = self._setup.specs[pass_.kind]
+        request = request_for(self._setup, pass_, logs, has_parts=True)
+        parts = {call.at: call.has_region for call in calls}
+        with self._ending(ended, output, logs) as ending:
+            collected = collect_parts(spec, pass_, request, ending, launch.name, parts, has_gpu=bool(self._gpus))
+        return collected, (ending.messages or "").strip().rpartition("\n")[2]
+
+    def _raise_if_profilers_fault(
+        self, first: Work, pass_: Pass, launch: Launch, ended: Exit, output: Output, logs: str
+    ) -> None:
+        """Raise Blocked if the profiler complains of a process that ended while it imported the function."""
+        collected, _ = self._collect([], pass_, launch, ended, output, logs)
+        _, diagnosis = collected[None]
+        if diagnosis and diagnosis.scope not in _NOT_OF_PROFILER:
+            self._raise_unless_points_fault(first.point, pass_, ended, diagnosis, output, logs)
+            raise Blocked(pass_, replace(diagnosis, scope=Scope.MACHINE))
+
     def _profiled(
         self, first: Work, calls: Sequence[Hosted], pass_: Pass, launch: Launch, ended: Exit, output: Output, logs: str
-    ) -> list[Observation]:
-        request = request_for(self._setup, pass_, logs, has_parts=True)
-        parts, has_gpu = {call.at: call.has_region for call in calls}, bool(self._gpus)
-        found = collect_parts(
-            self._setup.specs[pass_.kind], pass_, request, ended.code, output.text, launch.name, parts, has_gpu=has_gpu
-        )
-        self._launcher.finish_logs(logs)
-        diagnosis = found[None][1]
+    ) -> list[Collected]:
+        collected, last_message = self._collect(calls, pass_, launch, ended, output, logs)
+        _, diagnosis = collected[None]
         if not calls and not diagnosis:
-            diagnosis = Diagnosis(
-                f"it never started Python ({output.last_line})", "Try `sweeper doctor`.", Scope.MACHINE
-            )
-        if diagnosis and diagnosis.scope not in (Scope.PROGRAM, Scope.EMPTY, Scope.WARNING):
+            cause = f"it never started Python ({output.last_line or last_message})"
+            diagnosis = Diagnosis(cause, "Try `sweeper doctor`.", Scope.MACHINE)
+        if diagnosis and diagnosis.scope not in _NOT_OF_PROFILER:
             self._raise_unless_points_fault(first.point, pass_, ended, diagnosis, output, logs)
         if not calls:
             assert diagnosis
             raise Blocked(pass_, replace(diagnosis, scope=Scope.MACHINE))
         return [
-            replace(timed, verdict=combined(on_complaint(own), timed.verdict))
-            for timed, own in (found[call.at] for call in calls)
+            (replace(timed, verdict=combined(on_complaint(complaint), timed.verdict)), complaint)
+            for timed, complaint in (collected[call.at] for call in calls)
         ]
 
+    def _passes_bare(self, work: Work, pass_: Pass, launch: Launch, call: Hosted, diagnosis: Diagnosis | None) -> bool:
+        """Return whether a call of which the profiler measured nothing may be its fault, and works without it."""
+        has_worked = call.verdict.status == "ok"
+        ended = Exit(code=0 if has_worked else 1, seconds=call.seconds, timed_out=call.verdict.status == "timeout")
+        if (has_worked and not diagnosis) or not self._may_be_profilers_fault(pass_, ended, diagnosis):
+            return False
+        if has_worked:
+            return True
+        bare_calls: list[Hosted] = []
+        follower = Follower(lambda _: [], bare_calls.append)
+        self._run_job([work], pass_, launch, Output([follower.printed]), lambda _: None, is_bare=True)
+        self._watch.loaded()  # so that what it has written is known to be no input
+        return any(bare.verdict.status == "ok" for bare in bare_calls)
+
     def _store_call(
-        self, work: Work, pass_: Pass, call: Hosted, timed: Observation, process_id: str, scratch: str, loaded: Loaded
+        self,
+        work: Work,
+        pass_: Pass,
+        call: Hosted,
+        timed: Observation,
+        process_id: str,
+        scratch: str,
+        loaded: Loaded,
+        *,
+        passes_bare: bool = False,
     ) -> None:
         """`loaded` is all that the process has read so far, since a point may use what an earlier one read."""
         launch_id = unique()
@@ -208,5 +264,5 @@ class FunctionWorker(Worker):
         seconds = time.time() - call.started if call.whole_seconds is None else call.whole_seconds
         observation = replace(observation, details={**observation.details, "launches": {"seconds": [seconds]}})
         launch = self._launch_of(work, pass_, self._logs + process_id, scratch)
-        outcome = Outcome(launch_id, observation, launch, call.started, loaded)
+        outcome = Outcome(launch_id, observation, launch, call.started, loaded, passes_bare)
         self._store_outcome(work, pass_, dict(work.passes)[pass_], outcome)

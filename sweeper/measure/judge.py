@@ -2,9 +2,11 @@
 
 import signal
 
+from sweeper.measure.cause import cause_in
 from sweeper.model import Diagnosis, Scope, Verdict
 from sweeper.process.launcher import Exit
 from sweeper.process.output import Output
+from sweeper.profilers import sanitizer
 
 _OK = Verdict()
 
@@ -18,14 +20,25 @@ def judge(timeout: float | None, ended: Exit, output: Output, diagnosis: Diagnos
     if ended.timed_out:
         return Verdict("timeout", f"it ran past the timeout of {timeout:g} s")
     if diagnosis and diagnosis.scope is Scope.PROGRAM:
-        said = [line.strip() for line in output.text[-4096:].splitlines() if line.strip() and line[:2] != "=="]
-        return Verdict("failed", f"{diagnosis.cause}: {said[-1][:300]}" if said else str(diagnosis))
+        return _failure(diagnosis.cause, output, has_crashed="signal" in diagnosis.cause, otherwise=diagnosis.remedy)
+    # A profiler that has seen no kernel has only seen the effect of the program's own failure.
     if diagnosis and diagnosis.scope is not Scope.WARNING and not (ended.code and diagnosis.scope is Scope.EMPTY):
         return Verdict("failed", str(diagnosis))
     if ended.code:
-        how = how_it_ended(ended.code)
-        return Verdict("failed", f"the program {how}: {output.last_line}" if output.last_line else f"the program {how}")
+        return _failure(f"the program {how_it_ended(ended.code)}", output, has_crashed=_is_signal(ended.code))
     return on_complaint(diagnosis)
+
+
+def _is_signal(code: int) -> bool:
+    """Return whether an exit code tells of a signal. A shell, nsys and mpirun each add 128 to its number."""
+    return code < 0 or code - 128 in set(signal.Signals)
+
+
+def _failure(how: str, output: Output, *, has_crashed: bool, otherwise: str = "") -> Verdict:
+    cause = sanitizer.errors_in(output.text) or cause_in(output, has_crashed=has_crashed)
+    if cause:
+        return Verdict("failed", f"{how}: {cause}")
+    return Verdict("failed", f"{how}. {otherwise}" if otherwise else how)
 
 
 def on_complaint(diagnosis: Diagnosis | None) -> Verdict:

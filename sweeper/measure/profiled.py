@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -14,16 +14,38 @@ from sweeper.profilers.base import Request
 from sweeper.profilers.diagnoses import NO_KERNELS, worst
 from sweeper.profilers.names import bare_name
 from sweeper.specs.passes import PassSpec
+from sweeper.text.display import listed
 from sweeper.text.numbers import Numbers
 
 Collected = tuple[Observation, Diagnosis | None]
+NONE_MATCHES = f"{NO_KERNELS.cause} that `kernels` matches"
+_NAMED_KERNELS = 5
 
 
-def _profiles(
-    spec: PassSpec, pass_: Pass, request: Request, code: int, output: str
-) -> tuple[list[Profile], Diagnosis | None]:
-    profiler, profiles = PROFILERS[pass_.profiler], []
-    if code and not any(request.folder.iterdir()) and (refusal := profiler.refusal(request, code, output)):
+@dataclass(frozen=True)
+class Ending:
+    """How a profiled launch ended."""
+
+    code: int
+    output: str  # the program's
+    messages: str | None  # what the profiler printed, or None if that could not be kept apart from the output
+
+
+def _profilers_words(ending: Ending, *, has_files: bool) -> str:
+    """Return the text in which to look for the profiler's complaints."""
+    if ending.messages is None:
+        return ending.output
+    if has_files or ending.messages:
+        return ending.messages
+    return ending.output  # it has done nothing at all, as when it refuses an option on stdout
+
+
+def _profiles(spec: PassSpec, pass_: Pass, request: Request, ending: Ending) -> tuple[list[Profile], Diagnosis | None]:
+    profiler = PROFILERS[pass_.profiler]
+    profiles: list[Profile] = []
+    has_files = any(request.folder.iterdir())
+    words = _profilers_words(ending, has_files=has_files)
+    if ending.code and not has_files and (refusal := profiler.refusal(request, ending.code, words)):
         return [], refusal
     try:
         for path in sorted(request.folder.iterdir()):
@@ -31,14 +53,16 @@ def _profiles(
             profiles += [
                 replace(each, rank=int(rank[1]) if rank else None) for each in profiler.read_own(path, request)
             ]
-        profiles = profiles or profiler.profiles(profiler.parse(output, Numbers(".")))  # it could not open its log
+        profiles = profiles or profiler.profiles(profiler.parse(words, Numbers(".")))  # it could not open its log
     except SweeperError as error:
         return [], Diagnosis(str(error).rstrip("."), "", Scope.LAUNCH)
     finally:
         for path in list(request.folder.iterdir()):
             profiler.tidy(path, keep_reports=spec.keep_reports)
-    # The program's own output counts only where a line looks like a profiler's.
-    printed = profiler.diagnose(line for line in output.splitlines() if line[:2] == "==" or "the CUDA driver" in line)
+    lines = words.splitlines()
+    if not ending.messages:  # these may be the program's, so only those count that start as a profiler's do
+        lines = [line for line in lines if line.startswith(("==", "Importer error"))]
+    printed = profiler.diagnose(lines)
     return profiles, worst([printed, *(profile.diagnosis for profile in profiles)])
 
 
@@ -60,21 +84,29 @@ def _observed(
         if sample.kind != "process"
     ]
     if not any(sample.kind == "kernel" for sample in samples):
-        return Observation(), diagnosis if diagnosis and diagnosis.scope is not Scope.WARNING else NO_KERNELS
+        if diagnosis and diagnosis.scope is not Scope.WARNING:
+            return Observation(), diagnosis
+        return Observation(), _why_no_kernels(spec, pass_, profiles)
     found = Observation(samples) if pass_.kind.reads_counters else _with_calls(spec, pass_, samples, profiles, program)
     return found, None if diagnosis and diagnosis.scope is Scope.EMPTY else diagnosis
 
 
-def collect(spec: PassSpec, pass_: Pass, request: Request, code: int, output: str, program: str) -> Collected:
-    return _observed(spec, pass_, request, *_profiles(spec, pass_, request, code, output), program)
+def _why_no_kernels(spec: PassSpec, pass_: Pass, profiles: Sequence[Profile]) -> Diagnosis:
+    seen = {bare_name(sample.name) for profile in profiles for sample in profile.samples if sample.kind == "kernel"}
+    if spec.kernels and seen and not any(map(spec.kernels.fullmatch, seen)):
+        return Diagnosis(NONE_MATCHES, f"The program ran {listed(sorted(seen), _NAMED_KERNELS)}.", Scope.EMPTY)
+    return PROFILERS[pass_.profiler].no_kernels
+
+
+def collect(spec: PassSpec, pass_: Pass, request: Request, ending: Ending, program: str) -> Collected:
+    return _observed(spec, pass_, request, *_profiles(spec, pass_, request, ending), program)
 
 
 def collect_parts(
     spec: PassSpec,
     pass_: Pass,
     request: Request,
-    code: int,
-    output: str,
+    ending: Ending,
     program: str,
     parts: Mapping[int, bool],
     *,
@@ -84,7 +116,7 @@ def collect_parts(
 
     With no GPU there are no kernels to miss, and a point's time is that of its range.
     """
-    profiles, diagnosis = _profiles(spec, pass_, request, code, output)
+    profiles, diagnosis = _profiles(spec, pass_, request, ending)
     found: dict[int | None, Collected] = {None: (Observation(), diagnosis)}
     diagnosis = None if diagnosis and diagnosis.scope is Scope.PROGRAM else diagnosis
     for part, has_region in parts.items():

@@ -4,6 +4,7 @@ Arguments: the ranks to profile (or all), the number of the profiler's words, th
 """
 
 import os
+import signal
 import sys
 
 PLACEHOLDER = "rank-RANK"
@@ -23,6 +24,9 @@ def main() -> None:
     rank = next((os.environ[name] for name in _VARIABLES if name in os.environ), "0")
     profiler = [f"rank-{rank}".join(word.rsplit(PLACEHOLDER, 1)) for word in words[: int(length)]]
     argv = [*(profiler if chosen == "all" or rank in chosen.split(",") else []), *words[int(length) :]]
+    if sys.platform != "win32":  # Python ignores these, and the program would inherit that
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+        signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
     os.execvp(argv[0], argv)
 
 

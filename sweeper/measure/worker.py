@@ -5,7 +5,7 @@ import os
 import shutil
 import signal
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -18,14 +18,14 @@ from sweeper.dependencies.watched import Loaded, Watched
 from sweeper.errors import SweeperError
 from sweeper.gpu import health
 from sweeper.gpu.devices import Gpu, sm_count
-from sweeper.measure import static
+from sweeper.measure import separation, static
 from sweeper.measure.command import Launch, launch_for, request_for, uses_scratch
 from sweeper.measure.hiding import without_secrets
 from sweeper.measure.judge import combined, judge
 from sweeper.measure.observers import OBSERVERS
 from sweeper.measure.observers.base import Observation, Observed, Observer
 from sweeper.measure.pace import Pace
-from sweeper.measure.profiled import collect
+from sweeper.measure.profiled import NONE_MATCHES, Ending, collect
 from sweeper.measure.programs import Programs, Upcoming
 from sweeper.measure.setup import spans_nodes
 from sweeper.measure.trial import Blocked, Trial
@@ -267,7 +267,7 @@ class Worker:
                 self._run(point, pass_, launch, scratch, is_bare=True)
             work.warm = True
             if kind.tool:
-                self._launcher.begin_logs(logs)
+                self._launcher.begin_logs(logs, launch.temporary)
             observers = self._observers_of(point, pass_, launch.name)
             ended, output = self._run(point, pass_, launch, scratch, observers)
             observations = [observer.ended() for observer in observers]
@@ -276,8 +276,8 @@ class Worker:
 
         if kind.tool:
             request = request_for(setup, pass_, logs)
-            timed, diagnosis = collect(setup.specs[kind], pass_, request, ended.code, output.text, launch.name)
-            self._launcher.finish_logs(logs)
+            with self._ending(ended, output, logs) as ending:
+                timed, diagnosis = collect(setup.specs[kind], pass_, request, ending, launch.name)
         else:
             timed = Observation([Sample.single("process", launch.name, "duration", "s", ended.seconds)])
             diagnosis = None
@@ -303,6 +303,14 @@ class Worker:
             work.seconds += ended.seconds
         return Outcome(launch_id, observation, launch, started, loaded, passes_bare)
 
+    @contextlib.contextmanager
+    def _ending(self, ended: Exit, output: Output, logs: str) -> Iterator[Ending]:
+        """Give what a profiled launch printed, and keep its logs once they have been read."""
+        messages = separation.take_messages(Path(logs))
+        yield Ending(ended.code, output.text, messages)
+        separation.keep_messages(Path(logs), messages, self._setup.secrets)
+        self._launcher.finish_logs(logs)
+
     def _run(
         self,
         point: PlannedPoint,
@@ -326,10 +334,9 @@ class Worker:
             shutil.rmtree(scratch, ignore_errors=True)
             Path(scratch).mkdir(parents=True)
         output = Output([observer.printed for observer in observers])
-        argv = launch.bare if is_bare else launch.argv
         self._programs.require_unchanged(files)
         try:
-            return self._start(point, pass_, launch, argv, output, self._setup.timeout, watch), output
+            return self._start(point, pass_, launch, output, self._setup.timeout, watch, is_bare=is_bare), output
         finally:
             self._programs.require_unchanged(files)
 
@@ -338,17 +345,25 @@ class Worker:
         point: PlannedPoint,
         pass_: Pass,
         launch: Launch,
-        argv: list[str],
         output: Output,
         timeout: float | None,
         watch: Callable[[str], None],
+        *,
+        is_bare: bool = False,
     ) -> Exit:
-        tracing = self._watch.starting(launch.programs, self._setup.tools.get(pass_.profiler, ""))
+        argv = launch.bare if is_bare else launch.started
+        starts_with_shell = launch.starts_with_shell and not is_bare
+        profiler = self._setup.tools.get(pass_.profiler, "")
+        tracing = self._watch.starting(launch.programs, profiler, is_profiler_first=starts_with_shell)
         env = {**self._env, **launch.env, **tracing}
+        if starts_with_shell:
+            separation.put_locale_aside(env)
         if self._chooses_gpus:
             env["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.selector for gpu in self._gpus_at(point))
         try:
-            return self._launcher.run(argv, env, launch.cwd, output, launch.stdin, timeout, watch)
+            return self._launcher.run(
+                argv, env, launch.cwd, output, launch.stdin, timeout, watch, stderr_apart=launch.stderr_apart
+            )
         except OSError as error:
             hint = " A script needs a first line such as #!/bin/sh." if "format" in str(error) else ""
             raise SweeperError(
@@ -388,6 +403,6 @@ class Worker:
             return False
         if diagnosis and diagnosis.scope is Scope.EMPTY and not ended.code:  # the program may really have no kernels
             may_be_blind = PROFILERS[pass_.profiler].may_miss_kernels and self._setup.has_other_timer
-            if not may_be_blind or self._setup.specs[pass_.kind].kernels:
+            if not may_be_blind or diagnosis.cause == NONE_MATCHES:
                 return False
         return self._trial.wants_bare_launch(pass_.kind)

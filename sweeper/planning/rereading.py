@@ -12,6 +12,7 @@ from sweeper.frames import is_among, positions_in, without_categories
 from sweeper.measure.judge import combined
 from sweeper.measure.observers.base import Observation
 from sweeper.measure.observers.captures import observation
+from sweeper.measure.observers.sanitizer import verdict_on
 from sweeper.measure.printed import MISSING, matches_in_kept
 from sweeper.measure.profiled import from_calls
 from sweeper.model import Pass, Point, Result, Sample, Verdict, digest
@@ -19,7 +20,7 @@ from sweeper.passes import KINDS
 from sweeper.planning import outside
 from sweeper.planning.invocation import Invocation
 from sweeper.planning.points import Plan
-from sweeper.profilers import timeline
+from sweeper.profilers import sanitizer, timeline
 from sweeper.specs.passes import SETTINGS_OF_CALLS, ReadingSpec, as_options
 from sweeper.store import details, results
 from sweeper.store.current import DECIMALS, Current
@@ -119,8 +120,18 @@ def _read(left: _Left, spec: ReadingSpec, point: Point, decimals: Mapping[str, s
 
     has_own_message = entry["status"] == "ok" and _FLAGS_WITH_MESSAGE.intersection(flags)
     of_launch = Verdict("ok", entry["message"] if has_own_message else None, flags)
-    verdict = combined(combined(of_launch, timed.verdict), printed.verdict)
+    verdict = of_launch
+    for later in (timed.verdict, _sanitizers_verdict(left), printed.verdict):
+        verdict = combined(verdict, later)
     return Observation([*timed.samples, *printed.samples], verdict, printed.details)
+
+
+def _sanitizers_verdict(left: _Left) -> Verdict:
+    """Judge a launch by a sanitizer's report. The first reading counts first, since it saw all of the output."""
+    message = left.entry["message"] or ""
+    if message.startswith(sanitizer.FOUND):
+        return Verdict("wrong", message)
+    return verdict_on(left.output["text"]) if left.output else Verdict()
 
 
 def _as_result(entry: Mapping[str, Any], point: Point, options: str, read: Observation) -> Result:

@@ -13,7 +13,7 @@ from sweeper.dependencies.dependency import Vantage
 from sweeper.frames import Mask, as_text_array, first_of_each, group_numbers, holds_for, is_among, positions_in
 from sweeper.model import Pass, value_of
 from sweeper.passes import KINDS
-from sweeper.planning import format1
+from sweeper.planning import earlier_output, format1
 from sweeper.planning.invocation import Invocation
 from sweeper.planning.points import Plan
 from sweeper.planning.setups import passes_elsewhere
@@ -83,6 +83,7 @@ class Reuse:
         self._check_dependencies()
         self._check_timeout()
         self._check_fresh()
+        self._check_earlier_output()
 
     def object_to(self, entries: pd.DataFrame, objection: Any) -> None:
         """Rule some launches out. `objection` is one for all, or one for each, of which None lets a launch stay."""
@@ -167,6 +168,12 @@ class Reuse:
         objection = have_changed([_KEY_OF_SETTING.get(name, name) for name in decisive]) if decisive else None
         is_read_alike = not changed or not (entry["is_sound"] or entry["is_later"])
         return _Fit(wanted, objection, is_read_alike, is_here)
+
+    def _check_earlier_output(self) -> None:
+        objections = earlier_output.objections(self._stored, self._launches, self.wanted_pass)
+        if objections:
+            launches = self._launches[is_among(self._launches["launch_id"], objections)]
+            self.object_to(launches, [objections[launch_id] for launch_id in launches["launch_id"]])
 
     # ---- The spec, and what else the launch depended on ----
 

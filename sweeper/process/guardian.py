@@ -18,10 +18,24 @@ _ROUNDS = 20  # a dying launch may still start a process or write a file
 _PAUSE_SECONDS = 0.05
 
 
+def temporary_name(launch_id: str) -> str:
+    """Return the name of the folder for the temporary files of a launch's profiler."""
+    return f"sweeper-{launch_id}"
+
+
+def remove_temporary(mark: Path) -> None:
+    """Remove the temporary folder whose path a launch's mark holds, if it holds one."""
+    with contextlib.suppress(OSError):
+        folder = Path(os.fsdecode(mark.read_bytes()))
+        if folder.name == temporary_name(mark.name):  # a store may come from anyone, and must not name just any folder
+            shutil.rmtree(folder, ignore_errors=True)
+
+
 def remove_unfinished(folder: Path) -> None:
-    """Remove a folder of unfinished logs. It has an empty file for each, named as that launch's folder in logs/."""
+    """Remove a folder of unfinished logs. It has a mark for each: a file named as that launch's folder in logs/."""
     logs = folder.parents[2] / "logs"
     for mark in folder.glob("*"):
+        remove_temporary(mark)
         shutil.rmtree(logs / mark.name, ignore_errors=True)
     shutil.rmtree(folder, ignore_errors=True)
 

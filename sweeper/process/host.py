@@ -61,8 +61,56 @@ def _driver() -> ctypes.CDLL | None:
 
 
 def _wait_for_gpu() -> None:
-    if (driver := _driver()) and (result := driver.cuCtxSynchronize()) and result not in _NO_CONTEXT:
-        raise _BrokenContext(f"CUDA error {result}")
+    """Wait for the thread's own context, and for each other GPU that the process has used."""
+    driver = _driver()
+    if not driver:
+        return
+    results = [driver.cuCtxSynchronize()]
+    count = ctypes.c_int()
+    driver.cuDeviceGetCount(ctypes.byref(count))  # it stays 0 until the function has started CUDA
+    if count.value > 1:
+        results += [_wait_for_device(driver, ordinal) for ordinal in range(count.value)]
+    for result in results:
+        if result and result not in _NO_CONTEXT:
+            raise _BrokenContext(f"CUDA error {result}")
+
+
+def _wait_for_device(driver: ctypes.CDLL, ordinal: int) -> int:
+    """Wait for a GPU's primary context, which the runtime and the frameworks share. Return the CUresult."""
+    device = ctypes.c_int()
+    is_active = ctypes.c_int()
+    driver.cuDeviceGet(ctypes.byref(device), ordinal)
+    driver.cuDevicePrimaryCtxGetState(device, ctypes.byref(ctypes.c_uint()), ctypes.byref(is_active))
+    if not is_active.value:  # retaining it would make one
+        return 0
+    context = ctypes.c_void_p()
+    result = int(driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), device))
+    if result:
+        return result
+    result = int(driver.cuCtxPushCurrent_v2(context))
+    if not result:
+        result = int(driver.cuCtxSynchronize())
+        driver.cuCtxPopCurrent_v2(ctypes.byref(context))
+    driver.cuDevicePrimaryCtxRelease(device)
+    return result
+
+
+@functools.cache
+def _nvtx() -> ModuleType:
+    """Return the package nvtx, whose ranges tell the points apart.
+
+    Where NVTX_DISABLE has turned it off, return a private copy that is on. The function's own ranges stay off.
+    """
+    package = importlib.import_module("nvtx")
+    disabled = os.environ.pop("NVTX_DISABLE", None)
+    if disabled is None:
+        return package
+    spec = importlib.util.find_spec(package.start_range.__module__)
+    assert spec and spec.loader
+    private_copy = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(private_copy)
+    os.environ["NVTX_DISABLE"] = disabled
+    return private_copy
 
 
 @contextlib.contextmanager
@@ -71,8 +119,7 @@ def _range(name: str) -> Iterator[None]:
     if not _state.is_profiled:
         yield
         return
-    import nvtx
-
+    nvtx = _nvtx()
     opened = nvtx.start_range(name)
     try:
         yield
@@ -216,6 +263,7 @@ def main(file: str, name: str, given: str) -> int:
     job = json.loads(given if given.startswith("{") else Path(given).read_bytes())
     _state.is_hosting, _state.is_profiled, sys.argv = True, job.get("profiled", False), [file]
     sys.path += [entry for entry in job.get("path", ()) if entry not in sys.path]
+    os.dup2(1, 2)  # whatever relays the two streams, stderr then stays between the events of its own point
     faulthandler.enable(2)
     _tell("start")
     _driver()  # or the first point would pay for loading it

@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import os
-import select
 import signal
 import subprocess
 import sys
@@ -16,6 +15,7 @@ from pathlib import Path
 
 from sweeper.process import guardian
 from sweeper.process.output import Output
+from sweeper.process.pipes import Pipes, SeparatePipes
 from sweeper.store.folder import Store
 
 MARKER = "SWEEPER_LAUNCH"  # in the environment, where even a daemon that left the process group still has it
@@ -70,17 +70,6 @@ def _kill_tree(running: _Running) -> None:
             each.kill()
 
 
-def _ends_by(deadline: float, pipe: int, output: Output) -> bool:
-    """Reads until then. Windows cannot wait for a pipe with a time limit."""
-    if sys.platform != "win32":
-        (ready := select.poll()).register(pipe, select.POLLIN)
-        while (left := deadline - time.perf_counter()) > 0 and ready.poll(left * 1000):
-            if not (data := os.read(pipe, 1 << 16)):
-                return True
-            output.feed(data)
-    return False
-
-
 class Launcher:
     """The caller's thread only waits, so that it reads the clock as the process ends. Others read and watch."""
 
@@ -127,15 +116,22 @@ class Launcher:
                 assert self._guardian.stdout
                 self._guardian.stdout.read(1)  # so that its start does not disturb the first launch
 
-    def begin_logs(self, folder: str) -> None:
-        """Make a launch's folder for its profiler. Unless `finish_logs` follows, it is removed, even after a kill."""
+    def begin_logs(self, folder: str, temporary: str = "") -> None:
+        """Make a launch's folder for its profiler. Unless `finish_logs` follows, it is removed, even after a kill.
+
+        `temporary` is a folder to make for the profiler's temporary files. It is removed in either case.
+        """
         self._unfinished.mkdir(parents=True, exist_ok=True)
-        (self._unfinished / Path(folder).name).touch()
+        (self._unfinished / Path(folder).name).write_bytes(os.fsencode(temporary))
         Path(folder).mkdir(parents=True)
+        if temporary:
+            Path(temporary).mkdir(mode=0o700)
 
     def finish_logs(self, folder: str) -> None:
         """Keep a launch's logs, now that nothing of its environment is left in them."""
-        (self._unfinished / Path(folder).name).unlink(missing_ok=True)
+        mark = self._unfinished / Path(folder).name
+        guardian.remove_temporary(mark)
+        mark.unlink(missing_ok=True)
 
     def _on_signal(self, number: int, _: object) -> None:
         if self.signal is None:
@@ -163,10 +159,9 @@ class Launcher:
                     self.stop.set()
                     _kill_group(running.process.pid)
 
-    def _drain(self, pipe: int, output: Output) -> None:
+    def _drain(self, pipes: Pipes) -> None:
         try:
-            while data := os.read(pipe, 1 << 16):
-                output.feed(data)
+            pipes.read_to_end()
         except Exception as error:
             self._errors.append(error)
             self.stop.set()
@@ -180,33 +175,33 @@ class Launcher:
         stdin: str | None = None,
         timeout: float | None = None,
         watch: Callable[[str], None] | None = None,
+        *,
+        stderr_apart: bool = False,
     ) -> Exit:
-        """Raises OSError if the process cannot start."""
+        """Raise OSError if the process cannot start. `stderr_apart` gives each of its streams a pipe of its own."""
         if self.stopping:
             raise Interrupted
         if not self._guardian:
             self._start_guardian()
         marker = f"{self._name}.{next(self._numbers)}"
         source = os.open(stdin or os.devnull, os.O_RDONLY)
-        pipe, into = os.pipe()
+        pipes = SeparatePipes(output) if stderr_apart else Pipes(output)
         try:
             env, began = {**env, MARKER: marker}, time.perf_counter()
             process = subprocess.Popen(
-                argv, stdin=source, stdout=into, stderr=into, cwd=cwd, env=env, start_new_session=True
+                argv, stdin=source, stdout=pipes.stdout, stderr=pipes.stderr, cwd=cwd, env=env, start_new_session=True
             )
         except OSError:
-            os.close(pipe)
+            pipes.close()
             raise
         finally:
             os.close(source)
-            os.close(into)
+            pipes.close_writing_ends()
         running = _Running(process, marker, began + (timeout or float("inf")), watch)
         self._running.add(running)
         try:
             # A very short launch is over before a thread could take up its output.
-            reading = (
-                None if _ends_by(began + _SHORT, pipe, output) else self._threads.submit(self._drain, pipe, output)
-            )
+            reading = None if pipes.read_until(began + _SHORT) else self._threads.submit(self._drain, pipes)
             code, seconds = process.wait(), time.perf_counter() - began
             self._running.discard(running)
             if reading and futures.wait([reading], _LINGER).not_done:
@@ -214,7 +209,7 @@ class Launcher:
                 reading.result()
         finally:
             _kill_group(process.pid)
-            os.close(pipe)
+            pipes.close()
         if self.stopping:
             raise Interrupted
         return Exit(code, seconds, running.killed)

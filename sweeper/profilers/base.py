@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
 
@@ -11,11 +11,12 @@ from sweeper.errors import SweeperError
 from sweeper.gpu.toolkit import ask, find_nvidia_tool
 from sweeper.model import Diagnosis, Profile, Sample, Scope
 from sweeper.passes import METRICS, SUMMARY, TRACE, PassKind, Role
-from sweeper.profilers.diagnoses import Complaint, diagnose
+from sweeper.profilers.diagnoses import NO_KERNELS, Complaint, diagnose
 from sweeper.profilers.sums import LoggedRun
 from sweeper.profilers.vocabulary import NativeNames
 from sweeper.text.numbers import Numbers
 
+PROGRAM_FOLLOWS = "sweeper-launch"  # the last word of the shell that sweeper puts between a profiler and its program
 _REFUSED = re.compile(
     r"(unrecogni[sz]ed option.*|(?:the )?argument .*for option.*is invalid|option .* is ambiguous.*"
     r"|Illegal --\S+ argument.*|Encountered invalid option.*)",
@@ -76,6 +77,9 @@ class Profiler:
     help_words: ClassVar[Sequence[str]] = ()  # that make it list its options, if releases differ in those
     serialises: ClassVar[bool] = False  # it runs one kernel at a time, even to time them
     may_miss_kernels: ClassVar[bool] = False  # where it cannot see the GPU, it reports no kernels and no error
+    records_in_tmpdir: ClassVar[bool] = False  # if it is ended early, it leaves its recording there
+    console_words: ClassVar[str | None] = None  # a pattern for what it prints round the output of a sound program
+    no_kernels: ClassVar[Diagnosis] = NO_KERNELS  # what to say when it has seen none
     tells_parts: ClassVar[bool] = False  # it can serve a request that `has_parts`
     report_suffix: ClassVar[str | None] = None  # of the file that its GUI opens
     reports_timing: ClassVar[bool] = False  # it writes such a report when it times, too
@@ -109,6 +113,10 @@ class Profiler:
     def command(self, request: Request) -> list[str]:
         """The words between the tool's program and the user's."""
         raise NotImplementedError
+
+    def prints_on_stdout(self, request: Request) -> bool:
+        """Return whether it prints on stdout once it has started the program. One with a log file has no need to."""
+        return False
 
     def modes(self, request: Request) -> dict[str, str]:
         """Settings that bear on the numbers, for the record."""
@@ -168,7 +176,10 @@ class Profiler:
         return {}
 
     def diagnose(self, lines: Iterable[str]) -> Diagnosis | None:
-        return diagnose(lines, self.complaints)
+        diagnosis = diagnose(lines, self.complaints)
+        if diagnosis and diagnosis.remedy == NO_KERNELS.remedy:
+            return replace(diagnosis, remedy=self.no_kernels.remedy)
+        return diagnosis
 
     def profiles(self, runs: Iterable[LoggedRun]) -> list[Profile]:
         """Parsed runs with their metrics under the shared names, and their complaints diagnosed."""

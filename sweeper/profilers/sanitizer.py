@@ -4,6 +4,7 @@ import re
 
 # Each line of a report starts so. It may follow a launcher's tag, or a line that the program left unfinished.
 MARK = "========= "
+FOUND = "compute-sanitizer found "  # how a statement of errors starts
 
 _BANNER = re.compile(rf"{MARK}(?:COMPUTE-SANITIZER|CUDA-MEMCHECK)\s*$", re.MULTILINE)
 # racecheck has a summary of its own, which counts warnings apart. The other tools share one, and follow it
@@ -43,7 +44,7 @@ def errors_in(text: str) -> str | None:
     if not errors:
         return None
 
-    statement = f"compute-sanitizer found {errors} {'error' if errors == 1 else 'errors'}"
+    statement = f"{FOUND}{errors} {'error' if errors == 1 else 'errors'}"
     if headlines:
         statement += f": {headlines[0][:_LONGEST_HEADLINE]}"
     return statement

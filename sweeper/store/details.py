@@ -1,6 +1,6 @@
 """Side tables, under details/<kind>/: what a launch gave that is not one number for each metric."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -83,6 +83,17 @@ def read(store: Store, kind: str, launches: Collection[str] | None = None) -> pd
 
     tables = [table for table in parquet.read_all(store.details / kind, read_one).values() if len(table)]
     return parquet.each_entry_once(tables or [schema.empty_table()]).to_pandas()
+
+
+def outputs_containing(store: Store, part: str) -> Iterator[tuple[str, str]]:
+    """Yield the launch_id and the kept output of each launch that has printed some text."""
+
+    def read_one(path: Path) -> pa.Table:
+        table = parquet.read(path, _schema("output"))
+        return table.filter(pc.match_substring(table["text"], part))
+
+    for table in parquet.read_all(store.details / "output", read_one).values():
+        yield from zip(table["launch_id"].to_pylist(), table["text"].to_pylist(), strict=True)
 
 
 def copy(source: Store, target: Store, beside: Store) -> None:

@@ -70,6 +70,7 @@ class Run:
     budget: int | None = None  # of a search, over all its problems
     is_fresh: bool = False  # no earlier launch of its points counts again
     machine: Mapping[str, Any] = field(default_factory=dict)  # provenance
+    keeps_output_apart: bool = False  # from a profiler's words; the runs of earlier releases did not
 
     shard: Sequence[int] = ()  # its number, and how many there are
     outdates: Sequence[str] = ()  # the other shards that were run before the campaign last changed

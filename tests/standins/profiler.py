@@ -8,6 +8,11 @@ With STANDIN_REPLAY_<TOOL>, a recorded file is the log instead. STANDIN_SAYS_<TO
 in place of results, and STANDIN_ALSO_<TOOL> one to print beside them. STANDIN_LACKS_<TOOL> lists options that an older
 release has neither in its help nor in its parser. STANDIN_BARRED_NCU starts the metrics that MIG bars. With
 STANDIN_NO_IMPORTER_NSYS, it leaves a raw recording and no report, as nsys 2025.2 does without its importer.
+STANDIN_NOTES_NSYS is an error for the export's table of diagnostics, and the trace is then empty.
+
+The bad habits of the real tools are here too. nsys prints a warning, progress bars and paths round the program's
+output, relays stdout and stderr apart, records into TMPDIR until the program has ended, and exits with 128 plus the
+number of a signal. nvprof complains on stderr although it has a log.
 """
 
 import csv
@@ -18,6 +23,8 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import tempfile
+import threading
 from collections import Counter
 from pathlib import Path
 
@@ -30,6 +37,7 @@ FLAGS = {
     "--analysis-metrics",
     "profile",
 }
+SET_ASIDE = 198
 FLOP = "smsp__sass_thread_inst_executed_op_{}_pred_on.sum"
 # nvprof's name and value, and ncu's. Each pair means the same, and no two pairs do.
 PAIRS = [
@@ -171,7 +179,7 @@ def nvprof(file, rows):
         rows.writerow(["GPU activities", 50, 900, 1, 900, 900, 900, "[CUDA memcpy HtoD]"])
         rows.writerow(["API calls", 50, 7000, 1, 7000, 7000, 7000, "cudaMalloc"])
     if done.returncode:
-        file.write(f"======== Error: Application returned non-zero code {done.returncode}\n")
+        print(f"======== Error: Application returned non-zero code {done.returncode}", file=sys.stderr)
 
 
 def nsys():
@@ -180,6 +188,10 @@ def nsys():
         database.execute("create table StringIds (id, value)")
         database.execute("create table META_DATA_CAPTURE (name, value)")
         database.execute("insert into META_DATA_CAPTURE values ('PROCESS_0:ENVIRON_0', ?)", [str(os.environ)])
+        database.execute("create table DIAGNOSTIC_EVENT (severity, text)")
+        notes = [(1, "Profiling has started."), (2, "No CUDA events collected. Does the process use CUDA?")]
+        notes += [(3, setting("NOTES"))] if setting("NOTES") else []
+        database.executemany("insert into DIAGNOSTIC_EVENT values (?, ?)", notes)
         common = "start, end, deviceId, streamId"
         database.execute(
             f"create table CUPTI_ACTIVITY_KIND_KERNEL ({common}, correlationId, globalPid, demangledName, {sizes})"
@@ -202,6 +214,52 @@ def nsys():
                 database.execute("insert into CUPTI_ACTIVITY_KIND_RUNTIME values (?, ?, ?, 2, 0)", (*place[:2], number))
 
 
+def run_under_nsys():
+    """Run the program, and overhear its kernels on the descriptor that sweeper has set aside for its stdout."""
+    if "--cuda-event-trace=false" not in options:
+        print("WARNING: Device-side CUDA Event completion trace is currently enabled.", file=sys.stderr)
+        print("         This may increase runtime overhead and the likelihood of false", file=sys.stderr, flush=True)
+    descriptor, recording = tempfile.mkstemp(".qdstrm", "nsys-report-")
+    os.write(descriptor, str(os.environ).encode())
+
+    overheard = []
+    is_set_aside = Path(f"/proc/self/fd/{SET_ASIDE}").exists()
+    if is_set_aside:
+        pipe, into = os.pipe()
+        listener = threading.Thread(target=overhear, args=(pipe, os.dup(SET_ASIDE), overheard))
+        listener.start()
+        os.dup2(into, SET_ASIDE)
+        os.close(into)
+    ended = subprocess.run(words, capture_output=True, close_fds=False)
+    if is_set_aside:
+        os.close(SET_ASIDE)
+        listener.join()
+
+    os.write(1, ended.stdout)
+    os.write(2, ended.stderr)
+    print(f"Collecting data...\nGenerating '{recording}'")
+    Path(recording).unlink()
+    code = 128 - ended.returncode if ended.returncode < 0 else ended.returncode
+    return subprocess.CompletedProcess(words, code, b"".join([*overheard, ended.stdout]).decode(errors="replace"))
+
+
+def overhear(pipe, destination, overheard):
+    with open(destination, "wb") as file:  # noqa: PTH123
+        while data := os.read(pipe, 1 << 16):
+            overheard.append(data)
+            file.write(data)
+            file.flush()
+
+
+def print_progress_and_paths():
+    paths = [log.with_suffix(".nsys-rep"), log]
+    for step, path in enumerate(paths, 1):
+        for bar in ("0%                          ", "========40%                 ", "========================100%"):
+            print(f"\r[{step}/2] [{bar}] {path.name}", end="")
+        print()
+    print("Generated:", *paths, sep="\n\t")
+
+
 def expand(path):
     return re.sub("%.", lambda macro: {"%%": "%", "%p": str(os.getpid())}[macro[0]], path)
 
@@ -217,6 +275,7 @@ lacks = (setting("LACKS") or "").split()
 if words[-1] == "--help":
     traces = ", ".join(f"'{name}'" for name in ("cuda", "nvtx", "openacc") if name not in lacks)
     known = "--config-file --print-units --print-kernel-base --kernel-name --sample --cpuctxsw --cuda-graph-trace"
+    known += " --cuda-event-trace --show-output"
     sys.exit(print(*set(known.split()) - set(lacks), f"--trace=\n  Possible values are {traces} or 'none'."))
 for refused in (name for name in lacks for word in words if name in re.split("[=,]", word)):
     print(f"unrecognised option '{refused}'")
@@ -235,8 +294,11 @@ with Path(os.environ["STANDIN_CALLS"]).open("a") as record:
         json.dumps({"tool": tool, "counting": counting, "options": options, "program": words, "gpu": gpu}) + "\n"
     )
 
-done = subprocess.run(words, stdout=subprocess.PIPE, text=True)
-print(done.stdout, end="")
+if tool == "nsys":
+    done = run_under_nsys()
+else:
+    done = subprocess.run(words, stdout=subprocess.PIPE, text=True)
+    print(done.stdout, end="")
 calls, ranges, opened, clock = [], [], {}, 0
 for word, name, *rest in (line.split() for line in done.stdout.splitlines() if re.match("(KERNEL|OPEN|CLOSE) ", line)):
     if word == "KERNEL":
@@ -249,7 +311,7 @@ for word, name, *rest in (line.split() for line in done.stdout.splitlines() if r
         ranges.append((opened.pop(name), clock := clock + 1, name))
 if "--nvtx-include" in options:
     calls = [call for call in calls if options["--nvtx-include"] in call["ranges"]]
-if ranges and done.returncode:  # a process that dies has not flushed its records
+if setting("NOTES") or (ranges and done.returncode):  # a process that dies has not flushed its records
     calls = []
 if "--export" in options:
     Path(expand(options["--export"])).write_text("a report")
@@ -262,10 +324,12 @@ elif setting("REPLAY"):
     shutil.copy(setting("REPLAY"), log)
 elif tool == "nsys" and setting("NO_IMPORTER"):
     log.with_suffix(".qdstrm").write_text(str(os.environ))
-    print("Importer error status: The importer binary and its dependencies were not found.")
-    print("Unable to retrieve the importer version: skipping importation of the QDSTRM file.")
+    print("Importer error status: The importer binary and its dependencies were not found.", file=sys.stderr)
+    print("Unable to retrieve the importer version: skipping importation of the QDSTRM file.", file=sys.stderr)
+    print(f"Generated:\n\t{log.with_suffix('.qdstrm')}")
 elif tool == "nsys":
     nsys()
+    print_progress_and_paths()
     sys.exit(done.returncode)
 else:
     with log.open("w", newline="") as file:

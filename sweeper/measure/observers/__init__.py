@@ -5,5 +5,6 @@ from sweeper.measure.observers.captures import Captures
 from sweeper.measure.observers.energy import Energy
 from sweeper.measure.observers.health import GpuHealth
 from sweeper.measure.observers.kept import KeptOutput
+from sweeper.measure.observers.sanitizer import SanitizerReport
 
-OBSERVERS: list[type[Observer]] = [Captures, GpuHealth, KeptOutput, Energy]
+OBSERVERS: list[type[Observer]] = [SanitizerReport, Captures, GpuHealth, KeptOutput, Energy]

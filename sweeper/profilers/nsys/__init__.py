@@ -2,16 +2,18 @@
 
 import re
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from sweeper.errors import SweeperError
 from sweeper.gpu.toolkit import ask
-from sweeper.model import Profile
+from sweeper.model import Profile, Scope
 from sweeper.passes import Role
 from sweeper.profilers import parts
-from sweeper.profilers.base import Profiler, Request
+from sweeper.profilers.base import PROGRAM_FOLLOWS, Profiler, Request
 from sweeper.profilers.database import SQLITE, open_database
-from sweeper.profilers.nsys import export, stats
+from sweeper.profilers.diagnoses import Complaint
+from sweeper.profilers.nsys import diagnostics, export, stats
 
 _REPORTS = (".nsys-rep", ".qdrep", ".qdstrm")  # older releases' names come last
 _DEFAULTS = (
@@ -19,6 +21,20 @@ _DEFAULTS = (
     (("--cpuctxsw",), "none"),
     (("--discard-environment",), "true"),
     (("--cuda-graph-trace",), "node"),  # by default a graph is traced as one unit, with no kernels
+    (("--cuda-event-trace",), "false"),  # some releases trace events by default, which can make streams wait
+)
+_CONSOLE_WORDS = (
+    r"Collecting data\.\.\.|Capture range (?:started|ended).*|^(?:WARNING|Warning): .*(?:\n .*)*"
+    r"|(?:Generating '.*\.qdstrm'|Processing events\.\.\.|^Generated:$)(?s:.*)"  # all the rest is its own
+)
+_COMPLAINTS = (  # it prints these, and still exits with 0
+    Complaint(
+        r"The importer binary and its dependencies were not found",
+        Scope.MACHINE,
+        "Install the whole of Nsight Systems, with its folder host-linux-x64, or use profiler=ncu.",
+        "it makes no report, since its importer (QdstrmImporter) was not found",
+    ),
+    Complaint(r"Importer error status: .*", Scope.EMPTY, "It made no report. Try `sweeper doctor`."),
 )
 
 
@@ -31,6 +47,9 @@ class Nsys(Profiler):
     reports_timing = True
     help_words = ("profile", "--help")
     may_miss_kernels = True
+    records_in_tmpdir = True
+    console_words = _CONSOLE_WORDS
+    complaints = _COMPLAINTS
     tells_parts = True
     family = "nsight"
     text_clue = r"total ?time|grdx|skipped: "
@@ -47,6 +66,10 @@ class Nsys(Profiler):
         if "%" not in request.path(""):  # its export expands macros a second time, so such a report is exported later
             words.append("--export=sqlite")
         return ["profile", *words, "-f", "true", "-o", request.escaped_path(""), *request.extra]
+
+    def prints_on_stdout(self, request: Request) -> bool:
+        """Its progress bars and paths go to the console on which it shows the program's output, and have no switch."""
+        return request.accepts("--show-output")
 
     def read_own(self, path: Path, request: Request) -> list[Profile]:
         found = self._read_own(path)
@@ -72,7 +95,16 @@ class Nsys(Profiler):
 
     def _read_export(self, path: Path) -> list[Profile] | None:
         with open_database(path) as database:
-            return self.profiles([export.parse(database)]) if "StringIds" in database.tables else None
+            if "StringIds" not in database.tables:
+                return None
+            profiles = []
+            for profile in self.profiles([export.parse(database)]):
+                diagnosis = profile.diagnosis or diagnostics.lost_records(database)
+                if diagnosis and diagnosis.scope is Scope.EMPTY:
+                    diagnosis = diagnostics.why_empty(database)
+                command = profile.command and profile.command.split(f" {PROGRAM_FOLLOWS} ", 1)[-1]
+                profiles.append(replace(profile, diagnosis=diagnosis, command=command))
+            return profiles
 
     def _read_report(self, path: Path) -> list[Profile]:
         nsys = self.require("an .nsys-rep file", "Or import its SQLite export.")

@@ -11,6 +11,7 @@ from sweeper.model import Diagnosis, Profile, Scope
 from sweeper.passes import Role
 from sweeper.profilers.base import Profiler, Request
 from sweeper.profilers.database import SQLITE, open_database
+from sweeper.profilers.diagnoses import FLUSH, NO_KERNELS
 from sweeper.profilers.nvprof import command, export, log
 from sweeper.profilers.nvprof.complaints import COMPLAINTS
 from sweeper.profilers.vocabulary import METRICS, NativeNames
@@ -29,6 +30,7 @@ class Nvprof(Profiler):
     adds_registers = "nvprof's patch for concurrent kernels adds to it, which the trace pass avoids"
     native_names = NativeNames(_HERE / "metrics.csv", (_HERE / "metric_names.txt").read_text().split())
     formulas = _HERE / "formulas.csv"
+    no_kernels = replace(NO_KERNELS, remedy=FLUSH)
     complaints = COMPLAINTS
     text_clue = r"==[0-9]+== |======== |calls\W+avg|invocations\W+(metric|event)|start\W+duration|stream\W+kernel"
     command = staticmethod(command.command)
