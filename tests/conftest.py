@@ -157,7 +157,9 @@ def machine(tmp_path, monkeypatch):
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         for tool in tools:
-            (folder / tool).write_text(f'#!/bin/sh\nexec "{sys.executable}" -S "{STANDINS}/profiler.py" {tool} "$@"\n')
+            (folder / tool).write_text(
+                f'#!/bin/bash -p\nexec "{sys.executable}" -S "{STANDINS}/profiler.py" {tool} "$@"\n'
+            )
             (folder / tool).chmod(0o755)
         others = [
             entry

@@ -163,7 +163,7 @@ class FunctionWorker(Worker):
             raise change
         if follower.unusable or (follower.has_started and not follower.has_begun):
             if kind.tool:
-                self._raise_if_profilers_fault(works[0], pass_, launch, exit_, output, logs)
+                self._raise_if_profilers_fault(works[0], pass_, launch, exit_, output, logs, follower)
             self._keep_output(output, logs)
             why = follower.unusable or f"its process {how_it_ended(exit_.code)} while it was imported"
             raise SweeperError(
@@ -197,14 +197,18 @@ class FunctionWorker(Worker):
         return collected, (ending.messages or "").strip().rpartition("\n")[2]
 
     def _raise_if_profilers_fault(
-        self, first: Work, pass_: Pass, launch: Launch, ended: Exit, output: Output, logs: str
+        self, first: Work, pass_: Pass, launch: Launch, ended: Exit, output: Output, logs: str, follower: Follower
     ) -> None:
-        """Raise Blocked if the profiler complains of a process that ended while it imported the function."""
+        """Raise Blocked if the profiler complains of a process that ended while it imported the function.
+
+        An error that Python has reported comes before a complaint that sweeper does not know.
+        """
         collected, _ = self._collect([], pass_, launch, ended, output, logs)
         _, diagnosis = collected[None]
         if diagnosis and diagnosis.scope not in _NOT_OF_PROFILER:
             self._raise_unless_points_fault(first.point, pass_, ended, diagnosis, output, logs)
-            raise Blocked(pass_, replace(diagnosis, scope=Scope.MACHINE))
+            if not follower.unusable:
+                raise Blocked(pass_, replace(diagnosis, scope=Scope.MACHINE))
 
     def _profiled(
         self, first: Work, calls: Sequence[Hosted], pass_: Pass, launch: Launch, ended: Exit, output: Output, logs: str

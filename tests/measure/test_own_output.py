@@ -42,7 +42,7 @@ def test_captures_checks_and_the_kept_output_see_only_the_program(cli, program, 
     cli("run", *words)
     assert sweeper.table("o")["accuracy"].tolist() == [87.5]
     assert sweeper.output("o") == "KERNEL k 5\naccuracy 87.5%"
-    assert "Nothing was launched" in cli("run", "check=accuracy > 99", *words, code=1).err
+    assert "fails: accuracy = 87.5" in cli("run", "check=accuracy > 99", *words, code=1).err
 
 
 def test_a_script_keeps_its_order_and_its_lines_that_look_like_a_profilers(cli, program, profiler):
@@ -69,8 +69,7 @@ def test_the_program_gets_its_arguments_input_and_environment(cli, profiler, mon
     cli("run", "stdin=input", *profiler, "--", "python", "-S", "show.py", "a $b", "")
     first, arguments, *environment = sweeper.output("o").splitlines()
     assert (first, arguments) == ("KERNEL k 5", "['a $b', '']")
-    if "profiler=ncu" in profiler:
-        variables["LC_ALL"] = "C"
+    del variables["LC_ALL"]  # bash must not warn of it, but the Nsight tools each run under another
     assert {str(pair) for pair in variables.items()} <= set(environment)
     assert [line for line in environment if line.startswith("('SWEEPER_") and "STREAMS" in line] == []
 
@@ -129,7 +128,7 @@ def test_the_profilers_words_are_in_the_log_and_the_shown_command_is_plain(cli, 
     assert "bash" not in cli("plan", *words).out
     assert "exited with 3 (log" in cli("run", *words, code=1).err
     (log,) = Path("o/logs").glob("*/profiler.txt")
-    assert "Generated:" in log.read_text() and "Event completion trace" not in log.read_text()
+    assert "Generating" in log.read_text() and "Event completion trace" not in log.read_text()
     assert not [path for path in Path("o/commands").iterdir() if "bash" in path.read_text()]
 
 
@@ -148,6 +147,11 @@ def test_a_launch_that_is_cut_short_leaves_no_recording(spawn, program, nsys, en
         run.send_signal(ending)
         run.wait()
     wait_until(lambda: not any(name.endswith(".qdstrm") for *_, names in os.walk(temporary) for name in names), "it")
+
+
+def test_a_child_that_is_left_running_does_not_hold_the_launch(cli, program, nsys):
+    messages = cli("run", "profiler=nsys", "timeout=100", "--", program("sleep 600 & exit 3"), code=1).err
+    assert "exited with 3" in messages
 
 
 def test_nvtx_disable_turns_off_only_the_functions_own_ranges(cli, nsys, monkeypatch):

@@ -108,7 +108,8 @@ def test_the_measured_launch_gets_an_empty_scratch_folder_after_its_warmup(cli, 
 @pytest.mark.parametrize("method", ["running", "printed"])
 def test_an_exception_in_a_watching_thread_ends_the_launch_and_is_raised(cli, program, monkeypatch, method):
     def fail(self, _):
-        raise ZeroDivisionError("in a thread")
+        if Path("pid").exists() and Path("pid").read_text():
+            raise ZeroDivisionError("in a thread")
 
     broken = type("Broken", (Observer,), {method: fail, "ended": lambda self: Observation()})
     monkeypatch.setattr(worker, "OBSERVERS", [*OBSERVERS, broken])

@@ -11,15 +11,18 @@ STANDIN_NO_IMPORTER_NSYS, it leaves a raw recording and no report, as nsys 2025.
 STANDIN_NOTES_NSYS is an error for the export's table of diagnostics, and the trace is then empty.
 
 The bad habits of the real tools are here too. nsys prints a warning, progress bars and paths round the program's
-output, relays stdout and stderr apart, records into TMPDIR until the program has ended, and exits with 128 plus the
-number of a signal. nvprof complains on stderr although it has a log.
+output, relays stdout and stderr apart, records into TMPDIR until the program has ended, waits for the children that it
+leaves unless it is told not to, and exits with 128 plus the number of a signal. nvprof complains on stderr although it
+has a log.
 """
 
+import contextlib
 import csv
 import json
 import os
 import re
 import shutil
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -230,17 +233,24 @@ def run_under_nsys():
         listener.start()
         os.dup2(into, SET_ASIDE)
         os.close(into)
-    ended = subprocess.run(words, capture_output=True, close_fds=False)
-    if is_set_aside:
-        os.close(SET_ASIDE)
-        listener.join()
-
-    os.write(1, ended.stdout)
-    os.write(2, ended.stderr)
+    with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+        process = subprocess.Popen(words, stdout=stdout, stderr=stderr, close_fds=False, start_new_session=True)
+        code = process.wait()
+        if "--wait=primary" in options:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGTERM)
+        if is_set_aside:
+            os.close(SET_ASIDE)
+            listener.join()
+        stdout.seek(0)
+        stderr.seek(0)
+        overheard.append(stdout.read())
+        os.write(1, overheard[-1])
+        os.write(2, stderr.read())
     print(f"Collecting data...\nGenerating '{recording}'")
     Path(recording).unlink()
-    code = 128 - ended.returncode if ended.returncode < 0 else ended.returncode
-    return subprocess.CompletedProcess(words, code, b"".join([*overheard, ended.stdout]).decode(errors="replace"))
+    printed = b"".join(overheard).decode(errors="replace")
+    return subprocess.CompletedProcess(words, 128 - code if code < 0 else code, printed)
 
 
 def overhear(pipe, destination, overheard):
@@ -275,7 +285,7 @@ lacks = (setting("LACKS") or "").split()
 if words[-1] == "--help":
     traces = ", ".join(f"'{name}'" for name in ("cuda", "nvtx", "openacc") if name not in lacks)
     known = "--config-file --print-units --print-kernel-base --kernel-name --sample --cpuctxsw --cuda-graph-trace"
-    known += " --cuda-event-trace --show-output"
+    known += " --cuda-event-trace --show-output --wait"
     sys.exit(print(*set(known.split()) - set(lacks), f"--trace=\n  Possible values are {traces} or 'none'."))
 for refused in (name for name in lacks for word in words if name in re.split("[=,]", word)):
     print(f"unrecognised option '{refused}'")

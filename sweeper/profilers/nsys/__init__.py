@@ -22,6 +22,7 @@ _DEFAULTS = (
     (("--discard-environment",), "true"),
     (("--cuda-graph-trace",), "node"),  # by default a graph is traced as one unit, with no kernels
     (("--cuda-event-trace",), "false"),  # some releases trace events by default, which can make streams wait
+    (("--wait",), "primary"),  # or a child that the program leaves behind would hold the launch until its timeout
 )
 _CONSOLE_WORDS = (
     r"Collecting data\.\.\.|Capture range (?:started|ended).*|^(?:WARNING|Warning): .*(?:\n .*)*"
