@@ -28,7 +28,8 @@ _KERNEL = {
 def _add_kernel(export):
     """Give a command's export one call of a kernel. A function needs none, since its ranges are timed."""
     with contextlib.closing(sqlite3.connect(export, isolation_level=None)) as database:
-        if database.execute("select 1 from StringIds where value = ?", [POINT_RANGE]).fetchone():
+        is_of_function = database.execute("select 1 from StringIds where value = ?", [POINT_RANGE]).fetchone()
+        if is_of_function or database.execute("pragma table_info(CUPTI_ACTIVITY_KIND_KERNEL)").fetchone():
             return
         name = database.execute("insert into StringIds (value) values ('k')").lastrowid
         row = {**_KERNEL, "demangledName": name}

@@ -9,6 +9,8 @@ from sweeper.process.output import Output
 from sweeper.profilers import sanitizer
 
 _OK = Verdict()
+_SHELLS_OFFSET = 128
+_SIGNALS = frozenset(signal.Signals)
 
 
 def how_it_ended(code: int) -> str:
@@ -25,13 +27,14 @@ def judge(timeout: float | None, ended: Exit, output: Output, diagnosis: Diagnos
     if diagnosis and diagnosis.scope is not Scope.WARNING and not (ended.code and diagnosis.scope is Scope.EMPTY):
         return Verdict("failed", str(diagnosis))
     if ended.code:
-        return _failure(f"the program {how_it_ended(ended.code)}", output, has_crashed=_is_signal(ended.code))
+        return _failure(f"the program {how_it_ended(ended.code)}", output, has_crashed=as_signal(ended.code) < 0)
     return on_complaint(diagnosis)
 
 
-def _is_signal(code: int) -> bool:
-    """Return whether an exit code tells of a signal. A shell, nsys and mpirun each add 128 to its number."""
-    return code < 0 or code - 128 in set(signal.Signals)
+def as_signal(code: int) -> int:
+    """Return minus the signal's number for a code such as 139, by which a shell tells of one. Keep any other."""
+    number = code - _SHELLS_OFFSET
+    return -number if number in _SIGNALS else code
 
 
 def _failure(how: str, output: Output, *, has_crashed: bool, otherwise: str = "") -> Verdict:

@@ -21,7 +21,7 @@ from sweeper.gpu.devices import Gpu, sm_count
 from sweeper.measure import separation, static
 from sweeper.measure.command import Launch, launch_for, request_for, uses_scratch
 from sweeper.measure.hiding import without_secrets
-from sweeper.measure.judge import combined, judge
+from sweeper.measure.judge import as_signal, combined, judge
 from sweeper.measure.observers import OBSERVERS
 from sweeper.measure.observers.base import Observation, Observed, Observer
 from sweeper.measure.pace import Pace
@@ -361,7 +361,7 @@ class Worker:
         if self._chooses_gpus:
             env["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.selector for gpu in self._gpus_at(point))
         try:
-            return self._launcher.run(
+            ended = self._launcher.run(
                 argv, env, launch.cwd, output, launch.stdin, timeout, watch, stderr_apart=launch.stderr_apart
             )
         except OSError as error:
@@ -369,6 +369,9 @@ class Worker:
             raise SweeperError(
                 f"command: '{error.filename or argv[0]}' cannot start: {error.strerror}.{hint}"
             ) from None
+        if pass_.kind.tool and not is_bare and PROFILERS[pass_.profiler].exits_as_shell:
+            return replace(ended, code=as_signal(ended.code))
+        return ended
 
     def _keep_output(self, output: Output, logs: str) -> None:
         Path(logs).mkdir(parents=True, exist_ok=True)

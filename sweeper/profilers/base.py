@@ -79,6 +79,7 @@ class Profiler:
     may_miss_kernels: ClassVar[bool] = False  # where it cannot see the GPU, it reports no kernels and no error
     records_in_tmpdir: ClassVar[bool] = False  # if it is ended early, it leaves its recording there
     console_words: ClassVar[str | None] = None  # a pattern for what it prints round the output of a sound program
+    exits_as_shell: ClassVar[bool] = False  # if a signal ends the program, it exits with 128 plus that number
     no_kernels: ClassVar[Diagnosis] = NO_KERNELS  # what to say when it has seen none
     tells_parts: ClassVar[bool] = False  # it can serve a request that `has_parts`
     report_suffix: ClassVar[str | None] = None  # of the file that its GUI opens

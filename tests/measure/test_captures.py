@@ -33,6 +33,7 @@ def test_a_point_that_failed_a_check_by_a_misread_number_is_taken_up_again(cli, 
     assert "Best on cpu: n=0" in said.out and column("repeats") == [3, 3]
 
 
+@pytest.mark.needs_no_kernel
 def test_a_comma_that_nothing_settles_is_told_and_can_be_settled_with_no_launch(cli, program, launches):
     words = ("capture.t=t=(.*)", "--", program("echo t=1,234"))
     assert "capture.t.decimal=comma" in cli("run", *words).err
@@ -53,6 +54,7 @@ def test_a_comma_that_nothing_settles_is_told_and_can_be_settled_with_no_launch(
         ("text", "1ms"),
     ],
 )
+@pytest.mark.needs_no_kernel
 def test_a_capture_takes_one_of_its_matches_or_all_in_base_units(cli, program, take, value):
     app = program("for t in '1.54 ms' '768 us' '2 seconds' 1ms; do echo \"lat: $t\"; done")
     cli("run", f"capture.lat={{pattern: 'lat: (.*)', take: {take}}}", "--", app)
@@ -68,10 +70,12 @@ def test_units_and_spellings(cli, program, printed, value):
     assert column("v") == [value]
 
 
+@pytest.mark.needs_no_kernel
 def test_an_unknown_unit_is_never_dropped(cli, program):
     assert "'3 Mpx', not a finite number" in cli("run", "capture.v=v=(.*)", "--", program("echo v=3 Mpx")).out
 
 
+@pytest.mark.needs_no_kernel
 def test_a_sum_counts_each_match_once_however_long_the_output(cli, program):
     cli("run", "capture.v={pattern: 'v=(.*)', take: sum}", "--", program("yes v=1 | head -700000"))
     assert column("v") == [700_000]
@@ -94,6 +98,7 @@ def test_a_capture_that_is_added_or_corrected_costs_no_launch(cli, program, laun
 
 
 @pytest.mark.parametrize(("take", "value", "launched"), [("first", 1, 0), ("last", 99_999, 0), ("mean", 50_000, 1)])
+@pytest.mark.needs_no_kernel
 def test_an_output_past_the_cap_is_launched_again_only_if_its_middle_matters(
     cli, program, launches, take, value, launched
 ):

@@ -22,6 +22,7 @@ def run_script(text, *, as_notebook=False):
     return list(map(float, done.stdout.split())), done.stderr.count("Made 1 launch")
 
 
+@pytest.mark.needs_no_kernel
 def test_globals_that_are_set_under_the_guard_reach_the_function():
     Path("settings.py").write_text("BASE = int('0')")
     script = """

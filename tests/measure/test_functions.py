@@ -58,6 +58,7 @@ def bench():
     return starts
 
 
+@pytest.mark.needs_no_kernel
 def test_a_dictionary_takes_ranges_and_arrays_and_shares_a_store_with_its_file(cli, program, launches):
     params = {"a": range(1, 4, 2), "b": np.array([0.1, 0.5], dtype=np.float32), "c": (np.int64(7),)}
     campaign = {"command": [Path(program()).absolute(), "{a}", "{b}", "{c}", "{d}"], "params": params}
@@ -106,6 +107,7 @@ def test_points_share_a_process_and_only_their_regions_are_timed(cli, bench):
     assert bench() == 2 and sweeper.table("o")["twice"].tolist() == [3, 6, 9]
 
 
+@pytest.mark.needs_no_kernel
 def test_a_point_that_raises_crashes_or_hangs_costs_only_itself(bench):
     faults = ["", "crash", "exit", "hang", "ok", "raise"]
     table = sweeper.run({"function": "bench.py:sleepy", "params": {"n": 1, "fault": faults}, "timeout": 2}, out="o")
@@ -115,12 +117,14 @@ def test_a_point_that_raises_crashes_or_hangs_costs_only_itself(bench):
 
 
 @pytest.mark.parametrize("body", ["def f(): yield 1", "async def f(): return 1", "async def f(): yield 1"])
+@pytest.mark.needs_no_kernel
 def test_a_function_that_a_call_does_not_run_is_not_timed(body):
     Path("lazy.py").write_text(body)
     (row,) = sweeper.run({"function": "lazy.py:f"}, out="o").itertuples()
     assert row.status == "failed" and "calling it ran nothing" in row.message
 
 
+@pytest.mark.needs_no_kernel
 def test_a_thread_that_is_left_running_does_not_hold_up_the_campaign():
     Path("left.py").write_text("import threading\ndef f(): threading.Thread(target=threading.Event().wait).start()")
     assert sweeper.run({"function": "left.py:f"}, out="o")["status"].tolist() == ["ok"]
@@ -205,6 +209,7 @@ def test_a_notebooks_function_is_measured_again_only_when_it_or_what_it_uses_cha
     assert sweeper.view("outputs/f")._repr_html_().startswith('<iframe srcdoc="&lt;!doctype html&gt;')
 
 
+@pytest.mark.needs_no_kernel
 def test_a_file_that_runs_its_sweep_when_it_is_imported_is_told_so():
     Path("s.py").write_text("import sweeper\ndef f(): pass\nsweeper.run({'function': 's.py:f'})")
     with pytest.raises(sweeper.SweeperError, match="Put that under"):

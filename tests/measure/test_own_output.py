@@ -149,6 +149,10 @@ def test_a_launch_that_is_cut_short_leaves_no_recording(spawn, program, nsys, en
     wait_until(lambda: not any(name.endswith(".qdstrm") for *_, names in os.walk(temporary) for name in names), "it")
 
 
+def test_a_crash_is_named_as_it_is_with_no_profiler(cli, program, nsys):
+    assert "was killed by SIGSEGV" in cli("run", "profiler=nsys", "--", program("kill -SEGV $$"), code=1).err
+
+
 def test_a_child_that_is_left_running_does_not_hold_the_launch(cli, program, nsys):
     messages = cli("run", "profiler=nsys", "timeout=100", "--", program("sleep 600 & exit 3"), code=1).err
     assert "exited with 3" in messages

@@ -31,11 +31,13 @@ def test_a_timeout_ends_the_whole_tree_and_the_campaign_goes_on(cli, program):
     assert not is_alive("daemon")
 
 
+@pytest.mark.needs_no_kernel
 def test_a_child_left_holding_the_output_is_ended(cli, program):
     cli("run", "--", program("sleep 600 & echo $! > child"))
     assert not is_alive("child")
 
 
+@pytest.mark.needs_no_kernel
 def test_a_program_may_wait_for_a_key_change_folder_and_print_a_flood(cli, program):
     app = program("read key; cd /; head -c 100000000 /dev/zero; echo; echo r=7; head -c 9000000 /dev/zero; exit $1")
     cli("run", "params.code=0,1", "capture.r=r=(.)", "--", app, "{code}", code=1)
@@ -74,6 +76,7 @@ def test_wrong_answers_are_stored_as_wrong_and_never_the_best(cli, program):
     assert "The only result on cpu: n=5" in said.out and "SIGSEGV" in said.err
 
 
+@pytest.mark.needs_no_kernel
 def test_env_cwd_stdin_prefix_and_scratch_take_placeholders(cli, program, launches):
     Path("in2").mkdir()
     Path("data2").write_text("5")
@@ -92,6 +95,7 @@ def test_env_cwd_stdin_prefix_and_scratch_take_placeholders(cli, program, launch
     assert len(set(launches())) == 2
 
 
+@pytest.mark.needs_no_kernel
 def test_in_a_scheduler_job_a_program_ended_by_its_signal_counts_as_not_run(cli, program, monkeypatch):
     monkeypatch.setenv("SLURM_JOB_ID", "7")
     cli("run", "--", program("kill -TERM $$"), code=1)
@@ -99,6 +103,7 @@ def test_in_a_scheduler_job_a_program_ended_by_its_signal_counts_as_not_run(cli,
     assert (status["pending"], status["failed"]) == (1, 0)
 
 
+@pytest.mark.needs_no_kernel
 def test_the_measured_launch_gets_an_empty_scratch_folder_after_its_warmup(cli, program):
     app = program('echo "found=$(ls | wc -l)"; touch cache')
     cli("run", "warmup=2", "cwd={scratch}", "capture.found=found=(.*)", "--", app)
@@ -106,6 +111,7 @@ def test_the_measured_launch_gets_an_empty_scratch_folder_after_its_warmup(cli, 
 
 
 @pytest.mark.parametrize("method", ["running", "printed"])
+@pytest.mark.needs_no_kernel
 def test_an_exception_in_a_watching_thread_ends_the_launch_and_is_raised(cli, program, monkeypatch, method):
     def fail(self, _):
         if Path("pid").exists() and Path("pid").read_text():

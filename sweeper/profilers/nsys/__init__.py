@@ -50,6 +50,7 @@ class Nsys(Profiler):
     may_miss_kernels = True
     records_in_tmpdir = True
     console_words = _CONSOLE_WORDS
+    exits_as_shell = True
     complaints = _COMPLAINTS
     tells_parts = True
     family = "nsight"
