@@ -64,17 +64,12 @@ class Trace:
         self._memory.close()
         os.close(self._descriptor)
 
-    def variables(
-        self, environment: Mapping[str, str], profiler: str = "", program: str = "", *, is_profiler_first: bool = False
-    ) -> dict[str, str]:
-        """Return what to add to a launch's environment. What runs between the profiler and the program is not heard.
-
-        With `is_profiler_first`, the launch's first process already counts as the profiler's, whatever its name.
-        """
+    def variables(self, environment: Mapping[str, str], profiler: str = "", program: str = "") -> dict[str, str]:
+        """Return what to add to a launch's environment. What runs between the profiler and the program is not heard."""
         names = f"{os.path.basename(profiler)}\n{os.path.basename(program)}\n"  # noqa: PTH119
         preloaded = environment.get("LD_PRELOAD")
         return {
-            "SWEEPER_TRACE": f"{is_profiler_first:d}{self._token}{self._path}\n{names}",
+            "SWEEPER_TRACE": f"0{self._token}{self._path}\n{names}",
             "LD_PRELOAD": f"{preloaded}:{self._library}" if preloaded else self._library,
             "ASAN_OPTIONS": f"verify_asan_link_order=0:{environment.get('ASAN_OPTIONS', '')}",  # see tracer.c
         }

@@ -43,16 +43,12 @@ class Watch:
         self._is_traced = bool(self._trace) and not containers.starts_container(watched.words)
         self._began = file_clock()
 
-    def starting(
-        self, programs: Sequence[str], profiler: str = "", *, is_profiler_first: bool = False
-    ) -> dict[str, str]:
+    def starting(self, programs: Sequence[str], profiler: str = "") -> dict[str, str]:
         """Return what to add to the environment of a process. `programs` are its prefix's, if any, and its own."""
         self._started += programs
         if not self._trace or not self._is_traced:
             return {}
-        return self._trace.variables(
-            self._watched.environment, profiler, programs[-1], is_profiler_first=is_profiler_first
-        )
+        return self._trace.variables(self._watched.environment, profiler, programs[-1])
 
     def loaded(self) -> Loaded:
         """Return what the launch has depended on so far."""

@@ -14,7 +14,8 @@ from sweeper.profilers.base import PROGRAM_FOLLOWS
 
 # A plain sh drops exported functions and oddly named variables, and has no descriptors beyond those that MPI may use.
 _BASH = "/bin/bash"
-_SHELL = (_BASH, "-p", "-c")  # with -p it reads no start-up file
+_PROFILERS_BASH = "/bin/./bash"  # by this spelling, tracer.c knows that what it reads is none of the program's inputs
+_OPTIONS = ("-p", "-c")  # with -p it reads no start-up file
 IS_POSSIBLE = os.path.exists(_BASH)  # noqa: PTH110
 MESSAGES_SUFFIX = ".messages"  # of the file that a profiler prints to, while it runs
 _KEPT_MESSAGES = "profiler.txt"
@@ -60,9 +61,9 @@ class Separation:
         before_profiler = _BEFORE_PROFILER.format(redirection=of_profiler)
         before_program = _BEFORE_PROGRAM.format(redirection=f"{stdout} {stderr}")
         return [
-            *(*_SHELL, before_profiler, "sweeper", self.messages, self.temporary),
+            *(_PROFILERS_BASH, *_OPTIONS, before_profiler, "sweeper", self.messages, self.temporary),
             *profiler,
-            *(*_SHELL, before_program, PROGRAM_FOLLOWS),
+            *(_BASH, *_OPTIONS, before_program, PROGRAM_FOLLOWS),
         ]
 
 

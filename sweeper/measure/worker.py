@@ -352,11 +352,10 @@ class Worker:
         is_bare: bool = False,
     ) -> Exit:
         argv = launch.bare if is_bare else launch.started
-        starts_with_shell = launch.starts_with_shell and not is_bare
         profiler = self._setup.tools.get(pass_.profiler, "")
-        tracing = self._watch.starting(launch.programs, profiler, is_profiler_first=starts_with_shell)
+        tracing = self._watch.starting(launch.programs, profiler)
         env = {**self._env, **launch.env, **tracing}
-        if starts_with_shell:
+        if launch.starts_with_shell and not is_bare:
             separation.put_locale_aside(env)
         if self._chooses_gpus:
             env["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.selector for gpu in self._gpus_at(point))

@@ -82,6 +82,14 @@ def test_a_prefix_keeps_its_own_lines_and_each_rank_its_output(cli, program, pro
     assert sorted(sweeper.output("o").splitlines()) == ["KERNEL k 5", "KERNEL k 5", "before", "rank 0", "rank 1"]
 
 
+def test_a_launch_with_a_prefix_is_reused_until_a_file_that_it_read_changes(cli, program, launches, nsys):
+    words = ("run", "profiler=nsys", "prefix=nice", "--", program("cat data; exit 3"))
+    for content, is_launched in (("a", True), ("a", False), ("b", True)):
+        Path("data").write_text(content)
+        cli(*words, code=1)
+        assert bool(launches()) == is_launched
+
+
 def test_each_point_of_a_function_gets_its_own_stdout_and_stderr_in_order(cli, profiler):
     if "profiler=nvprof" in profiler:
         pytest.skip("nvprof runs no function")
