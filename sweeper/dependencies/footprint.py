@@ -4,6 +4,7 @@ import functools
 import os
 import re
 import stat
+import tempfile
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -66,7 +67,10 @@ def footprint_of(accesses: Accesses, places: Places, lookups: Lookups) -> Footpr
     read |= _module_candidates(scripts, import_folders)
 
     by_path = {(Kind.FILE, path) for path in read if not places.holds_campaign(path)}
-    by_path |= {(Kind.LISTING, path) for path in paths(Access.LISTED) | walked_folders}
+    listed = paths(Access.LISTED) | walked_folders
+    if any(Path(path).name == "nvcc" for path in started):  # it lists that folder only to remove its own files
+        listed -= {"/tmp", normalised(tempfile.gettempdir())}
+    by_path |= {(Kind.LISTING, path) for path in listed}
     by_path |= {(Kind.SOURCE_LISTING, path) for path in paths(Access.LISTED_BY_MAKE)}
     by_path |= {(Kind.GLOB, pattern) for pattern in paths(Access.GLOBBED)}
     installed = {(kind, path) for kind, path in by_path if places.is_installed(path) and places.counts(path)}

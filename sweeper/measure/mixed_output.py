@@ -18,14 +18,16 @@ def could_mislead(spec: ReadingSpec, profiler: Profiler, text: str, left_out: in
         return False
     text = text.replace("\r\n", "\n")
     spans = [words.span() for words in re.finditer(profiler.console_words, text, re.MULTILINE)]
-    if left_out and spans:
+    if not spans or spans[-1][1] < len(text):  # the profiler's words would have come last
+        return False
+    if left_out:
         return True
     for pattern in patterns:
         for match in pattern.finditer(text):
             if any(match.start() < end and start < match.end() for start, end in spans):
                 return True
     # Such a profiler also relays stdout and stderr apart, and the text does not show which of them a line was on.
-    return bool(spans) and any(_depends_on_order(capture, text) for capture in spec.capture.values())
+    return any(_depends_on_order(capture, text) for capture in spec.capture.values())
 
 
 def _depends_on_order(capture: Capture, text: str) -> bool:

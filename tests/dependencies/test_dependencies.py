@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -337,7 +338,8 @@ def test_an_unchanged_campaign_with_the_real_tools_builds_and_launches_nothing(c
     status = int(profiler == "nsys")  # which sees no kernel, with no GPU
     assert "Made 1 launch" in cli(*words, code=status).err
     builds = set(Path("o/builds").iterdir())
-    assert "Nothing was left" in cli(*words, code=status).err
+    with tempfile.NamedTemporaryFile():  # in the folder that nvcc lists
+        assert "Nothing was left" in cli(*words, code=status).err
     assert "Made 1 launch" in cli("run", "label=new", *words[1:], code=status).err
     assert set(Path("o/builds").iterdir()) == builds
 
