@@ -15,7 +15,7 @@ from sweeper.errors import SweeperError, counted, did_you_mean
 from sweeper.model import Goal, Value, as_text, point_id, value_of
 from sweeper.store import dropped, results
 from sweeper.store.folder import Store
-from sweeper.store.layout import TYPES, Layout, column_of
+from sweeper.store.layout import TYPES, UNKNOWN_VALUE, Layout, column_of
 from sweeper.store.record import PARAMETER, read_table, write_table
 from sweeper.store.runs import Json, Part, Run
 from sweeper.text.numbers import as_typed
@@ -23,6 +23,8 @@ from sweeper.text.numbers import as_typed
 
 def _typed(key: str, value: Value | None) -> tuple[str, str]:
     name, _, kind = key.partition(":")
+    if value == UNKNOWN_VALUE:
+        raise SweeperError(f"In place of {UNKNOWN_VALUE}, write the {name} that the stored results were made with.")
     kind = kind or Layout.choose({name: [None if value == "" else value]}).parameters[name]
     if kind not in TYPES:
         raise SweeperError(f"'{kind}' is not a type of parameter.{did_you_mean(kind, TYPES)}")

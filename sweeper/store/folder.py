@@ -13,9 +13,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from sweeper.errors import SweeperError
-from sweeper.model import as_text
 from sweeper.store import replacing
-from sweeper.store.layout import FORMAT, Layout, Values
+from sweeper.store.layout import FORMAT, Layout, Values, how_to_add
 from sweeper.store.runs import Json, Node, Run
 from sweeper.version import __version__
 
@@ -136,19 +135,18 @@ class Store:
         return layout
 
     def _edit_for(self, values: Values) -> str:
-        stored, edit = self.layout.parameters, ["sweeper", "edit", self.shown]
-        new, gone = [name for name in values if name not in stored], [name for name in stored if name not in values]
+        """Return advice for points whose parameters are not the store's."""
+        stored = self.layout.parameters
+        new = [name for name in values if name not in stored]
+        gone = [name for name in stored if name not in values]
         if not new or (gone and len(gone) != len(new)):
             return "Use another --out for this."
         if gone:
-            edit += [word for pair in zip(gone, new, strict=True) for word in ("--rename", "=".join(pair))]
-            return f"Use another --out or, if it has a new name, run:\n  {shlex.join(edit)}"
-        layout = Layout.choose({name: values[name] for name in new})
-        for name in new:
-            first = layout.stored(name, next((value for value in values[name] if value is not None), None))
-            key = f"{name}:mixed" if layout.parameters[name] == "mixed" else name
-            edit += ["--add", f"{key}={'null' if first is None or first == '' else as_text(first)}"]
-        return f"Use another --out, or add it with the value that the stored points had, as in:\n  {shlex.join(edit)}"
+            renames = [word for pair in zip(gone, new, strict=True) for word in ("--rename", "=".join(pair))]
+            edit = shlex.join(["sweeper", "edit", self.shown, *renames])
+            return f"Use another --out or, if it has a new name, run:\n  {edit}"
+        types = Layout.choose({name: values[name] for name in new}).parameters
+        return f"Use another --out, or add it. {how_to_add(self.shown, types)}"
 
     def refresh(self) -> None:
         self.__dict__.pop("runs", None)

@@ -16,6 +16,7 @@ from sweeper.model import Value, as_text, fits_a_float
 
 FORMAT = 2
 MAX_PARTITIONS = 64
+UNKNOWN_VALUE = "VALUE"  # in a suggested command, for the user to replace
 
 _TEXT, _WHOLE, _REAL = pa.string(), pa.int64(), pa.float64()
 COLUMNS = {
@@ -36,6 +37,19 @@ Values = Mapping[str, Collection[Value | None]]
 
 def column_of(parameter: str) -> str:
     return f"param_{parameter}" if parameter.lower() in COLUMNS else parameter
+
+
+def how_to_add(store: str, types: Mapping[str, str]) -> str:
+    """Return the edit that gives a store new parameters. Only the user knows what its points were measured with."""
+    edit = ["sweeper", "edit", store]
+    for name, kind in types.items():
+        # One value cannot show that its column is to hold fractions, or both numbers and words.
+        key = f"{name}:{kind}" if kind in ("float", "mixed") else name
+        edit += ["--add", f"{key}={UNKNOWN_VALUE}"]
+    return (
+        f"In place of {UNKNOWN_VALUE}, write the value that the stored results were made with, such as the "
+        f"program's default or a number in the earlier command:\n  {shlex.join(edit)}"
+    )
 
 
 def _type_of(values: Collection[Value | None]) -> str:
@@ -116,9 +130,10 @@ class Layout:
         for name, other in others:
             for parameter in sorted(types.keys() ^ other.parameters.keys()):
                 has, lacks = (first, name) if parameter in types else (name, first)
+                kind = layouts[has].parameters[parameter]
                 raise SweeperError(
-                    f"{has} has the parameter '{parameter}', and {lacks} does not. Add it with the value that its "
-                    f"points had, or rename one:\n  sweeper edit {shlex.quote(lacks)} --add {parameter}=VALUE"
+                    f"{has} has the parameter '{parameter}', and {lacks} does not. Rename one, or add it. "
+                    + how_to_add(lacks, {parameter: kind})
                 )
             for parameter, kind in other.parameters.items():
                 both = {kind, types[parameter]}

@@ -30,10 +30,13 @@ def plain(store):
 
 def test_the_refusal_of_a_new_parameter_prints_the_edit_that_fixes_it(cli, run, launches):
     run("o", "params.n=1,2")
-    words = ("run", "params.n=1,2", "params.tile=7,8", "--out", "o", "--", "./app", "{n}", "{tile}")
-    fix = shlex.split(cli(*words, code=2).err.splitlines()[-1])
-    assert fix == ["sweeper", "edit", "o", "--add", "tile=7"]
-    cli(*fix[1:], "--yes")
+    words = ("run", "params.n=1,2", "params.tile=8,7", "--out", "o", "--", "./app", "{n}", "{tile}")
+    refusal = cli(*words, code=2).err
+    fix = shlex.split(refusal.splitlines()[-1])
+    assert fix == ["sweeper", "edit", "o", "--add", "tile=VALUE"]
+    assert "the value that the stored results were made with" in refusal
+    assert "In place of VALUE" in cli(*fix[1:], "--yes", code=2).err
+    cli(*fix[1:-1], "tile=7", "--yes")
     launches()
     cli(*words)
     assert sorted(launches()) == ["1 8", "2 8"] and cli("output", "o", "n=2,tile=7").out == "KERNEL k 2\n"
@@ -41,14 +44,29 @@ def test_the_refusal_of_a_new_parameter_prints_the_edit_that_fixes_it(cli, run, 
     assert duckdb.sql("select sum(tile * n) from 'o/results/**/*.parquet'").fetchall() == [(45,)]
 
 
-@pytest.mark.parametrize("values", ["[null,8]", "[null,fast]", "[7,auto]", "[auto,7]", "[1,1.5]"])
-def test_the_printed_edit_serves_values_of_any_kind(cli, run, launches, values):
+@pytest.mark.parametrize(
+    ("values", "earlier"),
+    [("[null,8]", "null"), ("[null,fast]", "null"), ("[7,auto]", "7"), ("[7,auto]", "auto"), ("[1.5,1]", "1")],
+)
+def test_the_printed_edit_serves_values_of_any_kind(cli, run, launches, values, earlier):
     run("o", "params.n=1")
     words = ("run", "params.n=1", f"params.t={values}", "--out", "o", "--", "./app", "{n}", "7")
-    cli(*shlex.split(cli(*words, code=2).err.splitlines()[-1])[1:], "--yes")
+    fix = cli(*words, code=2).err.splitlines()[-1]
+    assert fix.endswith("=VALUE")
+    cli(*shlex.split(fix.replace("VALUE", earlier))[1:], "--yes")
     launches()
     cli(*words)
     assert len(launches()) == 1 and len(sweeper.table("o")) == 2
+
+
+def test_an_import_with_new_parameters_is_told_no_value_for_them(cli):
+    Path("log.csv").write_text(
+        '"Type","Time(%)","Time","Calls","Avg","Min","Max","Name"\n,%,ms,,ms,ms,ms,\n"GPU activities",100,5,1,5,5,5,"k"\n'
+    )
+    cli("import", "log.csv", "--out", "o", "--set", "n=1")
+    more = ("--set", "tile=100", "--set", "way=fast")
+    refusal = cli("import", "log.csv", "--out", "o", "--set", "n=1", *more, code=2).err
+    assert refusal.endswith("sweeper edit o --add tile=VALUE --add way=VALUE\n")
 
 
 def test_an_edit_from_python_takes_a_dictionary_of_a_campaigns_values(run):
@@ -169,7 +187,7 @@ def test_shards_merge_into_a_whole_and_conflicts_are_named(cli, run):
     assert "'n' is int in 0, and str in word" in cli("merge", "0", "word", "--out", "p", code=2).err
     shutil.copytree("0", "2")
     sweeper.edit("0", add={"t": 1})
-    assert "sweeper edit 1 --add t=" in cli("merge", "0", "1", "--out", "p", code=2).err and not Path("p").exists()
+    assert "1 --add t=VALUE" in cli("merge", "0", "1", "--out", "p", code=2).err and not Path("p").exists()
     sweeper.edit("2", add={"t": 2})
     assert "has other parameters or results in 2" in cli("merge", "0", "2", "--out", "p", code=2).err
 
