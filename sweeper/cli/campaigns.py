@@ -1,6 +1,7 @@
 """run, status and cancel."""
 
 import logging
+import shlex
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
@@ -10,14 +11,18 @@ import pandas as pd
 from sweeper.analysis.caveats import caveats_of, differences_of
 from sweeper.analysis.pivot import table_of
 from sweeper.analysis.ranking import why_no_best
+from sweeper.analysis.table import Table
 from sweeper.cli import output
-from sweeper.cli.export import export
+from sweeper.cli.export import export, require_writable
 from sweeper.cli.plan import campaign_from
 from sweeper.cli.tables import print_results
-from sweeper.errors import counted
+from sweeper.config.schema import Campaign
+from sweeper.errors import SweeperError, counted
 from sweeper.executors import EXECUTORS
 from sweeper.executors.base import Queue
 from sweeper.model import CPU
+from sweeper.planning import exported
+from sweeper.planning.invocation import store_for
 from sweeper.planning.tools import AUTO
 from sweeper.runner import run_campaign
 from sweeper.store.current import open_current
@@ -36,15 +41,22 @@ _CAUSES = 10
 def run(arguments: Namespace) -> int:
     if not (campaign := campaign_from(arguments)):
         return 0
+    file = None if arguments.output is None else Path(arguments.output)
+    if file:
+        require_writable(file)
+        exported.require_no_input(campaign, store_for(campaign, arguments.out), file)
     outcome = run_campaign(campaign, arguments.out, fresh=arguments.fresh)
-    if outcome.queued:
-        return 0
     store = outcome.current.store
     found = outcome.own_status
+    if outcome.queued:
+        if file and found.pending:
+            log.info(f"{file} was not written, since the jobs have not ended. When they have: {_show(store, file)}")
+        elif file:
+            _write_table(campaign, store, table_of(outcome.current), file)
+        return 0
     table = table_of(outcome.current)
-    if arguments.output:
-        export(table.public(), Path(arguments.output), table.all_units)
-        log.info(f"Wrote {arguments.output}.")
+    if file:
+        _write_table(campaign, store, table, file)
     print_results(outcome.current, table, arguments.format, at_most=_ROWS_AFTER_A_RUN, status=outcome.status)
     logs = _task_logs(found, _queues(store)) if found.pending else []
     log.info("\n".join([f"{found} The results are in {store.shown}.", *_causes(store, found), *logs]))
@@ -54,6 +66,22 @@ def run(arguments: Namespace) -> int:
         log.info("The same command takes up what is pending.")
     no_gpu = campaign.profiler == AUTO and (outcome.current.live_entries["device"].dropna() == CPU).all()
     return int(bool(found.failed or found.pending or (why_no_best(table) and not no_gpu)))
+
+
+def _write_table(campaign: Campaign, store: Store, table: Table, file: Path) -> None:
+    new_folders = [folder for folder in file.absolute().parents if not folder.exists()]
+    try:
+        export(table.public(), file, table.all_units)
+    except (SweeperError, OSError) as error:
+        raise SweeperError(
+            f"{file} was not written: {error}\nThe results are stored. To try again: {_show(store, file)}"
+        ) from None
+    exported.note_as_outputs(campaign, store, [file, *new_folders])
+    log.info(f"Wrote {file}.")
+
+
+def _show(store: Store, file: Path) -> str:
+    return shlex.join(["sweeper", "show", store.shown, "--output", str(file)])
 
 
 def _queues(store: Store) -> list[Queue]:

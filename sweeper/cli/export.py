@@ -1,6 +1,7 @@
 """Files for a spreadsheet, in which text stays text."""
 
 import re
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from sweeper.errors import SweeperError
+from sweeper.store.folder import TABLE_SUFFIXES
 from sweeper.text.display import printable
 
 _SHEET_ROWS = 1_048_576
@@ -58,9 +60,27 @@ def _parquet(frame: pd.DataFrame, path: Path, _: Mapping[str, str]) -> None:
     frame.to_parquet(path, index=False)
 
 
+_WRITERS = dict(zip(TABLE_SUFFIXES, (_csv, _xlsx, _parquet), strict=True))
+
+
+def require_writable(path: Path) -> None:
+    """Refuse a file that `export` could not write. Leave everything as it is."""
+    if path.suffix.lower() not in _WRITERS:
+        raise SweeperError(f"--output '{path}' must end in {', '.join(_WRITERS)}.")
+    try:
+        if path.exists():
+            path.open("ab").close()
+        else:
+            nearest_folder = next(folder for folder in path.absolute().parents if folder.exists())
+            with tempfile.TemporaryDirectory(dir=nearest_folder, prefix=".") as trial:
+                Path(trial, path.name).touch()
+    except OSError as error:
+        raise SweeperError(
+            f"--output '{path}' cannot be written: {error.strerror}. Name another file, or close it if it is open."
+        ) from None
+
+
 def export(frame: pd.DataFrame, path: Path, units: Mapping[str, str]) -> None:
-    writers = {".csv": _csv, ".xlsx": _xlsx, ".parquet": _parquet}
-    if path.suffix.lower() not in writers:
-        raise SweeperError(f"--output '{path}' must end in {', '.join(writers)}.")
+    require_writable(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    writers[path.suffix.lower()](frame, path, units)
+    _WRITERS[path.suffix.lower()](frame, path, units)

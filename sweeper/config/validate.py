@@ -63,11 +63,17 @@ def _validate(composed: Composed, path: Path | None, source: str) -> Campaign:
     with under("root"):
         root = ((path.parent if path and own_file else Path()) / fields.text(config.get("root") or ".")).resolve()
     resolved = {**config, "root": str(root)}
-    if isinstance(config.get("points"), str):
+    points_path = str(root / config["points"]) if isinstance(config.get("points"), str) else ""
+    if points_path:
         with under("points"):
-            resolved["points"] = points_file(root / config["points"], _names_in(config))
+            resolved["points"] = points_file(Path(points_path), _names_in(config))
     campaign = fields.read_section(
-        Campaign, resolved, source=source, resolved=resolved, file=str(path.resolve()) if path else ""
+        Campaign,
+        resolved,
+        source=source,
+        resolved=resolved,
+        file=str(path.resolve()) if path else "",
+        points_file=points_path,
     )
     campaign = _with_hidden_values(campaign, composed.stand_ins)
     if campaign.function:

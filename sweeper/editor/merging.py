@@ -40,7 +40,7 @@ class _Brought:
 
 def merge_stores(directories: Sequence[str | Path], out: str | Path) -> list[str]:
     """Return what was done, in words."""
-    target = Store(out)
+    target = Store.at_out(out)
     sources = [source for source in map(Store.open, directories) if source.path.resolve() != target.path.resolve()]
     if not sources:
         raise SweeperError(f"Name the stores to merge into {target.shown}.")

@@ -44,7 +44,7 @@ _SPECS_AT_ONCE = 50_000
 
 
 def store_for(campaign: Campaign, out: str | Path | None) -> Store:
-    return Store(Path("outputs", campaign.name) if out is None else out)
+    return Store(Path("outputs", campaign.name)) if out is None else Store.at_out(out)
 
 
 def _job_settings(campaign: Campaign) -> dict[str, str]:

@@ -23,6 +23,10 @@ _as_line = json.JSONEncoder(default=str).encode
 _RUN_TIME, _LONG_AGO = "%Y%m%dT%H%M%S.%f", "19700101T000000.000000-000000"
 log = logging.getLogger("sweeper")
 
+TABLE_SUFFIXES = (".csv", ".xlsx", ".parquet")  # of the files that --output writes
+_PAGE_SUFFIXES = (".html", ".htm")
+_OTHER_FILE_SUFFIXES = (".json", ".xls", ".ods", ".tsv", ".txt", ".md", ".pdf", ".png")
+
 
 def unique() -> str:
     return os.urandom(8).hex()
@@ -63,6 +67,30 @@ class Store:
             )
             raise SweeperError(f"{path} {'is not a store' if store.path.exists() else 'does not exist'}. {hint}")
         return store
+
+    @classmethod
+    def at_out(cls, out: str | Path) -> "Store":
+        """Return the store that --out names. Refuse to make a folder where the user has a file in mind."""
+        store = cls(out)
+        suffix = store.path.suffix.lower()
+        if suffix not in (*TABLE_SUFFIXES, *_PAGE_SUFFIXES, *_OTHER_FILE_SUFFIXES) or store.path.is_dir():
+            return store
+
+        folder = shlex.quote(str(Path(out).with_suffix("")))
+        file = shlex.quote(str(out))
+        if suffix in _PAGE_SUFFIXES:
+            fix = f"Use --out {folder}, and then: sweeper report {folder} --output {file}"
+        elif suffix in TABLE_SUFFIXES:
+            fix = (
+                f"With `sweeper run`, use --output {file}. Or use --out {folder}, and then: "
+                f"sweeper show {folder} --output {file}"
+            )
+        else:
+            fix = (
+                f"Use --out {folder}. For a table, `run` and `show` have --output, which writes "
+                f"{', '.join(TABLE_SUFFIXES)}, and --format, which prints csv, json or markdown."
+            )
+        raise SweeperError(f"--out names a folder to keep the results in, and '{out}' is the name of a file. {fix}")
 
     def _records(self, kind: str, read: Callable[[Json], R]) -> list[R]:
         records = []

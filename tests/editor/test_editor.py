@@ -60,9 +60,8 @@ def test_the_printed_edit_serves_values_of_any_kind(cli, run, launches, values, 
 
 
 def test_an_import_with_new_parameters_is_told_no_value_for_them(cli):
-    Path("log.csv").write_text(
-        '"Type","Time(%)","Time","Calls","Avg","Min","Max","Name"\n,%,ms,,ms,ms,ms,\n"GPU activities",100,5,1,5,5,5,"k"\n'
-    )
+    header = '"Type","Time(%)","Time","Calls","Avg","Min","Max","Name"\n,%,ms,,ms,ms,ms,\n'
+    Path("log.csv").write_text(header + '"GPU activities",100,5,1,5,5,5,"k"\n')
     cli("import", "log.csv", "--out", "o", "--set", "n=1")
     more = ("--set", "tile=100", "--set", "way=fast")
     refusal = cli("import", "log.csv", "--out", "o", "--set", "n=1", *more, code=2).err
