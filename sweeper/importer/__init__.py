@@ -129,7 +129,7 @@ def import_logs(
 ) -> Imported:
     """Import some files and folders. `better` is "higher" or "lower", for the objective of a tuner's file."""
     naming.check()
-    store = Store(out)
+    store = Store.at_out(out)
     report = Imported()
     read = _with_values(_read(dict.fromkeys(_files(paths, store)), decimal, better, report), naming, report)
     if not read and not report.failed and not report.clean:
