@@ -40,6 +40,12 @@ def renamed(config: Mapping[str, Any], names: Mapping[str, str]) -> dict[str, An
     return {key: changed(key, value) for key, value in config.items()}
 
 
+def written_values(config: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """Return the name of each parameter and derived value, with the text that the campaign has for it."""
+    rows = [config.get("params") or {}, config.get("derive") or {}, *(config.get("points") or ())]
+    return [(name, str(written)) for row in rows for name, written in row.items()]
+
+
 def with_parameters(config: Mapping[str, Any], values: Mapping[str, Value | None]) -> dict[str, Any]:
     added = {name: [value] for name, value in values.items()}
     return {**config, "params": {**(config.get("params") or {}), **added}} if added else dict(config)

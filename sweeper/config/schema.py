@@ -1,7 +1,7 @@
 """A validated campaign. Each key is declared here, once; docs/campaigns.md describes them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from sweeper.config import fields, sections
+from sweeper.config import fields, nested, sections
 from sweeper.config.axes import axis_values, scalar
 from sweeper.config.fields import by_name, each, key, keys_of, text, whole
 from sweeper.config.points import Rows, inline_points
@@ -20,8 +20,6 @@ from sweeper.model import Value, value_of
 from sweeper.passes import METRICS, STATIC, SUMMARY, PassKind
 from sweeper.space.expression import Expression, names_behind
 from sweeper.space.space import Space, enumerate_space
-
-BUILT_INS = ("binary", "scratch", "arch", "bundled")
 
 
 @dataclass(frozen=True)
@@ -116,11 +114,36 @@ class Campaign:
         axes = [{name: list(map(value_of, values)) for name, values in axis.items()} for axis in self.axes]
         return enumerate_space(axes, self.derived_values, self.where)
 
+    @cached_property
+    def values_with_braces(self) -> dict[str, list[str]]:
+        """For each parameter and derived value, those of its texts that may have a placeholder."""
+        columns = {name: values for axis in self.axes for name, values in axis.items()}
+        texts = {name: nested.texts_with_braces(values) for name, values in columns.items()}
+        return texts | {name: [rule.text] for name, rule in self.derived_values.items() if "{" in rule.text}
+
+    def names_within_values(self, name: str) -> set[str]:
+        """Return the other parameters and derived values whose placeholders are within the values of one."""
+        names = {inner for text in self.values_with_braces.get(name, ()) for inner in nested.names_within(text)}
+        return names & {*self.parameters, *self.derived_values} - {name}
+
+    def names_behind(self, names: Iterable[str]) -> set[str]:
+        """Return some placeholders' names, with all that their values are derived or filled from."""
+        behind = set()
+        unvisited = set(names)
+        while unvisited:
+            name = unvisited.pop()
+            behind.add(name)
+            derived_from = self.derived_values[name].names if name in self.derived_values else ()
+            unvisited |= {*derived_from, *self.names_within_values(name)} - behind
+        return behind
+
     @property
     def optional_arguments(self) -> list[str]:
         """The values that `function` need not take, since they are derived or have another use."""
         parts = self.prefix, self.cwd, self.stdin, self.gpus, *self.env.values(), *self.inputs, *self.derive.values()
-        return sorted({*self.derived_values, *(name for part in parts for name in getattr(part, "names", ()))})
+        names = {name for part in parts for name in getattr(part, "names", ())}
+        names.update(*map(self.names_within_values, self.values_with_braces))
+        return sorted({*self.derived_values, *names})
 
     def gpus_at(self, values: Values) -> int:
         if isinstance(self.gpus, int):

@@ -10,6 +10,7 @@ from functools import cached_property
 from sweeper.errors import SweeperError
 from sweeper.model import Value, as_text, as_texts, value_of
 
+BUILT_INS = ("binary", "scratch", "arch", "bundled")
 _FIELD = r"\{(\*?)([^\W\d]\w*)(?::([^{}\s'\"]*))?\}"
 _SHELL_WORDS = {"|", "||", "&&", ">", ">>", "<", "2>", "&>", "2>&1"}
 
@@ -17,11 +18,30 @@ Values = Mapping[str, Value | None]
 Columns = Mapping[str, Sequence[Value] | str]
 
 
+class FilledText(str):
+    """A value that had placeholders. Its `words` are those that it had before they were filled."""
+
+    words: Callable[[], list[str]]
+
+    def __new__(cls, text: str, words: Callable[[], list[str]] = list) -> "FilledText":
+        filled = super().__new__(cls, text)
+        filled.words = words
+        return filled
+
+
 @dataclass(frozen=True)
 class Field:
     name: str
     spec: str
     spliced: bool
+
+    def text_for(self, value: Value | None) -> str:
+        if not self.spec:
+            return "" if value is None else as_text(value)
+        try:
+            return format(value_of(value), self.spec)
+        except (ValueError, TypeError):
+            raise SweeperError(f"{{{self.name}:{self.spec}}} cannot format {value!r}. Remove ':{self.spec}'.") from None
 
 
 @dataclass(frozen=True)
@@ -56,8 +76,16 @@ class Template:
 
     def render(self, values: Values) -> str:
         if len(parts := self.parts) == 1:  # as most words are
-            return parts[0] if isinstance(parts[0], str) else _fill(parts[0], values[parts[0].name])
-        return "".join([part if isinstance(part, str) else _fill(part, values[part.name]) for part in parts])
+            return parts[0] if isinstance(parts[0], str) else parts[0].text_for(values[parts[0].name])
+        return "".join([part if isinstance(part, str) else part.text_for(values[part.name]) for part in parts])
+
+    def words(self, values: Values) -> list[str]:
+        """Return the words that this word of a command becomes."""
+        if not self.spliced:
+            return [self.render(values)]
+        (name,) = self.names
+        value = values[name]
+        return value.words() if isinstance(value, FilledText) else split(self.render(values))
 
     def render_all(self, columns: Columns, size: int) -> list[str]:
         """Return the text at each of many points. A name's column may be one value, which all the points have."""
@@ -66,22 +94,18 @@ class Template:
             if isinstance(part, str):
                 pieces.append(part)
             elif isinstance(column := columns[part.name], str):
-                pieces.append(_fill(part, column))
+                pieces.append(part.text_for(column))
             else:
-                pieces.append([_fill(part, value) for value in column] if part.spec else as_texts(column))
+                pieces.append(list(map(part.text_for, column)) if part.spec else as_texts(column))
         if all(isinstance(piece, str) for piece in pieces):
             return ["".join(map(str, pieces))] * size
         lists = [[piece] * size if isinstance(piece, str) else piece for piece in pieces]
         return lists[0] if len(lists) == 1 else list(map("".join, zip(*lists, strict=True)))
 
 
-def _fill(field: Field, value: Value | None) -> str:
-    if not field.spec:
-        return "" if value is None else as_text(value)
-    try:
-        return format(value_of(value), field.spec)
-    except (ValueError, TypeError):
-        raise SweeperError(f"{{{field.name}:{field.spec}}} cannot format {value!r}. Remove ':{field.spec}'.") from None
+def words_of(value: Value) -> list[str]:
+    """Return the words that {*name} splices in for a value."""
+    return value.words() if isinstance(value, FilledText) else split(as_text(value))
 
 
 def split(text: str) -> list[str]:
@@ -124,23 +148,18 @@ class Command:
         return frozenset().union(*(word.names for word in self.words))
 
     def render(self, values: Values) -> list[str]:
-        argv: list[str] = []
-        for word in self.words:
-            if word.spliced:
-                argv += split(word.render(values))
-            else:
-                argv.append(word.render(values))
-        return argv
+        return [text for word in self.words for text in word.words(values)]
 
     def render_all(
         self, columns: Columns, size: int, finish: Callable[[list[str]], list[str]]
     ) -> list[tuple[str, ...]]:
         """Return the words at each of many points. `finish` changes one word's texts at all of them."""
-        by_word = [word.render_all(columns, size) for word in self.words]
         if not any(word.spliced for word in self.words):
-            return list(zip(*map(finish, by_word), strict=True)) if by_word else [()] * size
+            by_word = [finish(word.render_all(columns, size)) for word in self.words]
+            return list(zip(*by_word, strict=True)) if by_word else [()] * size
+        used = {name: columns[name] for name in self.names}
         commands = []
-        for texts in zip(*by_word, strict=True):
-            parts = (split(text) if word.spliced else [text] for word, text in zip(self.words, texts, strict=True))
-            commands.append(tuple(finish([text for part in parts for text in part])))
+        for position in range(size):
+            values = {name: column if isinstance(column, str) else column[position] for name, column in used.items()}
+            commands.append(tuple(finish(self.render(values))))
         return commands

@@ -14,10 +14,11 @@ from sweeper.config import fields
 from sweeper.config.compose import Composed, compose
 from sweeper.config.from_python import plain
 from sweeper.config.overrides import parse_override
+from sweeper.config.placeholders import check_unfilled
 from sweeper.config.points import points_file
-from sweeper.config.schema import BUILT_INS, KEYS, Campaign
+from sweeper.config.schema import KEYS, Campaign
 from sweeper.config.sections import Function
-from sweeper.config.template import Command, Template
+from sweeper.config.template import BUILT_INS, Command, Template
 from sweeper.config.yaml_file import map_text
 from sweeper.errors import SweeperError, did_you_mean, under
 from sweeper.model import MPI_LAUNCHERS, NO_PROFILER, as_text, fits_a_float, identity, value_of
@@ -86,6 +87,7 @@ def _validate(composed: Composed, path: Path | None, source: str) -> Campaign:
         raise SweeperError(f"name: '{name}' cannot name a folder. Use --out to choose where the results go.")
     campaign = dataclasses.replace(campaign, name=name, resolved={**campaign.resolved, "name": name})
     _check_spelling(campaign)
+    check_unfilled(campaign)
     _check_names(campaign)
     _check_combinations(campaign)
     _check_baseline(campaign)
@@ -201,8 +203,7 @@ def _check_names(campaign: Campaign) -> None:
             _require("geometry", size.names, values, "{}")
     for check in () if campaign.function else campaign.check:  # a function may return any name
         _require("check", check.names, [*values, *campaign.capture], "{}")
-    for name, expression in reversed(list(space.derive.items())):
-        used |= expression.names if name in used else set()
+    used = campaign.names_behind(used)
     for name in space.parameters:
         if not campaign.function and name not in used and len(space.parameters[name]) > 1:
             log.warning(

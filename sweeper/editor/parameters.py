@@ -8,7 +8,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sweeper.config.editing import renamed, with_parameters
+from sweeper.config.editing import renamed, with_parameters, written_values
+from sweeper.config.nested import names_within
 from sweeper.config.yaml_file import dump_yaml, read_yaml
 from sweeper.editor.holding import replacement
 from sweeper.errors import SweeperError, counted, did_you_mean
@@ -54,6 +55,12 @@ class ParameterEdit:
         stored, config = self._before.parameters, (self._store.latest_run and self._store.latest_run.config) or {}
         for name in self._rename.keys() - stored.keys():
             raise SweeperError(f"{self._store.shown} has no parameter '{name}'.{did_you_mean(name, stored)}")
+        for owner, value in written_values(config):
+            for name in sorted(names_within(value).intersection(self._rename) - {owner}):
+                raise SweeperError(
+                    f"'{name}' cannot be renamed, since the stored value '{value}' of {owner} has its placeholder. "
+                    "Keep the name, or use another --out."
+                )
         taken = [*(stored.keys() - self._rename.keys()), *(config.get("derive") or ()), *(config.get("capture") or ())]
         for name in (*added, *self._rename.values()):
             if not name.isidentifier():

@@ -84,7 +84,7 @@ class Invocation:
             first = PointColumns.in_space(campaign, np.arange(1))
             static.impossible(static_spec(campaign), first.values()[0], self.specs.arch)
             if strict and here:
-                self._check_prefix(first.values()[0])
+                self._check_prefix(first.spelt_values()[0])
             if strict:
                 self.specs.of(first)
         self.layout = self.store.layout_for(campaign.space.parameters, campaign.partition_by)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sweeper.config import nested
 from sweeper.config.schema import Campaign
 from sweeper.model import AsTyped, Value, as_texts, point_ids, value_of
 from sweeper.space.space import Indices
@@ -43,9 +44,13 @@ class PointColumns:
             for name, values in self.parameters.items()
         }
 
-    @property
+    @cached_property
     def spelt(self) -> dict[str, list[Value]]:
-        return {**self.parameters, **self.derived}
+        """Return the values as a program gets them: as they were typed, and with their own placeholders filled."""
+        columns = {**self.parameters, **self.derived}
+        to_fill = [name for name, values in columns.items() if nested.texts_with_braces(values)]
+        points = _as_rows(columns, self.size) if to_fill else []
+        return columns | {name: [nested.filled(name, point) for point in points] for name in to_fill}
 
     def ids(self) -> list[str]:
         return point_ids(self.plain_parameters, self.size)
