@@ -11,7 +11,7 @@ import pandas as pd
 from sweeper.analysis.caveats import caveats_of, differences_of
 from sweeper.analysis.pivot import table_of
 from sweeper.analysis.ranking import why_no_best
-from sweeper.analysis.table import Table
+from sweeper.analysis.table import RankedTable
 from sweeper.cli import output
 from sweeper.cli.export import export, require_writable
 from sweeper.cli.plan import campaign_from
@@ -68,7 +68,7 @@ def run(arguments: Namespace) -> int:
     return int(bool(found.failed or found.pending or (why_no_best(table) and not no_gpu)))
 
 
-def _write_table(campaign: Campaign, store: Store, table: Table, file: Path) -> None:
+def _write_table(campaign: Campaign, store: Store, table: RankedTable, file: Path) -> None:
     new_folders = [folder for folder in file.absolute().parents if not folder.exists()]
     try:
         export(table.public(), file, table.all_units)

@@ -7,7 +7,10 @@ from typing import Any
 from sweeper.config.yaml_file import map_text
 from sweeper.model import Value
 
-_TEMPLATES = ("command", "prefix", "env", "cwd", "stdin", "inputs", "build", "host_build", "gpus")
+_TEMPLATES = (
+    *("command", "prefix", "env", "cwd", "stdin", "inputs", "build", "host_build"),
+    *("gpus", "kernels", "profiler_args"),
+)
 _EXPRESSIONS = ("derive", "where", "check", "geometry", "objective", "per", "partition_by", "built_with", "scales_with")
 _BY_PARAMETER = ("params", "baseline")
 

@@ -53,11 +53,11 @@ class Campaign:
     host_build: Build | None = key(sections.build, None, override="texts")
 
     profiler: str = key(text, "auto")
-    profiler_args: Mapping[str, tuple[str, ...]] = key(sections.profiler_args, {}, override="texts")
+    profiler_args: Mapping[str, tuple[str, ...] | Command] = key(sections.profiler_args, {}, override="texts")
     passes: tuple[PassKind, ...] = key(each(sections.pass_kind), (STATIC, SUMMARY, METRICS), override="list")
     metrics: tuple[str, ...] | None = key(each(text), None, override="list")
     optional_metrics: tuple[str, ...] = key(each(text), ())  # left out where the profiler or the chip lacks them
-    kernels: re.Pattern[str] | None = key(fields.pattern, None, override="pattern")
+    kernels: re.Pattern[str] | Template | None = key(sections.kernels, None, override="pattern")
     calls: Calls = key(sections.calls, Calls())
     keep_reports: bool = key(fields.flag, False)
     profile_ranks: tuple[int, ...] | None = key(each(whole(0)), None, override="list")
@@ -137,12 +137,19 @@ class Campaign:
             unvisited |= {*derived_from, *self.names_within_values(name)} - behind
         return behind
 
+    @cached_property
+    def profiling_placeholders(self) -> dict[str, frozenset[str]]:
+        """The names in `kernels` and in each pass's `profiler_args`, for those of these keys that have any."""
+        written: dict[str, object] = {f"profiler_args.{name}": args for name, args in self.profiler_args.items()}
+        written["kernels"] = self.kernels
+        return {key: value.names for key, value in written.items() if isinstance(value, Template | Command)}
+
     @property
     def optional_arguments(self) -> list[str]:
         """The values that `function` need not take, since they are derived or have another use."""
         parts = self.prefix, self.cwd, self.stdin, self.gpus, *self.env.values(), *self.inputs, *self.derive.values()
         names = {name for part in parts for name in getattr(part, "names", ())}
-        names.update(*map(self.names_within_values, self.values_with_braces))
+        names.update(*map(self.names_within_values, self.values_with_braces), *self.profiling_placeholders.values())
         return sorted({*self.derived_values, *names})
 
     def gpus_at(self, values: Values) -> int:

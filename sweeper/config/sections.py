@@ -20,6 +20,7 @@ TAKES = ("last", "first", "min", "max", "mean", "sum", "text")
 OBSERVED = {"energy": ("energy", "power", "sm_clock", "temperature")}  # the metrics that each choice of `observe` gives
 DIRECTIONS = ("higher", "lower")
 DECIMALS = {"point": ".", "comma": ","}
+_PROFILERS_VARIABLE = re.compile(r"%q\{(\w+)\}")  # how ncu, nvprof and nsys name an environment variable
 
 
 @dataclass(frozen=True)
@@ -204,13 +205,25 @@ def pass_kind(value: Any) -> passes.PassKind:
     return passes.KINDS[one_of(passes.KINDS, "a pass")(value)]
 
 
-def profiler_args(value: Any) -> dict[str, tuple[str, ...]]:
-    def words(item: Any) -> tuple[str, ...]:
-        return tuple(map(text, item) if isinstance(item, list) else split(text(item or "")))
+def kernels(value: Any) -> re.Pattern[str] | Template:
+    """Return a pattern, or the template of one. A count such as a{2} holds no name, and so is no placeholder."""
+    template = fields.template(value)
+    if template.spliced:
+        raise SweeperError(f"'{template.text}' has {{*...}}, which is for the words of a command. Remove the *.")
+    return template if template.names else fields.pattern(value)
+
+
+def profiler_args(value: Any) -> dict[str, tuple[str, ...] | Command]:
+    """Return each pass's options: as they stand, or as a command if they have placeholders."""
+
+    def options(item: Any) -> tuple[str, ...] | Command:
+        words = tuple(map(text, item) if isinstance(item, list) else split(text(item or "")))
+        templates = tuple(Template(_PROFILERS_VARIABLE.sub(r"%q{{\1}}", word)) for word in words)
+        return Command(templates) if any(template.names for template in templates) else words
 
     for name in fields.mapping(value):
         one_of(passes.names(lambda kind: kind.tool), "a pass that a profiler runs")(name)
-    return by_name(words)(value)
+    return by_name(options)(value)
 
 
 def arch(value: Any) -> str:

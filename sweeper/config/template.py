@@ -79,6 +79,11 @@ class Template:
             return parts[0] if isinstance(parts[0], str) else parts[0].text_for(values[parts[0].name])
         return "".join([part if isinstance(part, str) else part.text_for(values[part.name]) for part in parts])
 
+    def render_as_pattern(self, values: Values) -> str:
+        """Return the text as a regular expression, in which each value matches only itself."""
+        pieces = [part if isinstance(part, str) else re.escape(part.text_for(values[part.name])) for part in self.parts]
+        return "".join(pieces)
+
     def words(self, values: Values) -> list[str]:
         """Return the words that this word of a command becomes."""
         if not self.spliced:
@@ -123,6 +128,11 @@ def split(text: str) -> list[str]:
 class Command:
     words: tuple[Template, ...] = ()
 
+    def __post_init__(self) -> None:
+        for word in self.words:
+            if word.spliced and len(word.parts) > 1:
+                raise SweeperError(f"'{word.text}' has {{*...}} inside a word. It must stand alone.")
+
     @classmethod
     def parse(cls, written: str | Sequence[str]) -> "Command":
         if isinstance(written, str):
@@ -137,11 +147,7 @@ class Command:
             )
         if words and re.match(r"[A-Za-z_]\w*=", words[0]):
             raise SweeperError(f"'{words[0]}' sets a variable, but nothing runs through a shell. Put it under env.")
-        command = cls(tuple(map(Template, words)))
-        for word in command.words:
-            if word.spliced and len(word.parts) > 1:
-                raise SweeperError(f"'{word.text}' has {{*...}} inside a word. It must stand alone.")
-        return command
+        return cls(tuple(map(Template, words)))
 
     @cached_property
     def names(self) -> frozenset[str]:

@@ -190,6 +190,9 @@ def _check_names(campaign: Campaign) -> None:
         before_launch = key in ("build", "host_build", "stdin", "inputs")
         _require(key, names, [*values, *(n for n in BUILT_INS if n != "scratch" or not before_launch)], "{{{}}}")
         used |= names
+    for key, names in campaign.profiling_placeholders.items():
+        _require(key, names, values, "{{{}}}")
+        used |= names
     if isinstance(campaign.gpus, Template):
         _require("gpus", campaign.gpus.names, values, "{{{}}}")
         used |= campaign.gpus.names

@@ -10,15 +10,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sweeper.build.sources import Sources
+from sweeper.config import fields
 from sweeper.config.schema import Campaign
-from sweeper.config.template import Columns, Values
+from sweeper.config.template import Columns, Command, Template, Values
 from sweeper.dependencies.places import folders_on, program_on
-from sweeper.errors import SweeperError, did_you_mean
+from sweeper.errors import SweeperError, did_you_mean, under
 from sweeper.model import AsTyped, Value, value_of
 from sweeper.planning.build_specs import BuildSpecs, built_ins, hidden_value
 from sweeper.planning.points import PointColumns
 from sweeper.specs import places
-from sweeper.specs.launch import FunctionCall, HashedFile, Hidden, LaunchSpec, Variables, Words
+from sweeper.specs.launch import FunctionCall, HashedFile, Hidden, LaunchSpec, Profiling, Variables, Words
 from sweeper.specs.places import Folders
 from sweeper.text.display import describe
 
@@ -103,6 +104,7 @@ class LaunchSpecs:
                     self.builds.of(campaign.build, points),
                     self.builds.of(campaign.host_build, points),
                     calls,
+                    self._profiling(points),
                     strict=True,
                 ),
             )
@@ -251,6 +253,24 @@ class LaunchSpecs:
                 values = self.folders.all_portable(template.render_all(columns, points.size))
             by_name.append([(name, value) for value in values])
         return list(zip(*by_name, strict=True)) if by_name else [()] * points.size
+
+    def _profiling(self, points: PointColumns) -> Sequence[Profiling | None]:
+        if not self.campaign.profiling_placeholders:
+            return [None] * points.size
+        return list(map(self._profiling_at, points.spelt_values()))
+
+    def _profiling_at(self, values: Values) -> Profiling:
+        campaign = self.campaign
+        kernels = None
+        if isinstance(campaign.kernels, Template):
+            with under("kernels"):
+                kernels = fields.pattern(campaign.kernels.render_as_pattern(values)).pattern
+        args = [
+            (name, tuple(options.render(values)))
+            for name, options in sorted(campaign.profiler_args.items())
+            if isinstance(options, Command)
+        ]
+        return Profiling(kernels, tuple(args))
 
     def _gpus(self, points: PointColumns) -> Sequence[int]:
         if isinstance(self.campaign.gpus, int):

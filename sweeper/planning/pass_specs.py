@@ -1,14 +1,28 @@
 """From a campaign to the passes that it needs from given profilers, and to the spec of each."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 
 from sweeper.config.schema import Campaign
+from sweeper.config.template import Command, Template
 from sweeper.model import NO_PROFILER, Pass
 from sweeper.passes import KINDS, PLAIN, STATIC, SUMMARY, TRACE, PassKind, Role
 from sweeper.planning.metrics import is_open_ended, needs_timeline, of_process, requested, returned
 from sweeper.planning.tools import Tools
 from sweeper.space.expression import Expression, names_behind
 from sweeper.specs.passes import PassSpec, ReadingSpec, StaticSpec
+
+# A pass has this in place of a setting with placeholders. Each point's own is in its launch's spec, and so in its key.
+_BY_POINT = "(by point)"
+
+
+def _kernels(campaign: Campaign) -> re.Pattern[str] | None:
+    return re.compile(_BY_POINT) if isinstance(campaign.kernels, Template) else campaign.kernels
+
+
+def _args(campaign: Campaign, kind: PassKind) -> tuple[str, ...]:
+    args = campaign.profiler_args.get(kind.name, ())
+    return (_BY_POINT,) if isinstance(args, Command) else args
 
 
 def derived_behind(expressions: Iterable[Expression], derive: Mapping[str, Expression]) -> dict[str, Expression]:
@@ -19,7 +33,9 @@ def derived_behind(expressions: Iterable[Expression], derive: Mapping[str, Expre
 
 def static_spec(campaign: Campaign) -> StaticSpec:
     sizes = [size for shape in campaign.geometry.values() for size in (*shape.grid, *shape.block, shape.shared)]
-    return StaticSpec(campaign.geometry, derived_behind(sizes, campaign.derived_values), campaign.kernels, campaign.sms)
+    return StaticSpec(
+        campaign.geometry, derived_behind(sizes, campaign.derived_values), _kernels(campaign), campaign.sms
+    )
 
 
 def keeps_numbers(kinds: Iterable[PassKind]) -> PassKind | None:
@@ -58,9 +74,9 @@ def pass_specs(campaign: Campaign, kinds: Collection[PassKind], tools: Tools) ->
             label=campaign.label,
             warmup=campaign.warmup,
             observe=() if kind.tool else campaign.observe,
-            kernels=campaign.kernels if kind.tool else None,
+            kernels=_kernels(campaign) if kind.tool else None,
             ranks=(campaign.profile_ranks or ()) if kind.tool else (),
-            args=campaign.profiler_args.get(kind.name, ()),
+            args=_args(campaign, kind),
             calls=campaign.calls if counts else None,
             keep_reports=campaign.keep_reports and bool(counts or (kind.tool and tools[kind.tool].reports_timing)),
             metrics=tuple(sorted(filter(is_open_ended, requested(campaign)))) if counts else (),

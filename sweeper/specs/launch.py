@@ -68,6 +68,13 @@ class FunctionCall(NamedTuple):
     optional: Words  # the arguments that it need not take
 
 
+class Profiling(NamedTuple):
+    """What one point asks of the profilers, where placeholders make that its own."""
+
+    kernels: str | None  # a regular expression; None if the passes' own holds
+    args: tuple[tuple[str, Words], ...]  # for some passes, by name, the user's options
+
+
 class LaunchSpec(NamedTuple):
     """All that a point's launches get, in every pass. Its paths have the marks of specs/places.py in them."""
 
@@ -82,11 +89,15 @@ class LaunchSpec(NamedTuple):
     build: BuildSpec | None
     host_build: BuildSpec | None
     function: FunctionCall | None
+    profiling: Profiling | None
 
 
 def keys_of(specs: Iterable[LaunchSpec]) -> list[str]:
-    """Return each spec's key, which is a hash of all its fields. A new field needs no further step to count."""
-    return digests(map(ascii, map(tuple, specs)))
+    """Return each spec's key, which is a hash of all its fields. A new field needs no further step to count.
+
+    The last field is hashed only where it is set, as the store's format has it.
+    """
+    return digests([ascii(spec[:] if spec.profiling else spec[:-1]) for spec in specs])
 
 
 def revealed(variables: Variables) -> dict[str, str]:
