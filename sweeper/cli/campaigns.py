@@ -41,6 +41,9 @@ _CAUSES = 10
 def run(arguments: Namespace) -> int:
     if not (campaign := campaign_from(arguments)):
         return 0
+    options = _options_of(arguments)
+    if options:
+        campaign = replace(campaign, typed=(*campaign.typed, *options))
     file = None if arguments.output is None else Path(arguments.output)
     if file:
         require_writable(file)
@@ -66,6 +69,16 @@ def run(arguments: Namespace) -> int:
         log.info("The same command takes up what is pending.")
     no_gpu = campaign.profiler == AUTO and (outcome.current.live_entries["device"].dropna() == CPU).all()
     return int(bool(found.failed or found.pending or (why_no_best(table) and not no_gpu)))
+
+
+def _options_of(arguments: Namespace) -> list[str]:
+    """Return the options that a corrected command has to repeat, besides --out."""
+    options = ["--fresh"] if arguments.fresh else []
+    if arguments.output:
+        options += ["--output", arguments.output]
+    if arguments.format != "table":
+        options += ["--format", arguments.format]
+    return options
 
 
 def _write_table(campaign: Campaign, store: Store, table: RankedTable, file: Path) -> None:

@@ -7,11 +7,16 @@ import re
 import shlex
 import shutil
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 
 from sweeper.config.template import Command
 from sweeper.errors import SweeperError
 from sweeper.model import MPI_LAUNCHERS
+from sweeper.planning.wrappers.clients import Circumstances
+from sweeper.planning.wrappers.refusals import refusal_of, uses_in
+from sweeper.planning.wrappers.retyping import Request
+from sweeper.planning.wrappers.table import Kind
 from sweeper.text.numbers import typed
 
 log = logging.getLogger("sweeper")
@@ -33,11 +38,25 @@ params:{params}
 """
 
 
+def _check_wrappers(arguments: Namespace) -> None:
+    """Refuse a command that `run` would refuse. For a container, that depends on keys that are yet to be written."""
+    request = Request("init", (arguments.file,) if arguments.file else (), prefix=(), command=tuple(arguments.program))
+    circumstances = Circumstances(Path.cwd(), is_here=False)
+    refusal = refusal_of(request, circumstances)
+    if not refusal:
+        return
+    first = next(use for use in uses_in(request, circumstances) if use.start.kind not in (Kind.LOCAL, Kind.SHELL))
+    if first.start.kind is not Kind.ENGINE or refusal_of(request, replace(circumstances, may_profile=False)):
+        raise SweeperError(refusal)
+    log.warning(refusal)
+
+
 def init(arguments: Namespace) -> int:
     if not arguments.program:
         raise SweeperError("Put your program after --, as in: sweeper init -- ./app 4096 256")
     Command.parse(arguments.program)
     program, *words = arguments.program
+    _check_wrappers(arguments)
     if Path(program).stem in MPI_LAUNCHERS:
         raise SweeperError(f"Leave out {program}, and then add a line such as 'prefix: {program} -n 4' to the file.")
     if not shutil.which(program):

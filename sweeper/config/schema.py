@@ -28,6 +28,8 @@ class Campaign:
     resolved: Mapping[str, Any]  # composes to this campaign again, from anywhere
     file: str = ""  # where it was read from, as an absolute path
     points_file: str = ""  # where its points were read from, if they are not inline
+    typed: tuple[str, ...] = ()  # the name, overrides and options that it was asked for by, for messages
+    is_dictionary: bool = False  # it was given in Python
     hidden: tuple[str, ...] = ()  # the names under `env` whose values reach the program and nothing else
     task_gpus: int | None = None  # in a cluster's task: the most that any of its own points needs
 

@@ -32,7 +32,8 @@ def load_campaign(
     """From a file or a bundled campaign's name or a dictionary; overrides; and the command after --."""
     overrides = list(map(parse_override, words))
     if isinstance(name, Mapping):
-        return _validate(compose(None, overrides, command, plain(name)), None, "")
+        return _validate(compose(None, overrides, command, plain(name)), None, "", words, is_dictionary=True)
+    typed = [str(name), *words] if name else words
     given = {override.key: override.text for override in overrides}
     name = (
         name
@@ -42,7 +43,7 @@ def load_campaign(
     path = _find(name) if name else None
     composed = compose(path, [override for override in overrides if override.key != "campaign"], command)
     with under(str(name or "")):
-        return _validate(composed, path, str(name or ""))
+        return _validate(composed, path, str(name or ""), typed)
 
 
 def _find(name: str | Path) -> Path:
@@ -55,7 +56,9 @@ def _find(name: str | Path) -> Path:
     raise SweeperError(f"'{name}' is neither a file nor a bundled campaign.{did_you_mean(str(name), known)}")
 
 
-def _validate(composed: Composed, path: Path | None, source: str) -> Campaign:
+def _validate(
+    composed: Composed, path: Path | None, source: str, typed: Sequence[str], *, is_dictionary: bool = False
+) -> Campaign:
     config = composed.config
     for key in config.keys() - KEYS:
         if f"{{{key}}}" in json.dumps(config, default=str) or key in (config.get("params") or ()):
@@ -75,6 +78,8 @@ def _validate(composed: Composed, path: Path | None, source: str) -> Campaign:
         resolved=resolved,
         file=str(path.resolve()) if path else "",
         points_file=points_path,
+        typed=tuple(typed),
+        is_dictionary=is_dictionary,
     )
     campaign = _with_hidden_values(campaign, composed.stand_ins)
     if campaign.function:

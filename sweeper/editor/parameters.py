@@ -56,10 +56,11 @@ class ParameterEdit:
         for name in self._rename.keys() - stored.keys():
             raise SweeperError(f"{self._store.shown} has no parameter '{name}'.{did_you_mean(name, stored)}")
         for owner, value in written_values(config):
-            for name in sorted(names_within(value).intersection(self._rename) - {owner}):
+            held = names_within(value).intersection(self._rename) - {owner}
+            if held:
                 raise SweeperError(
-                    f"'{name}' cannot be renamed, since the stored value '{value}' of {owner} has its placeholder. "
-                    "Keep the name, or use another --out."
+                    f"'{min(held)}' cannot be renamed, since the stored value '{value}' of {owner} has its "
+                    "placeholder. Keep the name, or use another --out."
                 )
         taken = [*(stored.keys() - self._rename.keys()), *(config.get("derive") or ()), *(config.get("capture") or ())]
         for name in (*added, *self._rename.values()):

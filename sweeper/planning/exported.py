@@ -22,7 +22,8 @@ def require_no_input(campaign: Campaign, store: Store, path: Path) -> None:
     file = path.resolve()
     if file.is_relative_to(store.results.resolve()):
         raise SweeperError(f"--output '{path}' would lie among the store's own rows. Name a file outside results/.")
-    for key in _keys_that_name(campaign, file):
+    key = next(_keys_that_name(campaign, file), None)
+    if key:
         raise SweeperError(f"--output '{path}' is a file that the campaign uses, under {key}. Name another file.")
 
 

@@ -32,6 +32,8 @@ from sweeper.planning.pass_specs import static_spec
 from sweeper.planning.points import Plan, PointColumns
 from sweeper.planning.setups import arch_for, choose_setup, possible_passes, secrets_of
 from sweeper.planning.tools import Experience
+from sweeper.planning.wrappers.campaigns import check_wrappers
+from sweeper.planning.wrappers.retyping import Request
 from sweeper.space.space import Indices
 from sweeper.specs.launch import PlannedPoint, keys_of
 from sweeper.specs.places import Folders
@@ -67,6 +69,8 @@ class Invocation:
         self.variables = ambient_variables(campaign.env)
         self.job_settings = {} if here else _job_settings(campaign)
         gpus = visible_gpus() if here else []
+        with under(campaign.source):
+            check_wrappers(campaign, Request.of(campaign, "run" if strict else "plan", out), gpus, here=here)
         has_past = bool(gpus and self.store.runs)
         self.past = Experience(profilers_used(Stored.read(self.store, ENTRY_COLUMNS)) if has_past else {})
         measured_on = {device for device, _ in self.past.used}

@@ -33,9 +33,8 @@ def derived_behind(expressions: Iterable[Expression], derive: Mapping[str, Expre
 
 def static_spec(campaign: Campaign) -> StaticSpec:
     sizes = [size for shape in campaign.geometry.values() for size in (*shape.grid, *shape.block, shape.shared)]
-    return StaticSpec(
-        campaign.geometry, derived_behind(sizes, campaign.derived_values), _kernels(campaign), campaign.sms
-    )
+    derive = derived_behind(sizes, campaign.derived_values)
+    return StaticSpec(campaign.geometry, derive, _kernels(campaign), campaign.sms)
 
 
 def keeps_numbers(kinds: Iterable[PassKind]) -> PassKind | None:
