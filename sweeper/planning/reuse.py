@@ -45,6 +45,8 @@ _KEYS_OF_SPEC = (
     "host_build",
     "gpus",
     "arch",
+    "kernels",
+    "profiler_args",
 )
 
 
