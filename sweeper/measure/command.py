@@ -10,6 +10,7 @@ from typing import Any
 
 from sweeper.config.secrets import HIDDEN
 from sweeper.measure import rank, separation
+from sweeper.measure.point_setup import setup_for
 from sweeper.measure.setup import Setup
 from sweeper.model import MPI_LAUNCHERS, Pass
 from sweeper.process import guardian, host
@@ -95,7 +96,7 @@ def launch_for(
         profiler = PROFILERS[pass_.profiler]
         has_ranks = any(Path(word).name.partition(".")[0] in MPI_LAUNCHERS for word in spec.prefix)
         stem = f"{pass_.name}-{rank.PLACEHOLDER}" if has_ranks else ""
-        request = request_for(setup, pass_, logs, stem, has_parts=bool(spec.function))
+        request = request_for(setup_for(setup, spec), pass_, logs, stem, has_parts=bool(spec.function))
         shown = [setup.tools[pass_.profiler], *profiler.command(replace(request, only_regions=only_regions))]
         started = shown
         if separation.IS_POSSIBLE:

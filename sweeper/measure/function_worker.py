@@ -16,6 +16,7 @@ from sweeper.measure.command import Launch, launch_for, request_for
 from sweeper.measure.hosted import Follower, Hosted
 from sweeper.measure.judge import combined, how_it_ended, on_complaint
 from sweeper.measure.observers.base import Observation, Observer
+from sweeper.measure.point_setup import setup_for
 from sweeper.measure.profiled import Collected, collect_parts
 from sweeper.measure.programs import Upcoming
 from sweeper.measure.trial import Blocked
@@ -186,11 +187,12 @@ class FunctionWorker(Worker):
         return len(calls)
 
     def _collect(
-        self, calls: Sequence[Hosted], pass_: Pass, launch: Launch, ended: Exit, output: Output, logs: str
+        self, first: Work, calls: Sequence[Hosted], pass_: Pass, launch: Launch, ended: Exit, output: Output, logs: str
     ) -> tuple[dict[int | None, Collected], str]:
         """Return what the profiler has of each call, as `collect_parts` does, and the last line that it printed."""
-        spec = self._setup.specs[pass_.kind]
-        request = request_for(self._setup, pass_, logs, has_parts=True)
+        setup = setup_for(self._setup, first.point.spec)
+        spec = setup.specs[pass_.kind]
+        request = request_for(setup, pass_, logs, has_parts=True)
         parts = {call.at: call.has_region for call in calls}
         with self._ending(ended, output, logs) as ending:
             collected = collect_parts(spec, pass_, request, ending, launch.name, parts, has_gpu=bool(self._gpus))
@@ -203,7 +205,7 @@ class FunctionWorker(Worker):
 
         An error that Python has reported comes before a complaint that sweeper does not know.
         """
-        collected, _ = self._collect([], pass_, launch, ended, output, logs)
+        collected, _ = self._collect(first, [], pass_, launch, ended, output, logs)
         _, diagnosis = collected[None]
         if diagnosis and diagnosis.scope not in _NOT_OF_PROFILER:
             self._raise_unless_points_fault(first.point, pass_, ended, diagnosis, output, logs)
@@ -213,7 +215,7 @@ class FunctionWorker(Worker):
     def _profiled(
         self, first: Work, calls: Sequence[Hosted], pass_: Pass, launch: Launch, ended: Exit, output: Output, logs: str
     ) -> list[Collected]:
-        collected, last_message = self._collect(calls, pass_, launch, ended, output, logs)
+        collected, last_message = self._collect(first, calls, pass_, launch, ended, output, logs)
         _, diagnosis = collected[None]
         if not calls and not diagnosis:
             cause = f"it never started Python ({output.last_line or last_message})"

@@ -25,15 +25,16 @@ from sweeper.measure.judge import as_signal, combined, judge
 from sweeper.measure.observers import OBSERVERS
 from sweeper.measure.observers.base import Observation, Observed, Observer
 from sweeper.measure.pace import Pace
+from sweeper.measure.point_setup import setup_for
 from sweeper.measure.profiled import NONE_MATCHES, Ending, collect
 from sweeper.measure.programs import Programs, Upcoming
 from sweeper.measure.setup import spans_nodes
 from sweeper.measure.trial import Blocked, Trial
-from sweeper.model import Details, Diagnosis, Pass, Result, Sample, Scope, Verdict, digest
+from sweeper.model import Details, Diagnosis, Pass, Result, Sample, Scope, Verdict
 from sweeper.process.launcher import Exit, Interrupted, Launcher
 from sweeper.process.output import Output
 from sweeper.profilers import PROFILERS
-from sweeper.specs.launch import PlannedPoint
+from sweeper.specs.launch import PlannedPoint, keys_of
 from sweeper.store.current import SAW_CHANGE
 from sweeper.store.folder import Store, unique
 
@@ -133,7 +134,7 @@ class Worker:
         """Points that agree in both hashes run the same machine code in the same way."""
         if not built.code:
             return {}
-        given = digest(ascii(tuple(point.spec._replace(build=None, host_build=None))))
+        (given,) = keys_of([point.spec._replace(build=None, host_build=None)])
         return {"programs": {"code": [built.code], "given": [given]}}
 
     @cached_property
@@ -142,8 +143,8 @@ class Worker:
         return spec.sms or (sm_count(self._gpus[0]) if self._gpus and spec.geometry else None)
 
     def _analyse(self, work: Work, pass_: Pass, upcoming: Upcoming) -> None:
-        setup = self._setup
         point = work.point
+        setup = setup_for(self._setup, point.spec)
         samples: list[Sample] = []
         built = Built("")
         reason = static.impossible(setup.static, point.values, setup.arch)
@@ -252,8 +253,8 @@ class Worker:
         self._watch.begin(Watched(point.key, launch.bare, launch.cwd, environment, declared, tools, built.copy))
 
     def _launch(self, work: Work, pass_: Pass, built: Built) -> Outcome:
-        setup = self._setup
         point = work.point
+        setup = setup_for(self._setup, point.spec)
         kind = pass_.kind
         launch_id = unique()
         started = time.time()
