@@ -9,8 +9,10 @@ import pandas as pd
 from sweeper.config.sections import Capture
 from sweeper.errors import counted
 from sweeper.frames import holds_for, is_among
+from sweeper.measure.mixed_output import could_mislead
 from sweeper.measure.printed import matches_in_kept
 from sweeper.model import Goal
+from sweeper.profilers import PROFILERS
 from sweeper.space.expression import Expression, names_behind
 from sweeper.specs.passes import ReadingSpec
 from sweeper.store import details
@@ -58,8 +60,12 @@ def recaptured(rows: pd.DataFrame, captures: Mapping[str, Capture], stores: Coll
     kept = pd.concat([details.read(store, "output", launches["launch_id"]) for store in stores])
 
     spec = ReadingSpec(capture=captures)
+    profilers = dict(zip(launches["launch_id"], launches["profiler"], strict=True))
     samples = []
     for output in kept.drop_duplicates("launch_id").itertuples():
+        profiler = PROFILERS.get(profilers[output.launch_id])
+        if profiler and could_mislead(spec, profiler, output.text, output.left_out):
+            continue
         matches = matches_in_kept(spec, output.text, output.left_out)
         if not matches:
             continue

@@ -44,9 +44,7 @@ def _tied_to_baseline(campaign: Campaign) -> dict[str, Value]:
 
 
 def _built_with(campaign: Campaign) -> list[str]:
-    names = {name for build in campaign.builds for name in build.names}
-    for name, expression in reversed(campaign.derived_values.items()):
-        names |= expression.names if name in names else set()
+    names = campaign.names_behind(name for build in campaign.builds for name in build.names)
     return [name for name in campaign.parameters if name in names]
 
 

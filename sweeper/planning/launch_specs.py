@@ -18,14 +18,11 @@ from sweeper.errors import SweeperError, did_you_mean, under
 from sweeper.model import AsTyped, Value, value_of
 from sweeper.planning.build_specs import BuildSpecs, built_ins, hidden_value
 from sweeper.planning.points import PointColumns
-from sweeper.specs import places
+from sweeper.specs import interpreters, places
 from sweeper.specs.launch import FunctionCall, HashedFile, Hidden, LaunchSpec, Profiling, Variables, Words
 from sweeper.specs.places import Folders
 from sweeper.text.display import describe
 
-_INTERPRETER = re.compile(
-    r"(python|pypy|py|bash|sh|dash|zsh|perl|ruby|julia|node|rscript|lua|octave|pwsh|env|uv)[0-9.]*"
-)
 _SCRIPT = re.compile(r"[^=-][^=]*\.(py|sh|pl|rb|jl|js|R|lua)")
 
 Files = tuple[HashedFile, ...]
@@ -166,7 +163,7 @@ class LaunchSpecs:
             return _Program(word, "", (), is_interpreter=False)
         written = self._in_words(word)
         path = Path(self.locate(written))
-        is_interpreter = bool(_INTERPRETER.fullmatch(path.name.lower().removesuffix(".exe")))
+        is_interpreter = interpreters.is_interpreter(path)
         if Path(written).name == written:  # a cluster's nodes may have another of this name, so it is observed instead
             self.programs[written] = str(path)
             return _Program(written, written, (), is_interpreter)

@@ -19,6 +19,7 @@ echo "cost=$cost other=$((200 - cost))"
 echo "KERNEL first ${cost}000"
 echo "KERNEL first ${cost}500"
 echo "KERNEL second 700"
+echo "KERNEL k$2 900"
 """
 BUILD = 'read built < built; sed "s/+ 0)/+ $built)/; s/ 0\\" >>/ $built\\" >>/" app > "$1"; chmod +x "$1"\n'
 FUNCTION = """import os
@@ -79,6 +80,9 @@ CHOICES = {
             {**_PROFILED, "metrics": ["ipc"]},
             {**_PROFILED, "metrics": ["achieved_occupancy"], "optional_metrics": ["ipc"]},
             {**_PROFILED, "kernels": "second"},
+            {**_PROFILED, "kernels": "second|k{offset}"},
+            {**_PROFILED, "kernels": "first|k{@n}"},
+            {**_PROFILED, "profiler_args": {"metrics": ["--launch-skip-before-match", "{offset}"]}},
             {**_PROFILED, "calls": {"skip": 1}},
             {**_PROFILED, "calls": {"warmup": 1}},
             {**_PROFILED, "profiler_args": {"metrics": ["--cache-control", "none"]}},

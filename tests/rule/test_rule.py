@@ -59,3 +59,12 @@ def test_each_file_can_be_edited_and_put_back(name):
     walk.choose_other_values([1, 2], as_points=False, fresh=False)
     walk.edit_a_file(name, 2, [2, 3])
     walk.edit_a_file(name, 1, [1, 2])
+
+
+@pytest.mark.slow
+def test_a_derived_value_in_kernels_can_be_changed_and_changed_back():
+    walk = Walk()
+    walk.begin([("profiler", CHOICES["profiler"].ways.index({"profiler": "nsys_ncu", "kernels": "second|k{offset}"}))])
+    walk.change_a_key(("derive", 0), [1, 2])
+    walk.change_a_key(("derive", None), [1, 3])
+    walk.edit_the_parameters(adds=False)

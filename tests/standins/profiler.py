@@ -328,7 +328,7 @@ if "--export" in options:
 if says := setting("SAYS") or (counting and setting("SAYS", "_METRICS")):
     log.write_text(says)
 elif barred := [name for name in asked if name.startswith(setting("BARRED") or "\0")]:
-    log.write_text(f"==ERROR== Failed to access the following {len(barred)} metrics: {', '.join(barred)}\n")
+    log.write_text(f"==ERROR== Unable to access the following {len(barred)} metrics: {', '.join(barred)}\n")
     sys.exit(9)
 elif setting("REPLAY"):
     shutil.copy(setting("REPLAY"), log)

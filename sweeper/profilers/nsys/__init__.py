@@ -54,7 +54,7 @@ class Nsys(Profiler):
     complaints = _COMPLAINTS
     tells_parts = True
     family = "nsight"
-    text_clue = r"total ?time|grdx|skipped: "
+    text_clue = r"total ?time|grdx|cpu page faults|skipped: "
     parse = staticmethod(stats.parse)
 
     def preference(self, role: Role, capability: tuple[int, int]) -> int:

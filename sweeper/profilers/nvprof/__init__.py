@@ -32,7 +32,7 @@ class Nvprof(Profiler):
     formulas = _HERE / "formulas.csv"
     no_kernels = replace(NO_KERNELS, remedy=FLUSH)
     complaints = COMPLAINTS
-    text_clue = r"==[0-9]+== |======== |calls\W+avg|invocations\W+(metric|event)|start\W+duration|stream\W+kernel"
+    text_clue = log.CLUE
     command = staticmethod(command.command)
     parse = staticmethod(log.parse)
 
