@@ -20,6 +20,7 @@ LINE = "line"  # the `kind` of a row for one of the lines that a program printed
 POINT_RANGE, REGION_RANGE = "sweeper-point", "sweeper-region"  # NVTX ranges, in a process that has many points
 IMPORTED = "imported"  # the `revision` and `options` of rows that came from a user's own logs
 MPI_LAUNCHERS = {"mpirun", "mpiexec", "orterun", "prterun", "srun", "jsrun", "aprun", "ibrun"}
+LAUNCHERS = {*MPI_LAUNCHERS, "torchrun", "deepspeed", "horovodrun"}  # that start several processes side by side
 STALE = "stale"  # the flag of a result that the latest run left out
 TOTAL_TIME = "total_time"  # an objective: the time of all the calls of a point's kernels
 TIME_PER_CALL = "time_per_call"  # an objective: the time of one call of each
@@ -158,6 +159,7 @@ class Profile:
     pid: str | None = None
     rank: int | None = None
     details: Details = field(default_factory=dict)
+    process: int | None = None  # from 0, where one file tells of several that ran side by side
     part: int | None = None  # which of its points, where a process has many
     in_region: bool = False  # of that point
     calls: "pd.DataFrame | None" = field(default=None, compare=False)  # where the tool tells of each

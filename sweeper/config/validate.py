@@ -21,7 +21,7 @@ from sweeper.config.sections import Function
 from sweeper.config.template import BUILT_INS, Command, Template
 from sweeper.config.yaml_file import map_text
 from sweeper.errors import SweeperError, did_you_mean, under
-from sweeper.model import MPI_LAUNCHERS, NO_PROFILER, as_text, fits_a_float, identity, value_of
+from sweeper.model import MPI_LAUNCHERS, NO_PROFILER, TIME_OBJECTIVES, as_text, fits_a_float, identity, value_of
 
 log = logging.getLogger("sweeper")
 
@@ -201,7 +201,8 @@ def _check_names(campaign: Campaign) -> None:
     if isinstance(campaign.gpus, Template):
         _require("gpus", campaign.gpus.names, values, "{{{}}}")
         used |= campaign.gpus.names
-        if campaign.most_gpus > 1 and "duration" in campaign.objective and campaign.profiler != NO_PROFILER:
+        ranks_kernel_time = not {"duration", *TIME_OBJECTIVES}.isdisjoint(campaign.objective)
+        if campaign.most_gpus > 1 and ranks_kernel_time and campaign.profiler != NO_PROFILER:
             log.warning(
                 "duration adds up one process's kernels on all its GPUs, so more GPUs may not lower it. To see "
                 "scaling, use objective=wall_time or a time that the program prints."

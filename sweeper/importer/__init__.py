@@ -16,6 +16,7 @@ from sweeper.importer.points import Named, points_of
 from sweeper.importer.sanitized import with_neighbours
 from sweeper.importer.suites.base import BENCHMARK
 from sweeper.model import Goal, Point, Result
+from sweeper.profilers.ranks import slowest_process
 from sweeper.store import details, results
 from sweeper.store.current import open_current
 from sweeper.store.entries import ENTRY_COLUMNS
@@ -116,7 +117,20 @@ def _with_values(logs: Sequence[Logged], naming: Naming, report: Imported) -> li
             named.append(_named(logged, namer))
         except SweeperError as error:
             report.fail(logged.path, str(error))
-    return [(logged, values) for logged, values in named if logged.path not in report.failed]
+    return _with_processes_as_ranks([(logged, values) for logged, values in named if logged.path not in report.failed])
+
+
+def _with_processes_as_ranks(named: Sequence[Named]) -> list[Named]:
+    """Return the runs with a rank for each process. In a file that has a rank of its own, the slowest stands for it."""
+    by_file = defaultdict(list)
+    for logged, _ in named:
+        by_file[logged.path].append(logged.profile)
+    slowest = {path: slowest_process(profiles) for path, profiles in by_file.items()}
+    return [
+        (logged.with_process_as_rank(), values)
+        for logged, values in named
+        if logged.rank is None or logged.profile.process == slowest[logged.path]
+    ]
 
 
 def import_logs(

@@ -69,6 +69,9 @@ class Logged:
         """Return the kernel that a case of Kernel Tuner's is of. Its parameters do not say."""
         return self.profile.samples[0].name if self.profile.profiler == TUNER else None
 
+    def with_process_as_rank(self) -> "Logged":
+        return replace(self, rank=self.profile.process) if self.rank is None else self
+
     def repeated(self, point: Point) -> tuple[object, ...]:
         """What its repeats have in common."""
         device = self.profile.samples[0].device if self.case else None
@@ -117,6 +120,7 @@ def runs_in(path: Path, decimal: str | None, better: str | None = None) -> list[
 
 def rows_of(path: Path, decimal: str | None = None) -> pd.DataFrame:
     runs = runs_in(path, decimal, better="lower")  # rows are not ranked, so any direction will do
+    runs = [logged.with_process_as_rank() for logged in runs]
     runs = [logged for logged in runs if logged.sanitizer_errors or not logged.is_sanitized]
     runs = [replace(logged, profile=replace(logged.profile, calls=None)) for logged in runs]
     if all(logged.failure and not logged.is_sanitized for logged in runs):

@@ -8,11 +8,12 @@ import pandas as pd
 
 from sweeper.errors import SweeperError
 from sweeper.measure.observers.base import Observation
-from sweeper.model import Diagnosis, Pass, Profile, Sample, Scope, Verdict
+from sweeper.model import LAUNCHERS, Diagnosis, Pass, Profile, Sample, Scope, Verdict
 from sweeper.profilers import PROFILERS, timeline
 from sweeper.profilers.base import Request
 from sweeper.profilers.diagnoses import NO_KERNELS, worst
 from sweeper.profilers.names import bare_name
+from sweeper.profilers.ranks import with_pids_as_ranks, with_ranks
 from sweeper.specs.passes import PassSpec
 from sweeper.text.display import listed
 from sweeper.text.numbers import Numbers
@@ -50,9 +51,7 @@ def _profiles(spec: PassSpec, pass_: Pass, request: Request, ending: Ending) -> 
     try:
         for path in sorted(request.folder.iterdir()):
             rank = re.search(r"-rank-([0-9]+)", path.name)
-            profiles += [
-                replace(each, rank=int(rank[1]) if rank else None) for each in profiler.read_own(path, request)
-            ]
+            profiles += with_ranks(profiler.read_own(path, request), int(rank[1]) if rank else None)
         profiles = profiles or profiler.profiles(profiler.parse(words, Numbers(".")))  # it could not open its log
     except SweeperError as error:
         return [], Diagnosis(str(error).rstrip("."), "", Scope.LAUNCH)
@@ -99,7 +98,10 @@ def _why_no_kernels(spec: PassSpec, pass_: Pass, profiles: Sequence[Profile]) ->
 
 
 def collect(spec: PassSpec, pass_: Pass, request: Request, ending: Ending, program: str) -> Collected:
-    return _observed(spec, pass_, request, *_profiles(spec, pass_, request, ending), program)
+    profiles, diagnosis = _profiles(spec, pass_, request, ending)
+    if program.partition(".")[0] in LAUNCHERS:
+        profiles = with_pids_as_ranks(profiles)
+    return _observed(spec, pass_, request, profiles, diagnosis, program)
 
 
 def collect_parts(
@@ -151,7 +153,7 @@ def _with_calls(
 def from_calls(samples: Sequence[Sample], calls: pd.DataFrame, warmup: int, *, anew: bool = False) -> Observation:
     """`anew` takes the kernels' times from the calls even where none is left out."""
     if warmup or anew:
-        samples = timeline.with_times_of(samples, timeline.after_warmup(calls, warmup))
+        samples = timeline.with_times_of(samples, calls, warmup)
     verdict = Verdict(flags=timeline.flags_of(calls, warmup))
     if not any(sample.kind == "kernel" for sample in samples):
         verdict = Verdict("failed", f"no kernel is called often enough for calls.warmup, which is {warmup}")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sweeper.config.schema import Campaign
 from sweeper.errors import SweeperError, did_you_mean
-from sweeper.model import MPI_LAUNCHERS, NO_PROFILER
+from sweeper.model import LAUNCHERS, NO_PROFILER
 from sweeper.passes import SUMMARY, Role
 from sweeper.planning import metrics
 from sweeper.profilers import PAIRS, PROFILERS
@@ -14,7 +14,6 @@ from sweeper.profilers.base import Profiler
 
 AUTO = "auto"
 Tools = dict[Role, Profiler]
-_LAUNCHERS = {*MPI_LAUNCHERS, "torchrun", "deepspeed", "horovodrun"}
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ def is_parallel(campaign: Campaign) -> bool:
     words = [word.text for word in (*campaign.prefix.words, campaign.command.words[0])]
     one_rank = any(f" {option} 1 " in f" {' '.join(words)} " for option in ("-n", "-np"))
     return campaign.most_gpus > 1 or (
-        not one_rank and any(Path(word).name.partition(".")[0] in _LAUNCHERS for word in words)
+        not one_rank and any(Path(word).name.partition(".")[0] in LAUNCHERS for word in words)
     )
 
 

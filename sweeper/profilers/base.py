@@ -210,6 +210,7 @@ class Profiler:
                 run.pid,
                 details=run.details if kind is last else {},
                 calls=run.sums(kind).calls.frame(),
+                process=run.process,
                 part=run.part[0] if run.part else None,
                 in_region=bool(run.part and run.part[1]),
             )

@@ -99,7 +99,7 @@ class LoggedRun:
     command: str | None = None
     messages: list[str] = field(default_factory=list)
     passes: dict[PassKind, CallSums] = field(default_factory=dict)
-    rank: int | None = None  # where one file tells of several processes that ran side by side
+    process: int | None = None  # from 0, where one file tells of several that ran side by side
     part: tuple[int, bool] | None = None  # which of a process's points this is, and whether just its region
     origin: int = 0  # nanoseconds, from which the starts of its calls count
     tables: set[object] = field(default_factory=set)  # a table that comes again belongs to the next run

@@ -87,7 +87,7 @@ def _time_samples(calls: pd.DataFrame, metric: str, native_metric: str | None) -
     ]
 
 
-def with_times_of(samples: Sequence[Sample], calls: pd.DataFrame, warmup: int = 0) -> list[Sample]:
+def with_times_of(samples: Sequence[Sample], calls: pd.DataFrame, warmup: int) -> list[Sample]:
     """Return the samples with each kernel's times after its first calls. A kernel with no later ones is left out."""
     natives = [sample.native_metric for sample in samples if (sample.kind, sample.metric) == ("kernel", "duration")]
     times = _time_samples(after_warmup(calls, warmup), "duration", natives[0] if natives else None)

@@ -85,6 +85,8 @@ CHOICES = {
             {**_PROFILED, "profiler_args": {"metrics": ["--launch-skip-before-match", "{offset}"]}},
             {**_PROFILED, "calls": {"skip": 1}},
             {**_PROFILED, "calls": {"warmup": 1}},
+            {**_PROFILED, "objective": "time_per_call"},
+            {**_PROFILED, "objective": "total_time", "calls": {"warmup": 1}},
             {**_PROFILED, "profiler_args": {"metrics": ["--cache-control", "none"]}},
             {"profiler": "ncu", "keep_reports": True},
             {"profiler": "nsys", "profile_ranks": [0]},

@@ -100,7 +100,7 @@ class Nsys(Profiler):
             if "StringIds" not in database.tables:
                 return None
             profiles = []
-            for profile in self.profiles([export.parse(database)]):
+            for profile in self.profiles(export.runs_in(database)):
                 diagnosis = profile.diagnosis or diagnostics.lost_records(database)
                 if diagnosis and diagnosis.scope is Scope.EMPTY:
                     diagnosis = diagnostics.why_empty(database)

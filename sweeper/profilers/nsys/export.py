@@ -68,7 +68,7 @@ def runs_in(database: Database) -> list[LoggedRun]:
     runs = []
     for number, global_pids in enumerate(ranks):
         with database.only_processes(global_pids):
-            runs.append(replace(parse(database), rank=number))
+            runs.append(replace(parse(database), process=number))
     return runs
 
 
