@@ -30,9 +30,8 @@ def _sum_by_point(table: Table, column: str, kinds: tuple[str, ...], pattern: st
 
 
 def _launches(table: Table) -> pd.Series:
-    """Return, by point, its launches of kernels. A tool may list the driver's call within the runtime's."""
-    of_runtime = _sum_by_point(table, "calls", ("api",), _RUNTIME_LAUNCH)
-    return of_runtime.clip(lower=_sum_by_point(table, "calls", ("api",), _DRIVER_LAUNCH))
+    """Return, by point, its launches of kernels. The tools do not list the driver's calls within the runtime's."""
+    return _sum_by_point(table, "calls", ("api",), f"{_RUNTIME_LAUNCH}|{_DRIVER_LAUNCH}")
 
 
 def _has_none(table: Table) -> bool:

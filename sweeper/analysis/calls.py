@@ -86,6 +86,7 @@ def rows_from_calls(
     if kernels.empty:
         raise SweeperError(f"--warmup: no kernel has more than {counted(left_out, 'call')}.")
     if range_depth is not None:
+        first_calls = first_calls[first_calls["name"].isin(kernels["name"].unique())]
         range_names = _by_range(pd.concat([kernels, first_calls]), range_depth)
         calls = kernels = kernels.assign(name=range_names[kernels.index], shape=None)
         first_calls = first_calls.assign(name=range_names[first_calls.index], shape=None)

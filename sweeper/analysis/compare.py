@@ -107,7 +107,7 @@ def compare(
             f"The parameters of {a.label} ({names[0]}) and of {b.label} ({names[1]}) differ, so no points match."
         )
     for side in (a, b):
-        warnings += [f"{side.label}: {advice}" for advice in flags.advice(side.table, flags.NOT_RANKED)]
+        warnings += [f"{side.label}: {advice}" for advice in flags.advice(side.table, flags.OF_UNTIMED_WORK)]
     in_total = not metric and b.table.is_total_time  # as the objective, more calls are worse too
     is_time_open = not metric and goal.objective == "duration"
     by_point = bool(a.fixed or b.fixed) and not metric  # variants seldom have the same kernels
@@ -115,7 +115,7 @@ def compare(
     left, right = (_keyed(version, metric, by_point=by_point) for version in (a, b))
     several = [name for name in ("device", "profiler") if max(left[name].nunique(), right[name].nunique()) > 1]
     pairs = right.merge(left, on=["point_id", "key", *several], suffixes=("", "_a"))
-    failing = b.table.frame[(b.table.frame["status"] != "ok") & _point_keys(b).isin(left["point_id"])]
+    failing = _failing(a, b, left["point_id"])
     if pairs.empty and failing.empty:
         why = _what_differs(a, b, left, right)
         raise SweeperError(
@@ -191,6 +191,20 @@ def _what_differs(a: _Side, b: _Side, left: pd.DataFrame, right: pd.DataFrame) -
         return "They have the same values, but in other combinations."
     hint = " To compare across a parameter, write DIR@name=value for each side." if columns.keys() & _free(a) else ""
     return f"They differ in this: {'. And '.join(apart)}.{hint}"
+
+
+def _failing(a: _Side, b: _Side, worked: pd.Series) -> pd.DataFrame:
+    """Return B's rows at the points that worked in A, and that now fail or leave part of their work untimed."""
+    frame = b.table.frame
+    points = _point_keys(b)
+    untimed_before = _point_keys(a)[flags.has_any(a.table, flags.OF_UNTIMED_WORK)]
+    has_failed = frame["status"] != "ok"
+    is_untimed = flags.has_any(b.table, flags.NOT_RANKED) & ~points.isin(untimed_before) & ~has_failed
+    reason = "part of its work was not timed (" + frame["flags"].astype(str) + ")"
+    described = frame.assign(
+        status=frame["status"].mask(is_untimed, "incomplete"), message=frame["message"].mask(is_untimed, reason)
+    )
+    return described[(has_failed | is_untimed) & points.isin(worked)]
 
 
 def _is_disputed(of_total: Estimate, of_call: Estimate, threshold: float) -> Mask:

@@ -46,6 +46,11 @@ def require_direction(metric: str, direction: bool | None) -> bool:
     return direction
 
 
+def is_derived_time(name: str, goal: Goal) -> bool:
+    """Return whether a derived metric is a time in other units."""
+    return _of_derived(name, goal) is False
+
+
 def _of_derived(name: str, goal: Goal) -> bool | None:
     """Return true for something divided by a time, which is a rate, and false for a time in other units."""
     derive = {key: Expression.parse(text) for key, text in goal.derive.items()}

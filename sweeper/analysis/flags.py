@@ -7,31 +7,38 @@ import numpy as np
 import pandas as pd
 
 from sweeper import passes
-from sweeper.analysis import api_calls, builds, loops, objective
-from sweeper.analysis.lacking import lacking_points
+from sweeper.analysis import builds, loops, objective, untimed
 from sweeper.analysis.table import Table
 from sweeper.errors import counted
-from sweeper.model import IMPORTED, LINE, STALE, TIME_PER_CALL, TOTAL_TIME
-from sweeper.profilers.names import bare_name
+from sweeper.model import IMPORTED, STALE, TIME_PER_CALL, TOTAL_TIME
 from sweeper.profilers.timeline import CAP, CAPPED, SLOW_FIRST
 from sweeper.store.current import has_flag
 
 CALLS_DIFFER = "calls_differ"
 MIXED_SHAPES = "mixed_shapes"
-_INCOMPLETE_WORK = ("missing_kernel", "missing_line", "hidden_graphs")
-NOT_RANKED = (*_INCOMPLETE_WORK, "zero_time")  # the flags that can keep a point which worked from winning
+ZERO_TIME = "zero_time"
+NOT_RANKED = (*untimed.INCOMPARABLE, ZERO_TIME)  # the flags that can keep a point which worked from winning
+OF_UNTIMED_WORK = (*NOT_RANKED, untimed.FEWER_KERNELS)  # those that say that a point may be slower than it seems
 
 ADVICE = {
-    "missing_kernel": (
+    untimed.MISSING_KERNEL: (
         "lack a kernel that their rivals run, and cannot be the best. A launch probably failed unchecked. If they do "
         "not need it, choose the kernels that count with `kernels`, or list the parameter under `per`."
     ),
-    "missing_line": "lack a line of the objective that their rivals print, and cannot be the best.",
-    "hidden_graphs": (
+    untimed.MISSING_LINE: "lack a line of the objective that their rivals print, and cannot be the best.",
+    untimed.HIDDEN_GRAPHS: (
         "launched CUDA graphs whose kernels are not in the log, and cannot be the best. Import the report or its "
         "SQLite export, or profile with nsys --cuda-graph-trace=node."
     ),
-    "zero_time": "have a time of 0, which is no measurement. Such a repeat is left out of the objective.",
+    untimed.ONLY_WARMUP: (
+        "call their main kernel too seldom for the warm-up, which leaves it out, and cannot be the best. Lower the "
+        "warm-up; or, if that kernel is set-up, choose the others with `kernels`."
+    ),
+    untimed.FEWER_KERNELS: (
+        "ran fewer kernels than they launched, or than a rival or most of their own repeats ran. Such a repeat is left "
+        "out, but the point is ranked. Have the program check its launches."
+    ),
+    ZERO_TIME: "have a time of 0, which is no measurement. Such a repeat is left out of the objective.",
     CALLS_DIFFER: (
         "make different numbers of calls. If the program loops for a fixed time, the time of one call matters; if it "
         f"splits its work, the total does. Say which with objective={TIME_PER_CALL} or objective={TOTAL_TIME}, or "
@@ -72,16 +79,16 @@ def judged(table: Table, rows: pd.DataFrame) -> Table:
     message = _first(pd.concat([noted[serious], noted[~serious]]), "message", point)
     table = replace(table, frame=table.frame.assign(status=status, message=message))
 
-    incomplete_work = _with_incomplete_work(table, rows)
-    is_comparable = ~table.points.is_stale & ~pd.DataFrame(incomplete_work).any(axis=1)
+    untimed_work = untimed.flags_of_points(table, rows)
+    is_comparable = ~table.points.is_stale & ~untimed_work[list(untimed.INCOMPARABLE)].any(axis=1)
     table = replace(table, points=replace(table.points, is_comparable=is_comparable))
     table = replace(table, points=replace(table.points, has_unexplained_calls=loops.has_unexplained_calls(table)))
 
     raised = _stored_flags(table, rows)
     raised["incomplete"] = raised.get("incomplete", False) | point.isin(noted.loc[minor, "measurement"])
     raised[MIXED_SHAPES] = table.frame["shape"] == "mixed"
-    raised |= {name: table.by_row(of_points) for name, of_points in incomplete_work.items()}
-    raised["zero_time"] = point.isin(objective.points_with_zero_time(table))
+    raised |= {name: table.by_row(of_points) for name, of_points in untimed_work.items()}
+    raised[ZERO_TIME] = point.isin(objective.points_with_zero_time(table))
     raised[CALLS_DIFFER] = table.by_row(table.points.has_unexplained_calls)
     raised["same_code"] = builds.has_same_code(table)
     raised[STALE] = table.by_row(table.points.is_stale)
@@ -115,29 +122,9 @@ def _with_outliers(table: Table) -> pd.Series:
     return table.kernels.point[values["row"][far]]
 
 
-def _with_incomplete_work(table: Table, rows: pd.DataFrame) -> dict[str, pd.Series]:
-    """Return, for each flag that says that part of its work was not timed, which points have it."""
-    kernels = table.kernels
-    points = table.points.problem.index
-    hides_graphs = api_calls.hides_graphs(table, rows)
-    is_sound = (table.frame["status"] == "ok") & ~table.by_row(table.points.is_stale | hides_graphs)
-
-    def parts(chosen: pd.Series, names: pd.Series, sizes: pd.Series) -> pd.DataFrame:
-        columns = {"point": kernels.point, "problem": table.problem_by_row, "name": names, "size": sizes}
-        return pd.DataFrame(columns)[chosen & is_sound]
-
-    is_timed_kernel = (kernels.kind == "kernel") & kernels.total.notna() & ~kernels.is_wall
-    families = table.frame["name"][is_timed_kernel].astype(object).map(bare_name)  # a template follows the parameters
-    timed_kernels = parts(is_timed_kernel, families.reindex(table.frame.index), kernels.total)
-    lacks_kernel = lacking_points(timed_kernels, api_calls.launches_without_kernel(table, rows))
-
-    lacks_line = []
-    if objective.is_by_line(table) and table.objective in table.frame:
-        sizes = pd.to_numeric(table.frame[table.objective], errors="coerce").abs()
-        lines = parts(kernels.kind == LINE, table.frame["name"], sizes)
-        lacks_line = lacking_points(lines, pd.Series(np.nan, points))
-    masks = (pd.Series(points.isin(lacks_kernel), points), pd.Series(points.isin(lacks_line), points), hides_graphs)
-    return dict(zip(_INCOMPLETE_WORK, masks, strict=True))
+def has_any(table: Table, names: Collection[str]) -> pd.Series:
+    """Return which rows have one of these flags."""
+    return table.frame["flags"].fillna("").astype(str).str.contains("|".join(names))
 
 
 def without_mixed_shapes(flags: str) -> str | None:

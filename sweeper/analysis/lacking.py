@@ -5,13 +5,26 @@ runs and more, or if it launched more kernels than ran. The same goes for the pr
 """
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
-# What varies by less than this over a sweep is set-up, and not what the parameters are about.
-_UNAFFECTED = 1.1
+_UNAFFECTED = 1.1  # what varies by less than this over a sweep is set-up, and not what the parameters are about
+_TAKES_OVER = 3  # a kernel that takes this many times as long as at the rivals does the work of their others too
+_MUCH = 0.2  # of the rivals' time: more than a final pass or some padding takes
+_NEARLY_ALL = 0.9  # of the rivals' time: a program that launches none of this has given up
+
+
+@dataclass
+class Lacking:
+    """The points that run less than their rivals."""
+
+    unranked: set[int] = field(default_factory=set)  # part of their work is taken not to have run
+    doubtful: set[int] = field(default_factory=set)  # they probably need less, but nothing shows that
+
+    def __or__(self, other: "Lacking") -> "Lacking":
+        return Lacking(self.unranked | other.unranked, self.doubtful | other.doubtful)
 
 
 @dataclass(frozen=True)
@@ -28,27 +41,29 @@ class _Variant:
         return self.sizes[list(kernels)].sum(axis=1)
 
 
-def lacking_points(parts: pd.DataFrame, lost_launches: pd.Series) -> list[int]:
-    """Return the points that lack something which their rivals have.
+def with_lost_launches(lost_launches: pd.Series, problem: pd.Series) -> Lacking:
+    """Return the points that launched more kernels than ran. Where all rivals did too, the logs may be trimmed."""
+    has_whole_rival = (lost_launches == 0).groupby(problem).transform("any")
+    has_lost = lost_launches > 0
+    return Lacking(set(problem.index[has_lost & has_whole_rival]), set(problem.index[has_lost & ~has_whole_rival]))
+
+
+def with_fewer_parts(parts: pd.DataFrame, lost_launches: pd.Series) -> Lacking:
+    """Return the points that have only some of a rival's kernels or lines.
 
     `parts` has a row for each kernel or line of each sound point: its `point`, `problem`, `name` and `size`.
     `lost_launches` says by point how many launches ran no kernel, and is NaN where that is not known.
     """
-    if parts.empty:
-        return []
-    problem = parts.groupby("point")["problem"].first()
-    lost = lost_launches[problem.index]
-    # Where every rival has lost some too, the log has probably been trimmed.
-    lacking = list(lost.index[(lost > 0) & (lost == 0).groupby(problem).transform("any")])
+    lacking = Lacking()
     if parts["name"].nunique() < 2:
         return lacking
-
     parts = parts.assign(name=pd.factorize(parts["name"])[0])
     parts = parts.groupby(["problem", "point", "name"], as_index=False)["size"].sum()
     kernel_count = parts.groupby("point")["name"].transform("size")
     is_uneven = kernel_count.groupby(parts["problem"]).transform("nunique") > 1
     for _, of_problem in parts[is_uneven].groupby("problem"):
-        lacking += _lacking_in(_variants_of(of_problem), lost)
+        for variant, fuller in _with_fuller_ones(_variants_of(of_problem)):
+            _judge(variant, fuller, lost_launches, lacking)
     return lacking
 
 
@@ -67,38 +82,36 @@ def _variants_of(parts: pd.DataFrame) -> list[_Variant]:
     ]
 
 
-def _lacking_in(variants: list[_Variant], lost_launches: pd.Series) -> list[int]:
+def _with_fuller_ones(variants: list[_Variant]) -> list[tuple[_Variant, list[_Variant]]]:
+    """Return each variant of which others run all the kernels and more, with those others."""
     kernels_of = [variant.kernels for variant in variants]
     variants_with = defaultdict(list)
     for number, kernels in enumerate(kernels_of):
         for kernel in kernels:
             variants_with[kernel].append(number)
 
-    lacking: list[int] = []
+    pairs = []
     for variant, kernels in zip(variants, kernels_of, strict=True):
         candidates = min((variants_with[kernel] for kernel in kernels), key=len)
         fuller = [variants[number] for number in candidates if kernels_of[number] > kernels]
-        points = variant.sizes.index
-        if not fuller:
-            continue
-        if _lacks_main_work(variant, fuller):
-            lacking += points.tolist()
-        elif _is_outnumbered(variant, fuller) or _has_only_set_up(variant, fuller):
-            lacking += points[lost_launches[points] != 0].tolist()  # unless each of its launches is known to have run
-    return lacking
+        if fuller:
+            pairs.append((variant, fuller))
+    return pairs
 
 
-def _lacks_main_work(variant: _Variant, fuller: list[_Variant]) -> bool:
-    """Return whether the kernels that it lacks take most of the time of the points that have them."""
-    shares = [other.time_in(variant.kernels) / other.time_in(other.kernels) for other in fuller]
-    return bool(pd.concat(shares).median() < 0.5)
+def _judge(variant: _Variant, fuller: list[_Variant], lost_launches: pd.Series, lacking: Lacking) -> None:
+    """Add a variant's points to those that are lacking, unless something shows that they have done their work."""
+    time = variant.time_in(variant.kernels)
+    rivals_time = pd.concat([other.time_in(variant.kernels) for other in fuller])  # in the same kernels
+    lacked_share = 1 - (rivals_time / pd.concat([other.time_in(other.kernels) for other in fuller])).median()
+    all_times = pd.concat([time, rivals_time])
+    has_only_set_up = all_times.max() <= _UNAFFECTED * all_times.min()
+    is_outnumbered = len(rivals_time) > len(time)
 
-
-def _is_outnumbered(variant: _Variant, fuller: list[_Variant]) -> bool:
-    return sum(len(other.sizes) for other in fuller) > len(variant.sizes)
-
-
-def _has_only_set_up(variant: _Variant, fuller: list[_Variant]) -> bool:
-    """Return whether its kernels take the same time at every point, so that it could win only by what it lacks."""
-    times = pd.concat([other.time_in(variant.kernels) for other in (variant, *fuller)])
-    return bool(times.max() <= _UNAFFECTED * times.min())
+    suspects = time.index[~(time > _TAKES_OVER * rivals_time.max())]
+    if lacked_share < _NEARLY_ALL:
+        suspects = suspects[lost_launches[suspects] != 0]  # unless each of its launches is known to have run
+    if lacked_share >= _MUCH or has_only_set_up or is_outnumbered:
+        lacking.unranked.update(suspects)
+    else:
+        lacking.doubtful.update(suspects)

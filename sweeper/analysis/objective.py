@@ -1,6 +1,6 @@
 """The objective, defined once. The best point, ties, search, repeats, `compare` and the report all take it from here.
 
-In each repeat it is a point's total kernel time, or the time of one call of each kernel, or its wall time where no
+In each repeat it is a point's total kernel time, or that of one turn of its loop, or its wall time where no
 profiler ran. Any other metric is that of the point's longest kernel, or the sum over its printed lines. Over the
 repeats it is their trimmed mean.
 """
@@ -12,6 +12,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from sweeper.analysis.directions import is_derived_time
 from sweeper.analysis.records import Ranking
 from sweeper.analysis.statistics import Estimate, estimate
 from sweeper.analysis.table import Table
@@ -30,11 +31,11 @@ def by_repeat(table: Table, metric: str, *, in_total: bool = False) -> pd.DataFr
     derived = {table.renamed.get(name, name): name for name in table.goal.derived_metrics}
     if metric in derived:
         return _derived_by_repeat(table, derived[metric])
-    return _values(table.repeats, table.repeats["metric"] == metric, in_total=in_total)
+    return _values(table.repeats, table.repeats["metric"] == metric, "total" if in_total else "mean")
 
 
-def _values(repeats: pd.DataFrame, chosen: pd.Series, *, in_total: bool) -> pd.DataFrame:
-    values = repeats.loc[chosen, ["row", "repeat", "total" if in_total else "mean"]].dropna()
+def _values(repeats: pd.DataFrame, chosen: pd.Series, column: str) -> pd.DataFrame:
+    values = repeats.loc[chosen, ["row", "repeat", column]].dropna()
     return values.set_axis(["row", "repeat", "value"], axis=1)
 
 
@@ -85,11 +86,33 @@ def points_with_zero_time(table: Table) -> pd.Series:
     return table.kernels.point[rows]
 
 
+def points_with_short_repeats(table: Table) -> pd.Series:
+    """Return the points with a repeat that lacks a kernel which most of their repeats ran."""
+    return table.repeats.loc[_in_short_repeat(table), "measurement"]
+
+
+def _in_short_repeat(table: Table) -> pd.Series:
+    """Return which of the table's `repeats` are the times of kernels in such a repeat."""
+    repeats = table.repeats
+    is_short = pd.Series(False, repeats.index)
+    if table.is_by_shape or not repeats["repeat"].any():
+        return is_short
+    times = repeats.loc[(repeats["kind"] == "kernel") & repeats["total"].notna(), ["measurement", "repeat", "row"]]
+    repeats_of_point = times.groupby("measurement")["repeat"].transform("nunique")
+    is_usual = 2 * times.groupby("row")["row"].transform("size") > repeats_of_point
+    usual_kernels = is_usual.groupby([times["measurement"], times["repeat"]]).transform("sum")
+    is_short[times.index] = usual_kernels < usual_kernels.groupby(times["measurement"]).transform("max")
+    return is_short
+
+
 def _is_time_to_lower(table: Table) -> bool:
+    goal = table.goal
+    if goal.maximize:
+        return False
+    if goal.objective in goal.derived_metrics:
+        return is_derived_time(goal.objective, goal)
     unit = table.units.get(table.objective)
-    is_printed = table.goal.objective not in table.goal.derived_metrics  # a derived difference may well be 0
-    is_time = unit == "s" or (unit == "" and is_printed and bool(_NAME_OF_TIME.search(table.goal.objective)))
-    return is_time and not table.goal.maximize
+    return unit == "s" or (unit == "" and bool(_NAME_OF_TIME.search(goal.objective)))
 
 
 def _of_sound_points(table: Table) -> pd.DataFrame:
@@ -105,8 +128,8 @@ def _of_sound_points(table: Table) -> pd.DataFrame:
     is_time = table.objective == "duration"
     counted = first[(first == first.index) | (is_time & ~table.kernels.is_wall[point.index]) | by_line]
     if is_time:
-        of_slowest_rank = (table.repeats["metric"] == "duration") & table.repeats["of_slowest_rank"]
-        values = _values(table.repeats, of_slowest_rank, in_total=table.is_total_time)
+        counts = (table.repeats["metric"] == "duration") & table.repeats["of_slowest_rank"] & ~_in_short_repeat(table)
+        values = _values(table.repeats, counts, "total" if table.is_total_time else "time_per_call")
     else:
         values = by_repeat(table, table.objective)
     values = values[values["row"].isin(counted.index)]

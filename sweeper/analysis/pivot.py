@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from sweeper import passes
-from sweeper.analysis import baseline, builds, flags, objective, shapes
+from sweeper.analysis import baseline, builds, flags, loops, objective, shapes
 from sweeper.analysis.activities import activities_of
 from sweeper.analysis.calls import is_percentile
 from sweeper.analysis.harmonise import harmonise
@@ -84,7 +84,7 @@ def pivot(
     """
     points, rows = join(_one_unit_each(harmonise(rows)))
     rows = shapes.by_shape(rows) if by_shape else rows.assign(part=0)
-    pooled = pool(rows)
+    pooled = loops.with_loops(pool(rows))
     subjects, pooled["row"] = _subjects(rows, pooled, len(points), kinds)
     of_rows = points.iloc[subjects["measurement"]].reset_index(drop=True)
     repeats, renamed = _with_process_metrics(pooled, subjects, parameters)
@@ -270,7 +270,7 @@ def _metric_columns(repeats: pd.DataFrame, length: int) -> tuple[pd.DataFrame, d
 
 def _kernel_records(subjects: pd.DataFrame, repeats: pd.DataFrame, activities: pd.DataFrame) -> KernelRecords:
     rows = subjects.index
-    columns = ["row", "kind", "mean", "count", "all_calls", "main_calls", "total"]
+    columns = ["row", "kind", "mean", "count", "all_calls", "loop_calls", "total", "time_per_call"]
     timed = repeats.loc[repeats["metric"] == "duration", columns]
     by_row = timed.groupby("row")
     return KernelRecords(
@@ -280,7 +280,8 @@ def _kernel_records(subjects: pd.DataFrame, repeats: pd.DataFrame, activities: p
         total=by_row["total"].mean().reindex(rows),
         calls=by_row["count"].mean().reindex(rows),
         all_calls=by_row["all_calls"].mean().reindex(rows),
-        main_calls=by_row["main_calls"].mean().reindex(rows),
+        loop_calls=by_row["loop_calls"].mean().reindex(rows),
+        time_per_call=by_row["time_per_call"].mean().reindex(rows),
         repeats=by_row.size().reindex(rows).astype("Int64"),
         spread=(by_row["mean"].std() / by_row["mean"].mean()).reindex(rows),
         share=activities[activities["row"] >= 0].set_index("row")["share"].reindex(rows),

@@ -93,18 +93,21 @@ def _with_totals(rows: pd.DataFrame) -> pd.DataFrame:
     The calls of a warm-up do their share of the work, so a total without them would favour the point with the fewest.
     """
     is_warmup = rows["metric"] == WARMUP_DURATION
-    warmup_calls = _warmup_calls_asked(rows)
-    warmup_time = warmup_calls * rows["mean"]  # for a stored launch that has no row for its warm-up
+    # A stored launch may have no rows for its warm-up, whose shapes are then not known.
+    warmup_calls = _warmup_calls_asked(rows).where(rows["part"] == 0, 0.0)
+    warmup_time = warmup_calls * rows["mean"]
+    warmup_main_calls = warmup_calls
     if is_warmup.any():
         launch = group_numbers(rows, [*SUBJECT, "repeat", "rank"])
-        stated_calls = rows["count"].where(is_warmup).groupby(launch).transform("max")
-        stated_mean = rows["mean"].where(is_warmup).groupby(launch).transform("max")
-        warmup_time = (stated_calls * stated_mean).fillna(warmup_time)
-        warmup_calls = stated_calls.fillna(warmup_calls)
+        stated = rows[["count", "main_calls", "mean"]].where(is_warmup).groupby(launch).transform("max")
+        warmup_time = (stated["count"] * stated["mean"]).fillna(warmup_time)
+        warmup_main_calls = stated["main_calls"].fillna(warmup_calls)
+        warmup_calls = stated["count"].fillna(warmup_calls)
 
     is_duration = rows["metric"] == "duration"
     rows = rows.assign(
         all_calls=(rows["count"] + warmup_calls).where(is_duration),
+        main_calls=rows["main_calls"] + warmup_main_calls,
         total=(rows["count"] * rows["mean"] + warmup_time).where(is_duration),
     )
     return rows[~is_warmup] if is_warmup.any() else rows

@@ -136,8 +136,8 @@ def require_one_meaning(table: RankedTable) -> None:
         for rows in (by_total, by_call)
     ]
     raise SweeperError(
-        f"Which time counts? The points make different numbers of calls: {names[0]} is the best by total time, and "
-        f"{names[1]} by time per call. If the program loops for a fixed time, add --objective {TIME_PER_CALL}; if it "
+        f"Which time counts? The points make different numbers of calls: the best by total time is {names[0]}, and "
+        f"by time per call {names[1]}. If the program loops for a fixed time, add --objective {TIME_PER_CALL}; if it "
         f"splits its work, add --objective {TOTAL_TIME}. To say it once, put it under `objective` in the campaign."
     )
 
@@ -146,9 +146,7 @@ def why_no_best(table: RankedTable) -> str | None:
     """Return a sentence if points were launched and worked, but none has a value to be ranked by."""
     has_worked = (table.frame["status"] == "ok") & table.launched_by_row & ~table.by_row(table.points.is_stale)
     if has_worked.any() and not table.leads.any():
-        reasons = [
-            flag for flag in flags.NOT_RANKED if table.frame["flags"][has_worked].fillna("").str.contains(flag).any()
-        ]
+        reasons = [flag for flag in flags.NOT_RANKED if flags.has_any(table, [flag])[has_worked].any()]
         if reasons:
             return f"There is no best point: those that worked are flagged {' or '.join(reasons)}."
 

@@ -20,7 +20,8 @@ class KernelRecords:
     total: pd.Series  # seconds, for all its calls in one launch
     calls: pd.Series  # that its duration is the mean of
     all_calls: pd.Series  # those of the warm-up too
-    main_calls: pd.Series  # of the shape that takes the most time
+    loop_calls: pd.Series  # the turns of its point's loop
+    time_per_call: pd.Series  # seconds, in one of those turns
     repeats: pd.Series
     spread: pd.Series  # the standard deviation of its duration over the repeats, as a fraction of the mean
     share: pd.Series  # of its point's time on the GPU

@@ -115,7 +115,7 @@ class Table:
     @property
     def ranked_time(self) -> pd.Series:
         """Return, by row, the time of one call or of all, whichever points are ranked by."""
-        return self.frame["duration"] if self.is_per_call and "duration" in self.frame else self.kernels.total
+        return self.kernels.time_per_call if self.is_per_call else self.kernels.total
 
     @property
     def metrics(self) -> list[str]:
@@ -232,7 +232,7 @@ class RankedTable(Table):
         """Return those that would tell a reader nothing that another column does not."""
         kernels = self.kernels
         # Unless kernels are summed or repeats are trimmed, the objective is in another column already.
-        plain = self.ranked_time if self.objective == "duration" else self.frame.get(self.objective, np.nan)
+        plain = kernels.total if self.is_total_time else self.frame.get(self.objective, np.nan)
         says_more = {
             "calls": (kernels.calls > 1).any(),
             "total": (kernels.calls > 1).any(),

@@ -43,7 +43,7 @@ def winners_of(current: Current, where: Sequence[str] = ()) -> Winners:
     rows = front(table)
     status = status_of(current)
     caveats = caveats_of(current, status)
-    left_out = flags.advice(table, flags.NOT_RANKED)
+    left_out = flags.advice(table, flags.OF_UNTIMED_WORK)
     if rows.empty:
         chosen = " among those chosen" if where else ""
         reason = why_no_best(table) or f"{current.store.shown} has no sound point{chosen}. `sweeper status` says why."

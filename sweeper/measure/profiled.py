@@ -155,7 +155,7 @@ def from_calls(samples: Sequence[Sample], calls: pd.DataFrame, warmup: int, *, a
     if warmup or anew:
         samples = timeline.with_times_of(samples, calls, warmup)
     verdict = Verdict(flags=timeline.flags_of(calls, warmup))
-    if not any(sample.kind == "kernel" for sample in samples):
+    if not any((sample.kind, sample.metric) == ("kernel", "duration") for sample in samples):
         verdict = Verdict("failed", f"no kernel is called often enough for calls.warmup, which is {warmup}")
     return Observation(samples, verdict, timeline.kept(calls))
 

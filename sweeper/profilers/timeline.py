@@ -65,17 +65,16 @@ def kernel_times(calls: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
 
 
 def warmup_calls(calls: pd.DataFrame, warmup: int, launch: Sequence[str] = ()) -> pd.DataFrame:
-    """Return the first calls of the kernels that have later ones, each with the time that it would take when warm.
+    """Return each kernel's first calls, each with the time that it would take when warm.
 
     That is the mean of the later calls of its shape, or its own time if there is none. `launch` names the columns that
     tell launches apart, where the calls are of several.
     """
     kernels = calls[calls["kind"] == "kernel"]
     warm_time = kernels["duration"].where(kernels["call"] >= warmup)
-    of_kernel = warm_time.groupby(group_numbers(kernels, [*launch, "rank", "name"]))
     of_shape = warm_time.groupby(group_numbers(kernels, [*launch, "rank", "name", "shape"]))
     estimated = kernels.assign(duration=of_shape.transform("mean").fillna(kernels["duration"]))
-    return estimated[warm_time.isna() & (of_kernel.transform("count") > 0)]
+    return estimated[warm_time.isna()]
 
 
 def _time_samples(calls: pd.DataFrame, metric: str, native_metric: str | None) -> list[Sample]:

@@ -1,6 +1,6 @@
 """The series of each point and kernel, from the stores' rows, through the same table and estimator as `show`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from sweeper.analysis import objective
+from sweeper.analysis import flags, objective
 from sweeper.analysis.caveats import differences_in_words
 from sweeper.analysis.directions import higher_is_better, require_direction
 from sweeper.analysis.history import gate, steps
@@ -64,6 +64,7 @@ class History:
     sound: pd.DataFrame  # the rows of all series: their run, point, device, profiler, occasion and kernel's key
     chosen: pd.DataFrame  # likewise, all the rows of the chosen points, each with whether it `has_value`
     latest: Current
+    latest_alone: Callable[[], Table]  # makes the table of only the latest run's measurements
     label: str | None  # that the latest run must have
     notes: list[str]
     metric: str
@@ -89,8 +90,26 @@ class History:
     def unjudged(self) -> list[str]:
         """Return why the gate has not judged the whole latest run, if it has not."""
         reasons = gate.what_is_missing(self.latest, self.table, self.chosen, self.metric, self.label)
-        reasons += self._slower_only_per_call()
+        reasons += [*self._slower_only_per_call(), *self._untimed_work()]
         return reasons or ([] if self.checks or self.failing else ["the latest run has no result to judge"])
+
+    def _untimed_work(self) -> list[str]:
+        """Return a clause if a point of the latest run seems faster only because a kernel or its time has gone."""
+        latest_rows = [rows[-1] for rows in self.series if self.is_latest[rows[-1]] and self.values[rows[0]] > 0]
+        is_zero = (self.values[latest_rows] <= 0) & (self.unit == "s")
+        suspects = dict.fromkeys(np.array(latest_rows)[is_zero], flags.ZERO_TIME)
+        shrunk = [total for total in self.totals if total.gone]
+        if shrunk:  # beside its own earlier runs, any point that has lost a kernel would be flagged
+            alone = self.latest_alone()
+            flagged = alone.frame[flags.has_any(alone, flags.OF_UNTIMED_WORK)].set_index("point_id")["flags"].to_dict()
+            points = self.sound.loc[[total.gone[0] for total in shrunk], "point"]
+            for row in self.sound.index[self.sound["is_latest"] & self.sound["point"].isin(points)]:
+                if self.table.frame.at[row, "point_id"] in flagged:
+                    suspects[row] = flagged[self.table.frame.at[row, "point_id"]]
+        return [
+            f"at {self.table.point(row) or 'the only point'} part of the work was not timed ({flag})"
+            for row, flag in list(suspects.items())[:1]
+        ]
 
     def _slower_only_per_call(self) -> list[str]:
         """Return a clause if a kernel's calls have become slower and fewer, as in a loop of fixed length."""
@@ -299,6 +318,7 @@ def history_of(
         sound=sound,
         chosen=facts.loc[of_points.frame.index],
         latest=latest,
+        latest_alone=lambda: pivot(rows[rows["run"].isin(run[is_latest])], list(layout.parameters), goal),
         label=label,
         notes=[*read.notes, *differences, *([_CALLS_VARY] if per_call else [])],
         metric=metric,

@@ -82,4 +82,5 @@ def _step(kernels: Kernels, before: int, after: int) -> dict[str, Any]:
     pairs = paired(*kernels.of_both(before, after))
     moved = changes(pairs[0].first, pairs[0].second) if pairs and pairs[0].first and pairs[0].second else {}
     causes = list(causes_of_extra(*pairs[0].slower_first)) if pairs else []
-    return {"ratio": known(new / old) if old > 0 and new > 0 else None, "changes": moved, "causes": causes}
+    ratio = known(new / old) if old > 0 and new > 0 else None
+    return {"ratio": ratio, "per_call": kernels.compares_per_call(before, after), "changes": moved, "causes": causes}

@@ -12,6 +12,7 @@ from sweeper.analysis import loops
 from sweeper.analysis.table import RankedTable
 from sweeper.analysis.why.causes import CAUSES, OTHER_WORDS, weigh
 from sweeper.analysis.why.evidence import Evidence
+from sweeper.profilers.names import bare_name
 from sweeper.profilers.signals import SIGNALS
 from sweeper.store.current import Current
 from sweeper.text.display import quantity
@@ -82,26 +83,44 @@ class Kernels:
         return named.drop_duplicates("row").set_index("row")["cause"]
 
     def of_point(self, row: int, *, per_call: bool = False) -> list[Kernel]:
-        """Return a point's kernels, the longest first. Each has one call, if that is asked for or is the objective."""
+        """Return a point's kernels, the longest first. They may be asked for, or ranked, by one turn of its loop."""
         point = self.evidence.records.point
-        kernels = [self.at(kernel) for kernel in point.index[point == self.table.kernels.point[row]]]
+        records = self.evidence.records
+        of_faster_rank = records.total.notna() & ~records.is_wall & records.loop_calls.isna()
+        kernels = [
+            self.at(kernel) for kernel in point.index[(point == self.table.kernels.point[row]) & ~of_faster_rank]
+        ]
         if per_call or self.table.is_per_call:
-            return [self._one_call_of(kernel) for kernel in kernels]
+            in_one_turn = [self._in_one_turn(kernel) for kernel in kernels]
+            return [kernel for kernel in in_one_turn if kernel.time != 0]  # set-up is no part of the loop
         return kernels
 
     def of_both(self, row: int, other: int) -> tuple[list[Kernel], list[Kernel]]:
         """Return the kernels of two points, so that they can be set against each other."""
-        per_call = self.differ_in_calls(row, other)
+        per_call = self.compares_per_call(row, other)
         return self.of_point(row, per_call=per_call), self.of_point(other, per_call=per_call)
 
     def compared_values(self, row: int, other: int) -> tuple[float, float]:
         """Return the objectives of two points, or their times per call where their totals may not compare."""
         first, second = self.table.objective_by_row[[row, other]]
-        if self.differ_in_calls(row, other) and not math.isnan(first + second):
-            first, second = (
-                sum(kernel.time for kernel in kernels if kernel.time > 0) for kernels in self.of_both(row, other)
-            )
+        if self.compares_per_call(row, other) and not math.isnan(first + second):
+            return self.time_per_call(row), self.time_per_call(other)
         return first, second
+
+    def time_per_call(self, row: int) -> float:
+        return sum(kernel.time for kernel in self.of_point(row, per_call=True) if kernel.time > 0)
+
+    def compares_per_call(self, row: int, other: int) -> bool:
+        """Return whether one call is set against one, although the points are ranked by their totals.
+
+        It is not where other kernels are called a whole number of times as often: those are passes over the same work.
+        """
+        if not self.differ_in_calls(row, other):
+            return False
+        fewer, more = sorted(self.loop_calls[[row, other]])
+        names = [{bare_name(kernel.name) for kernel in self.of_point(point)} for point in (row, other)]
+        totals = self.table.objective_by_row[[row, other]]
+        return bool(names[0] == names[1] or more % fewer or loops.fill_a_fixed_time(pd.Series([fewer, more]), totals))
 
     @functools.cached_property
     def loop_calls(self) -> pd.Series:
@@ -119,10 +138,13 @@ class Kernels:
         are_rivals = table.problem_by_row[row] == table.problem_by_row[other]
         return bool(table.at_row(table.points.has_unexplained_calls, row) or not are_rivals)
 
-    def _one_call_of(self, kernel: Kernel) -> Kernel:
+    def _in_one_turn(self, kernel: Kernel) -> Kernel:
         if math.isnan(kernel.time):
             return kernel
-        return replace(kernel, time=self.table.frame.at[kernel.row, "duration"], calls=1)
+        records = self.table.kernels
+        return replace(
+            kernel, time=records.time_per_call[kernel.row], calls=kernel.calls / records.loop_calls[kernel.row]
+        )
 
     def _kernel(self, row: int) -> Kernel:
         frame, own = self.table.frame, self.causes[self.causes["row"] == row].set_index("cause")

@@ -13,7 +13,7 @@ from sweeper.analysis.why.effects import changes_in_words, effects
 from sweeper.analysis.why.explain import Record
 from sweeper.analysis.why.kernels import Kernels
 from sweeper.analysis.why.pairs import SAME
-from sweeper.model import CPU, TOTAL_TIME, as_text
+from sweeper.model import CPU, TIME_PER_CALL, TOTAL_TIME, as_text
 from sweeper.text.display import printable, quantity, shorten
 
 _FACTORS = {
@@ -149,15 +149,15 @@ def of_two(kernels: Kernels, row: int, other: int) -> list[str]:
         explain.of_two(kernels, row, other, with_evidence=False),
         [_label(kernels, at) for at in (row, other)],
     )
-    is_per_call = kernels.differ_in_calls(row, other)
+    is_per_call = kernels.compares_per_call(row, other)
     measure = "time per call" if is_per_call else what_is_ranked(table, row)
     values = f"{_objective(kernels, other, b)} against {_objective(kernels, row, a)}"
     if a > 0 and b > 0 and max(a / b, b / a) >= SAME:
         lines = [f"{names[1]} is {_times(kernels, b / a)} than {names[0]}: {measure} {values}."]
     else:
         lines = [f"{names[1]} and {names[0]}{' are within 2% of each other' if a > 0 and b > 0 else ''}: {values}."]
-    if is_per_call and a > 0 and b > 0:
-        lines.append(_totals_in_words(kernels, row, other))
+    if kernels.differ_in_calls(row, other) and a > 0 and b > 0:
+        lines.append(_other_time_in_words(kernels, row, other))
     if table.at_row(table.points.twin, row) == table.at_row(table.points.twin, other):
         return [*lines, "They run the same machine code in the same way, so any difference is noise."]
     if (table.frame.loc[[row, other], "status"] != "ok").any() or not records:
@@ -182,12 +182,19 @@ def of_two(kernels: Kernels, row: int, other: int) -> list[str]:
     return lines + how_to_collect(kernels, records, [row, other])
 
 
-def _totals_in_words(kernels: Kernels, row: int, other: int) -> str:
-    calls = [f"{count:,.0f}" for count in kernels.loop_calls[[other, row]]]
-    totals = [quantity(total, "s") for total in kernels.table.objective_by_row[[other, row]]]
+def _other_time_in_words(kernels: Kernels, row: int, other: int) -> str:
+    """Return a sentence with the totals of two points that are compared by one call, or the reverse."""
+    calls = " against ".join(f"{count:,.0f}" for count in kernels.loop_calls[[other, row]])
+    if kernels.compares_per_call(row, other):
+        totals = " against ".join(quantity(total, "s") for total in kernels.table.objective_by_row[[other, row]])
+        return (
+            f"That is for one call: it has {calls}, which take {totals} in all. If the calls split the same work, add "
+            f"--objective {TOTAL_TIME}."
+        )
+    times = " against ".join(quantity(kernels.time_per_call(point), "s") for point in (other, row))
     return (
-        f"That is for one call: it has {calls[0]} against {calls[1]}, which take {totals[0]} against {totals[1]} in "
-        f"all. If the calls split the same work, add --objective {TOTAL_TIME}."
+        f"That is for all calls: it has {calls}, which take {times} each. If each call does the whole work, add "
+        f"--objective {TIME_PER_CALL}."
     )
 
 
@@ -216,12 +223,10 @@ def of_parameters(kernels: Kernels, row: int) -> list[str]:
             )
         for step in effect["steps"]:
             said = [_times(kernels, step["ratio"])] if step["ratio"] else []
+            said = [f"{words} for one call" for words in said] if step["per_call"] else said
             said += [changes_in_words(step["changes"])] if step["changes"] else []
             said += [f"the cause is {', then '.join(step['causes'][:2])}"] if step["causes"] and step["ratio"] else []
             lines.append(
                 printable(f"  {name} {as_text(step['from'])} to {as_text(step['to'])}{others}: {'; '.join(said)}.")
             )
-    per_call = (
-        " to the time of one call" if kernels.table.at_row(kernels.table.points.has_unexplained_calls, row) else ""
-    )
-    return ["", f"What each parameter does{per_call}, beside this point:", *lines] if lines else []
+    return ["", "What each parameter does, beside this point:", *lines] if lines else []

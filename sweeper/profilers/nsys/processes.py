@@ -40,6 +40,17 @@ def _processes(database: Database) -> list[_Process]:
     return list(processes.values())
 
 
+def _takes_turns(database: Database, earlier: _Process, later: _Process) -> bool:
+    """Return whether a process has the same GPU as an earlier one, which has ended or waits for it between kernels."""
+    if not earlier.devices & later.devices:
+        return False
+    if earlier.end <= later.start:
+        return True
+    counts = f"total(end <= {later.start}), total(start >= {later.end}), count(*)"
+    rows = database.select(counts, _WORK_TABLES[0], f"where globalPid = {earlier.global_pid}")
+    return any(before and after and before + after == count for before, after, count in rows)
+
+
 def ranks_in(database: Database) -> list[list[int]]:
     """Return the globalPids of each rank, in the order of the process numbers.
 
@@ -47,7 +58,7 @@ def ranks_in(database: Database) -> list[list[int]]:
     """
     ranks: list[list[_Process]] = []
     for process in sorted(_processes(database), key=lambda process: process.start):
-        free = [rank for rank in ranks if rank[-1].end <= process.start and rank[-1].devices & process.devices]
+        free = [rank for rank in ranks if all(_takes_turns(database, earlier, process) for earlier in rank)]
         if free:
             free[0].append(process)
         else:
