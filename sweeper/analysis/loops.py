@@ -11,7 +11,7 @@ from sweeper.analysis.table import Table
 from sweeper.frames import group_numbers
 
 _LEAST_SHARE = 0.05  # of a launch's kernel time, for a kernel whose number of calls matters
-_MANY = 10  # calls. A timed loop has at least these, and a kernel that is called this many times less often is set-up
+_MANY = 10  # calls. A loop that doubles reaches these, and a kernel called this many times less often is set-up
 _EQUAL_TOTALS = 1.05  # totals as close as this are what a loop of fixed length gives, whatever the parameters are
 
 
@@ -76,5 +76,6 @@ def _follow_a_parameter(calls: pd.Series, values: pd.DataFrame) -> bool:
 
 def fill_a_fixed_time(calls: pd.Series, totals: pd.Series) -> bool:
     """Return whether a harness may have made the calls: until its time was up, or doubling them until it was."""
-    has_doubled = (np.log2(calls) % 1 == 0).all()
-    return bool(calls.min() >= _MANY and totals.max() <= (2 if has_doubled else _EQUAL_TOTALS) * totals.min())
+    ratio = totals.max() / totals.min()
+    has_doubled = calls.min() >= _MANY and (np.log2(calls) % 1 == 0).all() and ratio <= 2
+    return bool(has_doubled or (calls.min() > 1 and ratio <= _EQUAL_TOTALS))

@@ -51,9 +51,7 @@ def show(arguments: Namespace) -> int:
     whole = table_of(current, rows, kinds)
     table = table_by_shape(whole, current, rows, kinds) if arguments.by_shape else whole
     if arguments.by_shape and table.frame["shape"][table.kernels.kind == "kernel"].isna().any():
-        log.warning(
-            "Some rows have no shape, and pool all calls. nvprof gives shapes only in its trace, and never for counters."
-        )
+        log.warning("Some rows pool all calls: nvprof gives shapes only in its trace, and never for counters.")
     metrics = table.metrics if arguments.metrics == ["all"] else _listed(arguments.metrics) or None
     shown = select(
         table, arguments.where or [], arguments.kernel, _listed(arguments.sort), arguments.descending, arguments.top

@@ -74,3 +74,5 @@ def _check_value(campaign: Campaign, owner: str, text: str) -> None:
             )
         elif close:
             log.warning(f"In {where}, {{{name}}} is passed on as text. Did you mean {{{close[0]}}}?")
+        else:
+            log.warning(f"In {where}, {{{name}}} is passed on as text, since no parameter has that name.")

@@ -11,6 +11,7 @@ from sweeper.config.template import Template
 from sweeper.model import as_text
 
 HIDDEN = "[hidden]"
+_SHORTEST_START = 4  # characters of a value, that a text is not taken to end in by chance
 _MARK = "[hidden "
 
 # A secret's name has one of these as a word, or ends a word with it: HF_TOKEN and PGPASSWORD, but not MAX_TOKENS.
@@ -133,4 +134,13 @@ class Secrets:
     def hide(self, text: str) -> str:
         for value in self.values:
             text = text.replace(value, HIDDEN)
+        return text
+
+    def hide_in_excerpt(self, text: str) -> str:
+        """Hide the values in a text that may have been cut short, and so may end in the start of one."""
+        text = self.hide(text)
+        for value in self.values:
+            for length in range(min(len(value), len(text)), _SHORTEST_START - 1, -1):
+                if text.endswith(value[:length]):
+                    return text[:-length] + HIDDEN
         return text

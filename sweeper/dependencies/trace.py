@@ -15,6 +15,8 @@ _CAPACITY_BYTES = 32 << 20
 _HEADER = struct.Struct("=16sQQ")  # the token, the capacity and the bytes used, as `struct Log` in tracer.c
 _USED = struct.Struct("=Q")
 _USED_AT = _HEADER.size - _USED.size
+_HELD_AT = _HEADER.size + _CAPACITY_BYTES
+_HELD_BYTES = 4096  # as in tracer.c
 
 
 class Access(IntEnum):
@@ -55,7 +57,7 @@ class Trace:
         self._library = str(library)
         self._token = os.urandom(8).hex()
         self._descriptor = _shared_memory()
-        os.ftruncate(self._descriptor, _HEADER.size + _CAPACITY_BYTES)
+        os.ftruncate(self._descriptor, _HELD_AT + _HELD_BYTES)
         self._memory = mmap.mmap(self._descriptor, 0)
         _HEADER.pack_into(self._memory, 0, self._token.encode(), _CAPACITY_BYTES, 0)
         self._path = f"/proc/{os.getpid()}/fd/{self._descriptor}"
@@ -84,6 +86,13 @@ class Trace:
 
     def records(self) -> bytes:
         return self._memory[_HEADER.size : _HEADER.size + self._used]
+
+    def held_output(self) -> bytes:
+        """Return what the last process to exit with some had printed to stdout, and C had not yet written."""
+        return self._memory[_HELD_AT:].partition(b"\0")[0]
+
+    def forget_held_output(self) -> None:
+        self._memory[_HELD_AT] = 0
 
     def clear(self) -> None:
         used = min(self._used, _CAPACITY_BYTES)

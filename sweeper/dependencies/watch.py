@@ -48,7 +48,12 @@ class Watch:
         self._started += programs
         if not self._trace or not self._is_traced:
             return {}
+        self._trace.forget_held_output()
         return self._trace.variables(self._watched.environment, profiler, programs[-1])
+
+    def held_output(self) -> str:
+        """Return the end of the last process's stdout, if the tracer saw that it was held back until the exit."""
+        return self._trace.held_output().decode(errors="replace") if self._trace and self._is_traced else ""
 
     def loaded(self) -> Loaded:
         """Return what the launch has depended on so far."""

@@ -4,7 +4,7 @@ import re
 
 from sweeper.process.output import Output
 
-# C's stdio holds back 4 KiB of stdout, which can follow the error when a script has joined the two streams.
+# C's stdio holds back 4 KiB of stdout, which then follows the error.
 _SEARCHED_CHARACTERS = 8192
 _LONGEST_CAUSE = 300  # characters
 
@@ -22,7 +22,7 @@ _WARNING = re.compile(r"^\W*(?:\S+: )*(?:\w*warning|warn|info|note|debug|hint)\b
 # A result, such as "max error: 1e-7", "error = 0.25" or "0 failures", is no complaint.
 _RESULT = re.compile(
     r"\b(?:(?:max|maximum|mean|abs|absolute|rel|relative|rms|l2)\W+error|(?:no|0) (?:errors?|fail\w*)"
-    r"|(?:errors?|fail\w*)\W+(?:0\b|[0-9]+(?:\.|e-)[0-9]))",
+    r"|(?:errors?|fail\w*)\W+(?:0|[0-9]+(?:\.|e-)[0-9][0-9e+-]*)(?![.\w]| [A-Za-z]))",
     re.IGNORECASE,
 )
 _LABELLED_ERROR = re.compile(
@@ -45,25 +45,30 @@ _PROGRESS = re.compile(
 )
 
 
-def cause_in(output: Output, *, has_crashed: bool = False) -> str:
+def cause_in(output: Output, held: str = "", *, has_crashed: bool = False) -> str:
     """Return the line that best says why a launch failed, or empty text if none does.
 
-    What a program last printed on stdout before it crashed says only how far it came, unless it reads as an error.
+    `held` is what the program had printed to stdout, and C wrote only at its exit. The lines before that are on stderr.
+    What a program last printed before it crashed says only how far it came, unless it reads as an error.
     """
-    on_stderr = _telling_lines(output.stderr_text)
-    anywhere = _telling_lines(output.text)
-    for lines in (on_stderr, anywhere):
-        errors = [line for line in lines if not _RESULT.search(line) and not _says_nothing(line)]
-        for pattern in (_LABELLED_ERROR, _WORDED_ERROR):
-            worded = [line for line in errors if pattern.search(line)]
-            if worded:
-                return worded[-1]
+    text = output.text
+    before, is_held, _ = text.rpartition(held) if held else ("", "", "")
+    on_stderr = _telling_lines(before) if is_held else []
+    anywhere = _telling_lines(text)
+    candidates = (
+        _errors(on_stderr, _LABELLED_ERROR),
+        _errors(on_stderr, _WORDED_ERROR),
+        _errors(anywhere, _LABELLED_ERROR),
+        [line for line in on_stderr if not _PROGRESS.match(line)],
+        _errors(anywhere, _WORDED_ERROR),
+        on_stderr,
+        [] if has_crashed else [line for line in anywhere if not _PROGRESS.match(line)],
+    )
+    return next((lines[-1] for lines in candidates if lines), "")
 
-    for lines in (on_stderr, [] if has_crashed else anywhere):
-        remarks = [line for line in lines if not _PROGRESS.match(line)]
-        if remarks:
-            return remarks[-1]
-    return ""
+
+def _errors(lines: list[str], pattern: re.Pattern[str]) -> list[str]:
+    return [line for line in lines if pattern.search(line) and not _RESULT.search(line) and not _says_nothing(line)]
 
 
 def _telling_lines(text: str) -> list[str]:

@@ -16,7 +16,6 @@ from sweeper.model import MPI_LAUNCHERS, Pass
 from sweeper.process import guardian, host
 from sweeper.profilers import PROFILERS
 from sweeper.profilers.base import Request
-from sweeper.specs.interpreters import is_compiled
 from sweeper.specs.launch import Hidden, LaunchSpec, revealed
 from sweeper.specs.places import ARCH, BINARY, SCRATCH
 
@@ -33,9 +32,6 @@ class Launch:
     stdin: str | None
     programs: tuple[str, ...]  # the prefix's, if there is one, and the command's
     temporary: str  # the folder to make for the profiler's temporary files, if it needs one
-    # A compiled program holds its stdout back until it exits, so its last line is seldom its error. Its stderr is
-    # therefore read apart. A script's lines come in their true order, which only a shared pipe keeps exactly.
-    stderr_apart: bool
 
     @property
     def starts_with_shell(self) -> bool:
@@ -88,7 +84,6 @@ def launch_for(
         command += ["-u", "-m", host.__name__, filled(spec.function.file), spec.function.name, job]
 
     env = {name: filled(value, marks) for name, value in revealed(spec.env).items()}
-    stderr_apart = not spec.function and is_compiled(command[0])
     shown: list[str] = []
     started: list[str] = []
     temporary = ""
@@ -105,7 +100,6 @@ def launch_for(
                 messages=request.path(separation.MESSAGES_SUFFIX),
                 temporary=temporary,
                 takes_stdout=profiler.prints_on_stdout(request),
-                merges_streams=not stderr_apart,
             ).around(shown)
         if has_ranks:
             shown = _in_each_rank(shown, setup.specs[pass_.kind].ranks)
@@ -122,7 +116,6 @@ def launch_for(
         stdin=filled(spec.stdin, marks) if spec.stdin else None,
         programs=(*prefix[:1], command[0]),
         temporary=temporary,
-        stderr_apart=stderr_apart,
     )
 
 

@@ -10,11 +10,11 @@ def without_secrets(observation: Observation, secrets: Secrets) -> Observation:
     if not secrets.values:
         return observation
     samples = [
-        replace(sample, name=secrets.hide(sample.name), text=sample.text and secrets.hide(sample.text))
+        replace(sample, name=secrets.hide(sample.name), text=sample.text and secrets.hide_in_excerpt(sample.text))
         for sample in observation.samples
     ]
     verdict = observation.verdict
-    verdict = replace(verdict, message=verdict.message and secrets.hide(verdict.message))
+    verdict = replace(verdict, message=verdict.message and secrets.hide_in_excerpt(verdict.message))
     details = dict(observation.details)
     if "output" in details:
         details["output"] = {**details["output"], "text": list(map(secrets.hide, details["output"]["text"]))}

@@ -1,6 +1,7 @@
 """Decides from its exit and its profiler's complaints whether a launch worked, and says why in one line."""
 
 import signal
+from collections.abc import Callable
 
 from sweeper.measure.cause import cause_in
 from sweeper.model import Diagnosis, Scope, Verdict
@@ -18,16 +19,21 @@ def how_it_ended(code: int) -> str:
     return signals.get(code, f"exited with {code}")
 
 
-def judge(timeout: float | None, ended: Exit, output: Output, diagnosis: Diagnosis | None) -> Verdict:
+def judge(
+    timeout: float | None, ended: Exit, output: Output, diagnosis: Diagnosis | None, held_output: Callable[[], str]
+) -> Verdict:
+    """Judge a launch. `held_output` gives the part of its output that C held back until it exited."""
     if ended.timed_out:
         return Verdict("timeout", f"it ran past the timeout of {timeout:g} s")
     if diagnosis and diagnosis.scope is Scope.PROGRAM:
-        return _failure(diagnosis.cause, output, has_crashed="signal" in diagnosis.cause, otherwise=diagnosis.remedy)
+        has_crashed = "signal" in diagnosis.cause and not diagnosis.cause.endswith(f" {signal.SIGABRT:d}")
+        return _failure(diagnosis.cause, output, held_output(), has_crashed=has_crashed, otherwise=diagnosis.remedy)
     # A profiler that has seen no kernel has only seen the effect of the program's own failure.
     if diagnosis and diagnosis.scope is not Scope.WARNING and not (ended.code and diagnosis.scope is Scope.EMPTY):
         return Verdict("failed", str(diagnosis))
     if ended.code:
-        return _failure(f"the program {how_it_ended(ended.code)}", output, has_crashed=as_signal(ended.code) < 0)
+        has_crashed = as_signal(ended.code) < 0 and as_signal(ended.code) != -signal.SIGABRT  # abort is deliberate
+        return _failure(f"the program {how_it_ended(ended.code)}", output, held_output(), has_crashed=has_crashed)
     return on_complaint(diagnosis)
 
 
@@ -37,8 +43,8 @@ def as_signal(code: int) -> int:
     return -number if number in _SIGNALS else code
 
 
-def _failure(how: str, output: Output, *, has_crashed: bool, otherwise: str = "") -> Verdict:
-    cause = sanitizer.errors_in(output.text) or cause_in(output, has_crashed=has_crashed)
+def _failure(how: str, output: Output, held: str, *, has_crashed: bool, otherwise: str = "") -> Verdict:
+    cause = sanitizer.errors_in(output.text) or cause_in(output, held, has_crashed=has_crashed)
     if cause:
         return Verdict("failed", f"{how}: {cause}")
     return Verdict("failed", f"{how}. {otherwise}" if otherwise else how)

@@ -51,15 +51,13 @@ class Separation:
     messages: str  # the file for what the profiler prints
     temporary: str  # a folder that is the profiler's TMPDIR and not the program's, or empty text for none
     takes_stdout: bool  # the profiler prints on stdout too, and not only on stderr
-    merges_streams: bool  # the program's stderr is to follow its stdout, so that their order is kept
 
     def around(self, profiler: list[str]) -> list[str]:
         """Return the words that take the place of a profiler's, before the program."""
         of_profiler = ">&2" if self.takes_stdout else ""
         stdout = ">&198" if self.takes_stdout else ""
-        stderr = "2>&1" if self.merges_streams else "2>&199"
         before_profiler = _BEFORE_PROFILER.format(redirection=of_profiler)
-        before_program = _BEFORE_PROGRAM.format(redirection=f"{stdout} {stderr}")
+        before_program = _BEFORE_PROGRAM.format(redirection=f"{stdout} 2>&1")  # one pipe keeps their order
         return [
             *(_PROFILERS_BASH, *_OPTIONS, before_profiler, "sweeper", self.messages, self.temporary),
             *profiler,

@@ -282,7 +282,7 @@ class Worker:
         else:
             timed = Observation([Sample.single("process", launch.name, "duration", "s", ended.seconds)])
             diagnosis = None
-        verdict = judge(setup.timeout, ended, output, diagnosis)
+        verdict = judge(setup.timeout, ended, output, diagnosis, self._watch.held_output)
         passes_bare = False
         if verdict.status != "ok":
             self._raise_unless_points_fault(point, pass_, ended, diagnosis, output, logs)
@@ -361,9 +361,7 @@ class Worker:
         if self._chooses_gpus:
             env["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.selector for gpu in self._gpus_at(point))
         try:
-            ended = self._launcher.run(
-                argv, env, launch.cwd, output, launch.stdin, timeout, watch, stderr_apart=launch.stderr_apart
-            )
+            ended = self._launcher.run(argv, env, launch.cwd, output, launch.stdin, timeout, watch)
         except OSError as error:
             hint = " A script needs a first line such as #!/bin/sh." if "format" in str(error) else ""
             raise SweeperError(

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from sweeper.process import guardian
 from sweeper.process.output import Output
-from sweeper.process.pipes import Pipes, SeparatePipes
+from sweeper.process.pipe import Pipe
 from sweeper.store.folder import Store
 
 MARKER = "SWEEPER_LAUNCH"  # in the environment, where even a daemon that left the process group still has it
@@ -159,9 +159,9 @@ class Launcher:
                     self.stop.set()
                     _kill_group(running.process.pid)
 
-    def _drain(self, pipes: Pipes) -> None:
+    def _drain(self, pipe: Pipe) -> None:
         try:
-            pipes.read_to_end()
+            pipe.read_to_end()
         except Exception as error:
             self._errors.append(error)
             self.stop.set()
@@ -175,33 +175,37 @@ class Launcher:
         stdin: str | None = None,
         timeout: float | None = None,
         watch: Callable[[str], None] | None = None,
-        *,
-        stderr_apart: bool = False,
     ) -> Exit:
-        """Raise OSError if the process cannot start. `stderr_apart` gives each of its streams a pipe of its own."""
+        """Raise OSError if the process cannot start."""
         if self.stopping:
             raise Interrupted
         if not self._guardian:
             self._start_guardian()
         marker = f"{self._name}.{next(self._numbers)}"
         source = os.open(stdin or os.devnull, os.O_RDONLY)
-        pipes = SeparatePipes(output) if stderr_apart else Pipes(output)
+        pipe = Pipe(output)
         try:
             env, began = {**env, MARKER: marker}, time.perf_counter()
             process = subprocess.Popen(
-                argv, stdin=source, stdout=pipes.stdout, stderr=pipes.stderr, cwd=cwd, env=env, start_new_session=True
+                argv,
+                stdin=source,
+                stdout=pipe.writing_end,
+                stderr=pipe.writing_end,
+                cwd=cwd,
+                env=env,
+                start_new_session=True,
             )
         except OSError:
-            pipes.close()
+            pipe.close()
             raise
         finally:
             os.close(source)
-            pipes.close_writing_ends()
+            os.close(pipe.writing_end)
         running = _Running(process, marker, began + (timeout or float("inf")), watch)
         self._running.add(running)
         try:
             # A very short launch is over before a thread could take up its output.
-            reading = None if pipes.read_until(began + _SHORT) else self._threads.submit(self._drain, pipes)
+            reading = None if pipe.read_until(began + _SHORT) else self._threads.submit(self._drain, pipe)
             code, seconds = process.wait(), time.perf_counter() - began
             self._running.discard(running)
             if reading and futures.wait([reading], _LINGER).not_done:
@@ -209,7 +213,7 @@ class Launcher:
                 reading.result()
         finally:
             _kill_group(process.pid)
-            pipes.close()
+            pipe.close()
         if self.stopping:
             raise Interrupted
         return Exit(code, seconds, running.killed)

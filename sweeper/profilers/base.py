@@ -60,6 +60,17 @@ class Request:
         return [word for pair in pairs if not self.has(pair[0]) for word in pair]
 
 
+@dataclass(frozen=True)
+class CommandLine:
+    """How users themselves start a profiler, so that one within a campaign's command can be turned into keys."""
+
+    other_names: tuple[str, ...] = ()  # of its program
+    subcommands: tuple[str, ...] = ()  # that start a program, if it has any
+    flags: str = ""  # a pattern for the options that take no value
+    of_report: str = ""  # a pattern for those that write a report
+    of_output: str = ""  # a pattern for those of its output, which sweeper has to choose
+
+
 def call_numbers(skip: int, count: int | None) -> str | None:
     """A pattern for the numbers, from 1, of some calls; None for all of them."""
     if count:
@@ -87,6 +98,7 @@ class Profiler:
     family: ClassVar[str | None] = None  # tools of one family are used on the same GPUs
     summary_has_shapes: ClassVar[bool] = True  # if not, the trace pass gives them
     adds_registers: ClassVar[str | None] = None  # why it may see more than the compiler used
+    command_line: ClassVar[CommandLine | None] = None
     native_names: ClassVar[NativeNames] = NativeNames()
     formulas: ClassVar[Path | None] = None  # a file of its ways to work out the signals
     complaints: ClassVar[Sequence[Complaint]] = ()

@@ -8,13 +8,14 @@ from sweeper.model import Sample
 from sweeper.passes import PassKind
 from sweeper.profilers.calls import CallLog, Subject
 from sweeper.profilers.names import demangle
-from sweeper.profilers.vocabulary import is_rate
+from sweeper.profilers.vocabulary import is_rate, mean_of_rate
 
 
 @dataclass(slots=True)
 class _Sum:
     count: int = 0
-    weight: float = 0.0  # of the mean: the number of calls or, for a rate, their time
+    time: float = 0.0  # of the calls, if this is a rate
+    mean_by_time: float = 0.0
     mean: float | None = None
     low: float | None = None
     high: float | None = None
@@ -54,14 +55,15 @@ class CallSums:
             raise SweeperError(f"it is damaged: it gives {subject.name[:80]} {count} calls.")
         low, high = extremes or (mean, mean)
         total = self._sum(subject, metric, native, unit)
-        weight = count * duration if duration and is_rate(metric, unit) else count
         total.count += count
-        total.weight += weight
         total.text = text
+        if duration and duration > 0 and is_rate(metric, unit):
+            total.time += count * duration
+            total.mean_by_time += (mean - total.mean_by_time) * count * duration / total.time
         if total.mean is None:
             total.mean, total.low, total.high = mean, low, high
         else:
-            total.mean += (mean - total.mean) * weight / total.weight
+            total.mean += (mean - total.mean) * count / total.count
             total.low = None if low is None or total.low is None else min(low, total.low)
             total.high = None if high is None or total.high is None else max(high, total.high)
 
@@ -82,9 +84,9 @@ class CallSums:
             kind, name, shape, device, arch = subject
             sample = Sample(kind, demangle(name), metric, native, unit, shape=shape, device=device, arch=arch)
             if total.count:
-                values = total.mean, total.low, total.high
+                mean = mean_of_rate(total.mean or 0.0, total.mean_by_time) if total.time else total.mean
                 found.append(
-                    replace(sample, count=total.count, mean=values[0], min=values[1], max=values[2], text=total.text)
+                    replace(sample, count=total.count, mean=mean, min=total.low, max=total.high, text=total.text)
                 )
             elif (subject, metric) not in valued:
                 found.append(replace(sample, problem=total.problem or "the profiler counted no calls"))

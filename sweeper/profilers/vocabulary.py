@@ -2,6 +2,7 @@
 
 import csv
 import functools
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -27,6 +28,7 @@ WITHOUT_COUNTERS = (
     "wall_time",
 )
 
+_SAME_MEAN = 0.02  # means that are closer than this tell the same
 _RATE_UNITS = ("%", "ratio", "B/s", "Hz", "FLOP/s")
 # The tools' names for ratios with no unit, and for the settings of a launch.
 _RATE_NAME = re.compile(
@@ -44,6 +46,11 @@ def is_rate(metric: str, unit: str) -> bool:
     """
     is_sum = metric.endswith(".sum")
     return unit in _RATE_UNITS or (not is_sum and bool(_RATE_NAME.search(metric)))
+
+
+def mean_of_rate(by_calls: float, by_time: float) -> float:
+    """Return a rate's mean over calls of one shape. It is the plain one that the tools print, unless that misleads."""
+    return by_calls if math.isclose(by_calls, by_time, rel_tol=_SAME_MEAN) else by_time
 
 
 @dataclass(frozen=True)

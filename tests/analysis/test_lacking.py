@@ -71,6 +71,34 @@ CASES = {
         },
         ("whole", []),
     ),
+    "a failure in a program that launches through both APIs": (
+        {
+            "a": {"sgemm": 900, "bias": 50, "cudaLaunchKernel": 4, "cuLaunchKernel": 4},
+            "bad": {"sgemm": 800, "cudaLaunchKernel": 4, "cuLaunchKernel": 4},
+        },
+        ("a", ["bad"]),
+    ),
+    "a library that the others check against once": (
+        {"lib": {"sgemm": (500, 11)}, "a": {"sgemm": 500, "mm": (600, 10)}, "b": {"sgemm": 500, "mm": (700, 10)}},
+        ("lib", []),
+    ),
+    "a failure of one of two like stages at one of two points": (
+        {"a": {"blur": 700, "sharpen": 500}, "bad": {"blur": 800}},
+        ("a", ["bad"]),
+    ),
+    "a failure of one instance of a template": (
+        {"a": {"run<Init>": 50, "run<Step>": 200}, "bad": {"run<Init>": 50}},
+        ("a", ["bad"]),
+    ),
+    "instances that follow the block size": (
+        {"a": {"sum<32>": 900}, "b": {"sum<1024>": 1000, "sum<32>": 4}, "c": {"sum<512>": 1100, "sum<32>": 4}},
+        ("a", []),
+    ),
+    "a time of 0 beside a set-up": ({"a": {"fill": 50, "mm": 300}, "bad": {"fill": 50, "mm": 0}}, ("a", ["bad"])),
+    "a failure in one repeat": (
+        {"a": [{"fill": 5, "mm": 300}] * 3, "b": [{"fill": 5, "mm": 320}, {"fill": 5}, {"fill": 5, "mm": 320}]},
+        ("a", []),
+    ),
     "logs that were all trimmed": (
         {"a": {"mm": 100, "cudaLaunchKernel": (4, 3)}, "b": {"mm": 90, "cudaLaunchKernel": (4, 3)}},
         ("b", []),
@@ -86,6 +114,39 @@ def test_the_winner_is_the_one_that_a_person_would_pick(imported, points, expect
 def test_best_says_which_points_it_has_left_out(cli, imported):
     store = imported({"a": {"fill": 5, "mm": 200}, "bad": {"fill": 5}})
     assert "missing_kernel (1 point)" in cli("best", store).err
+
+
+def test_a_winner_that_may_lack_a_small_kernel_is_ranked_with_a_warning(cli, imported):
+    store = imported({"a": {"mm": 100}, "b": {"mm": 150}, "c": {"mm": 120, "pad": 5}})
+    assert "fewer_kernels (2 points)" in cli("best", store).err
+
+
+@pytest.mark.parametrize("broken", [{"fill": 5}, {"fill": 5, "mm": 0}])
+def test_the_gates_fail_where_a_kernel_no_longer_runs(cli, imported, broken):
+    sound = {"fill": 5, "mm": 300}
+    for night in range(4):
+        imported({1: sound, 2: sound if night < 3 else broken}, label=f"night{night}")
+    assert "at v=2 part of the work was not timed" in cli("history", "o", "--check", code=1).out
+    assert "Now incomplete in o@night3: v=2" in cli("compare", "o@night2", "o@night3", code=1).out
+    cli("compare", "o@night1", "o@night2")
+
+
+def test_a_warm_up_that_takes_a_points_main_kernel_does_not_make_it_win(cli, program, machine):
+    machine()
+    app = program(
+        "echo KERNEL seed 90000; [ $1 = 1 ] && echo KERNEL whole 9000 || yes KERNEL part 100 | head -5; "
+        "yes KERNEL end 1 | head -5"
+    )
+    shown = cli("run", "params.n=1,2", "passes=summary", "calls.warmup=1", "--out", "o", "--", app, "{n}").out
+    assert "n=2, with total kernel time 505 ns" in shown
+    assert sweeper.table("o").groupby("n")["flags"].first().dropna().to_dict() == {1: "only_warmup"}
+
+
+def test_a_time_of_0_does_not_win_in_other_units(cli, program, machine):
+    machine()
+    words = ("params.n=0,5", "passes=summary", "derive.cost=duration * 1e9", "objective=cost", "--out", "o")
+    cli("run", *words, "--", program("echo KERNEL k $1"), "{n}")
+    assert sweeper.best("o")[0]["n"] == 5
 
 
 def test_a_variant_that_prints_another_name_for_its_time_is_ranked(cli, program):

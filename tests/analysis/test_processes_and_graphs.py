@@ -78,6 +78,7 @@ def test_a_kernel_that_only_a_faster_process_ran_is_shown_but_not_added(cli):
     )
     assert milliseconds(cli, export) == pytest.approx(8)
     assert sweeper.table("o")["total"].tolist() == pytest.approx([0.008, 0.004])
+    assert [(kernel["name"], kernel["share"]) for kernel in sweeper.explain("o")] == [("reseed(long *)", 1)]
 
 
 LATER = f"update {KERNELS} set start = start + 20000000, end = end + 20000000, deviceId = 0 where globalPid = {SECOND}"
@@ -85,6 +86,11 @@ LATER = f"update {KERNELS} set start = start + 20000000, end = end + 20000000, d
 
 def test_the_steps_of_a_script_add_up(cli):
     assert milliseconds(cli, altered(LATER)) == pytest.approx(12)
+
+
+def test_a_child_that_runs_while_its_parent_waits_adds_up(cli):
+    between = f"update {KERNELS} set start = 4000000 + start / 4, end = 4000000 + end / 4, deviceId = 0"
+    assert milliseconds(cli, altered(f"{between} where globalPid = {SECOND}")) == pytest.approx(9)
 
 
 def test_ranks_whose_kernels_take_turns_are_known_by_their_api_calls(cli):

@@ -47,8 +47,17 @@ def test_by_shape_gives_each_grid_a_row_and_keeps_the_ranking(cli, reduction):
         pytest.approx(["(1,1,1)x(64,1,1)", 2, 1e-7, 1e-7, 0.1, 1e-5, None]),
     ]
     shown = cli("show", "o", "--by-shape", "--objective", "time_per_call").out
-    assert shown.count("(4096,1,1)x(64,1,1)") == 2 and "Best on Card: n=2, with time per call 3.333 us" in shown
+    assert shown.count("(4096,1,1)x(64,1,1)") == 2 and "Best on Card: n=1, with time per call 10 us" in shown
     assert "Remove one" in cli("show", "o", "--by-shape", "--by-range", code=2).err
+
+
+def test_by_shape_adds_a_warm_up_only_to_the_shape_that_had_it(cli, program, machine):
+    machine()
+    app = program("for n in 1 2 3; do echo KERNEL k 1000 grid=99; echo KERNEL k 10 grid=1; done")
+    cli("run", "passes=summary", "calls.warmup=1", "--out", "o", "--", app)
+    assert [row["total"] for row in cli("show", "o", "--by-shape", "--format", "json").json()] == pytest.approx(
+        [3e-6, 3e-8]
+    )
 
 
 @pytest.mark.parametrize("small_grid", [1, 4096])

@@ -20,7 +20,7 @@ def test_both_winners_are_named_and_best_asks_which(cli, imported):
     assert "Best by time per call: v=fast, with time per call 500 us" in shown
     assert set(sweeper.table(store)["flags"]) == {"calls_differ"}
     question = cli("best", store, code=2)
-    assert "v=middle is the best by total time, and v=fast by time per call" in question.err and not question.out
+    assert "the best by total time is v=middle, and by time per call v=fast" in question.err and not question.out
     page = Path(cli("report", store).out.strip()).read_text()
     assert "Best by total kernel time" in page and "Best by time per call" in page
     assert "v=fast by time per call" in cli("explain", store).err
@@ -62,6 +62,7 @@ def test_a_search_steers_by_the_time_of_a_call(cli, program, machine):
     "points",
     [
         {1: {"k": (100, 1)}, 10: {"k": (12, 10)}},  # a number of chunks
+        {1: {"k": (1000, 1)}, 4: {"k": (252, 4)}, 16: {"k": (65, 16)}},  # that cost next to nothing
         {1: {"k": (10, 10)}, 10: {"k": (120, 1)}, 5: {"k": (55, 2)}},  # the size of a batch
     ],
 )
@@ -77,7 +78,27 @@ def test_calls_that_follow_a_parameter_but_fill_the_same_time_are_asked_about(cl
 
 def test_a_long_set_up_does_not_hide_the_loop(cli, imported):
     store = imported({name: {"seed": 300_000, **kernels} for name, kernels in LOOP.items()})
-    assert "v=fast by time per call" in cli("best", store, code=2).err
+    assert "by time per call v=fast" in cli("best", store, code=2).err
+    assert sweeper.best(store, objective="time_per_call")[0]["time_per_call"] == pytest.approx(5e-4)
+
+
+def test_a_loop_that_doubles_its_calls_is_asked_about(cli, imported):
+    store = imported({64: {"k": (2000, 64)}, 128: {"k": (1100, 128)}, 256: {"k": (600, 256)}})
+    assert "by time per call v=256" in cli("best", store, code=2).err
+
+
+def test_the_time_per_call_of_a_reduction_is_that_of_all_its_passes(cli, program, machine):
+    machine()
+    app = program("for n in $(seq $3); do echo KERNEL k $1 grid=4096; yes KERNEL k 4 grid=1 | head -$2; done")
+    points = [{"time": 1000, "passes": 4, "turns": 7}, {"time": 700, "passes": 1, "turns": 10}]
+    campaign = {"points": points, "command": f"{app} {{time}} {{passes}} {{turns}}", "objective": "time_per_call"}
+    table = sweeper.run({**campaign, "passes": ["summary"]}, out="o")
+    assert table["objective"].tolist() == pytest.approx([704e-9, 1016e-9])
+
+
+def test_explain_leads_with_the_total_where_other_kernels_make_two_passes_for_one(cli, imported):
+    said = cli("explain", imported({"lib": {"scan": (100, 10)}, "mine": {"sweep": (70, 20)}}), "v=lib", "v=mine").out
+    assert "v=mine is 1.4 times slower than v=lib" in said and "which take 70 us against 100 us each" in said
 
 
 def test_nothing_is_asked_where_both_times_agree(imported):

@@ -160,3 +160,11 @@ def test_init_writes_a_campaign_for_a_container_and_says_what_it_needs(cli):
 )
 def test_local_launchers_and_mere_arguments_keep_working(cli, command):
     cli("run", "--", *shlex.split(command))
+
+
+@pytest.mark.parametrize(
+    "script", ["./app {n} && ssh box touch done", "if false; then srun ./app {n}; else ./app {n}; fi"]
+)
+def test_a_script_that_starts_its_program_here_may_use_a_client_too(cli, launches, script):
+    cli("run", "params.n=7", "--", "sh", "-c", script)
+    assert launches()[0] == "7"

@@ -80,3 +80,10 @@ def test_the_real_nsys_keeps_no_copy_of_what_the_program_printed(cli, real, prog
     store = tmp_path / "o"
     cli("run", "profiler=nsys", f"env.HF_TOKEN={SECRET}", "--out", store, "--", program("echo $HF_TOKEN"), code=1)
     assert list(store.rglob("*.sqlite")) and files_with_secret(store) == []
+
+
+def test_a_secret_that_a_message_cuts_short_is_hidden_too(cli, program):
+    app = program('echo "error: bad token $MY_TOKEN"; exit 1')
+    done = cli("run", f"env.MY_TOKEN={SECRET}{'x' * 400}", "--out", "o", "--", app, code=1)
+    assert "bad token" in done.err and SECRET not in done.out + done.err
+    assert files_with_secret("o") == []

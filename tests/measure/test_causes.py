@@ -26,6 +26,7 @@ MEMCHECK = """\
         ("the tile overflows\nRunning on device 0\n", "the tile overflows"),
         ("too many resources requested\nmax error: 0.5\n0 errors\nTest FAILED!\n", "too many resources requested"),
         ("Test FAILED!\n", "Test FAILED!"),
+        ("CUDA error: 0.5 GB requested\nDone\n", "CUDA error: 0.5 GB requested"),
         ("Running on device 0\n", ""),
         (
             "RuntimeError: CUDA error: misaligned\nErrors might be reported later\n",

@@ -131,6 +131,47 @@ def test_the_cause_of_a_compiled_programs_failure_is_its_error(cli, fails, profi
     assert "failed at n=1 and 1 more" in messages
 
 
+def test_the_cause_is_the_same_where_a_script_starts_the_program(cli, fails, profiler):
+    cli("run", "params.n=1,3", *profiler, "--", "sh", "-c", '"$0" {n}; exit $?', fails, code=1)
+    causes = [message.partition(": ")[2] for message in sweeper.table("o")["message"]]
+    assert causes == ["the tile overflows", "the grid is empty"]
+
+
+STREAMS = r"""
+#include <cstdio>
+#include <iostream>
+int main(int, char** words) {
+    if (words[1][0] == 'f') {
+        std::puts("Checking for errors in a matrix of 8 x 8");
+        std::fputs("the tile does not fit\n", stderr);
+        return 1;
+    }
+    std::cout << "setup" << std::endl;
+    std::cerr << "warm-up time: 9" << std::endl;
+    std::cout << "time: 2" << std::endl;
+}
+"""
+
+
+def test_a_compiled_programs_lines_keep_their_order_and_its_held_stdout_is_no_cause(cli, real):
+    subprocess.run([real("c++"), "-x", "c++", "-", "-o", "streams"], input=STREAMS.encode(), check=True)
+    words = (
+        "profiler=none",
+        "params.n=1,f",
+        "capture.t=time: (.)",
+        "repeats=20",
+        "--out",
+        "o",
+        "--",
+        "./streams",
+        "{n}",
+    )
+    cli("run", *words, code=1)
+    table = sweeper.table("o")
+    assert table["t"][0] == 2
+    assert table["message"][1] == "the program exited with 1: the tile does not fit"
+
+
 def test_the_profilers_words_are_in_the_log_and_the_shown_command_is_plain(cli, program, nsys):
     words = ("profiler=nsys", f"env.MY_TOKEN={SECRET}", "--out", "o", "--", program("exit 3"))
     assert "bash" not in cli("plan", *words).out

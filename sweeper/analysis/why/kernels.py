@@ -12,6 +12,7 @@ from sweeper.analysis import loops
 from sweeper.analysis.table import RankedTable
 from sweeper.analysis.why.causes import CAUSES, OTHER_WORDS, weigh
 from sweeper.analysis.why.evidence import Evidence
+from sweeper.profilers import PROFILERS
 from sweeper.profilers.names import bare_name
 from sweeper.profilers.signals import SIGNALS
 from sweeper.store.current import Current
@@ -117,6 +118,11 @@ class Kernels:
         """
         if not self.differ_in_calls(row, other):
             return False
+        profiler = PROFILERS.get(self.table.frame.at[row, "profiler"])
+        if (
+            profiler and profiler.serialises and not self.current.run.config
+        ):  # so slow that users profile only some calls
+            return True
         fewer, more = sorted(self.loop_calls[[row, other]])
         names = [{bare_name(kernel.name) for kernel in self.of_point(point)} for point in (row, other)]
         totals = self.table.objective_by_row[[row, other]]

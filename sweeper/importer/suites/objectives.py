@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from sweeper.errors import SweeperError
 
 # These cover each name in Kernel Tuner's own table of defaults, and the names that its observers give.
-_HIGHER = re.compile(r"fitness|.*(/[sWJ]|flops?|flop_s|throughput|bandwidth)", re.IGNORECASE)
-_LOWER = re.compile(r"(.*_)?(time|energy|power|cost|loss)", re.IGNORECASE)
+_HIGHER = re.compile(r"fitness|.*(flops?|flop_s|throughput|bandwidth)", re.IGNORECASE)
+_LOWER = re.compile(r"(.*_)?(time|energy|power|cost|loss|[pnumk]?[sJW]|joules?|watts?)", re.IGNORECASE)
+_PER = re.compile(r" ?/ ?|[ _]per[ _]", re.IGNORECASE)
 _ROUNDING = 1e-3  # within which a metric is taken to follow from the time
 _FEWEST_TIMES = 3  # that show it to follow from the time, and not by chance
 
@@ -20,10 +21,13 @@ def is_maximised(objective: str, timed_values: Sequence[tuple[float, float]], be
     """
     if better:
         return better == "higher"
-    if _HIGHER.fullmatch(objective):
+    amount, *divisors = _PER.split(objective)  # energy/J is an energy, and pJ/flop a cost
+    if _HIGHER.fullmatch(amount):
         return True
-    if _LOWER.fullmatch(objective):
+    if _LOWER.fullmatch(amount):
         return False
+    if divisors and _LOWER.fullmatch(divisors[0]):
+        return True
     if len({time for time, _ in timed_values}) >= _FEWEST_TIMES:
         if _is_constant([value * time for time, value in timed_values]):  # a rate
             return True

@@ -70,7 +70,7 @@ class Use:
 def refusal(use: Use, circumstances: Circumstances) -> str | None:
     """Return why no true result can come of a wrapper, and what to type instead. Return None if it does no harm."""
     start = use.start
-    if any(option.name in ("--version", "--help") for option in start.options):
+    if start.is_side_step or any(option.name in ("--version", "--help") for option in start.options):
         return None
     names_host = len(start.words) > 1 + sum(len(option.words) for option in start.options)
     if start.kind is Kind.REMOTE and (names_host or use.has_program):

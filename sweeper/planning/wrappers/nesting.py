@@ -6,21 +6,13 @@ from dataclasses import replace
 from pathlib import PureWindowsPath
 
 from sweeper.config.template import Template
-from sweeper.passes import METRICS, SUMMARY
+from sweeper.passes import METRICS, SUMMARY, Role
 from sweeper.planning.wrappers.retyping import Request, as_value
 from sweeper.planning.wrappers.starts import Option, Start
+from sweeper.planning.wrappers.table import PROFILER_NAMED
+from sweeper.profilers.base import Profiler
 
-_PROFILER_OF = {"pgprof": "nvprof", "nv-nsight-cu-cli": "ncu"}
-# For each tool, patterns for: the options that write a report, and those of its output, which sweeper has to choose.
-_OF_REPORT = {"nvprof": "-o|--export-profile", "ncu": "-o|--export", "nsys": "-o|--output"}
-_OF_OUTPUT = {
-    "nvprof": "-[fsu]|--(csv|log-file|demangling|normalized-time-unit|force-overwrite|quiet|profile-child-processes"
-    "|print-(?!gpu-trace).*)",
-    "ncu": "-f|--(csv|log-file|page|print-.*|units|fp|kernel-base|details-all|summary|force-overwrite|quiet|verbose"
-    "|open-in-ui|target-processes)",
-    "nsys": "-[fw]|--(force-overwrite|show-output|stats|export|session-new|discard-environment)",
-}
-# The other options go to both passes, except for these.
+# A profiler's options go to both passes, except for these.
 _OF_COUNTERS = (
     "-[aem]|--(metrics|events|set|section.*|rule|apply-rules|import-source|source-.*|(app-)?replay-.*|cache-control"
     "|kernels|aggregate-mode|event-collection-mode|.*sampling.*)"
@@ -30,32 +22,33 @@ _OF_TIMES = "--(print-gpu-trace|trace|profile-api-trace|(unified-memory|system|c
 
 def refusal(start: Start, request: Request, *, in_prefix: bool) -> str:
     """Return the message for a profiler in a command or a prefix. `request` is the same without that profiler."""
-    profiler = _PROFILER_OF.get(start.name, start.name)
+    profiler = PROFILER_NAMED[start.name]
     message = (
         f"{'prefix' if in_prefix else 'command'} starts {start.name}, but sweeper starts the profiler itself, and two "
         "cannot watch one program. (With profiler=none it starts none, and only takes the wall time.)"
     )
     if PureWindowsPath(start.words[0]).name != start.words[0]:
-        message += f" To use that very {profiler}, put its folder first on PATH."
+        message += f" To use that very {profiler.name}, put its folder first on PATH."
     if not in_prefix and start.before and not start.is_in_script:  # as before, they go in front of the profiler
         request = replace(request, prefix=request.prefix + start.before, command=start.after)
 
-    keys = {"profiler": profiler}
-    if start.subcommand != "nvprof":  # under that, nsys takes another tool's options
+    keys = {"profiler": profiler.name}
+    if start.subcommand not in PROFILER_NAMED:  # under that, it takes another tool's options
         keys |= _keys_for(profiler, start.options, request)
     return f"{message} Type:\n  {request.with_keys(keys)}"
 
 
-def _keys_for(profiler: str, options: tuple[Option, ...], request: Request) -> dict[str, str]:
+def _keys_for(profiler: Profiler, options: tuple[Option, ...], request: Request) -> dict[str, str]:
+    assert profiler.command_line
     keys = {}
     metrics = []
     args: dict[str, list[str]] = defaultdict(list)
     for option in options:
-        named = _metrics_in(option) if profiler != "nsys" else []
+        named = _metrics_in(option) if Role.COUNTERS in profiler.roles else []
         metrics += named
-        if re.fullmatch(_OF_REPORT[profiler], option.name) or option.name == "--analysis-metrics":
+        if re.fullmatch(profiler.command_line.of_report, option.name) or option.name == "--analysis-metrics":
             keys["keep_reports"] = "true"
-        elif not named and not re.fullmatch(_OF_OUTPUT[profiler], option.name):
+        elif not named and not re.fullmatch(profiler.command_line.of_output, option.name):
             for pass_name in _passes_for(profiler, option):
                 args[pass_name] += option.words
 
@@ -82,8 +75,8 @@ def _metrics_in(option: Option) -> list[str]:
     return []
 
 
-def _passes_for(profiler: str, option: Option) -> list[str]:
-    if profiler == "nsys" or re.fullmatch(_OF_TIMES, option.name):
+def _passes_for(profiler: Profiler, option: Option) -> list[str]:
+    if Role.COUNTERS not in profiler.roles or re.fullmatch(_OF_TIMES, option.name):
         return [SUMMARY.name]
     if re.fullmatch(_OF_COUNTERS, option.name):
         return [METRICS.name]

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from sweeper.planning.wrappers.retyping import shell_line
 from sweeper.planning.wrappers.table import SUBCOMMAND_GROUPS, WRAPPERS, Kind, Wrapper, name_of
+from sweeper.specs.interpreters import is_interpreter
 from sweeper.specs.launch import Words
 
 PROGRAM = "{binary}"  # stands for a program that is not among the words
@@ -47,6 +48,7 @@ class Start:
     after: Words  # the program that it starts, with its arguments
     without: Words  # the whole command line, less its own words
     is_in_script: bool = False
+    is_side_step: bool = False  # of a script that also starts its program directly
 
     @property
     def has_remote_shell(self) -> bool:
@@ -97,7 +99,7 @@ def _start_at(words: Words, first: int, folder: Path) -> Start | None:
             if word not in (*wrapper.subcommands, *SUBCOMMAND_GROUPS):
                 return None
             subcommand = "" if word in SUBCOMMAND_GROUPS else word
-            wrapper = WRAPPERS["nvprof"] if (name, word) == ("nsys", "nvprof") else wrapper
+            wrapper = WRAPPERS.get(word, wrapper) if wrapper.kind is Kind.PROFILER else wrapper
             end += 1
         elif operands < wrapper.operands:
             operands += 1
@@ -159,11 +161,32 @@ def _is_program(word: str, folder: Path) -> bool:
 def _starts_in_script(words: Words, position: int, folder: Path) -> Iterator[Start]:
     """Yield the wrappers that the script at a position starts."""
     script = words[position]
-    for tokens in _simple_commands(script, 0, len(script)):
-        command = ["".join(shlex.split(token[0])) for token in tokens]
+    commands = _simple_commands(script, 0, len(script))
+    spelt = [["".join(shlex.split(token[0])) for token in tokens] for tokens in commands]
+    local_programs = {_first_word(command) for command in spelt if not any(starts_in(command, folder))}
+    for tokens, command in zip(commands, spelt, strict=True):
         for start in starts_in(command, folder):
             changed = _with_command(script, tokens, command, start.without)
-            yield replace(start, without=(*words[:position], changed, *words[position + 1 :]), is_in_script=True)
+            yield replace(
+                start,
+                without=(*words[:position], changed, *words[position + 1 :]),
+                is_in_script=True,
+                is_side_step=_is_side_step(_first_word(start.after), local_programs),
+            )
+
+
+def _first_word(command: Sequence[str]) -> str:
+    return next((word for word in command if word not in _SHELL_KEYWORDS and not _ASSIGNMENT.fullmatch(word)), "")
+
+
+def _is_side_step(wrapped: str, local_programs: set[str]) -> bool:
+    """Return whether a script's own program starts with no wrapper, and a wrapper has the same or only a utility."""
+    own_programs = set(filter(_is_users_own, local_programs))
+    return wrapped in own_programs or (bool(own_programs) and not _is_users_own(wrapped))
+
+
+def _is_users_own(program: str) -> bool:
+    return "/" in program or program == PROGRAM or is_interpreter(Path(program))
 
 
 def _simple_commands(script: str, first: int, end: int) -> list[list[re.Match[str]]]:

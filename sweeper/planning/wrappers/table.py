@@ -6,6 +6,8 @@ from enum import Enum, auto
 from pathlib import PureWindowsPath
 
 from sweeper.model import MPI_LAUNCHERS
+from sweeper.profilers import PROFILERS
+from sweeper.profilers.base import CommandLine
 
 
 class Kind(Enum):
@@ -35,21 +37,18 @@ def _all_but(flags: str) -> str:
     return rf"(?!(?:{flags})$).*"
 
 
-_NVPROF = Wrapper(
-    Kind.PROFILER,
-    _all_but(
-        "-[sfhV]|--(analysis-metrics|dependency-analysis|profile-(all|child)-processes|query-.*|csv|print-.*|quiet"
-        "|force-overwrite|help|version)"
-    ),
-)
-_NCU = Wrapper(
-    Kind.PROFILER,
-    _all_but(
-        "-[fhv]|--(help|version|call-stack|nvtx|support-32bit|null-stdin|list-.*|section-folder-restore|query-metrics"
-        "|disable-.*|quiet|verbose|force-overwrite|open-in-ui|csv|print-(metric-attribution|fp|rule-details)"
-        "|forward-signals|lockstep-kernel-launch|details-all|fp)"
-    ),
-)
+def _wrapper_of(line: CommandLine) -> Wrapper:
+    """Return a profiler as a wrapper. Its subcommand may be another profiler's name, with that one's options."""
+    subcommands = (*line.subcommands, *PROFILERS) if line.subcommands else ()
+    return Wrapper(Kind.PROFILER, _all_but(line.flags), subcommands=subcommands)
+
+
+PROFILER_NAMED = {
+    name: profiler
+    for profiler in PROFILERS.values()
+    if profiler.command_line
+    for name in (profiler.name, *profiler.command_line.other_names)
+}
 _SSH = Wrapper(Kind.REMOTE, "-[46AaCfGgKkMNnqsTtVvXxYy]*[BbcDEeFIiJLlmOoPpQRSWw]", operands=1)
 _KUBECTL = Wrapper(Kind.REMOTE, _all_but("-[itq]+|--(stdin|tty|quiet|rm|attach|command)"), 1, ("exec", "run", "rsh"))
 _ENGINE = Wrapper(
@@ -86,15 +85,15 @@ WRAPPERS = {
     "sshpass": Wrapper(valued="-[pfdP]"),
     **dict.fromkeys(("taskset", "chrt", "flock"), Wrapper(operands=1)),
     **dict.fromkeys(("nohup", "setsid", "exec"), Wrapper()),
-    **dict.fromkeys(("numactl", "xargs", "xvfb-run", "torchrun", "horovodrun"), Wrapper(has_more_options=True)),
+    **dict.fromkeys(
+        ("numactl", "strace", "xargs", "xvfb-run", "torchrun", "horovodrun"), Wrapper(has_more_options=True)
+    ),
     **dict.fromkeys(("conda", "mamba", "micromamba", "uv", "poetry", "pixi"), _ENVIRONMENT_TOOL),
     **dict.fromkeys(("apptainer", "singularity"), _APPTAINER),
     **dict.fromkeys(("sh", "bash", "dash", "zsh", "ksh"), Wrapper(Kind.SHELL, "-[A-Za-z]*[oO]")),
     **dict.fromkeys(MPI_LAUNCHERS, _MPI),
-    **dict.fromkeys(("nvprof", "pgprof"), _NVPROF),
-    **dict.fromkeys(("ncu", "nv-nsight-cu-cli"), _NCU),
-    "nsys": Wrapper(Kind.PROFILER, _all_but("-h|--(help|version)"), subcommands=("profile", "launch", "nvprof")),
-    **dict.fromkeys(("ssh", "autossh", "rsh", "plink", "mosh"), _SSH),
+    **{name: _wrapper_of(tool.command_line) for name, tool in PROFILER_NAMED.items() if tool.command_line},
+    **dict.fromkeys(("ssh", "autossh", "rsh", "mosh"), _SSH),
     **dict.fromkeys(("pdsh", "clush"), Wrapper(Kind.REMOTE, "-[wxglf]")),
     **dict.fromkeys(("kubectl", "oc"), _KUBECTL),
     **dict.fromkeys(("docker", "nvidia-docker", "docker-compose", "podman", "nerdctl"), _ENGINE),

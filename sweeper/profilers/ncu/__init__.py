@@ -10,7 +10,7 @@ from sweeper.errors import SweeperError
 from sweeper.gpu.toolkit import ask
 from sweeper.model import Profile, Sample
 from sweeper.passes import SUMMARY, Role
-from sweeper.profilers.base import Profiler, Request
+from sweeper.profilers.base import CommandLine, Profiler, Request
 from sweeper.profilers.ncu import advice, command, log, packed, report
 from sweeper.profilers.ncu.complaints import COMPLAINTS, refused_among, with_refusals_as_errors
 from sweeper.profilers.vocabulary import METRICS
@@ -34,6 +34,15 @@ class Ncu(Profiler):
     native_names = packed.NamesWithPacked(Path(__file__).with_name("metrics.csv"))
     formulas = Path(__file__).with_name("formulas.csv")
     figures_in = staticmethod(advice.figures_in)
+    command_line = CommandLine(
+        other_names=("nv-nsight-cu-cli",),
+        flags="-[fhv]|--(help|version|call-stack|nvtx|support-32bit|null-stdin|list-.*|section-folder-restore"
+        "|query-metrics|disable-.*|quiet|verbose|force-overwrite|open-in-ui|csv"
+        "|print-(metric-attribution|fp|rule-details)|forward-signals|lockstep-kernel-launch|details-all|fp)",
+        of_report="-o|--export",
+        of_output="-f|--(csv|log-file|page|print-.*|units|fp|kernel-base|details-all|summary|force-overwrite|quiet"
+        "|verbose|open-in-ui|target-processes)",
+    )
     complaints = COMPLAINTS
     text_clue = r"==(prof|error|warning)==|kernel ?name|, (context|device) [0-9]|invocations|address\W+source"
     command = staticmethod(command.command)

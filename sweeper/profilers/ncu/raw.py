@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sweeper.profilers.ncu.calls import CALL_TIME, DURATION, Call, Place
 from sweeper.profilers.units import base_unit, in_base
-from sweeper.profilers.vocabulary import is_rate
+from sweeper.profilers.vocabulary import is_rate, mean_of_rate
 from sweeper.text.numbers import Numbers
 
 _IDENTIFYING = re.compile(
@@ -55,7 +55,7 @@ class RawPage:
                 call.read("", self._header[at], units[at], [column[0]], self._numbers)
             elif (values := self._values(column)) is not None:
                 weights = times if is_rate(self._header[at], base_unit(units[at])[1]) else None
-                mean = np.average(values, weights=weights)
+                mean = mean_of_rate(values.mean(), float(np.average(values, weights=weights)))
                 call.set("", self._header[at], units[at], (values.min(), values.max(), mean))
                 for row, value in zip(rows, values, strict=True) if at == self._duration else ():
                     row[-1].duration = in_base(float(value), base_unit(units[at])[0])

@@ -10,7 +10,7 @@ from sweeper.gpu.toolkit import ask
 from sweeper.model import Profile, Scope
 from sweeper.passes import Role
 from sweeper.profilers import parts
-from sweeper.profilers.base import PROGRAM_FOLLOWS, Profiler, Request
+from sweeper.profilers.base import PROGRAM_FOLLOWS, CommandLine, Profiler, Request
 from sweeper.profilers.database import SQLITE, open_database
 from sweeper.profilers.diagnoses import Complaint
 from sweeper.profilers.nsys import diagnostics, export, stats
@@ -51,6 +51,12 @@ class Nsys(Profiler):
     records_in_tmpdir = True
     console_words = _CONSOLE_WORDS
     exits_as_shell = True
+    command_line = CommandLine(
+        subcommands=("profile", "launch"),
+        flags="-h|--(help|version)",
+        of_report="-o|--output",
+        of_output="-[fw]|--(force-overwrite|show-output|stats|export|session-new|discard-environment)",
+    )
     complaints = _COMPLAINTS
     tells_parts = True
     family = "nsight"

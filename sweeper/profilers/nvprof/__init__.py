@@ -9,7 +9,7 @@ from pathlib import Path
 from sweeper.gpu.toolkit import ask
 from sweeper.model import Diagnosis, Profile, Scope
 from sweeper.passes import Role
-from sweeper.profilers.base import Profiler, Request
+from sweeper.profilers.base import CommandLine, Profiler, Request
 from sweeper.profilers.database import SQLITE, open_database
 from sweeper.profilers.diagnoses import FLUSH, NO_KERNELS
 from sweeper.profilers.nvprof import command, export, log
@@ -31,6 +31,14 @@ class Nvprof(Profiler):
     native_names = NativeNames(_HERE / "metrics.csv", (_HERE / "metric_names.txt").read_text().split())
     formulas = _HERE / "formulas.csv"
     no_kernels = replace(NO_KERNELS, remedy=FLUSH)
+    command_line = CommandLine(
+        other_names=("pgprof",),
+        flags="-[sfhV]|--(analysis-metrics|dependency-analysis|profile-(all|child)-processes|query-.*|csv|print-.*"
+        "|quiet|force-overwrite|help|version)",
+        of_report="-o|--export-profile",
+        of_output="-[fsu]|--(csv|log-file|demangling|normalized-time-unit|force-overwrite|quiet"
+        "|profile-child-processes|print-(?!gpu-trace).*)",
+    )
     complaints = COMPLAINTS
     text_clue = log.CLUE
     command = staticmethod(command.command)
