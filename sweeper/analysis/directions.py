@@ -57,7 +57,7 @@ def _of_derived(name: str, goal: Goal) -> bool | None:
     power = _power_of_time(derive[name].tree, derive)
     if not power:
         return None
-    is_only_time = not (names_behind([name], derive) & {*METRICS, *goal.objectives}) - {*_TIMES}
+    is_only_time = not (names_behind([name], derive) & {*METRICS, *goal.objectives}) - {*_TIMES, name}
     if power < 0:
         return True
     return False if is_only_time else None
