@@ -42,7 +42,7 @@ ADVICE = {
     CALLS_DIFFER: (
         "make different numbers of calls. If the program loops for a fixed time, the time of one call matters; if it "
         f"splits its work, the total does. Say which with objective={TIME_PER_CALL} or objective={TOTAL_TIME}, or "
-        "here with --objective."
+        "with the --objective of show, best, explain and report."
     ),
     STALE: "have results that the latest run could not use, and are not ranked. To measure them, put them in params.",
     "same_code": "have the same machine code as a point that was built with other values.",

@@ -25,9 +25,11 @@ class Pipe:
         if sys.platform != "win32":
             ready = select.poll()
             ready.register(self._pipe, select.POLLIN)
-            while (left := deadline - time.perf_counter()) > 0 and ready.poll(left * 1000):
+            left = deadline - time.perf_counter()
+            while left > 0 and ready.poll(left * 1000):
                 if not self._pass_on():
                     return True
+                left = deadline - time.perf_counter()
         return False
 
     def read_to_end(self) -> None:

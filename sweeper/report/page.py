@@ -61,11 +61,10 @@ def _command(launch: Json | None) -> str | None:
 def _why(kernels: Kernels, best: Best) -> str:
     """Why it beats the median point; or, if it has no rival, what holds it back."""
     table = kernels.table
-    if not kernels.of_point(best.row):
+    if best.is_one_of_two or not kernels.of_point(best.row):  # of two winners, neither is known to win
         return ""
     is_rival = table.leads & (table.problem_by_row == table.problem_by_row[best.row])
-    ranks = table.rank_by_row[is_rival].drop(best.row)
-    median = (ranks - (best.rivals // 2 + 1)).abs().sort_values(kind="stable").index
+    median = table.frame.index[is_rival & (table.rank_by_row == best.rivals // 2 + 1)]
     lines = words.of_two(kernels, best.row, median[0]) if best.rivals > 1 else words.of_point(kernels, best.row)[2:]
     return "\n".join(lines)
 

@@ -22,7 +22,7 @@ def test_both_winners_are_named_and_best_asks_which(cli, imported):
     question = cli("best", store, code=2)
     assert "the best by total time is v=middle, and by time per call v=fast" in question.err and not question.out
     page = Path(cli("report", store).out.strip()).read_text()
-    assert "Best by total kernel time" in page and "Best by time per call" in page
+    assert "Best by total kernel time" in page and "Best by time per call" in page and "Why it wins" not in page
     assert "v=fast by time per call" in cli("explain", store).err
 
 

@@ -10,6 +10,8 @@ _LONGEST_LINE = 1024  # bytes that are carried over from one part of the output 
 
 
 class SanitizerReport(Observer):
+    """Keeps the sanitizer's lines as the output streams past, since they may be in the part that is not kept."""
+
     def __init__(self, launch: Observed) -> None:
         super().__init__(launch)
         self._report = Output()

@@ -81,6 +81,8 @@ def _is_number(cell: str) -> bool:
 
 
 class Table:
+    """One table of `nsys stats`, which knows its columns and their units."""
+
     def __init__(self, header: list[str], title: str, numbers: Numbers) -> None:
         self.columns = [_column(name)[0] for name in header]
         self.units = {name: unit.lower() if "s" in unit.lower()[-3:] else unit for name, unit in map(_column, header)}

@@ -64,6 +64,8 @@ class Counters(Table):
 
 
 class CounterTrace(Table):
+    """A table with a row for each call, and a column for each metric or event."""
+
     pass_kind = METRICS
     lists_calls = True
 

@@ -26,6 +26,8 @@ _SIZES_OF_A_ROW = 3  # likewise, of the four in the summary of unified memory
 
 
 class Summary(Table):
+    """A table with a row for all the calls of each kernel, copy, API function or range."""
+
     group = ""
     in_range = False
 

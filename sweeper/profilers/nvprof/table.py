@@ -27,6 +27,8 @@ Row = dict[str, str]
 
 @dataclass(slots=True)
 class Entry:
+    """One metric of one subject, as a row of a table gives it."""
+
     subject: Subject
     metric: str
     native: str
