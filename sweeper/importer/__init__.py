@@ -143,7 +143,8 @@ def import_logs(
 ) -> Imported:
     """Import some files and folders. `better` is "higher" or "lower", for the objective of a tuner's file."""
     naming.check()
-    store = Store.at_out(out)
+    is_named_after_log = any(path.name in Path(out).name and path.is_file() for path in paths)  # as a script may do
+    store = Store(out) if is_named_after_log else Store.at_out(out)
     report = Imported()
     read = _with_values(_read(dict.fromkeys(_files(paths, store)), decimal, better, report), naming, report)
     if not read and not report.failed and not report.clean:

@@ -40,6 +40,14 @@ def test_import_refuses_the_name_of_a_file(cli):
     assert not Path("a.xlsx").exists()
 
 
+def test_an_imports_folder_may_be_named_after_its_log(cli):
+    Path("log.csv").write_text(LOG)
+    cli("import", "log.csv", "--out", "stores/log.csv")
+    assert len(cli("show", "stores/log.csv", "--format", "json").json()) == 1
+    cli("import", "log.csv", "--out", "log.csv", code=2)
+    assert Path("log.csv").read_text() == LOG
+
+
 def test_a_store_that_is_named_like_a_file_still_resumes(cli, program, launches):
     app = program()
     cli("run", "params.n=1", "--out", "v1.2", "--", app, "{n}")
