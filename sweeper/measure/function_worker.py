@@ -96,7 +96,7 @@ class FunctionWorker(Worker):
         pass_: Pass,
         launch: Launch,
         output: Output,
-        watch: Callable[[str], None],
+        watch: Callable[[], None],
         *,
         is_bare: bool = False,
     ) -> Exit:
@@ -141,11 +141,11 @@ class FunctionWorker(Worker):
                 self._store_call(works[call.at], pass_, call, timed, process_id, scratch, self._watch.loaded())
                 done(works[call.at], pass_)
 
-        def watch(marker: str) -> None:
+        def watch() -> None:
             if call := follower.current:
                 self._pace.running(works[call.at].point, pass_, call.started)
                 for observer in call.observers:
-                    observer.running(marker)
+                    observer.running()
 
         follower = Follower(observers, ended)
         output = Output([follower.printed])
@@ -240,7 +240,7 @@ class FunctionWorker(Worker):
             return True
         bare_calls: list[Hosted] = []
         follower = Follower(lambda _: [], bare_calls.append)
-        self._run_job([work], pass_, launch, Output([follower.printed]), lambda _: None, is_bare=True)
+        self._run_job([work], pass_, launch, Output([follower.printed]), lambda: None, is_bare=True)
         self._watch.loaded()  # so that what it has written is known to be no input
         return any(bare.verdict.status == "ok" for bare in bare_calls)
 

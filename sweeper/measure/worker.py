@@ -326,10 +326,10 @@ class Worker:
         files = self._programs.files_of(point.spec)
         began = time.time()
 
-        def watch(marker: str) -> None:
+        def watch() -> None:
             self._pace.running(point, pass_, began)
             for observer in observers:
-                observer.running(marker)
+                observer.running()
 
         if scratch:
             shutil.rmtree(scratch, ignore_errors=True)
@@ -348,7 +348,7 @@ class Worker:
         launch: Launch,
         output: Output,
         timeout: float | None,
-        watch: Callable[[str], None],
+        watch: Callable[[], None],
         *,
         is_bare: bool = False,
     ) -> Exit:

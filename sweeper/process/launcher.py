@@ -41,7 +41,7 @@ class _Running:
     process: "subprocess.Popen[bytes]"
     marker: str
     deadline: float
-    watch: Callable[[str], None] | None
+    watch: Callable[[], None] | None
     killed: bool = False
 
 
@@ -153,7 +153,7 @@ class Launcher:
                         running.killed = True
                         _kill_tree(running)
                     elif running.watch and look:
-                        running.watch(running.marker)
+                        running.watch()
                 except Exception as error:  # the launches are ended, and then `watching` raises it
                     self._errors.append(error)
                     self.stop.set()
@@ -174,7 +174,7 @@ class Launcher:
         output: Output,
         stdin: str | None = None,
         timeout: float | None = None,
-        watch: Callable[[str], None] | None = None,
+        watch: Callable[[], None] | None = None,
     ) -> Exit:
         """Raise OSError if the process cannot start."""
         if self.stopping:

@@ -113,7 +113,7 @@ def test_the_measured_launch_gets_an_empty_scratch_folder_after_its_warmup(cli, 
 @pytest.mark.parametrize("method", ["running", "printed"])
 @pytest.mark.needs_no_kernel
 def test_an_exception_in_a_watching_thread_ends_the_launch_and_is_raised(cli, program, monkeypatch, method):
-    def fail(self, _):
+    def fail(self, *_):
         if Path("pid").exists() and Path("pid").read_text():
             raise ZeroDivisionError("in a thread")
 

@@ -41,8 +41,8 @@ class Observer:
     def region(self, *, opens: bool) -> None:
         """A function has begun or ended a part that it wants measured."""
 
-    def running(self, marker: str) -> None:
-        """Five times a second, from another thread. The launch's processes have `marker` in their environment."""
+    def running(self) -> None:
+        """Five times a second, from another thread."""
 
     def ended(self) -> Observation:
         raise NotImplementedError

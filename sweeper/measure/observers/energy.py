@@ -31,7 +31,7 @@ class Energy(Observer):
         counters = [health.joules(gpu) for gpu in self._gpus]
         return time.perf_counter(), sum(filter(None, counters)) if counters and None not in counters else None
 
-    def running(self, marker: str) -> None:
+    def running(self) -> None:
         for gpu in self._gpus if self._since else ():
             for name, value in health.clock_and_temperature(gpu).items():
                 self._readings[name].append(value)

@@ -32,7 +32,7 @@ class GpuHealth(Observer):
             self._flags.add("display")
         return Observation(verdict=Verdict(flags=tuple(sorted(self._flags))))
 
-    def running(self, marker: str) -> None:
+    def running(self) -> None:
         self._look(is_running=True)
 
     def _look(self, *, is_running: bool) -> None:
