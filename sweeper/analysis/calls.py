@@ -9,12 +9,12 @@ import pandas as pd
 
 from sweeper import passes
 from sweeper.errors import SweeperError, counted
-from sweeper.frames import group_numbers
+from sweeper.frames import group_numbers, mapped
 from sweeper.profilers import timeline
 from sweeper.profilers.calls import WITHIN
 from sweeper.specs.passes import as_options
 from sweeper.store import details
-from sweeper.store.current import Current
+from sweeper.store.current import Current, without_flag
 from sweeper.store.entries import settings_in
 from sweeper.store.folder import Store
 
@@ -67,9 +67,10 @@ def rows_from_calls(
     """The rows, with other first calls left out, with percentiles, or with kernels that go by their NVTX range."""
     store = current.store
     rows = current.rows
-    if (calls := current_calls(store, rows)).empty:
+    kept_calls = current_calls(store, rows)
+    if kept_calls.empty:
         raise SweeperError(f"{store.shown} has no single calls. {NONE_KEPT}")
-    launches = rows[rows["launch_id"].isin(calls["launch_id"].unique())].drop_duplicates("launch_id")
+    launches = rows[rows["launch_id"].isin(kept_calls["launch_id"].unique())].drop_duplicates("launch_id")
     if len(capped := launches[launches["flags"].astype(object).str.contains(timeline.CAPPED, na=False)]):
         log.warning(
             f"Of {counted(len(capped), 'launch', 'launches')}, these figures are only of the calls that are kept."
@@ -80,19 +81,19 @@ def rows_from_calls(
     ].nunique():
         log.warning(f"No single calls are kept of {counted(lacking, 'point')}, whose rows are as they were stored.")
     left_out = current.goal.warmup_calls if warmup is None else warmup
-    first_calls = timeline.warmup_calls(calls, left_out, ["launch_id"])
-    calls = timeline.after_warmup(calls, left_out)
+    calls = timeline.after_warmup(kept_calls, left_out)
     kernels = calls[calls["kind"] == "kernel"]
     if kernels.empty:
         raise SweeperError(f"--warmup: no kernel has more than {counted(left_out, 'call')}.")
-    if range_depth is not None:
-        first_calls = first_calls[first_calls["name"].isin(kernels["name"].unique())]
-        range_names = _by_range(pd.concat([kernels, first_calls]), range_depth)
-        calls = kernels = kernels.assign(name=range_names[kernels.index], shape=None)
-        first_calls = first_calls.assign(name=range_names[first_calls.index], shape=None)
 
     made = []
     if warmup is not None or range_depth is not None:
+        first_calls = timeline.warmup_calls(kept_calls, left_out, ["launch_id"])
+        if range_depth is not None:
+            first_calls = first_calls[first_calls["name"].isin(kernels["name"].unique())]
+            range_names = _by_range(pd.concat([kernels, first_calls]), range_depth)
+            calls = kernels = kernels.assign(name=range_names[kernels.index], shape=None)
+            first_calls = first_calls.assign(name=range_names[first_calls.index], shape=None)
         for metric, chosen in {"duration": kernels, timeline.WARMUP_DURATION: first_calls}.items():
             times = timeline.kernel_times(chosen, ["launch_id", "rank", "name", "shape"])
             made.append(times.assign(kind="kernel", metric=metric))
@@ -110,10 +111,7 @@ def rows_from_calls(
     shared = launches.drop(columns=[*new.columns.drop("launch_id"), "shape", "min", "max", "text"], errors="ignore")
     found = pd.concat([rows, new.merge(shared.astype({"launch_id": object}), on="launch_id")], ignore_index=True)
     if warmup:
-        left = (
-            found["flags"].astype(object).str.replace(f"{timeline.SLOW_FIRST},|,?{timeline.SLOW_FIRST}", "", regex=True)
-        )
-        found["flags"] = left.mask(left == "")
+        found["flags"] = mapped(found["flags"].astype("category"), lambda text: without_flag(text, timeline.SLOW_FIRST))
     words = [name for name in rows if rows[name].dtype == "category"]
     return found.astype(dict.fromkeys(words, object)).astype(dict.fromkeys(words, "category"))
 

@@ -127,10 +127,6 @@ def has_any(table: Table, names: Collection[str]) -> pd.Series:
     return table.frame["flags"].fillna("").astype(str).str.contains("|".join(names))
 
 
-def without_mixed_shapes(flags: str) -> str | None:
-    return ",".join(flag for flag in flags.split(",") if flag != MIXED_SHAPES) or None
-
-
 def advice(table: Table, only: Collection[str] = ADVICE) -> list[str]:
     """Return a sentence on each flag that some point has, or on `only` some."""
     flags = table.frame["flags"].dropna()

@@ -23,7 +23,7 @@ from sweeper.model import LINE, STALE, TIME_PER_CALL, Goal
 from sweeper.profilers.vocabulary import METRICS
 from sweeper.space.expression import Expression
 from sweeper.store import details
-from sweeper.store.current import Current, has_flag
+from sweeper.store.current import Current, has_flag, without_flag
 from sweeper.store.layout import column_of
 
 _FIRST = ["duration", "wall_time", "achieved_occupancy", "theoretical_occupancy", "limiter", "waves", "registers"]
@@ -40,7 +40,8 @@ def table_of(current: Current, rows: pd.DataFrame | None = None, kinds: Sequence
 def table_by_shape(whole: RankedTable, current: Current, rows: pd.DataFrame, kinds: Sequence[str]) -> RankedTable:
     """Return a table with a row for each grid and block. Its points keep the ranks and flags of the `whole`."""
     table = _pivot_of(current, rows, kinds, by_shape=True)
-    point_flags = whole.frame["flags"].groupby(whole.kernels.point).first().map(flags.without_mixed_shapes, "ignore")
+    point_flags = whole.frame["flags"].groupby(whole.kernels.point).first()
+    point_flags = point_flags.map(lambda text: without_flag(text, flags.MIXED_SHAPES), "ignore")
     table = replace(table, frame=table.frame.assign(flags=table.kernels.point.map(point_flags)), points=whole.points)
     ranked = ranked_table(table)
     ranking = replace(whole.ranking, leading_row=ranked.ranking.leading_row)

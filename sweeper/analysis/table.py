@@ -190,11 +190,13 @@ class RankedTable(Table):
     speedups: Speedups | None  # if the campaign has a baseline
     whole_per_call: "RankedTable | None"  # the same by the time of one call, if a problem leaves that open
 
-    @property
+    @cached_property
     def per_call(self) -> "RankedTable | None":
         """Return the points whose problems leave open what `duration` means, ranked by the time of one call."""
+        if not self.whole_per_call:
+            return None
         rows = self.frame.index[self.by_row(self.points.has_unexplained_calls)]
-        return self.whole_per_call.with_rows(rows) if self.whole_per_call and len(rows) else None
+        return self.whole_per_call.with_rows(rows) if len(rows) else None
 
     @cached_property
     def leads(self) -> pd.Series:

@@ -63,7 +63,7 @@ class Current:
         wanted_metrics = {metric for part in self.parts for pass_ in part.record.run.passes for metric in pass_.metrics}
         rows = _with_latest_counters(rows_as_read(self.stored, self.entries), self.entries, wanted_metrics)
         if any(SAW_CHANGE in flags for flags in rows["flags"].cat.categories):
-            rows = rows.assign(flags=mapped(rows["flags"], lambda flags: _without_flag(flags, SAW_CHANGE)))
+            rows = rows.assign(flags=mapped(rows["flags"], lambda flags: without_flag(flags, SAW_CHANGE)))
         if self.entries["stale"].any():
             is_stale = is_among(rows["launch_id"], self.entries.loc[self.entries["stale"], "launch_id"])
             marked = mapped(rows["flags"], lambda flags: f"{flags},{STALE}" if flags else STALE).astype(object)
@@ -135,7 +135,7 @@ def _from_json(texts: pd.Series) -> pd.Series:
     return pd.Series(values[codes], texts.index, dtype=object)
 
 
-def _without_flag(flags: str | None, unwanted: str) -> str | None:
+def without_flag(flags: str | None, unwanted: str) -> str | None:
     return ",".join(flag for flag in (flags or "").split(",") if flag != unwanted) or None
 
 

@@ -76,6 +76,7 @@ class Kernels:
         self.evidence = Evidence(current.store, current.rows, table)
         self.causes = weigh(self.evidence.signals)
         self.at = functools.cache(self._kernel)
+        self.compares_per_call = functools.cache(self._compares_per_call)
 
     @functools.cached_property
     def leading(self) -> pd.Series:
@@ -83,14 +84,17 @@ class Kernels:
         named = self.causes[self.causes["named"] & self.causes["weight"].notna()]
         return named.drop_duplicates("row").set_index("row")["cause"]
 
+    @functools.cached_property
+    def _point_by_row(self) -> pd.Series:
+        """Return the point of each row, without the rows of ranks that are faster than the one which counts."""
+        records = self.evidence.records
+        is_of_faster_rank = records.total.notna() & ~records.is_wall & records.loop_calls.isna()
+        return records.point[~is_of_faster_rank]
+
     def of_point(self, row: int, *, per_call: bool = False) -> list[Kernel]:
         """Return a point's kernels, the longest first. They may be asked for, or ranked, by one turn of its loop."""
-        point = self.evidence.records.point
-        records = self.evidence.records
-        of_faster_rank = records.total.notna() & ~records.is_wall & records.loop_calls.isna()
-        kernels = [
-            self.at(kernel) for kernel in point.index[(point == self.table.kernels.point[row]) & ~of_faster_rank]
-        ]
+        point = self._point_by_row
+        kernels = [self.at(kernel) for kernel in point.index[point == self.table.kernels.point[row]]]
         if per_call or self.table.is_per_call:
             in_one_turn = [self._in_one_turn(kernel) for kernel in kernels]
             return [kernel for kernel in in_one_turn if kernel.time != 0]  # set-up is no part of the loop
@@ -111,7 +115,7 @@ class Kernels:
     def time_per_call(self, row: int) -> float:
         return sum(kernel.time for kernel in self.of_point(row, per_call=True) if kernel.time > 0)
 
-    def compares_per_call(self, row: int, other: int) -> bool:
+    def _compares_per_call(self, row: int, other: int) -> bool:
         """Return whether one call is set against one, although the points are ranked by their totals.
 
         It is not where other kernels are called a whole number of times as often: those are passes over the same work.
@@ -119,10 +123,8 @@ class Kernels:
         if not self.differ_in_calls(row, other):
             return False
         profiler = PROFILERS.get(self.table.frame.at[row, "profiler"])
-        if (
-            profiler and profiler.serialises and not self.current.run.config
-        ):  # so slow that users profile only some calls
-            return True
+        if profiler and profiler.serialises and not self.current.run.config:
+            return True  # such a profiler is so slow that users profile only some calls
         fewer, more = sorted(self.loop_calls[[row, other]])
         names = [{bare_name(kernel.name) for kernel in self.of_point(point)} for point in (row, other)]
         totals = self.table.objective_by_row[[row, other]]
