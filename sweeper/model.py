@@ -23,7 +23,7 @@ MPI_LAUNCHERS = {"mpirun", "mpiexec", "orterun", "prterun", "srun", "jsrun", "ap
 LAUNCHERS = {*MPI_LAUNCHERS, "torchrun", "deepspeed", "horovodrun"}  # that start several processes side by side
 STALE = "stale"  # the flag of a result that the latest run left out
 TOTAL_TIME = "total_time"  # an objective: the time of all the calls of a point's kernels
-TIME_PER_CALL = "time_per_call"  # an objective: the time of one call of each
+TIME_PER_CALL = "time_per_call"  # an objective: the time of one call, or of one turn of a loop
 TIME_OBJECTIVES = (TOTAL_TIME, TIME_PER_CALL)  # the two things that `duration` can mean
 
 

@@ -94,7 +94,7 @@ def _read(files: Iterable[Path], decimal: str | None, better: str | None, report
         except SweeperError as error:
             report.fail(path, str(error))
             continue
-        to_store = [logged for logged in runs if logged.sanitizer_errors or not logged.is_sanitized]
+        to_store = [logged for logged in runs if not logged.is_clean_sanitizer_report]
         if to_store:
             report.measured.add(path)
         elif runs:

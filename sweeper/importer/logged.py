@@ -47,6 +47,11 @@ class Logged:
         return self.profile.diagnosis.cause if self.is_sanitized and self.profile.diagnosis else None
 
     @property
+    def is_clean_sanitizer_report(self) -> bool:
+        """Return whether compute-sanitizer found no error, which leaves nothing to store."""
+        return self.is_sanitized and not self.sanitizer_errors
+
+    @property
     def content(self) -> str:
         """A run is known by what it measured, so a log that has since grown adds only its new runs."""
         profile = self.profile
@@ -121,7 +126,7 @@ def runs_in(path: Path, decimal: str | None, better: str | None = None) -> list[
 def rows_of(path: Path, decimal: str | None = None) -> pd.DataFrame:
     runs = runs_in(path, decimal, better="lower")  # rows are not ranked, so any direction will do
     runs = [logged.with_process_as_rank() for logged in runs]
-    runs = [logged for logged in runs if logged.sanitizer_errors or not logged.is_sanitized]
+    runs = [logged for logged in runs if not logged.is_clean_sanitizer_report]
     runs = [replace(logged, profile=replace(logged.profile, calls=None)) for logged in runs]
     if all(logged.failure and not logged.is_sanitized for logged in runs):
         raise SweeperError(f"{path}: {runs[0].failure if runs else 'it holds no measurements from a profiler.'}")

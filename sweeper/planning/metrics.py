@@ -75,7 +75,7 @@ def requested(campaign: Campaign) -> dict[str, str]:
     """For each counter that the campaign needs, by its stored name, the name that it was asked for by."""
     values = {*campaign.parameters, *campaign.derived_values}
     own = {*of_process(campaign), *campaign.derived_metrics, *OF_TIMELINE}
-    objectives = set(campaign.objective) - {*TIME_OBJECTIVES}
+    objectives = frozenset(campaign.objective) - {*TIME_OBJECTIVES}
     found: dict[str, str] = {}
     with under("metrics"):
         for name in (*campaign.required_metrics, *campaign.optional_metrics):
@@ -84,7 +84,7 @@ def requested(campaign: Campaign) -> dict[str, str]:
     for name in (values - METRICS.keys()).intersection(campaign.objective):
         raise SweeperError(f"objective: '{name}' is a parameter. Name a metric, such as duration.")
     uses = {f"derive.{name}": expression.names - values for name, expression in campaign.derived_metrics.items()}
-    for key, names in {"objective": frozenset(objectives), **uses}.items():
+    for key, names in {"objective": objectives, **uses}.items():
         with under(key):
             for name in sorted(names - own):
                 for choice in (choice for choice, given in OBSERVED.items() if name in given):

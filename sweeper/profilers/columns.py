@@ -7,9 +7,9 @@ from sweeper.text.files import cells
 from sweeper.text.numbers import Numbers
 
 CUT_SHORT = "the log ends within the row"
+GAP = re.compile(r"\s{2,}|\t")  # between two cells of a text table; no kernel's name holds one
 _END_SHOWN = 100  # characters
 _MARK_OF_A_NOTE = re.compile(r"(?<=\S)\s+(?:<-+|<==+|\u2190|#|//)\s")
-_GAP = re.compile(r"\s{2,}|\t")  # which no kernel's name holds
 _WHOLE_FLOAT = re.compile(r'[0-9]\.0"?(?:[,;\t]|$)')
 
 
@@ -53,7 +53,7 @@ def count_in(cell: str, numbers: Numbers) -> int | None:
 
 def without_remark(name: str) -> str:
     """Return the last cell of a row of text, without a note that someone has written after it."""
-    return _GAP.split(without_marked_note(name.strip()), maxsplit=1)[0]
+    return GAP.split(without_marked_note(name.strip()), maxsplit=1)[0]
 
 
 def without_marked_note(text: str) -> str:

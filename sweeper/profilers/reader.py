@@ -20,7 +20,6 @@ from sweeper.text.numbers import with_numbers
 _WHOLE_SEARCH = 1 << 23  # in a larger file, only its start and its end say what it is
 _DECIMAL_FIX = "Import it with --decimal point or --decimal comma."
 _SANITIZERS_LINE = re.compile(rf"{sanitizer.MARK}.*")
-_BEFORE_REPORT = re.compile(rf"(?={sanitizer.MARK}(?:COMPUTE-SANITIZER|CUDA-MEMCHECK)\s)")
 
 
 def read_profiles(path: Path, decimal: str | None = None) -> list[Profile]:
@@ -54,7 +53,7 @@ def _sanitized(text: str, profiles: list[Profile]) -> list[Profile]:
     A log with one report for each command has them in the same order. Otherwise its errors count against them all.
     """
     commands = list(dict.fromkeys(profile.command for profile in profiles)) or [None]
-    reports = _BEFORE_REPORT.split(text)[1:]
+    reports = sanitizer.reports_in(text)
     if len(reports) == len(commands) > 1:
         statements = [sanitizer.errors_in(report) for report in reports]
     else:

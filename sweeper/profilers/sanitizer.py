@@ -6,7 +6,9 @@ import re
 MARK = "========= "
 FOUND = "compute-sanitizer found "  # how a statement of errors starts
 
-_BANNER = re.compile(rf"{MARK}(?:COMPUTE-SANITIZER|CUDA-MEMCHECK)\s*$", re.MULTILINE)
+_TITLE = rf"{MARK}(?:COMPUTE-SANITIZER|CUDA-MEMCHECK)"
+_BANNER = re.compile(rf"{_TITLE}\s*$", re.MULTILINE)
+_BEFORE_REPORT = re.compile(rf"(?={_TITLE}\s)")
 # racecheck has a summary of its own, which counts warnings apart. The other tools share one, and follow it
 # with a second line about the errors that "were not printed", which the first has already counted.
 _SUMMARY = re.compile(
@@ -26,6 +28,11 @@ _LONGEST_HEADLINE = 200  # characters; a race names two kernels in full
 def is_log(text: str) -> bool:
     """Return whether the text holds a report, with errors or without."""
     return MARK in text and bool(_BANNER.search(text) or _SUMMARY.search(text))
+
+
+def reports_in(text: str) -> list[str]:
+    """Return each report in the text, from its banner up to the next."""
+    return _BEFORE_REPORT.split(text)[1:]
 
 
 def errors_in(text: str) -> str | None:

@@ -2,12 +2,10 @@
 
 import re
 
+from sweeper.profilers.columns import GAP
 from sweeper.profilers.nvprof.counters import Counters, CounterTrace
 from sweeper.profilers.nvprof.summaries import Summary, UnifiedMemory
-from sweeper.profilers.nvprof.table import (
-    GAP,
-    Table,
-)
+from sweeper.profilers.nvprof.table import Table
 from sweeper.profilers.nvprof.trace import Trace
 from sweeper.text.files import find_header, heading
 from sweeper.text.numbers import Numbers

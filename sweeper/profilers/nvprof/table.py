@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sweeper.passes import SUMMARY
 from sweeper.profilers.calls import CallLog, Subject
-from sweeper.profilers.columns import Columns, count_in, cut_short, damaged, lacking
+from sweeper.profilers.columns import GAP, Columns, count_in, cut_short, damaged, lacking
 from sweeper.profilers.lines import Lines
 from sweeper.profilers.sums import CallSums
 from sweeper.profilers.units import quantity
@@ -14,7 +14,6 @@ from sweeper.text.files import heading
 from sweeper.text.numbers import Numbers
 
 KILO = 1024
-GAP = re.compile(r"\s{2,}|\t")
 FIRST_CELL = re.compile(r"GPU activities|API calls|.+ \([0-9]+\)")  # of a row, and of no program's line
 _UNIT = re.compile(r"|%|[mun]?s|[KMGT]?B(/s)?")
 TIME = r"[0-9][0-9.,e+-]*[mun]?s"
