@@ -1,1 +1,1 @@
-"""Speed and memory, as ratios measured side by side. docs/performance.md has the figures."""
+"""The benchmarks measure speed and memory, as ratios side by side. docs/reference/performance.md has the figures."""

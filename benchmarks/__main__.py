@@ -1,13 +1,15 @@
-"""`make bench`, or `make bench ARGS="launches planning"` for some."""
+"""Run the benchmarks. `make bench` runs them all, and `make bench ARGS="launches planning"` runs those two."""
 
 import compileall
-import contextlib
 import importlib
 import os
 import sys
 import tempfile
+from collections.abc import Sequence
+from pathlib import Path
 
-NAMES = (
+# Each is a module with a function `main`, which may write to the current folder.
+BENCHMARKS = (
     "launches",
     "observing",
     "planning",
@@ -22,16 +24,30 @@ NAMES = (
     "guided",
 )
 
-if __name__ == "__main__":
-    os.environ["CUDA_VISIBLE_DEVICES"] = ""  # these measure sweeper's own cost
-    os.environ["PYTHONPATH"] = os.getcwd()  # noqa: PTH109
+
+def main(names: Sequence[str]) -> None:
+    """Run the named benchmarks on the checkout in the current folder."""
+    checkout = Path.cwd()
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""  # the benchmarks measure sweeper's own cost
+    os.environ["PYTHONPATH"] = str(checkout)
+    sys.path.insert(0, str(checkout))
     compileall.compile_dir("sweeper", quiet=1)  # as an installation would
-    sys.path.insert(0, os.environ["PYTHONPATH"])
-    for name in sys.argv[1:] or NAMES:
-        if name not in NAMES:
-            sys.exit(f"'{name}' is not one of {', '.join(NAMES)}.")
+
+    for name in names:
+        if name not in BENCHMARKS:
+            sys.exit(f"'{name}' is not one of {', '.join(BENCHMARKS)}.")
         print(f"\n## {name}", flush=True)
-        with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
-            stack.callback(os.chdir, os.environ["PYTHONPATH"])
-            os.chdir(folder)
+        _run_in_empty_folder(name, checkout)
+
+
+def _run_in_empty_folder(name: str, checkout: Path) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        try:
             importlib.import_module(f"benchmarks.{name}").main()
+        finally:
+            os.chdir(checkout)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or BENCHMARKS)

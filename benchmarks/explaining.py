@@ -1,35 +1,54 @@
-"""explain beside show, on 10,000 points of a kernel with 100 metrics. The numbers are made up."""
+"""This benchmark times `explain` beside `show`, on 10,000 points of a kernel with 100 made-up metrics."""
 
 import random
 import time
+from collections.abc import Mapping
 
-from benchmarks.measuring import SWEEPER, say_ratio, side_by_side
-from sweeper.model import IMPORTED, Pass, Point, Result, Sample, point_id
+from benchmarks.figures import print_time_ratio
+from benchmarks.measuring import SWEEPER, side_by_side
+from sweeper.hashing import point_id
+from sweeper.model import IMPORTED, Pass, Point, Result, RowKind, Sample
 from sweeper.passes import METRICS
-from sweeper.profilers import vocabulary
+from sweeper.profilers.vocabulary import metric_names
 from sweeper.store import results
-from sweeper.store.folder import Store, unique
+from sweeper.store.folder import Store, unique_name
 from sweeper.store.layout import Layout
 from sweeper.store.runs import Run
 
-
-def _fill(store: Store) -> None:
-    layout, units = Layout({"a": "int", "b": "int"}, ("a",)), {m.name: m.unit for m in vocabulary.METRICS.values()}
-    units |= {f"unit{n}__counter.sum": "" for n in range(100 - len(units))}
-    store.record_run(run := Run(store.new_run_id(), layout, "store"))
-    for a in range(50):
-        made = []
-        for values in ({"a": a, "b": b} for b in range(200)):
-            samples = tuple(
-                Sample.single("kernel", "k", name, unit, random.uniform(0, 1 if unit == "ratio" else 100))
-                for name, unit in units.items()
-            )
-            point, pass_ = Point(values, point_id(values), IMPORTED), Pass(METRICS, "ncu", IMPORTED)
-            made.append(Result(point, unique(), time.time(), pass_, samples, device="Card"))
-        results.write(store, layout, results.as_table(made, run.run_id, layout))
+PARTITIONS = 50
+POINTS_PER_PARTITION = 200
+METRIC_COUNT = 100
 
 
 def main() -> None:
     _fill(Store("store"))
-    costs = side_by_side({name: [*SWEEPER, name, "store"] for name in ("explain", "show")})
-    say_ratio("explain / show", costs["explain"], costs["show"], 1.5)
+    costs = side_by_side({"explain": [*SWEEPER, "explain", "store"], "show": [*SWEEPER, "show", "store"]})
+    print_time_ratio("explain / show", costs["explain"], costs["show"], target=1.5)
+
+
+def _fill(store: Store) -> None:
+    """Store the points as if they had been imported from ncu's logs."""
+    layout = Layout({"a": "int", "b": "int"}, ("a",))
+    units = _units_by_metric()
+    run = Run(store.new_run_id(), layout, "store")
+    store.record_run(run)
+    for partition in range(PARTITIONS):
+        batch = [_made_up_result({"a": partition, "b": index}, units) for index in range(POINTS_PER_PARTITION)]
+        results.write(store, layout, results.as_table(batch, run.run_id, layout))
+
+
+def _units_by_metric() -> dict[str, str]:
+    """Return every metric that sweeper knows, and as many unknown counters as make up the number."""
+    units = {metric.name: metric.unit for metric in metric_names.METRICS.values()}
+    for number in range(METRIC_COUNT - len(units)):
+        units[f"unit{number}__counter.sum"] = ""
+    return units
+
+
+def _made_up_result(values: Mapping[str, int], units: Mapping[str, str]) -> Result:
+    samples = []
+    for metric, unit in units.items():
+        largest = 1 if unit == "ratio" else 100
+        samples.append(Sample.single(RowKind.KERNEL, "k", metric, unit, random.uniform(0, largest)))
+    point = Point(values, point_id(values), IMPORTED)
+    return Result(point, unique_name(), time.time(), Pass(METRICS, "ncu", IMPORTED), tuple(samples), device="Card")

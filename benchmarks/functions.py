@@ -1,12 +1,20 @@
-"""200 short points of a function whose file takes 2 s to import, beside a process for each of a tenth of them."""
+"""This benchmark sweeps 200 short points of a function whose file takes 2 s to import.
+
+It compares one process for all the points with a process for each.
+"""
 
 import shutil
+import sys
 from pathlib import Path
 
-from benchmarks.measuring import SWEEPER, Cost, say_ratio, side_by_side
+from benchmarks.figures import print_time_ratio
+from benchmarks.measuring import SWEEPER, Cost, side_by_side
 from sweeper.profilers import PROFILERS
 
-BENCH = """
+POINTS = 200
+SAMPLED_POINTS = 20  # a process for each point is so slow that only these are timed, and the time is scaled up
+
+PROGRAM = """
 import sys, time
 time.sleep(2)
 
@@ -19,14 +27,19 @@ if __name__ == "__main__":
 
 
 def main() -> None:
-    Path("bench.py").write_text(BENCH)
-    run = [*SWEEPER, "run", "--out", "out"]
-    shared = [*run, "function=bench.py:short", "params.n=range(200)"]
-    commands = {"each": [*run, "profiler=none", "params.n=range(20)", "--", SWEEPER[0], "bench.py", "{n}"]}
-    commands |= {
-        name: [*shared, f"profiler={name}"] for name in ("none", "nsys") if name == "none" or PROFILERS[name].find()
-    }
-    costs = side_by_side(commands, 1, lambda: shutil.rmtree("out", ignore_errors=True))
-    each = Cost(10 * costs.pop("each").seconds, 0)
-    for name, cost in costs.items():
-        say_ratio(f"one process, profiler={name} / a process for each, with none", cost, each, 0.05)
+    Path("bench.py").write_text(PROGRAM)
+    profilers = ["none"]
+    if PROFILERS["nsys"].installation.find():
+        profilers.append("nsys")
+
+    sweep = [*SWEEPER, "run", "--out", "out"]
+    script = [sys.executable, "bench.py", "{n}"]
+    commands = {"a process for each": [*sweep, "profiler=none", f"params.n=range({SAMPLED_POINTS})", "--", *script]}
+    for profiler in profilers:
+        commands[profiler] = [*sweep, "function=bench.py:short", f"params.n=range({POINTS})", f"profiler={profiler}"]
+    costs = side_by_side(commands, rounds=1, before_each=lambda: shutil.rmtree("out", ignore_errors=True))
+
+    baseline = Cost(seconds=POINTS / SAMPLED_POINTS * costs["a process for each"].seconds, megabytes=0)
+    for profiler in profilers:
+        title = f"one process, profiler={profiler} / a process for each, with none"
+        print_time_ratio(title, costs[profiler], baseline, target=0.05)

@@ -1,4 +1,4 @@
-"""The cost of 5,000 launches that do nothing, as a user meets it: from an installed package, on a terminal."""
+"""This benchmark times 5,000 launches that do nothing, as a user meets them: once installed, and on a terminal."""
 
 import shlex
 import shutil
@@ -6,51 +6,88 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.measuring import say, say_ratio, side_by_side
+from benchmarks.figures import print_figure, print_time_ratio
+from benchmarks.measuring import python_command, side_by_side
 
-POINTS, FEW = 5000, 20  # the slow peers get few
+ROWS = 50
+COLUMNS = 100
+POINTS = ROWS * COLUMNS
+
+# These are too slow for all the points, so they get a few jobs and are compared job for job.
+SLOW_PEERS = ("GNU parallel", "Hydra's multirun")
+SLOW_PEER_JOBS = 20
+
+INSTALLED_SWEEPER = ["env", "PYTHONPATH=installed", "installed/bin/sweeper"]
 HYDRA_APP = """
 import subprocess, hydra
-hydra.main(version_base=None)(lambda config: subprocess.run(["/bin/true", str(config.n)]) and None)()
+
+@hydra.main(version_base=None)
+def launch(config):
+    subprocess.run(["/bin/true", str(config.n)])
+
+launch()
 """
 BARE_LOOP = f"""
 import subprocess
 for n in range({POINTS}):
     subprocess.run(["/bin/true", str(n)], stdout=subprocess.PIPE, start_new_session=True)
 """
+BASH_LOOP = f"for a in {{1..{ROWS}}}; do for b in {{1..{COLUMNS}}}; do /bin/true $a $b; done; done"
 
 
 def main() -> None:
     Path("app.py").write_text(HYDRA_APP)
-    install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", "installed"]
-    subprocess.run([*install, Path(__file__).parents[1]], check=True, stderr=subprocess.DEVNULL)
-    sweeper = ["env", "PYTHONPATH=installed", "installed/bin/sweeper"]
+    _install_sweeper()
+    _time_launches()
+    _time_help()
 
-    def on_a_terminal(*words: str) -> list[str]:
-        return ["script", "--quiet", "--return", "--command", shlex.join([*sweeper, "run", *words]), "/dev/null"]
 
-    commands = {
-        "bash": ["bash", "-c", "for a in {1..50}; do for b in {1..100}; do /bin/true $a $b; done; done"],
-        "sweeper, 50 x 100": on_a_terminal(
-            *["profiler=none", "params.a=range(50)", "params.b=range(100)", "--", "/bin/true", "{a}", "{b}"]
-        ),
-        "sweeper, one parameter": on_a_terminal("profiler=none", f"params.n=range({POINTS})", "--", "/bin/true", "{n}"),
-        "a bare Python loop": [sys.executable, "-c", BARE_LOOP],
-        "importing the libraries": [sys.executable, "-c", "import hydra, pandas, pyarrow.parquet"],
-        "hyperfine": ["hyperfine", "-N", "--runs=1", "--style=none", "-P", "n", "1", str(POINTS), "/bin/true {n}"],
-        "GNU parallel": ["parallel", "--will-cite", "-j1", "/bin/true", ":::", *map(str, range(FEW))],
-        "Hydra's multirun": [sys.executable, "app.py", "-m", f"+n=range({FEW})"],
-    }
-    for name in [name for name, argv in commands.items() if not shutil.which(argv[0])]:
-        print(f"{name} is not installed")
-        del commands[name]
-    costs = side_by_side(commands, 5, before=lambda: shutil.rmtree("outputs", ignore_errors=True))
+def _install_sweeper() -> None:
+    checkout = Path(__file__).parents[1]
+    install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", "installed", str(checkout)]
+    subprocess.run(install, check=True, stderr=subprocess.DEVNULL)
+
+
+def _time_launches() -> None:
+    commands = {}
+    for name, argv in _ways_to_launch().items():
+        if shutil.which(argv[0]):
+            commands[name] = argv
+        else:
+            print(f"{name} is not installed")
+    costs = side_by_side(commands, rounds=5, before_each=lambda: shutil.rmtree("outputs", ignore_errors=True))
+
     bash = costs.pop("bash")
     for name, cost in costs.items():
-        if name in ("GNU parallel", "Hydra's multirun"):
-            say(f"{name} / bash, for each job", cost.seconds / FEW / (bash.seconds / POINTS), detail=f"{FEW} jobs")
+        if name in SLOW_PEERS:
+            ratio = (cost.seconds / SLOW_PEER_JOBS) / (bash.seconds / POINTS)
+            print_figure(f"{name} / bash, for each job", ratio, detail=f"{SLOW_PEER_JOBS} jobs")
         else:
-            say_ratio(f"{name} / bash", cost, bash, 2 if name.startswith("sweeper") else None)
+            print_time_ratio(f"{name} / bash", cost, bash, target=2 if name.startswith("sweeper") else None)
 
-    costs = side_by_side({"help": [*sweeper, "--help"], "pandas": [sys.executable, "-c", "import pandas"]}, 7)
-    say_ratio("--help / import pandas", costs["help"], costs["pandas"], 0.5)
+
+def _ways_to_launch() -> dict[str, list[str]]:
+    """Return the commands to compare, by their titles. One only imports, to show what start-up must cost."""
+    grid = [f"params.a=range({ROWS})", f"params.b=range({COLUMNS})", "--", "/bin/true", "{a}", "{b}"]
+    one_parameter = [f"params.n=range({POINTS})", "--", "/bin/true", "{n}"]
+    return {
+        "bash": ["bash", "-c", BASH_LOOP],
+        f"sweeper, {ROWS} x {COLUMNS}": _sweep_on_a_terminal(grid),
+        "sweeper, one parameter": _sweep_on_a_terminal(one_parameter),
+        "a bare Python loop": python_command(BARE_LOOP),
+        "importing the libraries": python_command("import hydra, pandas, pyarrow.parquet"),
+        "hyperfine": ["hyperfine", "-N", "--runs=1", "--style=none", "-P", "n", "1", str(POINTS), "/bin/true {n}"],
+        "GNU parallel": ["parallel", "--will-cite", "-j1", "/bin/true", ":::", *map(str, range(SLOW_PEER_JOBS))],
+        "Hydra's multirun": [sys.executable, "app.py", "-m", f"+n=range({SLOW_PEER_JOBS})"],
+    }
+
+
+def _sweep_on_a_terminal(arguments: list[str]) -> list[str]:
+    """Return a command that sweeps with no profiler under `script`, so that sweeper draws its progress."""
+    sweep = shlex.join([*INSTALLED_SWEEPER, "run", "profiler=none", *arguments])
+    return ["script", "--quiet", "--return", "--command", sweep, "/dev/null"]
+
+
+def _time_help() -> None:
+    costs = side_by_side({"help": [*INSTALLED_SWEEPER, "--help"], "pandas": python_command("import pandas")}, rounds=7)
+    print_time_ratio("--help / import pandas", costs["help"], costs["pandas"], target=0.5)

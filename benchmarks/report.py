@@ -1,4 +1,4 @@
-"""The report for 20,000 points: the time to build it, its size, and the time to open it."""
+"""This benchmark measures the report for 20,000 points: the time to build it, its size, and the time to open it."""
 
 import shutil
 import statistics
@@ -6,23 +6,36 @@ import sys
 import time
 from pathlib import Path
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Browser, sync_playwright
 
-from benchmarks.measuring import SWEEPER, cost_of, say, side_by_side
+from benchmarks.figures import print_figure
+from benchmarks.measuring import SWEEPER, prepare_with, side_by_side
+
+ROWS = 50
+COLUMNS = 400
+OPENINGS = 3
 
 
 def main() -> None:
-    cost_of([sys.executable, "-m", "benchmarks.filler", "store", "50", "400"])
-    say("seconds to build", side_by_side({"": [*SWEEPER, "report", "store"]})[""].seconds, 10)
+    prepare_with([sys.executable, "-m", "benchmarks.filler", "store", str(ROWS), str(COLUMNS)])
+    costs = side_by_side({"report": [*SWEEPER, "report", "store"]})
+    print_figure("seconds to build", costs["report"].seconds, target=10)
+
     report = Path("store/report.html").absolute()
-    say("MB", report.stat().st_size / 1e6, 15)
-    times = []
+    print_figure("MB", report.stat().st_size / 1e6, target=15)
+
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        for _ in range(3):
-            page, began = browser.new_page(), time.perf_counter()
-            page.goto(report.as_uri())
-            page.wait_for_selector("#heat-map image")
-            times.append(time.perf_counter() - began)
-            page.close()
-    say("seconds to open", statistics.median(times), 3)
+        seconds = [_seconds_to_open(browser, report) for _ in range(OPENINGS)]
+    print_figure("seconds to open", statistics.median(seconds), target=3)
+
+
+def _seconds_to_open(browser: Browser, report: Path) -> float:
+    """Return how long a new page takes to load the report and draw its heat map."""
+    page = browser.new_page()
+    began = time.perf_counter()
+    page.goto(report.as_uri())
+    page.wait_for_selector("#heat-map image")
+    seconds = time.perf_counter() - began
+    page.close()
+    return seconds

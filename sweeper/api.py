@@ -1,4 +1,4 @@
-"""The public functions that need pandas."""
+"""Defines the public functions that need pandas. `sweeper` imports this module when one of them is first used."""
 
 import logging
 import os
@@ -8,31 +8,32 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from sweeper.analysis.caveats import warn_of_caveats
-from sweeper.analysis.history import telling
+from sweeper.analysis.history import presentation
 from sweeper.analysis.history.series import history_of
-from sweeper.analysis.listed_calls import beside_parameters, calls_at
-from sweeper.analysis.pivot import table_of
-from sweeper.analysis.printed import output_at
+from sweeper.analysis.ranking.winners import winners_of
+from sweeper.analysis.single_calls.listing import beside_parameters, calls_at
+from sweeper.analysis.table.caveats import warn_of_caveats
+from sweeper.analysis.table.pivot import table_of
+from sweeper.analysis.table.printed_output import output_at
 from sweeper.analysis.why import explain as why
-from sweeper.analysis.winners import winners_of
 from sweeper.build import functions
 from sweeper.config.from_python import plain
+from sweeper.config.loading import load_campaign
 from sweeper.config.schema import Campaign
 from sweeper.config.sections import DIRECTIONS
-from sweeper.config.validate import load_campaign
 from sweeper.editor.editing import edit_store
 from sweeper.editor.merging import merge_stores
 from sweeper.errors import SweeperError
 from sweeper.explainer import explained
 from sweeper.frames import without_categories
-from sweeper.importer.logged import rows_of
+from sweeper.importer.log_results import rows_of
 from sweeper.model import Value
 from sweeper.planning.invocation import store_for
 from sweeper.process.host import is_hosting
 from sweeper.runner import run_campaign
-from sweeper.store.current import Current, open_current
+from sweeper.store.counted_rows import Current, open_current
 from sweeper.store.folder import Store
+from sweeper.store.frame_columns import with_stored_names
 
 if TYPE_CHECKING:
     from sweeper.report.page import InlineReport
@@ -41,23 +42,7 @@ log = logging.getLogger("sweeper")
 
 PathLike = str | os.PathLike[str]
 
-
-def _with_function(campaign: Mapping[str, Any], words: list[str], out: PathLike | None) -> Campaign:
-    function = campaign.get("function")
-    if not callable(function):
-        return load_campaign(campaign, words)
-    reference, content = functions.reference_or_pickle(function)
-    if content is None:
-        return load_campaign({**campaign, "function": reference}, words)
-
-    name = functions.name_of(function)
-    store = store_for(load_campaign({**campaign, "function": f".pickle:{name}"}, words), Path(out) if out else None)
-    file = store.functions / f"{reference}.pickle"
-    loaded = load_campaign({**campaign, "function": f"{file}:{name}"}, words)
-    store.layout_for(loaded.space.parameters, loaded.partition_by)
-    with store.writing(file) as temporary:
-        temporary.write_bytes(content)
-    return loaded
+_DECIMAL_SEPARATORS = {None: None, ".": ".", ",": ",", "point": ".", "comma": ","}
 
 
 def run(
@@ -75,83 +60,128 @@ def run(
         raise SweeperError(
             'The function\'s file calls sweeper.run when it is imported. Put that under `if __name__ == "__main__":`.'
         )
-    words = [overrides] if isinstance(overrides, str) else list(overrides or ())
     if callable(campaign):
         raise SweeperError('Put the function in a campaign: sweeper.run({"function": f, "params": {...}}).')
+
+    words = [overrides] if isinstance(overrides, str) else list(overrides or ())
+    directory = Path(out) if out else None
     if isinstance(campaign, Mapping):
-        found = _with_function(campaign, words, out)
+        loaded = _load_dictionary(campaign, words, directory)
     else:
-        found = load_campaign(Path(campaign) if campaign else None, words)
-    outcome = run_campaign(found, Path(out) if out else None, fresh=fresh)
+        loaded = load_campaign(Path(campaign) if campaign else None, words)
+    outcome = run_campaign(loaded, directory, fresh=fresh)
     warn_of_caveats(outcome.current, outcome.status)
     return table_of(outcome.current).public()
 
 
-def _current(directory: PathLike) -> Current:
+def _load_dictionary(campaign: Mapping[str, Any], overrides: list[str], directory: Path | None) -> Campaign:
+    """Return the campaign that a dictionary describes, with a Python function replaced by where to find it.
+
+    A function that no other process can import, as one in a notebook, is pickled into the campaign's store.
+    """
+    function = campaign.get("function")
+    if not callable(function):
+        return load_campaign(campaign, overrides)
+    reference, pickled = functions.reference_or_pickle(function)
+    if pickled is None:
+        return load_campaign({**campaign, "function": reference}, overrides)
+
+    # The pickle's path depends on the store, and the store's on the campaign, so a draft of that is loaded first.
+    name = functions.name_of(function)
+    draft = load_campaign({**campaign, "function": f".pickle:{name}"}, overrides)
+    store = store_for(draft, directory)
+    file = store.functions / f"{reference}.pickle"
+    loaded = load_campaign({**campaign, "function": f"{file}:{name}"}, overrides)
+    store.layout_for(loaded.space.parameters, loaded.partition_by)  # this refuses a store that does not fit
+    with store.writing(file) as temporary:
+        temporary.write_bytes(pickled)
+    return loaded
+
+
+def _open_results(directory: PathLike) -> Current:
+    """Return the results that count in a store, after logging any caveats about them."""
     current = open_current(Store.open(Path(directory)))
     warn_of_caveats(current)
     return current
 
 
 def view(directory: PathLike) -> "InlineReport":
-    """The report, which a notebook displays in its cell."""
+    """Return the report of a store, which a notebook displays in its cell."""
     from sweeper.report.page import InlineReport, page
 
     return InlineReport(page(Store.open(Path(directory))))
 
 
 def best(directory: PathLike, *, objective: str | None = None) -> list[dict[str, Any]]:
-    """The winning parameters for each problem and device. As `sweeper best --format json`."""
-    return winners_of(_current(directory).with_time_as(objective)).records
+    """Return the winning parameters for each problem and device, as `sweeper best --format json` prints them.
+
+    `objective` is "total_time" or "time_per_call", for points that make different numbers of calls.
+    """
+    return winners_of(_open_results(directory).with_time_as(objective)).records
 
 
 def load(directory: PathLike) -> pd.DataFrame:
-    """The rows that count, in long form, and those of stale points, which have `stale` among their `flags`."""
-    return without_categories(_current(directory).rows)
+    """Return the long rows that count, and those of stale points, which have `stale` among their `flags`."""
+    current = _open_results(directory)
+    return without_categories(with_stored_names(current.rows, current.store.layout))
 
 
 def table(directory: PathLike) -> pd.DataFrame:
-    """What `sweeper show` prints: a row for each point and kernel, and a column for each metric, in base units."""
-    return table_of(_current(directory)).public()
+    """Return what `sweeper show` prints: a row for each point and kernel, a column for each metric, in base units."""
+    return table_of(_open_results(directory)).public()
 
 
 def output(directory: PathLike, point: str = "best", *, repeat: int | None = None) -> str:
-    """What the program printed at a point: `best`, `worst`, or enough name=value,name=value to pick one."""
+    """Return what the program printed at a point: `best`, `worst`, or enough name=value,name=value to pick one."""
     return output_at(Store.open(Path(directory)), point, repeat)
 
 
 def calls(directory: PathLike, *points: str, repeat: int | None = None) -> pd.DataFrame:
-    """Every call at some points; by default, at the best."""
-    return beside_parameters(*calls_at(Store.open(Path(directory)), points, repeat))
+    """Return a row for every call of a kernel or a copy at these points, or by default at the best."""
+    results, calls_by_row = calls_at(Store.open(Path(directory)), points, repeat)
+    return beside_parameters(results, calls_by_row)
 
 
 def explain(
     directory: PathLike, point: str = "best", other: str | None = None, *, measure: bool = False
 ) -> list[dict[str, Any]]:
-    """For each kernel, what holds it back; with two points, why one is slower. As `sweeper explain --format json`."""
+    """Return what holds back each kernel of a point or, given two points, why one of them is slower.
+
+    The records are those of `sweeper explain --format json`. With `measure`, missing counters are collected first.
+    """
     kernels, rows = explained(Store.open(Path(directory)), point, other, measure=measure)
-    return why.of_two(kernels, *rows) if other else why.of_point(kernels, *rows)
-
-
-def _paths(given: Sequence[PathLike | Sequence[PathLike]]) -> list[Path]:
-    return [Path(path) for each in given for path in ([each] if isinstance(each, str | os.PathLike) else each)]
+    if other:
+        return why.of_two(kernels, *rows)
+    return why.of_point(kernels, *rows)
 
 
 def history(
     *directories: PathLike | Sequence[PathLike], metric: str | None = None, better: str | None = None
 ) -> list[dict[str, Any]]:
-    """Each point and kernel over its runs, and where it changed. As `sweeper history --format json`."""
+    """Return each point and kernel over its runs, with where it changed, as `sweeper history --format json` does."""
     if better not in (None, *DIRECTIONS):
         raise SweeperError(f"better must be 'higher' or 'lower', not {better!r}.")
-    found = history_of(_paths(directories), metric, better=better)
-    for note in found.notes:
+    stores_history = history_of(_as_paths(directories), metric, better=better)
+    for note in stores_history.notes:
         log.warning(note)
-    return telling.records(found)
+    return presentation.records(stores_history)
 
 
 def merge(*directories: PathLike | Sequence[PathLike], out: PathLike) -> None:
-    """Join stores in a new one, or add them to one."""
-    log.info("\n".join(merge_stores(_paths(directories), Path(out))))
+    """Join stores in a new one, or add them to the one that is at `out`."""
+    summary = merge_stores(_as_paths(directories), Path(out))
+    log.info("\n".join(summary))
+
+
+def _as_paths(arguments: Sequence[PathLike | Sequence[PathLike]]) -> list[Path]:
+    """Return the paths in some arguments, each of which is a path or a list of them."""
+    paths = []
+    for argument in arguments:
+        if isinstance(argument, str | os.PathLike):
+            paths.append(Path(argument))
+        else:
+            paths.extend(Path(path) for path in argument)
+    return paths
 
 
 def edit(
@@ -163,22 +193,24 @@ def edit(
     drop_run: str | None = None,
     restore: str | None = None,
 ) -> None:
-    """As `sweeper edit --yes`. `restore` is the name of a drop, or "last"."""
-    for name, given in {"add": add, "rename": rename}.items():
-        if given is not None and not isinstance(given, Mapping):
+    """Edit a store without asking, as `sweeper edit --yes` does. `restore` is the name of a drop, or "last"."""
+    for name, argument in {"add": add, "rename": rename}.items():
+        if argument is not None and not isinstance(argument, Mapping):
             raise SweeperError(f"{name} takes a dictionary, by the parameter's name.")
-    said = edit_store(
-        Store.open(Path(directory)), plain(add or {}), rename or {}, drop, drop_run, restore, lambda _: True
-    )
-    log.info("\n".join(said or ()))
+    store = Store.open(Path(directory))
+    summary = edit_store(store, plain(add or {}), rename or {}, drop, drop_run, restore, _always_confirm)
+    log.info("\n".join(summary or ()))
+
+
+def _always_confirm(_question: object) -> bool:
+    return True
 
 
 def read_log(path: PathLike, *, decimal: str | None = None) -> pd.DataFrame:
-    """The measurements in a profiler's log or report, in long form.
+    """Return the measurements in a profiler's log or report, in long form.
 
     `decimal` is '.' or ',', for a file that leaves it open.
     """
-    separators = {None: None, ".": ".", ",": ",", "point": ".", "comma": ","}
-    if decimal not in separators:
+    if decimal not in _DECIMAL_SEPARATORS:
         raise SweeperError(f"decimal must be '.' or ',', not {decimal!r}.")
-    return rows_of(Path(path), separators[decimal])
+    return rows_of(Path(path), _DECIMAL_SEPARATORS[decimal])

@@ -1,91 +1,136 @@
-"""What this machine can measure, and how to fix what it cannot."""
+"""The doctor finds out what this machine can measure, and says how to fix what it cannot."""
 
 import os
-import re
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from sweeper.config.validate import load_campaign
-from sweeper.dependencies.library import NoTracer, tracer_library
+from sweeper.config.loading import load_campaign
+from sweeper.dependencies.tracer_library import NoTracer, tracer_library
 from sweeper.errors import SweeperError
 from sweeper.gpu import health
 from sweeper.gpu.devices import Gpu, visible_gpus
 from sweeper.gpu.toolkit import INSTALL_HINTS, find_tool, version_of
-from sweeper.passes import METRICS, SUMMARY, Role
-from sweeper.planning.tools import suitable
+from sweeper.passes import METRICS, SUMMARY, PassKind, Role
+from sweeper.planning.profiler_choice import suitable
 from sweeper.profilers import PROFILERS
 from sweeper.runner import run_campaign
+
+_DRIVER_SETTINGS = Path("/proc/driver/nvidia/params")
+_TRIAL_TIMEOUT_SECONDS = 120  # by judgement, ample for one small kernel under a profiler that is slow to start
 
 
 @dataclass(frozen=True)
 class Check:
+    """A check tells of one thing that was examined. Its fields are the columns of `doctor --format csv`."""
+
     what: str
     ok: bool
     found: str
     remedy: str = ""
 
 
-def _trial(profiler: str, passes: str) -> str | None:
-    """Profile one point of the bundled sample. Returns what went wrong, if anything did."""
-    one_point = f"params.blocks=64 params.threads=64 timeout=120 profiler={profiler} passes=[{passes}]".split()
-    with tempfile.TemporaryDirectory() as folder:
-        try:
-            status = run_campaign(load_campaign(None, one_point), Path(folder, "trial")).status
-        except SweeperError as error:
-            return str(error)
-    return str(status.problems["message"].iloc[0]) if status.failed else None
+def _passed(what: str, finding: str) -> Check:
+    return Check(what=what, ok=True, found=finding)
 
 
-def _profiling(gpu: Gpu) -> Iterator[Check]:
-    for role, kind in ((Role.TIMES, SUMMARY), (Role.COUNTERS, METRICS)):
-        able = suitable(role, gpu.capability)
-        if not (installed := [profiler for profiler in able if profiler.find()]):
-            yield Check(role.value, False, f"needs {' or '.join(each.name for each in able)}", able[0].install_hint)
-        for profiler in installed:
-            what = f"{role.value} by {profiler.name}"
-            if not find_tool("nvcc"):
-                yield Check(what, False, "not tried", f"The trial needs nvcc. {INSTALL_HINTS['nvcc']}")
-            elif problem := _trial(profiler.name, kind.name):
-                yield Check(what, False, "a trial failed", problem)
-            else:
-                yield Check(what, True, "a trial worked")
-
-
-def _watching() -> Check:
-    what = "seeing what programs read"
-    try:
-        return Check(what, True, str(tracer_library()))
-    except NoTracer as reason:
-        return Check(what, False, str(reason), "Until then, any change under a campaign's folder measures again.")
+def _failed(what: str, finding: str, *, remedy: str) -> Check:
+    return Check(what=what, ok=False, found=finding, remedy=remedy)
 
 
 def examine() -> Iterator[Check]:
+    """Yield every check of this machine, in the order in which they are printed."""
     gpus = visible_gpus()
-    for gpu in gpus:
-        yield Check("GPU", True, f"{gpu.model}, {gpu.arch}, {gpu.uuid}, driver {health.driver_version()}")
-        if busy := health.compute_processes(gpu):
-            yield Check(
-                "GPU is idle", False, f"in use by process {min(busy)}", "Choose a free GPU with CUDA_VISIBLE_DEVICES."
-            )
     if not gpus:
-        hidden = os.environ.get("CUDA_VISIBLE_DEVICES") is not None
-        fix = "Check CUDA_VISIBLE_DEVICES." if hidden else "On a cluster, try `srun --gres=gpu:1 sweeper doctor`."
-        yield Check("GPU", False, "none", f"Wall times, the static pass and import still work. {fix}")
-    tools = [(name, find_tool(name), hint) for name, hint in INSTALL_HINTS.items()]
-    tools += [(each.name, each.find(), each.install_hint) for each in PROFILERS.values() if each.roles]
-    for name, path, hint in tools:
-        yield Check(name, True, f"{path} ({version_of(path)})") if path else Check(name, False, "not found", hint)
-    yield _watching()
-    driver = Path("/proc/driver/nvidia/params")
-    if driver.exists() and re.search(r"RmProfilingAdminOnly: 1", driver.read_text()):
-        fix = (
-            "Unless you are root, have the driver loaded with NVreg_RestrictProfilingToAdminUsers=0. nsys needs "
-            "no rights."
-        )
-        yield Check("counters for every user", False, "restricted to admins", fix)
+        yield _no_gpu()
+    for gpu in gpus:
+        yield from _check_gpu(gpu)
+
+    for name, hint in INSTALL_HINTS.items():
+        yield _check_tool(name, find_tool(name), hint)
+    for profiler in PROFILERS.values():
+        yield _check_tool(profiler.name, profiler.installation.find(), profiler.installation.hint)
+    yield _check_tracer()
+
+    yield from _check_rights_to_counters()
     if gpus:
-        yield from _profiling(gpus[0])
-    if sbatch := find_tool("sbatch"):
-        yield Check("Slurm", True, sbatch)
+        yield from _check_profilers(gpus[0], Role.TIMES, SUMMARY)
+        yield from _check_profilers(gpus[0], Role.COUNTERS, METRICS)
+
+    sbatch = find_tool("sbatch")
+    if sbatch:
+        yield _passed("Slurm", sbatch)
+
+
+def _no_gpu() -> Check:
+    if "CUDA_VISIBLE_DEVICES" in os.environ:
+        advice = "Check CUDA_VISIBLE_DEVICES."
+    else:
+        advice = "On a cluster, try `srun --gres=gpu:1 sweeper doctor`."
+    return _failed("GPU", "none", remedy=f"Wall times, the static pass and import still work. {advice}")
+
+
+def _check_gpu(gpu: Gpu) -> Iterator[Check]:
+    yield _passed("GPU", f"{gpu.model}, {gpu.arch}, {gpu.uuid}, driver {health.driver_version()}")
+    process_ids = health.compute_processes(gpu)
+    if process_ids:
+        finding = f"in use by process {min(process_ids)}"
+        yield _failed("GPU is idle", finding, remedy="Choose a free GPU with CUDA_VISIBLE_DEVICES.")
+
+
+def _check_tool(name: str, path: str | None, install_hint: str) -> Check:
+    if not path:
+        return _failed(name, "not found", remedy=install_hint)
+    return _passed(name, f"{path} ({version_of(path)})")
+
+
+def _check_tracer() -> Check:
+    what = "seeing what programs read"
+    try:
+        return _passed(what, str(tracer_library()))
+    except NoTracer as reason:
+        return _failed(what, str(reason), remedy="Until then, any change under a campaign's folder measures again.")
+
+
+def _check_rights_to_counters() -> Iterator[Check]:
+    """Yield a failed check if the driver keeps the counters for administrators, and otherwise nothing."""
+    if _DRIVER_SETTINGS.exists() and "RmProfilingAdminOnly: 1" in _DRIVER_SETTINGS.read_text():
+        remedy = (
+            "Unless you are root, have the driver loaded with NVreg_RestrictProfilingToAdminUsers=0. "
+            "nsys needs no rights."
+        )
+        yield _failed("counters for every user", "restricted to admins", remedy=remedy)
+
+
+def _check_profilers(gpu: Gpu, role: Role, pass_kind: PassKind) -> Iterator[Check]:
+    """Try each installed profiler that can fill a role on this GPU, or say which one to install."""
+    candidates = suitable(role, gpu.capability)
+    installed = [profiler for profiler in candidates if profiler.installation.find()]
+    if not installed:
+        names = " or ".join(profiler.name for profiler in candidates)
+        yield _failed(role.value, f"needs {names}", remedy=candidates[0].installation.hint)
+    for profiler in installed:
+        yield _try_profiler(f"{role.value} by {profiler.name}", profiler.name, pass_kind)
+
+
+def _try_profiler(what: str, profiler: str, pass_kind: PassKind) -> Check:
+    """Profile one point of the bundled sample in a temporary folder, and return how that went."""
+    if not find_tool("nvcc"):
+        return _failed(what, "not tried", remedy=f"The trial needs nvcc. {INSTALL_HINTS['nvcc']}")
+
+    overrides = [
+        "params.blocks=64",
+        "params.threads=64",
+        f"timeout={_TRIAL_TIMEOUT_SECONDS}",
+        f"profiler={profiler}",
+        f"passes=[{pass_kind.name}]",
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            status = run_campaign(load_campaign(None, overrides), Path(folder, "trial")).status
+        except SweeperError as error:
+            return _failed(what, "a trial failed", remedy=str(error))
+    if status.failed:
+        return _failed(what, "a trial failed", remedy=str(status.problems["message"].iloc[0]))
+    return _passed(what, "a trial worked")

@@ -1,8 +1,10 @@
-"""The one error that users see, and the wording that its messages share."""
+"""This module has the one error that users see, and the wording that its messages share."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+
+_MAX_CHOICES_LISTED = 12  # a judgement of how many fit in a line or two
 
 
 class SweeperError(Exception):
@@ -19,14 +21,18 @@ def under(key: str) -> Iterator[None]:
 
 
 def did_you_mean(word: str, known: Iterable[str], shape: str = "{}") -> str:
-    """A sentence to append to an error: the closest known word, or else the choices if they are few."""
+    """Return a sentence to add to an error. It gives the closest known word, or else the choices if they are few."""
     by_folded = {name.casefold(): name for name in known}
-    if close := get_close_matches(word.casefold(), by_folded, n=1):
-        return f" Did you mean {shape.format(by_folded[close[0]])}?"
-    if 0 < len(by_folded) <= 12:
+    closest = get_close_matches(word.casefold(), by_folded, n=1)
+    if closest:
+        return f" Did you mean {shape.format(by_folded[closest[0]])}?"
+    if 0 < len(by_folded) <= _MAX_CHOICES_LISTED:
         return f" The choices are {', '.join(shape.format(name) for name in by_folded.values())}."
     return ""
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+    """Return a text such as "1 point" or "1,200 points". Give `plural` if it is not the noun with an s."""
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {plural or noun + 's'}"

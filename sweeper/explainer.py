@@ -1,107 +1,153 @@
-"""Opens a store for `explain`, after measuring what the points in question lack if that is asked for."""
+"""This module opens a store for `explain`, and first measures what the points in question lack if that is asked for."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from sweeper.analysis.caveats import warn_of_caveats
-from sweeper.analysis.why.explain import kernels_of, rows_named
+from sweeper.analysis.table.caveats import warn_of_caveats
+from sweeper.analysis.table.pivot import table_of
+from sweeper.analysis.table.point_lookup import ENDS, find_point
 from sweeper.analysis.why.kernels import Kernels
-from sweeper.config.validate import load_campaign
+from sweeper.config.loading import load_campaign
 from sweeper.errors import SweeperError
 from sweeper.executors.local import Local
 from sweeper.frames import is_among
 from sweeper.model import CPU, NO_PROFILER
 from sweeper.passes import METRICS, Role
-from sweeper.planning import outside
+from sweeper.planning.counting import outside_points
+from sweeper.planning.counting.reuse import Reuse
 from sweeper.planning.invocation import Invocation
 from sweeper.planning.planner import Assignment
 from sweeper.planning.points import Plan
-from sweeper.planning.reuse import Reuse
+from sweeper.planning.profiler_choice import AUTO, named_tools
 from sweeper.planning.setups import passes_elsewhere
-from sweeper.planning.tools import AUTO, named_tools
 from sweeper.store import record, results
 from sweeper.store.claims import claim
-from sweeper.store.current import Current, current_of
+from sweeper.store.counted_rows import Current, current_of, open_current
 from sweeper.store.entries import Stored, is_timed, reads_counters
 from sweeper.store.folder import Store
 from sweeper.store.runs import PassSet, Run, RunKind
 
-GROUP = "explain"
+_METRIC_GROUP = "explain"  # the group that has every metric which the rules use
 
 
 def explained(
     store: Store, point: str, other: str | None, *, measure: bool = False, objective: str | None = None
 ) -> tuple[Kernels, list[int]]:
-    """The store's kernels, and a row of each point."""
+    """Return the store's kernels, and a row of each of the one or two points that the user has named."""
     kernels = kernels_of(store, objective)
     if measure:
-        _measure(store, kernels, rows_named(kernels, point, other))
+        _measure_counters(store, kernels, _explainable_rows(kernels, point, other))
         kernels = kernels_of(store, objective)
     warn_of_caveats(kernels.current)
-    return kernels, rows_named(kernels, point, other)
+    return kernels, _explainable_rows(kernels, point, other)
 
 
-def _measure(store: Store, kernels: Kernels, rows: list[int]) -> None:
-    """Add counters to the latest run, which stays the one that decides."""
+def kernels_of(store: Store, objective: str | None = None) -> Kernels:
+    """Return the kernels that a store's latest run counts. `objective` says which time `duration` means."""
+    current = open_current(store).with_time_as(objective)
+    return Kernels(current, table_of(current))
+
+
+def _explainable_rows(kernels: Kernels, point: str, other: str | None) -> list[int]:
+    """Return a row of each point that is named. A stale point is refused."""
+    table = kernels.table
+    rows = _rows_named(kernels, point, other)
+    for row in rows:
+        if table.at_row(table.points.is_stale, row):
+            raise SweeperError(
+                f"{table.point(row)} is stale, so it cannot be explained. Put it in params, and run again."
+            )
+    return rows
+
+
+def _rows_named(kernels: Kernels, point: str, other: str | None) -> list[int]:
+    """Return a row of each point. `best` or `worst` beside a point that is spelt out means one like that point."""
+    table = kernels.table
+    if not other:
+        kernel_rows = kernels.evidence.kernels.index
+        if point == "best" and len(kernel_rows) and table.rank_by_row.isna().all():
+            return [int(kernel_rows[0])]  # nothing was timed, so the first point stands in for the best
+        return [find_point(table, point)]
+
+    if point in ENDS and other not in ENDS:
+        other_row = find_point(table, other)
+        return [find_point(table, point, like=other_row), other_row]
+    row = find_point(table, point)
+    return [row, find_point(table, other, like=row)]
+
+
+def _measure_counters(store: Store, kernels: Kernels, rows: list[int]) -> None:
+    """Add the counters of some points to the latest run, which stays the one that decides what counts."""
     current = kernels.current
-    frame = kernels.table.frame.loc[rows]
+    points = kernels.table.frame.loc[rows]
     if not current.run.config or not store.campaign_file.exists():
         raise SweeperError(f"--measure: {store.shown} was imported, so there is no program to launch.")
-    if frame["device"].isin([CPU]).any() or frame["profiler"].isin([NO_PROFILER]).any():
-        raise SweeperError(f"--measure: no profiler timed this. On a GPU, run with profiler=auto metrics={GROUP}.")
-    invocation = _invocation(store)
-    if not invocation.setup or (invocation.setup.device and not frame["device"].isin([invocation.setup.device]).all()):
+    if points["device"].isin([CPU]).any() or points["profiler"].isin([NO_PROFILER]).any():
         raise SweeperError(
-            f"--measure needs the GPU that timed this ({frame['device'].iloc[0]}). On a cluster, put srun before it."
+            f"--measure: no profiler timed this. On a GPU, run with profiler=auto metrics={_METRIC_GROUP}."
         )
 
-    point_ids = frame["point_id"].unique().tolist()
-    plan, _ = outside.stored_points(invocation, current, point_ids)
-    run = replace(invocation.new_run(), kind=RunKind.ADDITION, adds_to=current.run.run_id, config=None, hidden={})
+    invocation = _invocation_with_counters(store)
+    setup = invocation.setup
+    if not setup or (setup.device and not points["device"].isin([setup.device]).all()):
+        raise SweeperError(
+            f"--measure needs the GPU that timed this ({points['device'].iloc[0]}). On a cluster, put srun before it."
+        )
+
+    point_ids = points["point_id"].unique().tolist()
+    plan, _ = outside_points.stored_points(invocation, current, point_ids)
+    addition = replace(invocation.new_run(), kind=RunKind.ADDITION, adds_to=current.run.run_id, config=None, hidden={})
     if len(plan) < len(point_ids) or not _is_timing_current(invocation, current, plan):
         raise SweeperError(
             "--measure: the program or the campaign has changed since this was timed. Run it again first."
         )
+
+    def assign() -> Assignment:
+        return _record_addition(invocation, addition, plan)
+
     with claim(store, None):
-        Local(invocation, None).measure(_assign(invocation, run, plan), lambda: _assign(invocation, run, plan))
+        Local(invocation, None).measure(assign(), assign)
     results.merge(store)
 
 
-def _invocation(store: Store) -> Invocation:
-    campaign = load_campaign(store.campaign_file, [f"metrics={GROUP}", "search=null"])
+def _invocation_with_counters(store: Store) -> Invocation:
+    """Return an invocation of the store's campaign that also reads counters, with another profiler if it must."""
+    campaign = load_campaign(store.campaign_file, [f"metrics={_METRIC_GROUP}", "search=null"])
     can_count = campaign.profiler == AUTO or Role.COUNTERS in named_tools(campaign.profiler)
     profiler = campaign.profiler if can_count else AUTO
     return Invocation(replace(campaign, profiler=profiler, passes=(*campaign.passes, METRICS)), store.shown)
 
 
 def _is_timing_current(invocation: Invocation, current: Current, plan: Plan) -> bool:
-    """Return whether the program and all that it reads are as they were when the points were timed."""
-    live = current.live_entries
+    """Return whether the program and all that it reads are as they were when the plan's points were timed."""
+    timed_launch_ids = current.live_entries.loc[is_timed(current.live_entries), "launch_id"]
     entries = current.stored.entries
-    launches = entries[is_among(entries["launch_id"], live.loc[is_timed(live), "launch_id"]) & ~entries["is_later"]]
+    launches = entries[is_among(entries["launch_id"], timed_launch_ids) & ~entries["is_later"]]
+    launches = launches[is_among(launches["point_id"], plan.ids)]
+
     run = replace(invocation.new_run(), pass_sets=passes_elsewhere(invocation.campaign))
     reuse = Reuse(invocation, current.stored, run, plan, ())
-    is_here = [
-        reuse.is_here(launch) for launch in launches[is_among(launches["point_id"], plan.ids)].to_dict("records")
-    ]
-    return not reuse.objections[launches.index[is_among(launches["point_id"], plan.ids)][is_here]].any()
+    is_here = [reuse.is_here(launch) for launch in launches.to_dict("records")]
+    return not reuse.objections[launches.index[is_here]].any()
 
 
-def _assign(invocation: Invocation, run: Run, plan: Plan) -> Assignment:
-    """Record an addition that has the counters' pass alone, and that lists the launches which it can reuse."""
+def _record_addition(invocation: Invocation, addition: Run, plan: Plan) -> Assignment:
+    """Record an addition that has only the counters' pass, with the launches that it can reuse, and return its work."""
     store = invocation.store
     assert invocation.setup
-    passes = tuple(pass_ for pass_ in invocation.setup.passes if pass_.kind.reads_counters)
-    if not passes:
+    counting_passes = tuple(pass_ for pass_ in invocation.setup.passes if pass_.kind.reads_counters)
+    if not counting_passes:
         raise SweeperError("--measure: no profiler can read counters here. `sweeper doctor` says why.")
-    invocation.setup = replace(invocation.setup, passes=passes)
-    run = replace(run, pass_sets=[PassSet(invocation.setup.device, passes)])
+    invocation.setup = replace(invocation.setup, passes=counting_passes)
+    addition = replace(addition, pass_sets=[PassSet(invocation.setup.device, counting_passes)])
+
     stored = Stored.read(store)
-    launches = Reuse(invocation, stored, run, plan, ()).chosen()
-    launches = launches[reads_counters(launches) & launches["is_read_alike"] & launches["is_here"]].assign(stale=False)
+    launches = Reuse(invocation, stored, addition, plan, ()).chosen()
+    reusable = launches[reads_counters(launches) & launches["is_read_alike"] & launches["is_here"]].assign(stale=False)
     invocation.watcher.save()
-    run = record.write_record(
-        store, record.Record(run, plan.as_table(record.Role.PLANNED), record.listing(launches))
-    ).run
-    return Assignment(run, plan, np.full(len(plan), record.Role.PLANNED.value), current_of(stored.with_run(run), run))
+
+    planned_points = plan.as_table(record.PointRole.PLANNED)
+    addition = record.write_record(store, record.Record(addition, planned_points, record.listing(reusable))).run
+    roles = np.full(len(plan), record.PointRole.PLANNED.value)
+    return Assignment(addition, plan, roles, current_of(stored.with_run(addition), addition))

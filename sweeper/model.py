@@ -1,7 +1,6 @@
-"""The frozen records that every layer shares."""
+"""These are the values, enums and frozen records that every layer shares."""
 
-import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import TYPE_CHECKING, Any
@@ -11,24 +10,85 @@ from sweeper.passes import PassKind
 if TYPE_CHECKING:
     import pandas as pd
 
-Value = int | float | bool | str
+Value = int | float | bool | str  # of a parameter
 Details = Mapping[str, Mapping[str, Sequence[Any]]]  # for each side table, its columns
 
 CPU = "cpu"  # the device of a launch with no GPU
 NO_PROFILER = "none"
-LINE = "line"  # the `kind` of a row for one of the lines that a program printed
-POINT_RANGE, REGION_RANGE = "sweeper-point", "sweeper-region"  # NVTX ranges, in a process that has many points
 IMPORTED = "imported"  # the `revision` and `options` of rows that came from a user's own logs
-MPI_LAUNCHERS = {"mpirun", "mpiexec", "orterun", "prterun", "srun", "jsrun", "aprun", "ibrun"}
-LAUNCHERS = {*MPI_LAUNCHERS, "torchrun", "deepspeed", "horovodrun"}  # that start several processes side by side
-STALE = "stale"  # the flag of a result that the latest run left out
+
+# In a process that calls a function at many points, these NVTX ranges mark each point and what it wants measured.
+POINT_RANGE = "sweeper-point"
+REGION_RANGE = "sweeper-region"
+
 TOTAL_TIME = "total_time"  # an objective: the time of all the calls of a point's kernels
 TIME_PER_CALL = "time_per_call"  # an objective: the time of one call, or of one turn of a loop
 TIME_OBJECTIVES = (TOTAL_TIME, TIME_PER_CALL)  # the two things that `duration` can mean
 
 
+class TextEnum(str, Enum):
+    """A member of this enum is its own text wherever it is compared, printed or stored, as in Python 3.11's StrEnum."""
+
+    def __str__(self) -> str:
+        return str.__str__(self)
+
+    def __format__(self, specification: str) -> str:
+        return str.__format__(self, specification)
+
+
+class Status(TextEnum):
+    """A status says how a launch ended. Its text is the `status` column of the store."""
+
+    OK = "ok"
+    FAILED = "failed"  # the program, its build or its profiler ended with an error
+    TIMEOUT = "timeout"
+    WRONG = "wrong"  # the program ended well, but its output fails a check
+    INVALID = "invalid"  # the point cannot be launched on this GPU, which is no failure
+
+
+class RowKind(TextEnum):
+    """A row's kind says what was measured. Its text is the `kind` column of the store."""
+
+    KERNEL = "kernel"
+    MEMCPY = "memcpy"
+    MEMSET = "memset"
+    API = "api"  # a function of CUDA's runtime or driver
+    OPENACC = "openacc"
+    NVTX = "nvtx"  # a range that the program marked
+    PROCESS = "process"  # the launch as a whole
+    LINE = "line"  # one of the lines that the program printed
+
+
+class Flag(TextEnum):
+    """A flag warns that a row's numbers may mislead. The `flags` column has their texts, with commas between them."""
+
+    # These are worked out whenever a table is made.
+    MISSING_KERNEL = "missing_kernel"
+    MISSING_LINE = "missing_line"
+    HIDDEN_GRAPHS = "hidden_graphs"
+    ONLY_WARMUP = "only_warmup"
+    FEWER_KERNELS = "fewer_kernels"
+    ZERO_TIME = "zero_time"
+    CALLS_DIFFER = "calls_differ"
+    STALE = "stale"
+    SAME_CODE = "same_code"
+    OUTLIER = "outlier"
+    MIXED_SHAPES = "mixed_shapes"
+
+    # These are raised by a launch, and stored with its rows.
+    THROTTLED = "throttled"
+    SHARED_GPU = "shared_gpu"
+    DISPLAY = "display"
+    SLOW_FIRST_CALLS = "slow_first_calls"
+    CALLS_CAPPED = "calls_capped"
+    INCOMPLETE = "incomplete"
+    NO_ENERGY = "no_energy"
+    MISSING_CAPTURE = "missing_capture"
+    PROGRAM_FAILED = "program_failed"
+
+
 class AsTyped(str):
-    """A parameter's value whose spelling a program must get as it was typed: 1.10, 100.0 or True."""
+    """This is a parameter's text as the user typed it, such as 1.10 or True, which also knows its value."""
 
     value: Value
 
@@ -39,60 +99,31 @@ class AsTyped(str):
 
 
 def value_of(written: Any) -> Any:
+    """Return the value that an `AsTyped` stands for, or any other value as it is."""
     return written.value if isinstance(written, AsTyped) else written
 
 
 def fits_a_float(value: Value | None) -> bool:
-    """Past 2 ** 53, a whole number may become its neighbour."""
+    """Return whether a value survives being stored as a float. Past 2 ** 53, a whole number may not."""
     return not isinstance(value, int) or float(value) == value
 
 
 def as_text(value: Value) -> str:
-    """A parameter's value as a program receives it."""
-    return "true" if value is True else "false" if value is False else str(value)
+    """Return a parameter's value as a program receives it."""
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    return str(value)
 
 
 def as_texts(values: Sequence[Value]) -> list[str]:
     """Return `as_text` of each of many values."""
-    return list(map(as_text if bool in set(map(type, values)) else str, values))
-
-
-def digest(*parts: str, length: int = 16) -> str:
-    return hashlib.sha256("\0".join(parts).encode("utf-8", "surrogateescape")).hexdigest()[:length]
-
-
-def digests(texts: Iterable[str]) -> list[str]:
-    """Return `digest` of each of many texts."""
-    sha256 = hashlib.sha256
-    return [sha256(text.encode("utf-8", "surrogateescape")).hexdigest()[:16] for text in texts]
-
-
-def point_id(values: Mapping[str, Value | None]) -> str:
-    """Part of the store's format: the same whatever the parameters' order, and for 2 and 2.0."""
-    return digest(*[identity(name, values[name]) for name in sorted(values)])
-
-
-def point_ids(columns: Mapping[str, Sequence[Value]], size: int) -> list[str]:
-    """Return `point_id` of each of many points."""
-    shares = []
-    for name in sorted(columns):
-        if set(map(type, columns[name])) <= {int, str}:
-            shares.append([f"{name}={value}" for value in columns[name]])
-        else:
-            shares.append([identity(name, value) for value in columns[name]])
-    return digests(map("\0".join, zip(*shares, strict=True))) if shares else [digest()] * size
-
-
-def identity(name: str, value: Value | None) -> str:
-    """One parameter's share of a `point_id`."""
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return name if value is None else f"{name}={as_text(value)}"
+    has_truth_values = bool in set(map(type, values))
+    return list(map(as_text if has_truth_values else str, values))  # `str` gives the same for the rest, more quickly
 
 
 @dataclass(frozen=True, slots=True)
 class Point:
-    """One combination of parameters. `values` holds the derived values too."""
+    """A point is one combination of the parameters' values. `values` holds its derived values too."""
 
     values: Mapping[str, Value | None]
     id: str
@@ -101,9 +132,9 @@ class Point:
 
 @dataclass(frozen=True, slots=True)
 class Sample:
-    """One metric of one kernel (or copy, call, range or process) over the calls within one launch."""
+    """A sample is one metric of one kernel, or of another kind of row, over the calls within one launch."""
 
-    kind: str
+    kind: RowKind
     name: str
     metric: str | None
     native_metric: str | None = None
@@ -120,12 +151,13 @@ class Sample:
     problem: str | None = None  # why there is no value
 
     @classmethod
-    def single(cls, kind: str, name: str, metric: str, unit: str, value: float) -> "Sample":
-        return cls(kind, name, metric, None, unit, 1, value, value, value)
+    def single(cls, kind: RowKind, name: str, metric: str, unit: str, value: float) -> "Sample":
+        """Return the sample of something that was measured once."""
+        return cls(kind, name, metric, unit=unit, count=1, mean=value, min=value, max=value)
 
 
 class Scope(Enum):
-    """How far a profiler's complaint reaches."""
+    """A scope says how far a profiler's complaint reaches."""
 
     REQUEST = "the campaign asks for something that cannot work"
     MACHINE = "this profiler can do nothing here"
@@ -139,6 +171,8 @@ class Scope(Enum):
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """A diagnosis says why a profiler could not measure something, and what the user can do about it."""
+
     cause: str
     remedy: str
     scope: Scope
@@ -149,7 +183,7 @@ class Diagnosis:
 
 @dataclass(frozen=True)
 class Profile:
-    """What a profiler reported about one run of a program."""
+    """A profile is what a profiler reported about one launch of a program."""
 
     profiler: str
     kind: PassKind
@@ -167,7 +201,7 @@ class Profile:
 
 @dataclass(frozen=True)
 class Pass:
-    """One way of measuring each point. Rows count towards it when their pass, profiler and options match."""
+    """A pass is one way of measuring each point. Rows count towards it if their pass, profiler and options match."""
 
     kind: PassKind
     profiler: str
@@ -185,16 +219,16 @@ class Pass:
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    """Whether a launch was ok, failed, timed out, was wrong or was invalid, and why in one line."""
+    """A verdict says how a launch ended, and why in one line."""
 
-    status: str = "ok"
+    status: Status = Status.OK
     message: str | None = None
     flags: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    """The outcome of one launch. It is stored whole or not at all."""
+    """A result is all that one launch gave. It is stored whole or not at all."""
 
     point: Point
     launch_id: str
@@ -216,12 +250,13 @@ class Result:
 
     @property
     def ends_point(self) -> bool:
-        return self.verdict.status != "ok" and self.pass_.kind.is_essential
+        """Return whether the launch failed in a pass without which its point has no result."""
+        return self.verdict.status != Status.OK and self.pass_.kind.is_essential
 
 
 @dataclass(frozen=True)
 class Goal:
-    """What a campaign says about reading its results."""
+    """A goal is what a campaign says about ranking and comparing its results."""
 
     objective: str = "duration"
     maximize: bool = False
@@ -237,6 +272,7 @@ class Goal:
 
     @property
     def objectives(self) -> dict[str, bool]:
+        """Return every objective, the leading one first, with whether it is maximised."""
         return {self.objective: self.maximize, **self.others}
 
     @property

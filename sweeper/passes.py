@@ -1,4 +1,4 @@
-"""The passes that a point can go through. Code asks a row of this table, and never compares a pass's name."""
+"""This table lists the passes that a point can go through. Code asks a row of it, and never compares a pass's name."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from enum import Enum
 
 
 class Role(Enum):
-    """What a profiler is used for. One campaign may use a different profiler for each."""
+    """A role is what a profiler is used for. One campaign may use a different profiler for each."""
 
     TIMES = "kernel times"
     COUNTERS = "counters"
@@ -14,6 +14,8 @@ class Role(Enum):
 
 @dataclass(frozen=True, eq=False)
 class PassKind:
+    """A kind of pass says what its launches measure, and what follows from that."""
+
     name: str
     precedence: int  # where two passes give the same metric, the table shows the higher
     tool: Role | None = None  # which profiler runs it
@@ -22,24 +24,24 @@ class PassKind:
 
     @property
     def reads_counters(self) -> bool:
-        """Kernels are then replayed, which distorts their times."""
+        """Return whether it reads counters. Kernels are then replayed, which distorts their times."""
         return self.tool is Role.COUNTERS
 
     @property
     def is_essential(self) -> bool:
-        """A point that fails such a pass is no result, and gets no further launches."""
+        """Return whether a point that fails this pass has no result, and so gets no further launches."""
         return self.is_timed or not self.launches
 
 
-STATIC = PassKind("static", 1, launches=False)
-PLAIN = PassKind("plain", 4, is_timed=True)
-SUMMARY = PassKind("summary", 4, Role.TIMES, is_timed=True)
-TRACE = PassKind("trace", 3, Role.TIMES)
-METRICS = PassKind("metrics", 2, Role.COUNTERS)
+STATIC = PassKind("static", precedence=1, launches=False)
+PLAIN = PassKind("plain", precedence=4, is_timed=True)
+SUMMARY = PassKind("summary", precedence=4, tool=Role.TIMES, is_timed=True)
+TRACE = PassKind("trace", precedence=3, tool=Role.TIMES)
+METRICS = PassKind("metrics", precedence=2, tool=Role.COUNTERS)
 
 KINDS = {kind.name: kind for kind in (STATIC, PLAIN, SUMMARY, TRACE, METRICS)}  # in the order in which they run
 
 
-def names(test: Callable[[PassKind], object]) -> list[str]:
-    """Of the passes that meet a test, to select stored rows by."""
+def names_of_passes(test: Callable[[PassKind], object]) -> list[str]:
+    """Return the names of the passes that meet a test, to select stored rows by."""
     return [kind.name for kind in KINDS.values() if test(kind)]

@@ -1,4 +1,4 @@
-"""Fixtures: a folder to work in, the command line, stand-in GPUs and profilers, and the real tools."""
+"""These fixtures give a test its folder, the command line, stand-in GPUs and profilers, and the real tools."""
 
 import importlib.util
 import json
@@ -17,12 +17,23 @@ from sweeper.gpu import devices, health
 from sweeper.gpu.toolkit import find_nvidia_tool, find_tool
 from sweeper.profilers import PROFILERS
 from tests import real_nsys
+from tests.manual.examples import find_ncu_samples
 
 STANDINS = Path(__file__).parent / "standins"
-REAL = {name: find_tool(name) for name in ("nvcc", "cuobjdump", "c++", "make", "mpirun", "chromium", "git")}
-REAL |= {name: profiler.find() for name, profiler in PROFILERS.items()}
-REAL["nvdisasm"] = find_nvidia_tool("nvdisasm")
-REAL["slurmctld"] = shutil.which("slurmctld", path=f"{os.environ['PATH']}:/usr/sbin")
+STANDIN_TOOLS = ("ncu", "nvprof", "nsys")
+
+
+def _find_real_tools():
+    """Return the path of each real tool that a test may ask for, or None for one that is not installed."""
+    paths = {name: find_tool(name) for name in ("nvcc", "cuobjdump", "c++", "make", "mpirun", "chromium", "git")}
+    for name, profiler in PROFILERS.items():
+        paths[name] = profiler.installation.find()
+    paths["nvdisasm"] = find_nvidia_tool("nvdisasm")
+    paths["slurmctld"] = shutil.which("slurmctld", path=f"{os.environ['PATH']}:/usr/sbin")
+    return paths
+
+
+REAL_TOOLS = _find_real_tools()  # found on import, before any test has put stand-ins on PATH
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.load_profile("seeded")
@@ -37,55 +48,68 @@ def pytest_configure(config):
 
 
 def pytest_generate_tests(metafunc):
+    """Repeat each test that needs no kernel under every real nsys, unless --under has chosen one for all tests."""
     if metafunc.definition.get_closest_marker("needs_no_kernel") and not metafunc.config.getoption("under"):
         metafunc.parametrize("default_profiler", ["auto", *real_nsys.EACH_RELEASE], indirect=True)
 
 
-def lacking(what):
-    """A user's machine may lack a tool; CI must not."""
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not available")
+def require(value, description):
+    """Return the value if there is one. If not, skip the test, or fail it in CI, which must have every tool."""
+    if value:
+        return value
+    message = f"{description} is not available"
+    if os.environ.get("CI"):
+        pytest.fail(message)
+    pytest.skip(message)
 
 
 @pytest.fixture(scope="session")
 def real():
-    return lambda name: REAL[name] or lacking(name)
+    """Return a function that gives the path of a real tool, and skips the test if that is not installed."""
+    return lambda name: require(REAL_TOOLS[name], name)
 
 
 @pytest.fixture(scope="session")
 def corpus():
+    """Return the folder of logs that real profilers wrote."""
     folder = os.environ.get("SWEEPER_CORPUS")
-    return Path(folder) if folder and Path(folder).is_dir() else lacking("SWEEPER_CORPUS, a folder of real logs,")
+    require(folder and Path(folder).is_dir(), "SWEEPER_CORPUS, a folder of real logs,")
+    return Path(folder)
 
 
 @pytest.fixture(scope="session")
 def ncu_home(real):
-    """The folder with Nsight Compute's sample reports."""
-    ncu = Path(real("ncu")).resolve()
-    homes = [ncu.parent, *ncu.parent.parent.glob("nsight-compute*")]
-    return next((home for home in homes if (home / "extras" / "samples").is_dir()), None) or lacking("ncu's samples")
+    """Return the folder of the installation of Nsight Compute that has the sample reports."""
+    samples = require(find_ncu_samples(real("ncu")), "The folder of ncu's samples")
+    return samples.parents[1]
 
 
 @pytest.fixture(autouse=True)
 def here(tmp_path, monkeypatch):
-    """Every test works in an awkward folder, on a machine that shows no GPU."""
+    """Put every test in a folder whose name needs quoting, on a machine that shows no GPU, and return the folder."""
     folder = tmp_path / 'it\'s a %p "dir"'
     folder.mkdir()
     monkeypatch.chdir(folder)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.delenv("SLURM_JOB_ID", raising=False)
-    monkeypatch.setenv("COLUMNS", "1000")
+    monkeypatch.setenv("COLUMNS", "1000")  # so that no line of output is wrapped
     return folder
 
 
 @pytest.fixture
 def use_real_nsys(monkeypatch):
-    """Gives a function that makes one of the real releases the nsys that sweeper finds."""
-    return lambda release: real_nsys.put_first_on_path(real_nsys.RELEASES[release] or lacking(release), monkeypatch)
+    """Return a function that makes one of the real releases the nsys that sweeper finds."""
+
+    def use(release):
+        nsys = require(real_nsys.RELEASES[release], release)
+        real_nsys.put_first_on_path(nsys, monkeypatch)
+
+    return use
 
 
 @pytest.fixture(autouse=True)
 def default_profiler(request, use_real_nsys, monkeypatch):
-    """Puts a test's campaigns under a real nsys, if its marker or the option --under asks for that."""
+    """Put a test's campaigns under a real nsys, if its marker or the option --under asks for that."""
     release = getattr(request, "param", request.config.getoption("under"))
     if release in real_nsys.RELEASES:
         use_real_nsys(release)
@@ -95,40 +119,44 @@ def default_profiler(request, use_real_nsys, monkeypatch):
 
 @pytest.fixture
 def cli(capsys):
-    def call(*words, code=0):
-        capsys.readouterr()
-        found = main([str(word) for word in words])
+    """Return a function that runs sweeper's command line in this process, and asserts its exit code.
+
+    Its result has the output as `out` and `err`, and a method `json` that parses `out`.
+    """
+
+    def invoke(*words, code=0):
+        capsys.readouterr()  # discard what was printed before
+        exit_code = main([str(word) for word in words])
         out, err = capsys.readouterr()
-        assert found == code, out + err
+        assert exit_code == code, out + err
         return SimpleNamespace(out=out, err=err, json=lambda: json.loads(out))
 
-    return call
+    return invoke
 
 
 @pytest.fixture
 def spawn():
-    """The command line as a process of its own, to be signalled."""
-    started = []
+    """Return a function that starts sweeper as a process, which a test can signal. It is killed after the test."""
+    processes = []
 
-    def start(*words, **options):
+    def start(*words, **popen_options):
         argv = [sys.executable, "-m", "sweeper", *map(str, words)]
-        started.append(subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options))
-        return started[-1]
+        process = subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **popen_options)
+        processes.append(process)
+        return process
 
     yield start
-    for process in started:
+    for process in processes:
         process.kill()
         process.communicate()
 
 
 @pytest.fixture
 def program(here):
-    """Writes a shell script that also notes each of its launches."""
+    """Return a function that writes a shell script and gives its relative path. The script notes each launch."""
 
     def write(body="", name="app"):
-        path = here / name
-        path.write_text(f'#!/bin/sh\necho "$*" >> "$(dirname "$0")/launches.txt"\n{body}\n')
-        path.chmod(0o755)
+        _write_executable(here / name, f'#!/bin/sh\necho "$*" >> "$(dirname "$0")/launches.txt"\n{body}\n')
         return f"./{name}"
 
     return write
@@ -136,51 +164,71 @@ def program(here):
 
 @pytest.fixture
 def launches(here):
-    """The arguments of each launch since it was last called."""
-
-    def take():
-        path = here / "launches.txt"
-        lines = path.read_text().splitlines() if path.exists() else []
-        path.unlink(missing_ok=True)
-        return lines
-
-    return take
+    """Return a function that gives the arguments of each launch of a `program` since the function was last used."""
+    return lambda: _take_lines(here / "launches.txt")
 
 
 @pytest.fixture
 def machine(tmp_path, monkeypatch):
-    """Gives this process and its children stand-in GPUs and profilers. Returns a reader of their calls."""
+    """Return a function that gives this process and its children stand-in GPUs and profilers.
 
-    def equip(gpus=1, cc=(8, 0), tools=("ncu", "nvprof", "nsys"), **card):
+    `gpus` is a list of cards as standins/pynvml.py describes them, or else a number of equal cards, which the other
+    keywords describe. That function returns another, which gives what the profilers were asked for since its last use.
+    """
+    tool_folder = tmp_path / "bin"
+    requests_file = tmp_path / "calls.jsonl"
+
+    def take_requests():
+        return [SimpleNamespace(**json.loads(line)) for line in _take_lines(requests_file)]
+
+    def equip(gpus=1, cc=(8, 0), tools=STANDIN_TOOLS, **card):
         cards = gpus if isinstance(gpus, list) else [{"name": "Card", "cc": cc, **card}] * gpus
-        folder, calls = tmp_path / "bin", tmp_path / "calls.jsonl"
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
-        for tool in tools:
-            (folder / tool).write_text(
-                f'#!/bin/bash -p\nexec "{sys.executable}" -S "{STANDINS}/profiler.py" {tool} "$@"\n'
-            )
-            (folder / tool).chmod(0o755)
-        others = [
-            entry
-            for entry in os.environ["PATH"].split(":")
-            if not any(Path(entry, n).exists() for n in ("ncu", "nvprof", "nsys"))
-        ]
-        variables = {"PATH": ":".join([str(folder), *others]), "SWEEPER_TOOL_PATH": "", "PYTHONPATH": str(STANDINS)}
-        for name, value in {**variables, "STANDIN_GPUS": json.dumps(cards), "STANDIN_CALLS": str(calls)}.items():
-            monkeypatch.setenv(name, value)
-        monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-        spec = importlib.util.spec_from_file_location("standin_nvml", STANDINS / "pynvml.py")
-        nvml = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(nvml)
-        for module in (devices, health):
-            monkeypatch.setattr(module, "pynvml", nvml)
-
-        def take():
-            lines = calls.read_text().splitlines() if calls.exists() else []
-            calls.unlink(missing_ok=True)
-            return [SimpleNamespace(**json.loads(line)) for line in lines]
-
-        return take
+        _use_standin_gpus(cards, monkeypatch)
+        _use_standin_profilers(tools, tool_folder, monkeypatch)
+        monkeypatch.setenv("STANDIN_CALLS", str(requests_file))
+        # Child processes import the stand-ins for NVML and NVTX, and this checkout's sweeper.
+        monkeypatch.setenv("PYTHONPATH", f"{STANDINS}:{STANDINS.parents[1]}")
+        return take_requests
 
     return equip
+
+
+def _use_standin_gpus(cards, monkeypatch):
+    """Have sweeper ask the stand-in for NVML, in place of the library that it has already imported."""
+    monkeypatch.setenv("STANDIN_GPUS", json.dumps(cards))
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    spec = importlib.util.spec_from_file_location("standin_nvml", STANDINS / "pynvml.py")
+    nvml = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(nvml)
+    monkeypatch.setattr(devices, "pynvml", nvml)
+    monkeypatch.setattr(health, "pynvml", nvml)
+
+
+def _use_standin_profilers(tools, folder, monkeypatch):
+    """Write stand-ins for these tools into the folder, and make them the only profilers that sweeper can find."""
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    for tool in tools:
+        script = f'#!/bin/bash -p\nexec "{sys.executable}" -S "{STANDINS}/profiler.py" {tool} "$@"\n'
+        _write_executable(folder / tool, script)
+    other_folders = [entry for entry in os.environ["PATH"].split(":") if not _has_profiler(entry)]
+    monkeypatch.setenv("PATH", ":".join([str(folder), *other_folders]))
+    monkeypatch.setenv("SWEEPER_TOOL_PATH", "")
+
+
+def _has_profiler(folder):
+    return any(Path(folder, tool).exists() for tool in STANDIN_TOOLS)
+
+
+def _write_executable(path, text):
+    path.write_text(text)
+    path.chmod(0o755)
+
+
+def _take_lines(path):
+    """Return the lines of a file and delete it. A file that does not exist has no lines."""
+    if not path.exists():
+        return []
+    lines = path.read_text().splitlines()
+    path.unlink(missing_ok=True)
+    return lines

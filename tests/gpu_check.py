@@ -1,4 +1,4 @@
-"""`make gpu-check`: the whole check for a machine with a GPU. It changes no clock and no setting."""
+"""`make gpu-check` runs this, which is the whole check for a machine with a GPU. It changes no clock and no setting."""
 
 import csv
 import json
@@ -13,7 +13,7 @@ import sweeper
 from sweeper.gpu.devices import visible_gpus
 from sweeper.gpu.toolkit import find_tool
 from sweeper.passes import Role
-from sweeper.planning.tools import suitable
+from sweeper.planning.profiler_choice import suitable
 from sweeper.profilers import PROFILERS
 
 # A few points of each, so that all of it takes minutes.
@@ -40,22 +40,26 @@ def by_hand(profiler, program, log):
         "--metrics gpu__time_duration.sum",
         "nvprof": "--csv -u ns",
     }[profiler]
-    argv = [PROFILERS[profiler].find(), *options.split(), "--log-file", log, *program]
+    argv = [PROFILERS[profiler].installation.find(), *options.split(), "--log-file", log, *program]
     subprocess.run(argv, capture_output=True, env={**os.environ, "LC_ALL": "C"}, check=True)
     return total_time(log.read_text())
 
 
 def total_time(log):
-    """Of the kernels in ncu's or nvprof's CSV, in seconds, read without sweeper's parsers. 0 for counters."""
-    rows = list(csv.DictReader(line for line in log.splitlines() if line and line[:2] != "=="))[1:]
-    kernels = [
-        row for row in rows if row.get("Type", "GPU activities") == "GPU activities" and "[" not in row.get("Name", "")
-    ]
-    return sum(float(row.get("gpu__time_duration.sum") or row.get("Time") or 0) for row in kernels) * 1e-9
+    """Return the seconds of the kernels in ncu's or nvprof's CSV, read without sweeper's parsers, or 0 for counters."""
+    table = [line for line in log.splitlines() if line and not line.startswith("==")]
+    rows = list(csv.DictReader(table))[1:]  # the first row has the units
+    nanoseconds = 0.0
+    for row in rows:
+        is_api_call = row.get("Type", "GPU activities") != "GPU activities"
+        is_copy = "[" in row.get("Name", "")
+        if not is_api_call and not is_copy:
+            nanoseconds += float(row.get("gpu__time_duration.sum") or row.get("Time") or 0)
+    return nanoseconds * 1e-9
 
 
 def save_recordings(store, name, fixtures):
-    """One log of each pass, without this machine's paths; and the times that they must give."""
+    """Save one log of each pass, without this machine's paths, and the times that those logs must give."""
     fixtures.mkdir(parents=True, exist_ok=True)
     record = fixtures / "expected.json"
     expected = json.loads(record.read_text()) if record.exists() else {}
@@ -85,7 +89,7 @@ def check_samples(folder, gpu, profiler, fixtures):
 
 
 def check_resume(folder, profiler):
-    """The driver and the profiler read and write many files, none of which may pass for a change."""
+    """Check that only a real change measures again, although the driver and the profiler touch many files."""
     store = folder / "monte_carlo_pi"
     before = set(sweeper.load(store)["launch_id"])
     sweeper.run("monte_carlo_pi", [*CAMPAIGNS["monte_carlo_pi"], f"profiler={profiler}"], out=store)
@@ -107,6 +111,7 @@ def check_resume(folder, profiler):
 
 
 def check_times(folder, pi):
+    """Check the stored time and estimate of pi against ncu by hand, the host and `auto`, and then check overlap."""
     program = [next(folder.glob("monte_carlo_pi/builds/*/monte_carlo_pi*")), "1024", "64", "268435456"]
     theirs = by_hand(pi["profiler"], program, folder / "by-hand.csv")
     check(abs(pi["total"] / theirs - 1) < 0.25, f"stored {pi['total']:.3g} s, and by hand {theirs:.3g} s")

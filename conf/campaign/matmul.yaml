@@ -1,5 +1,5 @@
 # @package _global_
-# Tile sizes that are fixed at compile time, and the registers that they cost.
+# This campaign sweeps tile sizes that are fixed at compile time, and shows the registers that they cost.
 name: matmul
 build: nvcc -O3 -std=c++17 -arch={arch} -DBLOCK={block} -DWORK={work} {bundled}/matmul/matmul.cu -o {binary}
 host_build: c++ -O2 -std=c++17 -DBLOCK={block} -DWORK={work} -x c++ {bundled}/matmul/matmul.cu -o {binary}

@@ -1,5 +1,5 @@
 # @package _global_
-# The same number of samples, shared out over more and more threads.
+# This campaign shares the same number of samples out over more and more threads.
 name: monte_carlo_pi
 build: nvcc -O3 -std=c++17 -arch={arch} {bundled}/monte_carlo_pi/monte_carlo_pi.cu -o {binary}
 host_build: c++ -O2 -std=c++17 -x c++ {bundled}/monte_carlo_pi/monte_carlo_pi.cu -o {binary}

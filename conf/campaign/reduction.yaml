@@ -1,5 +1,5 @@
 # @package _global_
-# Work in registers against work in shared memory.
+# This campaign sets work in registers against work in shared memory.
 name: reduction
 build: nvcc -O3 -std=c++17 -arch={arch} {bundled}/reduction/reduction.cu -o {binary}
 host_build: c++ -O2 -std=c++17 -x c++ {bundled}/reduction/reduction.cu -o {binary}

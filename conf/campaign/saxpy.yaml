@@ -1,5 +1,5 @@
 # @package _global_
-# How large a grid, and a block, it takes to keep the memory busy.
+# This campaign shows how large a grid, and a block, it takes to keep the memory busy.
 name: saxpy
 build: nvcc -O3 -std=c++17 -arch={arch} {bundled}/saxpy/saxpy.cu -o {binary}
 host_build: c++ -O2 -std=c++17 -x c++ {bundled}/saxpy/saxpy.cu -o {binary}

@@ -1,5 +1,5 @@
 # @package _global_
-# How many chunks and streams it takes for copies to hide behind kernels. The kernels' own time cannot tell.
+# This campaign shows how many chunks and streams hide the copies behind the kernels. Kernel time alone cannot tell.
 name: streams
 build: nvcc -O3 -std=c++17 -arch={arch} {bundled}/streams/streams.cu -o {binary}
 host_build: c++ -O2 -std=c++17 -x c++ {bundled}/streams/streams.cu -o {binary}

@@ -1,5 +1,5 @@
 # @package _global_
-# Coalescing and bank conflicts, with two-dimensional blocks.
+# This campaign shows coalescing and bank conflicts, with two-dimensional blocks.
 name: transpose
 build: nvcc -O3 -std=c++17 -arch={arch} {bundled}/transpose/transpose.cu -o {binary}
 host_build: c++ -O2 -std=c++17 -x c++ {bundled}/transpose/transpose.cu -o {binary}

@@ -1,5 +1,5 @@
 # @package _global_
-# What `sweeper explain` needs, and no more.
+# These are the metrics that `sweeper explain` needs, and no more.
 optional_metrics:
   # How busy each unit is, and the factors of a kernel's time.
   - dram_utilization

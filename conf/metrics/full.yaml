@@ -1,4 +1,4 @@
 # @package _global_
-# Everything: ncu's --set full, or nvprof's --metrics all. Slow, so choose kernels too.
+# This asks for everything, as ncu's --set full and nvprof's --metrics all do. It is slow, so choose kernels too.
 optional_metrics:
   - all

@@ -1,5 +1,5 @@
 # @package _global_
-# Coalescing, caches, bank conflicts and DRAM traffic.
+# These metrics show coalescing, cache hits, bank conflicts and DRAM traffic.
 optional_metrics:
   - gld_efficiency
   - gst_efficiency

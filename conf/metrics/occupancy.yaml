@@ -1,5 +1,5 @@
 # @package _global_
-# How full the SMs are, and how busy.
+# These metrics show how full the SMs are, and how busy.
 optional_metrics:
   - achieved_occupancy
   - sm_efficiency

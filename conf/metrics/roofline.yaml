@@ -1,5 +1,5 @@
 # @package _global_
-# Work done against bytes moved. The bytes and their rates give the time of the calls that were counted.
+# These metrics set work done against bytes moved. The bytes and their rates give the time of the counted calls.
 optional_metrics:
   - flop_count_sp
   - flop_count_dp

@@ -1,3 +1,3 @@
 # @package _global_
-# The best profiler for the GPU's compute capability; wall time where there is none.
+# This takes the best profiler for the GPU's compute capability, or the wall time where there is none.
 profiler: auto

@@ -1,3 +1,3 @@
 # @package _global_
-# Nsight Compute, for compute capability 7.0 and later.
+# Nsight Compute works on compute capability 7.0 and later.
 profiler: ncu

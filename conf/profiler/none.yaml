@@ -1,3 +1,3 @@
 # @package _global_
-# No profiler: the wall time of the process.
+# With no profiler, only the wall time of the process is taken.
 profiler: none

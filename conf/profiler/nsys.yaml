@@ -1,3 +1,3 @@
 # @package _global_
-# Nsight Systems: times only, and needs no rights to the counters.
+# Nsight Systems takes times only, and needs no rights to the counters.
 profiler: nsys

@@ -1,3 +1,3 @@
 # @package _global_
-# Times by Nsight Systems, counters by Nsight Compute.
+# Nsight Systems takes the times, and Nsight Compute reads the counters.
 profiler: nsys_ncu

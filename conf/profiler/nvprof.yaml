@@ -1,3 +1,3 @@
 # @package _global_
-# nvprof: times below compute capability 8.0, counters below 7.5.
+# nvprof takes times below compute capability 8.0, and reads counters below 7.5.
 profiler: nvprof

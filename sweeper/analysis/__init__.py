@@ -1,1 +1,1 @@
-"""DataFrames in; tables, verdicts and findings out."""
+"""Turns stored rows into what users read: tables, rankings, comparisons, histories and explanations."""

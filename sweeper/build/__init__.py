@@ -1,1 +1,1 @@
-"""What a program is made from: its sources, its builds and their cache, and functions that stand in for one."""
+"""This package has what a program is made from: its sources, its builds, and functions that stand in for one."""

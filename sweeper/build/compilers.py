@@ -1,4 +1,4 @@
-"""The programs that a campaign's builds run, and their versions."""
+"""This module finds the programs that a campaign's builds run, and their versions."""
 
 import re
 from collections.abc import Iterable
@@ -8,19 +8,22 @@ from pathlib import Path
 from sweeper.build.sources import Sources
 from sweeper.gpu.toolkit import find_tool, version_of
 
-_COMPILER = re.compile(
+# Only these are asked for their version. Any other program might do its work when it is run.
+_KNOWN_COMPILER = re.compile(
     r"(nvcc|nvc|nvc\+\+|nvfortran|pg\w+|pgc\+\+|cc|c\+\+|gcc|g\+\+|gfortran|clang|clang\+\+|mpi\w+|mpic\+\+)(-[0-9.]+)?"
 )
-_DRIVERS = ("make", "gmake", "cmake", "ninja")
+_BUILD_SYSTEMS = ("make", "gmake", "cmake", "ninja")
+_USUAL_COMPILERS = ("nvcc", "c++")  # a build system's step does not name its compilers, so these stand for them
+_HASH_DIGITS = 16  # part of the keys of builds
 
 
 def tools_of(programs: Iterable[str]) -> dict[str, str | None]:
-    """Return where each of the steps' programs is, for those that are looked for by name."""
+    """Return where each program is, or None if it is missing. Programs that are given by a path are left out."""
     return {name: find_tool(name) for name in programs if Path(name).name == name}
 
 
 class Compilers:
-    """Finds the compilers that a campaign's builds name, and asks each for its version."""
+    """This class finds the compilers that a campaign's builds name, and asks each for its version."""
 
     def __init__(self, programs: Iterable[str], sources: Sources) -> None:
         """`programs` are the first words of the builds' steps."""
@@ -29,16 +32,18 @@ class Compilers:
 
     @cached_property
     def paths(self) -> dict[str, Path]:
-        tools = tools_of(self._programs)
-        if any(name in _DRIVERS for name in tools):
-            tools = tools_of(name for name in (*tools, "nvcc", "c++") if name not in _DRIVERS)
-        return {name: Path(path) for name, path in tools.items() if path}
+        """Return where each compiler is, for those that are installed."""
+        names = [name for name in self._programs if name not in _BUILD_SYSTEMS]
+        if any(name in _BUILD_SYSTEMS for name in self._programs):
+            names += _USUAL_COMPILERS
+        return {name: Path(path) for name, path in tools_of(names).items() if path}
 
     @cached_property
     def versions(self) -> dict[str, str]:
-        """Return a version, or else a hash, for each of them."""
+        """Return each compiler's version, or a hash of its file if it gives none."""
         versions = {}
         for name, path in self.paths.items():
-            content = self._sources.hash(path)[:16]
-            versions[name] = (version_of(str(path)) if _COMPILER.fullmatch(name) else None) or content
+            content_hash = self._sources.hash(path)  # always, so that a change during the run is noticed
+            version = version_of(str(path)) if _KNOWN_COMPILER.fullmatch(name) else None
+            versions[name] = version or content_hash[:_HASH_DIGITS]
         return versions

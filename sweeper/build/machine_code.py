@@ -1,9 +1,7 @@
-"""What a build made: a hash that is the same for programs that behave alike, and each kernel's instructions."""
+"""This module reads what a build has made: its kernels, their instructions, and a hash of its machine code."""
 
-import contextlib
 import hashlib
 import mmap
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,55 +9,84 @@ from pathlib import Path
 from sweeper.gpu import sass
 from sweeper.gpu.architectures import capability_of
 from sweeper.gpu.resources import Resources, from_cuobjdump
-from sweeper.gpu.toolkit import ask, find_nvidia_tool, find_tool
+from sweeper.gpu.toolkit import find_nvidia_tool, find_tool, output_of
 
-_LOADED = 0x2  # SHF_ALLOC
+_DEVICE_CODE_SECTION = b".nv_fatb"  # the start of .nv_fatbin; a section's name has eight bytes on Windows
+_SHF_ALLOC = 0x2  # the flag of an ELF section that is in memory while the program runs
+_SECTIONS_WITHOUT_CODE = ("SHT_NOTE", "SHT_NOBITS")  # notes have the build's id, and the others have no content
+_HASH_DIGITS = 16  # as stores have it
+
+# cuobjdump is given up after these times, which are by judgement.
+_RESOURCES_TIMEOUT_SECONDS = 600
+_DISASSEMBLY_TIMEOUT_SECONDS = 120
 
 
 def has_device_code(program: str) -> bool:
-    with contextlib.suppress(OSError, ValueError), Path(program).open("rb") as file:
-        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ).find(b".nv_fatb") >= 0
-    return False
+    """Return whether a file has code for a GPU embedded in it."""
+    try:
+        with Path(program).open("rb") as file:
+            content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            return content.find(_DEVICE_CODE_SECTION) >= 0
+    except (OSError, ValueError):  # an empty file cannot be mapped
+        return False
 
 
 def kernels_in(program: str) -> tuple[Resources, ...]:
-    cuobjdump = find_tool("cuobjdump") if has_device_code(program) else None
-    return tuple(from_cuobjdump(ask([cuobjdump, "--dump-resource-usage", program], 600))) if cuobjdump else ()
+    """Return the kernels in a program, with what each uses. There are none if cuobjdump is not installed."""
+    if not has_device_code(program):
+        return ()
+    cuobjdump = find_tool("cuobjdump")
+    if not cuobjdump:
+        return ()
+    listing = output_of([cuobjdump, "--dump-resource-usage", program], _RESOURCES_TIMEOUT_SECONDS)
+    return tuple(from_cuobjdump(listing))
 
 
 def code_hash(files: Sequence[Path]) -> str:
-    """Two identical nvcc builds differ in the names of their temporary files, but not in what is loaded to run."""
+    """Return a hash that is the same for builds which behave alike.
+
+    Two identical nvcc builds differ in the names of their temporary files, but not in what is loaded to run.
+    """
+    content = hashlib.sha256()
+    for path in files:
+        sections = _loaded_sections(path)
+        content.update(b"".join(sections) if sections else path.read_bytes())
+    return content.hexdigest()[:_HASH_DIGITS]
+
+
+def _loaded_sections(path: Path) -> list[bytes]:
+    """Return the sections of an ELF file that are loaded to run it. Any other file has none."""
     from elftools.common.exceptions import ELFError
     from elftools.elf.elffile import ELFFile
 
-    content = hashlib.sha256()
-    for path in files:
-        with path.open("rb") as file:
-            try:
-                sections = ELFFile(file).iter_sections()
-                parts = [
-                    each.data()
-                    for each in sections
-                    if each["sh_flags"] & _LOADED and each["sh_type"] not in ("SHT_NOTE", "SHT_NOBITS")
-                ]
-            except ELFError:
-                parts = []
-        for part in parts or [path.read_bytes()]:
-            content.update(part)
-    return content.hexdigest()[:16]
+    with path.open("rb") as file:
+        try:
+            return [
+                section.data()
+                for section in ELFFile(file).iter_sections()
+                if section["sh_flags"] & _SHF_ALLOC and section["sh_type"] not in _SECTIONS_WITHOUT_CODE
+            ]
+        except ELFError:
+            return []
 
 
 def with_instructions(kernels: Sequence[Resources], program: str) -> tuple[Resources, ...]:
-    """As they are, unless both cuobjdump and nvdisasm are installed."""
-    cuobjdump, nvdisasm = map(find_nvidia_tool, ("cuobjdump", "nvdisasm"))
-    if not (kernels and cuobjdump and nvdisasm):
+    """Return the kernels with counts of their instructions, if both cuobjdump and nvdisasm are installed."""
+    cuobjdump = find_nvidia_tool("cuobjdump")
+    nvdisasm = find_nvidia_tool("nvdisasm")
+    if not kernels or not cuobjdump or not nvdisasm:
         return tuple(kernels)
-    counts = sass.counts_in(ask([cuobjdump, "-sass", program], 120, NVDISASM_PATH=os.fspath(Path(nvdisasm).parent)))
-    # The tools of one toolkit do not all print an architecture's suffix.
-    by_capability = {(name, capability_of(arch)): kinds for (name, arch), kinds in counts.items()}
 
-    def counts_of(kernel: Resources) -> sass.Counts:
-        exact = counts.get((kernel.kernel, kernel.arch))
-        return exact or by_capability.get((kernel.kernel, capability_of(kernel.arch)), {})
+    listing = output_of(
+        [cuobjdump, "-sass", program], _DISASSEMBLY_TIMEOUT_SECONDS, NVDISASM_PATH=str(Path(nvdisasm).parent)
+    )
+    by_arch = sass.counts_in(listing)
+    by_capability = {(name, capability_of(arch)): counts for (name, arch), counts in by_arch.items()}
 
-    return tuple(replace(kernel, instructions=counts_of(kernel)) for kernel in kernels)
+    counted_kernels = []
+    for kernel in kernels:
+        counts = by_arch.get((kernel.kernel, kernel.arch))
+        if not counts:  # the tools of one toolkit do not all print an architecture's suffix
+            counts = by_capability.get((kernel.kernel, capability_of(kernel.arch)), {})
+        counted_kernels.append(replace(kernel, instructions=counts))
+    return tuple(counted_kernels)

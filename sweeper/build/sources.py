@@ -1,4 +1,4 @@
-"""Finds the files that a campaign names for a build or a launch, hashes each once, and notices if one changes."""
+"""This module finds the files that a campaign names, hashes each of them once, and notices if one changes."""
 
 import glob
 import itertools
@@ -6,13 +6,17 @@ import os
 import re
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from sweeper.dependencies.files import content_hash, stamp_in, status_of
 from sweeper.dependencies.folder import CODE_SUFFIXES
 from sweeper.errors import SweeperError
 
-_INCLUDE = re.compile(rb"^[ \t]*#?[ \t]*include[ \t]*[\"<']([^\">'\n]+)", re.MULTILINE)
-_COMPILED = re.compile(r"[^-={][^={]*\.(cu|c|cc|cpp|f90|cuf)")
+_INCLUDE = re.compile(rb"^[ \t]*#?[ \t]*include[ \t]*[\"<']([^\">'\n]+)", re.MULTILINE)  # of C, and of Fortran
+_COMPILER = re.compile(r"cc|\+\+|clang|fortran|nvc")  # a part of its name
+_SOURCE_FILE = re.compile(r"[^-={][^={]*\.(cu|c|cc|cpp|f90|cuf)")  # no option, assignment or placeholder
+_INCLUDE_OPTIONS = ("-I", "-isystem", "-iquote", "--include-path")  # the folder is the next word
+_JOINED_INCLUDE_OPTION = re.compile(r"^(-I|--include-path=)")  # the folder is the rest of the word
 
 
 class FileChanged(Exception):
@@ -22,103 +26,171 @@ class FileChanged(Exception):
         self.path = path
 
 
+class _FileState(NamedTuple):
+    """A file was in this state when it was last looked at."""
+
+    stamp: object
+    content: str | None  # its hash, or None if it could not be read
+
+
+def stamps(paths: Iterable[Path]) -> dict[Path, object]:
+    """Return a stamp for each file, which changes when it is written to, even if its old content is put back."""
+    return {path: _stamp(path) for path in paths}
+
+
 def _stamp(path: Path) -> object:
     status = status_of(path)
     return stamp_in(status) if status else None
 
 
-def stamps(paths: Iterable[Path]) -> dict[Path, object]:
-    """These differ once a file has been written to, even if its old content has been put back."""
-    return {path: _stamp(path) for path in paths}
-
-
 class Sources:
-    """The named files of one run, as they were when it first looked at them."""
+    """This class knows the named files of one run as they were when the run first looked at them."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._hashes: dict[Path, str] = {}  # as first seen, which is what keys are made of
-        self._latest: dict[Path, tuple[object, str | None]] = {}  # the stamp and the hash when last looked at
-        self._includes: dict[Path, list[str]] = {}
-        self._globs: dict[str, list[Path]] = {}
-        self.seen: dict[str, str] = {}  # for the record
+        self._first_hashes: dict[Path, str] = {}  # keys are made of these
+        self._latest_states: dict[Path, _FileState] = {}
+        self._included_names: dict[Path, list[str]] = {}
+        self._files_by_pattern: dict[str, list[Path]] = {}
+        self.hashes_for_record: dict[
+            str, str
+        ] = {}  # the first hashes by the paths that users see, for the run's record
 
     def hash(self, path: Path) -> str:
-        if path not in self._hashes:
+        """Return the hash of a file's content, as this run first saw it."""
+        if path not in self._first_hashes:
             try:
-                self._latest[path] = _, self._hashes[path] = _stamp(path), content_hash(path)
+                stamp = _stamp(path)
+                content = content_hash(path)
             except OSError as error:
                 raise SweeperError(f"{path}: {error.strerror}.") from None
-            self.seen[self.shown(path)] = self._hashes[path]
-        return self._hashes[path]
+            self._latest_states[path] = _FileState(stamp, content)
+            self._first_hashes[path] = content
+            self.hashes_for_record[self.shown(path)] = content
+        return self._first_hashes[path]
 
     def shown(self, path: Path) -> str:
+        """Return a path as users see it, which is from the campaign's folder if it lies within that."""
         return str(path.relative_to(self._root) if path.is_relative_to(self._root) else path)
 
     def require_unchanged(self, paths: Iterable[Path]) -> None:
+        """Raise FileChanged unless each file has the content that this run first saw."""
         for path in paths:
-            first = self._hashes.get(path) or self.hash(path)
-            last_stamp, content = self._latest[path]
-            stamp = _stamp(path)
-            if stamp != last_stamp:
-                try:
-                    content = content_hash(path)
-                except OSError:
-                    content = None
-                self._latest[path] = stamp, content
-            if content != first:
+            first_hash = self._first_hashes.get(path) or self.hash(path)
+            if self._present_hash(path) != first_hash:
                 raise FileChanged(path)
 
+    def _present_hash(self, path: Path) -> str | None:
+        """Return the hash that a file has now. It is read again only if its stamp has changed."""
+        state = self._latest_states[path]
+        stamp = _stamp(path)
+        if stamp != state.stamp:
+            try:
+                state = _FileState(stamp, content_hash(path))
+            except OSError:
+                state = _FileState(stamp, None)
+            self._latest_states[path] = state
+        return state.content
+
     def require(self, argv: Sequence[str]) -> None:
-        for before, word in itertools.pairwise(argv) if re.search(r"cc|\+\+|clang|fortran|nvc", argv[0]) else ():
-            if _COMPILED.fullmatch(word) and before != "-o" and not (self._root / word).exists():
+        """Raise SweeperError if a build step gives a compiler a source file that does not exist."""
+        if not _COMPILER.search(argv[0]):
+            return
+        for previous, word in itertools.pairwise(argv):
+            is_source = _SOURCE_FILE.fullmatch(word) and previous != "-o"
+            if is_source and not (self._root / word).exists():
                 raise SweeperError(f"build: '{word}' does not exist in {self._root}.")
 
     def named_in(self, argv: Sequence[str]) -> list[Path]:
-        """The files that a build step names, and the headers that those include."""
-        folders, files = [], []
-        for before, word in itertools.pairwise(["", *argv]):
-            if before in ("-I", "-isystem", "-iquote", "--include-path") or word.startswith(("-I", "--include-path=")):
-                folders += [self._root / part for part in re.sub(r"^(-I|--include-path=)", "", word).split(",")]
-            elif before != "-o" and (before or "/" in word) and os.path.isfile(self._root / word.lstrip("@")):  # noqa: PTH113
-                files.append(self._root / word.lstrip("@"))
-        libraries = [self._root / w[2:] for w in argv if w.startswith("-L") and not Path(w[2:]).is_absolute()]
-        archives = [folder / f"lib{word[2:]}.a" for word in argv if word.startswith("-l") for folder in libraries]
-        return self._with_headers([*files, *filter(Path.is_file, archives)], folders)
+        """Return the files that a build step names, and the headers that those include."""
+        include_folders = []
+        files = []
+        for previous, word in itertools.pairwise(["", *argv]):
+            if previous in _INCLUDE_OPTIONS or _JOINED_INCLUDE_OPTION.match(word):
+                folders = _JOINED_INCLUDE_OPTION.sub("", word).split(",")  # nvcc takes a list
+                include_folders += [self._root / folder for folder in folders]
+                continue
+            is_output = previous == "-o"
+            is_program_on_path = not previous and "/" not in word
+            path = self._root / word.lstrip("@")  # @FILE names a file of further options
+            # Path.is_file would raise an error for a word that is too long to be a path.
+            if not is_output and not is_program_on_path and os.path.isfile(path):  # noqa: PTH113
+                files.append(path)
+        return self._with_headers([*files, *self._static_libraries(argv)], include_folders)
 
-    def _with_headers(self, files: Iterable[Path], folders: Collection[Path]) -> list[Path]:
-        """Links stay links: a compiler looks for headers beside a linked file, and a link may be changed."""
-        found: list[Path] = []
-        places: set[Path] = set()
+    def _static_libraries(self, argv: Sequence[str]) -> list[Path]:
+        """Return the archives that a step's -l options find in those of its -L folders that are relative paths."""
+        folders = [word.removeprefix("-L") for word in argv if word.startswith("-L")]
+        relative_folders = [self._root / folder for folder in folders if not Path(folder).is_absolute()]
+        names = [word.removeprefix("-l") for word in argv if word.startswith("-l")]
+        archives = [folder / f"lib{name}.a" for name, folder in itertools.product(names, relative_folders)]
+        return [archive for archive in archives if archive.is_file()]
+
+    def _with_headers(self, files: Iterable[Path], include_folders: Collection[Path]) -> list[Path]:
+        """Return the files, followed by the headers that they include, directly or not. Each comes once.
+
+        Links stay links, since a compiler looks for headers beside a linked file, and a link may be changed.
+        """
+        sources: list[Path] = []
+        real_places: set[Path] = set()
 
         def add(path: Path) -> None:
-            if (place := path.parent.resolve() / path.name) not in places:
-                places.add(place)
-                found.append(place if str(place) == os.path.normpath(path) else path)
+            real_place = path.parent.resolve() / path.name
+            if real_place in real_places:
+                return
+            real_places.add(real_place)
+            is_behind_link = str(real_place) != os.path.normpath(path)
+            sources.append(path if is_behind_link else real_place)
 
-        for path in files:
-            add(path)
-        for path in found:  # grows as it goes
-            if path not in self._includes:
-                text = path.read_bytes() if path.suffix.lower() in CODE_SUFFIXES else b""
-                self._includes[path] = [os.fsdecode(name) for name in _INCLUDE.findall(text)]
-            for name in self._includes[path]:
-                if header := next((f / name for f in (path.parent, *folders) if (f / name).is_file()), None):
+        for file in files:
+            add(file)
+        for source in sources:  # the list grows meanwhile, so the headers' own headers are found too
+            for name in self._names_included_by(source):
+                header = _find_header(name, (source.parent, *include_folders))
+                if header:
                     add(header)
-        return found
+        return sources
+
+    def _names_included_by(self, path: Path) -> list[str]:
+        if path not in self._included_names:
+            text = path.read_bytes() if path.suffix.lower() in CODE_SUFFIXES else b""
+            self._included_names[path] = [os.fsdecode(name) for name in _INCLUDE.findall(text)]
+        return self._included_names[path]
 
     def matching(self, pattern: str) -> list[Path]:
-        if pattern not in self._globs:
-            literal = os.path.exists(self._root / pattern)  # noqa: PTH110
-            names = [pattern] if literal else glob.glob(pattern, root_dir=self._root, recursive=True)  # noqa: PTH207
-            files = [file for name in sorted(names) for file in _files_under(self._root / name, set())]
-            if not files:
-                raise SweeperError(f"inputs: '{pattern}' matches no file in {self._root}.")
-            self._globs[pattern] = list(dict.fromkeys(files))
-        return self._globs[pattern]
+        """Return the files that an entry of `inputs` stands for. It may be a file, a folder or a glob."""
+        if pattern not in self._files_by_pattern:
+            self._files_by_pattern[pattern] = self._find_matching(pattern)
+        return self._files_by_pattern[pattern]
+
+    def _find_matching(self, pattern: str) -> list[Path]:
+        if os.path.exists(self._root / pattern):  # noqa: PTH110
+            names = [pattern]  # even if it has characters that mean something in a glob
+        else:
+            names = glob.glob(pattern, root_dir=self._root, recursive=True)  # noqa: PTH207
+        files = []
+        for name in sorted(names):
+            files += _files_under(self._root / name, folders_above=set())
+        if not files:
+            raise SweeperError(f"inputs: '{pattern}' matches no file in {self._root}.")
+        return list(dict.fromkeys(files))
 
 
-def _files_under(path: Path, above: set[Path]) -> list[Path]:
-    if not path.is_dir() or path.resolve() in above:
-        return [path] if path.is_file() else []
-    return [file for entry in sorted(path.iterdir()) for file in _files_under(entry, above | {path.resolve()})]
+def _find_header(name: str, folders: Iterable[Path]) -> Path | None:
+    """Return the header in the first of the folders that has it."""
+    for folder in folders:
+        if (folder / name).is_file():
+            return folder / name
+    return None
+
+
+def _files_under(path: Path, folders_above: set[Path]) -> list[Path]:
+    """Return a file itself, or all the files within a folder. Links are followed, unless they lead in a circle."""
+    if path.is_file():
+        return [path]
+    if not path.is_dir() or path.resolve() in folders_above:
+        return []
+    files = []
+    for entry in sorted(path.iterdir()):
+        files += _files_under(entry, folders_above | {path.resolve()})
+    return files

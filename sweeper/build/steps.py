@@ -1,12 +1,11 @@
-"""Makes one build, in a folder of its own."""
+"""This module makes one build, by running its steps in a folder of its own."""
 
-import dataclasses
 import os
 import re
 import shutil
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sweeper.build import tree
@@ -15,25 +14,28 @@ from sweeper.build.machine_code import code_hash, kernels_in, with_instructions
 from sweeper.build.sources import Sources, stamps
 from sweeper.config.secrets import Secrets
 from sweeper.dependencies.outputs import ANY_KEY
-from sweeper.dependencies.watch import Watch
-from sweeper.dependencies.watched import Copy, Loaded, Watched
+from sweeper.dependencies.trace_session import Watch
+from sweeper.dependencies.watch_records import Copy, Loaded, Watched
 from sweeper.errors import SweeperError
 from sweeper.gpu.resources import Resources, from_build_log
 from sweeper.gpu.toolkit import find_tool
-from sweeper.model import Verdict
+from sweeper.model import Status, Verdict
 from sweeper.process.launcher import Launcher
-from sweeper.process.output import Output
+from sweeper.process.output import LONGEST_QUOTE_CHARACTERS, Output
 from sweeper.specs.launch import BuildSpec, revealed
 from sweeper.specs.places import ARCH, BINARY, Folders
 
-_LOADABLE = {".so", ".dll", ".cubin", ".ptx", ".fatbin"}
-_KEPT_LOG_BYTES = 1 << 26
-_OLDEST_FOR_CUDA_13 = 75
+COPY_FOLDER = "source"  # the name of the private copy of `build.copy`, within a build's folder
+_LOADABLE_SUFFIXES = {".so", ".dll", ".cubin", ".ptx", ".fatbin"}
+_KEPT_LOG_BYTES = 1 << 26  # at each end; in effect all, since the kernels' figures are read from the log
+_OLDEST_SM_OF_CUDA_13 = 75
+_UNSUPPORTED_ARCH = re.compile(r"Unsupported gpu architecture '?\w+?_([0-9]+)")
+_ERROR_LINE = re.compile(r"\b(error|fatal)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Workshop:
-    """What all the builds of one run share."""
+    """A workshop holds what all the builds of one run share."""
 
     folders: Folders
     arch: str
@@ -43,24 +45,28 @@ class Workshop:
     secrets: Secrets
 
     def files_of(self, spec: BuildSpec) -> dict[Path, int]:
-        """Return a build's named sources, each with the first step that reads it."""
+        """Return a build's named sources, each with the number of the first step that reads it."""
         return {Path(self.folders.filled(source.file.path)): source.step for source in reversed(spec.sources)}
+
+    def folder_to_copy(self, spec: BuildSpec) -> Path | None:
+        """Return the user's folder that a build works in a copy of, if it has one."""
+        return Path(self.folders.filled(spec.copy, {ARCH: self.arch})) if spec.copy else None
 
 
 @dataclass(frozen=True)
 class Built:
-    """A finished build: its program and kernels, or why there is none."""
+    """A finished build has a program and its kernels, or a verdict that says why it has none."""
 
-    program: str
+    program: str = ""
     kernels: tuple[Resources, ...] = ()
-    verdict: Verdict = dataclasses.field(default_factory=Verdict)
+    verdict: Verdict = field(default_factory=Verdict)
     code: str | None = None  # a hash of its machine code
-    loaded: Loaded = dataclasses.field(default_factory=Loaded)
+    loaded: Loaded = field(default_factory=Loaded)
     copy: Copy | None = None
 
 
 class Builder:
-    """Runs the steps of one spec."""
+    """A builder runs the steps of one spec, once."""
 
     def __init__(self, spec: BuildSpec, workshop: Workshop, launcher: Launcher, watch: Watch, folder: Path) -> None:
         self._spec = spec
@@ -68,110 +74,160 @@ class Builder:
         self._launcher = launcher
         self._watch = watch
         self._folder = folder
-        self._output = Output(kept=_KEPT_LOG_BYTES)
+        self._log_file = folder / "build.log"
+        self._output = Output(kept_bytes=_KEPT_LOG_BYTES)
         self._environment = _environment(revealed(spec.env), workshop.folders)
-        self._cwd = folder / "source" if spec.copy else workshop.folders.root
+        self._cwd = folder / COPY_FOLDER if spec.copy else workshop.folders.root
+        self._binary = folder / _file_name(workshop.program_name)  # what {binary} stands for
         self.generated: set[Path] = set()  # named sources that changed before the first step that reads them
 
     def build(self) -> Built:
-        spec = self._spec
-        workshop = self._workshop
-        name = re.sub(r"[^\w.-]", "_", workshop.program_name) + (".exe" if sys.platform == "win32" else "")
-        program = self._folder / name
-        marks = {BINARY: str(program), ARCH: workshop.arch}
-        steps = [[workshop.folders.filled(word, marks) for word in step] for step in spec.steps]
-        original = Path(workshop.folders.filled(spec.copy, marks)) if spec.copy else None
-        copy = Copy(str(self._cwd.resolve()), os.path.normpath(original)) if original else None
+        """Run the steps, and return what they have made and what they have read."""
+        steps = [list(map(self._filled, step)) for step in self._spec.steps]
+        original = self._workshop.folder_to_copy(self._spec)
+        copy = Copy(folder=str(self._cwd.resolve()), original=os.path.normpath(original)) if original else None
 
         self._folder.mkdir(parents=True)
-        self._watch.begin(
-            Watched(
-                key=ANY_KEY,
-                words=[word for step in steps for word in step],
-                cwd=str(self._cwd),
-                environment=self._environment,
-                declared=set(map(str, workshop.files_of(spec))),
-                tools=list(workshop.compilers.versions),
-                copy=copy,
-            )
-        )
+        self._begin_watching(steps, copy)
         if original:
             tree.copy(original, self._cwd)
-        if spec.output:
-            program = (self._cwd if original else self._folder) / workshop.folders.filled(spec.output, marks)
-            program.unlink(missing_ok=True)
-        problem = self._run(steps)
-        built = self._judged(program, problem)
-        if copy and original:
-            copy = dataclasses.replace(copy, generated=frozenset(tree.generated_in(self._cwd, original)))
-        return dataclasses.replace(built, loaded=self._watch.loaded(), copy=copy)
+        program = self._binary
+        if self._spec.output:
+            program = (self._cwd if original else self._folder) / self._filled(self._spec.output)
+            program.unlink(missing_ok=True)  # one that came with the copy must not pass for this build's
 
-    def _run(self, steps: list[list[str]]) -> str | None:
-        """Return what went wrong, if anything did."""
+        problem = self._run_steps(steps)
+        built = self._examine(program, problem)
+        if copy and original:
+            copy = replace(copy, generated=frozenset(tree.generated_in(self._cwd, original)))
+        return replace(built, loaded=self._watch.loaded(), copy=copy)
+
+    def _filled(self, word: str) -> str:
+        """Return a word of the spec as it is for this build on this machine."""
+        return self._workshop.folders.filled(word, {BINARY: str(self._binary), ARCH: self._workshop.arch})
+
+    def _begin_watching(self, steps: list[list[str]], copy: Copy | None) -> None:
+        watched = Watched(
+            key=ANY_KEY,
+            words=[word for step in steps for word in step],
+            cwd=str(self._cwd),
+            environment=self._environment,
+            declared=set(map(str, self._workshop.files_of(self._spec))),
+            tools=list(self._workshop.compilers.versions),
+            copy=copy,
+        )
+        self._watch.begin(watched)
+
+    def _run_steps(self, steps: list[list[str]]) -> str | None:
+        """Run the steps until one fails, and return what went wrong, if anything did."""
         first_reader = self._workshop.files_of(self._spec)
-        before = stamps(first_reader)
+        stamps_at_start = stamps(first_reader)
         for number, argv in enumerate(steps):
-            changed = stamps(first_reader).items() - before.items()
-            self.generated.update(path for path, _ in changed if first_reader[path] == number > 0)
+            if number > 0:  # only then can an earlier step have written what this one reads
+                for path, stamp in stamps(first_reader).items():
+                    if first_reader[path] == number and stamp != stamps_at_start[path]:
+                        self.generated.add(path)
             problem = self._run_step(argv)
             if problem:
                 return problem
         return None
 
     def _run_step(self, argv: list[str]) -> str | None:
+        """Run one step, and return what went wrong, if anything did."""
         name, *arguments = argv
-        if Path(name).name != name:
-            tool = str(self._cwd / name)
-        else:
-            tool = shutil.which(name, path=self._environment["PATH"]) or find_tool(name) or name
-        # In a copy, what an earlier make left is up to date by its times. Autotools would configure again.
-        if self._spec.copy and name in ("make", "gmake") and not (self._cwd / "configure").exists():
+        tool = self._locate(name)
+        if self._must_force_make(name):
             arguments.insert(0, "-B")
         environment = {**self._environment, **self._watch.starting([tool])}
         try:
-            code = self._launcher.run([tool, *arguments], environment, self._cwd, self._output).code
+            ended = self._launcher.run([tool, *arguments], environment, self._cwd, self._output)
         except OSError as error:
             raise SweeperError(f"build: '{name}' cannot run: {error.strerror}.") from None
-        return (_first_error(self._output) or f"{name} exited with {code}") if code else None
+        if ended.code == 0:
+            return None
+        return _first_error(self._output) or f"{name} exited with {ended.code}"
 
-    def _judged(self, program: Path, problem: str | None) -> Built:
+    def _locate(self, name: str) -> str:
+        """Return the path of a step's program, or its name if it cannot be found."""
+        if Path(name).name != name:
+            return str(self._cwd / name)
+        return shutil.which(name, path=self._environment["PATH"]) or find_tool(name) or name
+
+    def _must_force_make(self, name: str) -> bool:
+        """Return whether a step is a make that has to be told to make everything again.
+
+        In a copy, what an earlier make left is up to date by its times. But Autotools would configure again if forced.
+        """
+        return bool(self._spec.copy) and name in ("make", "gmake") and not (self._cwd / "configure").exists()
+
+    def _examine(self, program: Path, problem: str | None) -> Built:
+        """Keep the build's log, and describe its program or its failure."""
         secrets = self._workshop.secrets
         printed = secrets.hide(self._output.text)
-        log_file = self._folder / "build.log"
-        log_file.write_text(printed, encoding="utf-8")
-        refused = re.search(r"Unsupported gpu architecture '?\w+?_([0-9]+)", printed)
-        if refused:
-            is_too_old = int(refused[1]) < _OLDEST_FOR_CUDA_13
-            fix = "Use CUDA 12, since 13 targets nothing below sm_75." if is_too_old else "Use a newer CUDA toolkit."
-            raise SweeperError(f"build: this nvcc cannot compile for sm_{refused[1]}. {fix}")
+        self._log_file.write_text(printed, encoding="utf-8")
+        _raise_if_arch_is_unsupported(printed)
+
         if not problem and not os.access(program, os.X_OK):
             problem = f"it made no program at {program.name}"
         if problem:
-            status = "invalid" if "too much shared data" in printed else "failed"
-            return Built("", (), Verdict(status, f"the build failed: {secrets.hide(problem)} (see {log_file})"))
+            # ptxas refuses a kernel whose shared memory is past the limit, so that point could never be launched.
+            status = Status.INVALID if "too much shared data" in printed else Status.FAILED
+            message = f"the build failed: {secrets.hide(problem)} (see {self._log_file})"
+            return Built(verdict=Verdict(status, message))
 
-        resources = from_build_log(printed, self._workshop.arch) or kernels_in(str(program))
-        # The program may load what was built beside it.
-        beside = [
-            path for path in self._folder.rglob("*") if not self._spec.copy or _LOADABLE.intersection(path.suffixes)
-        ]
-        others = sorted(path for path in beside if path.is_file() and path not in (program, log_file))
-        return Built(str(program), with_instructions(resources, str(program)), code=code_hash([program, *others]))
+        kernels = from_build_log(printed, self._workshop.arch) or kernels_in(str(program))
+        return Built(
+            program=str(program),
+            kernels=with_instructions(kernels, str(program)),
+            code=code_hash([program, *self._loadable_beside(program)]),
+        )
+
+    def _loadable_beside(self, program: Path) -> list[Path]:
+        """Return the build's other files that its program may load. In a copy, most files are only sources."""
+        files = [path for path in self._folder.rglob("*") if path not in (program, self._log_file)]
+        if self._spec.copy:
+            files = [path for path in files if _LOADABLE_SUFFIXES.intersection(path.suffixes)]
+        return sorted(path for path in files if path.is_file())
+
+
+def _file_name(program_name: str) -> str:
+    """Return a name for a program's file that any system accepts."""
+    suffix = ".exe" if sys.platform == "win32" else ""
+    return re.sub(r"[^\w.-]", "_", program_name) + suffix
 
 
 def _environment(variables: Mapping[str, str], folders: Folders) -> dict[str, str]:
     """Return a build's variables. They ask ptxas for its figures, and let a Makefile find nvcc."""
-    env = {"PATH": os.defpath, **os.environ, **{name: folders.filled(value) for name, value in variables.items()}}
+    env = {"PATH": os.defpath, **os.environ}
+    env |= {name: folders.filled(value) for name, value in variables.items()}
     env["NVCC_APPEND_FLAGS"] = f"{env.get('NVCC_APPEND_FLAGS', '')} --resource-usage".strip()
     nvcc = find_tool("nvcc")
-    if nvcc and not shutil.which("nvcc"):
+    if not nvcc:
+        return env
+    if not shutil.which("nvcc"):
         env["PATH"] += os.pathsep + str(Path(nvcc).parent)
-    if nvcc and "site-packages" in nvcc:  # the wheels keep their libraries in lib, not lib64
-        folders_of_libraries = [env.get("LIBRARY_PATH"), str(Path(nvcc).parents[1] / "lib")]
-        env["LIBRARY_PATH"] = os.pathsep.join(filter(None, folders_of_libraries))
+    if "site-packages" in nvcc:  # the wheels keep their libraries in lib, not lib64
+        library_folders = [env.get("LIBRARY_PATH"), str(Path(nvcc).parents[1] / "lib")]
+        env["LIBRARY_PATH"] = os.pathsep.join(filter(None, library_folders))
     return env
 
 
+def _raise_if_arch_is_unsupported(printed: str) -> None:
+    """Raise SweeperError if nvcc has refused the GPU's architecture, as it would at every point."""
+    refusal = _UNSUPPORTED_ARCH.search(printed)
+    if not refusal:
+        return
+    sm = refusal[1]
+    if int(sm) < _OLDEST_SM_OF_CUDA_13:
+        remedy = f"Use CUDA 12, since 13 targets nothing below sm_{_OLDEST_SM_OF_CUDA_13}."
+    else:
+        remedy = "Use a newer CUDA toolkit."
+    raise SweeperError(f"build: this nvcc cannot compile for sm_{sm}. {remedy}")
+
+
 def _first_error(output: Output) -> str:
-    errors = (line.strip() for line in output.text.splitlines() if re.search(r"\b(error|fatal)\b", line, re.IGNORECASE))
-    return next(errors, output.last_line)[:300]
+    """Return the first line of a build's output that tells of an error, or else its last line."""
+    for line in output.text.splitlines():
+        if _ERROR_LINE.search(line):
+            return line.strip()[:LONGEST_QUOTE_CHARACTERS]
+    return output.last_line

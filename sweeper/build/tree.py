@@ -1,10 +1,14 @@
-"""The private copy of a source folder that make and CMake work in. What is hashed is what is copied."""
+"""This module makes the private copy of a source folder that make and CMake work in.
+
+One walk lists both what is hashed and what is copied, so the two cannot disagree.
+"""
 
 import os
 import re
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from sweeper.dependencies.files import size_and_time, status_of
 from sweeper.dependencies.folder import CODE_SUFFIXES, is_store
@@ -12,73 +16,112 @@ from sweeper.dependencies.folder import CODE_SUFFIXES, is_store
 _BUILD_SCRIPT = re.compile(
     r"(gnu)?make.*|cmake.*|configure|.+\.(mk|mak|make|cmake|in|am|ac|ninja|build|sh|py|toml|rs|cfg|config)"
 )
-_LEFT_BEHIND = re.compile(r"\.(git|hg|svn|venv)|__pycache__|CMakeCache\.txt|CMakeFiles")
+_NEVER_COPIED = re.compile(r"\.(git|hg|svn|venv)|__pycache__|CMakeCache\.txt|CMakeFiles")
 
 
-def _is_needed(path: Path) -> bool:
-    """Stale objects would make `make` skip its work. An .obj with no source beside it is a model."""
-    if path.suffix in (".o", ".gch") or (
-        path.suffix == ".obj" and any(path.with_suffix(s).exists() for s in CODE_SUFFIXES)
-    ):
-        return False
-    return path.exists() and not is_store(path) and not _LEFT_BEHIND.fullmatch(path.name)
+class _Entry(NamedTuple):
+    """An entry is a file, a folder or a link that belongs in the copy. Its paths start from the copied folder."""
 
-
-def entries(
-    folder: Path, at: Path = Path(), seen: dict[Path, Path] | None = None
-) -> Iterator[tuple[Path, Path | None]]:
-    """Each entry's path within the folder. A link into it comes with its target there; any other is followed."""
-    seen = {**(seen or {}), (folder / at).resolve(): at}
-    for path in filter(_is_needed, sorted((folder / at).iterdir())):
-        entry, real = at / path.name, path.resolve()
-        if path.is_dir() and path.is_symlink() and (above := next(filter(real.is_relative_to, seen), None)):
-            yield entry, seen[above] / real.relative_to(above)
-        elif path.is_dir() and real in seen:  # a link to a folder above has led back here
-            yield entry, seen[real]
-        else:
-            yield entry, None
-            if path.is_dir():
-                yield from entries(folder, entry, seen)
+    path: Path
+    link_target: Path | None  # set only for a link that stays one
 
 
 def sources_in(folder: Path) -> list[Path]:
-    """Its code and build scripts. Data and results do not count, nor does what CMake has generated."""
-    found = [entry for entry, link in entries(folder) if not link]
-    generated = {entry for entry in found if (folder / entry / "CMakeCache.txt").exists()}
-    wanted = [
-        path for path in found if path.suffix.lower() in CODE_SUFFIXES or _BUILD_SCRIPT.fullmatch(path.name.lower())
+    """Return a folder's code and build scripts. Data and results do not count, nor does what CMake has generated."""
+    paths = _paths_without_links(folder)
+    cmake_folders = {path for path in paths if (folder / path / "CMakeCache.txt").exists()}
+    return [
+        path
+        for path in paths
+        if _is_code_or_build_script(path) and (folder / path).is_file() and cmake_folders.isdisjoint(path.parents)
     ]
-    return [path for path in wanted if (folder / path).is_file() and generated.isdisjoint(path.parents)]
 
 
 def copy(folder: Path, into: Path) -> None:
-    found = list(entries(folder))
+    """Copy a folder to a new place, keeping the times of its files."""
+    entries = list(_entries(folder))  # before the copy is begun, since that may lie within the folder
     into.mkdir()
-    for entry, link in found:
-        if link:
-            (into / entry).symlink_to(os.path.relpath(link, entry.parent), target_is_directory=True)
-        elif (folder / entry).is_dir():
-            (into / entry).mkdir()
-        elif (folder / entry).is_file():
-            shutil.copy2(folder / entry, into / entry)
+    for path, link_target in entries:
+        if link_target:
+            (into / path).symlink_to(os.path.relpath(link_target, path.parent), target_is_directory=True)
+        elif (folder / path).is_dir():
+            (into / path).mkdir()
+        elif (folder / path).is_file():
+            shutil.copy2(folder / path, into / path)
 
 
 def generated_in(copied: Path, original: Path) -> list[str]:
     """Return the files of a copy that a build has made or changed."""
     files = (path.relative_to(copied) for path in copied.rglob("*") if path.is_file())
-    return [str(path) for path in files if _differ(copied / path, original / path)]
+    return [str(file) for file in files if _differ(copied / file, original / file)]
 
 
 def refresh(copied: Path, original: Path, generated: Collection[str]) -> None:
     """Bring a finished build's copy up to date in the files that the build did not use, which its program may read."""
-    for entry, link in entries(original):
-        is_users_file = not link and str(entry) not in generated and (original / entry).is_file()
-        if is_users_file and _differ(copied / entry, original / entry):
-            (copied / entry).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(original / entry, copied / entry)
-    for entry, link in list(entries(copied)):
-        if not link and str(entry) not in generated and (copied / entry).is_file() and not (original / entry).exists():
-            (copied / entry).unlink()
+    for file in _users_files(original, generated):
+        if _differ(copied / file, original / file):
+            (copied / file).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(original / file, copied / file)
+    for file in _users_files(copied, generated):
+        if not (original / file).exists():
+            (copied / file).unlink()
+
+
+def _users_files(folder: Path, generated: Collection[str]) -> list[Path]:
+    """Return the files in a folder that the build has not generated."""
+    return [path for path in _paths_without_links(folder) if str(path) not in generated and (folder / path).is_file()]
+
+
+def _paths_without_links(folder: Path) -> list[Path]:
+    return [entry.path for entry in _entries(folder) if not entry.link_target]
+
+
+def _entries(folder: Path) -> Iterator[_Entry]:
+    """Yield all that belongs in a folder's copy. A link to a folder within it stays a link; any other is followed."""
+    return _entries_below(folder, Path(), folders_above={})
+
+
+def _entries_below(folder: Path, subfolder: Path, folders_above: Mapping[Path, Path]) -> Iterator[_Entry]:
+    """Yield the entries under a subfolder. `folders_above` maps the real paths of its parents to those in the copy."""
+    folders_above = {**folders_above, (folder / subfolder).resolve(): subfolder}
+    for child in sorted((folder / subfolder).iterdir()):
+        if not _belongs_in_copy(child):
+            continue
+        path = subfolder / child.name
+        if not child.is_dir():
+            yield _Entry(path, None)
+            continue
+        link_target = _link_target(child, folders_above)
+        yield _Entry(path, link_target)
+        if not link_target:
+            yield from _entries_below(folder, path, folders_above)
+
+
+def _link_target(subfolder: Path, folders_above: Mapping[Path, Path]) -> Path | None:
+    """Return where in the copy a folder's content is already, or None if it has to be copied."""
+    real_path = subfolder.resolve()
+    if subfolder.is_symlink():
+        for real_parent, parent_in_copy in folders_above.items():
+            if real_path.is_relative_to(real_parent):
+                return parent_in_copy / real_path.relative_to(real_parent)
+    return folders_above.get(real_path)  # a link to a folder further up may have led back here
+
+
+def _belongs_in_copy(path: Path) -> bool:
+    if _is_object_file(path):  # a stale one would make `make` skip its work
+        return False
+    return path.exists() and not is_store(path) and not _NEVER_COPIED.fullmatch(path.name)
+
+
+def _is_object_file(path: Path) -> bool:
+    """Return whether a compiler has made a file. An .obj with no source beside it is taken for a 3D model."""
+    if path.suffix == ".obj":
+        return any(path.with_suffix(suffix).exists() for suffix in CODE_SUFFIXES)
+    return path.suffix in (".o", ".gch")
+
+
+def _is_code_or_build_script(path: Path) -> bool:
+    return path.suffix.lower() in CODE_SUFFIXES or bool(_BUILD_SCRIPT.fullmatch(path.name.lower()))
 
 
 def _differ(path: Path, other: Path) -> bool:

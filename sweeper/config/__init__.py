@@ -1,1 +1,1 @@
-"""From a file and overrides to a validated `Campaign`."""
+"""This package turns a file and its overrides into a validated `Campaign`."""

@@ -1,9 +1,13 @@
-"""One plain dictionary from a campaign's file, its defaults list, the overrides and the groups that it names."""
+"""This module makes one plain dictionary of a campaign's file, its defaults list, its overrides and its groups.
+
+A group is a folder of YAML files beside the campaign or under conf/, and each file in it is one choice.
+"""
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,21 +16,24 @@ from omegaconf.errors import OmegaConfBaseException
 
 from sweeper.config import secrets
 from sweeper.config.composer import Composer
+from sweeper.config.keys import Holds
 from sweeper.config.overrides import Override
-from sweeper.config.schema import KEYS
+from sweeper.config.schema import KEYS, keys_holding
 from sweeper.config.yaml_file import map_text, mark_typed, read_yaml, restore_typed
 from sweeper.errors import SweeperError, under
 
 HYDRA_ADVICE = (
     "Hydra's launcher is not used. Use --out DIR for the folder, params for a sweep, and executor=slurm for a cluster."
 )
-_GROUPS = ("profiler", "metrics", "executor")  # keys whose value may name a group's choice
-_ROWS = "\0rows"  # stands for the rows of `points`, and can name no file
-_PARAMETER = re.compile(r"(?<!\\)\$\{(?:params|derive)\.(\w+)\}")
+_KEYS_THAT_NAME_A_CHOICE = ("profiler", "metrics", "executor")  # each has a group of the same name
+_ROWS = "\0rows"  # stands for the rows of `points` while the rest is composed, and can name no file
+_REFERENCE_TO_PARAMETER = re.compile(r"(?<!\\)\$\{(?:params|derive)\.(\w+)\}")
 
 
 @dataclass(frozen=True)
 class Composed:
+    """This is a campaign in plain values, whose keys have not been read or checked yet."""
+
     config: dict[str, Any]
     stand_ins: dict[str, str]  # what is written in place of each hidden value of `env`
 
@@ -34,7 +41,7 @@ class Composed:
 def compose(
     path: Path | None, overrides: Sequence[Override], command: Sequence[str], given: dict[str, Any] | None = None
 ) -> Composed:
-    """`given` stands in for a file."""
+    """Compose the file at `path`, or else the dictionary `given`, with its overrides and the command after --."""
     written = read_yaml(path) if path else given or {}
     if not isinstance(written, dict):
         raise SweeperError(f"{path}: a campaign is a mapping of keys, and needs at least command: ./program.")
@@ -47,117 +54,194 @@ def compose(
                 "${oc.env:NAME} for an environment variable, and \\${ for those two characters."
             ) from None
     if command:
-        composed.config["command"] = [_PARAMETER.sub(r"{\1}", word) for word in command]
+        composed.config["command"] = [_REFERENCE_TO_PARAMETER.sub(r"{\1}", word) for word in command]
     return composed
 
 
 def _compose(written: dict[str, Any], path: Path | None, overrides: Sequence[Override]) -> Composed:
+    defaults = _defaults_list(written)
+    listed_groups = _groups_in(defaults)
+    composer = Composer(path.absolute().parent if path else Path.cwd())
+    choices = []
+    if path or defaults:  # with neither, a folder that happens to be here is not taken for a group
+        choices = [override for override in overrides if _is_choice(override, listed_groups, composer)]
+    _refuse_sweeps_over_choices(overrides, choices)
+
+    rows = written.pop("points") if _can_set_rows_aside(written, overrides) else None
+    primary = {**written, "defaults": defaults if "_self_" in defaults else [*defaults, "_self_"]}
+    if rows:
+        primary["points"] = _ROWS
+    tree = composer.compose(mark_typed(primary), [_for_hydra(choice, listed_groups) for choice in choices])
+    # A whole key is set before its parts, so that executor.time=5 executor=slurm means what it says.
+    for override in sorted(overrides, key=lambda override: override.key.count(".")):
+        if override not in choices:
+            _apply(override, tree)
+
+    group_names = (*listed_groups, *(choice.key for choice in choices))
+    groups = {name for name in group_names if OmegaConf.is_dict(tree._get_node(name))}
+    uninterpolated = _with_placeholders(_as_dictionary(tree))
+    config = _interpolate(uninterpolated, groups)
+    if rows and config.get("points") == _ROWS:
+        config["points"] = rows
+    _include_metrics_groups(config, composer)
+    _include_profiler_choice(config, composer)
+    _include_executor_choice(config, composer)
+    return Composed(config, secrets.stand_ins(restore_typed(uninterpolated)))
+
+
+def _defaults_list(written: dict[str, Any]) -> list[Any]:
     defaults = written.get("defaults") or []
     if not isinstance(defaults, list):
         raise SweeperError(f"defaults: {defaults!r} is not a list such as [profiler: auto].")
     if "hydra" in written or "hydra/" in str(defaults):
         raise SweeperError(HYDRA_ADVICE)
-    composer = Composer(path.absolute().parent if path else Path.cwd())
-    listed = {str(group).split()[-1] for entry in defaults if isinstance(entry, dict) for group in entry}
-    choices = [each for each in overrides if (path or defaults) and _chooses(composer, each, listed)]
-    for each in overrides:
-        if "," in each.text and (each in choices or each.key in ("profiler", "executor")):
-            raise SweeperError(f"{each.key}={each.text}: only params are swept. Run once for each choice.")
-
-    # OmegaConf takes a second for a few thousand rows, and rows hold nothing to compose.
-    is_referred_to = "${points" in f"{written}{overrides}"
-    rows = written.pop("points") if "${" not in str(written.get("points", "${")) and not is_referred_to else None
-    primary = {**written, "defaults": defaults if "_self_" in defaults else [*defaults, "_self_"]}
-    words = [f"~{c.key}" if c.delete else f"{'' if c.key in listed else '+'}{c.key}={c.text}" for c in choices]
-    composed = composer.compose(mark_typed({**primary, "points": _ROWS} if rows else primary), words)
-    # A whole key is set before its parts, so that executor.time=5 executor=slurm means what it says.
-    for each in sorted(overrides, key=lambda override: override.key.count(".")):
-        if each not in choices:
-            _override(composed, each)
-    groups = {
-        name for name in (*listed, *(each.key for each in choices)) if OmegaConf.is_dict(composed._get_node(name))
-    }
-    uninterpolated = _with_placeholders(_plain(composed))
-    config = _interpolate(uninterpolated, groups)
-    if rows and config.get("points") == _ROWS:
-        config["points"] = rows
-    _include_named_groups(config, composer)
-    return Composed(config, secrets.stand_ins(restore_typed(uninterpolated)))
+    return defaults
 
 
-def _plain(config: DictConfig, *, resolve: bool = False) -> dict[str, Any]:
-    found = OmegaConf.to_container(config, resolve=resolve)
-    assert isinstance(found, dict)
-    return {str(name): value for name, value in found.items()}
+def _groups_in(defaults: list[Any]) -> set[str]:
+    """Return the groups that a defaults list chooses from, without Hydra's words `optional` and `override`."""
+    return {str(group).split()[-1] for entry in defaults if isinstance(entry, dict) for group in entry}
 
 
-def _chooses(composer: Composer, override: Override, listed: set[str]) -> bool:
-    """Whether an override picks from one of the user's own groups."""
+def _is_choice(override: Override, listed_groups: Collection[str], composer: Composer) -> bool:
+    """Return whether an override chooses from one of the user's own groups, as size=large may."""
     group = override.key.partition("@")[0]
-    return group not in _GROUPS and (override.key in listed or composer.has(group, override.text))
+    if group in _KEYS_THAT_NAME_A_CHOICE:
+        return False
+    return override.key in listed_groups or composer.has(group, override.text)
 
 
-def _override(config: DictConfig, override: Override) -> None:
-    """As Hydra's ++key=value, but a mapping replaces the one before."""
-    name, value = override.key, None if override.delete else mark_typed(override.value)
-    top, *inner = name.split(".")
-    short_for, before = KEYS[top].short_for if top in KEYS else None, _plain(config).get(top)
-    if short_for and inner and isinstance(before, str):
-        config[top] = {short_for: before}
-    elif inner and before is not None and not isinstance(before, dict):
-        raise SweeperError(f"{name}: {top} is {before!r}, which has no keys. Override {top} whole.")
-    elif name == "executor" and isinstance(value, str) and isinstance(before, dict):
-        name = "executor.name"
-    elif top == "capture" and len(inner) == 2 and isinstance(pattern := (before or {}).get(inner[0]), str):
-        config[top][inner[0]] = {"pattern": pattern}
-    elif name == "metrics":
-        config.pop("optional_metrics", None)  # where a group's choice keeps its metrics
-    if not override.delete:
-        OmegaConf.update(config, name, value, merge=False)
+def _refuse_sweeps_over_choices(overrides: Sequence[Override], choices: Sequence[Override]) -> None:
+    for override in overrides:
+        if "," in override.text and (override in choices or override.key in ("profiler", "executor")):
+            raise SweeperError(f"{override.key}={override.text}: only params are swept. Run once for each choice.")
+
+
+def _can_set_rows_aside(written: dict[str, Any], overrides: Sequence[Override]) -> bool:
+    """Return whether the rows of `points` can go round OmegaConf, which takes a second for a few thousand."""
+    if "points" not in written or "${" in str(written["points"]):
+        return False
+    is_referred_to = "${points" in f"{written}{overrides}"
+    return not is_referred_to
+
+
+def _for_hydra(choice: Override, listed_groups: Collection[str]) -> str:
+    """Return a choice in Hydra's own syntax, where a group that the defaults list lacks needs a +."""
+    if choice.delete:
+        return f"~{choice.key}"
+    prefix = "" if choice.key in listed_groups else "+"
+    return f"{prefix}{choice.key}={choice.text}"
+
+
+def _as_dictionary(tree: DictConfig, *, resolve: bool = False) -> dict[str, Any]:
+    container = OmegaConf.to_container(tree, resolve=resolve)
+    assert isinstance(container, dict)
+    return {str(name): value for name, value in container.items()}
+
+
+def _apply(override: Override, tree: DictConfig) -> None:
+    """Set or delete a key, as Hydra's ++key=value and ~key do. A mapping replaces the one before, and is not merged."""
+    value = None if override.delete else mark_typed(override.value)
+    key = override.key
+    top_key, *inner_keys = key.split(".")
+    before = _as_dictionary(tree).get(top_key)
+    if inner_keys:
+        _expand_short_form(tree, key, before)
+    elif key == "executor" and isinstance(value, str) and isinstance(before, dict):
+        key = "executor.name"  # its other keys stay
+    elif key == "metrics":
+        tree.pop("optional_metrics", None)  # where a group's choice keeps its metrics
+
+    if override.delete:
+        _delete(tree, key)
+    else:
+        OmegaConf.update(tree, key, value, merge=False)
+
+
+def _expand_short_form(tree: DictConfig, key: str, before: Any) -> None:
+    """Turn a value into the mapping that it is short for, so that `key`, which lies within it, can be set."""
+    top_key, *inner_keys = key.split(".")
+    if before is None:
         return
-    parents, _, last = name.rpartition(".")
-    parent = OmegaConf.select(config, parents)
-    if not OmegaConf.is_dict(parent) or last not in list(parent):
-        raise SweeperError(f"~{name}: the campaign has no such key to delete.")
-    del parent[last]
+    short_for = KEYS[top_key].short_for if top_key in KEYS else None
+    if short_for and isinstance(before, str):
+        tree[top_key] = {short_for: before}
+    elif not isinstance(before, dict):
+        raise SweeperError(f"{key}: {top_key} is {before!r}, which has no keys. Override {top_key} whole.")
+    elif top_key == "capture" and len(inner_keys) == 2:  # as in capture.time.take=min
+        pattern = before.get(inner_keys[0])
+        if isinstance(pattern, str):
+            tree[top_key][inner_keys[0]] = {"pattern": pattern}
+
+
+def _delete(tree: DictConfig, key: str) -> None:
+    parent_key, _, last_key = key.rpartition(".")
+    parent = OmegaConf.select(tree, parent_key)
+    if not OmegaConf.is_dict(parent) or last_key not in list(parent):
+        raise SweeperError(f"~{key}: the campaign has no such key to delete.")
+    del parent[last_key]
 
 
 def _with_placeholders(config: dict[str, Any]) -> dict[str, Any]:
     """Return the config with {x} for ${params.x}, since a parameter has many values. In an expression it is x."""
-    for name, value in config.items():
-        form = r"\1" if name in ("derive", "where", "check", "geometry") else r"{\1}"
-        config[name] = map_text(value, lambda text, form=form: _PARAMETER.sub(form, text))  # type: ignore[misc]
-    return config
+    expression_keys = keys_holding(Holds.EXPRESSIONS)
+    changed = {}
+    for key, value in config.items():
+        replacement = r"\1" if key in expression_keys else r"{\1}"
+        changed[key] = map_text(value, partial(_REFERENCE_TO_PARAMETER.sub, replacement))
+    return changed
 
 
 def _interpolate(config: dict[str, Any], groups: set[str]) -> dict[str, Any]:
-    # Groups and other values that are there only to be referred to are not keys of the campaign.
-    referred = {*groups, *re.findall(r"\$\{(\w+)[.}]", json.dumps(config, default=str, skipkeys=True))} - KEYS.keys()
-    resolved = _plain(OmegaConf.create(config), resolve=True)
-    return {name: restore_typed(value) for name, value in resolved.items() if name not in referred}
+    """Resolve each ${...}, and leave out the groups and other values that are there only to be referred to."""
+    referred_to = re.findall(r"\$\{(\w+)[.}]", json.dumps(config, default=str, skipkeys=True))
+    left_out = {*groups, *referred_to} - KEYS.keys()
+    resolved = _as_dictionary(OmegaConf.create(config), resolve=True)
+    return {name: restore_typed(value) for name, value in resolved.items() if name not in left_out}
 
 
-def _include_named_groups(config: dict[str, Any], composer: Composer) -> None:
-    """`metrics: memory` names a group's choice, which is a file beside the campaign or a bundled one."""
-
-    def choice(group: str, name: Any) -> Any:
-        if isinstance(name, str) and re.fullmatch(r"[\w-]{1,100}", name) and composer.has(group, name):
-            composed = composer.compose({"defaults": [{f"{group}@chosen": name}]})
-            return restore_typed(_plain(composed)["chosen"])
+def _content_of_choice(composer: Composer, group: str, name: Any) -> Any:
+    """Return what a group's file holds, or None if `name` is not one of the group's choices."""
+    could_name_file = isinstance(name, str) and re.fullmatch(r"[\w-]{1,100}", name)
+    if not could_name_file or not composer.has(group, name):
         return None
+    tree = composer.compose({"defaults": [{f"{group}@chosen": name}]})
+    return restore_typed(_as_dictionary(tree)["chosen"])
 
+
+def _include_metrics_groups(config: dict[str, Any], composer: Composer) -> None:
+    """Replace each entry of `metrics` that names a choice, such as memory, by that choice's optional metrics."""
     written = config.get("metrics")
-    metrics, optional = [], []
-    for entry in written if isinstance(written, list) else [written]:
-        if (group := choice("metrics", entry)) is None:
-            metrics.append(entry)
+    entries = written if isinstance(written, list) else [written]
+    required = []
+    optional = []
+    for entry in entries:
+        content = _content_of_choice(composer, "metrics", entry)
+        if content is None:
+            required.append(entry)
+        elif isinstance(content, dict):
+            optional += content.get("optional_metrics") or content.get("metrics", [])
         else:
-            optional += group.get("optional_metrics") or group.get("metrics", []) if isinstance(group, dict) else group
+            optional += content
     if optional:
-        config["metrics"], config["optional_metrics"] = metrics, optional
-    if isinstance(group := choice("profiler", config.get("profiler")), dict):
-        config |= {name: value for name, value in group.items() if name == "profiler" or name not in config}
+        config["metrics"] = required
+        config["optional_metrics"] = optional
+
+
+def _include_profiler_choice(config: dict[str, Any], composer: Composer) -> None:
+    """Add the keys of the choice that `profiler` names. It gives the tool, and the campaign's other keys win."""
+    content = _content_of_choice(composer, "profiler", config.get("profiler"))
+    if isinstance(content, dict):
+        config |= {name: value for name, value in content.items() if name == "profiler" or name not in config}
+
+
+def _include_executor_choice(config: dict[str, Any], composer: Composer) -> None:
+    """Add the keys of the choice that `executor` names. It gives the scheduler, and the campaign's other keys win."""
     if isinstance(config.get("executor"), str):
         config["executor"] = {"name": config["executor"]}
-    if isinstance(executor := config.get("executor"), dict) and (group := choice("executor", executor.get("name"))):
-        config["executor"] = {**group, **executor, "name": group.get("name", executor["name"])}
+    executor = config.get("executor")
+    if not isinstance(executor, dict):
+        return
+    content = _content_of_choice(composer, "executor", executor.get("name"))
+    if content:
+        config["executor"] = {**content, **executor, "name": content.get("name", executor["name"])}

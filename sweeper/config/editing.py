@@ -1,46 +1,72 @@
-"""A written campaign, or a part of one, with a parameter added or renamed."""
+"""These functions add or rename a parameter in a campaign as it was written, for `sweeper edit`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from sweeper.config.yaml_file import map_text
+from sweeper.config.keys import Holds
+from sweeper.config.schema import KEYS
+from sweeper.config.yaml_file import map_text, unquoted_placeholder
 from sweeper.model import Value
 
-_TEMPLATES = (
-    *("command", "prefix", "env", "cwd", "stdin", "inputs", "build", "host_build"),
-    *("gpus", "kernels", "profiler_args"),
-)
-_EXPRESSIONS = ("derive", "where", "check", "geometry", "objective", "per", "partition_by", "built_with", "scales_with")
-_BY_PARAMETER = ("params", "baseline")
+NewNames = Mapping[str, str]  # for each parameter that is renamed, its new name
+
+# A `Goal` is renamed too. These of its fields name parameters, and are not keys of a campaign.
+_GOAL_FIELDS = {"built_with": Holds.PARAMETER_NAMES, "scales_with": Holds.PARAMETER_NAMES}
+_QUOTED_TEXT_OR_NAME = re.compile(r"""'[^']*'|"[^"]*"|\w+(?![\w(])""")  # a word before ( is a function
 
 
-def renamed(config: Mapping[str, Any], names: Mapping[str, str]) -> dict[str, Any]:
-    def new(name: str) -> str:
-        return names.get(name, name)
+def renamed(config: Mapping[str, Any], names: NewNames) -> dict[str, Any]:
+    """Return a written campaign with parameters renamed. It also takes a pass's options, or a goal."""
+    return {key: _renamed_value(value, _held_by(key), names) for key, value in config.items()}
 
-    def in_template(text: str) -> str:
-        escapes = r"\{\{|\}\}|" if "{{" in text else ""
-        pattern = rf"{escapes}(?<!\$)(\{{\*?)(\w+)(?=[:}}])"
-        return re.sub(pattern, lambda found: found[1] + new(found[2]) if found[2] else found[0], text)
 
-    def in_expression(text: str) -> str:
-        return re.sub(r"""'[^']*'|"[^"]*"|\w+(?![\w(])""", lambda found: new(found[0]), text)
+def _held_by(key: str) -> Holds | None:
+    return KEYS[key].holds if key in KEYS else _GOAL_FIELDS.get(key)
 
-    def keyed(values: Mapping[str, Any]) -> dict[str, Any]:
-        return {new(name): value for name, value in values.items()}
 
-    def changed(key: str, value: Any) -> Any:
-        if key in _BY_PARAMETER and value:
-            return keyed(value)
-        if key == "points" and value:
-            return list(map(keyed, value))
-        if key in _TEMPLATES and isinstance(value, dict) and list(value.values()) == [None]:
-            return keyed(value)  # YAML's reading of an unquoted {name}
-        change = in_template if key in _TEMPLATES else in_expression if key in _EXPRESSIONS else None
-        return map_text(value, lambda text: text if change(text) == text else change(text)) if change else value
+def _renamed_value(value: Any, holds: Holds | None, names: NewNames) -> Any:
+    if not value:
+        return value
+    match holds:
+        case Holds.VALUES_BY_PARAMETER if isinstance(value, list):
+            return [_with_renamed_keys(row, names) for row in value]
+        case Holds.VALUES_BY_PARAMETER:
+            return _with_renamed_keys(value, names)
+        case Holds.TEMPLATES if unquoted_placeholder(value):
+            return _with_renamed_keys(value, names)
+        case Holds.TEMPLATES:
+            return _with_renamed_texts(value, _renamed_template, names)
+        case Holds.EXPRESSIONS | Holds.PARAMETER_NAMES | Holds.COLUMN_NAMES:
+            return _with_renamed_texts(value, _renamed_expression, names)
+    return value
 
-    return {key: changed(key, value) for key, value in config.items()}
+
+def _with_renamed_keys(values: Mapping[str, Any], names: NewNames) -> dict[str, Any]:
+    return {names.get(name, name): value for name, value in values.items()}
+
+
+def _with_renamed_texts(value: Any, rename: Callable[[str, NewNames], str], names: NewNames) -> Any:
+    def renamed_text(text: str) -> str:
+        new_text = rename(text, names)
+        # The text itself is kept if it is unchanged, since it may be an `AsTyped` number.
+        return text if new_text == text else new_text
+
+    return map_text(value, renamed_text)
+
+
+def _renamed_template(text: str, names: NewNames) -> str:
+    def replacement(match: re.Match[str]) -> str:
+        if not match["name"]:  # doubled braces
+            return match[0]
+        return match["opening"] + names.get(match["name"], match["name"])
+
+    escapes = r"\{\{|\}\}|" if "{{" in text else ""
+    return re.sub(rf"{escapes}(?<!\$)(?P<opening>\{{\*?)(?P<name>\w+)(?=[:}}])", replacement, text)
+
+
+def _renamed_expression(text: str, names: NewNames) -> str:
+    return _QUOTED_TEXT_OR_NAME.sub(lambda match: names.get(match[0], match[0]), text)
 
 
 def written_values(config: Mapping[str, Any]) -> list[tuple[str, str]]:
@@ -50,5 +76,8 @@ def written_values(config: Mapping[str, Any]) -> list[tuple[str, str]]:
 
 
 def with_parameters(config: Mapping[str, Any], values: Mapping[str, Value | None]) -> dict[str, Any]:
+    """Return a written campaign with further parameters, which have one value each."""
+    if not values:
+        return dict(config)
     added = {name: [value] for name, value in values.items()}
-    return {**config, "params": {**(config.get("params") or {}), **added}} if added else dict(config)
+    return {**config, "params": {**(config.get("params") or {}), **added}}

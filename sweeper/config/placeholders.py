@@ -1,78 +1,90 @@
-"""Finds the placeholders that nothing would fill, so that none reaches a program or a pattern unnoticed."""
+"""This module finds the placeholders that nothing would fill, so that none reaches a program or a pattern unnoticed."""
 
 import logging
 from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import Any
 
-from sweeper.config import nested
-from sweeper.config.schema import Campaign
+from sweeper.config import nested_placeholders
+from sweeper.config.keys import Holds, Key
+from sweeper.config.schema import Campaign, keys_holding
 from sweeper.config.template import BUILT_INS
+from sweeper.config.yaml_file import unquoted_placeholder
 from sweeper.errors import SweeperError
 
 log = logging.getLogger("sweeper")
 
-_MISSPELT_LIKENESS = 0.8  # of a name in a value to a parameter's. Below it, the braces are taken for the user's text
-_IN_PATTERN = "Match the value instead, as \\S+ does. For the braces themselves, write \\{ and \\}."
-_IN_EXPRESSION = "In an expression, write the name with no braces and no quotes."
-# The keys that take text, and have it the same at every point; each with what to do instead of a placeholder.
-_FIXED_KEYS = {
-    "name": "One folder holds all the points, so leave it out.",
-    "label": "A label names the whole run, and each row has its parameters already, so leave it out.",
-    "root": "For a folder that differs from point to point, use cwd.",
-    "ignore": "Write * in its place.",
-    "capture": _IN_PATTERN,
-    "fail_if": _IN_PATTERN,
-    "where": _IN_EXPRESSION,
-    "check": _IN_EXPRESSION,
-    "geometry": "Give each kernel's geometry under its own name, or leave out the name and use kernels.",
-    "search": "Write the name of one store.",
-    "executor": "A job has many points. For its GPUs, use the key gpus; otherwise run once for each value.",
+# A name within a value is taken for a misspelt parameter if difflib finds them this alike. It is set by judgement.
+_MISSPELT_LIKENESS = 0.8
+# Keys that hold these are the same at every point. A key's declaration may give advice of its own.
+_INSTEAD_OF_PLACEHOLDER = {
+    Holds.TEXT: "It is the same at every point, so leave it out.",
+    Holds.PATTERNS: "Match the value instead, as \\S+ does. For the braces themselves, write \\{ and \\}.",
+    Holds.EXPRESSIONS: "In an expression, write the name with no braces and no quotes.",
 }
 
 
 def check_unfilled(campaign: Campaign) -> None:
-    known = {*campaign.parameters, *campaign.derived_values, *BUILT_INS}
-    values = [text for texts in campaign.values_with_braces.values() for text in texts]
-    for key, instead in _FIXED_KEYS.items():
-        if key == "root" and campaign.root.is_dir():  # the braces are in a real folder's name
+    """Refuse a placeholder in a key that takes none, and warn of one within a value that stays as text."""
+    for key_name, key in keys_holding(*_INSTEAD_OF_PLACEHOLDER).items():
+        if key_name == "derive":  # its texts become values, which are checked as such below
             continue
-        for text in _texts_in(campaign.resolved.get(key)):
-            names = nested.names_within(text) & known
-            quotes_a_value = key in ("where", "check") and any(value in text for value in values)
-            if names and not quotes_a_value:
-                raise SweeperError(f"{key} has {{{min(names)}}}, but takes no placeholders. {instead}")
+        if key_name == "root" and campaign.root.is_dir():  # any braces are in a real folder's name
+            continue
+        _check_key(campaign, key_name, key)
+
     for owner, texts in campaign.values_with_braces.items():
         for text in texts:
             _check_value(campaign, owner, text)
 
 
+def _check_key(campaign: Campaign, key_name: str, key: Key) -> None:
+    known = {*campaign.value_names, *BUILT_INS}
+    for text in _texts_in(campaign.resolved.get(key_name)):
+        names = nested_placeholders.names_within(text) & known
+        is_compared_with = names and key.holds is Holds.EXPRESSIONS and _quotes_a_value(campaign, text)
+        if names and not is_compared_with:
+            advice = key.instead_of_placeholder or _INSTEAD_OF_PLACEHOLDER[key.holds]
+            raise SweeperError(f"{key_name} has {{{min(names)}}}, but takes no placeholders. {advice}")
+
+
+def _quotes_a_value(campaign: Campaign, expression: str) -> bool:
+    """Return whether an expression's braces belong to a value that it compares with, as in options == '-n {n}'."""
+    has_quotes = "'" in expression or '"' in expression
+    return has_quotes and any(
+        value in expression for values in campaign.values_with_braces.values() for value in values
+    )
+
+
 def _texts_in(written: Any) -> Iterator[str]:
+    """Yield every text within what was written for a key, including the keys of its mappings."""
+    placeholder = unquoted_placeholder(written)
+    if placeholder:
+        yield placeholder
     if isinstance(written, dict):
-        for name, item in written.items():
-            if item is None and len(written) == 1:  # YAML reads an unquoted {name} as a mapping
-                yield f"{{{name}}}"
-            yield from _texts_in([name, item])
+        for name, entry in written.items():
+            yield from _texts_in([name, entry])
     elif isinstance(written, list):
-        for item in written:
-            yield from _texts_in(item)
+        for entry in written:
+            yield from _texts_in(entry)
     elif isinstance(written, str):
         yield written
 
 
 def _check_value(campaign: Campaign, owner: str, text: str) -> None:
-    others = {*campaign.parameters, *campaign.derived_values, nested.BUNDLED} - {owner}
-    where = f"the value '{text}' of {owner}"
-    for name in sorted(nested.names_within(text) - others):
-        close = get_close_matches(name, others, 1, _MISSPELT_LIKENESS)
+    """Check the names in braces within one value of the parameter `owner`."""
+    fillable = {*campaign.value_names, nested_placeholders.BUNDLED} - {owner}
+    place = f"the value '{text}' of {owner}"
+    for name in sorted(nested_placeholders.names_within(text) - fillable):
+        close_names = get_close_matches(name, fillable, n=1, cutoff=_MISSPELT_LIKENESS)
         if name == owner:
-            log.warning(f"In {where}, {{{name}}} is passed on as text, since a value cannot hold itself.")
+            log.warning(f"In {place}, {{{name}}} is passed on as text, since a value cannot hold itself.")
         elif name in BUILT_INS:
             raise SweeperError(
-                f"{where} has {{{name}}}, which is known only at the launch. Write {{{name}}} in command, build or env "
+                f"{place} has {{{name}}}, which is known only at the launch. Write {{{name}}} in command, build or env "
                 f"itself; or, to pass it on as text, {{{{{name}}}}}."
             )
-        elif close:
-            log.warning(f"In {where}, {{{name}}} is passed on as text. Did you mean {{{close[0]}}}?")
+        elif close_names:
+            log.warning(f"In {place}, {{{name}}} is passed on as text. Did you mean {{{close_names[0]}}}?")
         else:
-            log.warning(f"In {where}, {{{name}}} is passed on as text, since no parameter has that name.")
+            log.warning(f"In {place}, {{{name}}} is passed on as text, since no parameter has that name.")

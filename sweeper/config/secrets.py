@@ -1,4 +1,4 @@
-"""Which values under `env` must reach the program and nothing else, and how they are kept out of what is written."""
+"""This module decides which values under `env` are hidden, and keeps them out of everything that is written."""
 
 import functools
 import hashlib
@@ -11,8 +11,7 @@ from sweeper.config.template import Template
 from sweeper.model import as_text
 
 HIDDEN = "[hidden]"
-_SHORTEST_START = 4  # characters of a value, that a text is not taken to end in by chance
-_MARK = "[hidden "
+_MARK = "[hidden "  # starts what stands for a hidden value in a stored path
 
 # A secret's name has one of these as a word, or ends a word with it: HF_TOKEN and PGPASSWORD, but not MAX_TOKENS.
 _SECRET_NAME = re.compile(
@@ -22,9 +21,12 @@ _SECRET_NAME = re.compile(
 _FROM_ENVIRONMENT = re.compile(r"(?<!\\)\$\{\s*oc\.env:")
 _ONLY_A_VARIABLE = re.compile(r"\$\{\s*oc\.env:\s*(\w+)\s*(,[^{}]*)?\}")
 _REFERENCE = re.compile(r"(?<!\\)\$\{\s*([\w.]+)\s*\}")
-# Shorter values, such as the 4 of OMP_NUM_THREADS, would be found in a program's output by chance.
-_SHORTEST_SECRET = 4
-_SHORTEST_OTHER_VALUE = 8
+# Shorter values, such as the 4 of OMP_NUM_THREADS, would be found in a program's output by chance. The lengths are
+# set by judgement.
+_MIN_SECRET_CHARACTERS = 4
+_MIN_OTHER_CHARACTERS = 8  # of a value that is hidden only because it comes from the environment
+_MIN_START_CHARACTERS = 4  # of the start of a value, at the end of a text that was cut short
+_SPARE_REFERENCES = 10  # a chain of references is taken for a circle once it is this much longer than the config
 
 
 def is_secret_name(name: str) -> bool:
@@ -39,10 +41,11 @@ def reference_to(variable: str) -> str:
 def stand_ins(config: Mapping[str, Any]) -> dict[str, str]:
     """Return what is written in place of each hidden value of `env`, for a config that has not been interpolated."""
     variables = config.get("env")
-    if not isinstance(variables, dict):
-        is_hidden = _comes_from_environment(variables, config)
+    if not isinstance(variables, dict):  # it may be a reference to another part, as in env: ${shared.variables}
         referred = _referred_to(variables, config)
-        return stand_ins({**config, "env": referred}) if is_hidden or isinstance(referred, dict) else {}
+        if isinstance(referred, dict) or _comes_from_environment(variables, config):
+            return stand_ins({**config, "env": referred})
+        return {}
 
     hidden = {}
     for name, written in variables.items():
@@ -52,7 +55,7 @@ def stand_ins(config: Mapping[str, Any]) -> dict[str, str]:
         only_variable = _ONLY_A_VARIABLE.fullmatch(text)
         if is_secret_name(name) and only_variable:
             hidden[name] = reference_to(only_variable[1])  # without its default, which is a secret too
-        elif is_secret_name(name) and has_fixed_text(text) and len(text) >= _SHORTEST_SECRET:
+        elif is_secret_name(name) and has_fixed_text(text) and len(text) >= _MIN_SECRET_CHARACTERS:
             hidden[name] = reference_to(name)
         elif _comes_from_environment(text, config):
             hidden[name] = reference_to(name) if _REFERENCE.search(text) else text
@@ -80,13 +83,13 @@ def _comes_from_environment(value: Any, config: Mapping[str, Any], depth: int = 
     text = str(value)
     if _FROM_ENVIRONMENT.search(text):
         return True
-    if depth > len(config) + 10:  # the references are circular, which OmegaConf reports
+    if depth > len(config) + _SPARE_REFERENCES:  # the references are circular, which OmegaConf reports
         return False
     for reference in _REFERENCE.finditer(text):
-        is_relative = reference[1].startswith(".")
-        if is_relative and _FROM_ENVIRONMENT.search(str(config)):
-            return True
-        if not is_relative and _comes_from_environment(_referred_to(reference[0], config), config, depth + 1):
+        if reference[1].startswith("."):  # a relative reference is not followed, so it may lead to any value
+            if _FROM_ENVIRONMENT.search(str(config)):
+                return True
+        elif _comes_from_environment(_referred_to(reference[0], config), config, depth + 1):
             return True
     return False
 
@@ -104,16 +107,16 @@ def _mark_of(value: str) -> str:
 
 @dataclass(frozen=True)
 class Secrets:
-    """The hidden values that a program might print, which are cut out of whatever is kept of its output."""
+    """These are the hidden values that a program might print. They are cut out of whatever is kept of its output."""
 
-    values: tuple[str, ...] = ()
+    values: tuple[str, ...] = ()  # the longest first, since one may be within another
 
     @classmethod
     def among(cls, variables: Iterable[tuple[str, str]]) -> "Secrets":
         """Return those of these hidden variables' values that are long enough to be recognised."""
         values: set[str] = set()
         for name, value in variables:
-            shortest = _SHORTEST_SECRET if is_secret_name(name) else _SHORTEST_OTHER_VALUE
+            shortest = _MIN_SECRET_CHARACTERS if is_secret_name(name) else _MIN_OTHER_CHARACTERS
             # A message has only one line of what was printed, without the spaces round it.
             values.update(part for part in (value, *map(str.strip, value.splitlines())) if len(part) >= shortest)
         return cls(tuple(sorted(values, key=len, reverse=True)))
@@ -126,6 +129,7 @@ class Secrets:
         return text
 
     def revealed(self, text: str) -> str:
+        """Return a stored path with the values in place of their marks."""
         if _MARK in text:
             for value in self.values:
                 text = text.replace(_mark_of(value), value)
@@ -140,7 +144,7 @@ class Secrets:
         """Hide the values in a text that may have been cut short, and so may end in the start of one."""
         text = self.hide(text)
         for value in self.values:
-            for length in range(min(len(value), len(text)), _SHORTEST_START - 1, -1):
+            for length in range(min(len(value), len(text)), _MIN_START_CHARACTERS - 1, -1):
                 if text.endswith(value[:length]):
                     return text[:-length] + HIDDEN
         return text

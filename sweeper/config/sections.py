@@ -1,139 +1,234 @@
-"""The keys whose values have a form of their own, each with its reader."""
+"""A section is a key with keys of its own, such as `calls: {skip, count}`. Each has a dataclass and a reader here."""
 
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, cast
 
-from sweeper import passes
 from sweeper.config import fields
-from sweeper.config.fields import by_name, each, key, one_of, read_section, text, whole
-from sweeper.config.template import Command, Template, split
+from sweeper.config.fields import by_name, key, list_of, one_of, read_section, text, whole
+from sweeper.config.keys import Syntax
+from sweeper.config.template import Command, Template
 from sweeper.errors import SweeperError
-from sweeper.gpu.architectures import architecture
-from sweeper.model import value_of
+from sweeper.model import TextEnum, value_of
 from sweeper.space.expression import Expression
 from sweeper.space.strategies import STRATEGIES
 
-MAX_REPEATS = MAX_CALLS = 10_000
-TAKES = ("last", "first", "min", "max", "mean", "sum", "text")
+# By judgement, a count past one of these limits is a slip of the keyboard.
+MAX_REPEATS = 10_000
+MAX_CALLS = 10_000
+
 OBSERVED = {"energy": ("energy", "power", "sm_clock", "temperature")}  # the metrics that each choice of `observe` gives
-DIRECTIONS = ("higher", "lower")
+DIRECTIONS = ("higher", "lower")  # the choices of `better`
 DECIMALS = {"point": ".", "comma": ","}
-_PROFILERS_VARIABLE = re.compile(r"%q\{(\w+)\}")  # how ncu, nvprof and nsys name an environment variable
+
+_DIMENSIONS = 3  # of a grid or a block
 
 
 @dataclass(frozen=True)
 class Build:
-    run: tuple[Command, ...] = key(each(fields.command), ())
-    copy: Template | None = key(fields.template, None)
-    output: Template | None = key(fields.template, None)
+    """A build makes the program, by commands that write {binary} or by working in a private copy of a folder."""
+
+    run: tuple[Command, ...] = key(list_of(fields.command), (), description="These commands are the build's steps.")
+    copy: Template | None = key(fields.template, None, description="The steps run in a private copy of this folder.")
+    output: Template | None = key(fields.template, None, description="This file of the copy is the built program.")
 
     @property
     def names(self) -> frozenset[str]:
-        return frozenset().union(*(part.names for part in (*self.run, self.copy, self.output) if part))
+        """Return the names of all its placeholders."""
+        parts = [part for part in (*self.run, self.copy, self.output) if part]
+        return frozenset().union(*(part.names for part in parts))
 
 
-def build(value: Any) -> Build:
-    if isinstance(value, dict):
-        found = read_section(Build, value)
-    else:  # several commands, or the words of one
-        several = isinstance(value, list) and any(isinstance(s, list) or " " in text(s).strip() for s in value[:1])
-        found = Build(tuple(map(fields.command, value if several else [value])))
-    if not found.run or not all(step.words for step in found.run):
+def build(written: Any) -> Build:
+    if isinstance(written, dict):
+        section = read_section(Build, written)
+    else:
+        steps = written if _is_list_of_commands(written) else [written]
+        section = Build(run=tuple(map(fields.command, steps)))
+
+    if not section.run or not all(step.words for step in section.run):
         raise SweeperError("run is missing, or a step is empty. Give it a command, or a list of them.")
-    if not (found.copy and found.output) and "binary" not in found.names:
+    works_in_copy = section.copy and section.output
+    if not works_in_copy and "binary" not in section.names:
         raise SweeperError(
-            f"{value!r} does not write to {{binary}}, so two builds would overwrite each other. "
+            f"{written!r} does not write to {{binary}}, so two builds would overwrite each other. "
             "Add -o {binary}; or, for make and CMake, write build: {copy: ., run: make, output: app}."
         )
-    return found
+    return section
+
+
+def _is_list_of_commands(written: Any) -> bool:
+    """Tell several commands from the words of one, by whether the first entry has several words."""
+    if not isinstance(written, list) or not written:
+        return False
+    return isinstance(written[0], list) or " " in text(written[0]).strip()
 
 
 @dataclass(frozen=True)
 class Geometry:
-    grid: tuple[Expression, ...] = key(each(fields.expression), ())
-    block: tuple[Expression, ...] = key(each(fields.expression), ())
-    shared: Expression = key(fields.expression, Expression.parse("0"))
+    """A geometry gives the shape in which a kernel is called, as expressions over a point's values."""
+
+    grid: tuple[Expression, ...] = key(
+        list_of(fields.expression), (), description="These are the grid's sizes in blocks, for up to three dimensions."
+    )
+    block: tuple[Expression, ...] = key(
+        list_of(fields.expression), (), description="These are a block's sizes in threads, for up to three dimensions."
+    )
+    shared: Expression = key(
+        fields.expression,
+        Expression.parse("0"),
+        default_text="`0`",
+        description="Each block has this many bytes of dynamic shared memory.",
+    )
 
     def __post_init__(self) -> None:
-        if not 1 <= len(self.block) <= 3 or len(self.grid) > 3:
+        if not 1 <= len(self.block) <= _DIMENSIONS or len(self.grid) > _DIMENSIONS:
             raise SweeperError("it needs a block, and grid and block each have at most three sizes.")
 
 
-def geometry(value: Any) -> dict[str | None, Geometry]:
-    """By kernel; None stands for whichever kernel it clearly applies to."""
-    if all(isinstance(item, dict) for item in fields.mapping(value).values()):
-        return dict(by_name(lambda item: read_section(Geometry, item))(value).items())
-    return {None: read_section(Geometry, value)}
+def geometry(written: Any) -> dict[str | None, Geometry]:
+    """Return each kernel's geometry by its name. One that names no kernel is under None."""
+    is_by_kernel = all(isinstance(entry, dict) for entry in fields.mapping(written).values())
+    if not is_by_kernel:
+        return {None: read_section(Geometry, written)}
+    by_kernel = by_name(lambda entry: read_section(Geometry, entry))(written)
+    return dict(by_kernel.items())
+
+
+def _count_of_calls(written: Any) -> int | None:
+    return None if written == "all" else whole(1)(written)
 
 
 @dataclass(frozen=True)
 class Calls:
-    skip: int = key(whole(0), 0)
-    count: int | None = key(lambda value: None if value == "all" else whole(1)(value), cast("int | None", 10))
-    warmup: int = key(whole(0), 0)
+    """This section chooses which calls of each kernel are measured. A `count` of None means all."""
+
+    skip: int = key(whole(0), 0, description="The metrics pass leaves out this many of each kernel's first calls.")
+    count: int | None = key(
+        _count_of_calls,
+        cast("int | None", 10),
+        null_is_none=True,
+        description="The metrics pass measures this many calls of each kernel, or `all`.",
+    )
+    warmup: int = key(
+        whole(0), 0, description="This many of each kernel's first calls are left out of its times and its counters."
+    )
 
 
-def calls(value: Any) -> Calls:
-    if fields.mapping(value).get("count", 1) is None:
-        value = {**value, "count": "all"}
-    found = read_section(Calls, value)
-    if max(found.skip, found.warmup, found.count or 0) > MAX_CALLS:
-        raise SweeperError(f"{value!r} is past the limit of {MAX_CALLS:,} calls. For every call, write count: all.")
-    return replace(found, skip=max(found.skip, found.warmup))
+def calls(written: Any) -> Calls:
+    section = read_section(Calls, written)
+    if max(section.skip, section.warmup, section.count or 0) > MAX_CALLS:
+        raise SweeperError(f"{written!r} is past the limit of {MAX_CALLS:,} calls. For every call, write count: all.")
+    return replace(section, skip=max(section.skip, section.warmup))
 
 
 @dataclass(frozen=True)
 class Repeats:
-    mode: str = key(one_of(["auto"], "a way to repeat"), "auto")
-    min: int = key(whole(2), 5)
-    max: int = key(whole(2), 30)
-    precision: float = key(fields.positive, 0.02)  # half the width of the 95% interval, as a fraction
-    seconds: float = key(fields.positive, 60.0)  # spent on one point, after which `min` repeats must do
+    """This section says how often a point is timed. For a fixed number, `min` and `max` are equal."""
+
+    mode: str = key(
+        one_of(["auto"], "a way to repeat"),
+        "auto",
+        description="Each point is repeated until the 95% interval of its objective is narrow enough.",
+    )
+    min: int = key(whole(2), 5, description="Each point is repeated at least this often.")
+    max: int = key(whole(2), 30, description="No point is repeated more often than this.")
+    precision: float = key(
+        fields.positive, 0.02, description="The interval is narrow enough when half its width is this fraction."
+    )
+    seconds: float = key(
+        fields.positive,
+        60.0,
+        default_text="`60`",
+        description="Once a point has taken this long, `min` repeats must do.",
+    )
 
 
 def repeats(written: Any) -> Repeats:
     value = value_of(written)
     if type(value) is int and 1 <= value <= MAX_REPEATS:
-        return Repeats("fixed", value, value)
-    if value != "auto" and not isinstance(value, dict):
+        return Repeats(mode="fixed", min=value, max=value)  # no user writes this mode; a plain number stands for it
+    if value == "auto":
+        return Repeats()
+    if not isinstance(value, dict):
         raise SweeperError(f"{value!r} is neither auto nor a whole number from 1 to {MAX_REPEATS:,}.")
-    given = {} if value == "auto" else value
-    found = read_section(Repeats, given)
-    least = found.min if given.get("min") else min(found.min, found.max)
-    most = found.max if given.get("max") else max(found.min, found.max)
+
+    section = read_section(Repeats, value)
+    # A limit that was left to its default gives way to one that was written.
+    least = section.min if value.get("min") else min(section.min, section.max)
+    most = section.max if value.get("max") else max(section.min, section.max)
     if not least <= most <= MAX_REPEATS:
         raise SweeperError(f"max is {most}, which is not between min ({least}) and {MAX_REPEATS:,}.")
-    return Repeats("auto", least, most, found.precision, found.seconds)
+    return replace(section, min=least, max=most)
 
 
 @dataclass(frozen=True)
 class Search:
-    budget: int = key(whole(1), 0)
-    seed: int = key(whole(0), 0)
-    strategy: str = key(one_of(STRATEGIES, "a strategy"), "model")
-    from_: str | None = key(text, None)  # a store, whose results guide it
+    """A search measures only some of the points, and chooses each by the results so far."""
+
+    budget: int = key(whole(1), 0, default_text="", description="At most this many points of a problem are measured.")
+    seed: int = key(whole(0), 0, description="With one GPU, the same seed and the same results give the same points.")
+    strategy: str = key(
+        one_of(STRATEGIES, "a strategy"),
+        "model",
+        description="`model` learns from the results, and `random` is the baseline.",
+    )
+    from_: str | None = key(text, None, syntax=Syntax.TEXT, description="The results in this store guide the search.")
 
 
-def search(value: Any) -> Search:
-    found = read_section(Search, value)
-    if not found.budget:
+def search(written: Any) -> Search:
+    section = read_section(Search, written)
+    if not section.budget:
         raise SweeperError("budget is missing. Give it the number of points to measure.")
-    return found
+    return section
+
+
+class Take(TextEnum):
+    """This says what a capture makes of its several matches in one launch."""
+
+    LAST = "last"
+    FIRST = "first"
+    MIN = "min"
+    MAX = "max"
+    MEAN = "mean"
+    SUM = "sum"
+    TEXT = "text"  # the last match, kept as text
+
+
+def _take(written: Any) -> Take:
+    return Take(one_of(list(Take), "a way to take matches")(written))
+
+
+def _decimal_mark(written: Any) -> str:
+    return DECIMALS[one_of(DECIMALS, "a decimal mark")(written)]
 
 
 @dataclass(frozen=True)
 class Capture:
-    pattern: re.Pattern[str] = key(fields.pattern, re.compile(""))
-    take: str = key(one_of(TAKES, "a way to take matches"), "last")
-    decimal: str | None = key(lambda value: DECIMALS[one_of(DECIMALS, "a decimal mark")(value)], None)
+    """A capture finds a value in what the program prints, and makes a metric of it."""
+
+    pattern: re.Pattern[str] = key(
+        fields.pattern, re.compile(""), description="This regular expression has a group round the value."
+    )
+    take: Take = key(
+        _take,
+        Take.LAST,
+        description="Of the matches in one launch, `last`, `first`, `min`, `max`, `mean` or `sum` is stored. "
+        "With `text`, the last is stored as it stands.",
+    )
+    decimal: str | None = key(
+        _decimal_mark,
+        None,
+        default_text="as the numbers show",
+        description="The decimal mark is a `point` or a `comma`.",
+    )
 
     def __post_init__(self) -> None:
         if not self.pattern.pattern:
             raise SweeperError("pattern is missing. Give it a regular expression with a group round the number.")
-        others = set(range(1, self.pattern.groups + 1)) - {self.value_group, self.unit_group, self.name_group}
-        if others:
+        unused_groups = set(range(1, self.pattern.groups + 1)) - {self.value_group, self.unit_group, self.name_group}
+        if unused_groups:
             raise SweeperError(
                 f"'{self.pattern.pattern}' has {self.pattern.groups} groups. Keep one round the number, and write "
                 "others as (?:...); or name one (?P<unit>...), and one that tells lines apart (?P<name>...)."
@@ -141,104 +236,29 @@ class Capture:
 
     @cached_property
     def value_group(self) -> int:
-        named, groups = self.pattern.groupindex, range(1, self.pattern.groups + 1)
-        unnamed = [group for group in groups if group not in named.values()]
-        others = [group for name, group in named.items() if name not in ("name", "unit")]
-        return named.get("value") or (unnamed or others or [len(groups)])[-1]
+        """Return the number of the group that holds the value. With no groups it is 0, the whole match."""
+        named = self.pattern.groupindex
+        if "value" in named:
+            return named["value"]
+        unnamed = [group for group in range(1, self.pattern.groups + 1) if group not in named.values()]
+        if unnamed:
+            return unnamed[-1]
+        named_by_user = [group for name, group in named.items() if name not in ("name", "unit")]
+        if named_by_user:
+            return named_by_user[-1]
+        return self.pattern.groups
 
     @cached_property
     def unit_group(self) -> int | None:
-        return None if (group := self.pattern.groupindex.get("unit")) == self.value_group else group
+        group = self.pattern.groupindex.get("unit")
+        return None if group == self.value_group else group
 
     @cached_property
     def name_group(self) -> int | None:
-        """With one, each name that the program prints gets a row of its own."""
-        return next((g for g in self.pattern.groupindex.values() if g not in (self.value_group, self.unit_group)), None)
+        """Return the group that tells printed lines apart. With one, each name that it matches gets its own row."""
+        taken = (self.value_group, self.unit_group)
+        return next((group for group in self.pattern.groupindex.values() if group not in taken), None)
 
 
-def capture(value: Any) -> Capture:
-    return read_section(Capture, value if isinstance(value, dict) else {"pattern": value})
-
-
-@dataclass(frozen=True)
-class Function:
-    file: str
-    name: str
-
-
-def function(value: Any) -> Function:
-    file, _, name = text(value).rpartition(":")
-    if not file.endswith((".py", ".pickle")) or not all(part.isidentifier() for part in name.split(".")):
-        raise SweeperError(f"'{value}' is not a file and a function's name, such as bench.py:matmul.")
-    return Function(file, name)
-
-
-def objectives(value: Any) -> tuple[str, ...]:
-    if not (names := tuple(dict.fromkeys(each(text)(value)))):
-        raise SweeperError("the list is empty. Name a metric, such as duration.")
-    return names
-
-
-def maximized(value: Any) -> bool | tuple[str, ...]:
-    """All the objectives, none, or those named."""
-    if isinstance(value, list):
-        return each(text)(value)
-    try:
-        return fields.flag(value)
-    except SweeperError:
-        return (text(value),)
-
-
-def gpus(value: Any) -> int | Template:
-    is_placeholder = isinstance(value, dict) or (isinstance(value, str) and "{" in value)
-    return fields.template(value) if is_placeholder else whole(1)(value)
-
-
-def shard(value: Any) -> tuple[int, int]:
-    match = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", text(value))
-    if not match or int(match[1]) >= int(match[2]):
-        raise SweeperError(f"'{value}' is not I/N with I from 0 to N - 1, such as 0/8.")
-    return int(match[1]), int(match[2])
-
-
-def pass_kind(value: Any) -> passes.PassKind:
-    return passes.KINDS[one_of(passes.KINDS, "a pass")(value)]
-
-
-def kernels(value: Any) -> re.Pattern[str] | Template:
-    """Return a pattern, or the template of one. A count such as a{2} holds no name, and so is no placeholder."""
-    template = fields.template(value)
-    if template.spliced:
-        raise SweeperError(f"'{template.text}' has {{*...}}, which is for the words of a command. Remove the *.")
-    return template if template.names else fields.pattern(value)
-
-
-def profiler_args(value: Any) -> dict[str, tuple[str, ...] | Command]:
-    """Return each pass's options: as they stand, or as a command if they have placeholders."""
-
-    def options(item: Any) -> tuple[str, ...] | Command:
-        words = tuple(map(text, item) if isinstance(item, list) else split(text(item or "")))
-        templates = tuple(Template(_PROFILERS_VARIABLE.sub(r"%q{{\1}}", word)) for word in words)
-        return Command(templates) if any(template.names for template in templates) else words
-
-    for name in fields.mapping(value):
-        one_of(passes.names(lambda kind: kind.tool), "a pass that a profiler runs")(name)
-    return by_name(options)(value)
-
-
-def arch(value: Any) -> str:
-    suffix = re.search(r"(?<=[0-9])[af]$", text(value))
-    return architecture(text(value)).name + (suffix[0] if suffix else "")
-
-
-def environment(value: Any) -> dict[str, Template]:
-    """No message here quotes a value, which may be a secret."""
-    if not isinstance(value, dict):
-        raise SweeperError("it is not a mapping. Write it as {NAME: value}.")
-    for name, written in fields.mapping(value).items():
-        if not name or "=" in name:
-            without_value = re.sub("=.*", "=...", name, flags=re.DOTALL)
-            raise SweeperError(f"'{without_value}' cannot name a variable.")
-        if isinstance(written, list) or (isinstance(written, dict) and list(written.values()) != [None]):
-            raise SweeperError(f"{name}: it is not one value. Put quotes round it.")
-    return by_name(fields.template)(value)
+def capture(written: Any) -> Capture:
+    return read_section(Capture, written if isinstance(written, dict) else {"pattern": written})

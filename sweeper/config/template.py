@@ -1,4 +1,4 @@
-"""Text with placeholders, and commands made of it. A value never changes how a command splits into words."""
+"""A template is text with placeholders, and a command is a list of them. A value never changes how one splits."""
 
 import re
 import shlex
@@ -10,16 +10,16 @@ from functools import cached_property
 from sweeper.errors import SweeperError
 from sweeper.model import Value, as_text, as_texts, value_of
 
-BUILT_INS = ("binary", "scratch", "arch", "bundled")
-_FIELD = r"\{(\*?)([^\W\d]\w*)(?::([^{}\s'\"]*))?\}"
+BUILT_INS = ("binary", "scratch", "arch", "bundled")  # the placeholders that sweeper itself fills
+_FIELD = r"\{(?P<spliced>\*?)(?P<name>[^\W\d]\w*)(?::(?P<spec>[^{}\s'\"]*))?\}"
 _SHELL_WORDS = {"|", "||", "&&", ">", ">>", "<", "2>", "&>", "2>&1"}
 
-Values = Mapping[str, Value | None]
-Columns = Mapping[str, Sequence[Value] | str]
+Values = Mapping[str, Value | None]  # of one point
+Columns = Mapping[str, Sequence[Value] | str]  # of many points. A single text is the value that they all have
 
 
 class FilledText(str):
-    """A value that had placeholders. Its `words` are those that it had before they were filled."""
+    """This is a value whose placeholders have been filled. Its `words` split where it did before that."""
 
     words: Callable[[], list[str]]
 
@@ -31,9 +31,11 @@ class FilledText(str):
 
 @dataclass(frozen=True)
 class Field:
+    """A field is one placeholder of a template, such as {n}, {n:04d} or {*flags}."""
+
     name: str
-    spec: str
-    spliced: bool
+    spec: str  # Python's format for the value, or empty
+    spliced: bool  # it has a *, and so becomes any number of words
 
     def text_for(self, value: Value | None) -> str:
         if not self.spec:
@@ -46,7 +48,11 @@ class Field:
 
 @dataclass(frozen=True)
 class Template:
-    """Braces that do not hold a name are literal, as is the shell's ${NAME}. In text that has {{, doubling escapes."""
+    """A template is text with placeholders.
+
+    Braces that do not hold a name are plain text, and so is the shell's ${NAME}. Doubled braces stand for single ones,
+    but only in text that has {{, so that JSON's }} needs no escape.
+    """
 
     text: str
 
@@ -57,14 +63,19 @@ class Template:
 
     @cached_property
     def parts(self) -> tuple[str | Field, ...]:
+        """Return the pieces of plain text and the fields, in order."""
         escapes = r"\{\{|\}\}|" if "{{" in self.text else ""
         parts: list[str | Field] = []
         end = 0
         for match in re.finditer(rf"{escapes}(?<!\$){_FIELD}", self.text):
             parts.append(self.text[end : match.start()])
-            parts.append(Field(match[2], match[3] or "", bool(match[1])) if match[2] else match[0][0])
+            if match["name"]:
+                parts.append(Field(name=match["name"], spec=match["spec"] or "", spliced=bool(match["spliced"])))
+            else:  # a doubled brace
+                parts.append(match[0][0])
             end = match.end()
-        return tuple(filter(None, [*parts, self.text[end:]]))
+        parts.append(self.text[end:])
+        return tuple(filter(None, parts))
 
     @cached_property
     def names(self) -> frozenset[str]:
@@ -75,7 +86,8 @@ class Template:
         return any(isinstance(part, Field) and part.spliced for part in self.parts)
 
     def render(self, values: Values) -> str:
-        if len(parts := self.parts) == 1:  # as most words are
+        parts = self.parts
+        if len(parts) == 1:  # most words have one part, and this way is quicker
             return parts[0] if isinstance(parts[0], str) else parts[0].text_for(values[parts[0].name])
         return "".join([part if isinstance(part, str) else part.text_for(values[part.name]) for part in parts])
 
@@ -93,19 +105,24 @@ class Template:
         return value.words() if isinstance(value, FilledText) else split(self.render(values))
 
     def render_all(self, columns: Columns, size: int) -> list[str]:
-        """Return the text at each of many points. A name's column may be one value, which all the points have."""
-        pieces: list[list[str] | str] = []
-        for part in self.parts:
-            if isinstance(part, str):
-                pieces.append(part)
-            elif isinstance(column := columns[part.name], str):
-                pieces.append(part.text_for(column))
-            else:
-                pieces.append(list(map(part.text_for, column)) if part.spec else as_texts(column))
+        """Return the text at each of `size` points."""
+        pieces = [_texts_of_part(part, columns) for part in self.parts]
         if all(isinstance(piece, str) for piece in pieces):
             return ["".join(map(str, pieces))] * size
-        lists = [[piece] * size if isinstance(piece, str) else piece for piece in pieces]
-        return lists[0] if len(lists) == 1 else list(map("".join, zip(*lists, strict=True)))
+        texts_by_part = [[piece] * size if isinstance(piece, str) else piece for piece in pieces]
+        if len(texts_by_part) == 1:
+            return texts_by_part[0]
+        return list(map("".join, zip(*texts_by_part, strict=True)))
+
+
+def _texts_of_part(part: str | Field, columns: Columns) -> list[str] | str:
+    """Return one part of a template at each of many points, or as one text if it is the same at all of them."""
+    if isinstance(part, str):
+        return part
+    column = columns[part.name]
+    if isinstance(column, str):
+        return part.text_for(column)
+    return list(map(part.text_for, column)) if part.spec else as_texts(column)
 
 
 def words_of(value: Value) -> list[str]:
@@ -114,8 +131,10 @@ def words_of(value: Value) -> list[str]:
 
 
 def split(text: str) -> list[str]:
+    """Return a text's words as a shell would split them, except that # starts no comment."""
     lexer = shlex.shlex(text, posix=True)
-    lexer.whitespace_split, lexer.commenters = True, ""
+    lexer.whitespace_split = True
+    lexer.commenters = ""
     if sys.platform == "win32":
         lexer.escape = ""  # a backslash separates folders
     try:
@@ -124,8 +143,16 @@ def split(text: str) -> list[str]:
         raise SweeperError(f"'{text}' cannot be split into words: {str(error).lower()}.") from None
 
 
+def _shell_operators(line: str) -> list[str]:
+    """Return the pipes, redirections and separators that a line has outside its quotes and placeholders."""
+    unquoted = re.sub(rf"'[^']*'|\"(?:\\.|[^\"\\])*\"|\\.|{_FIELD}", "", line)
+    return re.findall(r"[|<>&]+|;(?=\s|$)", unquoted)
+
+
 @dataclass(frozen=True)
 class Command:
+    """A command is a program and its arguments, each a template. It is split into words before they are filled."""
+
     words: tuple[Template, ...] = ()
 
     def __post_init__(self) -> None:
@@ -135,15 +162,19 @@ class Command:
 
     @classmethod
     def parse(cls, written: str | Sequence[str]) -> "Command":
+        """Return the command of a line or of a list of words. Refuse one that only a shell could run."""
         if isinstance(written, str):
-            unquoted = re.sub(rf"'[^']*'|\"(?:\\.|[^\"\\])*\"|\\.|{_FIELD}", "", written)
-            words, operators = split(written), re.findall(r"[|<>&]+|;(?=\s|$)", unquoted)
+            line = written
+            words = split(written)
+            operators = _shell_operators(written)
         else:
-            words, operators = list(written), [word for word in written if word in _SHELL_WORDS]
+            line = " ".join(written)
+            words = list(written)
+            operators = [word for word in written if word in _SHELL_WORDS]
         if operators:
             raise SweeperError(
-                f"'{written if isinstance(written, str) else ' '.join(written)}' has '{operators[0]}', but nothing "
-                "runs through a shell. Use the keys stdin, capture and cwd, a list of build steps, or a script."
+                f"'{line}' has '{operators[0]}', but nothing runs through a shell. "
+                "Use the keys stdin, capture and cwd, a list of build steps, or a script."
             )
         if words and re.match(r"[A-Za-z_]\w*=", words[0]):
             raise SweeperError(f"'{words[0]}' sets a variable, but nothing runs through a shell. Put it under env.")
@@ -163,6 +194,8 @@ class Command:
         if not any(word.spliced for word in self.words):
             by_word = [finish(word.render_all(columns, size)) for word in self.words]
             return list(zip(*by_word, strict=True)) if by_word else [()] * size
+
+        # A splice gives each point its own number of words, so the points are filled one at a time.
         used = {name: columns[name] for name in self.names}
         commands = []
         for position in range(size):

@@ -1,1 +1,1 @@
-"""What a launch or a build really depended on, and whether all of that is still as it was."""
+"""This package finds out what a launch or a build really depended on, and whether all of that is still as it was."""

@@ -1,11 +1,13 @@
-"""One thing outside a launch's spec that its result depends on, with the state that it was in."""
+"""A dependency is one thing outside a launch's spec that its result depends on, with the state that it was in."""
 
 from enum import Enum
 from typing import NamedTuple
 
+from sweeper.model import TextEnum
 
-class Kind(str, Enum):
-    """What a dependency is. The values are stored."""
+
+class DependencyKind(TextEnum):
+    """A dependency's kind says what it is, and so what its state holds. Its text is stored."""
 
     FILE = "file"  # a hash of its content, or that it is absent or a folder
     LARGE_FILE = "large_file"  # its size and time, since hashing it would take too long
@@ -18,33 +20,38 @@ class Kind(str, Enum):
     VARIABLE = "variable"  # one that the program asked for
     STEERING = "steering"  # all the variables that are known to steer compilers and runtimes
     COMMAND = "command"  # where PATH leads for a program's name
-    IMAGE = "image"  # a container image's id
+    IMAGE = "image"  # a container image's id; the name is the engine's, a space and the image's
     TOOL = "tool"  # a compiler's version, or Python's search path
-    UNKNOWABLE = "unknowable"  # something that cannot be looked at, so the launch is never reused
+    UNKNOWABLE = "unknowable"  # something that cannot be looked at, so the launch is never reused; the name says why
 
 
+LISTING_KINDS = (
+    DependencyKind.LISTING,
+    DependencyKind.SOURCE_LISTING,
+    DependencyKind.GLOB,
+)  # their state is a list of names, as JSON
 PATH_KINDS = (
-    Kind.FILE,
-    Kind.LARGE_FILE,
-    Kind.REWRITTEN,
-    Kind.LINK,
-    Kind.LISTING,
-    Kind.SOURCE_LISTING,
-    Kind.GLOB,
-    Kind.FOLDER,
-)
+    DependencyKind.FILE,
+    DependencyKind.LARGE_FILE,
+    DependencyKind.REWRITTEN,
+    DependencyKind.LINK,
+    *LISTING_KINDS,
+    DependencyKind.FOLDER,
+)  # named by a path
+
+Subject = tuple[DependencyKind, str]  # a dependency's kind and name, before its state has been looked at
 
 
 class Dependency(NamedTuple):
-    """A file, a variable or the like, by its name, and the state in which a launch met it."""
+    """This names a file, a variable or the like, and holds the state in which a launch met it."""
 
-    kind: Kind
+    kind: DependencyKind
     name: str
     state: str
 
 
 class Vantage(Enum):
-    """From where a stored launch's dependencies are looked at."""
+    """A vantage says from where a stored launch's dependencies are looked at, and so which can be checked."""
 
     SAME_MACHINE = "everything is in sight"
     LOGIN_NODE = "the user's files and variables are in sight, but not the system that launched it"

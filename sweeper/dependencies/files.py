@@ -1,4 +1,4 @@
-"""The state that a file is in now."""
+"""These functions find the state that a file is in now, as text that can be stored and compared."""
 
 import contextlib
 import hashlib
@@ -8,10 +8,12 @@ import stat
 import sys
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from sweeper.config.secrets import Secrets
 from sweeper.store.folder import Store
 
+# A path with no content to hash has one of these states.
 ABSENT = "absent"
 FOLDER = "folder"
 SPECIAL = "special"  # a device, a pipe, or a file that may not be read
@@ -22,7 +24,18 @@ _REMEMBERED_FROM_BYTES = 1 << 20  # smaller files are quicker to hash again than
 _TICK_NS = 2 * 10**9
 _COARSE_CLOCK = 5  # CLOCK_REALTIME_COARSE, which is what Linux stamps files with
 
-Stamp = tuple[int, int, int, int]
+_READ_BLOCK_BYTES = 1 << 20  # so that a large file is never in memory whole
+_HASH_DIGITS = 16  # of a file's hash, in its state
+_EXECUTABLE_MARK = "x"  # follows the hash, since a search of PATH passes over a file that may not be run
+
+
+class Stamp(NamedTuple):
+    """A file's stamp differs once it has been written to, even if its old content has been put back."""
+
+    inode: int
+    size: int
+    modified_ns: int
+    changed_ns: int
 
 
 def file_clock() -> int:
@@ -41,6 +54,7 @@ def was_modified_since(status: os.stat_result, began: int) -> bool:
 
 
 def status_of(path: str | Path) -> os.stat_result | None:
+    """Return what the system says of a path, or None if there is nothing to be seen there."""
     try:
         return os.stat(path)  # noqa: PTH116
     except (OSError, ValueError):
@@ -48,8 +62,9 @@ def status_of(path: str | Path) -> os.stat_result | None:
 
 
 def stamp_in(status: os.stat_result) -> Stamp:
-    """Return what differs once a file has been written to, even if its old content has been put back."""
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return Stamp(
+        inode=status.st_ino, size=status.st_size, modified_ns=status.st_mtime_ns, changed_ns=status.st_ctime_ns
+    )
 
 
 def size_and_time(status: os.stat_result | None) -> str:
@@ -58,50 +73,57 @@ def size_and_time(status: os.stat_result | None) -> str:
 
 
 def content_hash(path: str | Path) -> str:
+    """Return the SHA-256 of a file, in hex."""
     content = hashlib.sha256()
     with Path(path).open("rb") as file:
-        for block in iter(lambda: file.read(1 << 20), b""):
+        while block := file.read(_READ_BLOCK_BYTES):
             content.update(block)
     return content.hexdigest()
 
 
 class FileStates:
-    """Hashes each version of a file once. Those of large files are remembered from one run to the next."""
+    """This hashes each version of a file once. The hashes of large files are remembered from one run to the next."""
 
     def __init__(self, store: Store, secrets: Secrets) -> None:
         self._secrets = secrets
         self._store = store
-        self._known: dict[str, tuple[Stamp, str]] = {}
-        self._has_news = False
+        self._known: dict[str, tuple[Stamp, str]] = {}  # by path: its state when it had some stamp
+        self._has_unsaved = False
         with contextlib.suppress(OSError, ValueError):
-            remembered = json.loads(store.hashes_file.read_bytes())
-            self._known = {secrets.revealed(path): (tuple(stamp), state) for path, (stamp, state) in remembered.items()}
+            for path, (stamp, state) in json.loads(store.hashes_file.read_bytes()).items():
+                self._known[secrets.revealed(path)] = (Stamp(*stamp), state)
 
     def state(self, path: str, status: os.stat_result | None) -> str:
+        """Return the state of a path, whose `status_of` has just been taken."""
         if status is None:
             return ABSENT
+        if stat.S_ISDIR(status.st_mode):
+            return FOLDER
         if not stat.S_ISREG(status.st_mode):
-            return FOLDER if stat.S_ISDIR(status.st_mode) else SPECIAL
+            return SPECIAL
 
         stamp = stamp_in(status)
-        known_stamp, state = self._known.get(path, (None, ""))
+        known_stamp, known_state = self._known.get(path, (None, ""))
         if stamp == known_stamp:
-            return state
+            return known_state
         try:
-            state = content_hash(path)[:16] + ("x" if status.st_mode & stat.S_IXUSR else "")
+            state = content_hash(path)[:_HASH_DIGITS]
         except OSError:
             return SPECIAL
-        if abs(time.time_ns() - status.st_ctime_ns) > _TICK_NS:
-            self._known[path] = stamp, state
-            self._has_news |= status.st_size >= _REMEMBERED_FROM_BYTES
+        if status.st_mode & stat.S_IXUSR:
+            state += _EXECUTABLE_MARK
+        if abs(time.time_ns() - stamp.changed_ns) > _TICK_NS:
+            self._known[path] = (stamp, state)
+            self._has_unsaved |= stamp.size >= _REMEMBERED_FROM_BYTES
         return state
 
     def save(self) -> None:
-        if self._has_news:
-            large = {
-                self._secrets.marked(path): known
-                for path, known in self._known.items()
-                if known[0][1] >= _REMEMBERED_FROM_BYTES
-            }
-            self._store.write_text(self._store.hashes_file, json.dumps(large))
-            self._has_news = False
+        """Store the states of the large files, if any has been hashed since the last time."""
+        if not self._has_unsaved:
+            return
+        large_files = {}
+        for path, (stamp, state) in self._known.items():
+            if stamp.size >= _REMEMBERED_FROM_BYTES:
+                large_files[self._secrets.marked(path)] = (stamp, state)
+        self._store.write_text(self._store.hashes_file, json.dumps(large_files))
+        self._has_unsaved = False

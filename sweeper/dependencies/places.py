@@ -1,4 +1,4 @@
-"""Sorts paths into those that count and those that never do, and into the user's own and the installed."""
+"""Paths are sorted here into those that count and those that never do, and into the user's own and the installed."""
 
 import fnmatch
 import functools
@@ -21,12 +21,13 @@ _NEVER_INPUTS = re.compile(
     r"|/sweeper-[0-9a-f]{16}(/|$)"  # a profiler's private temporary folder, which is gone after its launch
     r"|/sweeper/tracer-\w+\.so$"
 )
-_REMEMBERED_PATHS = 100_000
+_REMEMBERED_PATHS = 100_000  # by judgement, far more than one launch touches
 _OWN_CODE = str(Path(__file__).parents[1]) + os.sep
 _STANDARD_LIBRARY = str(Path(os.__file__).resolve().parent) + os.sep
 
 
 def is_within(path: str, folder: str) -> bool:
+    """Return whether a path is a folder or is under it, by their text alone."""
     return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
 
 
@@ -62,7 +63,7 @@ def paths_named_in(words: Iterable[str], cwd: str) -> set[str]:
 
 
 class Places:
-    """The folders of one run, by which paths are judged."""
+    """This judges paths by the folders of one run: the campaign's, the store, and those that it ignores."""
 
     def __init__(self, root: Path, store: Path, ignored: Sequence[str] = ()) -> None:
         self.root = str(root)
@@ -111,4 +112,5 @@ class Places:
         return is_within(path, sys.base_prefix) and not is_within(path, self.root)
 
     def shown(self, path: str) -> str:
+        """Return a path as messages give it, which is from the campaign's folder if it is in there."""
         return os.path.relpath(path, self.root) if is_within(path, self.root) else path

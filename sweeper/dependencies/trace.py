@@ -1,5 +1,6 @@
-"""The log that the tracer fills while a launch runs, and the variables that put the tracer into the launch."""
+"""A trace is the log that the tracer fills while a launch runs. It also gives the variables that put the tracer in."""
 
+import ctypes
 import errno
 import mmap
 import os
@@ -14,26 +15,28 @@ from pathlib import Path
 _CAPACITY_BYTES = 32 << 20
 _HEADER = struct.Struct("=16sQQ")  # the token, the capacity and the bytes used, as `struct Log` in tracer.c
 _USED = struct.Struct("=Q")
-_USED_AT = _HEADER.size - _USED.size
-_HELD_AT = _HEADER.size + _CAPACITY_BYTES
+_USED_OFFSET = _HEADER.size - _USED.size
+# After the header and the records comes the output that a process still held at its exit.
+_HELD_OFFSET = _HEADER.size + _CAPACITY_BYTES
 _HELD_BYTES = 4096  # as in tracer.c
+_MFD_CLOEXEC = 1  # as in linux/memfd.h
 
 
 class Access(IntEnum):
-    """What a process did, as `enum Access` in tracer.c."""
+    """An access says what a process did. The numbers are those of `enum Access` in tracer.c."""
 
     READ = 1  # it opened a path to read, which need not exist
     WRITTEN = 2  # it wrote, made or removed a path
     UPDATED = 3  # it opened a path for both, as Fortran and SQLite do even when they only read
-    LISTED = 4
+    LISTED = 4  # it listed a folder
     LISTED_BY_IMPORT = 5  # Python looked for modules in a folder
-    LISTED_BY_MAKE = 6
-    GLOBBED = 7
+    LISTED_BY_MAKE = 6  # make listed a folder, where only the names of sources count
+    GLOBBED = 7  # the C library expanded a pattern for it
     EXECUTED = 8  # it tried to start a program, by its path or by a name to look for on PATH
     STARTED = 9  # a program started with the tracer in it
     ARGUMENT = 10  # a word of an executed program's command line
     LIBRARY = 11  # a shared library was loaded, or was asked for by its bare name
-    VARIABLE = 12
+    VARIABLE = 12  # it asked for a variable by name
     ASKED = 13  # it asked about a path, as by stat
     RENAMED = 14  # it gave this path to a file or a folder
     WALKED = 15  # the C library went through a whole tree for it
@@ -45,19 +48,29 @@ Accesses = Mapping[Access, set[str]]
 
 
 def _shared_memory() -> int:
-    if sys.platform == "linux":
-        return os.memfd_create("sweeper-trace")
-    raise OSError(errno.ENOSYS, "it is not Linux")
+    """Return the descriptor of a file that exists only in memory.
+
+    The C library is asked directly, since conda's Python is built for an old one and so lacks `os.memfd_create`.
+    """
+    if sys.platform != "linux":
+        raise OSError(errno.ENOSYS, "it is not Linux")
+    c_library = ctypes.CDLL(None, use_errno=True)
+    if not hasattr(c_library, "memfd_create"):
+        raise OSError(errno.ENOSYS, "the C library has no memfd_create")
+    descriptor: int = c_library.memfd_create(b"sweeper-trace", _MFD_CLOEXEC)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
 
 
 class Trace:
-    """One log in shared memory. It serves one launch at a time, and leaves nothing behind if sweeper is killed."""
+    """A trace is one log in shared memory. It serves one launch at a time, and a kill leaves nothing behind."""
 
     def __init__(self, library: Path) -> None:
         self._library = str(library)
         self._token = os.urandom(8).hex()
         self._descriptor = _shared_memory()
-        os.ftruncate(self._descriptor, _HELD_AT + _HELD_BYTES)
+        os.ftruncate(self._descriptor, _HELD_OFFSET + _HELD_BYTES)
         self._memory = mmap.mmap(self._descriptor, 0)
         _HEADER.pack_into(self._memory, 0, self._token.encode(), _CAPACITY_BYTES, 0)
         self._path = f"/proc/{os.getpid()}/fd/{self._descriptor}"
@@ -68,6 +81,7 @@ class Trace:
 
     def variables(self, environment: Mapping[str, str], profiler: str = "", program: str = "") -> dict[str, str]:
         """Return what to add to a launch's environment. What runs between the profiler and the program is not heard."""
+        # `start` in tracer.c says how this setting is read.
         names = f"{os.path.basename(profiler)}\n{os.path.basename(program)}\n"  # noqa: PTH119
         preloaded = environment.get("LD_PRELOAD")
         return {
@@ -78,26 +92,28 @@ class Trace:
 
     @property
     def _used(self) -> int:
-        return int(_USED.unpack_from(self._memory, _USED_AT)[0])
+        return int(_USED.unpack_from(self._memory, _USED_OFFSET)[0])
 
     @property
     def has_overflowed(self) -> bool:
         return self._used > _CAPACITY_BYTES
 
     def records(self) -> bytes:
+        """Return all that has been noted since the log was cleared. `accesses_in` reads it."""
         return self._memory[_HEADER.size : _HEADER.size + self._used]
 
     def held_output(self) -> bytes:
-        """Return what the last process to exit with some had printed to stdout, and C had not yet written."""
-        return self._memory[_HELD_AT:].partition(b"\0")[0]
+        """Return what C's buffer of stdout still held at the exit of the last process where it held anything."""
+        return self._memory[_HELD_OFFSET:].partition(b"\0")[0]
 
     def forget_held_output(self) -> None:
-        self._memory[_HELD_AT] = 0
+        self._memory[_HELD_OFFSET] = 0
 
     def clear(self) -> None:
+        """Empty the log. It is zeroed, since a zero is what marks a record as not yet written."""
         used = min(self._used, _CAPACITY_BYTES)
         self._memory[_HEADER.size : _HEADER.size + used] = bytes(used)
-        _USED.pack_into(self._memory, _USED_AT, 0)
+        _USED.pack_into(self._memory, _USED_OFFSET, 0)
 
 
 def as_records(access: Access, paths: Iterable[str]) -> bytes:

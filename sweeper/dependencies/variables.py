@@ -1,11 +1,11 @@
-"""Which variables of sweeper's own environment a result depends on."""
+"""These rules say which variables of sweeper's own environment a result depends on."""
 
 import os
 import re
 from collections.abc import Collection
 
 from sweeper.config.secrets import is_secret_name
-from sweeper.model import digest
+from sweeper.hashing import digest
 
 # These count for every launch and build, since many libraries search the environment without asking for a name.
 STEERING_PREFIXES = (
@@ -34,23 +34,31 @@ _EXPANSION = re.compile(r"\$[{(]?([A-Za-z_]\w*)")  # in a shell script or a make
 _READS_ENVIRONMENT = re.compile(r"environ|getenv|printenv|\bENV(IRON)?\b")
 _CAPITALS_OR_QUOTED = re.compile(r"""\b([A-Z][A-Z0-9_]*)\b|["'](\w+)["']""", re.ASCII)
 _PLAIN_VALUE = re.compile(r".{0,3}|[0-9.]{4,5}|true|false", re.IGNORECASE)  # as KEY_BITS or NUM_PASS may have
+_HASH_DIGITS = 12
 
 
 def steers(name: str) -> bool:
+    """Return whether a variable is known to steer a compiler or a runtime, and so counts for every launch."""
     return name in STEERING_NAMES or name.startswith(STEERING_PREFIXES)
 
 
 def can_matter(name: str) -> bool:
+    """Return whether a variable counts if a program asks for it."""
     return not _INCIDENTAL.fullmatch(name)
 
 
 def ambient_variables(overridden: Collection[str]) -> dict[str, str]:
     """Return a hash of each variable that a launch inherits and that can matter. A secret steers nothing."""
-    return {
-        name: digest(name, value, length=12)
-        for name, value in os.environ.items()
-        if name not in overridden and can_matter(name) and (not is_secret_name(name) or _PLAIN_VALUE.fullmatch(value))
-    }
+    hashes = {}
+    for name, value in os.environ.items():
+        if name not in overridden and can_matter(name) and not _is_secret(name, value):
+            hashes[name] = digest(name, value, length=_HASH_DIGITS)
+    return hashes
+
+
+def _is_secret(name: str, value: str) -> bool:
+    """Return whether a variable is named like a secret, and has a value that could be one."""
+    return is_secret_name(name) and not _PLAIN_VALUE.fullmatch(value)
 
 
 def mentioned_in(script: str) -> set[str]:

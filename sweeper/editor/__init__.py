@@ -1,1 +1,1 @@
-"""Joins stores and edits them. Each change is made whole or not at all, and never under a running campaign."""
+"""This package joins stores and edits them. A change is made whole or not at all, and never while one is in use."""

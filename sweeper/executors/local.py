@@ -1,27 +1,27 @@
-"""Measures a plan on this machine, falling back to other profilers where `auto` allows it."""
+"""The local executor measures a plan on this machine, and falls back to other profilers where `auto` allows it."""
 
 import contextlib
 import logging
-from dataclasses import dataclass
+from dataclasses import replace
 
 from sweeper.build.cache import BuildCache
-from sweeper.dependencies.watch import Watch
+from sweeper.dependencies.trace_session import Watch
 from sweeper.errors import SweeperError, counted, under
 from sweeper.executors.base import Executed, Executor, Reassign
 from sweeper.executors.pool import Pool
 from sweeper.measure.function_worker import FunctionWorker
-from sweeper.measure.pace import Pace
+from sweeper.measure.profiler_trial import Blocked, Trial
 from sweeper.measure.programs import Programs
 from sweeper.measure.setup import Setup
-from sweeper.measure.trial import Blocked, Trial
+from sweeper.measure.slow_launch_notice import Pace
 from sweeper.measure.worker import Crew, Worker
 from sweeper.model import Scope
 from sweeper.passes import Role
+from sweeper.planning.counting.recording import store_choices
 from sweeper.planning.planner import Assignment, Ledger
-from sweeper.planning.recording import store_choices
+from sweeper.planning.profiler_choice import AUTO
 from sweeper.planning.setups import choose_setup
 from sweeper.planning.stages import Stages
-from sweeper.planning.tools import AUTO
 from sweeper.process.launcher import Launcher
 from sweeper.store.writer import Writer
 
@@ -29,6 +29,8 @@ log = logging.getLogger("sweeper")
 
 
 class Stopped(KeyboardInterrupt):
+    """A signal has stopped the run. The launches that had ended by then are stored."""
+
     def __init__(self, signal: int) -> None:
         self.signal = signal
 
@@ -38,14 +40,10 @@ class CannotProfile(SweeperError):
 
 
 class Local(Executor):
-    """The executor that launches on this machine."""
+    """This executor launches on this machine, with a worker for each set of GPUs that a launch needs."""
 
     runs_here = True
-    _launches = 0
-
-    @dataclass(frozen=True)
-    class Settings:
-        """It has none."""
+    _launches = 0  # made so far, with all the set-ups that were tried
 
     def execute(self, assignment: Assignment, reassign: Reassign) -> Executed:
         executed = self.measure(assignment, reassign)
@@ -56,61 +54,69 @@ class Local(Executor):
         return executed
 
     def measure(self, assignment: Assignment, reassign: Reassign) -> Executed:
-        told: set[str] = set()
+        """Measure an assignment. Whenever a profiler turns out to be blocked, start again with another set-up."""
+        shown_notes: set[str] = set()
         has_fallen_back = False
         while True:
             setup = self.invocation.setup
             assert setup
             for note in setup.notes:
-                if note not in told:
+                if note not in shown_notes:
                     log.warning(note)
-            told.update(setup.notes)
+            shown_notes.update(setup.notes)
             try:
-                executed = self._attempt(setup, assignment)
-                return Executed(executed.run, has_stored=executed.has_stored or has_fallen_back)
+                executed = self._measure_with(setup, assignment)
+                return replace(executed, has_stored=executed.has_stored or has_fallen_back)
             except Blocked as blocked:
-                self.invocation.setup = self._work_round(blocked)
+                self.invocation.setup = self._fallback_setup(blocked)
                 assignment = reassign()
                 has_fallen_back = True
 
-    def _work_round(self, blocked: Blocked) -> Setup:
-        """Without the metrics that the GPU turned out to lack, or under `auto` without the profiler."""
-        invocation, past, scope = self.invocation, self.invocation.past, blocked.diagnosis.scope
-        news = set(blocked.lacking) - past.lacking - past.inaccessible
-        if news:
-            (past.lacking if scope is Scope.REQUEST else past.inaccessible).update(news)
-        elif self.campaign.profiler != AUTO or scope is Scope.REQUEST:
+    def _fallback_setup(self, blocked: Blocked) -> Setup:
+        """Return a set-up without the metrics that turned out to be missing, or under `auto` without the profiler."""
+        experience = self.invocation.experience
+        is_request_at_fault = blocked.diagnosis.scope is Scope.REQUEST
+        newly_missing = set(blocked.lacking) - experience.lacking - experience.inaccessible
+        if newly_missing:
+            missing = experience.lacking if is_request_at_fault else experience.inaccessible
+            missing.update(newly_missing)
+            return self._new_setup()
+
+        if self.campaign.profiler != AUTO or is_request_at_fault:
             raise CannotProfile(str(blocked)) from None
-        else:
-            roles = [Role.COUNTERS] if blocked.pass_.kind.reads_counters else list(Role)
-            past.ruled_out.update((blocked.pass_.profiler, role) for role in roles)
-        try:
-            with under(self.campaign.source):
-                setup = choose_setup(invocation.specs, invocation.gpus, past)
-        except SweeperError as error:
-            raise CannotProfile(str(error)) from None
-        if not news:
-            possible = ", ".join(map(str, setup.runnable)) or "nothing"
-            left = " The metrics pass stays pending." if setup.blocked else ""
-            log.warning(f"{blocked}\nCarrying on with what is possible: {possible}.{left}")
+        # A profiler that cannot read counters may still take times. One that cannot take times is of no use.
+        roles = [Role.COUNTERS] if blocked.pass_.kind.reads_counters else list(Role)
+        experience.ruled_out.update((blocked.pass_.profiler, role) for role in roles)
+        setup = self._new_setup()
+        possible = ", ".join(map(str, setup.runnable)) or "nothing"
+        pending = " The metrics pass stays pending." if setup.blocked else ""
+        log.warning(f"{blocked}\nCarrying on with what is possible: {possible}.{pending}")
         return setup
 
-    def _attempt(self, setup: Setup, assignment: Assignment) -> Executed:
+    def _new_setup(self) -> Setup:
+        invocation = self.invocation
+        try:
+            with under(self.campaign.source):
+                return choose_setup(invocation.specs, invocation.gpus, invocation.experience)
+        except SweeperError as error:
+            raise CannotProfile(str(error)) from None
+
+    def _measure_with(self, setup: Setup, assignment: Assignment) -> Executed:
+        """Measure an assignment with one set-up. A search's choices are recorded however that ends."""
         invocation = self.invocation
         run = assignment.run
         launcher = Launcher(self.store)
         builds = BuildCache(self.store, run, invocation.workshop, launcher, invocation.watcher)
-        ledger = Ledger(invocation, Programs(setup, invocation.specs.sources, builds, invocation.watcher), assignment)
+        programs = Programs(setup, invocation.specs.sources, builds, invocation.watcher)
+        ledger = Ledger(invocation, programs, assignment)
         stages = Stages(ledger)
         chosen_before = len(stages.search.chosen) if stages.search else 0
         if ledger.progress.total:
-            where = f" on {counted(len(setup.workers), 'worker')} ({setup.device})" if setup.workers[0] else ""
-            passes = ", ".join(str(pass_) for pass_ in setup.passes if pass_.kind not in ledger.skipped)
-            log.info(f"{self.campaign.name}: measuring{where}; passes: {passes}.")
+            self._announce(setup, ledger)
 
         has_chosen = False
         try:
-            self._go_through(stages, ledger, launcher)
+            self._work_through(stages, ledger, launcher)
         except OSError as error:
             raise self.store.cannot_write(error) from None
         finally:
@@ -125,7 +131,14 @@ class Local(Executor):
             raise Stopped(launcher.signal)
         return Executed(run, has_stored=ledger.has_results or has_chosen)
 
-    def _go_through(self, stages: Stages, ledger: Ledger, launcher: Launcher) -> None:
+    def _announce(self, setup: Setup, ledger: Ledger) -> None:
+        has_gpus = bool(setup.workers[0])
+        place = f" on {counted(len(setup.workers), 'worker')} ({setup.device})" if has_gpus else ""
+        passes = ", ".join(str(pass_) for pass_ in setup.passes if pass_.kind not in ledger.skipped)
+        log.info(f"{self.campaign.name}: measuring{place}; passes: {passes}.")
+
+    def _work_through(self, stages: Stages, ledger: Ledger, launcher: Launcher) -> None:
+        """Make the workers, and have them do the work of each stage in turn."""
         watcher = self.invocation.watcher
         with contextlib.ExitStack() as stack:
             stack.enter_context(launcher.watching())

@@ -1,4 +1,4 @@
-"""Workers that pull their work from a planner, which sees the results."""
+"""In a pool, each worker has a thread and pulls its work from a planner, which sees the results."""
 
 import contextlib
 import itertools
@@ -10,16 +10,25 @@ from sweeper.planning.planner import Planner
 from sweeper.process.launcher import Interrupted, Launcher
 from sweeper.specs.launch import PlannedPoint
 
+# An idle worker looks this often for a signal or another worker's error, since neither wakes it.
+_IDLE_SECONDS = 0.2
+
 
 class Pool:
+    """A pool keeps workers busy until one planner has no more work. It calls the planner only under its lock."""
+
     def __init__(self, planner: Planner, launcher: Launcher) -> None:
-        self._planner, self._launcher = planner, launcher
+        self._planner = planner
+        self._launcher = launcher
         self._changed = threading.Condition()
-        self._busy, self._at_once = 0, 1
+        self._busy_workers = 0
+        self._batch_size = 1
         self._errors: list[Exception] = []
 
     def run(self, workers: Sequence[Worker]) -> None:
-        self._at_once = self._planner.in_one_process(len(workers)) if workers[0].shares_process else 1
+        """Do all the planner's work. If a worker meets an error, the others finish theirs, and then it is raised."""
+        if workers[0].shares_process:
+            self._batch_size = self._planner.in_one_process(len(workers))
         if len(workers) == 1:
             self._serve(workers[0])
         else:
@@ -29,15 +38,29 @@ class Pool:
         if self._errors:
             raise self._errors[0]
 
-    def _take(self) -> list[Work]:
+    def _serve(self, worker: Worker) -> None:
+        try:
+            while batch := self._take_batch():
+                with contextlib.suppress(Interrupted):
+                    worker.do_all(batch, self._upcoming, self._finished)
+                with self._changed:
+                    self._busy_workers -= 1
+                    self._changed.notify_all()
+        except Exception as error:
+            self._errors.append(error)
+
+    def _take_batch(self) -> list[Work]:
+        """Return a worker's next work, or nothing at the end. While others are busy, their results may bring more."""
         with self._changed:
             while not self._errors and not self._launcher.stopping:
-                if works := list(itertools.islice(iter(self._planner.take, None), self._at_once)):
-                    self._busy += 1
-                    return works
-                if not self._busy:
+                available = iter(self._planner.take, None)
+                batch = list(itertools.islice(available, self._batch_size))
+                if batch:
+                    self._busy_workers += 1
+                    return batch
+                if not self._busy_workers:
                     break
-                self._changed.wait(0.2)
+                self._changed.wait(_IDLE_SECONDS)
         return []
 
     def _finished(self, work: Work) -> None:
@@ -47,14 +70,3 @@ class Pool:
     def _upcoming(self) -> Sequence[PlannedPoint]:
         with self._changed:
             return self._planner.upcoming()
-
-    def _serve(self, worker: Worker) -> None:
-        try:
-            while works := self._take():
-                with contextlib.suppress(Interrupted):
-                    worker.do_all(works, self._upcoming, self._finished)
-                with self._changed:
-                    self._busy -= 1
-                    self._changed.notify_all()
-        except Exception as error:  # the other workers finish what they are doing, and then it is raised
-            self._errors.append(error)

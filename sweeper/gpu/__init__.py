@@ -1,1 +1,1 @@
-"""GPUs: the devices at hand, the limits of each architecture, and what compilers and occupancy say of a kernel."""
+"""This package knows the GPUs at hand, the limits of each architecture, and what a compiled kernel needs of them."""

@@ -1,9 +1,9 @@
-"""What the compiler made of each kernel, counted from `cuobjdump -sass`. These are counts in the code, not in a run."""
+"""This module counts each kernel's instructions in `cuobjdump -sass`: those in its code, and not those executed."""
 
 import re
 from collections import Counter
 
-from sweeper.model import digest
+from sweeper.hashing import digest
 
 # Each pattern is of a whole opcode, and perhaps its modifiers. A leading U means once for a whole warp.
 _KINDS = {
@@ -18,20 +18,23 @@ _KINDS = {
 }
 METRICS = ("sass_instructions", *_KINDS, "sass_load_bytes", "code")
 _LOAD_BITS = re.compile(r"\.[US]?(8|16|64|128|256)\b")
+_PLAIN_LOAD_BITS = 32  # of a load that has no modifier for its width
+_CODE_DIGEST_CHARACTERS = 8
 _PART = re.compile(
     r"arch = (?P<heading>sm_\w+)|code for (?P<arch>sm_\w+)|Function : (?P<kernel>\S+)"
     r"|/\*[0-9a-f]{4,}\*/\s+(\{ *)?(?:@!?\w+ +)?(?P<operation>[A-Z][\w.]*)(?P<operands>[^;\n]*);"
 )
 
 Counts = dict[str, float | str]
+_Instruction = tuple[str, str]  # its operation, with any modifiers, and its operands
 
 
 def counts_in(listing: str) -> dict[tuple[str, str], Counts]:
     """Return each kernel's counts, by its mangled name and its architecture."""
     heading = ""
     arch = ""
-    code: dict[tuple[str, str], list[tuple[str, str]]] = {}
-    current: list[tuple[str, str]] = []
+    code: dict[tuple[str, str], list[_Instruction]] = {}
+    current: list[_Instruction] = []
     for match in _PART.finditer(listing):
         if match["heading"]:
             heading = match["heading"]
@@ -44,14 +47,22 @@ def counts_in(listing: str) -> dict[tuple[str, str], Counts]:
     return {kernel: _counts(instructions) for kernel, instructions in code.items()}
 
 
-def _counts(instructions: list[tuple[str, str]]) -> Counts:
+def _counts(instructions: list[_Instruction]) -> Counts:
+    """Return one kernel's metrics. `code` is a digest, which is equal for points that compile to the same code."""
+    counts: Counts = {
+        "sass_instructions": len(instructions),
+        "code": digest(*map("".join, instructions), length=_CODE_DIGEST_CHARACTERS),
+    }
     operations = Counter(operation for operation, _ in instructions)
-    found: Counts = {"sass_instructions": len(instructions), "code": digest(*map("".join, instructions), length=8)}
     for kind, pattern in _KINDS.items():
-        found[kind] = sum(count for operation, count in operations.items() if re.match(rf"({pattern})\b", operation))
-    loads = [operation for operation in operations.elements() if re.match(r"LDG(STS)?\b", operation)]
-    if loads:
-        found["sass_load_bytes"] = (
-            sum(int(m[1]) if (m := _LOAD_BITS.search(each)) else 32 for each in loads) / 8 / len(loads)
-        )
-    return found
+        counts[kind] = sum(count for operation, count in operations.items() if re.match(rf"({pattern})\b", operation))
+
+    global_loads = [operation for operation in operations.elements() if re.match(r"LDG(STS)?\b", operation)]
+    if global_loads:
+        counts["sass_load_bytes"] = sum(map(_bits_loaded, global_loads)) / 8 / len(global_loads)
+    return counts
+
+
+def _bits_loaded(operation: str) -> int:
+    width = _LOAD_BITS.search(operation)
+    return int(width[1]) if width else _PLAIN_LOAD_BITS

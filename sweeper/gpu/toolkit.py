@@ -1,4 +1,4 @@
-"""Finding compilers and NVIDIA's tools, and asking them short questions."""
+"""This module finds compilers and NVIDIA's tools, and asks them short questions."""
 
 import os
 import re
@@ -13,43 +13,64 @@ INSTALL_HINTS = {
     "nvcc": "Install the CUDA toolkit, or sweeper's extra [cuda].",
     "cuobjdump": "Install the CUDA toolkit, or sweeper's extra [cuda].",
 }
-# From the root, or on Windows from Program Files.
+# A toolkit is usually in one of these folders, below the root or on Windows below Program Files.
 _TOOLKITS = ("usr/local/cuda/bin", "usr/local/cuda-*/bin", "opt/cuda/bin", "NVIDIA GPU Computing Toolkit/CUDA/v*/bin")
+_OTHER_NAMES = {"c++": ("g++", "clang++")}
+_ANSWER_SECONDS = 60  # by judgement, a tool that has not answered a short question by then has hung
 
 
-def _toolkit_folders(patterns: Sequence[str]) -> Iterator[Path]:
-    """SWEEPER_TOOL_PATH, if it is set, replaces them all."""
-    if (chosen := os.environ.get("SWEEPER_TOOL_PATH")) is not None:
+def find_tool(name: str) -> str | None:
+    """Return the absolute path of a program, or None if it is not installed."""
+    if name in ("nvcc", "cuobjdump"):
+        return find_nvidia_tool(name)
+    for candidate in (name, *_OTHER_NAMES.get(name, ())):
+        path = shutil.which(candidate)
+        if path:
+            return str(Path(path).absolute())
+    return None
+
+
+def find_nvidia_tool(name: str, folders: Sequence[str] = ()) -> str | None:
+    """Return the path of a tool that is on PATH, in a CUDA toolkit, or in a folder that one of these globs matches."""
+    on_path = shutil.which(name)
+    if on_path:
+        return str(_without_batch_file(Path(on_path), name))
+    for folder in _toolkit_folders(folders):
+        in_folder = shutil.which(name, path=str(folder))
+        if in_folder:
+            return in_folder
+    return None
+
+
+def _without_batch_file(path: Path, name: str) -> Path:
+    """Return the program itself, where Windows has a batch file for it whose arguments cmd.exe would interpret."""
+    if path.suffix.lower() == ".bat":
+        return next(path.parent.glob(f"target/*/{name}.exe"), path.absolute())
+    return path.absolute()
+
+
+def _toolkit_folders(globs: Sequence[str]) -> Iterator[Path]:
+    """Yield the folders that may hold NVIDIA's tools, in the order to try them. SWEEPER_TOOL_PATH replaces them all."""
+    chosen = os.environ.get("SWEEPER_TOOL_PATH")
+    if chosen is not None:
         yield from (Path(folder) for folder in chosen.split(os.pathsep) if folder)
         return
     yield from (Path(os.environ[name], "bin") for name in ("CUDA_HOME", "CUDA_PATH") if os.environ.get(name))
     root = Path(os.environ.get("PROGRAMFILES", "C:/Program Files") if sys.platform == "win32" else "/")
-    for pattern in (*_TOOLKITS, *patterns):
-        yield from sorted(root.glob(pattern), key=lambda path: [*map(int, re.findall("[0-9]+", str(path)))])[::-1]
-    for entry in filter(None, sys.path):
-        yield from Path(entry).glob("nvidia/cu[0-9]*/bin")
+    for pattern in (*_TOOLKITS, *globs):
+        yield from sorted(root.glob(pattern), key=_version_in)[::-1]  # the newest first
+    for packages in filter(None, sys.path):  # the extra [cuda] installs a toolkit beside sweeper
+        yield from Path(packages).glob("nvidia/cu[0-9]*/bin")
 
 
-def find_tool(name: str) -> str | None:
-    if name in ("nvcc", "cuobjdump"):
-        return find_nvidia_tool(name)
-    found = shutil.which(name) or (name == "c++" and (shutil.which("g++") or shutil.which("clang++")))
-    return str(Path(found).absolute()) if found else None
+def _version_in(path: Path) -> list[int]:
+    return [int(number) for number in re.findall("[0-9]+", str(path))]
 
 
-def find_nvidia_tool(name: str, folders: Sequence[str] = ()) -> str | None:
-    """On PATH, in a CUDA toolkit, or in the folders that these patterns match."""
-    if found := shutil.which(name):
-        # On Windows, what is on PATH may be a batch file, whose arguments cmd.exe would interpret.
-        beside = list(Path(found).parent.glob(f"target/*/{name}.exe")) if found.lower().endswith(".bat") else []
-        return str(beside[0] if beside else Path(found).absolute())
-    return next(filter(None, (shutil.which(name, path=str(folder)) for folder in _toolkit_folders(folders))), None)
-
-
-def ask(argv: Sequence[str], timeout: float | None = 60, **env: str) -> str:
-    """What a short command prints on success; empty if it fails."""
+def output_of(argv: Sequence[str], timeout: float | None = _ANSWER_SECONDS, **env: str) -> str:
+    """Return what a short command prints, or empty text if it fails. The keywords are variables for it."""
     try:
-        done = subprocess.run(
+        process = subprocess.run(
             argv,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
@@ -61,9 +82,11 @@ def ask(argv: Sequence[str], timeout: float | None = 60, **env: str) -> str:
         )
     except (OSError, subprocess.TimeoutExpired):
         return ""
-    return done.stdout if done.returncode == 0 else ""
+    return process.stdout if process.returncode == 0 else ""
 
 
 def version_of(tool: str) -> str | None:
-    """The line of `tool --version` that holds the version."""
-    return next((line.strip() for line in ask([tool, "--version"]).splitlines() if re.search(r"\d\.\d", line)), None)
+    """Return the line of `tool --version` that holds the version."""
+    return next(
+        (line.strip() for line in output_of([tool, "--version"]).splitlines() if re.search(r"\d\.\d", line)), None
+    )

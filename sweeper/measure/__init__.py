@@ -1,1 +1,1 @@
-"""One launch: choose the tool, make the command, run it, judge it."""
+"""This package makes one launch at a time: it builds the command, runs it, reads what it left, and judges it."""

@@ -1,33 +1,37 @@
-"""From a point's spec to the exact command, environment and folders of one launch on this machine."""
+"""This module turns a point's spec into the exact command, environment and folders of one launch on this machine."""
 
 import json
 import os
 import sys
 import tempfile
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from sweeper.config.secrets import HIDDEN
-from sweeper.measure import rank, separation
+from sweeper.launchers import is_mpi_launcher
+from sweeper.measure import output_separation, rank_wrapper
 from sweeper.measure.point_setup import setup_for
 from sweeper.measure.setup import Setup
-from sweeper.model import MPI_LAUNCHERS, Pass
+from sweeper.model import Pass
 from sweeper.process import guardian, host
 from sweeper.profilers import PROFILERS
-from sweeper.profilers.base import Request
-from sweeper.specs.launch import Hidden, LaunchSpec, revealed
+from sweeper.profilers.request import Request
+from sweeper.specs.launch import FunctionCall, Hidden, LaunchSpec, revealed
 from sweeper.specs.places import ARCH, BINARY, SCRATCH
 
 
 @dataclass(frozen=True)
 class Launch:
+    """A launch is all that is needed to start one process on this machine."""
+
     argv: list[str]  # as it is shown and recorded
     started: list[str]  # the same with the shells that keep the profiler's words apart from the program's
     bare: list[str]  # the same without the profiler
     name: str  # the program's, or its script's
     env: dict[str, str]  # what is added to sweeper's own
-    hidden: tuple[str, ...]  # the names of those whose values are never shown or stored
+    hidden: tuple[str, ...]  # the names of the variables whose values are never shown or stored
     cwd: str
     stdin: str | None
     programs: tuple[str, ...]  # the prefix's, if there is one, and the command's
@@ -40,26 +44,76 @@ class Launch:
 
     @property
     def shown_env(self) -> dict[str, str]:
+        """Return the added variables, with a mark in place of each hidden value."""
         return {**self.env, **dict.fromkeys(self.hidden, HIDDEN)}
 
     def for_log(self) -> dict[str, Any]:
-        facts = {"argv": self.argv, "bare": self.bare, "name": self.name, "env": self.shown_env}
-        return facts | {"cwd": self.cwd, "stdin": self.stdin}
+        """Return the launch's entry for the store's log of commands."""
+        return {
+            "argv": self.argv,
+            "bare": self.bare,
+            "name": self.name,
+            "env": self.shown_env,
+            "cwd": self.cwd,
+            "stdin": self.stdin,
+        }
 
 
-def uses_scratch(spec: LaunchSpec) -> bool:
-    return SCRATCH in "".join((*spec.argv, *spec.prefix, spec.cwd, *revealed(spec.env).values()))
+@dataclass(frozen=True)
+class _Profiling:
+    """A profiler adds these to a launch. Its words go between the prefix and the command."""
+
+    shown_words: Sequence[str] = ()
+    started_words: Sequence[str] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    temporary: str = ""
+
+
+_NO_PROFILING = _Profiling()
+
+
+def launch_for(
+    spec: LaunchSpec, setup: Setup, pass_: Pass, binary: str, logs: str, scratch: str, *, only_regions: bool = False
+) -> Launch:
+    """Return the launch for one pass of a point. The three paths are its built program's and its two folders'."""
+    marks = {BINARY: binary, SCRATCH: scratch, ARCH: setup.arch}
+    folders = setup.folders
+    prefix = _local_words(spec.prefix, setup, marks)
+    command = _local_words(spec.argv, setup, marks)
+    if spec.function:
+        command += _host_arguments(spec.function, setup)
+    env = {name: folders.filled(value, marks) for name, value in revealed(spec.env).items()}
+
+    profiling = _NO_PROFILING
+    if pass_.kind.tool:
+        profiling = _profiling_for(spec, setup, pass_, logs, env, only_regions=only_regions)
+    return Launch(
+        argv=[*prefix, *profiling.shown_words, *command],
+        started=[*prefix, *profiling.started_words, *command],
+        bare=[*prefix, *command],
+        name=spec.name or Path(command[0]).name,
+        env={**env, **profiling.env},
+        hidden=tuple(name for name, value in spec.env if isinstance(value, Hidden)),
+        cwd=folders.filled(spec.cwd, marks),
+        stdin=folders.filled(spec.stdin, marks) if spec.stdin else None,
+        programs=(*prefix[:1], command[0]),
+        temporary=profiling.temporary,
+    )
 
 
 def request_for(setup: Setup, pass_: Pass, logs: str, stem: str = "", *, has_parts: bool = False) -> Request:
+    """Return what a pass asks of its profiler. The profiler's files are named after `stem`, or else after the pass."""
     spec = setup.specs[pass_.kind]
     wanted = (*pass_.metrics, *spec.metrics)
-    names = [name for metric, names in setup.native_metrics.items() if metric in wanted for name in names]
+    native_names: list[str] = []
+    for metric, names in setup.native_metrics.items():
+        if metric in wanted:
+            native_names += names
     return Request(
-        pass_.kind,
-        Path(logs),
-        stem or pass_.name,
-        metrics=tuple(dict.fromkeys(names)),
+        kind=pass_.kind,
+        folder=Path(logs),
+        stem=stem or pass_.name,
+        metrics=tuple(dict.fromkeys(native_names)),
         kernels=spec.kernels.pattern if spec.kernels else None,
         calls=spec.calls,
         extra=spec.args,
@@ -70,62 +124,70 @@ def request_for(setup: Setup, pass_: Pass, logs: str, stem: str = "", *, has_par
     )
 
 
-def launch_for(
-    spec: LaunchSpec, setup: Setup, pass_: Pass, binary: str, logs: str, scratch: str, *, only_regions: bool = False
-) -> Launch:
-    marks = {BINARY: binary, SCRATCH: scratch, ARCH: setup.arch}
-    filled = setup.folders.filled
-    command = [filled(word, marks) for word in spec.argv]
-    prefix = [filled(word, marks) for word in spec.prefix]
-    for words in filter(None, (command, prefix)):
-        words[0] = setup.programs.get(words[0], words[0])
-    if spec.function:
-        job = json.dumps({"points": [json.loads(spec.function.arguments)], "optional": spec.function.optional})
-        command += ["-u", "-m", host.__name__, filled(spec.function.file), spec.function.name, job]
+def uses_scratch(spec: LaunchSpec) -> bool:
+    """Return whether a point's launches have {scratch} anywhere, and so need that folder."""
+    return SCRATCH in "".join((*spec.argv, *spec.prefix, spec.cwd, *revealed(spec.env).values()))
 
-    env = {name: filled(value, marks) for name, value in revealed(spec.env).items()}
-    shown: list[str] = []
-    started: list[str] = []
+
+def _local_words(words: Sequence[str], setup: Setup, marks: Mapping[str, str]) -> list[str]:
+    """Return a command or a prefix with this machine's paths in it, and with its program where PATH leads."""
+    local = [setup.folders.filled(word, marks) for word in words]
+    if local:
+        local[0] = setup.programs.get(local[0], local[0])
+    return local
+
+
+def _host_arguments(function: FunctionCall, setup: Setup) -> list[str]:
+    """Return the arguments that make Python call a function at one point. The last of them is the job."""
+    job = json.dumps({"points": [json.loads(function.arguments)], "optional": function.optional})
+    return ["-u", "-m", host.__name__, setup.folders.filled(function.file), function.name, job]
+
+
+def _profiling_for(
+    spec: LaunchSpec, setup: Setup, pass_: Pass, logs: str, env: Mapping[str, str], *, only_regions: bool
+) -> _Profiling:
+    """Return what a pass's profiler adds to a point's launch."""
+    profiler = PROFILERS[pass_.profiler]
+    tool = setup.tools[pass_.profiler]
+    has_ranks = _starts_mpi_ranks(spec.prefix)
+    stem = f"{pass_.name}-{rank_wrapper.PLACEHOLDER}" if has_ranks else pass_.name
+    request = request_for(setup_for(setup, spec), pass_, logs, stem, has_parts=bool(spec.function))
+
+    shown_words = [tool, *profiler.command(replace(request, only_regions=only_regions))]
+    started_words = shown_words
     temporary = ""
-    if pass_.kind.tool:
-        profiler = PROFILERS[pass_.profiler]
-        has_ranks = any(Path(word).name.partition(".")[0] in MPI_LAUNCHERS for word in spec.prefix)
-        stem = f"{pass_.name}-{rank.PLACEHOLDER}" if has_ranks else ""
-        request = request_for(setup_for(setup, spec), pass_, logs, stem, has_parts=bool(spec.function))
-        shown = [setup.tools[pass_.profiler], *profiler.command(replace(request, only_regions=only_regions))]
-        started = shown
-        if separation.IS_POSSIBLE:
-            temporary = _temporary_folder(env, logs) if profiler.records_in_tmpdir else ""
-            started = separation.Separation(
-                messages=request.path(separation.MESSAGES_SUFFIX),
-                temporary=temporary,
-                takes_stdout=profiler.prints_on_stdout(request),
-            ).around(shown)
-        if has_ranks:
-            shown = _in_each_rank(shown, setup.specs[pass_.kind].ranks)
-            started = _in_each_rank(started, setup.specs[pass_.kind].ranks)
-        env |= profiler.environment(setup.tools[pass_.profiler])
-    return Launch(
-        argv=[*prefix, *shown, *command],
-        started=[*prefix, *started, *command],
-        bare=[*prefix, *command],
-        name=spec.name or Path(command[0]).name,
-        env=env,
-        hidden=tuple(name for name, value in spec.env if isinstance(value, Hidden)),
-        cwd=filled(spec.cwd, marks),
-        stdin=filled(spec.stdin, marks) if spec.stdin else None,
-        programs=(*prefix[:1], command[0]),
-        temporary=temporary,
+    if output_separation.IS_POSSIBLE:
+        if profiler.records_in_tmpdir:
+            temporary = _temporary_folder(env, logs)
+        separation = output_separation.Separation(
+            messages=request.path(output_separation.MESSAGES_SUFFIX),
+            temporary=temporary,
+            takes_stdout=profiler.prints_on_stdout(request),
+        )
+        started_words = separation.around(shown_words)
+    if has_ranks:
+        ranks = setup.specs[pass_.kind].ranks
+        shown_words = _in_each_rank(shown_words, ranks)
+        started_words = _in_each_rank(started_words, ranks)
+    return _Profiling(
+        shown_words=shown_words, started_words=started_words, env=profiler.environment(tool), temporary=temporary
     )
 
 
-def _temporary_folder(env: dict[str, str], logs: str) -> str:
+def _starts_mpi_ranks(prefix: Sequence[str]) -> bool:
+    """Return whether a prefix has an MPI launcher in it, under a name such as mpirun or mpiexec.hydra."""
+    return any(map(is_mpi_launcher, prefix))
+
+
+def _temporary_folder(env: Mapping[str, str], logs: str) -> str:
     """Return a path within the usual folder for temporary files, which the user may have chosen for its room."""
-    chosen = env.get("TMPDIR") or os.environ.get("TMPDIR")
-    parent = chosen if chosen and os.access(chosen, os.W_OK) else tempfile.gettempdir()
+    parent = env.get("TMPDIR") or os.environ.get("TMPDIR")
+    if not parent or not os.access(parent, os.W_OK):
+        parent = tempfile.gettempdir()
     return str(Path(parent, guardian.temporary_name(Path(logs).name)).absolute())
 
 
 def _in_each_rank(profiler: list[str], ranks: tuple[int, ...]) -> list[str]:
-    chosen = ",".join(map(str, ranks)) or "all"
-    return [sys.executable, "-I", "-S", rank.__file__, chosen, str(len(profiler)), *profiler]
+    """Return the words that start a profiler in some ranks, or in all of them if none is given."""
+    profiled_ranks = ",".join(map(str, ranks)) if ranks else rank_wrapper.ALL_RANKS
+    return [sys.executable, "-I", "-S", rank_wrapper.__file__, profiled_ranks, str(len(profiler)), *profiler]

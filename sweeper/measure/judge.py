@@ -1,22 +1,17 @@
-"""Decides from its exit and its profiler's complaints whether a launch worked, and says why in one line."""
+"""This module decides from its exit and its profiler's complaints whether a launch worked, and says why in one line."""
 
 import signal
 from collections.abc import Callable
 
-from sweeper.measure.cause import cause_in
-from sweeper.model import Diagnosis, Scope, Verdict
+from sweeper.measure.failure_cause import cause_in
+from sweeper.model import Diagnosis, Flag, Scope, Status, Verdict
 from sweeper.process.launcher import Exit
 from sweeper.process.output import Output
-from sweeper.profilers import sanitizer
+from sweeper.profilers import compute_sanitizer
 
-_OK = Verdict()
-_SHELLS_OFFSET = 128
-_SIGNALS = frozenset(signal.Signals)
-
-
-def how_it_ended(code: int) -> str:
-    signals = {-int(number): f"was killed by {number.name}" for number in signal.Signals}
-    return signals.get(code, f"exited with {code}")
+SHELL_SIGNAL_OFFSET = 128  # a shell exits with this plus the number of the signal that ended its program
+_SIGNAL_NAMES = {int(number): number.name for number in signal.Signals}
+_OK = Verdict()  # made once, since nearly every launch gets it
 
 
 def judge(
@@ -24,44 +19,71 @@ def judge(
 ) -> Verdict:
     """Judge a launch. `held_output` gives the part of its output that C held back until it exited."""
     if ended.timed_out:
-        return Verdict("timeout", f"it ran past the timeout of {timeout:g} s")
+        return timed_out(timeout)
     if diagnosis and diagnosis.scope is Scope.PROGRAM:
-        has_crashed = "signal" in diagnosis.cause and not diagnosis.cause.endswith(f" {signal.SIGABRT:d}")
-        return _failure(diagnosis.cause, output, held_output(), has_crashed=has_crashed, otherwise=diagnosis.remedy)
+        has_crashed = _tells_of_crash(diagnosis)
+        return _failure(diagnosis.cause, output, held_output(), has_crashed=has_crashed, remedy=diagnosis.remedy)
+    if ended.code == 0:
+        return verdict_on_complaint(diagnosis)
+
     # A profiler that has seen no kernel has only seen the effect of the program's own failure.
-    if diagnosis and diagnosis.scope is not Scope.WARNING and not (ended.code and diagnosis.scope is Scope.EMPTY):
-        return Verdict("failed", str(diagnosis))
-    if ended.code:
-        has_crashed = as_signal(ended.code) < 0 and as_signal(ended.code) != -signal.SIGABRT  # abort is deliberate
-        return _failure(f"the program {how_it_ended(ended.code)}", output, held_output(), has_crashed=has_crashed)
-    return on_complaint(diagnosis)
+    if diagnosis and diagnosis.scope not in (Scope.WARNING, Scope.EMPTY):
+        return Verdict(Status.FAILED, str(diagnosis))
+    how = f"the program {how_it_ended(ended.code)}"
+    return _failure(how, output, held_output(), has_crashed=_is_crash(ended.code))
 
 
-def as_signal(code: int) -> int:
-    """Return minus the signal's number for a code such as 139, by which a shell tells of one. Keep any other."""
-    number = code - _SHELLS_OFFSET
-    return -number if number in _SIGNALS else code
+def timed_out(timeout: float | None) -> Verdict:
+    """Return the verdict on a launch that was ended at its timeout."""
+    return Verdict(Status.TIMEOUT, f"it ran past the timeout of {timeout:g} s")
 
 
-def _failure(how: str, output: Output, held: str, *, has_crashed: bool, otherwise: str = "") -> Verdict:
-    cause = sanitizer.errors_in(output.text) or cause_in(output, held, has_crashed=has_crashed)
-    if cause:
-        return Verdict("failed", f"{how}: {cause}")
-    return Verdict("failed", f"{how}. {otherwise}" if otherwise else how)
-
-
-def on_complaint(diagnosis: Diagnosis | None) -> Verdict:
-    """For a program that did not fail."""
+def verdict_on_complaint(diagnosis: Diagnosis | None) -> Verdict:
+    """Judge a launch whose program did not fail by what its profiler had to say, if anything."""
     if not diagnosis:
         return _OK
-    return (
-        Verdict("ok", str(diagnosis), ("incomplete",))
-        if diagnosis.scope is Scope.WARNING
-        else Verdict("failed", str(diagnosis))
-    )
+    if diagnosis.scope is Scope.WARNING:
+        return Verdict(Status.OK, str(diagnosis), flags=(Flag.INCOMPLETE,))
+    return Verdict(Status.FAILED, str(diagnosis))
 
 
 def combined(first: Verdict, then: Verdict) -> Verdict:
-    """The first fault stands, and every flag."""
-    decisive = then if first.status == "ok" and then.message else first
-    return Verdict(decisive.status, decisive.message, (*first.flags, *then.flags))
+    """Return one verdict for two. The first fault stands, and the flags of both are kept."""
+    decisive = then if first.status == Status.OK and then.message else first
+    return Verdict(decisive.status, decisive.message, flags=(*first.flags, *then.flags))
+
+
+def how_it_ended(code: int) -> str:
+    """Return the end of a sentence about a process, such as "exited with 3" or "was killed by SIGSEGV"."""
+    if -code in _SIGNAL_NAMES:
+        return f"was killed by {_SIGNAL_NAMES[-code]}"
+    return f"exited with {code}"
+
+
+def as_signal(code: int) -> int:
+    """Return minus the signal's number for a code such as 139, by which a shell tells of one. Keep any other code."""
+    number = code - SHELL_SIGNAL_OFFSET
+    return -number if number in _SIGNAL_NAMES else code
+
+
+def _is_crash(code: int) -> bool:
+    """Return whether a signal took the program by surprise. An abort is deliberate, so its last words count."""
+    code = as_signal(code)
+    return code < 0 and code != -signal.SIGABRT
+
+
+def _tells_of_crash(diagnosis: Diagnosis) -> bool:
+    """Return whether a profiler says that a signal other than an abort has ended the program."""
+    return "signal" in diagnosis.cause and not diagnosis.cause.endswith(f" {signal.SIGABRT:d}")
+
+
+def _failure(how: str, output: Output, held: str, *, has_crashed: bool, remedy: str = "") -> Verdict:
+    """Return the verdict on a program that failed, with the cause that it printed, or else with the remedy."""
+    cause = compute_sanitizer.errors_in(output.text)
+    if not cause:
+        cause = cause_in(output, held, has_crashed=has_crashed)
+    if cause:
+        return Verdict(Status.FAILED, f"{how}: {cause}")
+    if remedy:
+        return Verdict(Status.FAILED, f"{how}. {remedy}")
+    return Verdict(Status.FAILED, how)

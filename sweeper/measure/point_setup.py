@@ -1,4 +1,4 @@
-"""A machine's set-up as one point has it, with its own `kernels` and `profiler_args`."""
+"""This module applies one point's own `kernels` and `profiler_args` to a machine's set-up."""
 
 from dataclasses import replace
 
@@ -9,12 +9,13 @@ from sweeper.specs.launch import LaunchSpec
 
 def setup_for(setup: Setup, launch: LaunchSpec) -> Setup:
     """Return the set-up with what a point's placeholders give in the spec of each pass."""
-    if not launch.profiling:
+    profiling = launch.profiling
+    if not profiling:
         return setup
-    kernels = setup.static.kernels if launch.profiling.kernels is None else fields.pattern(launch.profiling.kernels)
-    args = dict(launch.profiling.args)
-    specs = {
-        kind: replace(spec, kernels=kernels, args=args.get(kind.name, spec.args)) if kind.tool else spec
-        for kind, spec in setup.specs.items()
-    }
+    kernels = setup.static.kernels if profiling.kernels is None else fields.pattern(profiling.kernels)
+    args_by_pass = dict(profiling.args)
+    specs = dict(setup.specs)
+    for kind, spec in setup.specs.items():
+        if kind.tool:
+            specs[kind] = replace(spec, kernels=kernels, args=args_by_pass.get(kind.name, spec.args))
     return replace(setup, specs=specs, static=replace(setup.static, kernels=kernels))

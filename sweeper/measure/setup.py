@@ -1,4 +1,4 @@
-"""How a machine will measure a run's points: on which devices, with which profilers, in which passes."""
+"""This module records how a machine will measure a run's points."""
 
 import os
 from collections.abc import Collection, Mapping
@@ -14,6 +14,8 @@ from sweeper.specs.places import Folders
 
 @dataclass(frozen=True)
 class Setup:
+    """A set-up says on which devices, with which profilers and in which passes this machine measures."""
+
     name: str  # the campaign's, for a row that has no program to be named after
     folders: Folders
     programs: Mapping[str, str]  # where PATH leads for each program that a spec names
@@ -22,7 +24,7 @@ class Setup:
 
     device: str | None  # None where a named profiler is tried although NVML shows no GPU
     arch: str
-    workers: tuple[tuple[Gpu, ...], ...]  # the GPUs of each
+    workers: tuple[tuple[Gpu, ...], ...]  # the GPUs of each worker
     on_host: bool  # launches use host_build
     compiles_for_gpu: bool  # the campaign has a `build`, and its tools are here
 
@@ -32,14 +34,15 @@ class Setup:
     blocked: frozenset[PassKind]  # wanted, but unable to run here
 
     tools: Mapping[str, str]  # where each profiler's program is
-    helps: Mapping[str, str]  # and what it says that it accepts
+    helps: Mapping[str, str]  # each profiler's help text, which says what options it accepts
     native_metrics: Mapping[str, tuple[str, ...]]  # the counting profiler's names for each requested metric
-    optional_metrics: Collection[str]  # those that may be missing here
-    notes: tuple[str, ...]
-    has_other_timer: bool  # `auto` could fall back to it
+    optional_metrics: Collection[str]  # the requested metrics that may be missing here
+    notes: tuple[str, ...]  # warnings about this set-up, for the user
+    has_other_timer: bool  # another profiler here can time kernels, so `auto` could fall back to that
 
     @property
     def runnable(self) -> list[Pass]:
+        """Return the passes that can run on this machine."""
         return [pass_ for pass_ in self.passes if pass_.kind not in self.blocked]
 
 

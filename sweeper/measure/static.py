@@ -1,7 +1,8 @@
-"""The static pass: what the compiler used, what the GPU could hold, and whether the point can launch at all."""
+"""The static pass tells what the compiler used, what the GPU could hold, and whether a point can launch at all."""
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from sweeper.config.sections import Geometry
@@ -10,84 +11,138 @@ from sweeper.errors import SweeperError, did_you_mean
 from sweeper.gpu.architectures import DEFAULT_ARCH, Architecture, architecture, is_built_for, known_architecture
 from sweeper.gpu.occupancy import occupancy_on, why_invalid
 from sweeper.gpu.resources import Resources, for_arch
-from sweeper.model import Sample
-from sweeper.profilers.names import bare_name, demangle, shape_of
+from sweeper.model import RowKind, Sample
+from sweeper.profilers.vocabulary.kernel_names import bare_name, demangle, shape_of
 from sweeper.space.expression import Expression
 from sweeper.specs.passes import StaticSpec
 from sweeper.text.display import describe
 
+_UNLIMITED_SHARED_KIB = 2**20  # for a GPU that is newer than the table, so that no point is ruled out by a guess
+
 
 @dataclass(frozen=True)
-class Shape:
+class _Shape:
+    """A shape is a geometry with one point's values filled in."""
+
     grid: tuple[int, ...]
     block: tuple[int, ...]
-    shared: int
+    dynamic_shared_bytes: int
 
 
-def _shape(geometry: Geometry, values: Values) -> Shape:
-    def size(expression: Expression) -> int:
-        value = expression.value(values)
-        if not isinstance(value, int | float) or value != int(value):
-            found = "undefined" if value is None else repr(value)
-            raise SweeperError(f"geometry: '{expression.text}' is {found} at {describe(values)}. Use ceil() or //.")
-        return int(value)
-
-    return Shape(tuple(map(size, geometry.grid)), tuple(map(size, geometry.block)), size(geometry.shared))
-
-
-def impossible(spec: StaticSpec, values: Values, arch: str) -> str | None:
-    """Why no kernel at all could launch with this point's geometry. It needs no build."""
-    gpu = known_architecture(arch) or replace(architecture(DEFAULT_ARCH), shared_kib=2**20)  # one newer than the table
-    shapes = (_shape(geometry, values) for geometry in spec.geometry.values())
-    return next(filter(None, (why_invalid(gpu, shape.grid, shape.block, 0, shape.shared) for shape in shapes)), None)
+def why_no_kernel_can_launch(spec: StaticSpec, values: Values, arch: str) -> str | None:
+    """Return why no kernel at all could launch with a point's geometry, if none could. This needs no build."""
+    gpu = known_architecture(arch)
+    if not gpu:
+        gpu = replace(architecture(DEFAULT_ARCH), shared_kib=_UNLIMITED_SHARED_KIB)
+    for geometry in spec.geometry.values():
+        shape = _shape_at(geometry, values)
+        reason = why_invalid(gpu, shape.grid, shape.block, 0, shape.dynamic_shared_bytes)  # with no registers
+        if reason:
+            return reason
+    return None
 
 
 def analyse(
     spec: StaticSpec, values: Values, compiled: Sequence[Resources], arch: str, sms: int | None
 ) -> tuple[list[Sample], str | None]:
-    """The samples, and the reason if the point is invalid."""
-    kernels = {demangle(kernel.kernel): kernel for kernel in for_arch(list(compiled), arch)}
-    names = [bare_name(name) for name in kernels]
-    for named in spec.geometry.keys() - {None, *names} if kernels else ():
-        raise SweeperError(f"geometry: the program has no kernel '{named}'.{did_you_mean(str(named), names)}")
-    if spec.kernels:
-        kernels = {name: kernel for name, kernel in kernels.items() if spec.kernels.fullmatch(bare_name(name))}
-    gpu, samples = known_architecture(arch), []
-    reasons: dict[str, list[str | None]] = {}
+    """Return the samples of a point's kernels, and the reason why the point is invalid, if it is."""
+    kernels = _chosen_kernels(spec, compiled, arch)
+    gpu = known_architecture(arch)
+    # A geometry that names no kernel applies only where it is clear which kernels it is meant for.
+    is_clear = bool(spec.kernels) or len({bare_name(name) for name in kernels}) == 1
+    unnamed_geometry = spec.geometry.get(None) if is_clear else None
+
+    samples = []
+    reasons_by_kernel: dict[str, list[str | None]] = defaultdict(list)
     for name, kernel in kernels.items():
-        facts = {"registers": kernel.registers, "static_shared_memory": kernel.shared}
-        facts |= {"stack_bytes": kernel.stack} | ({} if kernel.spills is None else {"spill_bytes": kernel.spills})
-        found = [
-            Sample.single("kernel", name, metric, "" if metric == "registers" else "B", value)
-            for metric, value in facts.items()
-        ]
-        for metric, value in kernel.instructions.items():
-            if isinstance(value, str):
-                found.append(Sample("kernel", name, metric, unit="", text=value))
-            else:
-                found.append(Sample.single("kernel", name, metric, "B" if metric.endswith("bytes") else "", value))
-        if not is_built_for(kernel.arch, arch):
-            found.append(Sample("kernel", name, "compiled_for", unit="", text=kernel.arch))
-        clear = len(set(map(bare_name, kernels))) == 1 or spec.kernels
-        geometry = spec.geometry.get(bare_name(name)) or (spec.geometry.get(None) if clear else None)
-        if geometry and gpu:
-            shape = _shape(geometry, values)
-            reason = why_invalid(gpu, shape.grid, shape.block, kernel.registers, kernel.shared + shape.shared)
-            reasons.setdefault(bare_name(name), []).append(reason)
-            found += _predicted(gpu, name, kernel, shape, sms) if not reason else []
-            found = [replace(sample, shape=shape_of(shape.grid, shape.block)) for sample in found]
-        samples += found
-    # Of a template's instances, a launch may use any one.
-    return samples, next((f"{name}: {each[0]}" for name, each in reasons.items() if all(each)), None)
+        kernel_samples = _compiled_samples(name, kernel, arch)
+        geometry = spec.geometry.get(bare_name(name), unnamed_geometry)
+        if not geometry or not gpu:
+            samples += kernel_samples
+            continue
+        shape = _shape_at(geometry, values)
+        shared_bytes = kernel.shared + shape.dynamic_shared_bytes
+        reason = why_invalid(gpu, shape.grid, shape.block, kernel.registers, shared_bytes)
+        reasons_by_kernel[bare_name(name)].append(reason)
+        if not reason:
+            kernel_samples += _predicted_samples(name, kernel, shape, gpu, sms)
+        samples += [replace(sample, shape=shape_of(shape.grid, shape.block)) for sample in kernel_samples]
+    return samples, _why_point_is_invalid(reasons_by_kernel)
 
 
-def _predicted(gpu: Architecture, name: str, kernel: Resources, shape: Shape, sms: int | None) -> list[Sample]:
-    found = occupancy_on(gpu, math.prod(shape.block), kernel.registers, kernel.shared + shape.shared)
-    numbers = {"theoretical_occupancy": (found.occupancy, "ratio"), "blocks_per_sm": (found.blocks_per_sm, "")}
-    numbers["block_size"] = math.prod(shape.block), ""
-    if shape.shared:
-        numbers["dynamic_shared_memory"] = shape.shared, "B"
+def _why_point_is_invalid(reasons_by_kernel: Mapping[str, Sequence[str | None]]) -> str | None:
+    """Return why a kernel cannot launch. A template is ruled out only if all its instances are, as any may be used."""
+    for name, reasons in reasons_by_kernel.items():
+        if all(reasons):
+            return f"{name}: {reasons[0]}"
+    return None
+
+
+def _chosen_kernels(spec: StaticSpec, compiled: Sequence[Resources], arch: str) -> dict[str, Resources]:
+    """Return the kernels that `kernels` matches, by their demangled names. Raise if `geometry` names another."""
+    kernels = {demangle(kernel.kernel): kernel for kernel in for_arch(list(compiled), arch)}
+    if not kernels:
+        return {}
+    bare_names = [bare_name(name) for name in kernels]
+    for name in spec.geometry:
+        if name is not None and name not in bare_names:
+            raise SweeperError(f"geometry: the program has no kernel '{name}'.{did_you_mean(name, bare_names)}")
+    if not spec.kernels:
+        return kernels
+    return {name: kernel for name, kernel in kernels.items() if spec.kernels.fullmatch(bare_name(name))}
+
+
+def _shape_at(geometry: Geometry, values: Values) -> _Shape:
+    return _Shape(
+        grid=tuple(_whole_number(size, values) for size in geometry.grid),
+        block=tuple(_whole_number(size, values) for size in geometry.block),
+        dynamic_shared_bytes=_whole_number(geometry.shared, values),
+    )
+
+
+def _whole_number(expression: Expression, values: Values) -> int:
+    value = expression.value(values)
+    if not isinstance(value, int | float) or value != int(value):
+        shown = "undefined" if value is None else repr(value)
+        raise SweeperError(f"geometry: '{expression.text}' is {shown} at {describe(values)}. Use ceil() or //.")
+    return int(value)
+
+
+def _compiled_samples(name: str, kernel: Resources, arch: str) -> list[Sample]:
+    """Return what the compiler says of a kernel, whatever it is launched with."""
+    samples = [
+        _sample(name, "registers", kernel.registers),
+        _sample(name, "static_shared_memory", kernel.shared, unit="B"),
+        _sample(name, "stack_bytes", kernel.stack, unit="B"),
+    ]
+    if kernel.spills is not None:
+        samples.append(_sample(name, "spill_bytes", kernel.spills, unit="B"))
+    for metric, value in kernel.instructions.items():
+        samples.append(_sample(name, metric, value, unit="B" if metric.endswith("bytes") else ""))
+    if not is_built_for(kernel.arch, arch):
+        samples.append(_sample(name, "compiled_for", kernel.arch))
+    return samples
+
+
+def _predicted_samples(name: str, kernel: Resources, shape: _Shape, gpu: Architecture, sms: int | None) -> list[Sample]:
+    """Return how well a kernel would fill a GPU when it is launched with this shape."""
+    block_size = math.prod(shape.block)
+    occupancy = occupancy_on(gpu, block_size, kernel.registers, kernel.shared + shape.dynamic_shared_bytes)
+    samples = [
+        _sample(name, "theoretical_occupancy", occupancy.occupancy, unit="ratio"),
+        _sample(name, "blocks_per_sm", occupancy.blocks_per_sm),
+        _sample(name, "block_size", block_size),
+    ]
+    if shape.dynamic_shared_bytes:
+        samples.append(_sample(name, "dynamic_shared_memory", shape.dynamic_shared_bytes, unit="B"))
     if sms and shape.grid:
-        numbers["waves"] = math.prod(shape.grid) / (sms * found.blocks_per_sm), ""
-    samples = [Sample.single("kernel", name, metric, unit, value) for metric, (value, unit) in numbers.items()]
-    return [*samples, Sample("kernel", name, "limiter", unit="", text=found.limiter)]
+        samples.append(_sample(name, "waves", math.prod(shape.grid) / (sms * occupancy.blocks_per_sm)))
+    samples.append(_sample(name, "limiter", occupancy.limiter))
+    return samples
+
+
+def _sample(kernel: str, metric: str, value: float | str, unit: str = "") -> Sample:
+    """Return a kernel's sample of a number or a text."""
+    if isinstance(value, str):
+        return Sample(RowKind.KERNEL, kernel, metric, unit="", text=value)
+    return Sample.single(RowKind.KERNEL, kernel, metric, unit, value)

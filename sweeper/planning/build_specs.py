@@ -1,4 +1,4 @@
-"""From a campaign to the spec of each point's build."""
+"""This module makes the spec of each point's build from a campaign."""
 
 import functools
 import itertools
@@ -6,116 +6,125 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from sweeper import bundled
 from sweeper.build import tree
 from sweeper.build.compilers import Compilers, tools_of
 from sweeper.build.sources import Sources
-from sweeper.config import secrets
 from sweeper.config.schema import Campaign
 from sweeper.config.sections import Build
-from sweeper.config.template import Template, Values
+from sweeper.config.template import Values
 from sweeper.errors import SweeperError
+from sweeper.planning.hidden_values import hidden_value
+from sweeper.planning.placeholders import built_ins_as_marks, built_ins_as_written
 from sweeper.planning.points import PointColumns
-from sweeper.specs import places
-from sweeper.specs.launch import BuildSpec, HashedFile, Hidden, Source
+from sweeper.specs.launch import BuildSpec, HashedFile, Hidden, Source, Variables
 from sweeper.specs.places import Folders
 
 
-def built_ins(campaign: Campaign) -> dict[str, str]:
-    """Return what the built-in placeholders stand for in a spec."""
-    arch = campaign.arch or places.ARCH
-    return {"binary": places.BINARY, "scratch": places.SCRATCH, "arch": arch, "bundled": str(bundled.KERNELS)}
-
-
-def open_built_ins(campaign: Campaign) -> dict[str, str]:
-    """Return the built-in placeholders as a person would read them, each standing for itself until it is known."""
-    return {**built_ins(campaign), "binary": "{binary}", "scratch": "{scratch}", "arch": campaign.arch or "{arch}"}
-
-
-def hidden_value(name: str, template: Template, values: Values) -> Hidden:
-    """Return a hidden variable at one point. Only its template needs the slow fingerprint."""
-    placeholders = [f"{placeholder}={values[placeholder]!a}" for placeholder in sorted(template.names)]
-    return Hidden(template.render(values), " ".join([secrets.fingerprint(name, template.text), *placeholders]))
-
-
-def programs_of(build: Build) -> list[str]:
-    """Return the programs of a build's steps, as far as they are the same at every point."""
-    return [step.words[0].text for step in build.run if not step.words[0].names]
+def _programs_of(build: Build) -> list[str]:
+    """Return the programs that a build's steps start, leaving out any whose name has a placeholder."""
+    first_words = [step.words[0] for step in build.run]
+    return [word.text for word in first_words if not word.names]
 
 
 def missing_tools(build: Build) -> list[str]:
-    return [name for name, path in tools_of(programs_of(build)).items() if not path]
+    """Return the tools that a build needs and that this machine does not have."""
+    return [name for name, path in tools_of(_programs_of(build)).items() if not path]
 
 
 @dataclass(frozen=True)
 class NamedSources:
-    """The files that a build's words name, as opposed to those that it is seen to read."""
+    """These are the files that a build's words name, as opposed to those that it is seen to read."""
 
-    by_step: Sequence[tuple[Path, int]]  # each with a step that reads it
+    by_step: Sequence[tuple[Path, int]]  # each file, with the number of a step that reads it
     inputs: Sequence[Path]
     copied_folder: Path | None
 
 
 class BuildSpecs:
-    """Makes the spec of each point's builds."""
+    """This makes the spec of each point's builds. Points that give a build the same values share one spec."""
 
     def __init__(self, campaign: Campaign, folders: Folders, sources: Sources, *, strict: bool) -> None:
-        """Unless `strict`, a source need not be there."""
+        """With `strict` false, a source that the build names need not exist."""
         self._campaign = campaign
         self._folders = folders
         self._sources = sources
         self._strict = strict
-        self._specs: dict[object, BuildSpec] = {}
+        self._made_specs: dict[tuple[int, str], BuildSpec] = {}
         self._sources_in = functools.cache(tree.sources_in)
-        self.compilers = Compilers([name for build in campaign.builds for name in programs_of(build)], sources)
+        self.compilers = Compilers([name for build in campaign.builds for name in _programs_of(build)], sources)
         # Variables that hold a placeholder are for launches; they would make each point a build of its own.
-        self.env = {name: value for name, value in sorted(campaign.env.items()) if not value.names}
+        self.env = {name: template for name, template in sorted(campaign.env.items()) if not template.names}
 
     def of(self, build: Build | None, points: PointColumns) -> Sequence[BuildSpec | None]:
+        """Return the spec of a build at each of the points, or None for each if there is no build."""
         if not build:
             return [None] * points.size
-        columns = {name: values for name, values in points.spelt.items() if name in build.names}
-        specs = []
+        columns = {name: values for name, values in points.program_columns.items() if name in build.names}
         rows = zip(*columns.values(), strict=True) if columns else [()] * points.size
+
+        specs = []
         for row in rows:
-            distinct = id(build), repr(row)
-            if distinct not in self._specs:
-                self._specs[distinct] = self._spec(build, dict(zip(columns, row, strict=True)))
-            specs.append(self._specs[distinct])
+            cache_key = (id(build), repr(row))  # 1, 1.0 and True are equal, but they give different commands
+            if cache_key not in self._made_specs:
+                self._made_specs[cache_key] = self._make_spec(build, dict(zip(columns, row, strict=True)))
+            specs.append(self._made_specs[cache_key])
         return specs
 
-    def _spec(self, build: Build, values: Values) -> BuildSpec:
+    def _make_spec(self, build: Build, values: Values) -> BuildSpec:
         portable = self._folders.portable
-        known = {**built_ins(self._campaign), **values}
-        named = self.named_sources(build, {**open_built_ins(self._campaign), **values})
-        files = [*((path, 0) for path in named.inputs), *named.by_step]
+        placeholders = {**built_ins_as_marks(self._campaign), **values}
+        named = self.named_sources(build, {**built_ins_as_written(self._campaign), **values})
         return BuildSpec(
-            steps=tuple(tuple(map(portable, step.render(known))) for step in build.run),
-            env=tuple(
-                (name, hidden_value(name, value, {}) if name in self._campaign.hidden else portable(value.render({})))
-                for name, value in self.env.items()
-            ),
-            sources=tuple(
-                Source(HashedFile(portable(str(path)), self._sources.hash(path)), step) for path, step in files
-            ),
+            steps=tuple(tuple(map(portable, step.render(placeholders))) for step in build.run),
+            env=self._variables(),
+            sources=self._hashed_sources(named),
             copy=portable(str(named.copied_folder)) if named.copied_folder else None,
-            output=build.output.render(known) if build.output else None,
+            output=build.output.render(placeholders) if build.output else None,
         )
 
-    def named_sources(self, build: Build, known: Values) -> NamedSources:
-        campaign = self._campaign
-        # What `inputs` names may be read by the build too, unless it changes from point to point.
-        patterns = [pattern.render(known) for pattern in campaign.inputs if pattern.names <= build.names]
-        inputs = [path for pattern in patterns for path in self._sources.matching(pattern)]
-        if build.copy:
-            folder = campaign.root / build.copy.render(known)
-            if not folder.is_dir():
-                raise SweeperError(f"build.copy: '{folder}' is not a folder.")
-            return NamedSources([(folder / path, 0) for path in self._sources_in(folder)], inputs, folder)
+    def _variables(self) -> Variables:
+        variables: list[tuple[str, str | Hidden]] = []
+        for name, template in self.env.items():
+            if name in self._campaign.hidden:
+                variables.append((name, hidden_value(name, template, {})))
+            else:
+                variables.append((name, self._folders.portable(template.render({}))))
+        return tuple(variables)
 
-        steps = [step.render(known) for step in build.run]
+    def _hashed_sources(self, named: NamedSources) -> tuple[Source, ...]:
+        inputs_by_step = [(path, 0) for path in named.inputs]  # any step may read them, so they count from the first
+        sources = []
+        for path, step in [*inputs_by_step, *named.by_step]:
+            file = HashedFile(self._folders.portable(str(path)), self._sources.hash(path))
+            sources.append(Source(file, step))
+        return tuple(sources)
+
+    def named_sources(self, build: Build, placeholders: Values) -> NamedSources:
+        """Return the files that a build names, once its placeholders have these values."""
+        campaign = self._campaign
+        # What `inputs` names may be read by the build too, unless it changes among the points that share the build.
+        patterns = [pattern.render(placeholders) for pattern in campaign.inputs if pattern.names <= build.names]
+        inputs = [path for pattern in patterns for path in self._sources.matching(pattern)]
+        if not build.copy:
+            return NamedSources(by_step=self._named_by_steps(build, placeholders), inputs=inputs, copied_folder=None)
+
+        folder = campaign.root / build.copy.render(placeholders)
+        if not folder.is_dir():
+            raise SweeperError(f"build.copy: '{folder}' is not a folder.")
+        copied_files = [(folder / path, 0) for path in self._sources_in(folder)]
+        return NamedSources(by_step=copied_files, inputs=inputs, copied_folder=folder)
+
+    def _named_by_steps(self, build: Build, placeholders: Values) -> list[tuple[Path, int]]:
+        """Return each file that a step names, with the step's number. A file that some step writes is no source."""
+        steps = [step.render(placeholders) for step in build.run]
         if self._strict:
             self._sources.require(steps[0])  # a later step may use what an earlier one makes
-        made = {campaign.root / word for argv in steps for before, word in itertools.pairwise(argv) if before == "-o"}
-        named = [(path, number) for number, argv in enumerate(steps) for path in self._sources.named_in(argv)]
-        return NamedSources([(path, number) for path, number in named if path not in made], inputs, None)
+
+        outputs = set()
+        for argv in steps:
+            outputs |= {self._campaign.root / word for option, word in itertools.pairwise(argv) if option == "-o"}
+
+        sources = []
+        for number, argv in enumerate(steps):
+            sources += [(path, number) for path in self._sources.named_in(argv) if path not in outputs]
+        return sources

@@ -1,55 +1,82 @@
-"""What a campaign says about reading its results, for the commands that have only the store."""
+"""This module gathers what a campaign says about reading its results, for the commands that have only the store."""
 
 import itertools
+from collections.abc import Mapping, Sequence
 
 from sweeper.config.schema import Campaign
 from sweeper.config.template import Template
 from sweeper.model import TIME_OBJECTIVES, Goal, Value, value_of
 from sweeper.planning import metrics
 
+_OPTIONS_FOR_RANKS = ("-n", "-np", "--ntasks")  # of mpirun and srun
+
 
 def goal_of(campaign: Campaign) -> Goal:
-    own = {*metrics.of_process(campaign), *campaign.derived_metrics, *TIME_OBJECTIVES}
-    (first, maximize), *others = (
-        (name if name in own else metrics.canonical(name), campaign.is_maximised(name)) for name in campaign.objective
-    )
+    """Return the goal that is recorded with a run of the campaign."""
+    (objective, maximize), *other_objectives = _objectives(campaign)
+    derive = campaign.derived_values | campaign.derived_metrics
     return Goal(
-        first,
-        maximize,
-        campaign.per,
-        {name: each.text for name, each in (campaign.derived_values | campaign.derived_metrics).items()},
-        list(campaign.derived_metrics),
-        {**campaign.baseline, **_tied_to_baseline(campaign)},
-        _built_with(campaign),
-        _scales_with(campaign),
-        campaign.calls.warmup,
-        dict(others),
-        {name: direction == "higher" for name, direction in campaign.better.items()},
+        objective=objective,
+        maximize=maximize,
+        per=campaign.per,
+        derive={name: expression.text for name, expression in derive.items()},
+        derived_metrics=list(campaign.derived_metrics),
+        baseline={**campaign.baseline, **_values_tied_to_baseline(campaign)},
+        built_with=_parameters_of_builds(campaign),
+        scales_with=_scaling_parameter(campaign),
+        warmup_calls=campaign.calls.warmup,
+        others=dict(other_objectives),
+        higher_is_better={name: direction == "higher" for name, direction in campaign.better.items()},
     )
 
 
-def _tied_to_baseline(campaign: Campaign) -> dict[str, Value]:
-    """Columns of `points` that follow from the baseline's, such as each variant's own program."""
+def _objectives(campaign: Campaign) -> list[tuple[str, bool]]:
+    """Return the name that each objective is stored under, and whether it is maximised."""
+    not_from_profiler = {*metrics.of_process(campaign), *campaign.derived_metrics, *TIME_OBJECTIVES}
+    objectives = []
+    for name in campaign.objective:
+        stored_name = name if name in not_from_profiler else metrics.canonical(name)
+        objectives.append((stored_name, campaign.is_maximised(name)))
+    return objectives
+
+
+def _values_tied_to_baseline(campaign: Campaign) -> dict[str, Value]:
+    """Return the baseline's values in the columns of `points` that follow from those which `baseline` names.
+
+    Suppose that each variant has its own program. Then `baseline: {variant: naive}` fixes the program too.
+    """
     rows = [{name: value_of(value) for name, value in row.items()} for row in campaign.points]
-    named = [name for name in campaign.baseline if rows and name in rows[0]]
-    own = [row for row in rows if named and all(row[name] == campaign.baseline[name] for name in named)]
-    if not own:
+    if not rows:
         return {}
-    variants = len({tuple(row[name] for name in named) for row in rows})
-    return {
-        column: value
-        for column, value in own[0].items()
-        if column not in campaign.per and len({tuple(row[n] for n in (*named, column)) for row in rows}) == variants
-    }
+    named_columns = [name for name in campaign.baseline if name in rows[0]]
+    baseline_rows = [row for row in rows if all(row[name] == campaign.baseline[name] for name in named_columns)]
+    if not named_columns or not baseline_rows:
+        return {}
+
+    variants = _count_combinations(rows, named_columns)
+    tied = {}
+    for column, value in baseline_rows[0].items():
+        follows_from_named = _count_combinations(rows, [*named_columns, column]) == variants
+        if follows_from_named and column not in campaign.per:
+            tied[column] = value
+    return tied
 
 
-def _built_with(campaign: Campaign) -> list[str]:
+def _count_combinations(rows: Sequence[Mapping[str, Value]], columns: Sequence[str]) -> int:
+    return len({tuple(row[column] for column in columns) for row in rows})
+
+
+def _parameters_of_builds(campaign: Campaign) -> list[str]:
+    """Return the parameters that reach a build, themselves or through derived values."""
     names = campaign.names_behind(name for build in campaign.builds for name in build.names)
     return [name for name in campaign.parameters if name in names]
 
 
-def _scales_with(campaign: Campaign) -> str | None:
-    counts = [campaign.gpus] if isinstance(campaign.gpus, Template) else []
-    words = campaign.prefix.words
-    counts += [word for before, word in itertools.pairwise(words) if before.text in ("-n", "-np", "--ntasks")]
-    return next((name for name in campaign.baseline for each in counts if each.text == f"{{{name}}}"), None)
+def _scaling_parameter(campaign: Campaign) -> str | None:
+    """Return the parameter of the baseline that is the number of GPUs or of ranks, if one is."""
+    counts = [
+        word.text for option, word in itertools.pairwise(campaign.prefix.words) if option.text in _OPTIONS_FOR_RANKS
+    ]
+    if isinstance(campaign.gpus, Template):
+        counts.append(campaign.gpus.text)
+    return next((name for name in campaign.baseline if "{" + name + "}" in counts), None)

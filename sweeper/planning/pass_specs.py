@@ -1,14 +1,15 @@
-"""From a campaign to the passes that it needs from given profilers, and to the spec of each."""
+"""This module works out which passes a campaign needs from given profilers, and makes the spec of each."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping
 
 from sweeper.config.schema import Campaign
+from sweeper.config.sections import Geometry
 from sweeper.config.template import Command, Template
 from sweeper.model import NO_PROFILER, Pass
 from sweeper.passes import KINDS, PLAIN, STATIC, SUMMARY, TRACE, PassKind, Role
-from sweeper.planning.metrics import is_open_ended, needs_timeline, of_process, requested, returned
-from sweeper.planning.tools import Tools
+from sweeper.planning import metrics
+from sweeper.planning.profiler_choice import Tools
 from sweeper.space.expression import Expression, names_behind
 from sweeper.specs.passes import PassSpec, ReadingSpec, StaticSpec
 
@@ -16,98 +17,142 @@ from sweeper.specs.passes import PassSpec, ReadingSpec, StaticSpec
 _BY_POINT = "(by point)"
 
 
-def _kernels(campaign: Campaign) -> re.Pattern[str] | None:
-    return re.compile(_BY_POINT) if isinstance(campaign.kernels, Template) else campaign.kernels
+def passes_for(campaign: Campaign, tools: Tools, counters: Collection[str]) -> list[Pass]:
+    """Return the passes in the order in which a point goes through them. `counters` are the metrics to collect."""
+    wanted = _wanted_kinds(campaign, tools)
+    kinds = [kind for kind in KINDS.values() if kind in wanted and _can_run(kind, campaign, tools, counters)]
+    specs = pass_specs(campaign, kinds, tools)
+    named_counters = tuple(metric for metric in counters if not metrics.is_open_ended(metric))
+    return [
+        Pass(
+            kind=kind,
+            profiler=tools[kind.tool].name if kind.tool else NO_PROFILER,
+            options=specs[kind].options if kind.launches else static_spec(campaign).options,
+            repeats=campaign.repeats.max if kind.is_timed else 1,
+            metrics=named_counters if kind.reads_counters else (),
+        )
+        for kind in kinds
+    ]
 
 
-def _args(campaign: Campaign, kind: PassKind) -> tuple[str, ...]:
-    args = campaign.profiler_args.get(kind.name, ())
-    return (_BY_POINT,) if isinstance(args, Command) else args
+def _wanted_kinds(campaign: Campaign, tools: Tools) -> set[PassKind]:
+    """Return the passes that the campaign lists, with those that its other keys imply and without needless ones."""
+    wanted = set(campaign.passes)
+    if campaign.geometry:
+        wanted.add(STATIC)
+    if SUMMARY not in wanted:
+        return wanted
+
+    timer = tools.get(Role.TIMES)
+    # A profiler would disturb what an observer sees, and what the program measures of itself.
+    if not timer or campaign.observe or campaign.objective_needs & metrics.of_process(campaign):
+        wanted.add(PLAIN)
+    if timer and timer.summary_has_shapes:
+        wanted.discard(TRACE)
+    return wanted
 
 
-def derived_behind(expressions: Iterable[Expression], derive: Mapping[str, Expression]) -> dict[str, Expression]:
-    """Return the entries of `derive` that some expressions use, themselves or through others."""
-    used = names_behind({name for expression in expressions for name in expression.names}, derive)
-    return {name: expression for name, expression in derive.items() if name in used}
-
-
-def static_spec(campaign: Campaign) -> StaticSpec:
-    sizes = [size for shape in campaign.geometry.values() for size in (*shape.grid, *shape.block, shape.shared)]
-    derive = derived_behind(sizes, campaign.derived_values)
-    return StaticSpec(campaign.geometry, derive, _kernels(campaign), campaign.sms)
-
-
-def keeps_numbers(kinds: Iterable[PassKind]) -> PassKind | None:
-    """Return the one of a point's passes that printed numbers are stored from."""
-    return next((kind for kind in kinds if kind.is_timed or kind.reads_counters), None)
-
-
-def _reading_spec(campaign: Campaign, kind: PassKind, *, keeps: bool) -> ReadingSpec:
-    warmup_calls = campaign.calls.warmup if kind.tool is Role.TIMES else 0
-    if not (kind.is_timed or keeps):  # the program's answer has been checked in an earlier pass
-        of_function = bool(campaign.function and campaign.fail_if)
-        return ReadingSpec(fail_if=campaign.fail_if, of_function=of_function, warmup_calls=warmup_calls)
-
-    returned_names = returned(campaign)
-    needed = campaign.objective_needs.union(*(check.names for check in campaign.check))
-    return ReadingSpec(
-        capture=campaign.capture,
-        check=campaign.check,
-        derive=derived_behind(campaign.check, campaign.derived_values),
-        fail_if=campaign.fail_if,
-        required=tuple(sorted(needed & {*campaign.capture, *returned_names})),
-        returned=tuple(sorted(returned_names)),
-        of_function=bool(campaign.function),
-        keeps_numbers=keeps and bool(campaign.capture or campaign.function),
-        warmup_calls=warmup_calls,
-        timeline=kind.tool is Role.TIMES and needs_timeline(campaign),
-    )
+def _can_run(kind: PassKind, campaign: Campaign, tools: Tools, counters: Collection[str]) -> bool:
+    """Return whether a pass has its profiler and, if it reads counters, something to read."""
+    if kind.tool and kind.tool not in tools:
+        return False
+    if kind.reads_counters:
+        return bool(counters or campaign.profiler_args.get(kind.name))
+    return True
 
 
 def pass_specs(campaign: Campaign, kinds: Collection[PassKind], tools: Tools) -> dict[PassKind, PassSpec]:
-    """Return the spec of each of a point's passes that launches."""
+    """Return the spec of each of a point's passes that launches the program."""
+    number_keeper = pass_that_keeps_numbers(kinds)
     specs = {}
-    for kind in (kind for kind in kinds if kind.launches):
-        counts = kind.reads_counters
+    for kind in kinds:
+        if not kind.launches:
+            continue
         specs[kind] = PassSpec(
             label=campaign.label,
             warmup=campaign.warmup,
             observe=() if kind.tool else campaign.observe,
             kernels=_kernels(campaign) if kind.tool else None,
-            ranks=(campaign.profile_ranks or ()) if kind.tool else (),
-            args=_args(campaign, kind),
-            calls=campaign.calls if counts else None,
-            keep_reports=campaign.keep_reports and bool(counts or (kind.tool and tools[kind.tool].reports_timing)),
-            metrics=tuple(sorted(filter(is_open_ended, requested(campaign)))) if counts else (),
-            reading=_reading_spec(campaign, kind, keeps=kind is keeps_numbers(kinds)),
+            ranks=tuple(campaign.profile_ranks or ()) if kind.tool else (),
+            args=_profiler_args(campaign, kind),
+            calls=campaign.calls if kind.reads_counters else None,
+            keep_reports=campaign.keep_reports and _writes_report(kind, tools),
+            metrics=_open_ended_requests(campaign) if kind.reads_counters else (),
+            reading=_reading_spec(campaign, kind, keeps_numbers=kind is number_keeper),
         )
     return specs
 
 
-def passes_for(campaign: Campaign, tools: Tools, metrics: Collection[str]) -> list[Pass]:
-    """Return the passes in the order in which a point goes through them."""
-    wanted = set(campaign.passes)
-    timer = tools.get(Role.TIMES)
-    if campaign.geometry:
-        wanted.add(STATIC)
-    if SUMMARY in wanted and (not timer or campaign.observe or campaign.objective_needs & of_process(campaign)):
-        wanted.add(PLAIN)
-    if SUMMARY in wanted and timer and timer.summary_has_shapes:
-        wanted.discard(TRACE)
+def pass_that_keeps_numbers(kinds: Iterable[PassKind]) -> PassKind | None:
+    """Return the one of a point's passes that printed numbers are stored from."""
+    return next((kind for kind in kinds if kind.is_timed or kind.reads_counters), None)
 
-    def can_run(kind: PassKind) -> bool:
-        has_nothing_to_count = kind.reads_counters and not metrics and not campaign.profiler_args.get(kind.name)
-        return (not kind.tool or kind.tool in tools) and not has_nothing_to_count
 
-    kinds = [kind for kind in KINDS.values() if kind in wanted and can_run(kind)]
-    specs = pass_specs(campaign, kinds, tools)
-    return [
-        Pass(
-            kind,
-            profiler=tools[kind.tool].name if kind.tool else NO_PROFILER,
-            options=specs[kind].options if kind.launches else static_spec(campaign).options,
-            repeats=campaign.repeats.max if kind.is_timed else 1,
-            metrics=tuple(metric for metric in metrics if kind.reads_counters and not is_open_ended(metric)),
-        )
-        for kind in kinds
-    ]
+def _kernels(campaign: Campaign) -> re.Pattern[str] | None:
+    if isinstance(campaign.kernels, Template):
+        return re.compile(_BY_POINT)
+    return campaign.kernels
+
+
+def _profiler_args(campaign: Campaign, kind: PassKind) -> tuple[str, ...]:
+    args = campaign.profiler_args.get(kind.name, ())
+    return (_BY_POINT,) if isinstance(args, Command) else args
+
+
+def _writes_report(kind: PassKind, tools: Tools) -> bool:
+    """Return whether a pass's profiler writes a report that `keep_reports` can keep."""
+    if not kind.tool:
+        return False
+    return kind.reads_counters or tools[kind.tool].reports_timing
+
+
+def _open_ended_requests(campaign: Campaign) -> tuple[str, ...]:
+    return tuple(sorted(filter(metrics.is_open_ended, metrics.requested(campaign))))
+
+
+def _reading_spec(campaign: Campaign, kind: PassKind, *, keeps_numbers: bool) -> ReadingSpec:
+    times_kernels = kind.tool is Role.TIMES
+    warmup_calls = campaign.calls.warmup if times_kernels else 0
+    if not kind.is_timed and not keeps_numbers:  # the program's answer has been checked in an earlier pass
+        of_function = bool(campaign.function and campaign.fail_if)
+        return ReadingSpec(fail_if=campaign.fail_if, of_function=of_function, warmup_calls=warmup_calls)
+
+    returned = metrics.returned_by_function(campaign)
+    needed = campaign.objective_needs.union(*(check.names for check in campaign.check))
+    return ReadingSpec(
+        capture=campaign.capture,
+        check=campaign.check,
+        derive=derived_used_by(campaign.check, campaign.derived_values),
+        fail_if=campaign.fail_if,
+        required=tuple(sorted(needed & {*campaign.capture, *returned})),
+        returned=tuple(sorted(returned)),
+        of_function=bool(campaign.function),
+        keeps_numbers=keeps_numbers and bool(campaign.capture or campaign.function),
+        warmup_calls=warmup_calls,
+        timeline=times_kernels and metrics.needs_timeline(campaign),
+    )
+
+
+def static_spec(campaign: Campaign) -> StaticSpec:
+    """Return the spec of the static pass."""
+    return StaticSpec(
+        geometry=campaign.geometry,
+        derive=derived_used_by(sizes_in(campaign.geometry), campaign.derived_values),
+        kernels=_kernels(campaign),
+        sms=campaign.sms,
+    )
+
+
+def sizes_in(geometry: Mapping[str | None, Geometry]) -> list[Expression]:
+    """Return the expressions for each kernel's grid, block and shared memory."""
+    sizes: list[Expression] = []
+    for shape in geometry.values():
+        sizes += [*shape.grid, *shape.block, shape.shared]
+    return sizes
+
+
+def derived_used_by(expressions: Iterable[Expression], derive: Mapping[str, Expression]) -> dict[str, Expression]:
+    """Return the entries of `derive` that some expressions use, themselves or through other entries."""
+    used_directly = {name for expression in expressions for name in expression.names}
+    used = names_behind(used_directly, derive)
+    return {name: expression for name, expression in derive.items() if name in used}

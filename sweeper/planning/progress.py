@@ -1,4 +1,4 @@
-"""The count, failures, best so far and time left: a bar on a terminal or in a notebook, and lines in a batch log."""
+"""This module shows how far a run has come: as a bar on a terminal or in a notebook, and as lines in a batch log."""
 
 import logging
 import sys
@@ -7,77 +7,126 @@ from typing import Any
 
 from sweeper.config.schema import Campaign
 from sweeper.measure.worker import Work
-from sweeper.model import TIME_OBJECTIVES, Point
+from sweeper.model import TIME_OBJECTIVES, Point, Status
 from sweeper.planning.scores import Scores
 from sweeper.text.display import describe, quantity
 
 log = logging.getLogger("sweeper")
 
-_LINE_EVERY = 10.0  # seconds
+# These four figures are judgements.
+_SECONDS_BETWEEN_BARS = 0.1
+_SECONDS_BETWEEN_LINES = 10.0  # a log keeps every line
+_SECONDS_BEFORE_FIRST_RANKING = 3.0  # a short run need not pay for one
+_MAX_SHARE_OF_TIME_FOR_RANKING = 1 / 50
+
+_OBJECTIVES_IN_SECONDS = ("duration", "wall_time", *TIME_OBJECTIVES)
+
+
+class _BestSoFar:
+    """This follows the best point of a run. Ranking is slow, so it does that only now and then."""
+
+    def __init__(self, campaign: Campaign, scores: Scores) -> None:
+        self._campaign = campaign
+        self._scores = scores
+        self._candidates: dict[str, Point] = {}  # the best so far, and the points that have finished since
+        self._next_ranking_time = time.monotonic() + _SECONDS_BEFORE_FIRST_RANKING
+        self._phrase = ""
+
+    def consider(self, point: Point) -> None:
+        self._candidates[point.id] = point
+
+    def phrase(self) -> str:
+        """Return words such as "best 3 ms at n=4", or nothing if no point has been ranked yet."""
+        began = time.monotonic()
+        if began >= self._next_ranking_time:
+            self._rank()
+            seconds_taken = time.monotonic() - began
+            self._next_ranking_time = began + seconds_taken / _MAX_SHARE_OF_TIME_FOR_RANKING
+        return self._phrase
+
+    def _rank(self) -> None:
+        values = self._scores.first_objective(list(self._candidates))
+        if values.empty:
+            return
+        objective = self._campaign.objective[0]
+        best = self._candidates[values.idxmax() if self._campaign.is_maximised(objective) else values.idxmin()]
+        self._candidates = {best.id: best}
+
+        value = quantity(values[best.id], "s" if objective in _OBJECTIVES_IN_SECONDS else "")
+        parameters = describe({name: best.values[name] for name in self._campaign.parameters})
+        self._phrase = f"best {value} at {parameters}"
 
 
 class Progress:
+    """This counts finished work, and shows that with the failures, the best point so far and the time that is left."""
+
     def __init__(self, campaign: Campaign, scores: Scores | None = None) -> None:
-        self._campaign, self._scores = campaign, None if campaign.per else scores
-        self.done = self.total = self.launches = 0
-        self._failed: set[str] = set()
-        self._recent: dict[str, Point] = {}  # the best so far, and the points that have finished since
-        in_notebook = "ipykernel" in sys.modules
-        self._has_bar, self._is_shown = (
-            in_notebook or sys.stderr.isatty(),
-            in_notebook or log.isEnabledFor(logging.INFO),
-        )
-        self._best, self._every = "", 0.1 if self._has_bar else _LINE_EVERY
-        self._began = self._shown = time.monotonic()
-        self._rank_at = self._began + 3
+        self.done = 0  # pieces of work
+        self.total = 0  # planners raise and lower this as they learn more
+        self.launches = 0
+        self._failed_points: set[str] = set()
+
+        is_in_notebook = "ipykernel" in sys.modules
+        self._has_bar = is_in_notebook or sys.stderr.isatty()
+        self._is_shown = is_in_notebook or log.isEnabledFor(logging.INFO)
+        self._seconds_between_updates = _SECONDS_BETWEEN_BARS if self._has_bar else _SECONDS_BETWEEN_LINES
+        self._start_time = time.monotonic()
+        self._last_update_time = self._start_time
         self._bar: Any = None
 
-    def finished(self, work: Work) -> None:
-        for result in work.results:
-            self.launches += result.pass_.kind.launches
-            if result.verdict.status not in ("ok", "invalid"):
-                self._failed.add(work.point.id)
-        if self._scores and self._is_shown:
-            self._recent[work.point.id] = work.point
-        self.show(self.done + 1, len(self._failed))
+        self._best: _BestSoFar | None = None
+        if scores and self._is_shown and not campaign.per:  # with several problems, there is no one best point
+            self._best = _BestSoFar(campaign, scores)
 
-    def _best_so_far(self) -> str:
-        """Ranking is kept to a fiftieth of the time."""
-        if self._scores and (began := time.monotonic()) >= self._rank_at:
-            values = self._scores.all()["value"].reindex(list(self._recent)).dropna()
-            if len(values):
-                objective = self._campaign.objective[0]
-                best = self._recent[values.idxmax() if self._campaign.is_maximised(objective) else values.idxmin()]
-                value = quantity(
-                    values[best.id], "s" if objective in ("duration", "wall_time", *TIME_OBJECTIVES) else ""
-                )
-                point = describe({name: best.values[name] for name in self._campaign.parameters})
-                self._best, self._recent = f"best {value} at {point}", {best.id: best}
-            self._rank_at = began + 50 * (time.monotonic() - began)
-        return self._best
+    def finished(self, work: Work) -> None:
+        """Count one piece of work as done."""
+        for result in work.results:
+            if result.pass_.kind.launches:
+                self.launches += 1
+            if result.verdict.status not in (Status.OK, Status.INVALID):
+                self._failed_points.add(work.point.id)
+        if self._best:
+            self._best.consider(work.point)
+        self.show(self.done + 1, len(self._failed_points))
 
     def show(self, done: int, failed: int, note: str = "") -> None:
-        self.done, now = done, time.monotonic()
-        if now - self._shown < self._every or not self._is_shown:
+        """Show these counts, unless the last update was too recent."""
+        self.done = done
+        now = time.monotonic()
+        if not self._is_shown or now - self._last_update_time < self._seconds_between_updates:
             return
-        self._shown, total = now, max(self.total, done)
-        note = ", ".join(filter(None, [f"{failed:,} failed", note, self._best_so_far()]))
-        from tqdm import tqdm
+        self._last_update_time = now
 
-        if not self._has_bar:
-            left = tqdm.format_interval((now - self._began) * (total - done) / done) if done else "?"
-            log.info(f"{done:,}/{total:,}, {left} left, {note}")
-            return
+        best = self._best.phrase() if self._best else ""
+        remarks = ", ".join(remark for remark in (f"{failed:,} failed", note, best) if remark)
+        total = max(self.total, done)
+        if self._has_bar:
+            self._draw_bar(total, remarks)
+        else:
+            self._log_line(total, remarks, elapsed_seconds=now - self._start_time)
+
+    def _log_line(self, total: int, remarks: str, elapsed_seconds: float) -> None:
+        from tqdm import tqdm  # a short run never needs it
+
+        time_left = "?"
+        if self.done:
+            time_left = tqdm.format_interval(elapsed_seconds * (total - self.done) / self.done)
+        log.info(f"{self.done:,}/{total:,}, {time_left} left, {remarks}")
+
+    def _draw_bar(self, total: int, remarks: str) -> None:
+        from tqdm import tqdm  # a short run never needs it
+
         if self._bar is None:
             self._bar = tqdm(
                 total=total,
-                initial=done,
+                initial=self.done,
                 leave=not sys.stderr.isatty(),
                 dynamic_ncols=True,
                 bar_format="{bar:10} {n}/{total}, {remaining} left{postfix}",
             )
-        self._bar.total, self._bar.n = total, done
-        self._bar.set_postfix_str(note)
+        self._bar.total = total
+        self._bar.n = self.done
+        self._bar.set_postfix_str(remarks)
 
     def close(self) -> None:
         if self._bar is not None:

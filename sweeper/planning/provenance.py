@@ -1,87 +1,135 @@
-"""What is recorded about the machine and the program, so that a result can be repeated and compared."""
+"""This module records facts about the machine and the program, so that a result can be repeated and compared."""
 
 import os
 import platform
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from sweeper.gpu import health
-from sweeper.gpu.toolkit import ask, find_tool, version_of
+from sweeper.gpu.toolkit import find_tool, output_of, version_of
 from sweeper.measure.command import request_for
 from sweeper.measure.setup import Setup
 from sweeper.planning.launch_specs import LaunchSpecs
 from sweeper.profilers import PROFILERS
 from sweeper.version import __version__
 
-# No other variable is ever recorded.
+# These two lists have the only variables that are recorded here, since any other may hold a secret.
 ENVIRONMENT = (
-    *("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "CUDA_MODULE_LOADING", "CUDA_LAUNCH_BLOCKING", "CUDA_HOME"),
-    *("CUDA_FORCE_PTX_JIT", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "OMP_NUM_THREADS", "LOADEDMODULES"),
+    "CUDA_VISIBLE_DEVICES",
+    "CUDA_DEVICE_ORDER",
+    "CUDA_MODULE_LOADING",
+    "CUDA_LAUNCH_BLOCKING",
+    "CUDA_HOME",
+    "CUDA_FORCE_PTX_JIT",
+    "NVCC_PREPEND_FLAGS",
+    "NVCC_APPEND_FLAGS",
+    "OMP_NUM_THREADS",
+    "LOADEDMODULES",
 )
 SCHEDULER = (
-    *("SLURM_JOB_ID", "SLURM_ARRAY_JOB_ID", "SLURM_ARRAY_TASK_ID", "SLURM_JOB_PARTITION", "SLURM_RESTART_COUNT"),
-    *("PBS_JOBID", "LSB_JOBID", "SGE_TASK_ID"),
+    "SLURM_JOB_ID",
+    "SLURM_ARRAY_JOB_ID",
+    "SLURM_ARRAY_TASK_ID",
+    "SLURM_JOB_PARTITION",
+    "SLURM_RESTART_COUNT",
+    "PBS_JOBID",
+    "LSB_JOBID",
+    "SGE_TASK_ID",
 )
 
-
-def _cpu() -> str:
-    info = Path("/proc/cpuinfo")
-    named = re.search(r"^model name\s*: (.*)", info.read_text(), re.MULTILINE) if info.exists() else None
-    return named[1] if named else platform.processor() or platform.machine()
-
-
-def _git(root: Path) -> dict[str, Any] | None:
-    if not (git := find_tool("git")) or not any((folder / ".git").exists() for folder in (root, *root.parents)):
-        return None
-    commit = ask([git, "-C", str(root), "rev-parse", "HEAD"]).strip()
-    changes = ask([git, "-C", str(root), "--no-optional-locks", "status", "--porcelain", "--untracked-files=no"])
-    return {"commit": commit, "dirty": bool(changes.strip())} if commit else None
+# These are the facts that `differences` compares.
+_COMPARED_FACTS = ("sweeper", "host", "cpu", "device", "driver")
+_COMPARED_GROUPS = ("git", "files", "compilers", "profilers", "environment")
+_COMPARED_GPU_SETTINGS = ("max_sm_clock_mhz", "power_limit_w", "ecc")
 
 
 def describe_machine(specs: LaunchSpecs, setup: Setup | None) -> dict[str, Any]:
-    """With no set-up, only what a login node knows."""
+    """Return the facts that are recorded with a run. With no set-up, they are only those that a login node knows."""
     facts: dict[str, Any] = {
         "sweeper": __version__,
         "python": platform.python_version(),
         "host": platform.node(),
         "system": f"{platform.system()} {platform.release()}",
-        "cpu": _cpu(),
-        "git": _git(specs.campaign.root),
-        "files": specs.sources.seen,
-        "environment": {name: os.environ[name] for name in ENVIRONMENT if name in os.environ},
-        "scheduler": {name: os.environ[name] for name in SCHEDULER if name in os.environ},
+        "cpu": _cpu_model(),
+        "git": _git_state(specs.campaign.root),
+        "files": specs.sources.hashes_for_record,
+        "environment": _variables_among(ENVIRONMENT),
+        "scheduler": _variables_among(SCHEDULER),
     }
     if setup:
-        profiled = [(each, request_for(setup, each, "")) for each in setup.passes if each.kind.tool]
-        modes = {each.name: PROFILERS[each.profiler].modes(request) for each, request in profiled}
         facts |= {
             "device": setup.device,
             "gpus": [health.settings(gpu) for gpus in setup.workers for gpu in gpus],
             "driver": health.driver_version(),
             "compilers": specs.builds.compilers.versions,
             "profilers": {name: version_of(path) for name, path in setup.tools.items()},
-            "modes": {name: found for name, found in modes.items() if found},
+            "modes": _profiler_modes(setup),
         }
     return facts
 
 
-def _flat(facts: Mapping[str, Any]) -> dict[str, Any]:
-    found = {key: facts[key] for key in ("sweeper", "host", "cpu", "device", "driver") if key in facts}
-    for key in ("git", "files", "compilers", "profilers", "environment"):
-        found |= {f"{key} {name}": value for name, value in (facts.get(key) or {}).items()}
-    for gpu in facts.get("gpus", [])[:1]:
-        found |= {key: gpu[key] for key in ("max_sm_clock_mhz", "power_limit_w", "ecc")}
-    return found
+def _cpu_model() -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    if cpuinfo.exists():
+        match = re.search(r"^model name\s*: (.*)", cpuinfo.read_text(), re.MULTILINE)
+        if match:
+            return match[1]
+    return platform.processor() or platform.machine()
+
+
+def _git_state(root: Path) -> dict[str, Any] | None:
+    """Return the commit that a folder is at and whether tracked files differ from it, or None if it has no commit."""
+    git = find_tool("git")
+    is_in_repository = any((folder / ".git").exists() for folder in (root, *root.parents))
+    if not git or not is_in_repository:
+        return None
+    commit = output_of([git, "-C", str(root), "rev-parse", "HEAD"]).strip()
+    if not commit:
+        return None
+    changes = output_of([git, "-C", str(root), "--no-optional-locks", "status", "--porcelain", "--untracked-files=no"])
+    return {"commit": commit, "dirty": bool(changes.strip())}
+
+
+def _variables_among(names: Sequence[str]) -> dict[str, str]:
+    return {name: os.environ[name] for name in names if name in os.environ}
+
+
+def _profiler_modes(setup: Setup) -> dict[str, Any]:
+    """Return, by pass, the profiler's settings that bear on its numbers, such as those for clocks and caches."""
+    modes_by_pass = {}
+    for pass_ in setup.passes:
+        if not pass_.kind.tool:
+            continue
+        modes = PROFILERS[pass_.profiler].modes(request_for(setup, pass_, ""))
+        if modes:
+            modes_by_pass[pass_.name] = modes
+    return modes_by_pass
 
 
 def differences(then: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
-    before, after = _flat(then), _flat(now)
-    changed = [key for key in {**before, **after} if before.get(key) != after.get(key)]
-    return [
-        f"{key.removeprefix('files ')} has changed"
-        if key.startswith("files ")
-        else f"{key} was {before.get(key, 'absent')}, and is {after.get(key, 'absent')}"
-        for key in changed
-    ]
+    """Return a phrase for each fact in which two results of `describe_machine` differ."""
+    before = _compared_facts(then)
+    after = _compared_facts(now)
+    phrases = []
+    for name in before | after:
+        if before.get(name) == after.get(name):
+            continue
+        if name.startswith("files "):  # its two hashes would tell nobody anything
+            phrases.append(f"{name.removeprefix('files ')} has changed")
+        else:
+            phrases.append(f"{name} was {before.get(name, 'absent')}, and is {after.get(name, 'absent')}")
+    return phrases
+
+
+def _compared_facts(facts: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the facts that are worth comparing, in one flat mapping with names such as "git commit"."""
+    compared = {name: facts[name] for name in _COMPARED_FACTS if name in facts}
+    for group in _COMPARED_GROUPS:
+        members = facts.get(group) or {}
+        compared |= {f"{group} {name}": value for name, value in members.items()}
+    if facts.get("gpus"):
+        first_gpu = facts["gpus"][0]
+        compared |= {name: first_gpu[name] for name in _COMPARED_GPU_SETTINGS}
+    return compared

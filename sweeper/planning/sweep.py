@@ -1,4 +1,4 @@
-"""The planner for a whole plan: rounds in a seeded random order, so that drift favours no point."""
+"""This module has the planner that measures every point of a plan."""
 
 import math
 import random
@@ -7,77 +7,107 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from sweeper.frames import Mask
 from sweeper.measure.worker import Work
 from sweeper.passes import STATIC
-from sweeper.planning.planner import MOST_IN_ONE_PROCESS, Ledger, PendingLaunches
+from sweeper.planning.planner import MAX_POINTS_PER_PROCESS, Ledger, PendingLaunches
 from sweeper.space.space import Indices
 from sweeper.specs.launch import PlannedPoint
-from sweeper.store.record import Role
+from sweeper.store.record import PointRole
 
-_AHEAD = 512  # points whose specs are made at once, since a plan may hold millions
+# A plan may hold millions of points, so the specs of only this many are made ahead. The figure is a judgement.
+_POINTS_AHEAD = 512
 
 
 class Sweep:
+    """A sweep hands out all planned points in rounds, with one repeat of each point in a round.
+
+    Each round has its own seeded random order, so that a drift in the machine's speed favours no point.
+    """
+
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._campaign = ledger.campaign
-        stored = ledger.stored
-        is_planned = ledger.assignment.has_role(Role.PLANNED)
-        self._planned = int(is_planned.sum())
-        self._is_unfinished = stored.pending(without=ledger.skipped) & is_planned
+        is_planned = ledger.assignment.has_role(PointRole.PLANNED)
+        self._planned_points = int(is_planned.sum())
+        self._is_unfinished = ledger.stored.pending(without=ledger.skipped) & is_planned
 
-        repeats = self._campaign.repeats
-        due = ~stored.ended if repeats.max > repeats.min else self._is_unfinished
-        if STATIC in stored.states and STATIC not in ledger.skipped:
-            due = due | (stored.lacking(STATIC) > 0)
-        order = np.random.default_rng(self._campaign.seed).permutation(np.flatnonzero(due & is_planned))
+        due_positions = np.flatnonzero(self._may_need_work() & is_planned)
+        order = np.random.default_rng(self._campaign.seed).permutation(due_positions)
         self._first_round = self._in_batches(order)
         self._round: deque[PendingLaunches] = deque()
         self._next_round: list[PendingLaunches] = []
-        self._in_flight: dict[str, PendingLaunches] = {}
+        self._in_flight: dict[str, PendingLaunches] = {}  # by point_id
         self._random = random.Random(self._campaign.seed)
+        ledger.progress.total += self._count_certain_work(is_planned)
+
+    def _may_need_work(self) -> Mask:
+        """Return which points to look at. Even a finished one may be noisy, or lack the static pass."""
+        stored = self._ledger.stored
+        may_need_work = ~stored.ended if self._ledger.has_adaptive_repeats else self._is_unfinished
+        if STATIC in stored.states and STATIC not in self._ledger.skipped:
+            return np.asarray(may_need_work | (stored.lacking(STATIC) > 0))
+        return may_need_work
+
+    def _count_certain_work(self, is_planned: Mask) -> int:
+        """Return how often work will be handed out for unfinished points, before any adaptive repeat."""
+        stored = self._ledger.stored
         lacking_repeats = [stored.lacking(kind) * is_planned for kind in stored.states if kind.is_timed]
-        ledger.progress.total += int(np.max([self._is_unfinished, *lacking_repeats], axis=0).sum())
+        rounds_by_point = np.max([self._is_unfinished, *lacking_repeats], axis=0)
+        return int(rounds_by_point.sum())
 
     def _in_batches(self, order: Indices) -> Iterator[list[PendingLaunches]]:
-        for start in range(0, len(order), _AHEAD):
-            positions = order[start : start + _AHEAD]
+        for start in range(0, len(order), _POINTS_AHEAD):
+            positions = order[start : start + _POINTS_AHEAD]
             batch = self._ledger.resumed(positions)
             for pending, is_unfinished in zip(batch, self._is_unfinished[positions], strict=True):
-                lacks_only_static = not is_unfinished and pending.missing.get(STATIC) and not self._campaign.geometry
-                if lacks_only_static and not self._ledger.programs.has_kernels(pending.point):
-                    pending.missing[STATIC] = []
+                if not is_unfinished and self._lacks_static_for_good(pending):
+                    pending.drop_pass(STATIC)
             yield batch
 
+    def _lacks_static_for_good(self, pending: PendingLaunches) -> bool:
+        """Return whether the static pass has no rows for a point because it has no kernel or geometry to look at."""
+        if STATIC not in pending.missing_repeats or self._campaign.geometry:
+            return False
+        return not self._ledger.programs.has_kernels(pending.point)
+
     def take(self) -> Work | None:
-        while True:
-            if not self._round:
-                self._round.extend(next(self._first_round, ()))
-            if not self._round:
-                self._random.shuffle(self._next_round)
-                self._round = deque(self._next_round)
-                self._next_round = []
-            if not self._round:
-                return None
-            pending = self._round.popleft()
+        while pending := self._next_point():
             work = self._ledger.next_work(pending)
-            if work:
-                self._in_flight[pending.point.id] = pending
-                if work.passes[-1][1] >= self._campaign.repeats.min:
-                    self._ledger.progress.total += 1
-                return work
+            if not work:
+                continue
+            self._in_flight[pending.point.id] = pending
+            _, repeat = work.passes[-1]
+            if repeat >= self._campaign.repeats.min:  # an adaptive repeat, which the total could not foresee
+                self._ledger.progress.total += 1
+            return work
+        return None
+
+    def _next_point(self) -> PendingLaunches | None:
+        """Return the next point of this round, and begin the next round if this one is over."""
+        if not self._round:
+            self._round.extend(next(self._first_round, ()))
+        if not self._round:
+            self._random.shuffle(self._next_round)
+            self._round = deque(self._next_round)
+            self._next_round = []
+        return self._round.popleft() if self._round else None
 
     def finish(self, work: Work) -> None:
         pending = self._in_flight.pop(work.point.id)
         self._ledger.record(pending, work)
         if pending.ended:
-            self._ledger.progress.total -= max(0, self._campaign.repeats.min - 1 - work.passes[0][1])
+            _, repeat = work.passes[0]
+            cancelled_repeats = max(0, self._campaign.repeats.min - 1 - repeat)
+            self._ledger.progress.total -= cancelled_repeats
         elif self._campaign.repeats.max > 1:
             self._next_round.append(pending)
 
     def upcoming(self) -> Sequence[PlannedPoint]:
-        return [pending.point for pending in self._round if any(pending.missing.values())][:_AHEAD]
+        return [pending.point for pending in self._round if pending.unfinished_passes][:_POINTS_AHEAD]
 
     def in_one_process(self, workers: int) -> int:
-        points = min(self._planned, self._ledger.progress.total or self._planned)
-        return max(1, min(MOST_IN_ONE_PROCESS, math.ceil(points / workers)))
+        points = self._planned_points
+        if self._ledger.progress.total:  # a resumed run has fewer left to share out
+            points = min(points, self._ledger.progress.total)
+        return max(1, min(MAX_POINTS_PER_PROCESS, math.ceil(points / workers)))

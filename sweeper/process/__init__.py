@@ -1,1 +1,1 @@
-"""Start, watch and end a process tree."""
+"""This package starts, watches and ends process trees, and holds the process that calls a Python function."""

@@ -1,10 +1,10 @@
-"""Run as a script beside sweeper: if sweeper is killed, end its launches and remove what their profilers have left.
+"""This script runs beside sweeper. If sweeper is killed, it ends the launches and removes their profilers' files.
 
 A launch has a session of its own, so nothing else would end it. And until sweeper has read a profiler's files, they
 hold the launch's whole environment.
 
-Arguments: the variable that marks a launch, what its values start with, and the folder of unfinished logs. sweeper
-holds the other end of the input, and writes to it only when it ends in good order.
+Its arguments are the variable that marks a launch, what that variable's values start with, and the folder of unfinished
+logs. sweeper holds the other end of its input, and writes to it only when it ends in good order.
 """
 
 import contextlib
@@ -14,7 +14,8 @@ import sys
 import time
 from pathlib import Path
 
-_ROUNDS = 20  # a dying launch may still start a process or write a file
+# A dying launch may still start a process or write a file, so the guardian looks again, for a second by judgement.
+_MOST_ROUNDS = 20
 _PAUSE_SECONDS = 0.05
 
 
@@ -33,7 +34,8 @@ def remove_temporary(mark: Path) -> None:
 
 def remove_unfinished(folder: Path) -> None:
     """Remove a folder of unfinished logs. It has a mark for each: a file named as that launch's folder in logs/."""
-    logs = folder.parents[2] / "logs"
+    store = folder.parents[2]  # the folder is STORE/.tmp/unfinished/NAME
+    logs = store / "logs"
     for mark in folder.glob("*"):
         remove_temporary(mark)
         shutil.rmtree(logs / mark.name, ignore_errors=True)
@@ -41,11 +43,14 @@ def remove_unfinished(folder: Path) -> None:
 
 
 def _kill_launches(variable: str, prefix: str) -> bool:
-    """Return whether there were any."""
+    """Kill the processes whose variable starts with the prefix, with their children. Return whether there were any."""
     import psutil
 
-    processes = psutil.process_iter(["environ"])
-    marked = [process for process in processes if (process.info["environ"] or {}).get(variable, "").startswith(prefix)]
+    marked = []
+    for process in psutil.process_iter(["environ"]):
+        environment = process.info["environ"] or {}  # it is None where it may not be read
+        if environment.get(variable, "").startswith(prefix):
+            marked.append(process)
     children = []
     for process in marked:
         with contextlib.suppress(psutil.Error):
@@ -57,10 +62,12 @@ def _kill_launches(variable: str, prefix: str) -> bool:
 
 
 def main(variable: str, prefix: str, unfinished: str) -> None:
-    os.write(1, b"ready")
-    if os.read(0, 1):
+    """Wait until sweeper has ended, and clean up after it unless it ended in good order."""
+    os.write(sys.stdout.fileno(), b"ready")
+    has_ended_in_good_order = bool(os.read(sys.stdin.fileno(), 1))
+    if has_ended_in_good_order:
         return
-    for _ in range(_ROUNDS):
+    for _ in range(_MOST_ROUNDS):
         if not _kill_launches(variable, prefix):
             break
         time.sleep(_PAUSE_SECONDS)

@@ -1,7 +1,8 @@
-"""Runs processes, and ends each one's whole tree on a timeout, on request, or when it leaves children behind."""
+"""This module runs processes, and ends each one's tree on a timeout, on request, or when it leaves children behind."""
 
 import contextlib
 import itertools
+import math
 import os
 import signal
 import subprocess
@@ -12,87 +13,81 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent import futures
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from sweeper.process import guardian
+from sweeper.process.killing import MARKER, kill_group, kill_tree
 from sweeper.process.output import Output
 from sweeper.process.pipe import Pipe
 from sweeper.store.folder import Store
 
-MARKER = "SWEEPER_LAUNCH"  # in the environment, where even a daemon that left the process group still has it
-_TICK = 0.05
-_SHORT = 0.004  # seconds for which the waiting thread reads the output itself
-_LINGER = 0.1  # seconds for which a child, such as tee, may go on printing after the program has ended
-_STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR2")
+# These times are all chosen by judgement.
+_TICK_SECONDS = 0.05  # how soon a timeout or a request to stop is noticed
+_TICKS_PER_POLL = 4  # so a launch's `poll` is called five times a second
+_SHORT_LAUNCH_SECONDS = 0.004  # for so long, the waiting thread reads the output itself
+_LINGER_SECONDS = 0.1  # seconds for which a child, such as tee, may go on printing after the program has ended
+
+_MOST_THREADS = 1024  # in effect no limit; each is started only when all the others are busy
+_STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR2")  # by name, since Windows lacks some
 
 
 class Interrupted(Exception):
-    """The launch counts as not yet run."""
+    """The run was asked to stop, so the launch counts as not yet made."""
 
 
 @dataclass(frozen=True, slots=True)
 class Exit:
-    code: int
+    """An exit says how a process ended, and how long it took."""
+
+    code: int  # minus a signal's number, if one ended it
     seconds: float
     timed_out: bool
 
 
 @dataclass(eq=False, slots=True)
-class _Running:
+class _RunningProcess:
+    """The watching thread knows this much about a process that has not ended yet."""
+
     process: "subprocess.Popen[bytes]"
-    marker: str
+    marker: str  # the value of MARKER in its environment
+    began: float  # by `perf_counter`
     deadline: float
-    watch: Callable[[], None] | None
-    killed: bool = False
-
-
-def _kill_group(pid: int) -> None:
-    with contextlib.suppress(OSError):
-        if sys.platform == "win32":
-            os.kill(pid, signal.SIGTERM)  # there, this is TerminateProcess
-        else:
-            os.killpg(pid, signal.SIGKILL)
-
-
-def _kill_tree(running: _Running) -> None:
-    import psutil
-
-    process, tree = running.process, []
-    with contextlib.suppress(psutil.Error):
-        tree = psutil.Process(process.pid).children(recursive=True) if process.returncode is None else []
-    if tree:  # mpirun and srun end their remote ranks only if they are asked to stop
-        with contextlib.suppress(OSError, subprocess.TimeoutExpired):
-            process.terminate()
-            process.wait(1)
-    _kill_group(process.pid)
-    marked = [p for p in psutil.process_iter(["environ"]) if (p.info["environ"] or {}).get(MARKER) == running.marker]
-    for each in (*tree, *marked):
-        with contextlib.suppress(psutil.Error):
-            each.kill()
+    poll: Callable[[], None] | None
+    is_killed: bool = False
 
 
 class Launcher:
-    """The caller's thread only waits, so that it reads the clock as the process ends. Others read and watch."""
+    """A launcher starts and ends the processes of one run.
+
+    The caller's thread only waits, so that it reads the clock as the process ends. Other threads read the output and
+    watch for timeouts.
+    """
 
     def __init__(self, store: Store) -> None:
-        self.stop = threading.Event()
-        self.signal: int | None = None
-        self._running: set[_Running] = set()
+        self.stop = threading.Event()  # set it to end all launches
+        self.signal: int | None = None  # the first one that asked sweeper to stop
+        self._name = f"{os.getpid()}.{time.time_ns()}"
+        self._launch_numbers = itertools.count()
+        self._running: set[_RunningProcess] = set()
         self._closed = threading.Event()
-        self._errors: list[Exception] = []
-        self._numbers, self._name = itertools.count(), f"{os.getpid()}.{time.time_ns()}"
+        self._thread_errors: list[Exception] = []
+        self._threads = futures.ThreadPoolExecutor(_MOST_THREADS)
         self._unfinished = store.unfinished / self._name
         self._guardian: subprocess.Popen[bytes] | None = None
-        self._lock = threading.Lock()
-        self._threads = futures.ThreadPoolExecutor(1024)  # each is started only when all the others are busy
+        self._guardian_lock = threading.Lock()
+
+    @property
+    def stopping(self) -> bool:
+        """Return whether a signal or an error has asked for the launches to end."""
+        return self.signal is not None or self.stop.is_set()
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
-        """Signals only ask for a stop, so that none lands in the middle of a write."""
-        before = {}
-        for name in _STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ():
-            handler = signal.getsignal(getattr(signal, name)) if hasattr(signal, name) else None
-            if handler is not None and (handler != signal.SIG_IGN or name == "SIGTERM"):
-                before[getattr(signal, name)] = signal.signal(getattr(signal, name), self._on_signal)
+        """Watch the launches made within the block, and raise afterwards any error of the threads that did so.
+
+        Meanwhile a signal only asks for a stop, so that none lands in the middle of a write.
+        """
+        earlier_handlers = self._catch_stop_signals()
         self._threads.submit(self._watch)
         try:
             yield
@@ -102,19 +97,62 @@ class Launcher:
             guardian.remove_unfinished(self._unfinished)
             if self._guardian:
                 self._guardian.communicate(b"done")
-            for number, handler in before.items():
+            for number, handler in earlier_handlers.items():
                 signal.signal(number, handler)
-        if self._errors:
-            raise self._errors[0]
+        if self._thread_errors:
+            raise self._thread_errors[0]
 
-    def _start_guardian(self) -> None:
-        with self._lock:
-            if not self._guardian:
-                argv = [sys.executable, guardian.__file__, MARKER, f"{self._name}.", str(self._unfinished)]
-                pipe = subprocess.PIPE
-                self._guardian = subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True)
-                assert self._guardian.stdout
-                self._guardian.stdout.read(1)  # so that its start does not disturb the first launch
+    def run(
+        self,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        cwd: str | Path,
+        output: Output,
+        stdin: str | None = None,
+        timeout: float | None = None,
+        poll: Callable[[], None] | None = None,
+    ) -> Exit:
+        """Run a process to its end, while another thread calls `poll` five times a second.
+
+        Raise OSError if the process cannot start, and Interrupted if the launcher is asked to stop.
+        """
+        if self.stopping:
+            raise Interrupted
+        if not self._guardian:
+            self._start_guardian()
+
+        marker = f"{self._name}.{next(self._launch_numbers)}"
+        marked_env = {**env, MARKER: marker}
+        input_descriptor = os.open(stdin or os.devnull, os.O_RDONLY)
+        pipe = Pipe(output)
+        try:
+            began = time.perf_counter()
+            process = subprocess.Popen(
+                argv,
+                stdin=input_descriptor,
+                stdout=pipe.writing_end,
+                stderr=pipe.writing_end,
+                cwd=cwd,
+                env=marked_env,
+                start_new_session=True,
+            )
+        except OSError:
+            pipe.close()
+            raise
+        finally:
+            os.close(input_descriptor)
+            os.close(pipe.writing_end)
+
+        deadline = began + timeout if timeout else math.inf
+        running = _RunningProcess(process=process, marker=marker, began=began, deadline=deadline, poll=poll)
+        try:
+            ended = self._wait_for(running, pipe)
+        finally:
+            kill_group(process.pid)
+            pipe.close()
+        if self.stopping:
+            raise Interrupted
+        return ended
 
     def begin_logs(self, folder: str, temporary: str = "") -> None:
         """Make a launch's folder for its profiler. Unless `finish_logs` follows, it is removed, even after a kill.
@@ -122,7 +160,8 @@ class Launcher:
         `temporary` is a folder to make for the profiler's temporary files. It is removed in either case.
         """
         self._unfinished.mkdir(parents=True, exist_ok=True)
-        (self._unfinished / Path(folder).name).write_bytes(os.fsencode(temporary))
+        mark = self._unfinished / Path(folder).name
+        mark.write_bytes(os.fsencode(temporary))
         Path(folder).mkdir(parents=True)
         if temporary:
             Path(temporary).mkdir(mode=0o700)
@@ -133,87 +172,89 @@ class Launcher:
         guardian.remove_temporary(mark)
         mark.unlink(missing_ok=True)
 
-    def _on_signal(self, number: int, _: object) -> None:
-        if self.signal is None:
-            self.signal = number
+    def _wait_for(self, running: _RunningProcess, pipe: Pipe) -> Exit:
+        """Wait until a process has ended and all of its output has been read."""
+        self._running.add(running)
+        # A very short launch is over before a thread could take up its output.
+        is_all_read = pipe.read_until(running.began + _SHORT_LAUNCH_SECONDS)
+        reader = None if is_all_read else self._threads.submit(self._read_to_end, pipe)
+        code = running.process.wait()
+        seconds = time.perf_counter() - running.began
+        self._running.discard(running)
 
-    @property
-    def stopping(self) -> bool:
-        return self.signal is not None or self.stop.is_set()
+        if reader and futures.wait([reader], _LINGER_SECONDS).not_done:  # a child that was left behind holds the pipe
+            kill_tree(running.process, running.marker)
+            reader.result()
+        return Exit(code=code, seconds=seconds, timed_out=running.is_killed)
 
-    def _watch(self) -> None:
-        ticks = itertools.count()
-        while not self._closed.wait(_TICK):
-            if self.signal is not None:
-                self.stop.set()
-            look = next(ticks) % 4 == 0
-            for running in [each for each in list(self._running) if not each.killed]:
-                try:
-                    if self.stopping or time.perf_counter() > running.deadline:
-                        running.killed = True
-                        _kill_tree(running)
-                    elif running.watch and look:
-                        running.watch()
-                except Exception as error:  # the launches are ended, and then `watching` raises it
-                    self._errors.append(error)
-                    self.stop.set()
-                    _kill_group(running.process.pid)
-
-    def _drain(self, pipe: Pipe) -> None:
+    def _read_to_end(self, pipe: Pipe) -> None:
         try:
             pipe.read_to_end()
         except Exception as error:
-            self._errors.append(error)
-            self.stop.set()
+            self._stop_because_of(error)
 
-    def run(
-        self,
-        argv: Sequence[str],
-        env: Mapping[str, str],
-        cwd: str | Path,
-        output: Output,
-        stdin: str | None = None,
-        timeout: float | None = None,
-        watch: Callable[[], None] | None = None,
-    ) -> Exit:
-        """Raise OSError if the process cannot start."""
-        if self.stopping:
-            raise Interrupted
-        if not self._guardian:
-            self._start_guardian()
-        marker = f"{self._name}.{next(self._numbers)}"
-        source = os.open(stdin or os.devnull, os.O_RDONLY)
-        pipe = Pipe(output)
+    def _watch(self) -> None:
+        """Look at each running process on every tick, until the launcher is closed."""
+        ticks = itertools.count()
+        while not self._closed.wait(_TICK_SECONDS):
+            if self.signal is not None:
+                self.stop.set()
+            is_time_to_poll = next(ticks) % _TICKS_PER_POLL == 0
+            for running in list(self._running):  # a copy, since other threads change the set
+                if not running.is_killed:
+                    self._look_at(running, is_time_to_poll=is_time_to_poll)
+
+    def _look_at(self, running: _RunningProcess, *, is_time_to_poll: bool) -> None:
+        """Kill a process if its time is up, and otherwise poll it if that is due."""
         try:
-            env, began = {**env, MARKER: marker}, time.perf_counter()
-            process = subprocess.Popen(
-                argv,
-                stdin=source,
-                stdout=pipe.writing_end,
-                stderr=pipe.writing_end,
-                cwd=cwd,
-                env=env,
+            if self.stopping or time.perf_counter() > running.deadline:
+                running.is_killed = True
+                kill_tree(running.process, running.marker)
+            elif running.poll and is_time_to_poll:
+                running.poll()
+        except Exception as error:
+            self._stop_because_of(error)
+            kill_group(running.process.pid)
+
+    def _stop_because_of(self, error: Exception) -> None:
+        """End the launches after an error in one of the launcher's threads. `watching` then raises it."""
+        self._thread_errors.append(error)
+        self.stop.set()
+
+    def _catch_stop_signals(self) -> dict[int, Any]:
+        """Take over the signals that ask for a stop, and return the handlers that they had."""
+        if threading.current_thread() is not threading.main_thread():  # Python lets no other thread set a handler
+            return {}
+        earlier_handlers = {}
+        for name in _STOP_SIGNALS:
+            number = getattr(signal, name, None)
+            if number is not None and _may_take_over(number):
+                earlier_handlers[number] = signal.signal(number, self._on_signal)
+        return earlier_handlers
+
+    def _on_signal(self, number: int, _frame: object) -> None:
+        if self.signal is None:
+            self.signal = number
+
+    def _start_guardian(self) -> None:
+        """Start the process that cleans up if sweeper is killed, unless another thread has just done so."""
+        with self._guardian_lock:
+            if self._guardian:
+                return
+            self._guardian = subprocess.Popen(
+                [sys.executable, guardian.__file__, MARKER, f"{self._name}.", str(self._unfinished)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
                 start_new_session=True,
             )
-        except OSError:
-            pipe.close()
-            raise
-        finally:
-            os.close(source)
-            os.close(pipe.writing_end)
-        running = _Running(process, marker, began + (timeout or float("inf")), watch)
-        self._running.add(running)
-        try:
-            # A very short launch is over before a thread could take up its output.
-            reading = None if pipe.read_until(began + _SHORT) else self._threads.submit(self._drain, pipe)
-            code, seconds = process.wait(), time.perf_counter() - began
-            self._running.discard(running)
-            if reading and futures.wait([reading], _LINGER).not_done:
-                _kill_tree(running)
-                reading.result()
-        finally:
-            _kill_group(process.pid)
-            pipe.close()
-        if self.stopping:
-            raise Interrupted
-        return Exit(code, seconds, running.killed)
+            assert self._guardian.stdout
+            self._guardian.stdout.read(1)  # wait for it, so that its start does not disturb the first launch
+
+
+def _may_take_over(number: int) -> bool:
+    """Return whether sweeper may handle a signal. One that is ignored, as under nohup, stays so, except SIGTERM."""
+    handler = signal.getsignal(number)
+    if handler is None:  # it was not set from Python, so it could not be put back
+        return False
+    return handler != signal.SIG_IGN or number == signal.SIGTERM

@@ -1,4 +1,4 @@
-"""The pipe that brings a process's stdout and stderr to its `Output`."""
+"""This module brings what a process writes on stdout and stderr to its `Output`."""
 
 import os
 import select
@@ -7,38 +7,40 @@ import time
 
 from sweeper.process.output import Output
 
-_READ_BYTES = 1 << 16
+_READ_BYTES = 1 << 16  # the default capacity of a pipe on Linux, so one read empties it
 
 
 class Pipe:
-    """One pipe for both streams, which keeps their order exactly."""
+    """A process writes both of its streams to one pipe, which keeps their order exactly."""
 
     def __init__(self, output: Output) -> None:
         self._output = output
-        self._pipe, self.writing_end = os.pipe()
+        self._reading_end, self.writing_end = os.pipe()
 
     def close(self) -> None:
-        os.close(self._pipe)
+        """Close the reading end. Whoever starts the process closes the other."""
+        os.close(self._reading_end)
 
     def read_until(self, deadline: float) -> bool:
-        """Return whether the output has ended by then. Windows cannot wait for a pipe with a time limit."""
-        if sys.platform != "win32":
-            ready = select.poll()
-            ready.register(self._pipe, select.POLLIN)
-            left = deadline - time.perf_counter()
-            while left > 0 and ready.poll(left * 1000):
-                if not self._pass_on():
+        """Read until a time of `perf_counter`, and return whether the output has ended by then."""
+        if sys.platform != "win32":  # Windows cannot wait for a pipe with a time limit
+            poller = select.poll()
+            poller.register(self._reading_end, select.POLLIN)
+            seconds_left = deadline - time.perf_counter()
+            while seconds_left > 0 and poller.poll(seconds_left * 1000):
+                if not self._read_once():
                     return True
-                left = deadline - time.perf_counter()
+                seconds_left = deadline - time.perf_counter()
         return False
 
     def read_to_end(self) -> None:
-        while self._pass_on():
+        """Read until every process that holds the writing end has closed it."""
+        while self._read_once():
             pass
 
-    def _pass_on(self) -> bool:
-        """Read once, and return whether there may be more."""
-        data = os.read(self._pipe, _READ_BYTES)
+    def _read_once(self) -> bool:
+        """Pass on what is in the pipe, and return whether there may be more."""
+        data = os.read(self._reading_end, _READ_BYTES)
         if data:
             self._output.feed(data)
         return bool(data)

@@ -1,10 +1,18 @@
-"""The registry of profilers. Outside it, a tool is named only in its own package."""
+"""This is the registry of profilers. Outside it, a tool is named only in its own package."""
 
-from sweeper.profilers.base import Profiler
-from sweeper.profilers.legacy import Legacy
+from sweeper.profilers.legacy import LegacyReader
 from sweeper.profilers.ncu import Ncu
 from sweeper.profilers.nsys import Nsys
 from sweeper.profilers.nvprof import Nvprof
+from sweeper.profilers.reading import LogReader
+from sweeper.profilers.running import Profiler
 
-PROFILERS: dict[str, Profiler] = {profiler.name: profiler for profiler in (Nvprof(), Ncu(), Nsys(), Legacy())}
-PAIRS = {"nsys_ncu": ("nsys", "ncu")}  # times by the first, counters by the second
+PROFILERS: dict[str, Profiler] = {profiler.name: profiler for profiler in (Nvprof(), Ncu(), Nsys())}
+PAIRS = {"nsys_ncu": ("nsys", "ncu")}  # the first tool takes the times, and the second reads the counters
+_ONLY_IMPORTED = (LegacyReader(),)  # the readers of tools that sweeper never runs
+
+
+def readers() -> dict[str, LogReader]:
+    """Return the reader of each tool whose results a store may hold, by the tool's name."""
+    of_profilers = [profiler.reader for profiler in PROFILERS.values()]
+    return {reader.name: reader for reader in (*of_profilers, *_ONLY_IMPORTED)}

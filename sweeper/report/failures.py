@@ -1,57 +1,92 @@
-"""Groups the points that failed by their cause, each with a log."""
+"""This module groups the points that failed by their cause, and finds a log for each cause."""
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from sweeper.analysis.printed import launches_of, outputs
-from sweeper.analysis.table import Table
+from sweeper.analysis.table.printed_output import launches_of, outputs
+from sweeper.analysis.table.wide_table import Table
 from sweeper.config.secrets import Secrets
+from sweeper.model import Flag, Status
 from sweeper.store.folder import Store
 from sweeper.text.display import listed
 
-_CAUSES, _LOG_LINES, _LOG_CHARACTERS = 50, 30, 4000
+# These keep the page small.
+_MOST_CAUSES = 50
+_MOST_NAMED_POINTS = 4
+_LOG_LINES = 30
+_LOG_CHARACTERS = 4000
+
 _BUILD_LOG = r" \(see (.*)\)$"
-# What differs between points that fail for one cause. Any other number, such as an error's code, tells causes apart.
-_INCIDENTAL = re.compile(rf"[0-9][0-9.,]* ?(threads|bytes|registers|[KMG]i?B)\b|0x[0-9a-f]{{6,}}|{_BUILD_LOG}")
-_CHECKED = re.compile(r"(?<=' fails).*")
+# These differ between points that fail for one cause. Any other number, such as an error's code, tells causes apart.
+_SIZE = r"[0-9][0-9.,]* ?(threads|bytes|registers|[KMG]i?B)\b"
+_ADDRESS = r"0x[0-9a-f]{6,}"
+_INCIDENTAL = re.compile(f"{_SIZE}|{_ADDRESS}|{_BUILD_LOG}")
+_VALUES_OF_FAILED_CHECK = re.compile(r"(?<=' fails).*")
+_NUMBER = re.compile(
+    r"(?P<word_for_code>(?:error|code|with|signal|status|failed)\W*)?\b(?P<digits>[0-9]+)\b", re.IGNORECASE
+)
 
 
-def _cause(message: str, values: list[Any]) -> str:
-    def unless_a_code(match: re.Match[str]) -> str:
-        return "#" if not match[1] and match[2] in map(str, values) else match[0]
+@dataclass(frozen=True)
+class Failure:
+    """A failure is one cause that some points share, with the message and the log of the first of them."""
 
-    message = _INCIDENTAL.sub("#", _CHECKED.sub("", message))
-    return re.sub(
-        r"((?:error|code|with|signal|status|failed)\W*)?\b([0-9]+)\b", unless_a_code, message, flags=re.IGNORECASE
-    )
+    status: str
+    count: int
+    message: str
+    points: str  # the first few, in words
+    log: str
 
 
-def _log(store: Store, rows: pd.DataFrame, point: pd.Series) -> str:
-    """The end of the build's log, or of what the program printed."""
-    if built := re.search(_BUILD_LOG, str(point["message"])):
-        path = store.builds.joinpath(*Path(built[1]).parts[-2:])
+def failures(store: Store, stored_rows: pd.DataFrame, table: Table, secrets: Secrets) -> list[Failure]:
+    """Return the causes for which points failed or are incomplete, the commonest first."""
+    frame = table.frame
+    is_faulty = (frame["status"] != Status.OK) | frame["flags"].str.contains(Flag.INCOMPLETE, na=False)
+    faulty = frame[is_faulty & frame.index.isin(table.first_rows)].fillna({"message": ""})
+    parameter_values = faulty[list(table.parameters.values())].to_numpy(dtype=object).tolist()
+    causes = pd.Series(list(map(_cause_in, faulty["message"], parameter_values)), faulty.index, dtype=object)
+    groups = [points for _, points in faulty.groupby(["status", causes])]
+    groups.sort(key=len, reverse=True)
+
+    commonest = []
+    for points in groups[:_MOST_CAUSES]:
+        first = points.iloc[0]
+        names = [table.point(row) for row in points.index[: _MOST_NAMED_POINTS + 1]]
+        commonest.append(
+            Failure(
+                status=Flag.INCOMPLETE if first["status"] == Status.OK else first["status"],
+                count=len(points),
+                message=secrets.hide(first["message"]),
+                points=listed(names, _MOST_NAMED_POINTS),
+                log=secrets.hide(_end_of_log(store, stored_rows, first)),
+            )
+        )
+    return commonest
+
+
+def _cause_in(message: str, parameter_values: list[Any]) -> str:
+    """Return a message without the details of its own point, so that points with one cause have the same text."""
+
+    def hide_if_parameter(number: re.Match[str]) -> str:
+        is_parameter = not number["word_for_code"] and number["digits"] in map(str, parameter_values)
+        return "#" if is_parameter else number[0]
+
+    message = _VALUES_OF_FAILED_CHECK.sub("", message)
+    message = _INCIDENTAL.sub("#", message)
+    return _NUMBER.sub(hide_if_parameter, message)
+
+
+def _end_of_log(store: Store, stored_rows: pd.DataFrame, point: pd.Series) -> str:
+    """Return the end of the log of a point's build if that failed, and otherwise of what its program printed."""
+    build_log = re.search(_BUILD_LOG, str(point["message"]))
+    if build_log:
+        path = store.builds.joinpath(*Path(build_log[1]).parts[-2:])  # the store may have moved since
         text = path.read_text("utf-8", "replace") if path.is_file() else ""
     else:
-        text = "".join(outputs(store, launches_of(rows, point)["launch_id"][:1].tolist()).values())
+        first_launch = launches_of(stored_rows, point)["launch_id"][:1].tolist()
+        text = "".join(outputs(store, first_launch).values())
     return "\n".join(text.splitlines()[-_LOG_LINES:])[-_LOG_CHARACTERS:]
-
-
-def failures(store: Store, rows: pd.DataFrame, table: Table, secrets: Secrets) -> list[dict[str, Any]]:
-    frame = table.frame
-    bad = frame[(frame["status"] != "ok") | frame["flags"].str.contains("incomplete", na=False)]
-    bad = bad[bad.index.isin(table.first_rows)].fillna({"message": ""})
-    values = bad[list(table.parameters.values())].to_numpy(dtype=object).tolist()
-    causes = pd.Series(list(map(_cause, bad["message"], values)), bad.index, dtype=object)
-    return [
-        {
-            "status": "incomplete" if status == "ok" else status,
-            "count": len(points),
-            "message": secrets.hide(points["message"].iloc[0]),
-            "points": listed([table.point(row) for row in points.index[:5]], 4),
-            "log": secrets.hide(_log(store, rows, points.iloc[0])),
-        }
-        for (status, _), points in sorted(bad.groupby(["status", causes]), key=lambda group: -len(group[1]))[:_CAUSES]
-    ]

@@ -1,4 +1,4 @@
-"""The roofline's points and roofs. Each is worked out from the calls that the counters were read for, and no others."""
+"""This module works out the roofline, from the calls that the counters were read for and no others."""
 
 import pandas as pd
 
@@ -14,9 +14,9 @@ _METRICS = (
     "dram_write_throughput",
     "dram_utilization",
 )
-# Percentages of a peak. A profiler prints two decimals, which below these are too few to give a roof.
-_LEAST_DRAM_UTILIZATION = 1
-_LEAST_FLOP_EFFICIENCY = 0.5
+# These are percentages of a peak. A profiler prints two decimals, which below these are too few to give a roof.
+_LEAST_DRAM_PERCENT = 1
+_LEAST_FLOP_PERCENT = 0.5
 
 
 def roofline(evidence: Evidence) -> pd.DataFrame | None:
@@ -26,25 +26,25 @@ def roofline(evidence: Evidence) -> pd.DataFrame | None:
     since ncu flushes the caches before a call that it counts, and not before one that it times.
     """
     table = evidence.table
-    metrics = table.frame.reindex(columns=_METRICS).apply(pd.to_numeric, errors="coerce")
+    metrics = pd.DataFrame({name: table.measured(name) for name in _METRICS}).apply(pd.to_numeric, errors="coerce")
     flops = metrics["flop_count_sp"].fillna(0) + metrics["flop_count_dp"].fillna(0)
     flops = flops.where(flops > 0)
-    moved = metrics["dram_read_bytes"] + metrics["dram_write_bytes"]
-    if not (flops.notna() & moved.notna()).any():
+    dram_bytes = metrics["dram_read_bytes"] + metrics["dram_write_bytes"]
+    if not (flops.notna() & dram_bytes.notna()).any():
         return None
 
     throughput = metrics["dram_read_throughput"] + metrics["dram_write_throughput"]
-    seconds = evidence.counted_time.reindex(table.frame.index).fillna(moved / throughput)
+    seconds = evidence.counted_time.reindex(table.frame.index).fillna(dram_bytes / throughput)
     # Each roof is what was reached, over the share of the peak that the profiler says it was.
     utilization = metrics["dram_utilization"]
     is_percentage = table.units.get("dram_utilization") == "%"  # nvprof gives a level
-    utilization = utilization.where(is_percentage & (utilization >= _LEAST_DRAM_UTILIZATION))
-    efficiency = metrics["flop_sp_efficiency"].where(metrics["flop_sp_efficiency"] >= _LEAST_FLOP_EFFICIENCY)
+    utilization = utilization.where(is_percentage & (utilization >= _LEAST_DRAM_PERCENT))
+    efficiency = metrics["flop_sp_efficiency"].where(metrics["flop_sp_efficiency"] >= _LEAST_FLOP_PERCENT)
     return pd.DataFrame(
         {
-            "intensity": flops / moved,
+            "intensity": flops / dram_bytes,
             "flops": flops / seconds,
-            "bandwidth": moved / seconds / utilization * 100,
+            "bandwidth": dram_bytes / seconds / utilization * 100,
             "peak": metrics["flop_count_sp"] / seconds / efficiency * 100,
         }
     )

@@ -1,1 +1,1 @@
-"""The points of a campaign: expressions, enumeration and search."""
+"""This package holds the points of a campaign: their expressions, their enumeration, and the search among them."""

@@ -1,1 +1,4 @@
-"""What each step is given. A step gets a frozen spec alone, so it cannot depend on what is not in its key."""
+"""A spec is the frozen value that a launch, a build, a reading or the static pass is given.
+
+Each of them gets its spec and nothing else, so it cannot depend on anything that is missing from its key.
+"""

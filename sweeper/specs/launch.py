@@ -1,18 +1,24 @@
-"""What one point's launches are given, and what its program is built from."""
+"""These specs say what one point's launches are given, and what its program is built from.
+
+A key is a hash of a spec's `repr`. So the order of the fields is part of the store's format, and so are the names of
+`Source`, `FunctionCall` and `Profiling` and of their fields. A change would have stores measured again.
+The records are named tuples where a plan makes one for each point, since it may have millions.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from sweeper.model import Point, digest, digests
+from sweeper.hashing import digest, digests
+from sweeper.model import Point
 
 Words = tuple[str, ...]
 
 
 @dataclass(frozen=True, repr=False)
 class Hidden:
-    """A value that reaches the program and nothing else. In a key, its fingerprint stands for it."""
+    """A hidden value reaches the program and nothing else. In a key, its fingerprint stands for it."""
 
     value: str
     fingerprint: str
@@ -21,11 +27,11 @@ class Hidden:
         return f"Hidden({self.fingerprint})"
 
 
-Variables = tuple[tuple[str, str | Hidden], ...]
+Variables = tuple[tuple[str, str | Hidden], ...]  # environment variables, as pairs of a name and a value
 
 
 class HashedFile(NamedTuple):
-    """A file whose content is part of a key."""
+    """A hashed file is one whose content is part of a key."""
 
     path: str
     content: str  # a hash
@@ -35,21 +41,21 @@ class HashedFile(NamedTuple):
 
 
 class Source(NamedTuple):
-    """A file that a build names."""
+    """A source is a file that a build names."""
 
     file: HashedFile
-    step: int  # the first that reads it
+    step: int  # the number, from 0, of a step that reads it
 
 
 @dataclass(frozen=True, repr=False)
 class BuildSpec:
-    """All that a build is given."""
+    """A build's spec holds everything that the build is given."""
 
     steps: tuple[Words, ...]
     env: Variables
     sources: tuple[Source, ...]
-    copy: str | None = None  # the folder that the steps work in a copy of
-    output: str | None = None
+    copy: str | None = None  # the steps work in a private copy of this folder
+    output: str | None = None  # the program that the steps make, unless they write it to {binary}
 
     @cached_property
     def key(self) -> str:
@@ -60,26 +66,29 @@ class BuildSpec:
 
 
 class FunctionCall(NamedTuple):
-    """A Python function, and its arguments at one point."""
+    """This names a Python function, and holds its arguments at one point."""
 
     file: str
     name: str
     arguments: str  # as JSON
-    optional: Words  # the arguments that it need not take
+    optional: Words  # the arguments that the function need not take
 
 
 class Profiling(NamedTuple):
-    """What one point asks of the profilers, where placeholders make that its own."""
+    """These are the profiler's settings that have placeholders, filled in for one point."""
 
-    kernels: str | None  # a regular expression; None if the passes' own holds
-    args: tuple[tuple[str, Words], ...]  # for some passes, by name, the user's options
+    kernels: str | None  # a regular expression, or None if `kernels` has no placeholders
+    args: tuple[tuple[str, Words], ...]  # pairs of a pass's name and the user's options for it
 
 
 class LaunchSpec(NamedTuple):
-    """All that a point's launches get, in every pass. Its paths have the marks of specs/places.py in them."""
+    """A launch's spec holds everything that a point's launches get, whichever pass they are for.
+
+    Its paths have the marks of specs/places.py in them, so that its key is the same on every machine.
+    """
 
     argv: Words
-    name: str  # the program's, its script's or the function's
+    name: str  # of the program, its script or the function
     prefix: Words
     env: Variables
     cwd: str
@@ -89,23 +98,33 @@ class LaunchSpec(NamedTuple):
     build: BuildSpec | None
     host_build: BuildSpec | None
     function: FunctionCall | None
+    # This field and any later ones are None where they are unset. A new field goes last.
     profiling: Profiling | None
 
 
-def keys_of(specs: Iterable[LaunchSpec]) -> list[str]:
-    """Return each spec's key, which is a hash of all its fields. A new field needs no further step to count.
+_ALWAYS_HASHED_FIELDS = LaunchSpec._fields.index("profiling")
 
-    The last field is hashed only where it is set, as the store's format has it.
-    """
-    return digests([ascii(spec[:] if spec.profiling else spec[:-1]) for spec in specs])
+
+def keys_of(specs: Iterable[LaunchSpec]) -> list[str]:
+    """Return each spec's key, which is a hash of its fields, so that a new field counts wherever it is set."""
+    return digests([ascii(_hashed_fields(spec)) for spec in specs])
+
+
+def _hashed_fields(spec: LaunchSpec) -> tuple[object, ...]:
+    """Return a spec without the unset fields at its end, so that adding a field does not change any stored key."""
+    end = len(spec)
+    while end > _ALWAYS_HASHED_FIELDS and spec[end - 1] is None:
+        end -= 1
+    return spec[:end]  # a slice is a plain tuple, whose repr does not have the names of the fields
 
 
 def revealed(variables: Variables) -> dict[str, str]:
+    """Return the variables as a process gets them, with the true value of each hidden one."""
     return {name: value.value if isinstance(value, Hidden) else value for name, value in variables}
 
 
 @dataclass(frozen=True, slots=True)
 class PlannedPoint(Point):
-    """A point, with the spec that its key is of."""
+    """A planned point carries the spec that its key was made from."""
 
     spec: LaunchSpec

@@ -1,4 +1,7 @@
-"""What a pass asks of every point, and how its launches are read. Their JSON is a row's `options`."""
+"""These specs say what a pass asks of every point, and how its launches are read.
+
+A spec is stored as JSON in the column `options`, so the names of its fields are part of the store's format.
+"""
 
 import dataclasses
 import json
@@ -14,33 +17,49 @@ from sweeper.space.expression import Expression
 
 
 def as_options(settings: Mapping[str, Any]) -> str:
-    """Return settings as they are stored. Those that are empty are left out."""
+    """Return settings as the JSON that is stored. Those that are empty are left out."""
     return json.dumps({name: value for name, value in settings.items() if value}, sort_keys=True)
 
 
-def _plain(value: Any) -> Any:
-    """Return a field of a spec in the form that a campaign would write it in."""
+def _settings_of(spec: Any) -> dict[str, Any]:
+    """Return each field of a dataclass in the form that a campaign would write it in."""
+    return {spec_field.name: _as_written(getattr(spec, spec_field.name)) for spec_field in dataclasses.fields(spec)}
+
+
+def _as_written(value: Any) -> Any:
+    """Return one field of a spec in the form that a campaign would write it in."""
     if isinstance(value, Expression):
         return value.text
     if isinstance(value, re.Pattern):
         return value.pattern
     if isinstance(value, Capture):
-        if value == Capture(value.pattern):  # every row repeats its options, so the usual case is kept short
-            return value.pattern.pattern
-        mark = next((name for name, mark in sections.DECIMALS.items() if mark == value.decimal), None)
-        return {"pattern": value.pattern.pattern, "take": value.take, "decimal": mark}
+        return _capture_as_written(value)
     if isinstance(value, Calls):
         return [value.skip, value.count]
     if isinstance(value, Geometry):
-        return {part.name: _plain(getattr(value, part.name)) for part in dataclasses.fields(value)}
+        return _settings_of(value)
     if isinstance(value, Mapping):
-        return _plain(value[None]) if None in value else {name: _plain(item) for name, item in value.items()}
-    return [_plain(item) for item in value] if isinstance(value, tuple) else value
+        if None in value:  # a geometry for all kernels is written with no kernel's name
+            return _as_written(value[None])
+        return {name: _as_written(member) for name, member in value.items()}
+    if isinstance(value, tuple):
+        return [_as_written(member) for member in value]
+    return value
+
+
+def _capture_as_written(capture: Capture) -> str | dict[str, Any]:
+    if capture == Capture(capture.pattern):  # every row repeats its options, so the usual case is kept short
+        return capture.pattern.pattern
+    decimal = next((name for name, mark in sections.DECIMALS.items() if mark == capture.decimal), None)
+    return {"pattern": capture.pattern.pattern, "take": capture.take, "decimal": decimal}
 
 
 @dataclass(frozen=True)
 class ReadingSpec:
-    """How a launch's output and calls become numbers and a verdict. A change reads again, and launches nothing."""
+    """A reading's spec says how a launch's output and calls become numbers and a verdict.
+
+    After a change to it, the stored launches are read again and nothing is launched.
+    """
 
     capture: Mapping[str, Capture] = field(default_factory=dict)
     check: tuple[Expression, ...] = ()
@@ -52,11 +71,11 @@ class ReadingSpec:
     of_function: bool = False
     keeps_numbers: bool = False  # of a point's passes, this is the one that printed numbers are stored from
     warmup_calls: int = 0
-    timeline: bool = False
+    timeline: bool = False  # the campaign uses a metric that is worked out from the times of all calls
 
     @property
     def settings(self) -> dict[str, Any]:
-        return {part.name: _plain(getattr(self, part.name)) for part in dataclasses.fields(self)}
+        return _settings_of(self)
 
     @property
     def reads_output(self) -> bool:
@@ -64,9 +83,10 @@ class ReadingSpec:
 
     @classmethod
     def from_settings(cls, settings: Mapping[str, Any]) -> "ReadingSpec":
+        """Return the spec that stored settings describe. Those that are not about reading are passed over."""
         return cls(
             capture=fields.by_name(sections.capture)(settings.get("capture") or {}),
-            check=fields.each(fields.expression)(settings.get("check") or []),
+            check=fields.list_of(fields.expression)(settings.get("check") or []),
             derive=fields.by_name(fields.expression)(settings.get("derive") or {}),
             fail_if=fields.pattern(settings["fail_if"]) if settings.get("fail_if") else None,
             required=tuple(settings.get("required") or ()),
@@ -78,38 +98,41 @@ class ReadingSpec:
         )
 
 
-READING_SETTINGS = tuple(part.name for part in dataclasses.fields(ReadingSpec))
+READING_SETTINGS = tuple(spec_field.name for spec_field in dataclasses.fields(ReadingSpec))
 SETTINGS_OF_CALLS = ("warmup_calls", "timeline")  # the reading's settings that need each call, and not the output
 
 
 @dataclass(frozen=True)
 class PassSpec:
-    """What a pass adds to each point's launch. A launch with other settings is never reused."""
+    """A pass's spec holds what the pass adds to each point's launch.
+
+    A launch is reused only if it had the same settings, apart from those under `reading`.
+    """
 
     label: str = ""
-    warmup: int = 0
+    warmup: int = 0  # launches
     observe: tuple[str, ...] = ()
     kernels: re.Pattern[str] | None = None
-    ranks: tuple[int, ...] = ()  # that are profiled; by default, all
+    ranks: tuple[int, ...] = ()  # the ranks that are profiled; by default, all are
     args: tuple[str, ...] = ()  # the user's own options for the profiler
-    calls: Calls | None = None  # that counters are read for
+    calls: Calls | None = None  # the calls that counters are read for
     keep_reports: bool = False
     metrics: tuple[str, ...] = ()  # the requests that stand for metrics of other names
     reading: ReadingSpec = field(default_factory=ReadingSpec)
 
     @cached_property
     def options(self) -> str:
-        of_launch = {
-            part.name: _plain(getattr(self, part.name)) for part in dataclasses.fields(self) if part.name != "reading"
-        }
-        return as_options({**of_launch, **self.reading.settings})
+        """Return the stored JSON, in which the reading's settings stand beside the launch's."""
+        launch_settings = _settings_of(self)
+        del launch_settings["reading"]
+        return as_options({**launch_settings, **self.reading.settings})
 
 
 @dataclass(frozen=True)
 class StaticSpec:
-    """What the static pass is given, besides a point's values and its program."""
+    """The static pass is given this spec, besides a point's values and its program."""
 
-    geometry: Mapping[str | None, Geometry] = field(default_factory=dict)  # by kernel
+    geometry: Mapping[str | None, Geometry] = field(default_factory=dict)  # by kernel; None stands for all
     # With a point's parameters, these fix every number of the geometry.
     derive: Mapping[str, Expression] = field(default_factory=dict)
     kernels: re.Pattern[str] | None = None
@@ -117,4 +140,5 @@ class StaticSpec:
 
     @cached_property
     def options(self) -> str:
-        return as_options({part.name: _plain(getattr(self, part.name)) for part in dataclasses.fields(self)})
+        """Return the stored JSON."""
+        return as_options(_settings_of(self))

@@ -1,1 +1,4 @@
-"""A campaign's folder. Only this package knows its layout, which docs/store.md specifies."""
+"""A store is the folder of a campaign's results. Only this package knows its layout.
+
+docs/reference/store.md specifies that layout.
+"""

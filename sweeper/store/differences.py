@@ -1,4 +1,4 @@
-"""How the campaigns of two runs differ, in more than their choice of points."""
+"""These functions say how the campaigns of two runs differ, in more than their choice of points."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -10,17 +10,20 @@ from sweeper.store.runs import Node, Run
 KEYS_OF_POINTS = ("params", "points", "where", "search", "shard")
 _KEYS_OF_ARRANGEMENT = ("name", "root", "executor", "seed", "retry", "partition_by", "ignore")
 
+_UNSET: tuple[object, ...] = (None, "", [], {})
+
 
 def changed_keys(run: Run, other: Run, besides: Sequence[str] = KEYS_OF_POINTS) -> list[str]:
     """Return the keys in which two runs' campaigns differ."""
-    first = _comparable(run)
-    second = _comparable(other)
+    first = _comparable_campaign(run)
+    second = _comparable_campaign(other)
     keys = [key for key in {**first, **second} if first.get(key) != second.get(key)]
     return [key for key in keys if key not in besides and key not in _KEYS_OF_ARRANGEMENT]
 
 
-def _comparable(run: Run) -> dict[str, Any]:
-    config = {key: value for key, value in (run.config or {}).items() if value not in (None, "", [], {})}
+def _comparable_campaign(run: Run) -> dict[str, Any]:
+    """Return the keys that a run's campaign sets, as they would be after storing it and reading it back."""
+    config = {key: value for key, value in (run.config or {}).items() if value not in _UNSET}
     if run.hidden:
         config["env"] = {**config["env"], **run.hidden}
     if run.label:
@@ -30,9 +33,9 @@ def _comparable(run: Run) -> dict[str, Any]:
 
 def changed_files(records: Sequence[Run | Node]) -> list[str]:
     """Return the program's files of which these runs or tasks saw more than one version."""
-    versions: dict[str, set[str]] = {}
+    hashes_by_path: dict[str, set[str]] = {}
     for record in records:
         files: Mapping[str, str] = record.machine.get("files") or {}
-        for path, content in files.items():
-            versions.setdefault(path, set()).add(content)
-    return [path for path, contents in versions.items() if len(contents) > 1]
+        for path, content_hash in files.items():
+            hashes_by_path.setdefault(path, set()).add(content_hash)
+    return [path for path, hashes in hashes_by_path.items() if len(hashes) > 1]

@@ -1,4 +1,4 @@
-"""A store's rows, grouped into entries. An entry is a launch with its first reading, or a later reading of one."""
+"""A store's rows are grouped into entries. An entry is a launch with its first reading, or a later reading of one."""
 
 import json
 from collections.abc import Collection, Sequence
@@ -10,19 +10,34 @@ import pandas as pd
 
 from sweeper import passes
 from sweeper.frames import Mask, Positions, first_of_each, group_numbers, holds_for, is_among, positions_in
-from sweeper.model import IMPORTED
+from sweeper.model import IMPORTED, Status
 from sweeper.store import results
 from sweeper.store.folder import Store
 from sweeper.store.layout import Layout
 from sweeper.store.runs import Run
 
-LATER_READING = "later"  # the option that marks one
+LATER_READING = "later"  # the option that marks an entry as a later reading
+KEY_LENGTH = 16  # the characters at the start of a revision that are its spec's key
+
+# These columns describe an entry as a whole, and are taken from its first row.
 ENTRY_COLUMNS = [
-    *("launch_id", "options", "point_id", "revision", "run_id", "started"),
-    *("device", "gpu_uuid", "arch", "profiler", "pass_name", "repeat", "status", "message", "flags"),
+    "launch_id",
+    "options",
+    "point_id",
+    "revision",
+    "run_id",
+    "started",
+    "device",
+    "gpu_uuid",
+    "arch",
+    "profiler",
+    "pass_name",
+    "repeat",
+    "status",
+    "message",
+    "flags",
 ]
 STATUS_COLUMNS = [*ENTRY_COLUMNS, "kind", "metric"]  # enough to tell how far a run has come
-KEY_LENGTH = 16  # the characters at the start of a revision that are its spec's key
 
 
 def settings_in(options: str) -> dict[str, object]:
@@ -36,23 +51,28 @@ def is_launched(rows: pd.DataFrame) -> Mask:
 
 
 def is_timed(rows: pd.DataFrame) -> Mask:
+    """Return which rows or entries are of a pass whose times count."""
     return holds_for(rows["pass_name"], lambda name: passes.KINDS[name].is_timed)
 
 
 def reads_counters(rows: pd.DataFrame) -> Mask:
+    """Return which rows or entries are of a pass that reads the GPU's counters."""
     return holds_for(rows["pass_name"], lambda name: passes.KINDS[name].reads_counters)
 
 
 def places_of(entries: pd.DataFrame) -> pd.Series:
-    """Number the entries by their point and device. The static pass has no device, and goes by its architecture."""
+    """Return a number for each entry's place, which is its point on its device.
+
+    The static pass has no device, and goes by its architecture.
+    """
     launched = is_launched(entries)
-    located = entries[["point_id", "device"]].assign(arch=entries["arch"].where(~launched), launched=launched)
-    return group_numbers(located, list(located))
+    places = entries[["point_id", "device"]].assign(arch=entries["arch"].where(~launched), launched=launched)
+    return group_numbers(places, list(places))
 
 
 @dataclass(frozen=True)
 class Stored:
-    """Everything that a store holds, whether it counts or not."""
+    """This is everything that a store holds, whether it counts or not."""
 
     store: Store
     runs: Sequence[Run]  # oldest first
@@ -60,36 +80,39 @@ class Stored:
 
     @classmethod
     def read(cls, store: Store, columns: Collection[str] | None = None, layout: Layout | None = None) -> "Stored":
-        """`layout` is for a store that may not have been made yet."""
+        """Read a store's runs and rows. A store that may not have been made yet needs a `layout`."""
         rows = results.read(store, columns, layout)
         store.refresh()  # after the rows, so that each row's run is known even if it has only just begun
-        return cls(store, store.runs, rows)
+        return cls(store=store, runs=store.runs, rows=rows)
 
     def with_run(self, run: Run) -> "Stored":
         """Return the same rows, beside a run that has just been recorded and has none yet."""
-        runs = sorted([*(other for other in self.runs if other.run_id != run.run_id), run], key=lambda r: r.run_id)
-        stored = Stored(self.store, runs, self.rows)
-        if stored.run_ids[: len(self.run_ids)] == self.run_ids:  # so each entry keeps its order
-            vars(stored).update(entry_of_row=self.entry_of_row, entries=self.entries)
-        return stored
+        run_by_id = {**self.run_by_id, run.run_id: run}
+        extended = Stored(store=self.store, runs=[run_by_id[run_id] for run_id in sorted(run_by_id)], rows=self.rows)
+        entries_keep_their_order = extended.run_ids[: len(self.run_ids)] == self.run_ids
+        if entries_keep_their_order:  # then fill the cached properties, which are slow to work out for a large store
+            vars(extended).update(entry_of_row=self.entry_of_row, entries=self.entries)
+        return extended
 
     @cached_property
     def entry_of_row(self) -> Positions:
+        """Return the number of each row's entry."""
         return np.asarray(group_numbers(self.rows, ["launch_id", "options"]))
 
     @cached_property
     def entries(self) -> pd.DataFrame:
-        """Return the first row of each entry, by its number, and its run's `order` among all runs.
+        """Return a row for each entry, by its number. It has ENTRY_COLUMNS and four more.
 
-        `is_later` marks a later reading. `is_sound` is false for a launch that failed, and not just one of its metrics.
+        `order` is the position of its run among all runs. `is_later` marks a later reading, and `is_imported` a user's
+        own log. `is_sound` is false for a launch that failed as a whole, and not just in one of its metrics.
         """
         entries = self.rows[ENTRY_COLUMNS].iloc[first_of_each(self.entry_of_row)].reset_index(drop=True)
-        sound_rows = is_among(self.rows["status"], ["ok", "wrong"])
+        is_sound_row = is_among(self.rows["status"], [Status.OK, Status.WRONG])
         return entries.assign(
             order=positions_in(entries["run_id"], self.run_ids),
             is_later=holds_for(entries["options"], lambda options: LATER_READING in settings_in(options)),
             is_imported=(entries["options"] == IMPORTED).to_numpy(),
-            is_sound=np.bincount(self.entry_of_row, sound_rows, len(entries)) > 0,
+            is_sound=np.bincount(self.entry_of_row, weights=is_sound_row, minlength=len(entries)) > 0,
         )
 
     @cached_property

@@ -1,7 +1,7 @@
-"""Locks on a store's files, and what stands in for them on a file system that has none.
+"""A store's files are locked here. On a file system that has no locks, a lease stands in for one.
 
-filelock cannot be left to find that out. By release and by error it raises, waits as if the lock were held, or turns to
-marker files that a run killed on another node leaves for ever.
+filelock cannot be left to find that out. Depending on its release and on the error, it raises, waits as if the lock
+were held, or turns to marker files that a run killed on another node leaves for ever.
 """
 
 import contextlib
@@ -13,11 +13,12 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-# As from Lustre mounted without flock, NFS with no lock daemon, and some FUSE and SMB mounts.
-_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP)
-_RENEWAL_SECONDS = 2.0
-# Longer than the minute for which an NFS client may keep a file's old time.
+# These come from Lustre mounted without flock, NFS with no lock daemon, and some FUSE and SMB mounts.
+_NO_LOCK_ERRORS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP)
+# A lease is taken over after this long. It is more than the minute for which an NFS client may keep a file's old time.
 _ABANDONED_SECONDS = 75.0
+# These two, by judgement, are far shorter than that and still put little load on a file server.
+_RENEWAL_SECONDS = 2.0
 _POLL_SECONDS = 0.1
 
 
@@ -30,7 +31,7 @@ def why_no_lock(path: Path) -> str | None:
             try:
                 fcntl.flock(file.fileno(), fcntl.LOCK_SH | fcntl.LOCK_NB)
             except OSError as error:
-                if error.errno in _NO_LOCKS:
+                if error.errno in _NO_LOCK_ERRORS:
                     return os.strerror(error.errno)
     return None
 
@@ -40,7 +41,8 @@ def exclusive(path: Path) -> Iterator[None]:
     """Wait until no other process holds this file, and then hold it."""
     from filelock import FileLock
 
-    with _lease(path.with_suffix(".lease")) if why_no_lock(path) else FileLock(path):
+    lock = _lease(path.with_suffix(".lease")) if why_no_lock(path) else FileLock(path)
+    with lock:
         yield
 
 
@@ -64,7 +66,10 @@ def _lease(marker: Path) -> Iterator[None]:
 
 
 def _create_when_free(marker: Path) -> None:
-    """Nodes' clocks may differ, so a marker counts as abandoned only once it has been seen not to change."""
+    """Create a marker, as soon as its last holder has removed it or abandoned it.
+
+    Nodes' clocks may differ, so a marker counts as abandoned only once it has been seen not to change.
+    """
     last_touched = None
     unchanged_since = time.monotonic()
     while True:

@@ -1,8 +1,7 @@
-"""A store's Parquet files: each is written whole under a name of its own, and is later merged with its neighbours."""
+"""Each of a store's Parquet files is written whole under a name of its own, and is later merged with its neighbours."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -11,33 +10,41 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from sweeper.errors import SweeperError
-from sweeper.store.folder import Store, unique
+from sweeper.store.folder import Store, unique_name
 
-_REMEMBERED = 64 << 20  # bytes of this process's own files, which a merge then need not read back
+# Until Arrow holds this much memory, a process keeps the tables that it writes, so that a merge need not read them
+# back. This figure and the next are judgements.
+_MOST_REMEMBERED_BYTES = 64 << 20
+_MOST_THREADS = 4
 
 
 def threads() -> ThreadPoolExecutor:
-    """Arrow reads and writes without Python's lock."""
-    return ThreadPoolExecutor(min(4, pa.cpu_count()))
+    """Return a pool to read or write files with. Threads help, since Arrow works without Python's lock."""
+    return ThreadPoolExecutor(min(_MOST_THREADS, pa.cpu_count()))
 
 
 def files(folder: Path) -> list[Path]:
+    """Return the Parquet files anywhere under a folder, without the hidden ones that other readers skip too."""
     return sorted(folder.rglob("[!._]*.parquet"))
 
 
-def write(store: Store, folder: Path, table: pa.Table, name: str = "") -> None:
-    path = folder / f"{name or 'part-' + unique()}.parquet"
+def write(store: Store, folder: Path, table: pa.Table, name: str | None = None) -> None:
+    """Write a table as one file in a folder, by default under a new name."""
+    if name is None:
+        name = f"part-{unique_name()}"
+    path = folder / f"{name}.parquet"
+    # Without a dictionary, a long text counts in `size_in_memory` each time that it comes.
+    with_dictionary = [field.name for field in table.schema if field.type not in (pa.large_string(), pa.float64())]
     with store.writing(path) as temporary, temporary.open("wb") as file:
         content = pa.BufferOutputStream()
-        # Without a dictionary, a long text counts in its file's size each time that it comes.
-        repeated = [field.name for field in table.schema if field.type not in (pa.large_string(), pa.float64())]
-        pq.write_table(table, content, compression="zstd", use_dictionary=repeated)
+        pq.write_table(table, content, compression="zstd", use_dictionary=with_dictionary)
         file.write(content.getvalue())
-    if pa.total_allocated_bytes() < _REMEMBERED:
-        store.written[path] = table
+    if pa.total_allocated_bytes() < _MOST_REMEMBERED_BYTES:
+        store.written_tables[path] = table
 
 
 def damaged(path: Path, error: Exception) -> SweeperError:
+    """Return the error to show for a file that cannot be read."""
     return SweeperError(
         f"{path} is damaged, or is not this store's ({str(error).splitlines()[0]}). The other files are intact. "
         "Move it out of the folder, and the next run will measure again what it held."
@@ -45,65 +52,71 @@ def damaged(path: Path, error: Exception) -> SweeperError:
 
 
 def read(path: Path, schema: pa.Schema) -> pa.Table:
-    """Raises FileNotFoundError if a merge has just replaced it."""
+    """Return the columns of a file that a schema has. Raise FileNotFoundError if a merge has just replaced the file."""
     content = pa.BufferReader(path.read_bytes())
-    words = [field.name for field in schema if pa.types.is_dictionary(field.type)]
+    categorical = [field.name for field in schema if pa.types.is_dictionary(field.type)]
     try:
-        table = (
-            pq.ParquetFile(content, read_dictionary=words).read(schema.names, use_threads=False).select(schema.names)
-        )
+        file = pq.ParquetFile(content, read_dictionary=categorical)
+        table = file.read(schema.names, use_threads=False).select(schema.names)
         return table if table.schema == schema else table.cast(schema)
     except (pa.ArrowException, OSError, KeyError) as error:
         raise damaged(path, error) from None
 
 
 def size_in_memory(path: Path) -> int:
+    """Return about how many bytes a file's rows take once they are read."""
     try:
         with path.open("rb") as file:
-            facts = pq.read_metadata(file)
+            metadata = pq.read_metadata(file)
     except pa.ArrowException as error:
         raise damaged(path, error) from None
-    return sum(facts.row_group(at).total_byte_size for at in range(facts.num_row_groups))
+    return sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
 
 
 def read_all(folder: Path, read_one: Callable[[Path], pa.Table]) -> dict[Path, pa.Table]:
-    """Lists the folder again until no merge has moved rows meanwhile."""
+    """Read each file under a folder. It is listed again until no merge has moved rows to a new file meanwhile."""
 
-    def unless_merged(path: Path) -> pa.Table | None:
-        with suppress(FileNotFoundError):
+    def read_unless_merged(path: Path) -> pa.Table | None:
+        try:
             return read_one(path)
-        return None
+        except FileNotFoundError:
+            return None
 
     tables: dict[Path, pa.Table | None] = {}
     with threads() as pool:
         while unread := [path for path in files(folder) if path not in tables]:
-            tables.update(zip(unread, pool.map(unless_merged, unread), strict=True))
+            tables.update(zip(unread, pool.map(read_unless_merged, unread), strict=True))
     return {path: table for path, table in tables.items() if table is not None}
 
 
 def entry_ids(table: pa.Table) -> pa.ChunkedArray:
     """Return what the rows that were stored together have in common: their launch and, in the results, its reading."""
-    launches = table["launch_id"].cast(pa.string())
+    launch_ids = table["launch_id"].cast(pa.string())
     if "options" not in table.schema.names:
-        return launches
-    return pc.binary_join_element_wise(launches, table["options"].cast(pa.string()), " ")
+        return launch_ids
+    return pc.binary_join_element_wise(launch_ids, table["options"].cast(pa.string()), " ")
 
 
 def each_entry_once(tables: Sequence[pa.Table]) -> pa.Table:
-    """Join tables. An entry's rows are all in one file, but after a merge that was cut short they are in two."""
-    table = pa.concat_tables(tables)
+    """Join tables, taking each entry's rows from the first that has them.
+
+    An entry's rows are all in one file, but after a merge that was cut short they are in two.
+    """
+    joined = pa.concat_tables(tables)
     if len(tables) == 1:
-        return table
-    entry = entry_ids(table).combine_chunks().dictionary_encode().indices.to_numpy()
-    source = np.repeat(np.arange(len(tables)), [len(part) for part in tables])
-    first_source = source[np.unique(entry, return_index=True)[1]]
-    keep = source == first_source[entry]
-    return table if keep.all() else table.filter(keep)
+        return joined
+    entry_of_row = entry_ids(joined).combine_chunks().dictionary_encode().indices.to_numpy()
+    table_of_row = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
+    _, first_row_of_entry = np.unique(entry_of_row, return_index=True)
+    first_table_of_entry = table_of_row[first_row_of_entry]
+    is_kept = table_of_row == first_table_of_entry[entry_of_row]
+    return joined if is_kept.all() else joined.filter(is_kept)
 
 
 def merge(store: Store, paths: Sequence[Path], schema: pa.Schema) -> None:
-    """Rows are always in some file, so this may be killed at any moment."""
-    tables = [store.written.pop(path) if path in store.written else read(path, schema) for path in paths]
+    """Replace some files of one folder with a single file. Each row is always in some file, so a kill loses none."""
+    remembered = store.written_tables
+    tables = [remembered.pop(path) if path in remembered else read(path, schema) for path in paths]
     write(store, paths[0].parent, each_entry_once(tables))
     for path in paths:
         path.unlink()

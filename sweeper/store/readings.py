@@ -1,60 +1,100 @@
-"""Puts a later reading of a launch in the place of its first."""
+"""A later reading of a launch is put in the place of its first here.
+
+A later reading stores only its verdict and what it has read anew. The launch's other rows are those of its first.
+"""
+
+from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
-from sweeper.frames import Mask, holds_for, is_among, positions_in
-from sweeper.model import LINE
+from sweeper.config.sections import OBSERVED
+from sweeper.frames import Mask, Positions, holds_for, is_among, positions_in
+from sweeper.model import NO_PROFILER, RowKind, Status
+from sweeper.profilers.vocabulary.metric_names import TIMELINE_UNITS
 from sweeper.store.entries import Stored, settings_in
 
 RETIMED = "retimed"  # the option of a later reading that has kernels' rows of its own, as after a change of warm-up
-_OF_LAUNCH = ("duration", "gpu_span", "gpu_busy", "copy_overlap")  # the process's metrics that are never captured
-_OBSERVED = ("energy", "power", "sm_clock", "temperature")
 
 
 def is_captured(rows: pd.DataFrame) -> Mask:
     """Return which rows have something that the program printed or returned."""
-    was_observed = holds_for(rows["options"], lambda options: settings_in(options).get("observe"))
-    is_measured = is_among(rows["metric"], _OF_LAUNCH) | (was_observed & is_among(rows["metric"], _OBSERVED))
-    has_value = (rows["mean"].notna() | rows["text"].notna()).to_numpy() if "mean" in rows else rows["metric"].notna()
-    return np.asarray((rows["kind"] == LINE) | ((rows["kind"] == "process") & ~is_measured & has_value))
+    is_measured = is_among(rows["metric"], ["duration"]) | _is_from_timeline(rows)
+    for observer in OBSERVED:
+        is_measured = is_measured | _is_from_observer(rows, observer)
+    is_captured_for_process = (rows["kind"] == RowKind.PROCESS) & ~is_measured & _has_value(rows)
+    return np.asarray((rows["kind"] == RowKind.LINE) | is_captured_for_process)
+
+
+def _is_from_timeline(rows: pd.DataFrame) -> Mask:
+    """Return which rows have a figure of a profiler's timeline, and not a capture that has the same name."""
+    has_figure = np.zeros(len(rows), dtype=bool)
+    for metric, unit in TIMELINE_UNITS.items():
+        has_unit = rows["unit"] == unit if "unit" in rows else True  # the units are not always read from the store
+        has_figure |= np.asarray((rows["metric"] == metric) & has_unit)
+    return np.asarray(has_figure & (rows["profiler"] != NO_PROFILER))
+
+
+def _is_from_observer(rows: pd.DataFrame, observer: str) -> Mask:
+    """Return which rows have one of an observer's metrics, from a launch that it watched."""
+    was_watched = holds_for(rows["options"], lambda options: observer in _observers_in(options))
+    return was_watched & is_among(rows["metric"], OBSERVED[observer])
+
+
+def _observers_in(options: str) -> Sequence[str]:
+    return cast("Sequence[str]", settings_in(options).get("observe", ()))
+
+
+def _has_value(rows: pd.DataFrame) -> Mask:
+    """Return which rows have a value. If the values were not read from the store, a metric is taken for one."""
+    if "mean" not in rows:
+        return np.asarray(rows["metric"].notna())
+    return np.asarray(rows["mean"].notna() | rows["text"].notna())
 
 
 def rows_as_read(stored: Stored, entries: pd.DataFrame) -> pd.DataFrame:
     """Return the rows of some entries, of which each launch has one. A later reading brings its launch's rows along."""
-    later = entries[entries["is_later"]]
-    if later.empty:
-        chosen = stored.rows_of(entries)
-        return stored.rows if chosen.all() else stored.rows[chosen].reset_index(drop=True)
+    is_chosen = stored.rows_of(entries)
+    later_readings = entries[entries["is_later"]]
+    if later_readings.empty:
+        return stored.rows if is_chosen.all() else stored.rows[is_chosen].reset_index(drop=True)
 
-    everything = stored.entries
-    first = everything[~everything["is_later"] & is_among(everything["launch_id"], later["launch_id"])]
-    chosen = stored.rows_of(entries) | stored.rows_of(first)
-    rows = stored.rows[chosen].reset_index(drop=True)
-    is_first = stored.rows_of(first)[chosen]
-    reading = positions_in(rows["launch_id"], later["launch_id"])
-    is_reading = (reading >= 0) & ~is_first
+    was_read_again = is_among(stored.entries["launch_id"], later_readings["launch_id"])
+    first_readings = stored.entries[was_read_again & ~stored.entries["is_later"]]
+    is_of_first_reading = stored.rows_of(first_readings)
+    is_chosen |= is_of_first_reading
+    rows = stored.rows[is_chosen].reset_index(drop=True)
+    is_first = is_of_first_reading[is_chosen]
+    reading_of_row = positions_in(rows["launch_id"], later_readings["launch_id"])
+    is_later = (reading_of_row >= 0) & ~is_first
 
-    is_retimed = holds_for(later["options"], lambda options: settings_in(options).get(RETIMED))[reading]
-    replaced = is_first & (is_captured(rows) | (is_retimed & (rows["kind"] == "kernel").to_numpy()))
+    is_retimed = holds_for(later_readings["options"], lambda options: settings_in(options).get(RETIMED))[reading_of_row]
+    is_read_anew = is_captured(rows) | (is_retimed & (rows["kind"] == RowKind.KERNEL).to_numpy())
+    is_replaced = is_first & is_read_anew
     # A reading with no values has one row for its verdict, which is needed only if the launch has no other.
-    has_other_rows = is_among(rows["launch_id"], rows.loc[is_first & ~replaced, "launch_id"])
-    placeholder = is_reading & rows["metric"].isna().to_numpy() & has_other_rows
+    has_other_rows = is_among(rows["launch_id"], rows.loc[is_first & ~is_replaced, "launch_id"])
+    is_needless = is_later & rows["metric"].isna().to_numpy() & has_other_rows
 
-    verdicts = rows[is_reading].drop_duplicates("launch_id")
-    verdict = positions_in(rows["launch_id"], verdicts["launch_id"])
-    has_own_problem = (rows["status"] == "failed").to_numpy()  # the profiler gave no value for that one metric
-    for column in ("status", "message", "flags", "options"):
-        takes_over = is_first & (~has_own_problem | (column in ("flags", "options")))
-        rows[column] = _with_values(rows[column], takes_over, verdicts[column], verdict)
+    _take_over_verdicts(rows, is_first, is_later)
     # The run that made a launch stays its run, whichever one has read it since.
-    rows["run_id"] = _with_values(
-        rows["run_id"], is_reading, first["run_id"], positions_in(rows["launch_id"], first["launch_id"])
-    )
-    return rows[~replaced & ~placeholder].reset_index(drop=True)
+    first_reading_of_row = positions_in(rows["launch_id"], first_readings["launch_id"])
+    rows["run_id"] = _with_values(rows["run_id"], is_later, first_readings["run_id"], first_reading_of_row)
+    return rows[~is_replaced & ~is_needless].reset_index(drop=True)
 
 
-def _with_values(column: pd.Series, where: Mask, source: pd.Series, positions: np.ndarray) -> pd.Series:
+def _take_over_verdicts(rows: pd.DataFrame, is_first: Mask, is_later: Mask) -> None:
+    """Give the rows of each first reading the verdict and the options of the later one, in place."""
+    verdicts = rows[is_later].drop_duplicates("launch_id")
+    verdict_of_row = positions_in(rows["launch_id"], verdicts["launch_id"])
+    lacks_its_metric = (rows["status"] == Status.FAILED).to_numpy()  # the profiler gave no value, which stays true
+    for column in ("status", "message"):
+        rows[column] = _with_values(rows[column], is_first & ~lacks_its_metric, verdicts[column], verdict_of_row)
+    for column in ("flags", "options"):
+        rows[column] = _with_values(rows[column], is_first, verdicts[column], verdict_of_row)
+
+
+def _with_values(column: pd.Series, where: Mask, source: pd.Series, positions: Positions) -> pd.Series:
     """Return a categorical column in which some values are taken from another with the same categories."""
     codes = np.where(where, source.cat.codes.to_numpy()[positions], column.cat.codes)
     return pd.Series(pd.Categorical.from_codes(codes, dtype=column.dtype), column.index)

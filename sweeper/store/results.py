@@ -1,50 +1,85 @@
-"""The long rows under results/: written to their partitions, read with their types, and merged."""
+"""The long rows under results/ are written to their partitions, read with their types, and merged here."""
 
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 
 from sweeper.frames import as_frame
-from sweeper.model import Result, Sample, Value
-from sweeper.store import details, parquet, replacing
+from sweeper.model import Result, RowKind, Sample, Status, Value
+from sweeper.store import details, parquet, replacement
 from sweeper.store.folder import Store
-from sweeper.store.layout import Layout, column_of
+from sweeper.store.frame_columns import with_frame_names
+from sweeper.store.layout import CATEGORY, TEXT, Layout, column_of
 from sweeper.store.locks import why_no_lock
 
 log = logging.getLogger("sweeper")
 
-_ABANDONED = 24 * 3600  # seconds after which a temporary file is taken for a killed writer's
-_NOTHING = Sample("process", "", None)
-_TEXT, _WORDS = pa.string(), pa.dictionary(pa.int32(), pa.string())
+# No file takes this long to write, so a temporary file of this age is a killed writer's.
+_ABANDONED_SECONDS = 24 * 3600
+# A merge that has waited this long, by judgement, leaves the work to the process that has the lock.
+_PATIENCE_SECONDS = 30
+_NO_SAMPLE = Sample(kind=RowKind.PROCESS, name="", metric=None)  # gives a launch with no samples a row for its verdict
+
+
+# ---- Writing ----
 
 
 def as_table(results: Sequence[Result], run_id: str, layout: Layout) -> pa.Table:
-    rows = []
+    """Return the rows of some results, one for each sample."""
+    rows: list[tuple[object, ...]] = []
     for result in results:
-        point, pass_, verdict = result.point, result.pass_, result.verdict
-        head = *[layout.stored(name, point.values[name]) for name in layout.parameters], point.id, result.revision
-        head += run_id, result.launch_id, round(result.started * 1e6)
-        flags = ",".join(verdict.flags) or None
-        for s in result.samples or (_NOTHING,):
-            outcome = (
-                ("failed", s.problem) if s.problem and verdict.status == "ok" else (verdict.status, verdict.message)
-            )
-            where = result.device or s.device, result.gpu_uuid, s.arch or result.arch
-            how = pass_.profiler, pass_.name, pass_.options, result.repeat, s.rank, *outcome, flags
-            what = s.kind, s.name, s.shape, s.metric, s.native_metric, s.unit, s.count, s.mean, s.min, s.max, s.text
-            rows.append((*head, *where, *how, *what))
+        rows.extend(_rows_of(result, run_id, layout))
     columns = zip(*rows, strict=True) if rows else [()] * len(layout.schema)
     arrays = [pa.array(column, field.type) for column, field in zip(columns, layout.schema, strict=True)]
     return pa.table(arrays, layout.schema)
 
 
+def _rows_of(result: Result, run_id: str, layout: Layout) -> Iterator[tuple[object, ...]]:
+    """Yield a result's rows, each with its values in the order of the layout's schema."""
+    point = result.point
+    pass_ = result.pass_
+    verdict = result.verdict
+    parameters = [layout.stored(name, point.values[name]) for name in layout.parameters]
+    started_microseconds = round(result.started * 1e6)
+    leading_columns = (*parameters, point.id, result.revision, run_id, result.launch_id, started_microseconds)
+    flags = ",".join(verdict.flags) if verdict.flags else None
+
+    for sample in result.samples or (_NO_SAMPLE,):
+        only_sample_failed = sample.problem and verdict.status == Status.OK
+        yield (
+            *leading_columns,
+            result.device or sample.device,
+            result.gpu_uuid,
+            sample.arch or result.arch,
+            pass_.profiler,
+            pass_.name,
+            pass_.options,
+            result.repeat,
+            sample.rank,
+            Status.FAILED if only_sample_failed else verdict.status,
+            sample.problem if only_sample_failed else verdict.message,
+            flags,
+            sample.kind,
+            sample.name,
+            sample.shape,
+            sample.metric,
+            sample.native_metric,
+            sample.unit,
+            sample.count,
+            sample.mean,
+            sample.min,
+            sample.max,
+            sample.text,
+        )
+
+
 def converted(table: pa.Table, layout: Layout) -> pa.Table:
-    """Rows of a store whose parameters have the same names, but perhaps narrower types."""
+    """Return rows in another layout, whose parameters have the same names and the same or wider types."""
     for name in layout.parameters:
         field = layout.schema.field(column_of(name))
         if table[field.name].type != field.type:
@@ -54,17 +89,59 @@ def converted(table: pa.Table, layout: Layout) -> pa.Table:
 
 
 def write(store: Store, layout: Layout, table: pa.Table) -> None:
-    """One new file in each partition that the rows belong to."""
-    members: dict[tuple[Value, ...], list[int]] = defaultdict(list)
-    for index, key in enumerate(zip(*(table[name].to_pylist() for name in layout.key_columns), strict=True)):
-        members[key].append(index)
-    rest = table.drop_columns(layout.key_columns)
-    for key, indices in members.items() if layout.partition_by else [((), [])]:
-        parquet.write(store, store.results / layout.folder(key), rest.take(indices) if key else rest)
+    """Write one new file in each partition that some of the rows belong to."""
+    if not layout.partition_by:
+        parquet.write(store, store.results, table)
+        return
+    key_of_row = zip(*(table[name].to_pylist() for name in layout.key_columns), strict=True)
+    rows_by_key: dict[tuple[Value, ...], list[int]] = defaultdict(list)
+    for row, key in enumerate(key_of_row):
+        rows_by_key[key].append(row)
+    without_keys = table.drop_columns(layout.key_columns)
+    for key, rows in rows_by_key.items():
+        parquet.write(store, store.results / layout.folder(key), without_keys.take(rows))
+
+
+# ---- Reading ----
+
+
+def read(store: Store, columns: Collection[str] | None = None, layout: Layout | None = None) -> pd.DataFrame:
+    """Return every stored row once, in a frame whose text is categorical. `columns` go by their stored names."""
+    layout = layout or store.layout
+    return as_frame(with_frame_names(read_table(store, columns, CATEGORY, layout), layout))
+
+
+def read_table(
+    store: Store, columns: Collection[str] | None = None, text_type: pa.DataType = TEXT, layout: Layout | None = None
+) -> pa.Table:
+    """Return every stored row once. Whichever `columns` are asked for, those that identify an entry come too."""
+    layout = layout or store.layout
+    fields = list(layout.schema)
+    if columns is not None:
+        fields = [field for field in fields if field.name in (*columns, "launch_id", "options")]
+    schema = pa.schema([field.with_type(text_type) if field.type == TEXT else field for field in fields])
+
+    table_of_file = _read_files(store, lambda path: _read_file(store, layout, path, schema))
+    tables = list(table_of_file.values())
+    if not tables:
+        return schema.empty_table()
+    if _files_to_merge(store, layout, table_of_file):  # only then can rows be there twice
+        return parquet.each_entry_once(tables)
+    return pa.concat_tables(tables)
+
+
+def _read_files(store: Store, read_one: Callable[[Path], pa.Table]) -> dict[Path, pa.Table]:
+    """Read every file of results. A merge or an edit takes the folder away for a moment, so read again after one."""
+    table_of_file = parquet.read_all(store.results, read_one)
+    replacement.finish(store.path)
+    first_file = next(iter(table_of_file), None)
+    if first_file and first_file.exists():
+        return table_of_file
+    return parquet.read_all(store.results, read_one)
 
 
 def _read_file(store: Store, layout: Layout, path: Path, schema: pa.Schema) -> pa.Table:
-    """With the values that its folder's name holds."""
+    """Return a file's rows, with the values that its folder's name holds."""
     try:
         key = layout.key_of(path.parent.relative_to(store.results))
     except ValueError as error:
@@ -75,68 +152,66 @@ def _read_file(store: Store, layout: Layout, path: Path, schema: pa.Schema) -> p
     return table.select(schema.names)
 
 
-def read(store: Store, columns: Collection[str] | None = None, layout: Layout | None = None) -> pd.DataFrame:
-    """Every stored row, once. Text is categorical."""
-    return as_frame(read_table(store, columns, _WORDS, layout))
+# ---- Merging ----
 
 
-def read_table(
-    store: Store, columns: Collection[str] | None = None, text: pa.DataType = _TEXT, layout: Layout | None = None
-) -> pa.Table:
-    layout = layout or store.layout
-    wanted = [field for field in layout.schema if columns is None or field.name in (*columns, "launch_id", "options")]
-    schema = pa.schema([field.with_type(text) if field.type == _TEXT else field for field in wanted])
-    tables = parquet.read_all(store.results, lambda path: _read_file(store, layout, path, schema))
-    join = parquet.each_entry_once if _untidy(store, layout, tables) else pa.concat_tables
-    return join([*tables.values()] or [schema.empty_table()])
-
-
-def merge(store: Store, patience: float = 30) -> None:
-    """Leave one file in each partition, and in each side table."""
+def merge(store: Store, patience: float = _PATIENCE_SECONDS) -> None:
+    """Leave one file in each partition, and few in each side table. `patience` is the seconds to wait for the lock."""
     import filelock
 
     layout = store.layout
-    if not _untidy(store, layout, parquet.files(store.results)):
+    if not _files_to_merge(store, layout, parquet.files(store.results)):
         return
+    lock_file = store.path / replacement.LOCK
     try:
-        cause = why_no_lock(store.path / replacing.LOCK)
+        cause = why_no_lock(lock_file)
         if cause:
             log.warning(
                 f"{store.shown} is on a file system without locks ({cause}), so its small files are not merged."
             )
             return
-        with filelock.FileLock(store.path / replacing.LOCK, timeout=patience):
-            for paths in _untidy(store, layout, parquet.files(store.results)):
-                if _is_foreign(store, layout, paths[0].parent):
-                    _repartition(store, layout, paths)
-            schema = pa.schema([field for field in layout.schema if field.name not in layout.key_columns])
-            folders = _untidy(store, layout, parquet.files(store.results))
-            with parquet.threads() as pool:
-                list(pool.map(lambda paths: parquet.merge(store, paths, schema), folders))
+        with filelock.FileLock(lock_file, timeout=patience):
+            _repartition_foreign_folders(store, layout)
+            _merge_each_partition(store, layout)
             details.merge(store)
-            for path in store.temporary.glob("*.tmp"):
-                if path.stat().st_mtime < time.time() - _ABANDONED:
-                    path.unlink()
+            _remove_abandoned_files(store)
     except (filelock.Timeout, FileNotFoundError):
-        pass  # another process is at it
+        pass  # another process is merging them
     except OSError as error:
         raise store.cannot_write(error) from None
 
 
+def _files_to_merge(store: Store, layout: Layout, paths: Iterable[Path]) -> list[list[Path]]:
+    """Return the files of each folder that has several, or that is no partition of this store."""
+    files_by_folder = defaultdict(list)
+    for path in paths:
+        files_by_folder[path.parent].append(path)
+    return [files for folder, files in files_by_folder.items() if len(files) > 1 or _is_foreign(store, layout, folder)]
+
+
 def _is_foreign(store: Store, layout: Layout, folder: Path) -> bool:
-    """Whether it was copied in from a store with other partition keys."""
+    """Return whether a folder of results was copied in from a store with other partition keys."""
     return list(layout.key_of(folder.relative_to(store.results))) != layout.key_columns
 
 
-def _untidy(store: Store, layout: Layout, paths: Iterable[Path]) -> list[list[Path]]:
-    """The files of each folder that needs merging."""
-    folders = defaultdict(list)
-    for path in paths:
-        folders[path.parent].append(path)
-    return [found for folder, found in folders.items() if len(found) > 1 or _is_foreign(store, layout, folder)]
+def _repartition_foreign_folders(store: Store, layout: Layout) -> None:
+    for paths in _files_to_merge(store, layout, parquet.files(store.results)):
+        if _is_foreign(store, layout, paths[0].parent):
+            tables = [_read_file(store, layout, path, layout.schema) for path in paths]
+            write(store, layout, parquet.each_entry_once(tables))
+            for path in paths:
+                path.unlink()
 
 
-def _repartition(store: Store, layout: Layout, paths: list[Path]) -> None:
-    write(store, layout, parquet.each_entry_once([_read_file(store, layout, path, layout.schema) for path in paths]))
-    for path in paths:
-        path.unlink()
+def _merge_each_partition(store: Store, layout: Layout) -> None:
+    schema = pa.schema([field for field in layout.schema if field.name not in layout.key_columns])
+    files_of_partitions = _files_to_merge(store, layout, parquet.files(store.results))
+    with parquet.threads() as pool:
+        # Taking the results is what raises a thread's error here.
+        list(pool.map(lambda paths: parquet.merge(store, paths, schema), files_of_partitions))
+
+
+def _remove_abandoned_files(store: Store) -> None:
+    for path in store.temporary.glob("*.tmp"):
+        if path.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
+            path.unlink()

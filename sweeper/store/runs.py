@@ -1,28 +1,36 @@
-"""The records under runs/ and nodes/, and their JSON."""
+"""These are the records under runs/ and nodes/. The names of their fields are the keys of the stored JSON."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import Enum
-from typing import Any, NamedTuple
+from typing import Any
 
-from sweeper.model import Goal, Pass
+from sweeper.model import Goal, Pass, TextEnum
 from sweeper.passes import KINDS
 from sweeper.store.layout import FORMAT, Layout
 
 Json = dict[str, Any]
 
+_PASS_SETS_KEY = "ways"  # what the format calls `Run.pass_sets`
+
 
 @dataclass(frozen=True)
 class PassSet:
-    """The passes that complete a point on one device or, where that is None, on any."""
+    """These passes complete a point on one device or, where that is None, on any."""
 
     device: str | None
     passes: Sequence[Pass]
 
+    def to_json(self) -> Json:
+        return {"device": self.device, "passes": [_pass_to_json(pass_) for pass_ in self.passes]}
 
-class RunKind(str, Enum):
-    """What made a run. The values are stored."""
+    @classmethod
+    def from_json(cls, stored: Json) -> "PassSet":
+        return cls(stored["device"], [_pass_from_json(pass_) for pass_ in stored["passes"]])
+
+
+class RunKind(TextEnum):
+    """A run's kind says what made it. Its text is stored."""
 
     CAMPAIGN = "campaign"
     IMPORT = "import"
@@ -36,23 +44,24 @@ class RunKind(str, Enum):
         return self not in (RunKind.SUITE_FILE, RunKind.ADDITION)
 
 
-class Part(NamedTuple):
-    """A run's record as it stood when its store was merged with another. The last two name files under plans/."""
+@dataclass(frozen=True)
+class Part:
+    """A part is a run's record as it stood when its store was merged with another."""
 
     run_id: str
-    plan: str | None
+    plan: str | None  # these two name files under plans/, as those of a run do
     launches: str | None
 
 
 @dataclass(frozen=True)
 class Run:
-    """One invocation of `run`, `import`, `merge` or `explain --measure`."""
+    """A run is one invocation of `run`, `import`, `merge` or `explain --measure`."""
 
     run_id: str
     layout: Layout
     name: str = ""
     label: str = ""
-    sweeper: str = ""
+    sweeper: str = ""  # the release that wrote it
     format: int = FORMAT
     kind: RunKind = RunKind.CAMPAIGN
 
@@ -92,68 +101,88 @@ class Run:
 
     @property
     def passes(self) -> list[Pass]:
+        """Return the passes of all its pass sets."""
         return [pass_ for pass_set in self.pass_sets for pass_ in pass_set.passes]
 
     def to_json(self) -> Json:
+        """Return the run as it is stored, which is without the fields that are empty."""
         stored = {name: value for name, value in vars(self).items() if value and name not in ("layout", "pass_sets")}
-        stored |= {"parameters": self.layout.parameters, "partition_by": self.layout.partition_by}
-        if self.former_names is not None:
+        stored["parameters"] = self.layout.parameters
+        stored["partition_by"] = self.layout.partition_by
+        if self.former_names is not None:  # an empty one says that the import had no parameters
             stored["former_names"] = self.former_names
         if self.goal:
             stored["goal"] = vars(self.goal)
+        if self.parts:
+            stored["parts"] = [dataclasses.astuple(part) for part in self.parts]
         if self.pass_sets:
-            stored["ways"] = [{"device": s.device, "passes": list(map(_pass_json, s.passes))} for s in self.pass_sets]
+            stored[_PASS_SETS_KEY] = [pass_set.to_json() for pass_set in self.pass_sets]
         return stored
 
     @classmethod
     def from_json(cls, stored: Json) -> "Run":
-        values = _known(cls, stored)
+        """Return a stored run of any format."""
+        values = _known_fields(cls, stored)
         values["format"] = stored.get("format", 1)  # format 1 left it out of the runs that an edit had dropped
         values["kind"] = RunKind(stored["kind"]) if "kind" in stored else _kind_in_format_1(stored)
         values["layout"] = Layout(stored["parameters"], tuple(stored["partition_by"]))
-        values["goal"] = Goal(**_known(Goal, stored["goal"])) if "goal" in stored else None
-        values["pass_sets"] = [
-            PassSet(way["device"], list(map(_pass, way["passes"]))) for way in stored.get("ways", ())
-        ]
+        values["goal"] = Goal(**_known_fields(Goal, stored["goal"])) if "goal" in stored else None
+        values["pass_sets"] = [PassSet.from_json(pass_set) for pass_set in stored.get(_PASS_SETS_KEY, ())]
         values["parts"] = [Part(*part) for part in stored.get("parts", ())]
         return cls(**values)
 
 
 def _kind_in_format_1(stored: Json) -> RunKind:
+    """Return the kind of a run that did not record it, by the fields that it has."""
     if "goal" in stored:
         return RunKind.CAMPAIGN
-    return RunKind.IMPORT if "imported" in stored else RunKind.ADDITION
+    if "imported" in stored:
+        return RunKind.IMPORT
+    return RunKind.ADDITION
 
 
 @dataclass(frozen=True)
 class Node:
-    """One task of a cluster job."""
+    """This is the record of one task of a cluster job: where it ran, and how it ended."""
 
     run_id: str
     task: int
-    sweeper: str = ""
-    machine: Mapping[str, Any] = field(default_factory=dict)
+    sweeper: str = ""  # the release that wrote it
+    machine: Mapping[str, Any] = field(default_factory=dict)  # provenance
     notes: Sequence[str] = ()  # warnings, for the process that follows the jobs
     finished: bool = False
     error: str | None = None
 
     def to_json(self) -> Json:
+        """Return the record as it is stored, which is without the fields that are empty. Task 0 is not empty."""
         return {name: value for name, value in vars(self).items() if value or name == "task"}
 
     @classmethod
     def from_json(cls, stored: Json) -> "Node":
-        return cls(**_known(cls, stored))
+        return cls(**_known_fields(cls, stored))
 
 
-def _known(record: Any, stored: Json) -> Json:
-    return {key.name: stored[key.name] for key in dataclasses.fields(record) if key.name in stored}
+def _known_fields(record_class: Any, stored: Json) -> Json:
+    """Return the stored values that a dataclass has fields for. Another release may have stored more."""
+    names = [known.name for known in dataclasses.fields(record_class)]
+    return {name: stored[name] for name in names if name in stored}
 
 
-def _pass_json(pass_: Pass) -> Json:
-    return {"name": pass_.name, **{name: value for name, value in vars(pass_).items() if name != "kind"}}
+def _pass_to_json(pass_: Pass) -> Json:
+    return {
+        "name": pass_.name,
+        "profiler": pass_.profiler,
+        "options": pass_.options,
+        "repeats": pass_.repeats,
+        "metrics": pass_.metrics,
+    }
 
 
-def _pass(stored: Json) -> Pass:
+def _pass_from_json(stored: Json) -> Pass:
     return Pass(
-        KINDS[stored["name"]], stored["profiler"], stored["options"], stored["repeats"], tuple(stored["metrics"])
+        kind=KINDS[stored["name"]],
+        profiler=stored["profiler"],
+        options=stored["options"],
+        repeats=stored["repeats"],
+        metrics=tuple(stored["metrics"]),
     )

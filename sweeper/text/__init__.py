@@ -1,1 +1,1 @@
-"""Text as people save it: encodings, separators and numbers in any locale."""
+"""This package reads text as people save it, in any encoding and locale, and writes values for people to read."""

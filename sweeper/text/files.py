@@ -1,4 +1,4 @@
-"""Lines and delimited cells from a text file."""
+"""These functions read a text file, and split its lines into cells."""
 
 import csv
 import re
@@ -8,14 +8,21 @@ from pathlib import Path
 from sweeper.errors import SweeperError
 
 DELIMITERS = ",;\t|"
+_BYTE_ORDER_MARK = "\ufeff"
+
+
+def decode(content: bytes) -> str:
+    """Return the text of some bytes in UTF-8, UTF-16 or Windows-1252, without a byte order mark."""
+    from ftfy import guess_bytes  # it is slow to import, and most commands read no text file
+
+    text, _encoding = guess_bytes(content)
+    return text.removeprefix(_BYTE_ORDER_MARK)
 
 
 def read_text(path: Path) -> str:
-    """In UTF-8, UTF-16 or Windows-1252."""
-    from ftfy import guess_bytes
-
+    """Return the text of a file in any encoding that `decode` reads. Raise an error that names the file."""
     try:
-        return guess_bytes(path.read_bytes())[0].removeprefix("\ufeff")
+        return decode(path.read_bytes())
     except UnicodeError as error:
         raise SweeperError(f"{path} is damaged or cut short: {error}.") from None
     except OSError as error:
@@ -23,23 +30,25 @@ def read_text(path: Path) -> str:
 
 
 def cells(line: str, delimiter: str) -> list[str]:
-    """The cells of one line, trimmed. A line that is not valid CSV has none."""
+    """Return the cells of one line, without the spaces round them. A line that is not valid CSV has none."""
     try:
-        return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
+        row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
     except csv.Error:
         return []
+    return [cell.strip() for cell in row]
 
 
 def heading(cell: str) -> str:
-    """A column's name without the differences of case and spacing that editing brings."""
+    """Return a column's name without the differences of case and spacing that editing brings."""
     return re.sub(r"[\s_]+", "", cell).casefold()
 
 
 def find_header(line: str, accept: Callable[[set[str]], object]) -> tuple[str, list[str]] | None:
-    """The delimiter and cells of a line whose headings satisfy `accept`."""
+    """Return a line's delimiter and cells, or None if no delimiter splits it into headings that satisfy `accept`."""
     for delimiter in DELIMITERS:
-        if delimiter in line:
-            found = cells(line, delimiter)
-            if accept({heading(cell) for cell in found}):
-                return delimiter, found
+        if delimiter not in line:
+            continue
+        header = cells(line, delimiter)
+        if accept({heading(cell) for cell in header}):
+            return delimiter, header
     return None

@@ -1,4 +1,4 @@
-"""What is missing has not passed; and better is never worse."""
+"""The gate fails on what is missing as well as on what is worse, and it knows which way is better."""
 
 from pathlib import Path
 from xml.etree import ElementTree
@@ -10,7 +10,7 @@ WORDS = ("profiler=none", "params.n=range(1,7)", "capture.c=c=(.*)", "objective=
 
 @pytest.fixture
 def night(cli, program, machine):
-    """Three sound nights on a GPU, and a way to run the next."""
+    """Run three sound nights on a GPU, and give a function that runs the next."""
     machine(tools=())
     app = program("echo c=$1")
 
@@ -24,10 +24,11 @@ def night(cli, program, machine):
 
 
 def gate_fails(cli, *words):
-    done = cli("history", "o", "--check", *words, code=1)
+    """Assert that the check fails, in JUnit XML too, and return what it prints for people."""
+    output = cli("history", "o", "--check", *words, code=1)
     junit = cli("history", "o", "--check", "--format", "junit", *words, code=1).out
     assert ElementTree.fromstring(junit).findall(".//failure")
-    return done.out + done.err
+    return output.out + output.err
 
 
 def test_a_runner_that_has_lost_its_gpu_fails(cli, night, machine):
@@ -40,8 +41,10 @@ def test_pending_points_fail_and_every_output_says_so(cli, night):
     night("d", "shard=0/2")
     pending = cli("status", "o", "--format", "json").json()["pending"]
     warning = f"{pending} of 6 points {'is' if pending == 1 else 'are'} pending"
-    assert 0 < pending < 6 and warning in gate_fails(cli)
-    assert warning in cli("best", "o").err and warning in cli("show", "o").out
+    assert 0 < pending < 6
+    assert warning in gate_fails(cli)
+    assert warning in cli("best", "o").err
+    assert warning in cli("show", "o").out
     assert warning in cli("show", "o", "--format", "csv").err
     cli("report", "o")
     assert warning in Path("o/report.html").read_text()
@@ -63,6 +66,8 @@ def test_a_label_whose_build_failed_fails(cli, night):
 
 @pytest.fixture
 def two_stores(cli, program):
+    """Give a function that makes the stores a and b, of which b is the worse in each of three captures."""
+
     def make(*words):
         for out, printed in (("a", "tp=100 miss=5% bw=8 GB/s"), ("b", "tp=50 miss=50% bw=4 GB/s")):
             captures = ["capture.tp=tp=(\\S+)", "capture.miss=miss=(\\S+)", "capture.bw=bw=(.*)"]
@@ -90,6 +95,7 @@ def test_an_unknown_direction_is_asked_for(cli, two_stores):
 
 @pytest.fixture
 def priced(cli, program):
+    """Give a function that runs four points under a label, which each print n times a price."""
     app = program("echo setup 1 c=$(($1 * $(cat price)))")
 
     def run(price, label, *words, out="o"):

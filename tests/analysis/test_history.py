@@ -1,3 +1,5 @@
+"""Steps are found in made-up series whose truth is known, and histories are read from real stores."""
+
 import json
 import subprocess
 from pathlib import Path
@@ -8,49 +10,66 @@ import pytest
 
 import sweeper
 from sweeper.analysis.history import steps
+from sweeper.analysis.history.checks import check_latest
+
+THRESHOLD = 0.02
 
 
-def noisy(count, length=50, seed=0):
-    random = np.random.default_rng(seed)
-    return random.lognormal(0, 0.02, (count, length)) * np.where(random.random((count, length)) < 0.05, 1.5, 1)
+def noisy(count, length=50):
+    """Return steady series with 2% noise, in which one run in twenty is 1.5 times slower."""
+    random = np.random.default_rng(0)
+    noise = random.lognormal(0, 0.02, (count, length))
+    is_spike = random.random((count, length)) < 0.05
+    return noise * np.where(is_spike, 1.5, 1)
 
 
 def test_few_steady_series_get_a_step():
-    assert np.mean([bool(each.steps) for each in steps.fit(list(noisy(2000)), 0.02)]) <= 0.01
+    fits = steps.fit(list(noisy(2000)), THRESHOLD)
+    assert np.mean([bool(fit.steps) for fit in fits]) <= 0.01
 
 
 @pytest.mark.parametrize("size", [1.1, 1 / 1.1])
 def test_a_step_of_a_tenth_is_found_within_one_run(size):
-    at = np.random.default_rng(1).integers(5, 46, 2000)
-    fits = steps.fit(list(noisy(2000) * np.where(np.arange(50) >= at[:, None], size, 1)), 0.02)
-    found = [any(abs(step - true) <= 1 for step in each.steps) for each, true in zip(fits, at, strict=True)]
-    assert np.mean(found) >= 0.98
-    assert np.median([each.levels[-1] / each.levels[0] for each in fits]) == pytest.approx(size, rel=0.005)
+    true_steps = np.random.default_rng(1).integers(5, 46, 2000)
+    is_after_step = np.arange(50) >= true_steps[:, None]
+    fits = steps.fit(list(noisy(2000) * np.where(is_after_step, size, 1)), THRESHOLD)
+
+    def has_step_near(fit, true_step):
+        return any(abs(step - true_step) <= 1 for step in fit.steps)
+
+    assert np.mean(list(map(has_step_near, fits, true_steps))) >= 0.98
+    assert np.median([fit.levels[-1] / fit.levels[0] for fit in fits]) == pytest.approx(size, rel=0.005)
 
 
 def test_a_regression_that_was_put_right_has_two_steps_and_zeros_are_no_trouble():
-    (series,) = noisy(1, 365)
-    series[200:208] *= 1.2
-    assert [each.steps for each in steps.fit([series, np.array([0.0] * 5 + [8.0] * 5)], 0.02)] == [[200, 208], [5]]
+    (put_right,) = noisy(1, 365)
+    put_right[200:208] *= 1.2
+    from_zero = np.array([0.0] * 5 + [8.0] * 5)
+    assert [fit.steps for fit in steps.fit([put_right, from_zero], THRESHOLD)] == [[200, 208], [5]]
 
 
 def test_the_gate_passes_noise_and_stops_a_slow_run():
-    def worse(last):
+    def share_judged_worse(last_level):
         series = noisy(300)
-        series[:, -1] = last * np.random.default_rng(2).lognormal(0, 0.02, 300)
-        return np.mean([steps.check([each], 0.02, maximize=False)[0].verdict == "worse" for each in series])
+        series[:, -1] = last_level * np.random.default_rng(2).lognormal(0, 0.02, 300)
+        checks = [check_latest([one_series], THRESHOLD, maximize=False)[0] for one_series in series]
+        return np.mean([check.verdict == "worse" for check in checks])
 
-    assert worse(1) <= 0.02 and worse(1.1) >= 0.95 and worse(0.5) == 0
+    assert share_judged_worse(1) <= 0.02
+    assert share_judged_worse(1.1) >= 0.95
+    assert share_judged_worse(0.5) == 0
 
 
 def test_a_kind_of_slow_run_that_never_lasted_fails_only_when_it_comes_twice():
     before = [1, 1.01, 1, 1.5, 1, 0.99, 1, 1.01, 1, 1] * 2
     series = [np.array([*before, 1.5]), np.array([*before, 1.5, 1.5]), np.array([*before, 1.2])]
-    assert [each.verdict for each in steps.check(series, 0.02, maximize=False)] == ["undecided", "worse", "worse"]
+    checks = check_latest(series, THRESHOLD, maximize=False)
+    assert [check.verdict for check in checks] == ["undecided", "worse", "worse"]
 
 
 @pytest.fixture
 def night(cli, program):
+    """Give a function that runs two points, which each print n times a cost."""
     app = program("[ $(cat cost) = fail ] && exit 3; echo c=$(($1 * $(cat cost)))")
 
     def run(cost, *words, out="o", code=0):
@@ -61,17 +80,18 @@ def night(cli, program):
 
 
 def values(*stores):
-    return [[run["value"] for run in each["runs"]] for each in sweeper.history(*stores)]
+    return [[run["value"] for run in series["runs"]] for series in sweeper.history(*stores)]
 
 
 def test_a_label_measures_afresh_and_more_repeats_or_another_capture_carry_a_run_on(cli, night, launches):
-    noise = "ignore=cost"
-    night(10, "label=a", noise)
-    night(20, "label=b", noise)
+    ignore_cost = "ignore=cost"
+    night(10, "label=a", ignore_cost)
+    night(20, "label=b", ignore_cost)
     assert len(launches()) == 4
-    night(40, "label=b", "repeats=2", noise)
-    night(99, "label=b", "repeats=2", r"capture.d=(\d+)", noise)
-    assert len(launches()) == 2 and values("o") == [[10, 30], [20, 60]]
+    night(40, "label=b", "repeats=2", ignore_cost)
+    night(99, "label=b", "repeats=2", r"capture.d=(\d+)", ignore_cost)
+    assert len(launches()) == 2
+    assert values("o") == [[10, 30], [20, 60]]
     assert sweeper.table("o")["c"].tolist() == [30, 60]
     for sides in (["o"], ["o@a", "o@b"]):
         assert [row["ratio"] for row in cli("compare", *sides, "--format", "json").json()] == pytest.approx([3, 3])
@@ -81,19 +101,23 @@ def test_a_shared_step_is_told_once_with_what_changed_and_the_gate_stops_it(cli,
     machine(tools=())
     git = [real("git"), "-c", "user.name=x", "-c", "user.email=x@example.org"]
     subprocess.run([*git, "init", "-q"], check=True)
-    for n in range(8):
-        subprocess.run([*git, "commit", "-q", "--allow-empty", "-m", str(n)], check=True)
-        monkeypatch.setenv("STANDIN_DRIVER", "1" if n < 5 else "2")
-        night(100 if n < 5 else 130, f"label=<{n}>", "profiler=none", out="old" if n < 2 else "o")
-        if n in (4, 5):
-            said = cli("history", "old", "o", "--check", "--format", "junit", code=n - 4).out
-            assert len(ElementTree.fromstring(said).findall(".//failure")) == 2 * (n - 4)
+    for number in range(8):
+        is_after_step = number >= 5
+        subprocess.run([*git, "commit", "-q", "--allow-empty", "-m", str(number)], check=True)
+        monkeypatch.setenv("STANDIN_DRIVER", "2" if is_after_step else "1")
+        night(130 if is_after_step else 100, f"label=<{number}>", "profiler=none", out="old" if number < 2 else "o")
+        if number in (4, 5):
+            junit = cli("history", "old", "o", "--check", "--format", "junit", code=int(is_after_step)).out
+            assert len(ElementTree.fromstring(junit).findall(".//failure")) == (2 if is_after_step else 0)
+
     first = cli("history", "old", "o", "--format", "json").json()[0]
     commits = [run["commit"] for run in first["runs"]]
     changed = {"commit": commits[4:6], "driver": ["1", "2"]}
-    assert first["changes"] == [{"at": 5, "ratio": pytest.approx(1.3), "changed": changed}] and len(set(commits)) == 8
-    said = cli("history", "old", "o", "--check", "--format", "markdown").out
-    assert said.count("driver 1 to 2") == 1 and "2 of 2 series" in said and r"At \<5\>: worse, 1.3x" in said
+    assert first["changes"] == [{"at": 5, "ratio": pytest.approx(1.3), "changed": changed}]
+    assert len(set(commits)) == 8
+    text = cli("history", "old", "o", "--check", "--format", "markdown").out
+    assert text.count("the driver changed from 1 to 2") == 1
+    assert r"At \<5\>, 2 of 2 series (n=1; n=2) got worse: the new level is 1.3 times the old." in text
     assert len(cli("history", "old", "o", "--where", "n=2", "--format", "csv").out.splitlines()) == 9
     night("fail", "label=x", "profiler=none", code=1)
     assert "2 points that no longer worked" in cli("history", "o", "--check", code=1).out
@@ -116,11 +140,8 @@ def test_a_suites_files_are_runs_in_the_order_of_their_dates(cli):
             json.dumps({"context": {"date": f"2020-01-0{day} 10:00:00"}, "benchmarks": [entry]})
         )
         cli("import", f"{name}.json", "--out", "o")
-    assert [(run["label"], run["value"]) for run in sweeper.history("o")[0]["runs"]] == [
-        ("b", 10),
-        ("c", 10),
-        ("a", 30),
-    ]
+    runs = sweeper.history("o")[0]["runs"]
+    assert [(run["label"], run["value"]) for run in runs] == [("b", 10), ("c", 10), ("a", 30)]
     cli("history", "o", "--check", code=1)
 
 
@@ -128,18 +149,20 @@ def test_compare_writes_junit(cli, night):
     night(10, "repeats=3", out="a")
     night(20, "repeats=3", out="b")
     cases = ElementTree.fromstring(cli("compare", "a", "b", "--format", "junit", code=1).out).findall(".//testcase")
-    assert [each.find("failure").get("message") for each in cases] == ["B / A is 2, between 2 and 2"] * 2
+    assert [case.find("failure").get("message") for case in cases] == ["B / A is 2, between 2 and 2"] * 2
 
 
 def test_the_gate_judges_all_shards_of_the_latest_sweep(cli, program):
     for night, slow in enumerate((0, 0, 0, 1)):
         app = program(f"[ -f slow ] && echo c=200 || echo c=100 # {night}")
         for shard in (0, 1):
-            Path("slow").touch() if slow and not shard else Path("slow").unlink(missing_ok=True)
+            Path("slow").unlink(missing_ok=True)
+            if slow and shard == 0:
+                Path("slow").touch()
             words = ("params.n=range(8)", "capture.c=c=(.*)", "objective=c", f"shard={shard}/2")
             cli("run", *words, "--out", "o", "--", app, "{n}")
         cli("history", "o", "--check", code=slow)
-    assert {each["verdict"] for each in sweeper.history("o")} == {"worse", "same"}
+    assert {series["verdict"] for series in sweeper.history("o")} == {"worse", "same"}
 
 
 @pytest.mark.parametrize(("nanoseconds", "verdict"), [(100, "same"), (200, "worse")])
@@ -148,9 +171,10 @@ def test_a_renamed_kernel_is_judged_by_its_points_total(cli, program, machine, n
     for label, kernel in enumerate(["old 100"] * 3 + [f"new {nanoseconds}"]):
         app = program(f"echo KERNEL {kernel}; echo KERNEL other 50")
         cli("run", "passes=summary", f"label={label}", "--out", "o", "--", app)
-        said = cli("history", "o", "--check", code=int(kernel == "new 200")).out
-        assert ("all kernels" in said) == (label == 3)
-    assert f"{verdict}: all kernels: " in said and "(gone: old; new: new)" in said
+        text = cli("history", "o", "--check", code=int(kernel == "new 200")).out
+        assert ("all kernels" in text) == (label == 3)
+    assert f"{verdict}: all kernels: " in text
+    assert "(gone: old; new: new)" in text
 
 
 def test_a_step_that_a_changed_warm_up_made_says_so(cli, program, machine):
@@ -158,12 +182,12 @@ def test_a_step_that_a_changed_warm_up_made_says_so(cli, program, machine):
     app = program("echo KERNEL k 900; echo KERNEL k 100")
     for label in range(8):
         cli("run", "passes=summary", f"label={label}", f"calls.warmup={label // 4}", "--out", "o", "--", app)
-    assert "What changed: calls.warmup 0 to 1." in cli("history", "o").out
+    assert "At the same time, the calls.warmup changed from 0 to 1." in cli("history", "o").out
 
 
 def test_the_gate_has_words_for_a_level_of_nothing_and_for_no_sound_point(cli, night):
     for label, cost in enumerate((0, 0, 0, 50)):
         night(cost, f"label={label}")
-    assert "worse: n=1: off its level of 0" in cli("history", "o", "--check", code=1).out
+    assert "worse: n=1: its usual level is 0" in cli("history", "o", "--check", code=1).out
     night("fail", out="none", code=1)
     assert "No point has worked" in cli("history", "none", code=2).err

@@ -1,7 +1,5 @@
 """A point that runs other kernels than its rivals is ranked, and one whose work did not run is not."""
 
-import json
-
 import pytest
 
 import sweeper
@@ -27,6 +25,7 @@ def test_a_library_baseline_is_ranked_and_gives_speedups(cli, program, machine):
     assert "Best on Card: impl=cublas" in cli("show", "o").out
 
 
+# Each case has its points, as `imported` takes them, and then the winner and the points that lack a kernel.
 CASES = {
     "two variants and an unrelated failure": (
         {"a1": {"naive": 900}, "a2": {"naive": 800}, "b1": {"tiled": 100}, "b2": None},
@@ -55,7 +54,9 @@ CASES = {
     "a failure of a short second stage in the rarer variant": (
         {
             **{f"x{n}": {"single": 300 + n} for n in range(5)},
-            **{"a": {"one": 200, "two": 20}, "b": {"one": 150, "two": 20}, "bad": {"one": 100}},
+            "a": {"one": 200, "two": 20},
+            "b": {"one": 150, "two": 20},
+            "bad": {"one": 100},
         },
         ("b", ["bad"]),
     ),
@@ -166,4 +167,4 @@ def test_a_kernel_time_of_0_does_not_win(cli, imported):
 @pytest.mark.parametrize(("name", "unit", "winner"), [("t", " ms", 2), ("kernel_ms", "", 2), ("errors", "", 0)])
 def test_a_printed_0_wins_only_if_it_is_no_time(cli, name, unit, winner):
     cli("run", "params.n=0,2,3", f"capture.{name}=(.+)", f"objective={name}", "--out", "o", "--", "echo", "{n}" + unit)
-    assert json.loads(cli("best", "o", "--format", "json").out)[0]["n"] == winner
+    assert cli("best", "o", "--format", "json").json()[0]["n"] == winner

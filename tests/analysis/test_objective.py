@@ -47,15 +47,16 @@ def test_a_search_keeps_a_problem_that_runs_fewer_kernels_than_the_others(cli, p
     machine()
     app = program("echo KERNEL main $2; [ $1 = 3 ] || echo KERNEL tail 1")
     words = ("params.n=1,2,3", "params.t=range(1,9)", "per=[n]", "search.budget=4", "repeats=2", "profiler=nvprof")
-    said = cli("run", *words, "--", app, "{n}", "{t}")
-    assert "12 done, 0 failed, 0 pending" in said.err and "Best for n=3" in said.out
+    result = cli("run", *words, "--", app, "{n}", "{t}")
+    assert "12 done, 0 failed, 0 pending" in result.err
+    assert "Best for n=3" in result.out
     assert sweeper.table("outputs/app").query("n == 3")["achieved_occupancy"].count() == 3
 
 
 @pytest.mark.parametrize("words", [["objective=wall_time"], ["derive.cost=2 * wall_time", "objective=cost"]])
 def test_wall_time_is_an_objective_with_no_profiler(cli, program, words):
-    said = cli("run", "params.s=0.3,0", *words, "--", program("sleep $1"), "{s}").out
-    assert "Best on cpu: s=0" in said
+    printed = cli("run", "params.s=0.3,0", *words, "--", program("sleep $1"), "{s}").out
+    assert "Best on cpu: s=0" in printed
     assert len(cli("show", "outputs/app", "--where", "wall_time > 0.29", "--format", "json").json()) == 1
 
 
@@ -64,7 +65,7 @@ def test_an_objective_that_nothing_measured_is_said_to_be_so(cli):
     assert "There is no best point" in cli("run", "objective=ipc", "--", "true").out  # auto, with no GPU
 
 
-@pytest.mark.parametrize("name", ["arch", "shape", "point_id", "_total", "ipc"])
+@pytest.mark.parametrize("name", ["arch", "shape", "point_id", "ipc"])
 def test_a_capture_may_have_the_name_of_another_column(cli, program, machine, name):
     machine()
     words = ("params.n=1,2", f"capture.{name}=v=(.)", f"derive.twice=2 * {name}", f"objective={name}", "metrics=ipc")
@@ -75,6 +76,16 @@ def test_a_capture_may_have_the_name_of_another_column(cli, program, machine, na
         [7, 14, "sm_80", 1.25],
     ]
     assert cli("report", "outputs/app").out
+
+
+def test_a_capture_called_wall_time_is_not_averaged_with_the_measured_one(cli, program, machine):
+    machine()
+    app = program("echo KERNEL k 5; echo took 9000")
+    words = ("capture.wall_time=took (.*)", "objective=wall_time", "passes=plain,summary", "--format", "json")
+    (row,) = cli("run", *words, "--", app).json()
+    assert row["captured_wall_time"] == 9000
+    assert row["objective"] == 9000
+    assert row["wall_time"] < 1000
 
 
 def test_a_derived_metric_may_have_the_name_of_another_column(cli):

@@ -8,18 +8,21 @@ from pathlib import Path
 import pytest
 
 import sweeper
-from sweeper.analysis.pivot import table_of
-from sweeper.store.current import open_current
+from sweeper.analysis.table.pivot import table_of
+from sweeper.store.counted_rows import open_current
 from sweeper.store.folder import Store
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "nsys"
 TWO_PROCESSES = FIXTURES / "two-processes.sqlite"
 HIDDEN_GRAPH = (FIXTURES / "graph-hidden.txt").read_text()
 KERNELS = "CUPTI_ACTIVITY_KIND_KERNEL"
-FIRST, SECOND = 281483365318656, 281483382095872  # the processes' globalPids
+# These are the globalPids of the two processes.
+FIRST = 281483365318656
+SECOND = 281483382095872
 
 
 def altered(*statements, name="altered.sqlite"):
+    """Return a copy of the export of two processes, after running some SQL on it."""
     shutil.copyfile(TWO_PROCESSES, name)
     with closing(sqlite3.connect(name, isolation_level=None)) as database:
         for statement in statements:
@@ -28,6 +31,7 @@ def altered(*statements, name="altered.sqlite"):
 
 
 def milliseconds(cli, path, *words):
+    """Import a file, and return the time that its point is ranked by."""
     cli("import", path, *words, "--out", "o")
     return sweeper.best("o")[0]["duration"] * 1e3
 
@@ -49,8 +53,8 @@ def test_ranks_that_nvprof_logs_apart_are_not_added_up_where_the_command_starts_
     machine(cc=(6, 0))
     header = "Type,Time(%),Time,Calls,Avg,Min,Max,Name\n,%,ms,,ms,ms,ms,\n"
     logs = [
-        f"=={pid}== Profiling application: ./app\n{header}GPU activities,100,{t},1,{t},{t},{t},k\n"
-        for pid, t in ((9, 4), (10, 8))
+        f"=={pid}== Profiling application: ./app\n{header}GPU activities,100,{time},1,{time},{time},{time},k\n"
+        for pid, time in ((9, 4), (10, 8))
     ]
     Path("replayed.csv").write_text("".join(logs))
     words = (
@@ -121,7 +125,9 @@ def test_a_log_that_hides_its_graphs_kernels_is_flagged_and_not_ranked(cli):
     Path("graph.txt").write_text(HIDDEN_GRAPH)
     cli("import", "graph.txt", "--out", "o")
     shown = cli("show", "o").out
-    assert "hidden_graphs (1 point)" in shown and "There is no best point" in shown and "total kernel time" not in shown
+    assert "hidden_graphs (1 point)" in shown
+    assert "There is no best point" in shown
+    assert "total kernel time" not in shown
     assert "--cuda-graph-trace=node" in cli("best", "o", code=2).err
     assert "not ranked (hidden_graphs)" in cli("explain", "o").out
 

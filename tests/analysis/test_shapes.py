@@ -1,11 +1,12 @@
 """A kernel's calls may differ greatly in size, as the passes of a reduction do."""
 
+import csv
 from pathlib import Path
 
 import pytest
 
 import sweeper
-from sweeper.profilers.vocabulary import is_rate
+from sweeper.profilers.vocabulary.metric_names import is_rate
 
 OCCUPANCY = "sm__warps_active.avg.pct_of_peak_sustained_active"
 REDUCTION = f"""
@@ -15,13 +16,17 @@ for n in $(seq $1); do echo KERNEL k $((200 / $1)) grid=1 {OCCUPANCY}=10 dram__b
 
 
 def raw_page(calls, *, timed=True):
-    """Each call has its grid, its microseconds and its occupancy."""
+    """Write ncu's raw page for some calls, each given as (grid, microseconds, occupancy), and return its name."""
     rows = [
         ["ID", "Kernel Name", "Block Size", "Grid Size", OCCUPANCY, "gpu__time_duration.sum"],
-        [*[""] * 4, "%", "us"],
+        ["", "", "", "", "%", "us"],
     ]
-    rows += [[n, "k", "(64, 1, 1)", f"({grid}, 1, 1)", share, time] for n, (grid, time, share) in enumerate(calls)]
-    Path("log.csv").write_text("".join(",".join(f'"{cell}"' for cell in row[: 5 + timed]) + "\n" for row in rows))
+    for number, (grid, time, occupancy) in enumerate(calls):
+        rows.append([number, "k", "(64, 1, 1)", f"({grid}, 1, 1)", occupancy, time])
+    if not timed:
+        rows = [row[:-1] for row in rows]
+    with Path("log.csv").open("w", newline="") as file:
+        csv.writer(file, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows(rows)
     return "log.csv"
 
 
@@ -36,7 +41,8 @@ def test_a_rate_is_weighted_by_time_and_an_amount_by_calls(reduction):
     table = sweeper.table("o")
     assert table["achieved_occupancy"].tolist() == pytest.approx([0.98 * 0.9 + 0.02 * 0.1] * 2)
     assert table["dram_read_bytes"].tolist() == pytest.approx([450, 300])
-    assert "highest occupancy" not in reduction and "--by-shape" in reduction
+    assert "highest occupancy" not in reduction
+    assert "--by-shape" in reduction
 
 
 def test_by_shape_gives_each_grid_a_row_and_keeps_the_ranking(cli, reduction):
@@ -47,7 +53,8 @@ def test_by_shape_gives_each_grid_a_row_and_keeps_the_ranking(cli, reduction):
         pytest.approx(["(1,1,1)x(64,1,1)", 2, 1e-7, 1e-7, 0.1, 1e-5, None]),
     ]
     shown = cli("show", "o", "--by-shape", "--objective", "time_per_call").out
-    assert shown.count("(4096,1,1)x(64,1,1)") == 2 and "Best on Card: n=1, with time per call 10 us" in shown
+    assert shown.count("(4096,1,1)x(64,1,1)") == 2
+    assert "Best on Card: n=1, with time per call 10 us" in shown
     assert "Remove one" in cli("show", "o", "--by-shape", "--by-range", code=2).err
 
 
@@ -55,9 +62,8 @@ def test_by_shape_adds_a_warm_up_only_to_the_shape_that_had_it(cli, program, mac
     machine()
     app = program("for n in 1 2 3; do echo KERNEL k 1000 grid=99; echo KERNEL k 10 grid=1; done")
     cli("run", "passes=summary", "calls.warmup=1", "--out", "o", "--", app)
-    assert [row["total"] for row in cli("show", "o", "--by-shape", "--format", "json").json()] == pytest.approx(
-        [3e-6, 3e-8]
-    )
+    rows = cli("show", "o", "--by-shape", "--format", "json").json()
+    assert [row["total"] for row in rows] == pytest.approx([3e-6, 3e-8])
 
 
 @pytest.mark.parametrize("small_grid", [1, 4096])

@@ -20,9 +20,12 @@ def test_both_winners_are_named_and_best_asks_which(cli, imported):
     assert "Best by time per call: v=fast, with time per call 500 us" in shown
     assert set(sweeper.table(store)["flags"]) == {"calls_differ"}
     question = cli("best", store, code=2)
-    assert "the best by total time is v=middle, and by time per call v=fast" in question.err and not question.out
+    assert "the best by total time is v=middle, and by time per call v=fast" in question.err
+    assert not question.out
     page = Path(cli("report", store).out.strip()).read_text()
-    assert "Best by total kernel time" in page and "Best by time per call" in page and "Why it wins" not in page
+    assert "Best by total kernel time" in page
+    assert "Best by time per call" in page
+    assert "Why it wins" not in page
     assert "v=fast by time per call" in cli("explain", store).err
 
 
@@ -35,7 +38,8 @@ def test_a_reader_can_say_which_time_counts(cli, imported, objective, winner, va
     assert (best["v"], best[objective]) == (winner, pytest.approx(value))
     assert sweeper.best(store, objective=objective) == [best]
     shown = cli("show", store, "--objective", objective).out
-    assert f"Best: v={winner}," in shown and "calls_differ" not in shown
+    assert f"Best: v={winner}," in shown
+    assert "calls_differ" not in shown
     assert "Best by" not in Path(cli("report", store, "--objective", objective).out.strip()).read_text()
 
 
@@ -43,12 +47,14 @@ def test_a_campaign_says_it_once_and_launches_nothing_for_that(cli, program, mac
     machine()
     words = ("params.n=1,2,3", "passes=summary", "baseline.n=1", "--out", "o", "--", program(LOOP_PROGRAM), "{n}")
     shown = cli("run", *words).out
-    assert "by total time:\n  n=2: 1.01x" in shown and "by time per call:\n  n=3: 4x" in shown
+    assert "by total time:\n  n=2: 1.01x" in shown
+    assert "by time per call:\n  n=3: 4x" in shown
     launches()
     assert "Best on Card: n=3, with time per call 500 us" in cli("run", "objective=time_per_call", *words).out
     assert sweeper.table("o")["speedup"].tolist() == pytest.approx([1, 2 / 1.1, 4])
     assert "Best on Card: n=2, with total kernel time 99 ms" in cli("run", "objective=total_time", *words).out
-    assert sweeper.best("o")[0]["n"] == 2 and not launches()
+    assert sweeper.best("o")[0]["n"] == 2
+    assert not launches()
 
 
 def test_a_search_steers_by_the_time_of_a_call(cli, program, machine):
@@ -68,7 +74,8 @@ def test_a_search_steers_by_the_time_of_a_call(cli, program, machine):
 )
 def test_a_parameter_that_splits_the_work_is_ranked_by_the_total(imported, points):
     store = imported(points)
-    assert sweeper.best(store)[0]["v"] == 1 and sweeper.table(store)["flags"].isna().all()
+    assert sweeper.best(store)[0]["v"] == 1
+    assert sweeper.table(store)["flags"].isna().all()
 
 
 def test_calls_that_follow_a_parameter_but_fill_the_same_time_are_asked_about(cli, imported):
@@ -97,8 +104,9 @@ def test_the_time_per_call_of_a_reduction_is_that_of_all_its_passes(cli, program
 
 
 def test_explain_leads_with_the_total_where_other_kernels_make_two_passes_for_one(cli, imported):
-    said = cli("explain", imported({"lib": {"scan": (100, 10)}, "mine": {"sweep": (70, 20)}}), "v=lib", "v=mine").out
-    assert "v=mine is 1.4 times slower than v=lib" in said and "which take 70 us against 100 us each" in said
+    printed = cli("explain", imported({"lib": {"scan": (100, 10)}, "mine": {"sweep": (70, 20)}}), "v=lib", "v=mine").out
+    assert "v=mine is 1.4 times slower than v=lib" in printed
+    assert "which take 70 us against 100 us each" in printed
 
 
 def test_nothing_is_asked_where_both_times_agree(imported):
@@ -128,9 +136,9 @@ def test_objective_is_refused_where_no_kernel_time_is_ranked(cli):
 
 def test_explain_sets_one_call_against_one_where_more_were_profiled(cli, imported):
     store = imported({"old": {"k": (129, 3)}, "new": {"k": (100, 4)}})
-    said = cli("explain", store, "v=old", "v=new").out
-    assert "v=old is 1.29 times slower than v=new: time per call 129 us against 100 us" in said
-    assert "it has 3 against 4, which take 387 us against 400 us" in said
+    printed = cli("explain", store, "v=old", "v=new").out
+    assert "v=old is 1.29 times slower than v=new: time per call 129 us against 100 us" in printed
+    assert "it has 3 against 4, which take 387 us against 400 us" in printed
     assert sweeper.explain(store, "v=new", "v=old")[0]["ratio"] == pytest.approx(1.29)
     assert "v=new is 1.03 times slower" in cli("explain", store, "v=old", "v=new", "--objective", "total_time").out
 
@@ -138,8 +146,9 @@ def test_explain_sets_one_call_against_one_where_more_were_profiled(cli, importe
 def test_compare_does_not_call_a_slower_kernel_the_same(cli, imported):
     before = imported({1: [{"k": (1000, 100)}] * 3}, "before")
     after = imported({1: [{"k": (2000, 50)}] * 3}, "after")
-    said = cli("compare", before, after, "--format", "json", code=1)
-    assert said.json()[0]["verdict"] == "undecided" and "1 by total time and 2 by time per call" in said.err
+    result = cli("compare", before, after, "--format", "json", code=1)
+    assert result.json()[0]["verdict"] == "undecided"
+    assert "1 by total time and 2 by time per call" in result.err
     (row,) = cli("compare", before, after, "--metric", "time_per_call", "--format", "json", code=1).json()
     assert (row["verdict"], row["ratio"]) == ("worse", pytest.approx(2))
     assert cli("compare", before, after, "--metric", "total_time", "--format", "json").json()[0]["verdict"] == "same"

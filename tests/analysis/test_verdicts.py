@@ -1,3 +1,5 @@
+"""`compare` and `show` say whether a difference is real, and what else is worth knowing of a result."""
+
 from pathlib import Path
 
 import pytest
@@ -8,24 +10,15 @@ TIMES = 'echo KERNEL k $(( ({}) * (1000 + $(grep -c "^$1$" launches.txt)) ))'
 
 @pytest.fixture
 def measure(cli, program, machine, launches):
+    """Give a function that runs three points into a store. `times` is shell arithmetic for the kernel's time."""
     machine()
 
     def run(out, times, *words):
-        said = cli(
-            "run",
-            "params.n=1,2,3",
-            "passes=[summary]",
-            "profiler=nsys",
-            "repeats=3",
-            "--out",
-            out,
-            *words,
-            "--",
-            program(TIMES.format(times)),
-            "{n}",
-        )
+        app = program(TIMES.format(times))
+        campaign = ("params.n=1,2,3", "passes=[summary]", "profiler=nsys", "repeats=3", "--out", out)
+        result = cli("run", *campaign, *words, "--", app, "{n}")
         launches()
-        return said
+        return result
 
     return run
 
@@ -34,16 +27,16 @@ def test_each_point_gets_a_ratio_and_a_verdict_and_any_worse_exits_1(cli, measur
     measure("a", "100")
     monkeypatch.setenv("STANDIN_DRIVER", "600.1")
     measure("b", "80 + 10 * $1", "params.n=1,2,3,4")
-    said = cli("compare", "a", "b", "--format", "json", code=1)
-    assert [(row["n"], row["name"], row["verdict"]) for row in said.json()] == [
+    result = cli("compare", "a", "b", "--format", "json", code=1)
+    assert [(row["n"], row["name"], row["verdict"]) for row in result.json()] == [
         (1, "k", "better"),
         (2, "k", "same"),
         (3, "k", "worse"),
     ]
-    assert [row["ratio"] for row in said.json()] == pytest.approx([0.9, 1, 1.1])
-    assert (
-        "Only in b (1 row): n=4" in said.err and "driver differs" in said.err and "mean of B / A is 0.9967" in said.err
-    )
+    assert [row["ratio"] for row in result.json()] == pytest.approx([0.9, 1, 1.1])
+    assert "Only in b (1 row): n=4" in result.err
+    assert "driver differs" in result.err
+    assert "mean of B / A is 0.9967" in result.err
     assert cli("compare", "a", "b", "--threshold", "15%", "--format", "markdown").out.count("| same") == 3
 
 
@@ -53,35 +46,34 @@ def test_two_revisions_in_one_store_and_one_repeat_is_undecided(cli, measure):
     measure("a", "200", "repeats=1")
     first = min(Path("a/runs").iterdir()).stem
     for sides in (["a"], ["a@previous", "a"], [f"a@{first}", "a@current"]):
-        said = cli("compare", *sides, "--format", "json")
-        assert [(row["ratio"], row["verdict"]) for row in said.json()] == [(pytest.approx(2), "undecided")] * 3
-        assert "repeats=10" in said.err
+        result = cli("compare", *sides, "--format", "json")
+        assert [(row["ratio"], row["verdict"]) for row in result.json()] == [(pytest.approx(2), "undecided")] * 3
+        assert "repeats=10" in result.err
 
 
 def test_a_maximised_objective_is_worse_when_it_falls(cli, measure):
     words = ("derive.rate=n / duration", "objective=rate", "maximize=true", "params.n=1")
     measure("a", "100", *words)
     measure("b", "125", *words)
-    assert [(row["ratio"], row["verdict"]) for row in cli("compare", "a", "b", "--format", "json", code=1).json()] == [
-        (pytest.approx(0.8), "worse")
-    ]
+    rows = cli("compare", "a", "b", "--format", "json", code=1).json()
+    assert [(row["ratio"], row["verdict"]) for row in rows] == [(pytest.approx(0.8), "worse")]
 
 
 def test_show_gives_the_spread_the_repeats_and_the_ties(measure):
-    said = measure("a", "$1 == 3 ? 20000 : 10000 + $1").out
-    assert (
-        "spread (%)" in said
-        and "repeats 3" in said
-        and "Best on Card: n=1," in said
-        and "ties with 1 point: n=2." in said
-        and "provisional" not in said
-    )
+    printed = measure("a", "$1 == 3 ? 20000 : 10000 + $1").out
+    assert "spread (%)" in printed
+    assert "repeats 3" in printed
+    assert "Best on Card: n=1," in printed
+    assert "ties with 1 point: n=2." in printed
+    assert "provisional" not in printed
 
 
 def test_each_problem_has_its_own_best_point(cli, program):
     words = ("params.n=1,2", "params.t=1,2,3", "per=[n]", "capture.c=c=(.*)", "objective=c")
-    said = cli("run", *words, "--", program("echo c=$((1 + ($1 - $2) * ($1 - $2)))"), "{n}", "{t}").out
-    assert "Best for n=1 on cpu: t=1," in said and "Best for n=2 on cpu: t=2," in said and "provisional" in said
+    printed = cli("run", *words, "--", program("echo c=$((1 + ($1 - $2) * ($1 - $2)))"), "{n}", "{t}").out
+    assert "Best for n=1 on cpu: t=1," in printed
+    assert "Best for n=2 on cpu: t=2," in printed
+    assert "provisional" in printed
 
 
 def test_an_outlier_is_flagged_and_kept_in_the_average(cli, program, machine):
@@ -102,7 +94,7 @@ def test_findings_about_shape_and_occupancy(cli, program, machine):
         points,
         "profiler_args.summary=--metrics launch__waves_per_multiprocessor,sm__maximum_warps_per_active_cycle_pct",
     )
-    said = cli(
+    printed = cli(
         "run", *words, "--", program(f"echo KERNEL k $1 block=$2 {facts}"), "{t}", "{block}", "{waves}", "{occupancy}"
     ).out
     for finding in (
@@ -112,16 +104,16 @@ def test_findings_about_shape_and_occupancy(cli, program, machine):
         "(20%) is far below",
         "not the one with the highest occupancy",
     ):
-        assert said.count(finding) == 1, said
+        assert printed.count(finding) == 1, printed
 
 
 def test_more_calls_are_worse_and_so_is_a_new_failure(cli, measure):
     measure("a", "100")
-    measure("b", "100) * 1000)); echo KERNEL k $(((100")
-    assert {row["verdict"] for row in cli("compare", "a", "b", "--format", "json", code=1).json()} == {"worse"}
-    assert {row["verdict"] for row in cli("compare", "a", "b", "--metric", "duration", "--format", "json").json()} == {
-        "same"
-    }
+    measure("b", "100) * 1000)); echo KERNEL k $(((100")  # this closes one call's arithmetic, and starts a second call
+    by_total = cli("compare", "a", "b", "--format", "json", code=1).json()
+    assert {row["verdict"] for row in by_total} == {"worse"}
+    by_call = cli("compare", "a", "b", "--metric", "duration", "--format", "json").json()
+    assert {row["verdict"] for row in by_call} == {"same"}
     measure("c", "100", "geometry.block=512*n")
     assert "Now invalid in c: n=3" in cli("compare", "a", "c", code=1).out
 

@@ -1,3 +1,5 @@
+"""Builds are cached and kept apart from timing, and the static pass describes what they make."""
+
 import subprocess
 from pathlib import Path
 
@@ -15,7 +17,7 @@ int main() { tiled<WORDS><<<1, 1>>>(nullptr); other<<<1, 1>>>(nullptr); }
 """
 
 
-def built():
+def count_builds():
     return len([path for path in Path("outputs/c/builds").iterdir() if path.is_dir()])
 
 
@@ -29,11 +31,13 @@ def test_builds_are_cached_by_their_command_sources_and_headers(cli, real):
         "build: c++ -Iinc -DT={t} m.cc -o {binary}\ncommand: '{binary} {n}'\nparams: {t: [1, 2], n: [1, 2]}\n"
         "capture: {v: 'v=(.*)'}"
     )
-    assert (sweeper.run("c.yaml")["v"].tolist(), built()) == ([101, 101, 102, 102], 2)
+    assert sweeper.run("c.yaml")["v"].tolist() == [101, 101, 102, 102]
+    assert count_builds() == 2
     cli("run", "c.yaml", "params.n=3")
-    assert built() == 2
+    assert count_builds() == 2
     Path("inc/inner.h").write_text("#define BASE 200\n")
-    assert (sweeper.run("c.yaml").query("n < 3")["v"].tolist(), built()) == ([201, 201, 202, 202], 4)
+    assert sweeper.run("c.yaml").query("n < 3")["v"].tolist() == [201, 201, 202, 202]
+    assert count_builds() == 4
 
 
 def test_make_works_in_a_private_copy_and_is_not_fooled_by_stale_files(real):
@@ -59,7 +63,8 @@ def test_a_failed_build_fails_its_own_points_and_a_new_compiler_is_a_new_revisio
     for version in (1, 2):
         program(f'[ $1 = good ] && cp /bin/true "$2" || {{ echo "x.cu(3): error: no {version}"; exit 1; }}', "mycc")
         assert f"x.cu(3): error: no {version}" in cli("run", "c.yaml", code=1).err
-        assert (sweeper.table("outputs/c")["status"].tolist(), len(launches())) == (["failed", "ok"], 2)
+        assert sweeper.table("outputs/c")["status"].tolist() == ["failed", "ok"]
+        assert len(launches()) == 2
 
 
 def test_nothing_is_built_while_the_host_is_timed(cli, program, machine):
@@ -68,7 +73,7 @@ def test_nothing_is_built_while_the_host_is_timed(cli, program, machine):
     program('touch building$1; sleep 0.05; cp timed "$2"; rm building$1', "cc")
     Path("c.yaml").write_text("build: ./cc {t} {binary}\ncommand: '{binary}'\nparams: {t: 'range(40)'}\nprofiler: none")
     cli("run", "c.yaml")
-    assert built() == 40
+    assert count_builds() == 40
 
 
 def test_a_compiler_too_new_for_the_gpu_says_to_use_cuda_12(cli, real):
@@ -90,21 +95,23 @@ def prebuilt(tmp_path_factory, real):
     return folder / "k"
 
 
+def registers_by_kernel(rows):
+    return {row["name"]: row["registers"] for row in rows}
+
+
 def test_ptxas_and_cuobjdump_agree_and_the_static_pass_launches_nothing(cli, prebuilt):
     Path("k.cu").write_text(KERNELS)
     words = ("passes=[static]", "arch=sm_90", "geometry={tiled:{block:128,grid:1320}}", "sms=132", "--format", "json")
-    ours = cli("run", "build=nvcc -arch={arch} -DWORDS=10240 k.cu -o {binary}", *words, "--", "{binary}").json()
-    theirs = cli("run", *words, "--", prebuilt).json()
-    for rows in (ours, theirs):
+    from_ptxas = cli("run", "build=nvcc -arch={arch} -DWORDS=10240 k.cu -o {binary}", *words, "--", "{binary}").json()
+    from_cuobjdump = cli("run", *words, "--", prebuilt).json()
+    for rows in (from_ptxas, from_cuobjdump):
         tiled = next(row for row in rows if "tiled<10240>" in row["name"])
         # 228 KiB hold five blocks of 40 KiB and their reserve; five blocks of four warps are 20 of 64.
-        assert (tiled["static_shared_memory"], tiled["theoretical_occupancy"], tiled["limiter"], tiled["waves"]) == (
-            40960,
-            20 / 64,
-            "shared_memory",
-            2,
-        )
-    assert {row["name"]: row["registers"] for row in ours} == {row["name"]: row["registers"] for row in theirs}
+        assert tiled["static_shared_memory"] == 40960
+        assert tiled["theoretical_occupancy"] == 20 / 64
+        assert tiled["limiter"] == "shared_memory"
+        assert tiled["waves"] == 2
+    assert registers_by_kernel(from_ptxas) == registers_by_kernel(from_cuobjdump)
     assert set(sweeper.load("outputs/k")["pass_name"]) == {"static"}
 
 
@@ -134,9 +141,10 @@ def test_a_point_past_the_launch_limits_is_invalid_and_never_run(cli, program, l
         "{t}",
         "{g}",
     )
-    said = cli(*words).err
+    messages = cli(*words).err
     assert launches() == ["64 1"]
-    assert "2048 threads per block" in said and "grid.y is 70000" in said
+    assert "2048 threads per block" in messages
+    assert "grid.y is 70000" in messages
     assert "1 done, 0 failed, 3 invalid, 0 pending" in cli(*words).err
 
 
@@ -148,19 +156,24 @@ def test_compiled_and_profiled_registers_are_both_shown_when_they_differ(cli, pr
         '"0","_Z5otherPf","5","77"\n'
     )
     monkeypatch.setenv("STANDIN_REPLAY_NCU", str(Path("log").absolute()))
-    said = cli("run", "passes=[static,summary]", "--", prebuilt).out
-    assert (
-        "the profiler saw 77: it was built for sm_90" in said and "compiled_registers" in said and "tiled" not in said
-    )
+    shown = cli("run", "passes=[static,summary]", "--", prebuilt).out
+    assert "the profiler saw 77: it was built for sm_90" in shown
+    assert "compiled_registers" in shown
+    assert "tiled" not in shown
 
 
 def test_the_default_campaign_estimates_the_same_pi_at_every_point_on_the_host(cli, real):
     real("nvcc")
-    said = cli("run", "params.samples=100000")
+    printed = cli("run", "params.samples=100000")
     table = sweeper.table("outputs/monte_carlo_pi")
-    assert (len(table), table["pi"].nunique(), set(table["device"]), set(table["arch"])) == (36, 1, {"cpu"}, {"sm_80"})
-    assert table["pi"][0] == pytest.approx(3.1416, abs=0.02) and table["registers"].notna().all()
-    assert "No GPU was found" in said.err and "Best on cpu" in said.out
+    assert len(table) == 36
+    assert table["pi"].nunique() == 1
+    assert set(table["device"]) == {"cpu"}
+    assert set(table["arch"]) == {"sm_80"}
+    assert table["pi"][0] == pytest.approx(3.1416, abs=0.02)
+    assert table["registers"].notna().all()
+    assert "No GPU was found" in printed.err
+    assert "Best on cpu" in printed.out
 
 
 @pytest.mark.parametrize(
@@ -188,7 +201,8 @@ def test_each_sample_compiles_with_warnings_as_errors(real, name):
         [real("c++"), "-Wall", "-Wextra", "-Wpedantic", "-Werror", "-x", "c++"],
     ):
         done = subprocess.run([*argv, "-std=c++17", "-O2", "-c", source], capture_output=True, text=True)
-        assert (done.returncode, done.stderr) == (0, "")
+        assert done.returncode == 0
+        assert done.stderr == ""
 
 
 def test_code_for_another_architecture_is_said_to_be_so(cli, prebuilt):

@@ -15,8 +15,8 @@ def versions_by_revision(store):
 
 @pytest.fixture
 def building(program):
-    """Twelve builds of `source`. The program is the source with its parameter, and may edit the source."""
-    program('{ echo "#!/bin/sh"; cat "$1"; } > "$3"; chmod +x "$3"; [ ! -e during ] || sh during', "cc")
+    """Write a campaign of 70 builds, which is more than one batch. Each program is the file `source` as a script."""
+    program('{ echo "#!/bin/sh"; cat "$1"; } > "$3"; chmod +x "$3"', "cc")
     Path("c.yaml").write_text(
         "build: ./cc source {t} {binary}\ncommand: '{binary}'\nparams: {t: 'range(70)'}\ncapture: {v: 'v=(.)'}"
     )
@@ -28,7 +28,8 @@ def test_a_source_edited_during_a_sweep_leaves_the_unbuilt_points_pending(cli, b
     Path("edit").touch()
     assert "source has changed since this run began" in cli("run", "c.yaml", code=1).err
     measured = sweeper.table("outputs/c")["v"].tolist()
-    assert 0 < len(measured) < 70 and set(measured) == {1}
+    assert 0 < len(measured) < 70
+    assert set(measured) == {1}
     Path("edit").unlink()
     assert sweeper.run("c.yaml")["v"].tolist() == [2] * 70
     Path("source").write_text(first)
@@ -55,10 +56,9 @@ def test_an_edit_after_the_only_build_changes_nothing(cli, building):
 )
 def test_a_file_replaced_during_a_sweep_is_never_stored_under_its_old_revision(cli, program, changing, words):
     Path("data").write_text("1")
+    version = "1" if changing == "app" else "$(cat data)"
     replace = f"sed 's/1/2/' {changing} > new; chmod +x new; mv new {changing}"
-    program(
-        f"echo v={'1' if changing == 'app' else '$(cat data)'}\n[ $(wc -l < launches.txt) != 3 ] || {{ {replace}; }}"
-    )
+    program(f"echo v={version}\n[ $(wc -l < launches.txt) != 3 ] || {{ {replace}; }}")
     words = ("run", "params.n=range(6)", "capture.v=v=(.)", "--out", "o", *words, "{n}")
     assert "2 done, 0 failed, 4 pending" in cli(*words, code=1).err
     cli(*words)
@@ -84,10 +84,10 @@ def test_a_copied_folder_follows_its_links_and_notices_edits_behind_them(real, h
     Path("src/m.c").write_text(includes + 'int main() { printf("v=%d", A + B + C); }')
     Path("src/Makefile").write_text("app: m.c\n\tcc m.c -o app\n")
     Path("c.yaml").write_text("build: {copy: src, run: make, output: app}\ncommand: '{binary}'\ncapture: {v: 'v=(.*)'}")
-    for a, c in ((1, 100), (2, 100), (2, 200)):
-        Path("common/a.h").write_text(f"#define A {a}\n")
-        Path("c.h").write_text(f"#define C {c}\n")
-        assert sweeper.run("c.yaml")["v"].tolist() == [a + 10 + c]
+    for value_a, value_c in ((1, 100), (2, 100), (2, 200)):
+        Path("common/a.h").write_text(f"#define A {value_a}\n")
+        Path("c.h").write_text(f"#define C {value_c}\n")
+        assert sweeper.run("c.yaml")["v"].tolist() == [value_a + 10 + value_c]
 
 
 def test_an_input_behind_a_linked_folder_counts(cli, program, launches):

@@ -23,6 +23,8 @@ def standins(program, monkeypatch):
 
 @pytest.fixture
 def refusal(cli, launches):
+    """Give a function that returns the refusal of what is typed after `sweeper run`, which must leave no trace."""
+
     def refused(typed):
         message = cli("run", *shlex.split(typed), code=2).err
         assert not launches()

@@ -1,7 +1,11 @@
+"""Each command does what its help says, in each format."""
+
+import argparse
 import csv
 import io
 import json
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -13,7 +17,8 @@ import polars
 import pytest
 
 import sweeper
-from sweeper.cli.arguments import _COMMANDS
+from sweeper.cli.parsing import parse
+from sweeper.cli.registry import COMMAND_NAMES, all_commands
 
 AWKWARD = [
     "a b",
@@ -43,27 +48,16 @@ def store(cli, program, machine):
 
 
 def test_show_sorts_filters_and_chooses_metrics(cli, store):
-    words = (
-        "--sort",
-        "duration",
-        "--descending",
-        "--where",
-        "n < 50",
-        "--kernel",
-        "big",
-        "--metrics",
-        "duration",
-        "--minmax",
-    )
-    rows = cli("show", store, *words, "--format", "json").json()
+    options = shlex.split("--sort duration --descending --where 'n < 50' --kernel big --metrics duration --minmax")
+    rows = cli("show", store, *options, "--format", "json").json()
     assert [(row["n"], row["duration_min"], row["duration"], row["duration_max"]) for row in rows] == [
         (20, 2e-5, pytest.approx(4e-5), 6e-5),
         (3, 3e-6, pytest.approx(6e-6), 9e-6),
     ]
     assert "achieved_occupancy" not in rows[0]
-    assert [
-        row["name"] for row in cli("show", store, "--kind", "api", "--where", "n=3", "--format", "json").json()
-    ] == ["cudaMalloc"]
+
+    api_rows = cli("show", store, "--kind", "api", "--where", "n=3", "--format", "json").json()
+    assert [row["name"] for row in api_rows] == ["cudaMalloc"]
     for option in ("--sort", "--metrics", "--where"):
         assert "Did you mean duration?" in cli("show", store, option, "duraton", code=2).err
 
@@ -73,10 +67,10 @@ def test_every_format_holds_the_same_rows(cli, store):
     assert [(row["n"], row["name"], row["r"]) for row in rows] == [
         (n, name, n) for n in (3, 20, 100) for name in ("big", "small")
     ]
-    assert pd.read_csv(io.StringIO(cli("show", store, "--format", "csv").out))["duration"].tolist() == pytest.approx(
-        [row["duration"] for row in rows]
-    )
-    assert sweeper.table(store)["duration"].tolist() == [row["duration"] for row in rows]
+    durations = [row["duration"] for row in rows]
+    from_csv = pd.read_csv(io.StringIO(cli("show", store, "--format", "csv").out))
+    assert from_csv["duration"].tolist() == pytest.approx(durations)
+    assert sweeper.table(store)["duration"].tolist() == durations
     assert re.search(r"\| +100 \| big +\| +200\.0+ \|", cli("show", store, "--format", "markdown").out)
     assert "Best on Card: n=3, with total kernel time 12.01 us" in cli("show", store).out
     cli("show", store, "--output", "t.parquet")
@@ -86,37 +80,45 @@ def test_every_format_holds_the_same_rows(cli, store):
 @pytest.mark.parametrize("partition_by", ["null", "[v]"])
 def test_text_stays_text_in_commands_folders_and_files(cli, program, launches, machine, partition_by):
     machine()
-    Path("c.yaml").write_text(
-        json.dumps({"command": f"{program('echo KERNEL k $#')} {{v}}", "params": {"v": AWKWARD}, "passes": ["summary"]})
-    )
+    app = program("echo KERNEL k $#")
+    Path("c.yaml").write_text(json.dumps({"command": f"{app} {{v}}", "params": {"v": AWKWARD}, "passes": ["summary"]}))
     cli("run", "c.yaml", f"partition_by={partition_by}", "profiler=nvprof")
-    assert sorted(launches()) == sorted(AWKWARD) and not Path("hacked").exists()
+    assert sorted(launches()) == sorted(AWKWARD)
+    assert not Path("hacked").exists()
     assert set(sweeper.table("outputs/c")["duration"]) == {1e-9}
-    assert (
-        set(pd.read_parquet("outputs/c/results")["v"])
-        == set(polars.read_parquet("outputs/c/results")["v"])
-        == set(AWKWARD)
-    )
-    assert {v for (v,) in duckdb.sql("select v from 'outputs/c/results/**/*.parquet'").fetchall()} == set(AWKWARD)
-    assert [row["v"] for row in csv.DictReader(io.StringIO(cli("show", "outputs/c", "--format", "csv").out))] == sorted(
-        AWKWARD
-    )
-    shown = cli("show", "outputs/c", "--output", "t.xlsx").out
-    assert all(value in shown for value in AWKWARD)
-    assert [(cell.value, cell.data_type) for cell in openpyxl.load_workbook("t.xlsx").active["A"][1:]] == [
-        (v, "s") for v in sorted(AWKWARD)
-    ]
+
+    assert set(pd.read_parquet("outputs/c/results")["v"]) == set(AWKWARD)
+    assert set(polars.read_parquet("outputs/c/results")["v"]) == set(AWKWARD)
+    from_duckdb = duckdb.sql("select v from 'outputs/c/results/**/*.parquet'").fetchall()
+    assert {value for (value,) in from_duckdb} == set(AWKWARD)
+
+    csv_rows = csv.DictReader(io.StringIO(cli("show", "outputs/c", "--format", "csv").out))
+    assert [row["v"] for row in csv_rows] == sorted(AWKWARD)
+
+    table = cli("show", "outputs/c", "--output", "t.xlsx").out
+    assert all(value in table for value in AWKWARD)
+    cells = openpyxl.load_workbook("t.xlsx").active["A"][1:]
+    assert [(cell.value, cell.data_type) for cell in cells] == [(value, "s") for value in sorted(AWKWARD)]
+
     cli("show", "outputs/c", "--output", "t.csv")
-    assert Path("t.csv").read_bytes().startswith(b"\xef\xbb\xbf") and "\n'=1+1," in Path("t.csv").read_text()
+    assert Path("t.csv").read_bytes().startswith(b"\xef\xbb\xbf")
+    assert "\n'=1+1," in Path("t.csv").read_text()
+
+
+def test_an_added_value_that_is_only_an_underscore_is_text(cli):
+    cli("run", "--out", "o", "--", "true")
+    cli("edit", "o", "--add", "separator=_", "--yes")
+    assert sweeper.table("o")["separator"].tolist() == ["_"]
 
 
 def test_plan_lists_exclusions_and_exact_commands_and_launches_nothing(cli, program, launches, machine):
     machine()
-    words = ("plan", "params.a=range(1,5)", "params.b=1e6", "where=[a%2==0]", "--", program(), "{a}", "{b}")
-    plan = cli(words[0], "--format", "json", *words[1:]).json()
+    words = ("params.a=range(1,5)", "params.b=1e6", "where=[a%2==0]", "--", program(), "{a}", "{b}")
+    plan = cli("plan", "--format", "json", *words).json()
     assert (plan["points"], plan["excluded"]) == (2, 2)
-    assert re.search(r"metrics: .*ncu .*--metrics sm__warps_active\S+ .* 4 1000000\n", cli(*words).out)
-    assert not launches() and not Path("outputs").exists()
+    assert re.search(r"metrics: .*ncu .*--metrics sm__warps_active\S+ .* 4 1000000\n", cli("plan", *words).out)
+    assert not launches()
+    assert not Path("outputs").exists()
 
 
 def test_plan_prints_the_batch_script(cli, program):
@@ -127,7 +129,7 @@ def test_plan_prints_the_batch_script(cli, program):
         "executor.sbatch.mail-type=END",
         "executor.time=12:00:00",
     )
-    said = cli("plan", *words, "params.n=range(120)", "executor.max_parallel=2", "--", program(), "{n}").out
+    script = cli("plan", *words, "params.n=range(120)", "executor.max_parallel=2", "--", program(), "{n}").out
     for line in (
         "--partition=big",
         "--array=0-2%2",
@@ -136,7 +138,7 @@ def test_plan_prints_the_batch_script(cli, program):
         "--time=12:00:00",
         "module load cuda",
     ):
-        assert f"{line}\n" in said
+        assert f"{line}\n" in script
 
 
 def test_init_writes_a_campaign_that_runs_the_same_command(cli, program, launches):
@@ -144,9 +146,10 @@ def test_init_writes_a_campaign_that_runs_the_same_command(cli, program, launche
     assert list(sweeper.run("app.yaml"))[:3] == ["arg1", "block", "eps"]
     assert launches() == ["4096 --block 256 --eps=0.5 two words"]
     assert "exists already" in cli("init", "--", "./app", code=2).err
-    Path("app.yaml").write_text(
-        re.sub(r"# (where|metrics|capture|check|timeout|repeats)", r"\1", Path("app.yaml").read_text())
-    )
+
+    written = Path("app.yaml").read_text()
+    uncommented = re.sub(r"# (where|metrics|capture|check|timeout|repeats)", r"\1", written)
+    Path("app.yaml").write_text(uncommented)
     assert cli("plan", "app.yaml", "params.arg1=8,4096", "--format", "json").json()["points"] == 1
 
 
@@ -157,9 +160,9 @@ def test_hydra_habits_work(cli, program, launches):
 
 
 def test_occupancy_names_the_limiter_and_the_next_step(cli):
-    found = cli("occupancy", "--arch", "8.6", "--threads", 256, "--registers", 48, "--format", "json").json()
-    assert (found["blocks_per_sm"], found["occupancy"], found["limiter"]) == (5, 40 / 48, "registers")
-    assert found["next_step"] == "at most 40 registers gives 100%"
+    answer = cli("occupancy", "--arch", "8.6", "--threads", 256, "--registers", 48, "--format", "json").json()
+    assert (answer["blocks_per_sm"], answer["occupancy"], answer["limiter"]) == (5, 40 / 48, "registers")
+    assert answer["next_step"] == "at most 40 registers gives 100%"
     assert "The best block sizes, at 100%: 64, 128, 256, 512, 1024." in cli("occupancy", "--arch", "sm_75").out
 
 
@@ -182,15 +185,36 @@ def test_doctor_tries_the_counters_and_says_why_they_are_denied(cli, machine, mo
     assert re.search(r"counters by ncu: a trial failed\n.*NVreg_Restrict", cli("doctor").out)
 
 
-@pytest.mark.parametrize("name", _COMMANDS)
+@pytest.mark.parametrize("name", COMMAND_NAMES)
 def test_every_commands_help_has_an_example(cli, capsys, name):
     with pytest.raises(SystemExit):
         cli(name, "--help")
     assert f"example:\n  sweeper {name}" in capsys.readouterr().out
 
 
-def test_help_imports_no_heavy_library():
+@pytest.mark.parametrize("command", all_commands(), ids=COMMAND_NAMES)
+def test_every_example_is_accepted_by_its_command(command):
+    for example in command.examples:
+        words = re.search(r"sweeper (.*?)( [>|] |\)\"|$)", example)[1]  # without the shell's own syntax round it
+        parsed_command, _ = parse(shlex.split(words))
+        assert parsed_command.name == command.name
+
+
+@pytest.mark.parametrize("command", all_commands(), ids=COMMAND_NAMES)
+def test_every_option_has_a_help_text(command):
+    assert [action.dest for action in command.parser._actions if action.help in (None, "", argparse.SUPPRESS)] == []
+
+
+def test_every_module_of_a_command_is_in_the_registry():
+    modules = Path(sweeper.__file__).parent.glob("cli/commands/[!_]*.py")
+    assert {module.stem.rstrip("_") for module in modules} == set(COMMAND_NAMES)
+
+
+@pytest.mark.parametrize("words", [["--help"], ["run", "--help"]])
+def test_help_imports_no_heavy_library(words):
+    """The first of these loads every command, and makes its parser."""
     printed = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "sweeper", "--help"], capture_output=True, text=True, check=True
+        [sys.executable, "-X", "importtime", "-m", "sweeper", *words], capture_output=True, text=True, check=True
     )
-    assert not re.search(r"\b(pandas|numpy|hydra|pyarrow)\b", printed.stderr)
+    assert "sweeper.cli.registry" in printed.stderr
+    assert not re.search(r"\b(pandas|numpy|hydra|pyarrow|argcomplete)\b", printed.stderr)

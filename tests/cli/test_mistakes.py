@@ -1,5 +1,6 @@
+"""A mistake gets a message that says what to do, and never a traceback or a half-made folder."""
+
 import json
-import os
 import resource
 from pathlib import Path
 
@@ -8,11 +9,18 @@ import pytest
 import sweeper
 from sweeper.store.layout import FORMAT
 
-BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 12))
+
+def exploding_yaml():
+    """Return twelve lines whose aliases would expand to billions of items."""
+    lines = ["a0: &a0 [x, x]"]
+    for level in range(1, 12):
+        aliases = ", ".join([f"*a{level - 1}"] * 9)
+        lines.append(f"a{level}: &a{level} [{aliases}]")
+    return "\n".join(lines)
 
 
 @pytest.mark.parametrize(
-    ("line", "said"),
+    ("line", "fragments"),
     [
         ("repeat: 3", ["'repeat'", "Did you mean repeats?"]),
         ("command: ./app {thread}", ["command uses {thread}", "Did you mean {threads}?"]),
@@ -59,23 +67,24 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9
         ("env: {A: '${HOME}'}", ["env.A", "oc.env"]),
         ("defaults: [size: small]", ["defaults", "size"]),
         ("points: gone.csv", ["points", "gone.csv"]),
-        (BOMB, ["aliases"]),
+        (exploding_yaml(), ["aliases"]),
         ("x: " + "[" * 500 + "]" * 500, ["nested"]),
     ],
     ids=lambda value: value[:40] if isinstance(value, str) else "",
 )
-def test_a_mistake_names_the_file_the_key_and_the_fix_and_leaves_no_folder(cli, program, launches, line, said):
+def test_a_mistake_names_the_file_the_key_and_the_fix_and_leaves_no_folder(cli, program, launches, line, fragments):
     sound = {"command": f"{program()} {{threads}}", "params": "{threads: [32, 64]}"}
-    Path("c.yaml").write_text(
-        "".join(f"{key}: {value}\n" for key, value in sound.items() if not line.startswith(key)) + line
-    )
+    sound_lines = [f"{key}: {value}" for key, value in sound.items() if not line.startswith(key)]
+    Path("c.yaml").write_text("\n".join([*sound_lines, line]))
     error = cli("run", "c.yaml", code=2).err
-    assert [part for part in ["c.yaml", *said] if part not in error] == [], error
-    assert not Path("outputs").exists() and not launches()
+    for fragment in ("c.yaml", *fragments):
+        assert fragment in error
+    assert not Path("outputs").exists()
+    assert not launches()
 
 
 @pytest.mark.parametrize(
-    ("words", "said"),
+    ("words", "advice"),
     [
         (["rnu"], "Did you mean run?"),
         (["-m", "threads=1,2"], "Type: sweeper run"),
@@ -92,15 +101,17 @@ def test_a_mistake_names_the_file_the_key_and_the_fix_and_leaves_no_folder(cli, 
         (["import", "gone"], "does not exist"),
     ],
 )
-def test_a_wrong_request_gets_one_line_that_says_what_to_type(cli, program, words, said):
+def test_a_wrong_request_gets_one_line_that_says_what_to_type(cli, program, words, advice):
     program()
     error = cli(*words, code=2).err
-    assert said in error and error.count("\n") == 1
+    assert advice in error
+    assert error.count("\n") == 1
 
 
 def test_a_parameter_that_nothing_uses_gets_a_warning(cli, program):
-    said = cli("plan", "params.a=1,2", "params.b=1,2", "derive.c=2*a", "--", program(), "{c}").err
-    assert "'b' is unused" in said and "'a'" not in said
+    warnings = cli("plan", "params.a=1,2", "params.b=1,2", "derive.c=2*a", "--", program(), "{c}").err
+    assert "'b' is unused" in warnings
+    assert "'a'" not in warnings
 
 
 def test_a_store_from_a_newer_sweeper_is_refused_and_left_alone(cli):
@@ -118,7 +129,8 @@ def test_a_damaged_file_is_named_and_only_its_points_are_measured_again(cli, pro
     launches()
     (damaged,) = Path("outputs/app/results/n=2").absolute().iterdir()
     damaged.write_bytes(damaged.read_bytes()[:500])
-    assert str(damaged) in cli(*words, code=2).err and str(damaged) in cli("show", "outputs/app", code=2).err
+    assert str(damaged) in cli(*words, code=2).err
+    assert str(damaged) in cli("show", "outputs/app", code=2).err
     damaged.unlink()
     cli(*words)
     assert launches() == ["2"]
@@ -135,7 +147,8 @@ def test_a_disk_that_fills_gives_a_clear_message_and_loses_nothing(cli, spawn, p
         "{n}",
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000)),
     )
-    assert "Cannot write to outputs/app" in full.communicate()[1] and full.returncode == 2
+    assert "Cannot write to outputs/app" in full.communicate()[1]
+    assert full.returncode == 2
     assert sweeper.table("outputs/app")["n"].tolist() == [1]
     assert not list(Path("outputs/app/.tmp").iterdir())
 
@@ -148,4 +161,4 @@ def test_the_python_functions_raise_sweeper_error():
     for call in (sweeper.run, sweeper.load, sweeper.table, sweeper.read_log):
         with pytest.raises(sweeper.SweeperError, match="gone"):
             call("gone")
-    assert os.listdir() == []  # noqa: PTH208
+    assert list(Path().iterdir()) == []

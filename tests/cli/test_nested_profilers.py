@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import sweeper
-from sweeper.planning.wrappers.starts import starts_in
+from sweeper.planning.wrappers.detection import starts_in
 
 NCU_METRIC = "dram__bytes_read.sum"
 
@@ -20,6 +20,7 @@ def app(program):
 
 
 def suggestion(refusal):
+    """Return the words of the corrected command that a refusal ends with."""
     return shlex.split(refusal.err.splitlines()[-1])
 
 

@@ -9,7 +9,7 @@ import pytest
 
 import sweeper
 from sweeper.dependencies import watcher
-from sweeper.dependencies.library import NoTracer
+from sweeper.dependencies.tracer_library import NoTracer
 
 LOG = '"Type","Time(%)","Time","Calls","Avg","Min","Max","Name"\n,%,ms,,ms,ms,ms,\n"GPU activities",100,5,1,5,5,5,"k"\n'
 

@@ -1,3 +1,5 @@
+"""A campaign reads the same from a file, a group or an override, and a program gets each value as it was typed."""
+
 from pathlib import Path
 
 import pytest
@@ -5,9 +7,9 @@ import pytest
 import sweeper
 from sweeper import SweeperError
 from sweeper.config.axes import axis_values
-from sweeper.config.points import points_file
+from sweeper.config.loading import load_campaign
+from sweeper.config.points_file import read_points_file
 from sweeper.config.template import Command
-from sweeper.config.validate import load_campaign
 
 
 @pytest.mark.parametrize(
@@ -32,7 +34,7 @@ from sweeper.config.validate import load_campaign
         (["range(1", "4)", "a,b", None], [1, 2, 3, "a,b", ""]),
     ],
 )
-def test_sweep_grammar(written, values):
+def test_the_sweep_grammar_gives_a_parameters_distinct_values(written, values):
     assert axis_values(written) == values
 
 
@@ -74,30 +76,22 @@ def test_defaults_groups_and_overrides_compose_relative_to_the_file():
         "command: ./app ${size.n} ${params.t}\nparams: {t: '1,2'}\nrepeats: 3"
     )
     campaign = load_campaign("study/c.yaml")
-    assert (campaign.timeout, campaign.repeats.max, campaign.profiler, campaign.executor["time"]) == (
-        5,
-        3,
-        "nvprof",
-        60,
-    )
-    assert "gld_efficiency" in campaign.optional_metrics and campaign.root == Path("study").resolve()
+    assert campaign.timeout == 5
+    assert campaign.repeats.max == 3
+    assert campaign.profiler == "nvprof"
+    assert campaign.executor == {"name": "slurm"}
+    assert "gld_efficiency" in campaign.optional_metrics
+    assert campaign.root == Path("study").resolve()
+
     campaign = load_campaign(
         "study/c.yaml", ["size=large", "profiler=none", "metrics=ipc", "executor=local", "params.u=1", "~timeout"]
     )
     assert campaign.command.render({"t": 1}) == ["./app", "4096", "1"]
-    assert (
-        campaign.profiler,
-        campaign.metrics,
-        campaign.optional_metrics,
-        campaign.executor["name"],
-        campaign.timeout,
-    ) == (
-        "none",
-        ("ipc",),
-        (),
-        "local",
-        None,
-    )
+    assert campaign.profiler == "none"
+    assert campaign.metrics == ("ipc",)
+    assert campaign.optional_metrics == ()
+    assert campaign.executor["name"] == "local"
+    assert campaign.timeout is None
 
 
 def test_a_bundled_campaign_can_be_a_default():
@@ -125,14 +119,14 @@ def test_points_are_crossed_with_params():
 )
 def test_a_points_file_reads_the_same_however_it_was_saved(saved):
     Path("p.csv").write_bytes(saved.encode())
-    assert points_file(Path("p.csv"), ["block_x", "eps"]) == [
+    assert read_points_file(Path("p.csv"), ["block_x", "eps"]) == [
         {"block_x": 32, "eps": 0.5, "label": "é"},
         {"block_x": 1024, "eps": 1.25, "label": "b"},
     ]
 
 
 @pytest.mark.parametrize(
-    ("saved", "said"),
+    ("saved", "message"),
     [
         ("n;m\n1.024;2\n", "ambiguous"),
         ("n,m\n1,\n2,3\n", "empty cell"),
@@ -141,33 +135,33 @@ def test_a_points_file_reads_the_same_however_it_was_saved(saved):
         ("", "no header"),
     ],
 )
-def test_a_points_file_that_cannot_be_decided_is_refused(saved, said):
+def test_a_points_file_that_cannot_be_decided_is_refused(saved, message):
     Path("p.csv").write_text(saved)
-    with pytest.raises(SweeperError, match=said):
-        points_file(Path("p.csv"), ["n", "m"])
+    with pytest.raises(SweeperError, match=message):
+        read_points_file(Path("p.csv"), ["n", "m"])
 
 
 TYPED = ["100.0", "1.10", "1e-6", ".5", "+5", "1_2", "2.50"]
 
 
 @pytest.mark.parametrize(
-    "how",
+    "words",
     [
         ["params.a=" + ",".join(TYPED)],
         [f"params.a=[{','.join(TYPED)}]"],
         [f"params.a=choice({', '.join(TYPED)})"],
         [f"params={{a:[{','.join(TYPED)}]}}"],
-        [f"points=[{','.join(f'{{a:{each}}}' for each in TYPED)}]"],
+        [f"points=[{','.join(f'{{a:{spelling}}}' for spelling in TYPED)}]"],
         ["list.yaml"],
         ["grouped.yaml"],
     ],
-    ids=lambda how: how[0][:16],
+    ids=lambda words: words[0][:16],
 )
-def test_a_program_gets_what_was_typed_and_the_store_gets_the_number(cli, program, launches, how):
+def test_a_program_gets_what_was_typed_and_the_store_gets_the_number(cli, program, launches, words):
     Path("list.yaml").write_text(f"params: {{a: [{', '.join(TYPED)}]}}")
     Path("grouped.yaml").write_text("defaults: [list]")
-    cli("run", *how, "--out", "o", "--", program(), "-DA={a}f", "{a:.1f}")
-    expected = sorted(f"-DA={each}f {float(each):.1f}" for each in TYPED)
+    cli("run", *words, "--out", "o", "--", program(), "-DA={a}f", "{a:.1f}")
+    expected = sorted(f"-DA={spelling}f {float(spelling):.1f}" for spelling in TYPED)
     assert sorted(launches()) == expected
     assert sweeper.table("o")["a"].tolist() == sorted(map(float, TYPED))
     cli("run", "o/campaign.yaml", "--out", "again")
@@ -185,7 +179,7 @@ def test_a_program_gets_what_was_typed_and_the_store_gets_the_number(cli, progra
         (["points=p.csv"], ["1.10", "100.0"]),
     ],
 )
-def test_spellings_that_are_easily_lost(cli, program, launches, words, launched):
+def test_spellings_that_are_easily_lost_reach_the_program(cli, program, launches, words, launched):
     Path("p.csv").write_text("a;b\n1,10;x\n100,0;y\n")
     cli("run", *words, "--", program(), "{a}")
     assert sorted(launches()) == launched

@@ -9,6 +9,8 @@ import sweeper
 
 @pytest.fixture
 def run(cli, program):
+    """Return a function that runs a program with the columns a and b of a file of points."""
+
     def with_rows(text, *words, code=0):
         Path("p.csv").write_text(text)
         return cli("run", "points=p.csv", *words, "--", program(), "{a}", "{b}", code=code)
@@ -36,15 +38,15 @@ def test_two_spellings_in_a_column_leave_it_a_number(run):
 
 
 @pytest.mark.parametrize(
-    ("text", "said"),
+    ("text", "message"),
     [
         ("a,b\nthreads,KB\n32,1\n64,2\n", "row 1 below the header, 'threads,KB', looks like units"),
         ("a,b\n32,1\n64,2\nTotal,3\n", "row 3 below the header, 'Total,3', looks like a total"),
         ("a,b\n32,1\n64,#DIV/0!\n96,3\n", "row 2 below the header, '64,#DIV/0!', has the spreadsheet error"),
     ],
 )
-def test_a_row_that_is_not_a_point_is_named(run, launches, text, said):
-    assert said in run(text, code=2).err
+def test_a_row_that_is_not_a_point_is_named(run, launches, text, message):
+    assert message in run(text, code=2).err
     assert launches() == []
 
 

@@ -31,7 +31,7 @@ def test_it_is_in_no_file_or_output_even_if_the_program_prints_it(cli, program, 
     commands += [cli(*words.split()) for words in ("report o", "status o", "output o n=2", "plan c.yaml --format json")]
     assert all(SECRET in line for line in Path("got").read_text().splitlines())
     assert files_with_secret("o") == []
-    assert not any(SECRET in done.out + done.err for done in commands)
+    assert not any(SECRET in command.out + command.err for command in commands)
 
 
 def test_a_changed_value_is_measured_afresh_and_the_stored_campaign_reads_it_again(cli, program, launches, monkeypatch):
@@ -62,8 +62,9 @@ def test_it_is_hidden_with_a_line_end_and_in_a_path_that_is_still_followed(cli, 
     words = ("run", "c.yaml", "env.HF_TOKEN=${oc.env:X}", "--out", "o")
     for content, launched in (("a", 1), ("a", 0), ("b", 1)):
         Path(SECRET).write_text(content)
-        done = cli(*words, code=1)
-        assert len(launches()) == launched and SECRET not in done.out + done.err
+        command = cli(*words, code=1)
+        assert len(launches()) == launched
+        assert SECRET not in command.out + command.err
     assert files_with_secret("o") == []
 
 
@@ -72,18 +73,21 @@ def test_a_mistake_under_env_is_told_without_the_value(cli, monkeypatch, written
     monkeypatch.setenv("X", SECRET)
     Path("c.yaml").write_text(f"command: 'true'\nenv: {written}")
     messages = cli("plan", "c.yaml", code=2).err
-    assert "env: " in messages and SECRET not in messages
+    assert "env: " in messages
+    assert SECRET not in messages
 
 
 def test_the_real_nsys_keeps_no_copy_of_what_the_program_printed(cli, real, program, tmp_path):
     real("nsys")
     store = tmp_path / "o"
     cli("run", "profiler=nsys", f"env.HF_TOKEN={SECRET}", "--out", store, "--", program("echo $HF_TOKEN"), code=1)
-    assert list(store.rglob("*.sqlite")) and files_with_secret(store) == []
+    assert list(store.rglob("*.sqlite"))
+    assert files_with_secret(store) == []
 
 
 def test_a_secret_that_a_message_cuts_short_is_hidden_too(cli, program):
     app = program('echo "error: bad token $MY_TOKEN"; exit 1')
-    done = cli("run", f"env.MY_TOKEN={SECRET}{'x' * 400}", "--out", "o", "--", app, code=1)
-    assert "bad token" in done.err and SECRET not in done.out + done.err
+    command = cli("run", f"env.MY_TOKEN={SECRET}{'x' * 400}", "--out", "o", "--", app, code=1)
+    assert "bad token" in command.err
+    assert SECRET not in command.out + command.err
     assert files_with_secret("o") == []

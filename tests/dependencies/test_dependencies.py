@@ -11,8 +11,8 @@ import pytest
 
 import sweeper
 from sweeper.dependencies import watcher
-from sweeper.dependencies.library import NoTracer, tracer_library
 from sweeper.dependencies.trace import Access, Trace, accesses_in
+from sweeper.dependencies.tracer_library import NoTracer, tracer_library
 
 PRINTS_LIBRARY = '#include <stdio.h>\nint value(void);\nint main() { printf("v=%d", value()); }'
 OPENS_LIBRARY = """#include <dlfcn.h>
@@ -36,6 +36,8 @@ READS_VARIABLE = '#include <stdio.h>\n#include <stdlib.h>\nint main() { printf("
 
 @pytest.fixture
 def compile_c(real):
+    """Return a function that compiles source text to a file."""
+
     def build(source, output, *options, language="c"):
         compiler = real("c++") if language == "c++" else "cc"
         command = [compiler, "-w", "-x", language, "-", "-x", "none", "-o", output, *options]
@@ -46,33 +48,35 @@ def compile_c(real):
 
 @pytest.fixture
 def measure(cli):
-    """Return the value that a run shows, and whether it launched anything."""
+    """Return a function that runs a campaign, and gives the value that it shows and whether it launched anything."""
 
     def run(*words):
-        done = cli("run", r"capture.v=v=(\d+)", "--format", "json", "--out", "o", *words)
-        (row,) = done.json()
-        return row["v"], "Made " in done.err
+        outcome = cli("run", r"capture.v=v=(\d+)", "--format", "json", "--out", "o", *words)
+        (row,) = outcome.json()
+        return row["v"], "Made " in outcome.err
 
     return run
 
 
 @pytest.fixture
 def follows(measure):
-    """Require that a run shows each value which `give` has set up, and launches only then."""
+    """Return a check that a run shows each value which `set_value` has set up, and launches only after a change."""
 
-    def check(give, *words, sees_reads=True):
-        give(1)
+    def check(set_value, *words, sees_reads=True):
+        set_value(1)
         assert measure(*words) == (1, True)
         if sees_reads:
             Path("notes.txt").write_text("an unrelated edit")
         assert measure(*words) == (1, False)
-        give(2)
+        set_value(2)
         assert measure(*words) == (2, True)
 
     return check
 
 
 def writes(name, text="{}"):
+    """Return a function that writes an executable file, with a value in place of the {} in its text."""
+
     def write(value):
         Path(name).parent.mkdir(exist_ok=True)
         Path(name).write_text(text.replace("{}", str(value)))
@@ -82,7 +86,7 @@ def writes(name, text="{}"):
 
 
 @pytest.mark.parametrize("linked", [True, False])
-def test_a_shared_library_that_is_linked_or_opened(follows, measure, compile_c, linked):
+def test_a_shared_library_counts_whether_linked_or_opened(follows, measure, compile_c, linked):
     def build_library(value):
         compile_c(f"int value(void) {{ return {value}; }}", "lib/libv.so", "-shared", "-fPIC")
 
@@ -96,7 +100,7 @@ def test_a_shared_library_that_is_linked_or_opened(follows, measure, compile_c, 
 
 
 @pytest.mark.parametrize(("n", "expected"), [(1, [7, 1]), (2, [1, 7])])
-def test_a_library_that_appears_on_the_search_path_of_one_point(cli, compile_c, n, expected):
+def test_a_library_that_appears_on_the_search_path_of_one_point_counts(cli, compile_c, n, expected):
     def build_library(folder, value):
         Path(folder).mkdir()
         compile_c(f"int value(void) {{ return {value}; }}", f"{folder}/libv.so", "-shared", "-fPIC")
@@ -117,7 +121,7 @@ def test_a_library_that_appears_on_the_search_path_of_one_point(cli, compile_c, 
     [(READS_FILE, "c", ["data"]), (READS_FILE, "c", []), (READS_STREAM, "c++", []), (MAPS_FILE, "c", [])],
     ids=["on the command line", "fopen", "ifstream", "openat and mmap"],
 )
-def test_a_data_file(follows, compile_c, source, language, words):
+def test_a_data_file_counts_however_it_is_read(follows, compile_c, source, language, words):
     compile_c(source, "app", language=language)
     follows(writes("data"), "--", "./app", *words)
 
@@ -133,12 +137,12 @@ def test_a_data_file(follows, compile_c, source, language, words):
     ],
     ids=["sourced", "by a child", "by a glob in another folder", "with no environment", "through a link"],
 )
-def test_a_file_that_a_script_reads(follows, program, script, file, text):
+def test_a_file_that_a_script_reads_counts(follows, program, script, file, text):
     follows(writes(file, text), "--", program(script))
 
 
 @pytest.mark.parametrize("words", [["--", sys.executable, "main.py"], ["function=main.py:main"]])
-def test_a_module_that_a_script_or_a_function_imports(follows, words):
+def test_a_module_that_a_script_or_a_function_imports_counts(follows, words):
     Path("main.py").write_text(
         "def main():\n    from kernels import tile\n    print(f'v={tile.V}')\nif __name__ == '__main__':\n    main()"
     )
@@ -147,7 +151,7 @@ def test_a_module_that_a_script_or_a_function_imports(follows, words):
 
 
 @pytest.mark.parametrize("wrapper", ["taskset -c 0", "timeout 60", "nice env", "mpirun -n 1 --oversubscribe"])
-def test_a_program_behind_another(follows, compile_c, real, monkeypatch, wrapper):
+def test_a_program_behind_another_counts(follows, compile_c, real, monkeypatch, wrapper):
     if wrapper.startswith("mpirun"):
         real("mpirun")
         monkeypatch.setenv("OMPI_ALLOW_RUN_AS_ROOT", "1")
@@ -159,14 +163,14 @@ def test_a_program_behind_another(follows, compile_c, real, monkeypatch, wrapper
     follows(build, "--", *wrapper.split(), "./app")
 
 
-def test_a_file_that_appears(measure, program):
+def test_a_file_that_appears_counts(measure, program):
     app = program("[ -e override ] && echo v=2 || echo v=1")
     assert measure("--", app) == (1, True)
     Path("override").touch()
     assert measure("--", app) == (2, True)
 
 
-def test_another_program_earlier_on_path(follows, program, here, monkeypatch):
+def test_another_program_earlier_on_path_counts(follows, program, here, monkeypatch):
     def install(value):
         writes(f"bin{value}/tool", "#!/bin/sh\necho v={}")(value)
         monkeypatch.setenv("PATH", f"{here}/bin{value}:{os.environ['PATH']}")
@@ -175,7 +179,7 @@ def test_another_program_earlier_on_path(follows, program, here, monkeypatch):
 
 
 @pytest.mark.parametrize("words", ["command: tool", "command: env tool", "command: 'true'\nprefix: tool"])
-def test_a_program_that_appears_on_the_path_of_one_point(cli, here, monkeypatch, words):
+def test_a_program_that_appears_on_the_path_of_one_point_counts(cli, here, monkeypatch, words):
     script = '#!/bin/sh\necho v={}\nexec "$@"'
     writes("bin/tool", script)(1)
     monkeypatch.setenv("PATH", f"{here}/bin:{os.environ['PATH']}")
@@ -211,12 +215,12 @@ def test_a_program_that_is_not_on_the_path_of_one_point_is_refused(cli, here, mo
 
 
 @pytest.mark.parametrize("name", ["OMP_NUM_THREADS", "NCCL_ALGO", "CUDA_LAUNCH_BLOCKING", "MY_TILE"])
-def test_a_variable_that_steers_a_library_or_that_the_program_asks_for(follows, compile_c, monkeypatch, name):
+def test_a_variable_that_steers_a_library_or_that_the_program_asks_for_counts(follows, compile_c, monkeypatch, name):
     compile_c(READS_VARIABLE.replace("MY_TILE", name), "app")
     follows(lambda value: monkeypatch.setenv(name, str(value)), "--", "./app")
 
 
-def test_a_source_behind_a_build_script_even_under_a_new_label(follows, measure):
+def test_a_source_behind_a_build_script_counts_even_under_a_new_label(follows, measure):
     Path("build.sh").write_text('cc main.c -o "$1"')
     Path("main.c").write_text('#include <stdio.h>\n#include "v.h"\nint main() { printf("v=%d", V); }')
     words = ("build=sh build.sh {binary}", "--", "{binary}")
@@ -225,14 +229,14 @@ def test_a_source_behind_a_build_script_even_under_a_new_label(follows, measure)
     assert measure("label=night2", *words) == (3, True)
 
 
-def test_cflags(follows, real, monkeypatch):
+def test_cflags_count_for_a_build(follows, real, monkeypatch):
     real("make")
     writes("src/app.c", '#include <stdio.h>\nint main() { printf("v=%d", V); }')(0)
     words = ("build={copy:src,run:'make app',output:app}", "--", "{binary}")
     follows(lambda value: monkeypatch.setenv("CFLAGS", f"-DV={value}"), *words)
 
 
-def test_a_container_image(follows, program, here, monkeypatch, tmp_path):
+def test_a_container_image_counts(follows, program, here, monkeypatch, tmp_path):
     image = tmp_path / "image"  # a daemon reads this, and no process of the launch
     writes("bin/docker", f'#!/bin/sh\n[ "$1" = run ] && printf v=\ncat "{image}"')(0)
     monkeypatch.setenv("PATH", f"{here}/bin:{os.environ['PATH']}")
@@ -244,7 +248,8 @@ def test_a_static_program_depends_on_the_whole_folder(follows, cli, compile_c):
     follows(writes("data"), "--", "./app", sees_reads=False)
     Path("notes.txt").write_text("it may have read this")
     messages = cli("run", "--out", "o", "--", "./app").err
-    assert "Measuring 1 point again: notes.txt is new" in messages and "linked statically" in messages
+    assert "Measuring 1 point again: notes.txt is new" in messages
+    assert "linked statically" in messages
 
 
 def test_where_nothing_can_be_observed_the_changed_files_are_named(follows, cli, program, monkeypatch):
@@ -291,7 +296,8 @@ def test_a_file_that_is_edited_during_a_run_never_gives_a_mixed_table(cli, progr
     app = program("echo v=$(cat data); [ -e first ] && echo > waiting && until [ -e edited ]; do :; done; touch first")
     words = ("params.n=1,2,3", "capture.v=v=(.)", "ignore=edited", "--", app, "{n}")
     cli("run", *words, code=1)
-    assert editor.wait() == 0 and sweeper.table("outputs/app")["v"].tolist() == [1]
+    assert editor.wait() == 0
+    assert sweeper.table("outputs/app")["v"].tolist() == [1]
     cli("run", *words)
     assert sweeper.table("outputs/app")["v"].tolist() == [2, 2, 2]
 
@@ -335,7 +341,7 @@ def test_an_unchanged_campaign_with_the_real_tools_builds_and_launches_nothing(c
     real("nsys")
     Path("k.cu").write_text("__global__ void k() {}\nint main() { k<<<1, 1>>>(); }")
     words = ("run", f"profiler={profiler}", "build=nvcc k.cu -o {binary}", "--out", "o", "--", "{binary}")
-    status = int(profiler == "nsys")  # which sees no kernel, with no GPU
+    status = 1 if profiler == "nsys" else 0  # with no GPU, nsys sees no kernel
     assert "Made 1 launch" in cli(*words, code=status).err
     builds = set(Path("o/builds").iterdir())
     with tempfile.NamedTemporaryFile():  # in the folder that nvcc lists
@@ -359,16 +365,17 @@ def test_a_file_that_the_program_also_writes_counts_once_someone_else_edits_it(f
     assert measure("--", app) == (2, False)
 
 
-def test_such_an_edit_is_not_forgotten_when_another_point_writes_the_file(cli, program):
+def test_an_edit_is_not_forgotten_when_another_point_writes_the_file(cli, program):
     words = ("capture.v=v=(.)", "--out", "o", "--", program("echo v=$(head -1 data); echo $1 >> data"), "{n}")
-    for value, points in ((1, "1,2"), (7, "2"), (None, "1,2")):
-        if value:
-            Path("data").write_text(f"{value}\n")
-        cli("run", f"params.n={points}", *words)
+    Path("data").write_text("1\n")
+    cli("run", "params.n=1,2", *words)
+    Path("data").write_text("7\n")
+    cli("run", "params.n=2", *words)
+    cli("run", "params.n=1,2", *words)
     assert sweeper.table("o")["v"].tolist() == [7, 7]
 
 
-def test_a_source_that_its_build_patches_in_place(cli):
+def test_a_source_that_its_build_patches_in_place_counts(cli):
     Path("build.sh").write_text('sed -i "s/^#define T.*/#define T $2/" p.c; sleep 0.2; cc p.c -o "$1"')
     words = ("params.t=1,2", "build=sh build.sh {binary} {t}", "capture.v=v=(.*)", "--out", "o", "--", "{binary}")
     for base in (10, 20):
@@ -386,7 +393,7 @@ def test_a_source_that_its_build_patches_in_place(cli):
         ["--", sys.executable, "current/main.py"],
     ],
 )
-def test_a_link_to_a_folder_that_is_turned_elsewhere(follows, words):
+def test_a_link_to_a_folder_that_is_turned_elsewhere_counts(follows, words):
     def install(value):
         writes(f"v{value}/data")(value)
         writes(f"v{value}/tile.py", "V = {}")(value)
@@ -406,11 +413,11 @@ def test_a_link_to_a_folder_that_is_turned_elsewhere(follows, words):
         ("SIZE", [sys.executable, "-c", "from os import environ as e; get = e.get; print('v=' + get('SIZE'))"]),
     ],
 )
-def test_a_variable_that_a_script_reads(follows, monkeypatch, name, words):
+def test_a_variable_that_a_script_reads_counts(follows, monkeypatch, name, words):
     follows(lambda value: monkeypatch.setenv(name, str(value)), "--", *words)
 
 
-def test_a_tree_that_the_c_library_walks(follows, compile_c):
+def test_a_tree_that_the_c_library_walks_counts(follows, compile_c):
     source = """#include <ftw.h>
 #include <stdio.h>
 int files;
@@ -421,7 +428,7 @@ int main() { ftw("tree", count, 8); printf("v=%d", files); }"""
     follows(lambda value: writes(f"tree/deep/{value}")(value), "--", "./app")
 
 
-def test_a_module_that_is_edited_within_the_second(follows, monkeypatch):
+def test_a_module_that_is_edited_within_the_second_counts(follows, monkeypatch):
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
 
     def write_module(value):
@@ -440,8 +447,18 @@ def test_a_module_that_is_edited_within_the_second(follows, monkeypatch):
     ],
     ids=["renames a folder into place", "leaves a child", "limits its memory"],
 )
-def test_an_unrelated_edit_costs_nothing_to_a_program_that(measure, program, script):
+def test_an_unrelated_edit_costs_nothing_even_to_an_awkward_program(measure, program, script):
     app = program(script)
     assert measure("--", app) == (1, True)
     Path("notes.txt").write_text("an unrelated edit")
     assert measure("--", app) == (1, False)
+
+
+def test_reads_are_observed_under_a_python_that_lacks_memfd_create(cli, program, launches, monkeypatch):
+    monkeypatch.delattr("os.memfd_create", raising=False)  # as conda's does
+    app = program("cat data")
+    for data, notes, launch_count in (("1", "a", 1), ("1", "b", 0), ("2", "b", 1)):
+        Path("data").write_text(data)
+        Path("notes").write_text(notes)
+        cli("run", "--", app)
+        assert len(launches()) == launch_count

@@ -1,4 +1,4 @@
-"""On a real Slurm whose MaxArraySize is 4, in a folder whose name has spaces and quotes."""
+"""These tests use a real Slurm whose MaxArraySize is 4, in a folder whose name has spaces and quotes."""
 
 import json
 import os
@@ -29,27 +29,26 @@ def cluster(conf, monkeypatch):
     monkeypatch.setenv("SLURM_CONF", conf)
     yield
     subprocess.run(["scancel", "--partition=main"], check=True)
-    wait_until(lambda: not tasks("all"), "an empty queue")
+    wait_until(lambda: not queued_tasks(), "an empty queue")
 
 
-def tasks(state="RUNNING"):
-    states = "PENDING,RUNNING,COMPLETING" if state == "all" else state
+def queued_tasks():
+    states = "PENDING,RUNNING,COMPLETING"
     return subprocess.check_output(["squeue", "-h", "-r", "-t", states, "-o", "%i"], text=True).split()
 
 
 def busy_task(besides=()):
-    """The id and the process of a task that is in the middle of its launches."""
+    """Wait for a task that is in the middle of its launches, and return its id and its process."""
 
     def find():
         for process in psutil.process_iter(["cmdline", "environ"]):
             env = process.info["environ"] or {}
-            if (
-                "sweeper.executors.slurm.task" in (process.info["cmdline"] or [])
-                and env.get("SLURM_CONF") == os.environ["SLURM_CONF"]
-            ):
-                task = f"{env['SLURM_ARRAY_JOB_ID']}_{env['SLURM_ARRAY_TASK_ID']}"
-                if task not in besides and Path(f"seen{task}").exists():
-                    return task, process
+            is_task = "sweeper.executors.slurm.task" in (process.info["cmdline"] or [])
+            if not is_task or env.get("SLURM_CONF") != os.environ["SLURM_CONF"]:
+                continue
+            task = f"{env['SLURM_ARRAY_JOB_ID']}_{env['SLURM_ARRAY_TASK_ID']}"
+            if task not in besides and Path(f"seen{task}").exists():
+                return task, process
         return None
 
     return wait_until(find, "a busy task")
@@ -78,16 +77,17 @@ def test_500_points_survive_scancel_requeue_and_kill_and_are_each_stored_once(
     cancelled, _ = busy_task()
     submitter.kill()
     assert "still in the queue" in cli(*words[:2], "executor.wait=false", *words[2:]).err
-    assert len(tasks("all")) == 4
+    assert len(queued_tasks()) == 4
     subprocess.run(["scancel", cancelled], check=True)
     requeued, _ = busy_task([cancelled])
     subprocess.run(["scontrol", "requeue", requeued], check=True)
     killed, process = busy_task([cancelled, requeued])
     process.kill()
     Path("hurry").touch()
-    wait_until(lambda: not tasks("all"), "the other tasks", 400)
+    wait_until(lambda: not queued_tasks(), "the other tasks", 400)
     status = cli("status", "outputs/app", "--format", "json").json()
-    assert status["failed"] == 0 and 0 < status["pending"] <= 250
+    assert status["failed"] == 0
+    assert 0 < status["pending"] <= 250
     assert {Path(path).stem for path in status["task_logs"]} == {cancelled, killed}
 
     assert "500 done, 0 failed, 0 pending" in cli(*words).err
@@ -108,22 +108,25 @@ def test_ctrl_c_leaves_the_jobs_running_and_cancel_ends_only_this_campaigns(cli,
     )
     ours, _ = busy_task()
     follower.send_signal(signal.SIGINT)
-    assert "sweeper cancel outputs/app" in follower.communicate()[1] and follower.returncode == 130
+    assert "sweeper cancel outputs/app" in follower.communicate()[1]
+    assert follower.returncode == 130
     cli("run", "executor=slurm", "executor.wait=false", "--out", "other", "--", app)
     assert "1 running" in cli("status", "outputs/app").out
     assert "Cancelled 1 task" in cli("cancel", "outputs/app").out
-    wait_until(lambda: ours not in tasks("all"), "the cancelled task")
-    assert len(tasks("all")) == 1 and "0 failed, 1 pending" in cli("status", "outputs/app").out
+    wait_until(lambda: ours not in queued_tasks(), "the cancelled task")
+    assert len(queued_tasks()) == 1
+    assert "0 failed, 1 pending" in cli("status", "outputs/app").out
 
 
 def test_a_task_near_its_time_limit_requeues_itself_a_bounded_number_of_times(cli, program, launches):
-    said = cli(
-        "run", "executor=slurm", "executor.time=1", "executor.requeues=1", "--", program("sleep 600"), code=1
-    ).err
-    assert len(launches()) == 2 and "0 failed, 1 pending" in said and "Its log is" in said
+    words = ("executor=slurm", "executor.time=1", "executor.requeues=1")
+    messages = cli("run", *words, "--", program("sleep 600"), code=1).err
+    assert len(launches()) == 2
+    assert "0 failed, 1 pending" in messages
+    assert "Its log is" in messages
 
 
-def test_tasks_share_a_build_and_the_login_node_needs_no_compiler(cli, program, here):
+def test_tasks_share_a_build_and_the_login_node_needs_no_compiler(cli, program):
     Path("modules").mkdir()
     program('cp /bin/true "$1"', "modules/nodecc")
     executor = {"name": "slurm", "chunk": 1, "gpus": 0, "setup": ['PATH="$PWD/modules:$PATH"']}
@@ -153,9 +156,8 @@ def test_a_search_is_one_job_and_srun_can_be_the_prefix(cli, program, machine):
 
 
 def test_a_refused_job_and_a_broken_node_are_each_exit_2(cli, program, machine):
-    assert (
-        "Slurm refused the job" in cli("run", "executor=slurm", "executor.partition=nowhere", "--", "true", code=2).err
-    )
+    refused = cli("run", "executor=slurm", "executor.partition=nowhere", "--", "true", code=2)
+    assert "Slurm refused the job" in refused.err
     assert not Path("outputs").exists()
     machine(tools=[])
     assert "On a compute node" in cli("run", "executor=slurm", "profiler=ncu", "--", "true", code=2).err
@@ -164,8 +166,8 @@ def test_a_refused_job_and_a_broken_node_are_each_exit_2(cli, program, machine):
 def test_a_program_changed_in_the_queue_counts_as_done_and_a_refusal_leaves_the_store_alone(cli, program):
     cli("run", "executor=slurm", "executor.wait=false", "executor.sbatch.hold=true", "--", program())
     program("true")
-    subprocess.run(["scontrol", "release", *tasks("all")], check=True)
-    wait_until(lambda: not tasks("all"), "the job")
+    subprocess.run(["scontrol", "release", *queued_tasks()], check=True)
+    wait_until(lambda: not queued_tasks(), "the job")
     cli("run", "executor=slurm", "executor.partition=nowhere", "repeats=2", "--", "./app", code=2)
     assert "1 done, 0 failed, 0 pending" in cli("status", "outputs/app").out
     assert "nowhere" not in Path("outputs/app/campaign.yaml").read_text()
@@ -175,9 +177,8 @@ def test_each_gpu_count_is_an_array_that_asks_for_just_that_many(cli, program, m
     machine(gpus=2)
     app = program("echo asked=$SLURM_GPUS_ON_NODE seen=$(echo $CUDA_VISIBLE_DEVICES | tr , ' ' | wc -w)")
     words = ("params.g=1,2", "params.n=1,2", "gpus={g}", "capture.asked=asked=(.)", "capture.seen=seen=(.)")
-    assert (
-        "in 4 tasks" in cli("run", "executor=slurm", "executor.chunk=1", "profiler=none", *words, "--", app, "{n}").err
-    )
+    messages = cli("run", "executor=slurm", "executor.chunk=1", "profiler=none", *words, "--", app, "{n}").err
+    assert "in 4 tasks" in messages
     table = sweeper.table("outputs/app")
     assert table["asked"].tolist() == table["seen"].tolist() == [1, 1, 2, 2]
 
@@ -185,8 +186,9 @@ def test_each_gpu_count_is_an_array_that_asks_for_just_that_many(cli, program, m
 def test_a_function_is_swept_by_the_tasks_and_a_crash_costs_one_point(cli):
     Path("bench.py").write_text("import os\n\ndef twice(n):\n    return os.abort() if n == 2 else 2 * n\n")
     words = ("function=bench.py:twice", "params.n=range(6)", "profiler=none", "executor=slurm", "executor.gpus=0")
-    said = cli("run", *words, "executor.chunk=3", "--out", "o", code=1).err
-    assert "in 2 tasks" in said and "5 done, 1 failed" in said
+    messages = cli("run", *words, "executor.chunk=3", "--out", "o", code=1).err
+    assert "in 2 tasks" in messages
+    assert "5 done, 1 failed" in messages
     assert sweeper.table("o")["result"].dropna().tolist() == [0, 2, 6, 8, 10]
 
 

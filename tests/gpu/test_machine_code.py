@@ -1,4 +1,4 @@
-"""Which code a GPU would run, and what its instructions are counted as."""
+"""These tests cover what is read of a compiled kernel: which code a GPU would use, its resources and its counts."""
 
 import subprocess
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from sweeper.gpu import sass
-from sweeper.gpu.resources import Resources, for_arch
+from sweeper.gpu.resources import Resources, for_arch, from_build_log
 
 PACKED = """
 __global__ void packed(float2* a) {
@@ -18,7 +18,20 @@ int main() {}
 """
 
 
+def test_ptxas_lines_give_spills_and_skip_device_functions():
+    log = """
+ptxas info    : Compiling entry function '_Z1kPf' for 'sm_80'
+ptxas info    : Function properties for _Z1kPf
+    96 bytes stack frame, 40 bytes spill stores, 44 bytes spill loads
+ptxas info    : Function properties for _Z6helperv
+    8 bytes stack frame, 4 bytes spill stores, 4 bytes spill loads
+ptxas info    : Used 24 registers, used 1 barriers, 4096 bytes smem, 360 bytes cmem[0]
+"""
+    assert from_build_log(log, "") == [Resources("_Z1kPf", "sm_80", registers=24, shared=4096, stack=96, spills=84)]
+
+
 def kinds_of(opcode):
+    """Return the kinds of instruction that one opcode is counted as."""
     counts = sass.counts_in(f"code for sm_100\nFunction : k\n/*0000*/  @!P0 {opcode} R0, R1 ;\n")["k", "sm_100"]
     others = ("sass_instructions", "sass_load_bytes", "code")
     return [name for name, count in counts.items() if name not in others and count]
@@ -54,7 +67,7 @@ def test_an_instruction_is_counted_by_its_whole_opcode(kinds, opcodes):
     ],
 )
 def test_code_for_one_architecture_or_family_is_not_taken_for_another(built, gpu, used):
-    kernels = [Resources("k", arch, 8, 0, 0) for arch in built.split()]
+    kernels = [Resources("k", arch, registers=8, shared=0, stack=0) for arch in built.split()]
     assert [kernel.arch for kernel in for_arch(kernels, gpu)] == [used]
 
 
@@ -76,4 +89,5 @@ def test_code_for_a_family_is_built_for_each_of_its_members(cli, real):
     Path("k.cu").write_text(PACKED)
     subprocess.run([real("nvcc"), "-arch=sm_100f", "k.cu", "-o", "k"], check=True)
     (row,) = cli("run", "arch=sm_103", "passes=[static]", "--format", "json", "--", "./k").json()
-    assert row["registers"] and "compiled_for" not in row
+    assert row["registers"]
+    assert "compiled_for" not in row

@@ -1,3 +1,5 @@
+"""The occupancy calculator agrees with NVIDIA's own."""
+
 import ast
 import os
 import random
@@ -12,14 +14,14 @@ from sweeper.gpu.architectures import ARCHITECTURES
 
 FROM_NCU = """
 import ncu_occupancy
-found = {}
+gpu_data = {}
 for major in range(3, 13):
     for minor in range(10):
         try:
-            found[major, minor] = ncu_occupancy.get_gpu_data(major, minor)
+            gpu_data[major, minor] = ncu_occupancy.get_gpu_data(major, minor)
         except Exception:
             pass
-print(found)
+print(gpu_data)
 """
 LIMITS = {"warps": 1, "registers": 2, "shared_memory": 4, "blocks": 8}  # of cudaOccLimitingFactor
 KEYS = ("max_threads_per_sm", "registers_per_sm", "max_regs_per_block", "smem_per_sm")
@@ -35,35 +37,54 @@ FROM_THE_GUIDE = {
 }
 
 
-def test_the_calculator_equals_nvidias_header_with_ncus_device_limits(real, ncu_home):
+def device_limits(ncu_home):
+    """Return the values of KEYS for each compute capability, from a source other than sweeper's own table."""
     env = {**os.environ, "PYTHONPATH": str(ncu_home / "extras/python"), "LD_LIBRARY_PATH": str(ncu_home.parent / "lib")}
     from_ncu = ast.literal_eval(subprocess.check_output([sys.executable, "-c", FROM_NCU], env=env, text=True))
-    limits = {capability: tuple(data[key] for key in KEYS) for capability, data in from_ncu.items()} | FROM_THE_GUIDE
+    return {capability: tuple(data[key] for key in KEYS) for capability, data in from_ncu.items()} | FROM_THE_GUIDE
+
+
+def build_oracle(real):
     Path("o.cpp").write_text((Path(__file__).parent / "oracle.cpp").read_text())
     subprocess.run([real("nvcc"), "-c", "o.cpp"], check=True)  # nvcc knows where its header is
     subprocess.run([real("c++"), "o.o", "-o", "oracle"], check=True)
 
-    chance, lines, ours = random.Random(0), [], []
-    # CUDA 13's header no longer knows 10.1, which it renamed 11.0.
-    for name, (major, minor) in ((name, gpu.capability) for name, gpu in ARCHITECTURES.items() if name != "sm_101"):
-        *counts, shared = limits[major, minor]
-        reserved = 1024 * (major >= 8)
-        most = shared - reserved if major >= 7 else 48 << 10
+
+def as_the_oracle_prints(occupancy):
+    limiting_factors = sum(LIMITS[limit] for limit in occupancy.limiter.split("+"))
+    return f"{occupancy.blocks_per_sm} {limiting_factors}"
+
+
+def test_the_calculator_equals_nvidias_header_with_ncus_device_limits(real, ncu_home):
+    limits = device_limits(ncu_home)
+    build_oracle(real)
+
+    chance = random.Random(0)
+    questions = []
+    our_answers = []
+    for name, gpu in ARCHITECTURES.items():
+        if name == "sm_101":  # CUDA 13's header no longer knows 10.1, which it renamed 11.0
+            continue
+        major, minor = gpu.capability
+        *counts, sm_shared = limits[major, minor]
+        reserved = 1024 if major >= 8 else 0
+        block_shared = sm_shared - reserved if major >= 7 else 48 << 10
         for _ in range(6000):
-            case = (
-                chance.randint(1, 1056),
-                chance.randint(0, chance.choice([64, 255])),
-                chance.randint(0, chance.choice([0, 8192, most + 999])),
-            )
-            lines.append(" ".join(map(str, (major, minor, *counts, shared, most, reserved, *case))))
-            occupancy = sweeper.theoretical_occupancy(name, *case)
-            ours.append(f"{occupancy.blocks_per_sm} {sum(LIMITS[limit] for limit in occupancy.limiter.split('+'))}")
-    theirs = subprocess.check_output(["./oracle"], input="\n".join(lines), text=True).splitlines()
-    assert len(theirs) == len(ours) > 100_000
-    assert [(line, a, b) for line, a, b in zip(lines, ours, theirs, strict=True) if a != b][:5] == []
+            threads = chance.randint(1, 1056)
+            registers = chance.randint(0, chance.choice([64, 255]))
+            shared = chance.randint(0, chance.choice([0, 8192, block_shared + 999]))
+            numbers = (major, minor, *counts, sm_shared, block_shared, reserved, threads, registers, shared)
+            questions.append(" ".join(map(str, numbers)))
+            our_answers.append(as_the_oracle_prints(sweeper.theoretical_occupancy(name, threads, registers, shared)))
+
+    their_answers = subprocess.check_output(["./oracle"], input="\n".join(questions), text=True).splitlines()
+    assert len(their_answers) == len(our_answers) > 100_000
+    answers = zip(questions, our_answers, their_answers, strict=True)
+    disagreements = [(question, ours, theirs) for question, ours, theirs in answers if ours != theirs]
+    assert disagreements[:5] == []
 
 
-def test_a_case_from_a_real_log():
+def test_the_calculator_gives_the_occupancy_in_a_real_log():
     assert sweeper.theoretical_occupancy("sm_75", 64, 66, 0) == sweeper.Occupancy(14, 0.875, "registers")
 
 

@@ -1,4 +1,4 @@
-"""Occupancy that several limits hold down at once."""
+"""Where several limits hold occupancy down at once, all are named and the advice eases them all."""
 
 from pathlib import Path
 
@@ -12,6 +12,7 @@ BOTH = f"at most {65536 // 512} registers together with at most {113 * 1024:,} b
 
 
 def explained(cli, changes):
+    """Import the log with some of its text replaced, and return what `explain` says of it."""
     log = TWO_LIMITS.read_text()
     for old, new in changes.items():
         assert old in log

@@ -1,3 +1,5 @@
+"""A profiler's logs become points of a store, once each."""
+
 from pathlib import Path
 
 import pandas as pd
@@ -27,16 +29,15 @@ def test_a_points_summary_and_metrics_logs_join_in_one_row(cli, logs, options, c
     cli("import", "logs", "--out", "o", *options)
     rows = cli("show", "o", "--format", "json").json()
     assert [(row[column], row["device"], row["duration"], row["achieved_occupancy"]) for row in rows] == [
-        (n, "Card 900", 1.5e-3, 0.625) for n in (32, 128)
+        (threads, "Card 900", 1.5e-3, 0.625) for threads in (32, 128)
     ]
 
 
-def test_importing_twice_adds_nothing_and_a_grown_log_adds_only_its_new_run(cli, logs):
+def test_importing_twice_adds_nothing_and_a_grown_log_adds_only_its_new_launch(cli, logs):
     cli("import", "logs", "--out", "o")
     before = len(pd.read_parquet("o/results"))
-    assert (
-        "0 read, 0 failed, 4 skipped (4 already imported)" in cli("import", Path("logs").absolute(), "--out", "o").out
-    )
+    second_import = cli("import", Path("logs").absolute(), "--out", "o")
+    assert "0 read, 0 failed, 4 skipped (4 already imported)" in second_import.out
     Path("logs/time32.csv").write_text(Path("logs/time32.csv").read_text() * 2)
     cli("import", "logs/time32.csv", "--out", "o")
     assert len(pd.read_parquet("o/results")) == before + 2
@@ -59,45 +60,44 @@ def test_with_no_command_line_the_files_name_is_the_parameter_and_a_rank_is_not(
     assert sweeper.table("o")[["file", "duration"]].to_numpy().tolist() == [["fast", 2e-3], ["slow", 1.5e-3]]
 
 
-def test_a_bad_file_does_not_stop_the_rest_and_a_failed_run_is_stored_with_its_remedy(cli, logs):
+def test_a_bad_file_does_not_stop_the_rest_and_a_failed_launch_is_stored_with_its_remedy(cli, logs):
     Path("logs/denied.log").write_text(
         "==7== NVPROF is profiling process 7, command: ./blur 64 256\n==7== Warning: ERR_NVGPUCTRPERM\n"
     )
     Path("logs/other.csv").write_text(LOGS["nvprof-summary.csv"].replace("./blur", "./sharpen"))
     Path("logs/cut.sqlite").write_bytes(b"SQLite format 3\0" + b"\1" * 200)
     Path("logs/notes.txt").write_text("remember the milk")
-    said = cli("import", "logs", "--out", "o", "--command", "blur {blocks} {threads}", code=1)
-    assert (
-        "4 read, 3 failed, 1 skipped" in said.out and "does not match --command" in said.err and "damaged" in said.err
-    )
+    imported = cli("import", "logs", "--out", "o", "--command", "blur {blocks} {threads}", code=1)
+    assert "4 read, 3 failed, 1 skipped" in imported.out
+    assert "does not match --command" in imported.err
+    assert "damaged" in imported.err
     failed = sweeper.table("o").query("status == 'failed'")
-    assert failed["threads"].tolist() == [256] and "NVreg_Restrict" in failed["message"].iloc[0]
+    assert failed["threads"].tolist() == [256]
+    assert "NVreg_Restrict" in failed["message"].iloc[0]
 
 
 def test_shapes_are_pooled_by_count_and_the_mix_is_marked(cli):
     write("trace.csv", "nvprof-trace.csv")
     cli("import", "trace.csv", "--out", "o")
     (row,) = cli("show", "o", "--format", "json").json()
-    assert (row["duration"], row["calls"], row["flags"], row["static_shared_memory"]) == (
-        pytest.approx(1.5e-3),
-        3,
-        "mixed_shapes",
-        2048,
-    )
+    assert row["duration"] == pytest.approx(1.5e-3)
+    assert row["calls"] == 3
+    assert row["flags"] == "mixed_shapes"
+    assert row["static_shared_memory"] == 2048
 
 
 @pytest.mark.parametrize(
-    ("name", "said"),
+    ("name", "finding"),
     [
         ("legacy.csv", "uncoalesced: 99% of their traffic"),
         ("nvprof-metrics.csv", "uncoalesced: 88% of their traffic"),
         ("nvprof-metrics.csv", "memory-bound, at 80%"),
     ],
 )
-def test_findings_come_from_any_tools_counters(cli, name, said):
+def test_findings_come_from_any_tools_counters(cli, name, finding):
     write(name, name)
     cli("import", name, "--out", "o")
-    assert said in cli("show", "o").out
+    assert finding in cli("show", "o").out
 
 
 def test_one_commands_summary_and_metrics_join_with_no_options(cli):
@@ -120,4 +120,5 @@ def test_a_renamed_copy_adds_nothing_and_pagerank_is_not_a_rank(cli):
     cli("import", "logs", "--out", "o", "--path", "pagerank_{n}.*")
     Path("logs/pagerank_128.csv").rename("logs/pagerank_128.bak")
     assert "0 read" in cli("import", "logs", "--out", "o", "--path", "pagerank_{n}.*").out
-    assert sweeper.load("o")["rank"].isna().all() and sorted(sweeper.load("o")["n"]) == [128, 256]
+    assert sweeper.load("o")["rank"].isna().all()
+    assert sorted(sweeper.load("o")["n"]) == [128, 256]

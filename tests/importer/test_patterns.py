@@ -1,4 +1,4 @@
-"""`--path` and `--command`, where a value holds the text that parts the fields."""
+"""`--path` and `--command` read a value as a person would, even if it holds the text that separates the fields."""
 
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from tests.importer.test_import import write
 
 
 def named(pattern, *names):
+    """Return the values that --path gives each of some files that are imported together."""
     namer = Namer(Naming(path=pattern), [(Path(name), None) for name in names])
     return [tuple(namer.values(Path(name), None).values()) for name in names]
 
@@ -54,19 +55,12 @@ def test_two_ways_of_reading_a_number_are_not_chosen_between(pattern, name):
 def test_an_ambiguous_file_is_refused_with_both_readings_and_the_rest_are_imported(cli):
     for name in ("plain_float", "two_stage_float"):
         write(f"logs/{name}.csv", "nsys-kernels.csv")
-    said = cli("import", "logs", "--out", "o", "--path", "{variant}_{type}.csv", code=1)
-    assert "1 read, 1 failed" in said.out
-    assert "variant=two type=stage_float, or variant=two_stage type=float" in said.err
-    cli(
-        "import",
-        "logs/two_stage_float.csv",
-        "--out",
-        "o",
-        "--path",
-        "two_stage_{type}.csv",
-        "--set",
-        "variant=two_stage",
-    )
+    imported = cli("import", "logs", "--out", "o", "--path", "{variant}_{type}.csv", code=1)
+    assert "1 read, 1 failed" in imported.out
+    assert "variant=two type=stage_float, or variant=two_stage type=float" in imported.err
+
+    options = ("--path", "two_stage_{type}.csv", "--set", "variant=two_stage")
+    cli("import", "logs/two_stage_float.csv", "--out", "o", *options)
     assert sweeper.table("o")["variant"].tolist() == ["plain", "two_stage"]
 
 

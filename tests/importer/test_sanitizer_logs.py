@@ -21,14 +21,16 @@ def test_a_log_with_errors_is_a_wrong_result_that_states_them(cli):
     cli("import", "check.txt", "--out", "o", code=1)
     cli("import", "check.txt", "--out", "o", code=1)
     (row,) = sweeper.load("o").itertuples()
-    assert row.status == "wrong" and "1 error: Invalid __global__ write of size 8 bytes" in row.message
+    assert row.status == "wrong"
+    assert "1 error: Invalid __global__ write of size 8 bytes" in row.message
     assert sweeper.read_log("check.txt")["status"].tolist() == ["wrong"]
 
 
 def test_a_clean_log_is_read_and_stores_nothing(cli):
     Path("check.txt").write_text(CLEAN)
-    said = cli("import", "check.txt", "--out", "o")
-    assert "1 read, 0 failed, 0 skipped" in said.out and "no errors" in said.err
+    imported = cli("import", "check.txt", "--out", "o")
+    assert "1 read, 0 failed, 0 skipped" in imported.out
+    assert "no errors" in imported.err
     assert not Path("o").exists()
 
 

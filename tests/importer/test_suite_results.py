@@ -1,4 +1,4 @@
-"""Which of a suite's numbers are measurements, which are of one benchmark, and what they are ranked by."""
+"""A suite's numbers count only if they are measurements, stay with their benchmark, and are ranked as tuned."""
 
 import json
 from pathlib import Path
@@ -17,6 +17,7 @@ def write(document, name="r.json"):
 
 
 def tuned(objective, entries, **more):
+    """Return a cache of Kernel Tuner's, from its entries by their value of the parameter bx."""
     cache = {str(bx): {"bx": bx, **entry} for bx, entry in entries.items()}
     head = {"device_name": "One", "kernel_name": "fold", "problem_size": 8, "tune_params_keys": ["bx"]}
     return {**head, "objective": objective, **more, "cache": cache}
@@ -33,14 +34,14 @@ def test_nvbenchs_benchmarks_of_one_name_are_kept_apart(cli):
 
 @pytest.mark.parametrize("has_families", [True, False])
 def test_google_benchmarks_of_one_name_are_kept_apart_and_their_repetitions_are_not(has_families):
-    entries = [
-        {"name": name, "repetition_index": repetition, "real_time": time, "time_unit": "s"}
-        | ({"family_index": family} if has_families else {})
-        for family, name, repetition, time in [
-            *((0, "f/8", 0, 1), (0, "f/8", 1, 2), (1, "f/8", 0, 9), (1, "f/8", 1, 10)),
-            *((2, "g/8", 0, 3), (3, "g/16", 0, 4)),
-        ]
-    ]
+    families = [("f/8", [1, 2]), ("f/8", [9, 10]), ("g/8", [3]), ("g/16", [4])]
+    entries = []
+    for family_index, (name, times) in enumerate(families):
+        for repetition, time in enumerate(times):
+            entry = {"name": name, "repetition_index": repetition, "real_time": time, "time_unit": "s"}
+            if has_families:
+                entry["family_index"] = family_index
+            entries.append(entry)
     rows = sweeper.read_log(write({"benchmarks": entries}))
     assert rows.groupby("benchmark")["mean"].agg(list).to_dict() == {"f": [1, 2], "f#2": [9, 10], "g": [3, 4]}
 
@@ -70,12 +71,30 @@ def test_a_quoted_time_is_read_and_what_is_no_time_makes_no_ok_row(tool):
     assert rows.query("metric == 'duration'")[["mean", "status"]].to_numpy().tolist() == [[0.0025, "ok"]]
     for time in NO_TIMES:
         (row,) = sweeper.read_log(write(with_time(tool, time))).itertuples()
-        assert row.status == "failed" and "no measurement" in row.message
+        assert row.status == "failed"
+        assert "no measurement" in row.message
 
 
-def test_a_counter_that_c_printed_as_nan_does_not_spoil_the_file():
-    Path("r.json").write_text('{"benchmarks": [{"name": "f", "real_time": 4, "rate": -nan, "time_unit": "s"}]}')
+@pytest.mark.parametrize("word", ["NaN", "Infinity", "-Infinity", "nan", "-nan", "inf", "-inf"])
+def test_a_counter_that_is_not_finite_does_not_spoil_the_file(word):
+    entry = f'"name": "f", "real_time": 4, "rate": {word}, "time_unit": "s"'
+    Path("r.json").write_text('{"benchmarks": [{' + entry + "}]}")
     assert sweeper.read_log("r.json")["mean"].tolist() == [4]
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ({"time_unit": None}, 'the time_unit of "f/8" is null, so its times cannot be read'),
+        ({"time_unit": "weeks"}, "It must be one of ns, us, ms, s."),
+        ({"run_name": None}, "one benchmark's run_name is null, which is not a name"),
+    ],
+)
+def test_a_google_benchmark_with_no_unit_or_no_name_is_refused_in_plain_words(cli, fault, message):
+    entry = {"name": "f/8", "run_name": "f/8", "real_time": 4, "time_unit": "s"}
+    error = cli("import", write({"benchmarks": [entry | fault]}), "--out", "o", code=1).err
+    assert error.startswith("r.json: ")
+    assert message in error
 
 
 def test_the_tuners_objective_ranks_the_store_in_every_output_and_after_a_merge(cli):

@@ -20,6 +20,8 @@ FUNCTIONS = {
 
 @pytest.fixture
 def campaign(program):
+    """Give a function that writes a command or one of FUNCTIONS, and returns the words that sweep it."""
+
     def words(kind):
         common = ("params.n=1,2,3,4", "passes=[summary]", "--out", "o")
         if kind == "command":
@@ -43,7 +45,8 @@ def test_auto_leaves_an_nsys_that_sees_nothing_for_ncu(cli, campaign, machine, m
     machine()
     monkeypatch.setenv(f"STANDIN_{fault}_NSYS", value)
     messages = cli("run", *campaign(kind)).err
-    assert told in messages and "nvprof" not in messages.partition("Carrying on")[0]
+    assert told in messages
+    assert "nvprof" not in messages.partition("Carrying on")[0]
     assert sweeper.table("o")[["profiler", "duration"]].to_numpy().tolist() == [["ncu", 5e-9]] * 4
     assert not list(Path("o").rglob("*.qdstrm"))
 

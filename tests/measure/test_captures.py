@@ -3,7 +3,7 @@
 import pytest
 
 import sweeper
-from sweeper.measure.observers.kept import KEPT
+from sweeper.measure.observers.kept_output import STORED_BYTES
 
 
 def column(name, store="outputs/app"):
@@ -24,13 +24,15 @@ def test_a_separator_is_read_as_the_programs_other_numbers_show(cli, program, la
     words = ("run", "params.n=0,1,2", "capture.t=t=(.*)", "repeats=2", "--", app, "{n}")
     assert "To settle it" not in cli(*words).err
     cli(*words)
-    assert (column("t"), len(launches())) == (values, 6)
+    assert column("t") == values
+    assert len(launches()) == 6
 
 
 def test_a_point_that_failed_a_check_by_a_misread_number_is_taken_up_again(cli, program):
     app = program("[ $1 = 0 ] && echo t=1,234 || echo t=2,5")
-    said = cli("run", "params.n=0,1", "capture.t=t=(.*)", "check=t<9", "objective=t", "repeats=3", "--", app, "{n}")
-    assert "Best on cpu: n=0" in said.out and column("repeats") == [3, 3]
+    printed = cli("run", "params.n=0,1", "capture.t=t=(.*)", "check=t<9", "objective=t", "repeats=3", "--", app, "{n}")
+    assert "Best on cpu: n=0" in printed.out
+    assert column("repeats") == [3, 3]
 
 
 @pytest.mark.needs_no_kernel
@@ -39,7 +41,8 @@ def test_a_comma_that_nothing_settles_is_told_and_can_be_settled_with_no_launch(
     assert "capture.t.decimal=comma" in cli("run", *words).err
     assert column("t") == [1234]
     cli("run", "capture.t.decimal=comma", *words)
-    assert (column("t"), len(launches())) == ([1.234], 1)
+    assert column("t") == [1.234]
+    assert len(launches()) == 1
 
 
 @pytest.mark.parametrize(
@@ -93,7 +96,9 @@ def test_a_capture_that_is_added_or_corrected_costs_no_launch(cli, program, laun
         (["capture.v=b=(.*)"], [10, 20], ["ok", "ok", "failed"]),
     ]:
         cli("run", "params.n=1,2,3", "repeats=2", *words, *app, code=1)
-        assert (column("v")[:2], column("status"), launches()) == (values, statuses, [])
+        assert column("v")[:2] == values
+        assert column("status") == statuses
+        assert launches() == []
     assert sweeper.table("outputs/app").drop(columns="v").equals(before)
 
 
@@ -106,6 +111,9 @@ def test_an_output_past_the_cap_is_launched_again_only_if_its_middle_matters(
     cli("run", "--", app)
     launches()
     cli("run", f"capture.v={{pattern: '^[0-9]+$', take: {take}}}", "--", app)
-    assert (column("v"), len(launches())) == ([value], launched)
+    assert column("v") == [value]
+    assert len(launches()) == launched
     printed = cli("output", "outputs/app").out
-    assert len(printed) < 2.01 * KEPT and "bytes left out" in printed and printed.endswith("99999\n")
+    assert len(printed) < 2.01 * STORED_BYTES
+    assert "bytes left out" in printed
+    assert printed.endswith("99999\n")

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 import sweeper
-from sweeper.measure.cause import cause_in
+from sweeper.measure.failure_cause import cause_in
 from sweeper.process.output import Output
-from sweeper.profilers import sanitizer
+from sweeper.profilers import compute_sanitizer
 
 RULE = "-" * 74
 MEMCHECK = """\
@@ -77,8 +77,8 @@ def test_crashes_are_alike_however_far_each_had_come(cli, program):
     ],
 )
 def test_each_of_the_sanitizers_tools_is_read(report, statement):
-    assert sanitizer.is_log(report)
-    assert sanitizer.errors_in(report) == (statement and f"compute-sanitizer found {statement}")
+    assert compute_sanitizer.is_log(report)
+    assert compute_sanitizer.errors_in(report) == (statement and f"compute-sanitizer found {statement}")
 
 
 def test_a_launch_with_a_sanitizers_errors_is_wrong_and_stays_so_when_it_is_read_again(cli, program, launches):

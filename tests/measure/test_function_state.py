@@ -127,3 +127,29 @@ def test_a_notebook_function_follows_a_variable_that_it_reads(monkeypatch):
     for value in (1, 2):
         monkeypatch.setenv("MY_TILE", str(value))
         assert run_script(script, as_notebook=True) == ([value], 1)
+
+
+def test_a_changed_global_reaches_code_that_the_function_finds_within_nested_values():
+    script = """
+import types
+FIRST = SECOND = THIRD = FOURTH = 1
+def first():
+    return FIRST
+def second():
+    return SECOND
+def third():
+    return THIRD
+class Variant:
+    def cost(self):
+        return FOURTH
+TABLE = {"kernels": {"fast": first}, "variants": [Variant()]}
+OPTIONS = types.SimpleNamespace(kernel=second)
+def helper(kernel=third):
+    return kernel()
+def work(n):
+    return {"v": TABLE["kernels"]["fast"]() + OPTIONS.kernel() + helper() + TABLE["variants"][0].cost()}
+if __name__ == "__main__":
+    FIRST, SECOND, THIRD, FOURTH = 2, 30, 400, 5000
+    sweep(work)
+"""
+    assert run_script(script) == ([5432], 1)

@@ -18,7 +18,7 @@ SECRET = "hunter2-hunter2"
 
 @pytest.fixture(params=["none", "nsys", "ncu", "nvprof", *real_nsys.EACH_RELEASE])
 def profiler(request, machine, monkeypatch, use_real_nsys):
-    """Gives the words that choose each profiler in turn: none, each stand-in, and each real nsys."""
+    """Give the words that choose each profiler in turn: none, each stand-in, and each real nsys."""
     if request.param in real_nsys.RELEASES:
         use_real_nsys(request.param)
         real_nsys.add_kernel_to_exports(monkeypatch)
@@ -30,6 +30,7 @@ def profiler(request, machine, monkeypatch, use_real_nsys):
 
 @pytest.fixture(params=["stand-in", *real_nsys.EACH_RELEASE])
 def nsys(request, machine, use_real_nsys):
+    """Put each nsys on the path in turn: the stand-in, and each real one."""
     if request.param in real_nsys.RELEASES:
         use_real_nsys(request.param)
     else:
@@ -68,7 +69,8 @@ def test_the_program_gets_its_arguments_input_and_environment(cli, profiler, mon
     Path("show.py").write_text("import os, sys\nprint(input(), sys.argv[1:], *os.environ.items(), sep='\\n')")
     cli("run", "stdin=input", *profiler, "--", "python", "-S", "show.py", "a $b", "")
     first, arguments, *environment = sweeper.output("o").splitlines()
-    assert (first, arguments) == ("KERNEL k 5", "['a $b', '']")
+    assert first == "KERNEL k 5"
+    assert arguments == "['a $b', '']"
     del variables["LC_ALL"]  # bash must not warn of it, but the Nsight tools each run under another
     assert {str(pair) for pair in variables.items()} <= set(environment)
     assert [line for line in environment if line.startswith("('SWEEPER_") and "STREAMS" in line] == []
@@ -177,8 +179,14 @@ def test_the_profilers_words_are_in_the_log_and_the_shown_command_is_plain(cli, 
     assert "bash" not in cli("plan", *words).out
     assert "exited with 3 (log" in cli("run", *words, code=1).err
     (log,) = Path("o/logs").glob("*/profiler.txt")
-    assert "Generating" in log.read_text() and "Event completion trace" not in log.read_text()
+    assert "Generating" in log.read_text()
+    assert "Event completion trace" not in log.read_text()
     assert not [path for path in Path("o/commands").iterdir() if "bash" in path.read_text()]
+
+
+def has_recording(folder):
+    """Return whether nsys has a recording in a folder. os.walk bears with files that vanish meanwhile."""
+    return any(name.endswith(".qdstrm") for *_, names in os.walk(folder) for name in names)
 
 
 @pytest.mark.parametrize("ending", ["timeout", signal.SIGINT, signal.SIGKILL], ids=["timeout", "Ctrl-C", "kill"])
@@ -187,15 +195,15 @@ def test_a_launch_that_is_cut_short_leaves_no_recording(spawn, program, nsys, en
     temporary.mkdir()
     monkeypatch.setenv("TMPDIR", str(temporary))
     limit = 3 if ending == "timeout" else 600
-    run = spawn("run", "profiler=nsys", f"timeout={limit}", "--", program("touch started; exec sleep 600"))
+    process = spawn("run", "profiler=nsys", f"timeout={limit}", "--", program("touch started; exec sleep 600"))
     if ending == "timeout":
-        assert "timeout" in run.communicate()[1]
+        assert "timeout" in process.communicate()[1]
     else:
         wait_until(Path("started").exists, "the launch")
         assert list(temporary.rglob("*.qdstrm"))
-        run.send_signal(ending)
-        run.wait()
-    wait_until(lambda: not any(name.endswith(".qdstrm") for *_, names in os.walk(temporary) for name in names), "it")
+        process.send_signal(ending)
+        process.wait()
+    wait_until(lambda: not has_recording(temporary), "the recording to be removed")
 
 
 def test_a_crash_is_named_as_it_is_with_no_profiler(cli, program, nsys):
@@ -222,10 +230,12 @@ def test_nvtx_disable_turns_off_only_the_functions_own_ranges(cli, nsys, monkeyp
 def test_the_real_nsys_says_why_its_trace_is_empty(cli, use_real_nsys, release, tmp_path):
     use_real_nsys(release)
     messages = cli("run", "profiler=nsys", "--out", tmp_path / "o", "--", "echo", "a b", code=1).err
-    assert 'nsys says "No CUDA events collected"' in messages and "nvprof" not in messages
+    assert 'nsys says "No CUDA events collected"' in messages
+    assert "nvprof" not in messages
     (export,) = tmp_path.glob("o/logs/*/*.sqlite")
-    (profile,) = sweeper.profilers.PROFILERS["nsys"].read_binary(export, export.read_bytes())
-    assert profile.command.endswith("echo 'a b'") and "bash" not in profile.command
+    (profile,) = sweeper.profilers.PROFILERS["nsys"].reader.read_binary(export, export.read_bytes())
+    assert profile.command.endswith("echo 'a b'")
+    assert "bash" not in profile.command
 
 
 def test_a_region_waits_for_each_gpu_that_has_a_context(cli, real, tmp_path):

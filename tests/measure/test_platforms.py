@@ -1,4 +1,4 @@
-"""The machines that people have. docs/checked.md says where each stand-in's behaviour comes from."""
+"""The machines that people have. docs/reference/checked.md says where each stand-in's behaviour comes from."""
 
 import os
 import subprocess
@@ -8,9 +8,9 @@ import pytest
 
 import sweeper
 from sweeper.gpu.devices import visible_gpus
-from sweeper.measure import pace
+from sweeper.measure import slow_launch_notice
 from sweeper.profilers import PROFILERS
-from sweeper.profilers.base import Request
+from sweeper.profilers.request import Request
 from tests.conftest import STANDINS
 
 OCCUPANCY = "sm__warps_active.avg.pct_of_peak_sustained_active"
@@ -25,16 +25,19 @@ def tools_of(calls):
 
 
 @pytest.fixture
-def app(program):
-    return "--", program("echo KERNEL k 5"), "{n}", "params.n=1,2,3,4"
+def sweep(cli, program):
+    """Give a function that sweeps a program with one kernel over four points, with any further words."""
+    app = program("echo KERNEL k 5")
 
+    def run(*words, code=0):
+        return cli("run", "params.n=1,2,3,4", *words, "--", app, "{n}", code=code)
 
-def run(cli, app, *words, code=0):
-    return cli("run", app[-1], *words, *app[:-1], code=code)
+    return run
 
 
 @pytest.fixture
 def driver(real, tmp_path, monkeypatch):
+    """Build the stand-in for CUDA's driver, and give a function that sets which GPUs it has, in their order."""
     subprocess.run(
         [real("c++"), "-shared", "-fPIC", STANDINS / "libcuda.cpp", "-o", tmp_path / "libcuda.so.1"], check=True
     )
@@ -42,18 +45,18 @@ def driver(real, tmp_path, monkeypatch):
     return lambda order: monkeypatch.setenv("STANDIN_CUDA", order)
 
 
-def test_a_store_resumes_with_the_tools_that_made_it(cli, app, machine):
+def test_a_store_resumes_with_the_tools_that_made_it(sweep, machine):
     machine(tools=["ncu"])
-    run(cli, app)
+    sweep()
     calls = machine()
     calls()
-    run(cli, app, "repeats=2")
+    sweep("repeats=2")
     assert tools_of(calls) == ["ncu"] * 4
 
 
-def test_options_for_the_summary_keep_it_with_ncu(cli, app, machine):
+def test_options_for_the_summary_keep_it_with_ncu(sweep, machine):
     calls = machine()
-    run(cli, app, "profiler_args.summary=--replay-mode application")
+    sweep("profiler_args.summary=--replay-mode application")
     assert set(tools_of(calls)) == {"ncu"}
 
 
@@ -61,16 +64,16 @@ def test_options_for_the_summary_keep_it_with_ncu(cli, app, machine):
     ("tools", "asked", "used"),
     [(["ncu", "nsys"], [], {"nsys"}), (["ncu"], [], set()), (["ncu", "nsys"], ["metrics=ipc"], {"nsys", "ncu"})],
 )
-def test_a_launch_on_several_gpus_is_never_serialised_unasked(cli, app, machine, tools, asked, used):
+def test_a_launch_on_several_gpus_is_never_serialised_unasked(sweep, machine, tools, asked, used):
     calls = machine(gpus=2, tools=tools)
-    said = run(cli, app, "gpus=2", *asked).err
+    messages = sweep("gpus=2", *asked).err
     assert set(tools_of(calls)) == used
-    assert ("one kernel at a time" in said) == (not asked)
+    assert ("one kernel at a time" in messages) == (not asked)
 
 
 def test_a_launch_far_longer_than_its_peers_says_so_while_it_runs(cli, program, monkeypatch):
-    monkeypatch.setattr(pace, "LEAST", 0.3)
-    monkeypatch.setattr(pace.log, "warning", lambda text: Path("told").write_text(text))
+    monkeypatch.setattr(slow_launch_notice, "_EARLIEST_WARNING_SECONDS", 0.3)
+    monkeypatch.setattr(slow_launch_notice.log, "warning", lambda text: Path("told").write_text(text))
     app = program("[ $(wc -l < launches.txt) = 4 ] || exit 0; while [ ! -s told ]; do sleep 0.1; done")
     cli("run", "params.n=range(5)", "profiler=none", "timeout=60", "ignore=told", "--", app, "{n}")
     assert "is still running after" in Path("told").read_text()
@@ -86,18 +89,18 @@ def test_skip_counts_a_kernels_calls_whatever_their_shapes(cli, program, machine
 @pytest.mark.parametrize(
     ("tool", "lacks"), [("ncu", "--config-file"), ("nsys", "--cuda-graph-trace"), ("nsys", "openacc")]
 )
-def test_an_older_tool_is_given_only_what_it_accepts(cli, app, machine, monkeypatch, tool, lacks):
+def test_an_older_tool_is_given_only_what_it_accepts(sweep, machine, monkeypatch, tool, lacks):
     calls = machine()
-    run(cli, app, f"profiler={tool}", "--out", "new")
+    sweep(f"profiler={tool}", "--out", "new")
     assert lacks in str(calls()[0].options)
     monkeypatch.setenv(f"STANDIN_LACKS_{tool.upper()}", lacks)
-    assert "4 done" in run(cli, app, f"profiler={tool}").err
+    assert "4 done" in sweep(f"profiler={tool}").err
 
 
-def test_a_refusal_of_our_options_is_not_blamed_on_the_program(cli, app, machine, monkeypatch):
+def test_a_refusal_of_our_options_is_not_blamed_on_the_program(sweep, machine, monkeypatch):
     machine()
     monkeypatch.setenv("STANDIN_LACKS_NCU", "--target-processes")
-    assert "Install a newer one" in run(cli, app, "profiler=ncu", code=2).err
+    assert "Install a newer one" in sweep("profiler=ncu", code=2).err
     assert sweeper.load("outputs/app").empty
 
 
@@ -119,12 +122,13 @@ def test_a_refusal_of_our_options_is_not_blamed_on_the_program(cli, app, machine
         ("nvprof", "==1== Warning: The user does not have permission to profile on the target device.", "as root"),
     ],
 )
-def test_a_fault_of_the_whole_machine_is_no_points_failure(cli, app, machine, monkeypatch, tool, says, remedy):
+def test_a_fault_of_the_whole_machine_is_no_points_failure(sweep, machine, monkeypatch, tool, says, remedy):
     machine(cc=(8, 0) if tool == "ncu" else (6, 1), tools=[tool])
     monkeypatch.setenv(f"STANDIN_SAYS_{tool.upper()}", says)
-    assert remedy in run(cli, app, f"profiler={tool}", code=2).err
-    said = run(cli, app, code=1).err
-    assert remedy in said and "0 failed, 4 pending" in said
+    assert remedy in sweep(f"profiler={tool}", code=2).err
+    messages = sweep(code=1).err
+    assert remedy in messages
+    assert "0 failed, 4 pending" in messages
     assert sweeper.table("outputs/app")["duration"].notna().sum() == 4
 
 
@@ -139,19 +143,20 @@ def test_one_point_that_fails_only_under_the_profiler_is_that_points_failure(cli
     assert "4 done, 1 failed" in cli("run", "params.n=range(5)", "--", app, "{n}", code=1).err
 
 
-def test_a_mig_instance_loses_only_the_metrics_that_it_cannot_read(cli, app, machine, monkeypatch):
+def test_a_mig_instance_loses_only_the_metrics_that_it_cannot_read(sweep, machine, monkeypatch):
     machine(mig=1)
     monkeypatch.setenv("STANDIN_BARRED_NCU", "dram__")
-    assert "as on a MIG instance" in run(cli, app, "metrics=[ipc,memory]").err
+    assert "as on a MIG instance" in sweep("metrics=[ipc,memory]").err
     table = sweeper.table("outputs/app")
-    assert table["ipc"].tolist() == [1.25] * 4 and "dram_read_throughput" not in table
+    assert table["ipc"].tolist() == [1.25] * 4
+    assert "dram_read_throughput" not in table
 
 
-def test_an_optional_metric_that_nvprof_lacks_on_this_chip_is_a_warning(cli, app, machine):
+def test_an_optional_metric_that_nvprof_lacks_on_this_chip_is_a_warning(sweep, machine):
     machine(cc=(3, 5))
-    assert "left out" in run(cli, app, "metrics=ipc", "optional_metrics=[shared_efficiency]").err
+    assert "left out" in sweep("metrics=ipc", "optional_metrics=[shared_efficiency]").err
     assert sweeper.table("outputs/app")["ipc"].tolist() == [1.25] * 4
-    assert "has no 'shared_efficiency'" in run(cli, app, "metrics=shared_efficiency", "--out", "o", code=2).err
+    assert "has no 'shared_efficiency'" in sweep("metrics=shared_efficiency", "--out", "o", code=2).err
 
 
 def test_nvprof_on_windows_is_shown_cupti_and_its_silent_exit_is_explained(here):
@@ -162,17 +167,17 @@ def test_nvprof_on_windows_is_shown_cupti_and_its_silent_exit_is_explained(here)
     assert "CUPTI" in str(nvprof.refusal(Request(None, here, "log"), 3221225781, ""))
 
 
-def test_a_jetson_with_no_nvml_is_found_through_the_driver(cli, app, machine, driver):
+def test_a_jetson_with_no_nvml_is_found_through_the_driver(sweep, machine, driver):
     calls = machine(gpus=0)
     driver("1")
-    run(cli, app)
+    sweep()
     assert sweeper.table("outputs/app")[["device", "arch"]].drop_duplicates().to_numpy().tolist() == [["Orin", "sm_87"]]
     assert {call.gpu for call in calls()} == {"0"}
 
 
-def test_a_uuid_with_no_prefix_is_chosen_by_its_number(cli, app, machine):
+def test_a_uuid_with_no_prefix_is_chosen_by_its_number(sweep, machine):
     calls = machine(uuid="5a1b0000-feed")
-    run(cli, app)
+    sweep()
     assert {call.gpu for call in calls()} == {"0"}
 
 
@@ -203,6 +208,6 @@ def test_only_what_bears_on_the_numbers_is_flagged(cli, program, machine, card, 
     assert ("drives a display" in done.err) == ("display" in card)
 
 
-def test_a_driver_that_lists_no_processes_says_so(cli, app, machine):
+def test_a_driver_that_lists_no_processes_says_so(sweep, machine):
     machine(listing="none")
-    assert "cannot list this GPU's processes" in run(cli, app).err
+    assert "cannot list this GPU's processes" in sweep().err

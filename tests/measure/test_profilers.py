@@ -1,3 +1,5 @@
+"""Campaigns under stand-in profilers give the same table, whichever profiler measures them."""
+
 from pathlib import Path
 
 import pytest
@@ -41,7 +43,8 @@ def test_auto_chooses_by_compute_capability(cli, program, machine, cc, tools, us
 
 
 def test_a_named_profiler_is_tried_with_no_gpu_and_must_be_installed(cli, program, machine):
-    calls, app = machine(gpus=0, tools=["nvprof"]), program("echo KERNEL k 5")
+    calls = machine(gpus=0, tools=["nvprof"])
+    app = program("echo KERNEL k 5")
     assert "ncu was not found" in cli("run", "profiler=ncu", "--", app, code=2).err
     assert not Path("outputs").exists()
     assert len(cli("run", "profiler=nvprof", "--format", "json", "--", app).json()) == 1
@@ -61,14 +64,16 @@ def test_a_named_profiler_is_tried_with_no_gpu_and_must_be_installed(cli, progra
 def test_locked_counters_stop_a_named_profiler_at_once_and_auto_carries_on(
     cli, program, machine, monkeypatch, says, remedy
 ):
-    calls, words = machine(), ("params.n=1,2,3", "--", program("echo KERNEL k 5"), "{n}")
+    calls = machine()
+    words = ("params.n=1,2,3", "--", program("echo KERNEL k 5"), "{n}")
     monkeypatch.setenv("STANDIN_SAYS_NCU", says)
     assert remedy in cli("run", "profiler=ncu", *words, code=2).err
     assert len(calls()) == 1
     assert remedy in cli("run", *words, code=1).err
     assert [call.tool for call in calls()] == ["nsys", "ncu", "nsys", "nsys"]
     status = cli("status", "outputs/app", "--format", "json").json()
-    assert (status["pending"], status["failed"]) == (3, 0)
+    assert status["pending"] == 3
+    assert status["failed"] == 0
     monkeypatch.delenv("STANDIN_SAYS_NCU")
     cli("run", *words)
     assert sweeper.table("outputs/app")["achieved_occupancy"].tolist() == [0.5] * 3
@@ -83,7 +88,8 @@ def test_no_kernels_and_missing_values_are_never_a_success_or_a_zero(cli, progra
     table = sweeper.table("outputs/app").set_index("how")
     assert table["status"].to_dict() == {"crash": "failed", "na": "ok", "none": "failed", "ok": "ok"}
     assert table["achieved_occupancy"].dropna().to_dict() == {"ok": 0.5}
-    assert "n/a" in table.at["na", "message"] and "No kernels" in table.at["none", "message"]
+    assert "n/a" in table.at["na", "message"]
+    assert "No kernels" in table.at["none", "message"]
     assert cli("status", "outputs/app", "--format", "json").json()["failed"] == 3
 
 
@@ -96,12 +102,14 @@ def test_kernels_matches_the_whole_bare_name_on_every_profiler(cli, program, mac
 
 
 def test_events_and_the_profilers_own_options_reach_it(cli, program, machine):
-    calls, app = machine(), program("echo KERNEL k 5 warps_launched=16")
+    calls = machine()
+    app = program("echo KERNEL k 5 warps_launched=16")
     cli("run", "profiler=ncu", "profiler_args.metrics=--clock-control base", "--", app)
     assert [call.options["--clock-control"] for call in calls()] == ["none", "base"]
     cli("run", "profiler=nvprof", "metrics=[event:warps_launched,shared_ld_bank_conflict,ipc]", "--out", "o", "--", app)
     options = calls()[1].options
-    assert (options["--metrics"], options["--events"]) == ("ipc", "warps_launched,shared_ld_bank_conflict")
+    assert options["--metrics"] == "ipc"
+    assert options["--events"] == "warps_launched,shared_ld_bank_conflict"
     assert sweeper.table("o")["warps_launched"].tolist() == [16]
 
 
@@ -139,7 +147,8 @@ def test_an_error_that_sweeper_does_not_know_is_never_dropped(cli, program, mach
     monkeypatch.setenv("STANDIN_ALSO_NCU", f"==ERROR== The flux capacitor is cold.{also}")
     app = program("echo KERNEL k 5")
     (row,) = cli("run", "profiler=ncu", "--format", "json", "--", app, code=1).json()
-    assert row["status"] == "failed" and "flux capacitor" in row["message"]
+    assert row["status"] == "failed"
+    assert "flux capacitor" in row["message"]
 
 
 def test_flops_are_add_plus_mul_plus_twice_fma_and_feed_a_derived_metric(cli, program, machine):
@@ -157,21 +166,23 @@ def test_flops_are_add_plus_mul_plus_twice_fma_and_feed_a_derived_metric(cli, pr
         "json",
     )
     (row,) = cli("run", *words, "--", program(f"echo KERNEL k 1000 {counts}")).json()
-    assert (row["flop_count_sp"], row["rate"]) == (211, pytest.approx(422e6))
+    assert row["flop_count_sp"] == 211
+    assert row["rate"] == pytest.approx(422e6)
 
 
 def test_the_trace_pass_gives_nvprofs_shape_and_registers_without_its_patch(cli, program, machine):
     calls = machine(cc=(6, 1))
     (row,) = cli("run", "passes=[summary,trace]", "--format", "json", "--", program("echo KERNEL k 5")).json()
-    assert (row["registers"], row["shape"]) == (21, "(8,1,1)x(64,1,1)")
+    assert row["registers"] == 21
+    assert row["shape"] == "(8,1,1)x(64,1,1)"
     assert calls()[1].options["--concurrent-kernels"] == "off"
 
 
 def test_reports_are_kept_on_request_and_their_place_is_printed(cli, program, machine):
     machine()
-    said = cli("run", "keep_reports=true", "--", program("echo KERNEL k 5")).err
+    messages = cli("run", "keep_reports=true", "params.n=4", "--", program("echo KERNEL k 5"), "{n}").err
     (report,) = Path("outputs/app/logs").absolute().rglob("*.ncu-rep")
-    assert str(report) in said
+    assert f"Report for n=4: {report}" in messages
 
 
 def test_a_printed_objective_is_measured_without_the_profiler(cli, program, machine):
@@ -185,8 +196,9 @@ def test_a_printed_objective_is_measured_without_the_profiler(cli, program, mach
 def test_a_point_that_lacks_the_usual_kernel_is_flagged_and_never_the_best(cli, program, machine):
     machine()
     app = program("echo KERNEL setup 1; [ $1 = 4 ] || echo KERNEL work $((100 * $1))")
-    said = cli("run", "params.n=1,2,3,4", "passes=[summary]", "--", app, "{n}").out
-    assert "Best on Card: n=1" in said and "missing_kernel (1 point)" in said
+    shown = cli("run", "params.n=1,2,3,4", "passes=[summary]", "--", app, "{n}").out
+    assert "Best on Card: n=1" in shown
+    assert "missing_kernel (1 point)" in shown
 
 
 def test_each_gpu_of_the_first_model_gets_one_launch_at_a_time(cli, program, machine):
@@ -198,7 +210,8 @@ def test_each_gpu_of_the_first_model_gets_one_launch_at_a_time(cli, program, mac
 
 
 def test_gpus_gives_a_launch_several(cli, program, machine):
-    calls, app = machine(gpus=3), program("echo KERNEL k 5")
+    calls = machine(gpus=3)
+    app = program("echo KERNEL k 5")
     cli("run", "gpus=2", "--", app)
     assert {call.gpu for call in calls()} == {"GPU-0000-feed,GPU-1000-feed"}
     assert "needs 4" in cli("run", "gpus=4", "--", app, code=2).err
@@ -209,11 +222,11 @@ def test_devices_are_never_averaged_or_ranked_together(cli, program, machine, mo
     for model, speed in (("Old", "100"), ("New", "-100")):
         machine(name=model)
         monkeypatch.setenv("SPEED", speed)
-        said = cli("run", "params.n=1,2", "passes=[summary]", "--", app, "{n}").out
-    assert "Best on Old: n=1" in said and "Best on New: n=2" in said
-    assert [
-        row["ratio"] for row in cli("compare", "outputs/app@old", "outputs/app@new", "--format", "json").json()
-    ] == pytest.approx([9 / 11, 8 / 12])
+        shown = cli("run", "params.n=1,2", "passes=[summary]", "--", app, "{n}").out
+    assert "Best on Old: n=1" in shown
+    assert "Best on New: n=2" in shown
+    rows = cli("compare", "outputs/app@old", "outputs/app@new", "--format", "json").json()
+    assert [row["ratio"] for row in rows] == pytest.approx([9 / 11, 8 / 12])
 
 
 @pytest.mark.parametrize(
@@ -222,7 +235,8 @@ def test_devices_are_never_averaged_or_ranked_together(cli, program, machine, mo
 def test_a_disturbed_launch_is_flagged_and_kept(cli, program, machine, card, flag):
     machine(**card)
     (row,) = cli("run", "--format", "json", "--", program("echo KERNEL k 5")).json()
-    assert (row["flags"], row["status"]) == (flag, "ok")
+    assert row["flags"] == flag
+    assert row["status"] == "ok"
 
 
 def test_a_gpu_that_vanishes_stops_the_run_and_is_no_points_failure(cli, program, machine):
@@ -234,7 +248,8 @@ def test_a_gpu_that_vanishes_stops_the_run_and_is_no_points_failure(cli, program
 
 def test_mpi_puts_the_profiler_in_each_rank_and_the_slowest_is_shown(cli, program, machine, real):
     real("mpirun")
-    calls, app = machine(), program("echo KERNEL k $((1000 + 1000 * OMPI_COMM_WORLD_RANK))")
+    calls = machine()
+    app = program("echo KERNEL k $((1000 + 1000 * OMPI_COMM_WORLD_RANK))")
     words = (
         "prefix=mpirun --allow-run-as-root --oversubscribe -n {ranks}",
         "params.ranks=3",
@@ -243,6 +258,7 @@ def test_mpi_puts_the_profiler_in_each_rank_and_the_slowest_is_shown(cli, progra
         "json",
     )
     assert [row["duration"] for row in cli("run", *words, "--", app).json()] == [3e-6]
-    assert (set(sweeper.load("outputs/app")["rank"]), len(calls())) == ({0, 1, 2}, 3)
+    assert set(sweeper.load("outputs/app")["rank"]) == {0, 1, 2}
+    assert len(calls()) == 3
     assert [row["duration"] for row in cli("run", "profile_ranks=[1]", *words, "--", app).json()] == [2e-6]
     assert len(calls()) == 1

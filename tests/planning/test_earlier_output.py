@@ -1,4 +1,4 @@
-"""Launches that an earlier release stored with nsys's words in their output, or with a sanitizer's errors."""
+"""An earlier release stored launches with nsys's words in their output, and overlooked a sanitizer's errors."""
 
 import contextlib
 import json
@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import sweeper
-from sweeper.measure import separation, worker
+from sweeper.measure import output_separation, worker
 from sweeper.measure.observers.sanitizer import SanitizerReport
 
 PERCENT = "capture.accuracy='([0-9.]+)%'"
@@ -16,10 +16,12 @@ NAMED = "capture.accuracy=accuracy ([0-9.]+)"
 
 @pytest.fixture
 def earlier_release(monkeypatch):
+    """Give a context in which runs store their launches and their records as that release did."""
+
     @contextlib.contextmanager
     def running():
         with monkeypatch.context() as patch:
-            patch.setattr(separation, "IS_POSSIBLE", False)
+            patch.setattr(output_separation, "IS_POSSIBLE", False)
             patch.setattr(worker, "OBSERVERS", [kind for kind in worker.OBSERVERS if kind is not SanitizerReport])
             yield
         for path in Path("outputs/app/runs").glob("*.json"):
@@ -48,7 +50,8 @@ def test_it_is_measured_again_only_where_nsyss_words_could_matter(
     app = program("echo KERNEL k 5; echo accuracy 87.5%; echo step 1 >&2; echo step 2")
     with earlier_release():
         cli("run", "profiler=nsys", *then, "--", app)
-    assert "100%" in sweeper.output("outputs/app") and len(launches()) == 1
+    assert "100%" in sweeper.output("outputs/app")
+    assert len(launches()) == 1
     for _ in range(2):
         cli("run", "profiler=nsys", *now, "--", app)
     assert sweeper.table("outputs/app")["accuracy"].tolist() == [87.5]

@@ -1,3 +1,5 @@
+"""Running a campaign again launches only what is missing, however the earlier run ended."""
+
 import json
 import os
 import random
@@ -10,9 +12,6 @@ import pandas as pd
 import pytest
 
 import sweeper
-from sweeper.config.validate import load_campaign
-from sweeper.planning.format1 import OldRevisions
-from sweeper.planning.invocation import Invocation
 
 
 def test_running_again_launches_only_new_values_and_repeats(cli, program, launches):
@@ -29,7 +28,8 @@ def test_running_again_launches_only_new_values_and_repeats(cli, program, launch
 
 
 def test_a_new_metric_costs_one_launch_for_that_metric_and_repeats_leave_the_counters_alone(cli, program, machine):
-    calls, app = machine(), program("echo KERNEL k 1000")
+    calls = machine()
+    app = program("echo KERNEL k 1000")
     cli("run", "repeats=3", "--", app)
     assert [call.counting for call in calls()] == [False, True, False, False]
     cli("run", "repeats=3", "metrics=[achieved_occupancy,ipc]", "--", app)
@@ -60,11 +60,11 @@ def test_a_changed_program_is_measured_afresh_and_going_back_costs_nothing(cli, 
         assert sweeper.table("outputs/app")["v"].tolist() == [version]
 
 
-@pytest.mark.parametrize("words", [("inputs=data{n}.txt",), ("stdin=data{n}.txt",)])
-def test_a_changed_input_file_redoes_only_its_own_point(cli, program, launches, words):
+@pytest.mark.parametrize("override", ["inputs=data{n}.txt", "stdin=data{n}.txt"])
+def test_a_changed_input_file_redoes_only_its_own_point(cli, program, launches, override):
     for n in (1, 2):
         Path(f"data{n}.txt").write_text("a")
-    words = ("params.n=1,2", *words, "--", program(), "{n}")
+    words = ("params.n=1,2", override, "--", program(), "{n}")
     cli("run", *words)
     launches()
     Path("data2.txt").write_text("b")
@@ -90,40 +90,36 @@ def test_a_revision_is_the_same_in_another_folder_and_environment(cli, program, 
 
 
 def test_changed_options_are_measured_again_and_never_averaged_with_the_old(cli, program, machine):
-    calls, app = machine(), program("echo KERNEL a 1000; echo KERNEL b 2000")
+    calls = machine()
+    app = program("echo KERNEL a 1000; echo KERNEL b 2000")
     for words, names, launched in (([], ["b", "a"], 2), (["kernels=a"], ["a"], 2), ([], ["b", "a"], 0)):
         cli("run", *words, "--", app)
-        assert (sweeper.table("outputs/app")["name"].tolist(), len(calls())) == (names, launched)
+        assert sweeper.table("outputs/app")["name"].tolist() == names
+        assert len(calls()) == launched
 
 
 @pytest.mark.parametrize(
-    ("override", "said"),
+    ("override", "cause"),
     [
         ("params.m=1", "has no parameter 'm'"),
         ("params.n=0.5", "0.5 is float"),
         ("params.n=3000000000", "names its folders"),
     ],
 )
-def test_a_new_parameter_or_type_is_refused_with_the_fix(cli, program, override, said):
+def test_a_new_parameter_or_type_is_refused_with_the_fix(cli, program, override, cause):
     app = program()
     cli("run", "params.n=1", "--", app, "{n}")
     error = cli("run", "params.n=1", override, "--", app, "{n}", code=2).err
-    assert said in error and "another --out" in error
+    assert cause in error
+    assert "another --out" in error
 
 
 @pytest.mark.slow
 def test_a_run_killed_at_many_random_moments_loses_and_doubles_nothing(cli, spawn, program):
-    words = (
-        "run",
-        "params.a=range(8)",
-        "params.b=range(25)",
-        "ignore=hurry",
-        "--",
-        program("[ -e hurry ] || sleep 0.03"),
-        "{a}",
-        "{b}",
-    )
-    chance, kept = random.Random(1), set()
+    app = program("[ -e hurry ] || sleep 0.03")
+    words = ("run", "params.a=range(8)", "params.b=range(25)", "ignore=hurry", "--", app, "{a}", "{b}")
+    chance = random.Random(1)
+    kept_launches = set()
     for _ in range(8):
         Path("launches.txt").unlink(missing_ok=True)
         process = spawn(*words)
@@ -133,15 +129,15 @@ def test_a_run_killed_at_many_random_moments_loses_and_doubles_nothing(cli, spaw
         process.kill()
         process.wait()
         if list(Path("outputs/app/results").rglob("*.parquet")):
-            now = set(pd.read_parquet("outputs/app/results")["launch_id"])
-            assert kept <= now
-            kept = now
-    assert kept
+            stored_launches = set(pd.read_parquet("outputs/app/results")["launch_id"])
+            assert kept_launches <= stored_launches
+            kept_launches = stored_launches
+    assert kept_launches
     Path("hurry").touch()
     cli(*words)
     rows = pd.read_parquet("outputs/app/results")
     assert sorted(zip(rows["a"], rows["b"], strict=True)) == [(a, b) for a in range(8) for b in range(25)]
-    assert kept <= set(rows["launch_id"])
+    assert kept_launches <= set(rows["launch_id"])
 
 
 def test_ctrl_c_ends_the_whole_tree_exits_130_and_stores_no_failure(cli, spawn, program):
@@ -161,8 +157,11 @@ def test_ctrl_c_ends_the_whole_tree_exits_130_and_stores_no_failure(cli, spawn, 
 def test_eight_simultaneous_shards_lose_nothing(cli, spawn, program, launches):
     words = ("params.a=range(4)", "params.b=range(30)", "--", program(), "{a}", "{b}")
     shards = [spawn("run", f"shard={index}/8", *words) for index in range(8)]
-    assert [(shard.communicate(), shard.returncode)[1] for shard in shards] == [0] * 8
-    assert len(launched := launches()) == len(set(launched)) == 120
+    for shard in shards:
+        _, messages = shard.communicate()
+        assert shard.returncode == 0, messages
+    launched = launches()
+    assert len(launched) == len(set(launched)) == 120
     rows = pd.read_parquet("outputs/app/results")
     assert len(rows) == rows["point_id"].nunique() == 120
     assert cli("status", "outputs/app", "--format", "json").json()["done"] == 120
@@ -187,8 +186,9 @@ def test_the_stored_campaign_runs_again_from_anywhere_and_says_what_differs(cli,
     program("true")
     monkeypatch.chdir(here.parent)
     monkeypatch.setenv("OMP_NUM_THREADS", "3")
-    said = cli("run", here / "outputs/app/campaign.yaml", "--out", "other").err
-    assert "app has changed" in said and "OMP_NUM_THREADS was" in said
+    messages = cli("run", here / "outputs/app/campaign.yaml", "--out", "other").err
+    assert "app has changed" in messages
+    assert "OMP_NUM_THREADS was" in messages
     assert sweeper.table("other")["label"].tolist() == ["${HOME}", "010"]
 
 
@@ -203,8 +203,11 @@ def test_provenance_has_the_machine_and_commands_but_not_the_whole_environment(
     )
     cli("run", "profiler=nsys_ncu", "--", app)
     facts = json.loads(next(Path("outputs/app/runs").iterdir()).read_text())["machine"]
-    assert (facts["driver"], facts["git"]["dirty"], facts["gpus"][0]["power_limit_w"]) == ("555.1", True, 250)
-    assert facts["modes"] == {"metrics": {"clock": "none", "cache": "all"}} and "app" in facts["files"]
+    assert facts["driver"] == "555.1"
+    assert facts["git"]["dirty"] is True
+    assert facts["gpus"][0]["power_limit_w"] == 250
+    assert facts["modes"] == {"metrics": {"clock": "none", "cache": "all"}}
+    assert "app" in facts["files"]
     assert len(next(Path("outputs/app/commands").iterdir()).read_text().splitlines()) == 2
     assert not any(b"hunter2" in path.read_bytes() for path in Path("outputs").rglob("*") if path.is_file())
 
@@ -214,29 +217,22 @@ def test_repeats_are_interleaved_in_a_seeded_random_order_after_their_warmup(cli
     for out, seed in (("a", 0), ("b", 0), ("c", 1)):
         cli("run", "params.n=range(8)", "repeats=2", "warmup=1", f"seed={seed}", "--out", out, "--", program(), "{n}")
         orders.append(launches())
-    first, second = orders[0][:16], orders[0][16:]
-    assert (
-        first[::2] == first[1::2] != sorted(first[::2])
-        and sorted(second) == sorted(first[::2])
-        and second != first[::2]
-    )
+    # In the first round, each of the 8 points has its warm-up just before its first repeat.
+    warmups = orders[0][0:16:2]
+    first_repeats = orders[0][1:16:2]
+    second_repeats = orders[0][16:]
+    assert warmups == first_repeats
+    assert first_repeats != sorted(first_repeats)
+    assert sorted(second_repeats) == sorted(first_repeats)
+    assert second_repeats != first_repeats
     assert orders[0] == orders[1] != orders[2]
     assert len(sweeper.load("a")) == 16
 
 
 def test_auto_repeats_stop_a_quiet_point_at_the_minimum_and_give_a_noisy_one_more(cli, program, launches):
     app = program('echo "t=$((1000 + $1 * $(grep -c "^$1$" launches.txt)))"')
-    words = (
-        "run",
-        "params.noise=0,1,300",
-        "capture.t=t=(.*)",
-        "objective=t",
-        "repeats=auto",
-        "repeats.max=12",
-        "--",
-        app,
-        "{noise}",
-    )
+    keys = ("params.noise=0,1,300", "capture.t=t=(.*)", "objective=t", "repeats=auto", "repeats.max=12")
+    words = ("run", *keys, "--", app, "{noise}")
     cli(*words)
     assert sweeper.table("outputs/app")["repeats"].tolist() == [5, 5, 12]
     launches()
@@ -245,53 +241,24 @@ def test_auto_repeats_stop_a_quiet_point_at_the_minimum_and_give_a_noisy_one_mor
 
 
 @pytest.mark.parametrize(
-    ("first", "then"),
-    [(["profiler=none"], []), (["repeats=1", "geometry.block=2048*n"], ["geometry.block=n"])],
+    ("first_keys", "first_code", "later_keys"),
+    [(["profiler=none"], 1, []), (["repeats=1", "geometry.block=2048*n"], 0, ["geometry.block=n"])],
 )
-def test_a_failure_that_the_campaign_no_longer_asks_for_does_not_count(cli, program, machine, first, then):
+def test_a_failure_that_the_campaign_no_longer_asks_for_does_not_count(
+    cli, program, machine, first_keys, first_code, later_keys
+):
     machine()
     words = ("params.n=1,2", "--format", "json", "--", program("[ -e fixed ] && echo KERNEL k $1"), "{n}")
-    cli("run", *first, *words, code=int("profiler=none" in first))
+    cli("run", *first_keys, *words, code=first_code)
     Path("fixed").touch()
-    assert [(row["status"], row["message"]) for row in cli("run", *then, *words).json()] == [("ok", None)] * 2
+    rows = cli("run", *later_keys, *words).json()
+    assert [(row["status"], row["message"]) for row in rows] == [("ok", None)] * 2
 
 
 def test_a_point_measured_before_the_program_changed_is_marked_and_not_ranked(cli, program):
     words = ("capture.c=c=(.*)", "objective=c", "--")
     cli("run", "params.n=1,2", *words, program("echo c=$1"), "{n}")
     assert "Best on cpu: n=1" in cli("run", "params.n=3", *words, "./app", "{n}").out
-    said = cli("run", "params.n=2,3", *words, program("echo c=${1}0"), "{n}").out
-    assert "Best on cpu: n=2" in said and "stale (1 point)" in said
-
-
-@pytest.mark.parametrize(
-    ("words", "revision"),
-    [
-        (["--", "./app", "{n}", "x y"], "57701b831b0a"),
-        (["env.A={n}", "prefix=env", "cwd=src", "stdin=app", "inputs=src", "--", "./app"], "73649deb9216"),
-        (["build=./app src/m.c {n} {binary}", "--", "{binary}"], "7cdecc7d6fa3-e3b0"),
-        (["build={copy:src,run:'./make {n}',output:a}", "--", "{binary}"], "9af770315e0c-e3b0"),
-    ],
-)
-def test_revisions_are_those_of_the_first_release_so_that_its_stores_resume(program, words, revision):
-    Path("src").mkdir()
-    Path("src/m.c").write_text('#include "m.h"')
-    Path("src/m.h").write_text("int x;")
-    program()
-    at = words.index("--")
-    invocation = Invocation(load_campaign(None, ["params.n=2.5", *words[:at]], words[at + 1 :]), None)
-    revisions = OldRevisions(invocation)
-    compilers = f"-{revisions.compilers}" if invocation.campaign.builds else ""
-    assert [old + compilers for old in revisions.of(invocation.plan())] == [revision]
-
-
-def test_format_1s_result_is_not_reused_where_a_points_own_path_leads_to_another_program(program):
-    def revisions():
-        invocation = Invocation(load_campaign("c.yaml", [], []), None)
-        return OldRevisions(invocation).of(invocation.plan())
-
-    Path("c.yaml").write_text("command: 'true'\nparams: {n: [1, 2]}\nenv: {PATH: 'first{n}:${oc.env:PATH}'}")
-    as_stored = revisions()
-    Path("first2").mkdir()
-    program(name="first2/true")
-    assert [then == now for then, now in zip(as_stored, revisions(), strict=True)] == [True, False]
+    output = cli("run", "params.n=2,3", *words, program("echo c=${1}0"), "{n}").out
+    assert "Best on cpu: n=2" in output
+    assert "stale (1 point)" in output

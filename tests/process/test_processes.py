@@ -1,21 +1,19 @@
+"""A launch gets what its campaign gives it, and none of its processes outlives it."""
+
 import time
 from pathlib import Path
 
 import pytest
 
 import sweeper
-from sweeper.config.validate import load_campaign
 from sweeper.measure import worker
 from sweeper.measure.observers import OBSERVERS
-from sweeper.measure.observers.base import Observation, Observed, Observer
-from sweeper.measure.observers.captures import BLOCK, Captures
-from sweeper.model import Pass, Point
-from sweeper.passes import PLAIN
-from sweeper.planning.pass_specs import pass_specs
-from sweeper.process.output import KEPT
+from sweeper.measure.observers.base import Observation, Observer
+from sweeper.process.output import KEPT_BYTES
 
 
 def is_alive(pid_file):
+    """Return whether the process whose number is in a file is still there after two seconds, and no zombie."""
     stat = Path(f"/proc/{Path(pid_file).read_text().strip()}/stat")
     for _ in range(100):
         if not stat.exists() or ") Z" in stat.read_text():
@@ -42,18 +40,7 @@ def test_a_program_may_wait_for_a_key_change_folder_and_print_a_flood(cli, progr
     app = program("read key; cd /; head -c 100000000 /dev/zero; echo; echo r=7; head -c 9000000 /dev/zero; exit $1")
     cli("run", "params.code=0,1", "capture.r=r=(.)", "--", app, "{code}", code=1)
     assert sweeper.table("outputs/app")["r"].dropna().tolist() == [7]
-    assert next(Path("outputs/app/logs").rglob("output.txt")).stat().st_size < 4 * KEPT
-
-
-@pytest.mark.parametrize("offset", range(-6, 3))
-def test_a_number_is_captured_whole_wherever_the_blocks_fall(offset):
-    campaign = load_campaign(None, [r"capture.r=r=(\d+)"], ["true"])
-    spec = pass_specs(campaign, [PLAIN], {})[PLAIN]
-    captures = Captures(Observed(spec, (), Point({}, "", ""), Pass(PLAIN, "none"), "true"))
-    data = b"x" * (BLOCK + offset) + b"r=12345\n" + b"y\n" * BLOCK
-    for at in range(0, len(data), 1 << 16):
-        captures.printed(data[at : at + (1 << 16)])
-    assert [sample.mean for sample in captures.ended().samples] == [12345]
+    assert next(Path("outputs/app/logs").rglob("output.txt")).stat().st_size < 4 * KEPT_BYTES
 
 
 def test_wrong_answers_are_stored_as_wrong_and_never_the_best(cli, program):
@@ -61,7 +48,7 @@ def test_wrong_answers_are_stored_as_wrong_and_never_the_best(cli, program):
         "case $1 in 1) echo e=0.5;; 2) echo e=nan;; 3) echo MISMATCH e=0;; 4) ;; 5) echo e=1.0D-9; sleep 0.1;; "
         "6) kill -SEGV $$;; esac"
     )
-    said = cli(
+    printed = cli(
         "run",
         "params.n=range(1,7)",
         r"capture.e=e=(\S+)",
@@ -73,7 +60,8 @@ def test_wrong_answers_are_stored_as_wrong_and_never_the_best(cli, program):
         code=1,
     )
     assert sweeper.table("outputs/app")["status"].tolist() == ["wrong"] * 4 + ["ok", "failed"]
-    assert "The only result on cpu: n=5" in said.out and "SIGSEGV" in said.err
+    assert "The only result on cpu: n=5" in printed.out
+    assert "SIGSEGV" in printed.err
 
 
 @pytest.mark.needs_no_kernel
@@ -91,6 +79,7 @@ def test_env_cwd_stdin_prefix_and_scratch_take_placeholders(cli, program, launch
         "repeats=2",
     )
     cli("run", *words, "--", app, "{scratch}")
+    # The digits are N, the input, P, and the length of "in2" with its newline.
     assert sweeper.table("outputs/app")["r"].tolist() == [2524]
     assert len(set(launches())) == 2
 
@@ -100,7 +89,8 @@ def test_in_a_scheduler_job_a_program_ended_by_its_signal_counts_as_not_run(cli,
     monkeypatch.setenv("SLURM_JOB_ID", "7")
     cli("run", "--", program("kill -TERM $$"), code=1)
     status = cli("status", "outputs/app", "--format", "json").json()
-    assert (status["pending"], status["failed"]) == (1, 0)
+    assert status["pending"] == 1
+    assert status["failed"] == 0
 
 
 @pytest.mark.needs_no_kernel
@@ -117,8 +107,15 @@ def test_an_exception_in_a_watching_thread_ends_the_launch_and_is_raised(cli, pr
         if Path("pid").exists() and Path("pid").read_text():
             raise ZeroDivisionError("in a thread")
 
-    broken = type("Broken", (Observer,), {method: fail, "ended": lambda self: Observation()})
-    monkeypatch.setattr(worker, "OBSERVERS", [*OBSERVERS, broken])
+    class Broken(Observer):
+        """This observer raises an error in one of its methods."""
+
+        def ended(self):
+            return Observation()
+
+    setattr(Broken, method, fail)
+    monkeypatch.setattr(worker, "OBSERVERS", [*OBSERVERS, Broken])
     with pytest.raises(ZeroDivisionError, match="in a thread"):
         cli("run", "--", program("echo $$ > pid; while echo more; do sleep 0.05; done"))
-    assert not is_alive("pid") and not Path("outputs/app/results").exists()
+    assert not is_alive("pid")
+    assert not Path("outputs/app/results").exists()

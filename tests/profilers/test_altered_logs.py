@@ -1,4 +1,4 @@
-"""Logs as they are after pandas, grep, Markdown, a launcher or a log collector."""
+"""A log still reads right after pandas, grep, Markdown, a launcher or a log collector has changed it."""
 
 from pathlib import Path
 
@@ -6,14 +6,7 @@ import pandas as pd
 import pytest
 
 import sweeper
-from tests.profilers.test_logs import LOGS, read, values
-
-ALTERED = Path(__file__).parents[1] / "fixtures" / "altered"
-
-
-def times(rows):
-    timed = rows.query("metric == 'duration' and kind == 'kernel'")
-    return {row.name.partition("(")[0]: (row.count, pytest.approx(row.mean)) for row in timed.itertuples()}
+from tests.profilers.sample_logs import ALTERED, LOGS, read, times, values
 
 
 def test_a_csv_that_lost_its_quotes_is_read_unless_its_commas_are_ambiguous():
@@ -30,7 +23,7 @@ def test_a_row_with_more_cells_than_its_header_is_refused():
         read(text)
 
 
-def test_a_csv_saved_by_pandas():
+def test_a_csv_whose_ids_pandas_saved_as_reals_is_read():
     rows = sweeper.read_log(ALTERED / "ncu-raw-pandas-float-ids.csv")
     assert list(times(rows).values()) == [(2, 13e-6)]
     assert rows.query("metric == 'dram_read_bytes'")["mean"].tolist() == [4.2e6]
@@ -39,13 +32,16 @@ def test_a_csv_saved_by_pandas():
 @pytest.mark.parametrize("index", [True, False])
 @pytest.mark.parametrize("name", ["ncu-raw.csv", "nsys-kernels.csv", "nvprof-summary.csv", "nvprof-trace.csv"])
 def test_pandas_changes_no_value(name, index):
-    Path("clean.csv").write_text("".join(line for line in LOGS[name].splitlines(True) if line[:2] != "=="))
-    assert values(read(pd.read_csv("clean.csv").to_csv(index=index))) == values(sweeper.read_log("clean.csv"))
+    table = [line for line in LOGS[name].splitlines(keepends=True) if not line.startswith("==")]
+    Path("clean.csv").write_text("".join(table))
+    saved_by_pandas = pd.read_csv("clean.csv").to_csv(index=index)
+    assert values(read(saved_by_pandas)) == values(sweeper.read_log("clean.csv"))
 
 
 def test_sruns_label_gives_the_rank():
     rows = sweeper.read_log(ALTERED / "prefix-srun-label-nvprof.txt")
-    assert (times(rows), set(rows["rank"])) == ({"ripple": (4, 2e-3), "damp": (2, 1e-3)}, {0})
+    assert times(rows) == {"ripple": (4, 2e-3), "damp": (2, 1e-3)}
+    assert set(rows["rank"]) == {0}
 
 
 @pytest.mark.parametrize(
@@ -60,16 +56,16 @@ def test_sruns_label_gives_the_rank():
 )
 @pytest.mark.parametrize("name", LOGS)
 def test_text_before_each_line_changes_no_value(name, prefix, rank):
-    rows = read("".join(prefix + line for line in LOGS[name].splitlines(True)))
+    rows = read("".join(prefix + line for line in LOGS[name].splitlines(keepends=True)))
     assert values(rows) == values(read(LOGS[name]))
-    assert set(rows["rank"].dropna()) == {rank} - {None}
+    assert set(rows["rank"].dropna()) == (set() if rank is None else {rank})
 
 
-def test_a_table_that_lost_its_rule_or_went_through_markdown():
+def test_a_table_that_lost_its_rule_or_went_through_markdown_is_read():
     assert list(times(sweeper.read_log(ALTERED / "nsys-no-rule-line.txt")).values()) == [(2, 25e-6)]
     assert set(sweeper.read_log(ALTERED / "nsys-markdown-backticks.md")["name"]) == {"ripple(float *, int)"}
 
 
 def test_ncus_source_page_is_refused_by_that_name():
-    with pytest.raises(sweeper.SweeperError, match="source"):
+    with pytest.raises(sweeper.SweeperError, match="ncu's source page"):
         sweeper.read_log(ALTERED / "ncu-source-page.csv")

@@ -3,8 +3,7 @@
 import pytest
 
 import sweeper
-from tests.profilers.test_altered_logs import ALTERED, times
-from tests.profilers.test_logs import LOGS, read, values
+from tests.profilers.sample_logs import ALTERED, LOGS, kernel_durations, read, times, values
 
 TRIMMED = (ALTERED / "nsys-trimmed.md").read_text()
 HEADER = " Time (%)  Total Time (ns)  Instances  Avg (ns)    Name\n"
@@ -64,8 +63,10 @@ def test_a_note_after_a_row_of_nvprofs_is_no_part_of_the_name():
 
 
 def test_a_summary_whose_slowest_kernel_has_no_count_is_refused(cli):
-    said = cli("import", ALTERED / "nvprof-empty-calls.csv", "--out", "o", code=1).err
-    assert "damaged" in said and "count(int)" in said and "Calls" in said
+    message = cli("import", ALTERED / "nvprof-empty-calls.csv", "--out", "o", code=1).err
+    assert "damaged" in message
+    assert "count(int)" in message
+    assert "Calls" in message
 
 
 @pytest.mark.parametrize(
@@ -108,16 +109,22 @@ def test_a_summary_whose_slowest_kernel_has_no_count_is_refused(cli):
     ],
 )
 def test_a_row_that_has_lost_its_time_count_or_name_is_named(table, whole, broken, named):
-    assert whole in TABLES[table] and len(read(TABLES[table]))
+    assert whole in TABLES[table]
+    assert not read(TABLES[table]).empty
     with pytest.raises(sweeper.SweeperError, match="damaged") as raised:
         read(TABLES[table].replace(whole, broken))
     assert named in str(raised.value)
 
 
+def cut_after(text, end):
+    """Return a log up to and including the first place where it has some text."""
+    return text[: text.index(end)] + end
+
+
 @pytest.mark.parametrize(("table", "end"), [("nvprof-old.csv", "25,3,1,3,3"), ("nsys.csv", "25.0,3000,5,60")])
 def test_a_summary_that_ends_within_a_row_is_refused(table, end):
     with pytest.raises(sweeper.SweeperError, match=f"ends within the row '{end}'"):
-        read(TABLES[table].partition(end)[0] + end)
+        read(cut_after(TABLES[table], end))
 
 
 @pytest.mark.parametrize(
@@ -125,9 +132,10 @@ def test_a_summary_that_ends_within_a_row_is_refused(table, end):
     [("nvprof-trace.csv", "0.300000,2.1", 2), ("nsys-trace.csv", "9000,700,2,8", 1), ("legacy.csv", "2100.0", 2)],
 )
 def test_a_trace_that_ends_within_a_row_keeps_its_calls_and_says_that_it_is_incomplete(table, end, calls):
-    rows = read(TABLES[table].partition(end)[0] + end).query("kind == 'kernel' and metric == 'duration'")
+    rows = kernel_durations(read(cut_after(TABLES[table], end)))
     assert rows["count"].sum() == calls
-    assert "incomplete" in rows["flags"].iloc[0] and end in rows["message"].iloc[0]
+    assert "incomplete" in rows["flags"].iloc[0]
+    assert end in rows["message"].iloc[0]
 
 
 @pytest.mark.parametrize("table", TABLES)

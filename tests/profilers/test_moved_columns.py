@@ -1,4 +1,4 @@
-"""CSV files whose columns a spreadsheet has moved, and ncu's rows that have lost a cell."""
+"""A CSV file is read wherever a spreadsheet has moved its columns, and a row of ncu's that lost a cell is named."""
 
 import csv
 import io
@@ -6,7 +6,7 @@ import io
 import pytest
 
 import sweeper
-from tests.profilers.test_logs import LOGS, read, values
+from tests.profilers.sample_logs import LOGS, read, values
 
 NCU = (
     '"ID","Process ID","Kernel Name","Metric Name","Metric Unit","Metric Value"\n'
@@ -37,7 +37,8 @@ def test_a_row_of_ncus_that_has_lost_a_cell_is_named(cell, heading):
 
 
 def test_ncus_csv_that_ends_within_a_row_is_incomplete():
-    assert set(read(NCU.partition('"Duration","us","40"')[0])["flags"]) == {"incomplete"}
+    cut_short = NCU.removesuffix('"Duration","us","40"\n')
+    assert set(read(cut_short)["flags"]) == {"incomplete"}
 
 
 def test_nsyss_totals_of_faults_may_be_a_file_of_their_own():

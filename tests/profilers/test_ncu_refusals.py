@@ -1,4 +1,4 @@
-"""ncu's refusals, in the words that its binaries hold."""
+"""Each of ncu's refusals, in the words that its binaries hold, gets its own remedy."""
 
 import shutil
 from pathlib import Path
@@ -9,7 +9,7 @@ from sweeper.model import Scope
 from sweeper.profilers import PROFILERS
 
 NOT_SUPPORTED = "Profiling is not supported"
-REFUSALS = {  # each with a word of its remedy
+REFUSALS = {  # each is listed with some words of its remedy
     f"{NOT_SUPPORTED} on device %u. To find out supported GPUs refer --list-chips option.": "does not know the GPU",
     f"{NOT_SUPPORTED} on device %u as it uses the Windows Subsystem for Linux (WSL).": "WSL 2",
     f"{NOT_SUPPORTED} on this device as it uses the Windows Subsystem for Linux (WSL).": "WSL 2",
@@ -39,15 +39,16 @@ HIT_RATE = "lts__t_sector_hit_rate.pct"
 def test_a_refusal_stops_all_points_with_its_own_remedy(refusal):
     printed = refusal.replace("%u", "10").replace("%s", "LibraryNotLoaded")
     lines = ["An error was reported by the driver:", printed, "The application returned an error code (9)."]
-    diagnosis = PROFILERS["ncu"].diagnose(f"==ERROR== {line}" for line in lines)
+    diagnosis = PROFILERS["ncu"].reader.diagnose(f"==ERROR== {line}" for line in lines)
     assert diagnosis.scope in (Scope.REQUEST, Scope.MACHINE, Scope.COUNTERS)
     assert REFUSALS[refusal] in diagnosis.remedy
 
 
 def test_a_refusal_with_two_possible_causes_gets_both_remedies():
     line = "==ERROR== A driver resource was unavailable or the user does not have permission. See ERR_NVGPUCTRPERM."
-    remedy = PROFILERS["ncu"].diagnose([line]).remedy
-    assert "dcgmi" in remedy and "as root" in remedy
+    remedy = PROFILERS["ncu"].reader.diagnose([line]).remedy
+    assert "dcgmi" in remedy
+    assert "as root" in remedy
 
 
 @pytest.mark.slow
@@ -55,7 +56,8 @@ def test_the_refusals_are_in_the_binaries_of_the_real_ncu(ncu_home):
     (folder,) = ncu_home.glob("target/*x64")
     binaries = b"".join((folder / name).read_bytes() for name in ("ncu", "libcuda-injection.so"))
     expected = [words for words in REFUSALS if "sku" not in words.lower()]  # 2026.1 has those too, and 2025.2 does not
-    assert [words for words in (*expected, "Unable to access the following ") if words.encode() not in binaries] == []
+    expected.append("Unable to access the following ")
+    assert [words for words in expected if words.encode() not in binaries] == []
 
 
 @pytest.mark.parametrize("level", ["ERROR", "WARNING"])
@@ -63,13 +65,14 @@ def test_only_the_metrics_that_ncu_is_unable_to_access_are_left_out(cli, machine
     machine()
     ncu = Path(shutil.which("ncu"))
     complaint = f"=={level}== Unable to access the following 1 metrics: {HIT_RATE}."
-    shebang, start = ncu.read_text().split("\n", 1)
-    ncu.write_text(f'{shebang}\ncase "$*" in *{HIT_RATE}*) export STANDIN_ALSO_NCU="{complaint}";; esac\n{start}')
+    shebang, script = ncu.read_text().split("\n", 1)
+    ncu.write_text(f'{shebang}\ncase "$*" in *{HIT_RATE}*) export STANDIN_ALSO_NCU="{complaint}";; esac\n{script}')
     words = ("profiler=ncu", "metrics=ipc", "optional_metrics=[l2_tex_hit_rate]", "--format", "json")
-    done = cli("run", *words, "--", program("echo KERNEL k 5"))
-    assert "may not read 'l2_tex_hit_rate'" in done.err
-    (row,) = done.json()
-    assert row["ipc"] == 1.25 and "l2_tex_hit_rate" not in row
+    outcome = cli("run", *words, "--", program("echo KERNEL k 5"))
+    assert "may not read 'l2_tex_hit_rate'" in outcome.err
+    (row,) = outcome.json()
+    assert row["ipc"] == 1.25
+    assert "l2_tex_hit_rate" not in row
 
 
 def test_a_warning_of_metrics_that_were_not_asked_for_does_no_harm(cli, machine, program, monkeypatch):

@@ -1,4 +1,4 @@
-"""FADD2, FMUL2 and FFMA2, which ncu's roofline counts 2, 2 and 4 times."""
+"""FADD2, FMUL2 and FFMA2 count as 2, 2 and 4 operations, as in ncu's roofline."""
 
 import shutil
 from pathlib import Path
@@ -14,17 +14,21 @@ PACKED = {"fadd2": 1000, "fmul2": 10000, "ffma2": 100000}
 
 
 def kernel_with(counts):
+    """Return a script that makes the stand-in profiler report one kernel with these counts of instructions."""
     return "echo KERNEL k 5 " + " ".join(f"{COUNTER.format(name)}={count}" for name, count in counts.items())
 
 
 @pytest.mark.parametrize(("packed", "flops"), [({}, 211), (PACKED, 422211), ({"ffma2": 1000}, 4211)])
 def test_an_imported_log_counts_the_packed_instructions_that_it_has(packed, flops):
     rows = [(COUNTER.format(name), "inst", count) for name, count in (PLAIN | packed).items()]
-    rows += [(SHARE.format("fadd_fmul_ffma"), "%", 3), (SHARE.format("fadd2_fmul2_ffma2"), "%", 40 * bool(packed))]
-    lines = ["ID,Kernel Name,Metric Name,Metric Unit,Metric Value", *("0,k,{},{},{}".format(*row) for row in rows)]
+    rows.append((SHARE.format("fadd_fmul_ffma"), "%", 3))
+    rows.append((SHARE.format("fadd2_fmul2_ffma2"), "%", 40 if packed else 0))
+    lines = ["ID,Kernel Name,Metric Name,Metric Unit,Metric Value"]
+    lines += [f"0,k,{metric},{unit},{value}" for metric, unit, value in rows]
     Path("log.csv").write_text("\n".join(lines) + "\n")
     means = sweeper.read_log("log.csv").set_index("metric")["mean"]
-    assert (means["flop_count_sp"], means["flop_sp_efficiency"]) == (flops, 43 if packed else 3)
+    assert means["flop_count_sp"] == flops
+    assert means["flop_sp_efficiency"] == (43 if packed else 3)
 
 
 @pytest.mark.parametrize(("capability", "flops"), [((10, 0), 422211), ((10, 3), 422211), ((12, 0), 211)])
@@ -40,8 +44,8 @@ def test_an_unknown_chip_that_lacks_them_keeps_its_count(cli, machine, program, 
     if refuses:
         ncu = Path(shutil.which("ncu"))
         complaint = f"==ERROR== Failed to find metric regex:^{COUNTER.format('fadd2').removesuffix('.sum')}"
-        shebang, start = ncu.read_text().split("\n", 1)
-        ncu.write_text(f'{shebang}\ncase "$*" in *fadd2*) export STANDIN_SAYS_NCU="{complaint}";; esac\n{start}')
+        shebang, script = ncu.read_text().split("\n", 1)
+        ncu.write_text(f'{shebang}\ncase "$*" in *fadd2*) export STANDIN_SAYS_NCU="{complaint}";; esac\n{script}')
     (row,) = cli("run", "metrics=flop_count_sp", "--format", "json", "--", program(kernel_with(PLAIN))).json()
     assert (row["status"], row["flop_count_sp"]) == ("ok", 211)
 
@@ -51,6 +55,7 @@ def test_an_unknown_chip_that_lacks_them_keeps_its_count(cli, machine, program, 
 def test_the_real_ncu_has_the_packed_metrics_on_sm_100_alone(cli, real, arch):
     real("ncu")
     plan = cli("plan", "profiler=ncu", f"arch={arch}", "metrics=roofline", "--", "true")
-    assert "left out" not in plan.err and COUNTER.format("ffma") in plan.out
+    assert "left out" not in plan.err
+    assert COUNTER.format("ffma") in plan.out
     for name in (COUNTER.format("ffma2"), SHARE.format("fadd2_fmul2_ffma2")):
         assert (name in plan.out) == (arch == "sm_100")

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import sweeper
-from tests.profilers.test_logs import FIXTURES, LOGS, read
+from tests.profilers.sample_logs import FIXTURES, LOGS, read
 
 TRACE = (FIXTURES / "imports" / "nvprof-page-faults.csv").read_text()
 CPU_FAULTS = "[CUDA Unified Memory CPU page faults]"
@@ -17,12 +17,13 @@ GPU_FAULTS = "[CUDA Unified Memory GPU page faults]"
 
 
 def counts(rows):
+    """Return the number of each event of unified memory, and check that all are of the kind memcpy."""
     counted = rows[rows["metric"].isin(["page_faults", "page_events"])]
     assert set(counted["kind"]) == {"memcpy"}
     return dict(zip(counted["name"], counted["mean"], strict=True))
 
 
-def kernels(rows):
+def kernel_names(rows):
     return set(rows.loc[rows["kind"] == "kernel", "name"])
 
 
@@ -39,7 +40,7 @@ def test_a_large_trace_counts_every_fault():
     head, body = TRACE.split("B,B,,,,,,\n")
     rows = read(f"{head}B,B,,,,,,\n{body * 1000}")
     assert counts(rows) == {GPU_FAULTS: 195_000}
-    assert kernels(rows) == {"stream_warp(long*)"}
+    assert kernel_names(rows) == {"stream_warp(long*)"}
 
 
 @pytest.mark.parametrize("copies", [1, 1000])
@@ -75,21 +76,28 @@ def export_with_faults(corpus):
     """Return a real export, to which some records of unified memory have been added."""
     path = Path(shutil.copyfile(corpus / "nvprof/timeline_v11.nvvp", "faults.nvvp"))
     cpu = 2**32 - 1
-    # CUPTI's kind of counter, its value, the nanoseconds that it took, and its source.
+    # A record has CUPTI's kind of counter, its value, the nanoseconds that it took, and its source.
     records = [(1, 65536, 10_000, cpu), (3, 0x400B82, 0, 0), (3, 0x400B82, 0, 0), (3, 0x400B90, 0, 0)]
     records += [(4, 114, 400_000, 0), (4, 81, 200_000, 0), (5, 4096, 0, 1), (6, 4096, 5000, 1), (7, 4096, 0, cpu)]
     with closing(sqlite3.connect(path)) as database, database:
         (start,) = database.execute("select start from CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL").fetchone()
         (process,) = database.execute("select processId from CUPTI_ACTIVITY_KIND_RUNTIME").fetchone()
-        database.executemany(
-            "insert into CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER values (null, ?, ?, ?, ?, 4096, ?, 0, 0, ?, 1)",
-            [(kind, value, start, took and start + took, source, process) for kind, value, took, source in records],
-        )
+        for kind, value, nanoseconds, source in records:
+            end = start + nanoseconds if nanoseconds else 0  # an event that takes no time has no end
+            database.execute(
+                "insert into CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER values (null, ?, ?, ?, ?, 4096, ?, 0, 0, ?, 1)",
+                (kind, value, start, end, source, process),
+            )
     return path
 
 
-EVENTS = {CPU_FAULTS: 3, GPU_FAULTS: 195}
-EVENTS |= {f"[CUDA Unified Memory {event}]": 1 for event in ("page thrash", "page throttle", "remote map")}
+EVENTS = {
+    CPU_FAULTS: 3,
+    GPU_FAULTS: 195,
+    "[CUDA Unified Memory page thrash]": 1,
+    "[CUDA Unified Memory page throttle]": 1,
+    "[CUDA Unified Memory remote map]": 1,
+}
 
 
 def test_an_export_keeps_its_counts(export_with_faults):
@@ -100,7 +108,7 @@ def test_an_export_keeps_its_counts(export_with_faults):
 def test_real_nvprofs_trace_has_one_kernel_whatever_else_it_lists(export_with_faults, real, form):
     command = [real("nvprof"), "-i", export_with_faults, "--print-gpu-trace", *form]
     rows = read(subprocess.check_output(command, stderr=subprocess.STDOUT))
-    assert kernels(rows) == {"squareMatrixGpu(double*, double*)"}
+    assert kernel_names(rows) == {"squareMatrixGpu(double*, double*)"}
     assert counts(rows) == EVENTS
     assert rows["device"].nunique() == 1
 

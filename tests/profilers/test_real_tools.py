@@ -1,4 +1,4 @@
-"""What the real profilers can show with no GPU: that command lines are valid, and what their output looks like."""
+"""With no GPU, the real profilers still show that command lines are valid, and what their output looks like."""
 
 import os
 import subprocess
@@ -12,13 +12,13 @@ import sweeper
 from sweeper import passes
 from sweeper.config.sections import Calls
 from sweeper.profilers import PROFILERS
-from sweeper.profilers.base import Request
-from sweeper.profilers.vocabulary import METRICS
+from sweeper.profilers.request import Request
+from sweeper.profilers.vocabulary.metric_names import METRICS
 
 
-def output_of(tool, name, request):
-    done = subprocess.run([tool, *PROFILERS[name].command(request), "/bin/true"], capture_output=True, text=True)
-    return done.returncode, done.stdout + done.stderr + "".join(path.read_text() for path in Path().glob("*.csv"))
+def profile_nothing(tool, name, request):
+    """Run a real tool with sweeper's options on a program that does nothing, and return the ended process."""
+    return subprocess.run([tool, *PROFILERS[name].command(request), "/bin/true"], capture_output=True, text=True)
 
 
 @pytest.mark.parametrize(
@@ -35,23 +35,21 @@ def output_of(tool, name, request):
     ],
 )
 def test_ncu_accepts_each_command_line(real, here, options):
-    assert (
-        "failed to connect to the CUDA driver"
-        in output_of(real("ncu"), "ncu", Request(folder=here, stem="log", **options))[1]
-    )
+    ended = profile_nothing(real("ncu"), "ncu", Request(folder=here, stem="log", **options))
+    logs = "".join(path.read_text() for path in Path().glob("*.csv"))
+    assert "failed to connect to the CUDA driver" in ended.stdout + ended.stderr + logs  # so it got past its options
 
 
-def test_ncu_does_refuse_a_bad_one(cli, real):
+def test_ncu_does_refuse_a_bad_command_line(cli, real):
     real("ncu")
-    assert (
-        "unrecognised option" in cli("run", "profiler=ncu", "profiler_args.summary=--bogus", "--", "true", code=2).err
-    )
+    refused = cli("run", "profiler=ncu", "profiler_args.summary=--bogus", "--", "true", code=2)
+    assert "unrecognised option" in refused.err
 
 
 @pytest.mark.parametrize("kind", [passes.SUMMARY, passes.TRACE], ids=lambda kind: kind.name)
 def test_nvprof_accepts_each_command_line_that_it_can_check(real, here, kind):
-    assert output_of(real("nvprof"), "nvprof", Request(kind, here, "log"))[0] == 0
-    assert output_of(real("nvprof"), "nvprof", Request(kind, here, "log", extra=("--bogus",)))[0] == 5
+    assert profile_nothing(real("nvprof"), "nvprof", Request(kind, here, "log")).returncode == 0
+    assert profile_nothing(real("nvprof"), "nvprof", Request(kind, here, "log", extra=("--bogus",))).returncode == 5
 
 
 @pytest.mark.parametrize("profiler", ["ncu", "nvprof"])
@@ -75,17 +73,14 @@ def test_real_nsys_with_no_kernels_is_a_failure_and_its_report_imports(cli, real
 @pytest.mark.parametrize(("arch", "name"), [("sm_90", "dram__bytes_read.sum"), ("sm_120", "dram__bytes_op_read.sum")])
 def test_every_name_in_the_vocabulary_is_on_the_chip_under_its_own_spelling(cli, real, arch, name):
     real("ncu")
-    assert (
-        f",{name}," in cli("plan", "profiler=ncu", f"arch={arch}", f"metrics=[{','.join(METRICS)}]", "--", "true").out
-    )
+    plan = cli("plan", "profiler=ncu", f"arch={arch}", f"metrics=[{','.join(METRICS)}]", "--", "true")
+    assert f",{name}," in plan.out
 
 
 def test_a_name_that_the_chip_lacks_is_refused_before_the_sweep(cli, real):
     real("ncu")
-    assert (
-        "Did you mean dram__bytes_read.sum?"
-        in cli("run", "profiler=ncu", "metrics=dram__bytes_read.summ", "--", "true", code=2).err
-    )
+    refused = cli("run", "profiler=ncu", "metrics=dram__bytes_read.summ", "--", "true", code=2)
+    assert "Did you mean dram__bytes_read.sum?" in refused.err
     assert "left out" in cli("plan", "profiler=ncu", "arch=sm_87", "metrics=roofline", "--", "true").err
     assert not Path("outputs").exists()
 
@@ -111,18 +106,19 @@ def test_every_page_of_a_sample_report_gives_the_same_values(real, ncu_home, pag
         subprocess.check_output([real("ncu"), "--import", report, *page.split()], env={**os.environ, "LC_ALL": "C"})
     )
     names = ["duration", "registers", "achieved_occupancy", "theoretical_occupancy", "waves", "memory_utilization"]
-    exact, printed = (sweeper.read_log(path).set_index("metric")["mean"][names].tolist() for path in (report, "log"))
-    assert printed == pytest.approx(exact, rel=1e-3) and 0.5 < exact[2] < 1
+    exact = sweeper.read_log(report).set_index("metric")["mean"]
+    printed = sweeper.read_log("log").set_index("metric")["mean"]
+    assert printed[names].tolist() == pytest.approx(exact[names].tolist(), rel=1e-3)
+    assert 0.5 < exact["achieved_occupancy"] < 1
 
 
 def test_a_report_reads_the_same_through_ncu_as_through_the_package(ncu_home, monkeypatch):
     report = ncu_home / "extras/samples/instructionMix/sobelDouble.ncu-rep"
     by_package = sweeper.read_log(report).set_index("metric").loc["duration"]
     monkeypatch.setitem(sys.modules, "ncu_report", None)
+    by_ncu = sweeper.read_log(report).set_index("metric").loc["duration"]
     columns = ["name", "shape", "device", "arch", "mean"]
-    assert sweeper.read_log(report).set_index("metric").loc["duration", columns].tolist() == pytest.approx(
-        by_package[columns].tolist()
-    )
+    assert by_ncu[columns].tolist() == pytest.approx(by_package[columns].tolist())
 
 
 @pytest.mark.parametrize("has_package", [True, pytest.param(False, marks=pytest.mark.slow)])
@@ -155,8 +151,8 @@ def test_findings_name_the_faulty_samples_and_not_their_fixed_twins(cli, real, n
     if as_text:
         Path("log").write_bytes(subprocess.check_output([real("ncu"), "--import", path]))
     cli("import", "log" if as_text else path, "--out", "o")
-    said = cli("show", "o").out
-    assert [fault for fault in ("uncoalesced", "bank conflicts") if f" {fault}" in said] == faults
+    shown = cli("show", "o").out
+    assert [fault for fault in ("uncoalesced", "bank conflicts") if f" {fault}" in shown] == faults
 
 
 def test_real_ncu_output_goes_through_a_live_run(cli, real, ncu_home, machine, program, monkeypatch):
@@ -167,6 +163,6 @@ def test_real_ncu_output_goes_through_a_live_run(cli, real, ncu_home, machine, p
     monkeypatch.setenv("STANDIN_REPLAY_NCU", str(Path("log").absolute()))
     (row,) = cli("run", "--format", "json", "--", program()).json()
     assert row["name"] == "void Sobel<float>(uchar4*, uchar4*, int, int)"
-    assert [row[key] for key in ("duration", "registers", "achieved_occupancy")] == pytest.approx(
-        [31.872e-6, 22, 0.8384]
-    )
+    assert row["duration"] == pytest.approx(31.872e-6)
+    assert row["registers"] == 22
+    assert row["achieved_occupancy"] == pytest.approx(0.8384)

@@ -1,56 +1,21 @@
-"""The report in a real browser."""
+"""These tests open the report in a real browser."""
 
 import json
-import subprocess
+import shutil
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 import sweeper
+from tests.report.charts import charts, heat, traces
 
 pytestmark = pytest.mark.slow
 LOGS = Path(__file__).parents[1] / "fixtures/logs"
 
 
-@pytest.fixture(scope="module")
-def browser(real):
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=real("chromium"))
-
-
-@pytest.fixture
-def report(cli, browser):
-    """Opens a store's report, and afterwards checks that it made no error and no request."""
-    page, complaints = browser.new_page(), []
-    page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
-    page.on("pageerror", lambda error: complaints.append(str(error)))
-    page.on(
-        "request", lambda request: request.url.startswith(("file:", "data:", "blob:")) or complaints.append(request.url)
-    )
-
-    def visit(store):
-        page.goto(Path(cli("report", store).out.strip()).absolute().as_uri())
-        page.wait_for_selector("body[data-ready]", timeout=10_000)
-        return page
-
-    yield visit
-    page.close()
-    assert complaints == []
-
-
-def charts(page):
-    return page.eval_on_selector_all(
-        "figure:not([hidden]) .js-plotly-plot:has(.main-svg)", "all => all.map(chart => chart.id)"
-    )
-
-
-def heat(page):
-    return page.evaluate("document.getElementById('heat-map').data[0].z")
-
-
 @pytest.fixture
 def live(cli, program, machine):
+    """Give a store with counters and a trace, in which some points fail and those with t=2048 are invalid."""
     machine(cc=(6, 1))
     app = program(
         "[ $1$2 != 464 ] || { echo boom; exit 1; }; echo KERNEL k $(($1 * $2 * $3)) achieved_occupancy=0.$1; "
@@ -81,12 +46,14 @@ def test_the_charts_draw_match_the_store_and_follow_their_selectors(report, live
         "host-time",
         "timeline",
     ]
-    assert "a=1 t=32 c=1" in page.inner_text(".point") and page.inner_text(".card pre").endswith(" 1 32 1")
+    assert "a=1 t=32 c=1" in page.inner_text(".point")
+    assert page.inner_text(".card pre").endswith(" 1 32 1")
     assert heat(page) == [pytest.approx(row) for row in ([33, 65, 129], [65, 129, None], [None] * 3)]
     marks = page.evaluate(
         "Object.fromEntries(document.getElementById('heat-map').data.slice(1).map(t => [t.name, t.hovertext[0]]))"
     )
-    assert "boom" in marks["failed or wrong"] and "2048 threads per block" in marks["invalid"]
+    assert "boom" in marks["failed or wrong"]
+    assert "2048 threads per block" in marks["invalid"]
     assert page.evaluate("document.getElementById('lines').layout.xaxis.type") == "log"
     page.select_option("#fixed-2", label="3")
     assert heat(page)[0] == pytest.approx(
@@ -100,12 +67,10 @@ def test_the_charts_draw_match_the_store_and_follow_their_selectors(report, live
     page.fill("#filter", "t = 64 name=k")
     for _ in range(2):
         page.click("#table th:has-text('duration')")
-    assert page.inner_text("#count") == "4 of 4 rows" and page.inner_text("#table tbody tr").split()[:3] == [
-        "2",
-        "64",
-        "3",
-    ]
-    assert "boom" in page.inner_text("#failures") and "555.1" in page.inner_text("#provenance")
+    assert page.inner_text("#count") == "4 of 4 rows"
+    assert page.inner_text("#table tbody tr").split()[:3] == ["2", "64", "3"]
+    assert "boom" in page.inner_text("#failures")
+    assert "555.1" in page.inner_text("#provenance")
 
     for form, start in (("SVG", b"<svg"), ("PNG", b"\x89PNG")):
         with page.expect_download() as download:
@@ -131,7 +96,9 @@ def test_text_stays_text_and_long_names_stay_distinct(cli, program, machine, rep
     assert set(page.locator("#heat-map .ytick").all_text_contents()) - {""} == {"<i>x</i>", "&amp;"}
     assert set(page.locator("#table td:first-child").all_inner_texts()) == set(values)
     shown = page.locator("#kernel option").all_inner_texts()
-    assert len(set(shown)) == 2 and max(map(len, shown)) <= 48 and page.locator("img, i").count() == 0
+    assert len(set(shown)) == 2
+    assert max(map(len, shown)) <= 48
+    assert page.locator("img, i").count() == 0
 
 
 def test_each_kind_of_store_shows_what_it_has_and_no_more(cli, report, real):
@@ -139,7 +106,8 @@ def test_each_kind_of_store_shows_what_it_has_and_no_more(cli, report, real):
     assert charts(report("imported")) == ["time", "host-time"]
     cli("run", "params.n=1,2", "--out", "host", "--", "true", "{n}")
     page = report("host")
-    assert charts(page) == ["lines"] and "ran on the host" in page.inner_text("header")
+    assert charts(page) == ["lines"]
+    assert "ran on the host" in page.inner_text("header")
     real("nvcc")
     cli("run", "passes=[static]", "--out", "static")
     assert charts(report("static")) == ["heat-map", "lines", "block-size"]
@@ -147,8 +115,9 @@ def test_each_kind_of_store_shows_what_it_has_and_no_more(cli, report, real):
     assert "10 of 20 points are pending" in report("unfinished").inner_text("header")
     cli("run", "params.n=1,2", "--out", "failed", "--", "false", "{n}", code=1)
     page = report("failed")
-    assert charts(page) == [] and "exited with 1" in page.inner_text("#failures")
-    subprocess.run(["rm", "-r", "failed/results"], check=True)
+    assert charts(page) == []
+    assert "exited with 1" in page.inner_text("#failures")
+    shutil.rmtree("failed/results")
     assert "0 points" in report("failed").inner_text("header")
 
 
@@ -167,22 +136,25 @@ def problems(cli, program, machine):
     return "outputs/app"
 
 
-def traces(page, chart):
-    return page.evaluate(f"document.getElementById('{chart}').data")
+def scaled(values, factor):
+    return [None if value is None else value * factor for value in values]
 
 
 def test_the_headline_charts_table_and_show_agree(cli, report, problems):
-    page, said = report(problems), cli("show", problems).out
+    page = report(problems)
+    shown = cli("show", problems).out
     assert page.locator(".card .point").all_inner_texts() == ["t=2 u=1 fixed=7"] * 2
     assert page.locator(".card b").all_inner_texts()[::2] == ["113 ns", "11.3 us"]
-    assert "Best for n=100 on Card: t=2 u=1 fixed=7, with total kernel time 11.3 us" in said
-    assert "No best for n=400" in said and "No best for n=400" in page.inner_text("#answer")
+    assert "Best for n=100 on Card: t=2 u=1 fixed=7, with total kernel time 11.3 us" in shown
+    assert "No best for n=400" in shown
+    assert "No best for n=400" in page.inner_text("#answer")
     for chart, n in (("heat-map", 1), ("heat-map-1", 100)):
         cells, star = traces(page, chart)[:2]
         totals = [[142, 113, 145, 149], [143, 114, None, 150]]
         unit = cells["z"][0][0] / 142
-        assert cells["z"] == [pytest.approx([each and each * unit for each in line]) for line in totals]
-        assert (star["x"], star["y"]) == ([1], [0]) and f"for n={n}" in page.inner_text(f"#{chart}-figure b")
+        assert cells["z"] == [pytest.approx(scaled(line, unit)) for line in totals]
+        assert (star["x"], star["y"]) == ([1], [0])
+        assert f"for n={n}" in page.inner_text(f"#{chart}-figure b")
     assert traces(page, "lines")[1]["y"][2] is None
     assert [row.split()[:3] for row in page.locator("#table .best").all_inner_texts()] == [
         [n, "2", "1"] for n in ("1", "1", "100", "100")
@@ -201,18 +173,32 @@ def test_the_headline_charts_table_and_show_agree(cli, report, problems):
 
 
 CONDITIONS = [
-    *("status!=ok", "duration<60ns", "duration >= 1.5 us and t in [1, 8]", "share > 50%", "name=side", "wide"),
-    *("not wide and (u == 2 or n // 100 % 3 == 1)", "1 < t <= 4", "speedup > 1.1", "verdict != baseline", "calls=2"),
-    *("max(t, u) ** 2 != 4", "(t if u == 1 else -t) > 1", "name not in ['main']", "total / calls < 1e-7"),
+    "status!=ok",
+    "duration<60ns",
+    "duration >= 1.5 us and t in [1, 8]",
+    "share > 50%",
+    "name=side",
+    "wide",
+    "not wide and (u == 2 or n // 100 % 3 == 1)",
+    "1 < t <= 4",
+    "speedup > 1.1",
+    "verdict != baseline",
+    "calls=2",
+    "max(t, u) ** 2 != 4",
+    "(t if u == 1 else -t) > 1",
+    "name not in ['main']",
+    "total / calls < 1e-7",
 ]
 
 
 def test_the_filter_takes_what_where_takes_or_says_what_is_wrong(cli, report, problems):
-    page, everything = report(problems), len(sweeper.table(problems))
+    page = report(problems)
+    all_rows = len(sweeper.table(problems))
     for condition in CONDITIONS:
         count = len(cli("show", problems, "--where", condition, "--format", "json").json())
         page.fill("#filter", condition)
-        assert 0 < count < everything and page.inner_text("#count") == f"{count} of {count} rows", condition
+        assert 0 < count < all_rows, condition
+        assert page.inner_text("#count") == f"{count} of {count} rows", condition
     for condition, problem in {"tt<3": "'tt' is not a column", "t<3 parsecs": "parsecs", "t<": "unfinished"}.items():
         page.fill("#filter", condition)
         assert problem in page.inner_text("#count")
@@ -230,16 +216,24 @@ def test_headings_sort_by_keyboard_and_a_saved_picture_says_what_it_shows(report
     with page.expect_download() as download:
         page.click("#heat-map-1-figure button:has-text('SVG')")
     picture = Path(download.value.path()).read_text()
-    assert "app: total kernel time over t and u, for n=100" in picture and "fixed=7, Card" in picture
+    assert "app: total kernel time over t and u, for n=100" in picture
+    assert "fixed=7, Card" in picture
 
 
 def test_on_a_phone_a_swipe_over_a_chart_scrolls(cli, browser, problems):
     page = browser.new_context(has_touch=True, is_mobile=True, viewport={"width": 380, "height": 700}).new_page()
     page.goto(Path(cli("report", problems).out.strip()).absolute().as_uri())
     page.evaluate("document.getElementById('heat-map').scrollIntoView()")
-    before, touch = page.evaluate("scrollY"), page.context.new_cdp_session(page)
-    for kind, y in [("touchStart", 280), *(("touchMove", y) for y in range(260, 60, -20)), ("touchEnd", None)]:
-        touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [{"x": 170, "y": y}] if y else []})
+    before = page.evaluate("scrollY")
+    session = page.context.new_cdp_session(page)
+
+    def touch(event, *heights):
+        session.send("Input.dispatchTouchEvent", {"type": event, "touchPoints": [{"x": 170, "y": y} for y in heights]})
+
+    touch("touchStart", 280)
+    for height in range(260, 60, -20):
+        touch("touchMove", height)
+    touch("touchEnd")
     page.wait_for_function(f"scrollY > {before} + 100", timeout=5000)
     page.context.close()
 
@@ -249,7 +243,8 @@ def test_a_real_logs_time_goes_where_nvprof_says(cli, report, corpus):
     page = report("o")
     kernels, copies = traces(page, "time")[:2]
     assert (kernels["text"][0], copies["text"][0]) == ("68.7%, 6,000 calls", "4.9%, 2,000 calls")
-    assert "Best" not in page.inner_text("#answer") and page.locator("#table .best").count() == 0
+    assert "Best" not in page.inner_text("#answer")
+    assert page.locator("#table .best").count() == 0
     assert "68.7" in page.inner_text("#table tbody tr")
 
 
@@ -265,10 +260,11 @@ def test_the_page_says_why_the_best_wins_and_explains_any_two_as_the_command_doe
     cli("import", *ncu_home.glob("extras/samples/[si]*/*.ncu-rep"), "--out", "o")
     page = report("o")
     assert "times slower than file=sobelFloat" in page.inner_text(".card .why")
-    for a, b in (("transposeCoalesced", "transposeNoBankConflicts"), ("sobelDouble", "transposeCoalesced")):
-        page.select_option("#why-0", label=f"file={a}")
-        page.select_option("#why-1", label=f"file={b}")
-        assert page.inner_text("#explanation").strip() == cli("explain", "o", f"file={a}", f"file={b}").out.strip()
+    for first, second in (("transposeCoalesced", "transposeNoBankConflicts"), ("sobelDouble", "transposeCoalesced")):
+        page.select_option("#why-0", label=f"file={first}")
+        page.select_option("#why-1", label=f"file={second}")
+        printed = cli("explain", "o", f"file={first}", f"file={second}").out
+        assert page.inner_text("#explanation").strip() == printed.strip()
 
 
 def test_a_history_is_drawn_with_its_step(cli, report, program):
@@ -277,7 +273,7 @@ def test_a_history_is_drawn_with_its_step(cli, report, program):
         cli("run", r"capture.c=(\d+)", "objective=c", f"label=<n{night}>", "--", program("cat cost"))
     page = report("outputs/app")
     assert [trace["y"] for trace in traces(page, "over-time")] == [[100] * 5 + [150] * 3, [100, 100, 150, 150]]
-    assert "At <n5>: worse, 1.5x" in page.inner_text("#steps")
+    assert "At <n5>, app got worse: the new level is 1.5 times the old." in page.inner_text("#steps")
 
 
 def test_a_points_calls_are_drawn_on_their_streams_and_as_distributions(cli, report, program, machine):
@@ -295,5 +291,5 @@ def test_a_pareto_front_is_named_and_drawn(cli, report, program):
     words = ("params.t=1,2,3", r"capture.a=a=(\d+)", r"capture.b=b=(\d+)", "objective=a,b")
     cli("run", *words, "--", program("echo a=$1 b=$(($1 == 2 ? 1 : 5))"), "{t}")
     page = report("outputs/app")
-    assert [(each["x"], each["y"]) for each in traces(page, "pareto")] == [([3], [5]), ([1, 2], [5, 1])]
+    assert [(trace["x"], trace["y"]) for trace in traces(page, "pareto")] == [([3], [5]), ([1, 2], [5, 1])]
     assert "t=2: a 2, b 1" in page.inner_text("#on-front")

@@ -1,13 +1,13 @@
-"""The roofline and `explain`, for a kernel that takes 1 us when it is timed and 4 us with flushed caches."""
+"""These tests of the roofline and `explain` use a kernel that takes 1 us when timed, and 4 us with flushed caches."""
 
 from pathlib import Path
 
 import pytest
 
-from sweeper.analysis.why.explain import kernels_of
+from sweeper.explainer import kernels_of
 from sweeper.report.data import chart_data
 from sweeper.store.folder import Store
-from tests.report.test_page import browser, report, traces  # noqa: F401
+from tests.report.charts import traces
 
 # It does 2,321 FLOP and moves 900 bytes, at 30% of DRAM's peak.
 COLD = 4e-6
@@ -18,7 +18,9 @@ HEADER = "ID,Kernel Name,Metric Name,Metric Unit,Metric Value\n"
 
 
 def roofline_of(folder):
-    return {name: values[0] for name, values in chart_data(kernels_of(Store(Path(folder))), [])["roofline"].items()}
+    """Return the roofline's figures for a store's first kernel."""
+    roofline = chart_data(kernels_of(Store(Path(folder))), [])["roofline"]
+    return {name: values[0] for name, values in roofline.items()}
 
 
 @pytest.mark.parametrize(
@@ -70,18 +72,19 @@ def test_explain_says_when_the_counted_calls_are_unlike_the_timed_ones(cli, mach
 
 
 @pytest.mark.slow
-def test_the_page_says_which_calls_its_roofline_is_of_or_why_it_has_none(cli, machine, program, report):  # noqa: F811
+def test_the_page_says_which_calls_its_roofline_is_of_or_why_it_has_none(cli, machine, program, report):
     machine()
     app = program(f"echo KERNEL k 1000 {RATES}")
     cli("run", COUNTS, "--", app)
     assert "leaves out 1 of 1 points" in report("outputs/app").inner_text("#limits")
     cli("run", "metrics=roofline", "--", app)
     page = report("outputs/app")
-    assert "flushes the caches" in page.inner_text("#limits") and "leaves out" not in page.inner_text("#limits")
+    assert "flushes the caches" in page.inner_text("#limits")
+    assert "leaves out" not in page.inner_text("#limits")
     assert traces(page, "roofline")[0]["y"] == pytest.approx([2321 / COLD / 1e9])
 
 
 @pytest.mark.slow
-def test_the_page_draws_an_occupancy_that_two_limits_tie_for(cli, report):  # noqa: F811
+def test_the_page_draws_an_occupancy_that_two_limits_tie_for(cli, report):
     cli("import", Path(__file__).parents[1] / "fixtures" / "ncu-two-limits.csv", "--out", "o")
     assert "limited by registers and shared memory" in report("o").inner_text("#occupancy")

@@ -1,4 +1,4 @@
-"""A user's project whose program has no noise, and every way in which the test of the rule may change it.
+"""This is a user's project whose program has no noise, with every way in which the test of the rule may change it.
 
 `@n` stands for the parameter's name, since an edit may rename it.
 """
@@ -45,7 +45,7 @@ _PROFILED = {"profiler": "nsys_ncu"}
 
 @dataclass(frozen=True)
 class Choice:
-    """Ways to set some keys, of which one holds at a time, or none."""
+    """A choice lists ways to set some keys. At any time one of them holds, or none."""
 
     ways: list[dict]
     may_launch: bool = False  # a way that is new may need launches which the program cannot tell from earlier ones
@@ -116,17 +116,18 @@ KEYS_OF_WALK = ("params", "points", "shard")
 
 @dataclass
 class Project:
-    """The state of the user's folder, from which its files and its campaign are written."""
+    """A project is the state of the user's folder, from which its files and its campaign are written."""
 
     folder: Path
     values: list[int] = field(default_factory=lambda: [1, 2])
     as_points: bool = False  # the values are written under `points`, and not `params`
-    ways: dict[str, int] = field(default_factory=dict)  # by choice
+    ways: dict[str, int] = field(default_factory=dict)  # by choice, the number of the way that holds
     versions: dict[str, int] = field(default_factory=lambda: dict.fromkeys(FILES, 1))
     parameter: str = "n"
     added: dict[str, int] = field(default_factory=dict)  # further parameters
 
     def write_files(self):
+        """Write the files whose version has changed. The others keep their times."""
         (self.folder / "sub").mkdir(parents=True, exist_ok=True)
         texts = {name: f"{version + len(name)}\n" for name, version in self.versions.items()}
         texts["app"] = APP.replace("VERSION", str(self.versions["app"])).replace("BUILT", "0")
@@ -139,10 +140,13 @@ class Project:
         (self.folder / "app").chmod(0o755)
 
     def config(self, values=None):
+        """Return the campaign as a dictionary, with the project's values of the parameter or with others."""
         config = dict(BASE)
         for name, choice in CHOICES.items():
-            config |= choice.ways[self.ways[name]] if name in self.ways else {}
-        values = self.values if values is None else values
+            if name in self.ways:
+                config |= choice.ways[self.ways[name]]
+        if values is None:
+            values = self.values
         config["params"] = {name: [value] for name, value in self.added.items()}
         if self.as_points:
             config["points"] = [{"@n": value} for value in values]

@@ -9,6 +9,14 @@ from tests.rule.project import BASE, CHOICES, FILES, KEYS_OF_WALK
 from tests.rule.walk import Walk
 
 WAYS = [(name, way) for name, choice in CHOICES.items() for way in range(len(choice.ways))]
+# These files matter only under one way of a choice. The others matter to the campaign as it begins.
+WAY_THAT_USES_FILE = {
+    "sub/local": ("cwd", 0),
+    "fed": ("stdin", 0),
+    "notes": ("inputs", 0),
+    "built": ("program", 2),
+    "helper.py": ("program", 4),
+}
 
 
 @pytest.fixture(autouse=True)
@@ -19,14 +27,19 @@ def two_gpus(machine, monkeypatch):
 
 
 def test_the_walk_knows_every_key():
-    known = {*BASE, *KEYS_OF_WALK, *(key for choice in CHOICES.values() for way in choice.ways for key in way)}
+    known = {*BASE, *KEYS_OF_WALK}
+    for choice in CHOICES.values():
+        known.update(*choice.ways)
     assert set(KEYS) == known
 
 
 @pytest.mark.parametrize("walks", [3, pytest.param(24, marks=pytest.mark.slow)])
 def test_after_any_changes_the_answer_is_that_of_an_empty_folder_and_nothing_is_launched_twice(walks):
     limits = settings(
-        max_examples=walks, stateful_step_count=6, suppress_health_check=list(HealthCheck), phases=[Phase.generate]
+        max_examples=walks,
+        stateful_step_count=6,
+        suppress_health_check=list(HealthCheck),
+        phases=[Phase.generate],
     )
     run_state_machine_as_test(Walk, settings=limits)
 
@@ -37,7 +50,8 @@ def test_a_fresh_search_ranks_what_it_has_measured_and_the_points_outside_its_va
     walk.change_a_key(("search", None), [1, 2, 3, 4])
     walk.change_a_key(("search", 0), [2])
     walk.choose_other_values([1, 3, 4], as_points=False, fresh=True)
-    assert len(walk.unchanged_points) == 3 and 2 in walk.unchanged_points
+    assert len(walk.unchanged_points) == 3
+    assert 2 in walk.unchanged_points
 
 
 @pytest.mark.slow
@@ -53,9 +67,7 @@ def test_each_key_can_be_changed_and_changed_back(name, way):
 @pytest.mark.parametrize("name", FILES)
 def test_each_file_can_be_edited_and_put_back(name):
     walk = Walk()
-    reader = {"sub/local": "cwd", "fed": "stdin", "notes": "inputs"}
-    program = {"built": 2, "helper.py": 4}
-    walk.begin([(reader[name], 0)] if name in reader else [("program", program.get(name))])
+    walk.begin([WAY_THAT_USES_FILE.get(name, ("program", None))])
     walk.choose_other_values([1, 2], as_points=False, fresh=False)
     walk.edit_a_file(name, 2, [2, 3])
     walk.edit_a_file(name, 1, [1, 2])
@@ -64,7 +76,8 @@ def test_each_file_can_be_edited_and_put_back(name):
 @pytest.mark.slow
 def test_a_derived_value_in_kernels_can_be_changed_and_changed_back():
     walk = Walk()
-    walk.begin([("profiler", CHOICES["profiler"].ways.index({"profiler": "nsys_ncu", "kernels": "second|k{offset}"}))])
+    way = CHOICES["profiler"].ways.index({"profiler": "nsys_ncu", "kernels": "second|k{offset}"})
+    walk.begin([("profiler", way)])
     walk.change_a_key(("derive", 0), [1, 2])
     walk.change_a_key(("derive", None), [1, 3])
     walk.edit_the_parameters(adds=False)

@@ -1,9 +1,10 @@
-"""A random walk through a user's days, in which every answer is set against that of a run in an empty folder."""
+"""This random walk does what a user might, and sets every answer against that of a run in an empty folder."""
 
 import itertools
 import os
 import shutil
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -15,17 +16,23 @@ from sweeper.cli import main
 from sweeper.config.yaml_file import dump_yaml
 from tests.rule.project import CHOICES, FILES, Project
 
-NOISY = ("wall_time", "spread", "energy", "power", "sm_clock", "temperature", "flags", "message")
-OF_TIME = ("duration", "total", "share")
+NOISY_COLUMNS = ("wall_time", "spread", "energy", "power", "sm_clock", "temperature", "flags", "message")
+TIME_COLUMNS = ("duration", "total", "share")  # they are noisy only with no profiler, since the stand-ins' are exact
+# A carried point may have fewer repeats than it would get today, so these may differ.
+COLUMNS_OF_REPEATS = {"repeats", "verdict", "speedup_low", "speedup_high"}
 LOG = """==1== Profiling application: ./app {n}
 "Type","Time(%)","Time","Calls","Avg","Min","Max","Name"
 ,%,ms,,ms,ms,ms,
 "GPU activities",100.0,{time},1,{time},{time},{time},"first(int)"
 """
 
-ways = st.sampled_from(sorted(CHOICES)).flatmap(
-    lambda name: st.tuples(st.just(name), st.sampled_from([*range(len(CHOICES[name].ways)), None]))
-)
+
+def ways_of(name):
+    """Return a strategy for a choice's name with the number of one of its ways, or with None for none."""
+    return st.tuples(st.just(name), st.sampled_from([*range(len(CHOICES[name].ways)), None]))
+
+
+ways = st.sampled_from(sorted(CHOICES)).flatmap(ways_of)
 value_lists = st.lists(st.integers(1, 4), min_size=1, max_size=3, unique=True).map(sorted)
 
 
@@ -36,23 +43,46 @@ def without_stale(table):
 def ranked(store):
     """Return the rows of `show` that are not stale, in the columns that have no noise."""
     table = without_stale(sweeper.table(store))
-    noisy = [*NOISY, *(() if (table["profiler"] != "none").all() else OF_TIME)]
+    noisy = list(NOISY_COLUMNS)
+    if (table["profiler"] == "none").any():
+        noisy += TIME_COLUMNS
     table = table.drop(columns=noisy, errors="ignore").dropna(axis=1, how="all")
-    rows = [{name: value for name, value in row.items() if pd.notna(value)} for row in table.to_dict("records")]
-    return sorted(
-        (dict(sorted(row.items())) for row in rows), key=lambda row: (row.get("n") or row["size"], row["name"])
-    )
+    rows = map(without_nulls, table.to_dict("records"))
+    return sorted(rows, key=point_and_kernel)
+
+
+def without_nulls(row):
+    return {name: value for name, value in sorted(row.items()) if pd.notna(value)}
+
+
+def with_key_renamed(row, old, new):
+    return {new if name == old else name: value for name, value in row.items()}
+
+
+def point_and_kernel(row):
+    parameter = "n" if "n" in row else "size"
+    return row[parameter], row["name"]
 
 
 def winners(store):
+    """Return what `best` gives, less the ids of runs, or None if no point can win."""
     try:
-        return [{name: value for name, value in best.items() if name != "run_id"} for best in sweeper.best(store)]
+        best_points = sweeper.best(store)
     except sweeper.SweeperError:
         return None
+    return [{name: value for name, value in best.items() if name != "run_id"} for best in best_points]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """An outcome is what came of one run."""
+
+    refusal: str | None  # the error, if the campaign was refused
+    launches: list[str]  # the line that the program noted at each
 
 
 class Walk(RuleBasedStateMachine):
-    """Each rule is one thing that a user may do between two runs."""
+    """A walk changes a project and its store, step by step. Each rule is one thing that a user may do between runs."""
 
     def __init__(self):
         super().__init__()
@@ -61,9 +91,9 @@ class Walk(RuleBasedStateMachine):
         self.ledger = self.home / "ledger"
         self.project = Project(self.home / "project")
         self.new_folders = (self.home / f"empty{number}" for number in itertools.count())
-        self.repeats_made = {}  # by all that a launch was given
+        self.repeats_made = {}  # how many each launch has had, by all that it was given
         self.logs_by_label = {}
-        self.unchanged_points = set()  # that were measured since anything but the values last changed
+        self.unchanged_points = set()  # the values that were measured since anything but the values last changed
         os.environ.update(RULE_PROJECT=str(self.project.folder), RULE_LEDGER=str(self.ledger))
 
     def teardown(self):
@@ -72,7 +102,7 @@ class Walk(RuleBasedStateMachine):
     # ---- Running ----
 
     def run(self, config, store, *words, fresh=False):
-        """Return the error, if the campaign was refused, and what the program noted at each launch."""
+        """Write the project's files and this campaign, run it into a store, and return the outcome."""
         self.project.write_files()
         file = self.project.folder / "study.yaml"
         file.write_text(dump_yaml(config))
@@ -80,21 +110,22 @@ class Walk(RuleBasedStateMachine):
         try:
             sweeper.run(file, words, out=store, fresh=fresh)
         except sweeper.SweeperError as error:
-            return str(error), []
-        return None, self.ledger.read_text().splitlines()
+            return Outcome(refusal=str(error), launches=[])
+        return Outcome(refusal=None, launches=self.ledger.read_text().splitlines())
 
     def values_in(self, rows):
         return sorted({row[self.project.parameter] for row in rows})
 
     def run_and_judge(self, shards=(), *, fresh=False):
+        """Run the campaign into the walk's store, and require the answers that it gives in an empty folder."""
         config = self.project.config()
         empty = next(self.new_folders)
-        refusal, _ = self.run(config, empty)
+        refusal = self.run(config, empty).refusal
         if shards and "search" not in config:
             outcomes = [self.run(config, self.store, f"shard={number}/2") for number in shards]
         else:
             outcomes = [self.run(config, self.store, fresh=fresh)]
-        assert {error for error, _ in outcomes} == {refusal}
+        assert {outcome.refusal for outcome in outcomes} == {refusal}
         if refusal:
             return
 
@@ -106,15 +137,18 @@ class Walk(RuleBasedStateMachine):
             self.unchanged_points -= set(self.project.values)
         assert set(self.values_in(rows)) >= {*values_of_run, *self.unchanged_points}, "values add up"
         if self.values_in(rows) != values_of_run or "search" in config:
+            # The store has further points, so it is set against a plain sweep of all that it ranks.
             empty = next(self.new_folders)
             self.run({**self.project.config(self.values_in(rows)), "search": None}, empty)
             expected = ranked(empty)
         self.compare(rows, expected, values_of_run, config)
         assert winners(self.store) == winners(empty)
-        self.require_no_second_launch([line for _, lines in outcomes for line in lines], rows, config, fresh=fresh)
+        launches = [line for outcome in outcomes for line in outcome.launches]
+        self.require_no_second_launch(launches, rows, config, fresh=fresh)
         self.unchanged_points = set(self.values_in(rows))
 
     def compare(self, rows, expected, values_of_run, config):
+        """Require the store's rows to be those of an empty folder."""
         assert self.values_in(rows) == self.values_in(expected)
         assert len(rows) == len(expected)
         for row, wanted in zip(rows, expected, strict=True):
@@ -122,24 +156,28 @@ class Walk(RuleBasedStateMachine):
                 assert row == wanted, f"{row} is not {wanted}"
             else:  # a point that is carried may have fewer repeats and counters, but has no other numbers
                 assert {"status", "cost", "objective", "offset"} & wanted.keys() <= row.keys()
-                for name in (row.keys() & wanted.keys()) - {"repeats", "verdict", "speedup_low", "speedup_high"}:
+                for name in (row.keys() & wanted.keys()) - COLUMNS_OF_REPEATS:
                     assert row[name] == wanted[name], name
 
-    def require_no_second_launch(self, lines, rows, config, *, fresh):
+    def require_no_second_launch(self, launches, rows, config, *, fresh):
+        """Require that no launch was made whose result was stored, and that running once more launches nothing."""
         repeats = config.get("repeats", 1)
-        sound = self.values_in(row for row in rows if row["status"] == "ok")
-        is_whole = "search" not in config or config["profiler"] == "none"  # only its finalists get counters
+        sound_values = self.values_in(row for row in rows if row["status"] == "ok")
+        # In a search only the finalists get counters, so a point may rightly be launched for them later.
+        has_all_passes = "search" not in config or config["profiler"] == "none"
         if fresh:
             self.repeats_made.clear()
-        for line in set(lines):
-            given = line, self.project.hidden_from_program()
+        for line in set(launches):
+            given = (line, self.project.hidden_from_program())
             assert self.repeats_made.get(given, 0) < repeats, f"{line} was launched again"
-            if is_whole and int(line.split()[0]) in sound:
+            value = int(line.split()[0])
+            if has_all_passes and value in sound_values:
                 self.repeats_made[given] = repeats
         if not config.get("retry"):
-            assert self.run(config, self.store)[1] == []
+            assert self.run(config, self.store).launches == []
 
     def choose(self, name, way):
+        """Make one way of a choice hold, or with None none of them."""
         self.project.ways.pop(name, None)
         if way is not None:
             self.project.ways[name] = way
@@ -190,7 +228,7 @@ class Walk(RuleBasedStateMachine):
         self.project.values = values
         self.project.versions["app"] = version
         other = next(self.new_folders)
-        if self.run(self.project.config(), other)[0]:
+        if self.run(self.project.config(), other).refusal:
             return
         before = ranked(self.store)
         theirs = ranked(other)
@@ -208,17 +246,20 @@ class Walk(RuleBasedStateMachine):
 
     @rule(values=value_lists, label=st.sampled_from(["", "x", "y"]), time=st.integers(1, 3))
     def import_logs(self, values, label, time):
-        logs = self.logs_by_label.setdefault(label, set())
+        new_logs = []
         for value in values:
             path = self.home / f"{value}-{time}.csv"
             path.write_text(LOG.format(n=value, time=time * value))
-            logs.add(path)
+            new_logs.append(path)
+        all_logs = self.logs_by_label.setdefault(label, set())
+        all_logs.update(new_logs)
+
         options = ["--command", f"app {{{self.project.parameter}}}", "--label", label]
-        options += [word for name, value in self.project.added.items() for word in ("--set", f"{name}={value}")]
+        for name, value in self.project.added.items():
+            options += ["--set", f"{name}={value}"]
         empty = next(self.new_folders)
-        new = [str(self.home / f"{value}-{time}.csv") for value in values]
-        assert main(["import", *new, *options, "--out", str(self.store)]) == 0
-        assert main(["import", *map(str, sorted(logs)), *options, "--out", str(empty)]) == 0
+        assert main(["import", *map(str, new_logs), *options, "--out", str(self.store)]) == 0
+        assert main(["import", *map(str, sorted(all_logs)), *options, "--out", str(empty)]) == 0
         assert ranked(self.store) == ranked(empty)
         assert winners(self.store) == winners(empty)
 
@@ -233,10 +274,11 @@ class Walk(RuleBasedStateMachine):
         else:
             name = "size" if project.parameter == "n" else "n"
             sweeper.edit(self.store, rename={project.parameter: name})
-            expected = [{name if key == project.parameter else key: row[key] for key in row} for row in before]
+            expected = [with_key_renamed(row, project.parameter, name) for row in before]
             project.parameter = name
         assert ranked(self.store) == expected
-        self.unchanged_points = set() if "function" in project.config() else self.unchanged_points
+        if "function" in project.config():  # a function is given the parameters' names, so its launches change
+            self.unchanged_points = set()
 
     @precondition(lambda self: len(self.values_in(ranked(self.store))) > 1)
     @rule(restores=st.booleans())
@@ -251,7 +293,5 @@ class Walk(RuleBasedStateMachine):
         else:
             self.repeats_made.clear()
             self.unchanged_points -= {value}
-            self.logs_by_label = {
-                label: {log for log in logs if not log.name.startswith(f"{value}-")}
-                for label, logs in self.logs_by_label.items()
-            }
+            for logs in self.logs_by_label.values():
+                logs -= {log for log in logs if log.name.startswith(f"{value}-")}

@@ -1,3 +1,5 @@
+"""Expressions give what Python would, and a space is the product of its axes that the conditions allow."""
+
 import itertools
 import math
 
@@ -23,7 +25,7 @@ from sweeper.space.space import enumerate_space
         ("1 / 0", None),
     ],
 )
-def test_arithmetic(text, value):
+def test_an_expression_has_pythons_value_or_none_where_it_is_undefined(text, value):
     assert Expression.parse(text).value({}) == value
 
 
@@ -35,28 +37,31 @@ def test_anything_but_arithmetic_is_refused(text):
         Expression.parse(text)
 
 
-@pytest.mark.parametrize("block", [7, 1 << 21])
-def test_the_space_is_the_filtered_product_in_order(monkeypatch, block):
-    monkeypatch.setattr(space, "_BLOCK", block)
-    axes = {"a": [0, 1, 2, 3, 4], "one": [9], "b": [1, 2, 3], "c": ["x", "y"]}
-    where = map(Expression.parse, ["a != 0", "d >= 2 or c == 'y'"])
-    found = enumerate_space(
-        [{name: values} for name, values in axes.items()], {"d": Expression.parse("ceil(b / a)")}, list(where)
-    )
-    points = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
-    expected = [p for p in points if p["a"] and (math.ceil(p["b"] / p["a"]) >= 2 or p["c"] == "y")]
-    everything = np.arange(len(found))
-    assert [found.columns(everything)[name] for name in axes] == [[p[name] for p in expected] for name in axes]
-    assert found.columns(everything)["d"] == [math.ceil(p["b"] / p["a"]) for p in expected]
-    assert (found.excluded, found.excluded_by["a != 0"], list(found.locate(points))) == (
-        30 - len(expected),
-        6,
-        [expected.index(point) if point in expected else -1 for point in points],
-    )
+def as_axes(parameters):
+    return [{name: list(values)} for name, values in parameters.items()]
+
+
+@pytest.mark.parametrize("box_combinations", [7, 1 << 21])
+def test_the_space_is_the_filtered_product_in_order(monkeypatch, box_combinations):
+    monkeypatch.setattr(space, "_BOX_COMBINATIONS", box_combinations)
+    parameters = {"a": [0, 1, 2, 3, 4], "one": [9], "b": [1, 2, 3], "c": ["x", "y"]}
+    derive = {"d": Expression.parse("ceil(b / a)")}
+    where = [Expression.parse("a != 0"), Expression.parse("d >= 2 or c == 'y'")]
+    enumerated = enumerate_space(as_axes(parameters), derive, where)
+
+    product = [dict(zip(parameters, values, strict=True)) for values in itertools.product(*parameters.values())]
+    expected = [point for point in product if point["a"] and (point["b"] > point["a"] or point["c"] == "y")]
+    columns = enumerated.columns(np.arange(len(enumerated)))
+    for name in parameters:
+        assert columns[name] == [point[name] for point in expected]
+    assert columns["d"] == [math.ceil(point["b"] / point["a"]) for point in expected]
+    assert enumerated.excluded == 30 - len(expected)
+    assert enumerated.excluded_by["a != 0"] == 6
+    assert list(enumerated.locate(product)) == [expected.index(point) if point in expected else -1 for point in product]
 
 
 def test_ten_million_combinations_give_the_known_count():
-    axes = {
+    parameters = {
         "bx": range(8, 257, 8),
         "by": range(1, 33),
         "tx": range(1, 9),
@@ -66,11 +71,4 @@ def test_ten_million_combinations_give_the_known_count():
         "grid": range(1, 11),
     }
     where = ["32 <= bx * by <= 1024", "(bx * by) % 32 == 0", "bx * tx * by * ty * 4 <= 49152", "tx % vec == 0"]
-    assert (
-        len(
-            enumerate_space(
-                [{name: list(values)} for name, values in axes.items()], {}, [*map(Expression.parse, where)]
-            )
-        )
-        == 550_880
-    )
+    assert len(enumerate_space(as_axes(parameters), {}, list(map(Expression.parse, where)))) == 550_880

@@ -5,20 +5,82 @@
 #include <cstdlib>
 #include <cstring>
 
-static const char* gpus() { return getenv("STANDIN_CUDA"); }
-static intptr_t current, previous;
+static const int SUCCESS = 0;
+static const int UUID_BYTES = 16;
+
+// These are the driver's numbers for two of a device's attributes.
+static const int COMPUTE_CAPABILITY_MAJOR = 75;
+static const int COMPUTE_CAPABILITY_MINOR = 76;
+
+// A context is just the number of its GPU, and the stack of contexts is two deep.
+static intptr_t current_context;
+static intptr_t previous_context;
+
+static const char* gpu_digits() { return getenv("STANDIN_CUDA"); }
 
 extern "C" {
-int cuInit(unsigned) { return 0; }
-int cuDeviceGetCount(int* count) { return *count = strlen(gpus()), 0; }
-int cuDeviceGet(int* device, int ordinal) { return *device = ordinal, 0; }
-int cuDeviceGetUuid(char* uuid, int device) { return memset(uuid, (gpus()[device] - '0') * 0x11, 16), 0; }
-int cuDeviceGetName(char* name, int, int) { return strcpy(name, "Orin"), 0; }
-int cuDeviceGetAttribute(int* value, int which, int) { return *value = which == 75 ? 8 : which == 76 ? 7 : 16, 0; }
-int cuDevicePrimaryCtxGetState(int device, unsigned*, int* active) { return *active = gpus()[device] != '0', 0; }
-int cuDevicePrimaryCtxRetain(intptr_t* context, int device) { return *context = device, 0; }
-int cuDevicePrimaryCtxRelease(int) { return 0; }
-int cuCtxPushCurrent_v2(intptr_t context) { return previous = current, current = context, 0; }
-int cuCtxPopCurrent_v2(intptr_t*) { return current = previous, 0; }
-int cuCtxSynchronize() { return printf("waited for %d\n", (int)current), 0; }
+
+int cuInit(unsigned) { return SUCCESS; }
+
+int cuDeviceGetCount(int* count) {
+    *count = strlen(gpu_digits());
+    return SUCCESS;
+}
+
+int cuDeviceGet(int* device, int ordinal) {
+    *device = ordinal;
+    return SUCCESS;
+}
+
+int cuDeviceGetUuid(char* uuid, int device) {
+    int digit = gpu_digits()[device] - '0';
+    memset(uuid, digit * 0x11, UUID_BYTES);  // the digit is both halves of each byte
+    return SUCCESS;
+}
+
+int cuDeviceGetName(char* name, int, int) {
+    strcpy(name, "Orin");
+    return SUCCESS;
+}
+
+// The compute capability is 8.7, and every other attribute is 16.
+int cuDeviceGetAttribute(int* value, int attribute, int) {
+    if (attribute == COMPUTE_CAPABILITY_MAJOR) {
+        *value = 8;
+    } else if (attribute == COMPUTE_CAPABILITY_MINOR) {
+        *value = 7;
+    } else {
+        *value = 16;
+    }
+    return SUCCESS;
+}
+
+int cuDevicePrimaryCtxGetState(int device, unsigned*, int* active) {
+    *active = gpu_digits()[device] != '0';
+    return SUCCESS;
+}
+
+int cuDevicePrimaryCtxRetain(intptr_t* context, int device) {
+    *context = device;
+    return SUCCESS;
+}
+
+int cuDevicePrimaryCtxRelease(int) { return SUCCESS; }
+
+int cuCtxPushCurrent_v2(intptr_t context) {
+    previous_context = current_context;
+    current_context = context;
+    return SUCCESS;
+}
+
+int cuCtxPopCurrent_v2(intptr_t*) {
+    current_context = previous_context;
+    return SUCCESS;
+}
+
+int cuCtxSynchronize() {
+    printf("waited for %d\n", (int)current_context);
+    return SUCCESS;
+}
+
 }

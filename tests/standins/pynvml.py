@@ -1,8 +1,18 @@
-"""A stand-in for NVML. STANDIN_GPUS is JSON for each card, and an empty list stands for no NVML at all.
+"""A stand-in for NVML. STANDIN_GPUS is a JSON list of cards, and an empty list stands for no NVML at all.
 
-A card has a name and a cc. It may have a uuid, mig, throttle, clock, max_clock, default_clock, power_limit, display,
-processes, windows (those processes that draw), listing (the suffix of the only process list that its driver has), lacks
-(the functions that its driver does not have, less nvmlDeviceGet), watts and lost_if.
+A card has a `name` and a compute capability, `cc`. It may also have these keys:
+
+    uuid           Its UUID, in place of one made from its index.
+    mig            The number of MIG instances that it is split into.
+    throttle       The bit mask of the reasons why its clocks are held down.
+    clock          Its clocks now, in MHz. `max_clock` and `default_clock` are the highest and the default ones.
+    power_limit    Its limit, in watts.
+    watts          The power that it draws. Without this, it has no energy counter.
+    display        Whether it drives a display.
+    processes      The numbers of the processes that compute on it. `windows` has those that draw.
+    listing        The suffix of the only list of processes that its driver has, such as "_v2".
+    lacks          The functions that its driver does not have, without the prefix nvmlDeviceGet.
+    lost_if        A path. The card is lost while that exists.
 
 A process holds a context from when it first uses the GPU until it ends. Here it uses the GPU by making a file in the
 folder `contexts`, named by its number. With `in_container`, NVML lists it under the host's number, which is another.
@@ -14,29 +24,41 @@ import time
 from pathlib import Path
 from types import SimpleNamespace
 
-NVML_CLOCK_SM, NVML_CLOCK_MEM, NVML_ERROR_GPU_IS_LOST = 1, 2, 15
-HOSTS_NUMBERS = 5_000_000  # past any that Linux gives
+# These have the values that NVML gives them.
+NVML_CLOCK_SM = 1
+NVML_CLOCK_MEM = 2
+NVML_ERROR_GPU_IS_LOST = 15
+_NOT_SUPPORTED = 3
+_LIBRARY_NOT_FOUND = 12
+_FUNCTION_NOT_FOUND = 13
+_MERELY_IDLE = 1  # a reason for low clocks that is no throttling
+
+_HOST_PID_OFFSET = 5_000_000  # past any process number that Linux gives
+_ENERGY_UPDATES_PER_SECOND = 20
 
 
 class NVMLError(Exception):
-    def __init__(self, value=3):
+    """A function of NVML has failed, and `value` is its error code."""
+
+    def __init__(self, value=_NOT_SUPPORTED):
         self.value = value
 
 
 def _cards():
-    return [
-        {"uuid": f"GPU-{index}000-feed", **card} for index, card in enumerate(json.loads(os.environ["STANDIN_GPUS"]))
-    ]
+    """Return the description of each card, which also serves as its handle."""
+    cards = json.loads(os.environ["STANDIN_GPUS"])
+    return [{"uuid": f"GPU-{index}000-feed", **card} for index, card in enumerate(cards)]
 
 
 def _require(card, function):
+    """Fail as NVML does if the card's driver lacks the function."""
     if function in card.get("lacks", ()):
-        raise NVMLError(13)  # the function is not in the driver
+        raise NVMLError(_FUNCTION_NOT_FOUND)
 
 
 def nvmlInit():
     if not _cards():
-        raise NVMLError(12)
+        raise NVMLError(_LIBRARY_NOT_FOUND)
 
 
 def nvmlDeviceGetCount():
@@ -100,18 +122,21 @@ def nvmlDeviceGetEnforcedPowerLimit(card):
 
 def nvmlDeviceGetCurrentClocksEventReasons(card):
     _require(card, "CurrentClocksEventReasons")
-    return card.get("throttle", 1)
+    return card.get("throttle", _MERELY_IDLE)
 
 
 def nvmlDeviceGetCurrentClocksThrottleReasons(card):
     _require(card, "CurrentClocksThrottleReasons")
-    return card.get("throttle", 1)  # 1 is merely idle
+    return card.get("throttle", _MERELY_IDLE)
 
 
 def nvmlDeviceGetTotalEnergyConsumption(card):
+    """Return the millijoules used so far. The counter moves in jumps, and not smoothly."""
     if "watts" not in card:
         raise NVMLError
-    return int(time.monotonic() * 20) * card["watts"] * 50  # in steps of 50 ms
+    updates = int(time.monotonic() * _ENERGY_UPDATES_PER_SECOND)
+    milliseconds_per_update = 1000 // _ENERGY_UPDATES_PER_SECOND
+    return updates * card["watts"] * milliseconds_per_update
 
 
 def nvmlDeviceGetTemperature(card, sensor):
@@ -124,31 +149,44 @@ def nvmlDeviceGetTemperatureV(card, sensor):
     return 61
 
 
-def _with_contexts(card):
-    pids = [int(path.name) for path in Path(card["contexts"]).iterdir()] if "contexts" in card else []
+def _pids_with_contexts(card):
+    """Return the numbers under which NVML lists the living processes that have used the card."""
+    if "contexts" not in card:
+        return []
+    pids = [int(path.name) for path in Path(card["contexts"]).iterdir()]
     living = [pid for pid in pids if Path(f"/proc/{pid}/cwd").exists()]
-    return [pid + HOSTS_NUMBERS for pid in living] if card.get("in_container") else living
+    if card.get("in_container"):
+        return [pid + _HOST_PID_OFFSET for pid in living]
+    return living
 
 
-def _processes(card, version, key):
+def _require_listing(card, version):
+    """Fail as NVML does if the card's driver lacks this version of the lists of processes."""
     if card.get("listing", version) != version:
-        raise NVMLError(13)  # the function is not in the driver
-    pids = [*card.get(key, []), *(_with_contexts(card) if key == "processes" else [])]
+        raise NVMLError(_FUNCTION_NOT_FOUND)
+
+
+def _compute_processes(card):
+    pids = [*card.get("processes", []), *_pids_with_contexts(card)]
     return [SimpleNamespace(pid=pid) for pid in pids]
 
 
 def nvmlDeviceGetComputeRunningProcesses(card):
-    return _processes(card, "_v3", "processes")
+    _require_listing(card, "_v3")
+    return _compute_processes(card)
 
 
 def nvmlDeviceGetComputeRunningProcesses_v2(card):
-    return _processes(card, "_v2", "processes")
+    _require_listing(card, "_v2")
+    return _compute_processes(card)
 
 
 def nvmlDeviceGetGraphicsRunningProcesses(card):
-    return _processes(card, "_v3", "windows")
+    _require_listing(card, "_v3")
+    return [SimpleNamespace(pid=pid) for pid in card.get("windows", [])]
 
 
 def nvmlDeviceGetMemoryInfo(card):
-    if os.path.exists(card.get("lost_if", "")):  # noqa: PTH110
+    """Fail if the card is lost. No test needs the amounts of memory."""
+    if "lost_if" in card and Path(card["lost_if"]).exists():
         raise NVMLError(NVML_ERROR_GPU_IS_LOST)

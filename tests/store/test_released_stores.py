@@ -18,6 +18,7 @@ ELSEWHERE = "ignore=[/bin,/etc,/lib,/lib64,/usr,sh,'[A-Z]*']"
 
 @pytest.fixture(autouse=True)
 def as_when_recorded(monkeypatch):
+    """Give the tests the variables that the released stores were made with."""
     monkeypatch.setenv("X", TOKEN)
     for name in ("OMP_NUM_THREADS", "CUDA_MODULE_LOADING"):
         monkeypatch.delenv(name, raising=False)
@@ -25,6 +26,7 @@ def as_when_recorded(monkeypatch):
 
 @pytest.fixture(params=["study-v1", "study-v2"])
 def study(request):
+    """Copy a project with its store, as a release of each format left them, into the current folder."""
     shutil.copytree(FIXTURES / request.param, ".", dirs_exist_ok=True)
     return request.param
 
@@ -62,7 +64,8 @@ def test_the_first_releases_store_resumes_with_no_launch(cli, machine, program, 
     for _ in range(2):
         messages = cli("run", "old/campaign.yaml", "root=..", "--out", "old", code=1).err
         assert "4 points: 2 done, 1 failed, 1 invalid, 0 pending" in messages
-    assert launches() == [] and sweeper.table("old").equals(before)
+    assert launches() == []
+    assert sweeper.table("old").equals(before)
 
 
 def test_a_store_with_labels_a_merge_and_side_tables_opens_whole_and_is_not_rewritten(cli, study):
@@ -73,9 +76,10 @@ def test_a_store_with_labels_a_merge_and_side_tables_opens_whole_and_is_not_rewr
         pytest.approx([n, 2 * n, n * 3e-6, 2, 12 / n, 0.5]) for n in (1, 2, 3)
     ]
     assert "4 points: 3 done, 1 failed, 0 pending" in cli("status", "store").out
-    assert [[run["label"] for run in series["runs"]] for series in sweeper.history("store")] == [
-        ["monday", "tuesday"]
-    ] * 3
+    history = sweeper.history("store")
+    assert len(history) == 3
+    for series in history:
+        assert [run["label"] for run in series["runs"]] == ["monday", "tuesday"]
     compared = cli("compare", "store@monday", "store@tuesday", "--format", "json", code=1).json()
     assert [row["ratio"] for row in compared] == pytest.approx([3, 3, 3])
     assert "rate=6" in sweeper.output("store", "n=2")
@@ -83,19 +87,21 @@ def test_a_store_with_labels_a_merge_and_side_tables_opens_whole_and_is_not_rewr
     assert contents("store") == before
 
 
-def test_it_resumes_with_no_launch_and_then_notices_an_edit(cli, study, machine):
+def test_a_released_store_resumes_with_no_launch_and_then_notices_an_edit(cli, study, machine):
     calls = machine(tools=("ncu", "nsys"))
-    words = ("run", *[ELSEWHERE] * (study == "study-v2"), *AS_LAST_RUN)
+    overrides = [ELSEWHERE] if study == "study-v2" else []
+    words = ("run", *overrides, *AS_LAST_RUN)
     before = sweeper.table("store")
     for _ in range(2):
         assert "4 points: 3 done, 1 failed, 0 pending" in cli(*words, code=1).err
-    assert calls() == [] and sweeper.table("store").equals(before)
+    assert calls() == []
+    assert sweeper.table("store").equals(before)
     Path("scale").write_text("5000\n")
     assert "scale has changed" in cli(*words, code=1).err
     assert sweeper.table("store")["duration"][:3].tolist() == pytest.approx([5e-6, 10e-6, 15e-6])
 
 
-def test_it_can_be_merged_and_edited(cli, study):
+def test_a_released_store_can_be_merged_and_edited(cli, study):
     before = sweeper.table("store")
     sweeper.merge("store", out="joined")
     sweeper.edit("joined", rename={"n": "size"})
@@ -103,9 +109,10 @@ def test_it_can_be_merged_and_edited(cli, study):
     assert "4 points: 3 done, 1 failed, 0 pending" in cli("status", "joined").out
 
 
-def test_its_report_hides_the_values_of_env(cli, study):
+def test_a_released_stores_report_hides_the_values_of_env(cli, study):
     sweeper.merge("store", out="joined")
     for store in ("store", "joined"):
         cli("report", store)
         page = Path(store, "report.html").read_text()
-        assert "no access with" in page and TOKEN not in page
+        assert "no access with" in page
+        assert TOKEN not in page

@@ -1,4 +1,4 @@
-"""A store on a file system whose locks do not work."""
+"""A store can be used on a file system whose locks do not work."""
 
 import errno
 import fcntl
@@ -17,6 +17,7 @@ from sweeper.store import locks
 from sweeper.store.claims import claim
 from sweeper.store.folder import Store
 
+# This script claims a store as if on the node that it is given, and ends without releasing it.
 KILLED_RUN = """
 import errno, fcntl, os, platform, socket, sys
 from pathlib import Path
@@ -36,6 +37,8 @@ with claim(Store(Path("o")), None):
 
 @pytest.fixture
 def no_locks(monkeypatch):
+    """Return a function that makes every lock fail with some errno."""
+
     def fail_with(number):
         def refuse(*_):
             raise OSError(number, os.strerror(number))
@@ -51,7 +54,8 @@ def test_runs_and_edits_work_and_the_true_cause_is_named(cli, no_locks, number):
     for values in ("1,2", "3"):
         warnings = cli("run", f"params.n={values}", "--out", "o", "--", "true", "{n}").err
         assert f"without locks ({os.strerror(number)})" in warnings
-        assert "Make room" not in warnings and "left in use" not in warnings
+        assert "Make room" not in warnings
+        assert "left in use" not in warnings
     cli("edit", "o", "--add", "t=1", "-y")
     assert sweeper.table("o")[["n", "t"]].to_numpy().tolist() == [[1, 1], [2, 1], [3, 1]]
 

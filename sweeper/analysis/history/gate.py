@@ -1,52 +1,197 @@
-"""What the latest run lacks. The gate fails on any of it, since a result that is missing has not passed."""
+"""This module decides whether `history --check` fails.
+
+It fails if anything is worse, and also if any of the latest run was not judged, since what is missing has not passed.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from sweeper.analysis.table import Table
+from sweeper.analysis.flags import row_flags
+from sweeper.analysis.history.checks import Check
+from sweeper.analysis.ranking.statistics import ChangeVerdict
 from sweeper.errors import counted
-from sweeper.frames import is_among
-from sweeper.model import NO_PROFILER
-from sweeper.store.current import Current
-from sweeper.store.status import status_of
+from sweeper.frames import group_numbers, is_among
+from sweeper.model import NO_PROFILER, Flag, RowKind, Status
+from sweeper.store.status import completion_of
 from sweeper.text.display import printable
 
+if TYPE_CHECKING:
+    from sweeper.analysis.history.series import History
 
-def what_is_missing(latest: Current, table: Table, rows: pd.DataFrame, metric: str, label: str | None) -> list[str]:
-    """Return a clause for each gap. `rows` are the history's facts on each row of the table."""
-    gaps = []
-    refused = latest.store.refused_label
-    if refused:
-        gaps.append(f"the run labelled {refused} could not start, and stored nothing")
-    elif label is not None and latest.run.label != label:
-        gaps.append(f"the latest run is not labelled {label}")
 
-    status = status_of(latest)
-    if status.pending:
-        gaps.append(
-            f"{status.pending:,} of {counted(status.points, 'point')} {'is' if status.pending == 1 else 'are'} pending"
+@dataclass(frozen=True)
+class KernelChange:
+    """A point has other kernels than in the run before, as after a renaming, so their total is judged too."""
+
+    gone: list[int]  # the rows of the kernels that only the run before had
+    new: list[int]  # the rows of those that only the latest run has
+    check: Check  # of the total
+
+
+def fails(history: "History") -> bool:
+    """Return whether anything in the latest run is worse, no longer works, or was not judged."""
+    checks = [*history.checks.values(), *(change.check for change in history.kernel_changes)]
+    if history.failing or history.unjudged:
+        return True
+    return any(check.verdict is ChangeVerdict.WORSE for check in checks)
+
+
+def failing_rows(history: "History") -> list[int]:
+    """Return a row for each point that worked before, and whose last visit in the latest run has failed."""
+    latest = history.chosen_rows[history.chosen_rows["is_latest"]]
+    last = latest.sort_values("visit").drop_duplicates(["point", "device"], keep="last")
+    has_failed = ~last["status"].isin([Status.OK, Status.INVALID])
+    has_worked = last["point"].isin(history.series_rows["point"])
+    return list(last.index[has_failed & has_worked])
+
+
+def kernel_changes(history: "History") -> list[KernelChange]:
+    """Return a change for each point whose kernels in the latest run are not those of the run before."""
+    rows = history.series_rows
+    rows = rows[history.table.kernels.kind[rows.index] == RowKind.KERNEL]
+    rows = rows.assign(place=group_numbers(rows, ["point", "device", "profiler"]), value=history.values[rows.index])
+    rows = rows[rows["place"].isin(rows.loc[rows["is_latest"], "place"])]
+    rows = rows.assign(runs_ago=rows.groupby("place")["visit"].rank("dense", ascending=False) - 1)
+
+    in_one_run_only = rows[rows["runs_ago"] <= 1].drop_duplicates(["place", "kernel_key"], keep=False)
+    places_with_two_runs = rows.loc[rows["runs_ago"] == 1, "place"]
+    by_place = list(in_one_run_only[in_one_run_only["place"].isin(places_with_two_runs)].groupby("place"))
+
+    totals = rows.groupby(["place", "visit"])["value"].sum()
+    checks = history.check([totals[place].to_numpy() for place, _ in by_place])
+    no_total = Check(ChangeVerdict.UNDECIDED, reason=f"{history.metric} has no total to judge")
+    return [
+        KernelChange(
+            gone=changed.index[changed["runs_ago"] == 1].tolist(),
+            new=changed.index[changed["runs_ago"] == 0].tolist(),
+            check=check if history.in_total else no_total,
         )
+        for (_, changed), check in zip(by_place, checks, strict=True)
+    ]
 
-    today = rows[rows["is_latest"] & (rows["status"] == "ok")]
-    before = rows[~rows["is_latest"] & rows["has_value"]]
-    lost = {
-        "ran on the host, with no GPU": today["on_host"] & _among(today, before[~before["on_host"]]),
-        f"gave no {metric}": ~today["has_value"].groupby(today["run"]).transform("any") & _among(today, before),
+
+def what_is_not_judged(history: "History") -> list[str]:
+    """Return a clause for each reason why the verdicts do not cover the whole latest run."""
+    status = completion_of(history.latest)
+    clauses = [
+        _wrong_label(history),
+        _pending_points(status.pending, status.points),
+        *_lost_values(history),
+        _points_ruled_out(history, status.problems),
+        _slower_only_per_call(history),
+        _untimed_work(history),
+    ]
+    reasons = [printable(clause) for clause in clauses if clause]
+    if not reasons and not history.checks and not history.failing:
+        return ["the latest run has no result to judge"]
+    return reasons
+
+
+def _wrong_label(history: "History") -> str | None:
+    """Return a clause if the run that was to be judged is not the latest in the store."""
+    refused = history.latest.store.refused_label
+    if refused:
+        return f"the run labelled {refused} could not start, and stored nothing"
+    if history.required_label is not None and history.latest.run.label != history.required_label:
+        return f"the latest run is not labelled {history.required_label}"
+    return None
+
+
+def _pending_points(pending: int, points: int) -> str | None:
+    if not pending:
+        return None
+    return f"{pending:,} of {counted(points, 'point')} {'is' if pending == 1 else 'are'} pending"
+
+
+def _earlier_rows_with_values(history: "History") -> pd.DataFrame:
+    rows = history.chosen_rows
+    return rows[~rows["is_latest"] & rows["has_value"]]
+
+
+def _lost_values(history: "History") -> list[str]:
+    """Return a clause for each way in which points worked, but did not measure what they used to."""
+    rows = history.chosen_rows
+    latest = rows[rows["is_latest"] & (rows["status"] == Status.OK)]
+    earlier = _earlier_rows_with_values(history)
+
+    had_value = latest["point"].isin(earlier["point"])
+    had_gpu = latest["point"].isin(earlier.loc[~earlier["on_host"], "point"])
+    had_profiler = latest["point"].isin(earlier.loc[earlier["profiler"] != NO_PROFILER, "point"])
+    has_value = latest["has_value"].groupby(latest["visit"]).transform("any")
+    losses = {
+        "ran on the host, with no GPU": latest["on_host"] & had_gpu,
+        f"gave no {history.metric}": ~has_value & had_value,
     }
-    if (latest.run.config or {}).get("profiler") != NO_PROFILER:
-        was_profiled = _among(today, before[before["profiler"] != NO_PROFILER])
-        lost["had no profiler to time the kernels"] = today["is_wall"] & ~today["on_host"] & was_profiled
-    for what, has_lost in lost.items():
-        if has_lost.any():
-            first = table.point(today.index[has_lost][0]) or "the only one"
-            gaps.append(f"{counted(today.loc[has_lost, 'point'].nunique(), 'point')}, such as {first}, {what}")
+    wants_profiler = (history.latest.run.config or {}).get("profiler") != NO_PROFILER
+    if wants_profiler:
+        losses["had no profiler to time the kernels"] = latest["is_wall"] & ~latest["on_host"] & had_profiler
 
-    invalid = status.problems[status.problems["status"] == "invalid"]
-    ruled_out = invalid[is_among(invalid["point_id"], before["point_id"].unique())]
-    if len(ruled_out):
-        why = ruled_out["message"].iloc[0]
-        gaps.append(f"{counted(len(ruled_out), 'point')} that worked before can no longer launch: {why}")
-    return list(map(printable, gaps))
+    clauses = []
+    for loss, is_affected in losses.items():
+        affected = latest[is_affected]
+        if len(affected):
+            example = history.table.point(affected.index[0]) or "the only one"
+            clauses.append(f"{counted(affected['point'].nunique(), 'point')}, such as {example}, {loss}")
+    return clauses
 
 
-def _among(rows: pd.DataFrame, others: pd.DataFrame) -> pd.Series:
-    return rows["point"].isin(others["point"])
+def _points_ruled_out(history: "History", problems: pd.DataFrame) -> str | None:
+    """Return a clause if points that worked before are now invalid, and so were not launched."""
+    invalid = problems[problems["status"] == Status.INVALID]
+    ruled_out = invalid[is_among(invalid["point_id"], _earlier_rows_with_values(history)["point_id"].unique())]
+    if ruled_out.empty:
+        return None
+    return f"{counted(len(ruled_out), 'point')} that worked before can no longer launch: {ruled_out['message'].iloc[0]}"
+
+
+def _slower_only_per_call(history: "History") -> str | None:
+    """Return a clause if a kernel's calls have become slower and fewer, as in a loop of fixed length."""
+    judged = [position for position in history.times_per_call if position in history.checks]
+    passed = [position for position in judged if history.checks[position].verdict is not ChangeVerdict.WORSE]
+    checks = history.check([history.times_per_call[position] for position in passed])
+    for position, check in zip(passed, checks, strict=True):
+        if check.verdict is ChangeVerdict.WORSE:
+            point = history.table.point(history.series[position][-1]) or "the only point"
+            return f"at {point} a call takes {check.ratio:.3g}x as long, but there are fewer. Say which time counts"
+    return None
+
+
+def _untimed_work(history: "History") -> str | None:
+    """Return a clause if a point of the latest run seems faster only because a kernel or its time has gone."""
+    flags_by_row = _rows_whose_time_has_gone(history) | _rows_whose_kernel_has_gone(history)
+    if not flags_by_row:
+        return None
+    row, flags = next(iter(flags_by_row.items()))
+    return f"at {history.table.point(row) or 'the only point'} part of the work was not timed ({flags})"
+
+
+def _rows_whose_time_has_gone(history: "History") -> dict[int, str]:
+    """Return a flag for each row of the latest run that took no time, in a series that began with some."""
+    if history.unit != "s":
+        return {}
+    flags_by_row: dict[int, str] = {}
+    for rows in history.series:
+        first = rows[0]
+        last = rows[-1]
+        if history.is_latest[last] and history.values[first] > 0 and history.values[last] <= 0:
+            flags_by_row[last] = Flag.ZERO_TIME
+    return flags_by_row
+
+
+def _rows_whose_kernel_has_gone(history: "History") -> dict[int, str]:
+    """Return the flags of the latest run's rows at points that have lost a kernel and are flagged for untimed work."""
+    gone_rows = [change.gone[0] for change in history.kernel_changes if change.gone]
+    if not gone_rows:
+        return {}
+
+    # Beside its own earlier runs, any point that has lost a kernel would be flagged.
+    latest_alone = history.table_of_latest()
+    flagged = latest_alone.frame[row_flags.has_any(latest_alone, row_flags.OF_UNTIMED_WORK)]
+    flags_by_point = flagged.set_index("point_id")["flags"].to_dict()
+
+    rows = history.series_rows
+    is_suspect = rows["is_latest"] & rows["point"].isin(rows.loc[gone_rows, "point"])
+    point_by_row = history.table.frame.loc[rows.index[is_suspect], "point_id"]
+    return {row: flags_by_point[point] for row, point in point_by_row.items() if point in flags_by_point}

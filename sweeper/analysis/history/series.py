@@ -1,4 +1,4 @@
-"""The series of each point and kernel, from the stores' rows, through the same table and estimator as `show`."""
+"""This module builds the history of one metric from stores, through the same table and estimator as `show`."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,26 +8,28 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from sweeper.analysis import flags, objective
-from sweeper.analysis.caveats import differences_in_words
-from sweeper.analysis.directions import higher_is_better, require_direction
-from sweeper.analysis.history import gate, steps
-from sweeper.analysis.history.measurements import invocations, measurements_in, occasions, stored_in, warm_ups
-from sweeper.analysis.pivot import pivot
-from sweeper.analysis.recapturing import captures_behind, recaptured
-from sweeper.analysis.selection import select
-from sweeper.analysis.statistics import THRESHOLD, Reals
-from sweeper.analysis.table import Table
+from sweeper.analysis.comparing.todays_captures import VISIT_COLUMN, captures_behind, recaptured
+from sweeper.analysis.history import gate, grouping, steps
+from sweeper.analysis.history.checks import Check, check_latest
+from sweeper.analysis.history.runs import occasions, runs_in
+from sweeper.analysis.history.visits import stored_in, visits_in, warm_ups
+from sweeper.analysis.ranking import objective
+from sweeper.analysis.ranking.directions import higher_is_better, require_direction
+from sweeper.analysis.ranking.statistics import DEFAULT_THRESHOLD, Reals
+from sweeper.analysis.table.caveats import differences_in_words
+from sweeper.analysis.table.headings import without_prefix
+from sweeper.analysis.table.pivot import pivot
+from sweeper.analysis.table.selection import select
+from sweeper.analysis.table.wide_table import Table
 from sweeper.errors import SweeperError, did_you_mean
-from sweeper.frames import Mask, group_numbers
-from sweeper.model import CPU, TIME_OBJECTIVES, TIME_PER_CALL, TOTAL_TIME, Goal
-from sweeper.profilers.names import normalised, without_arguments
-from sweeper.profilers.timeline import WARMUP_DURATION
+from sweeper.frames import Mask
+from sweeper.model import CPU, TIME_OBJECTIVES, TIME_PER_CALL, TOTAL_TIME, Goal, Status
+from sweeper.profilers.timeline.first_calls import WARMUP_DURATION
 from sweeper.space.expression import Expression
-from sweeper.store.current import Current, open_current
+from sweeper.store.counted_rows import Current, open_current
 from sweeper.store.entries import ENTRY_COLUMNS, Stored, is_launched
 from sweeper.store.folder import Store
-from sweeper.store.labelled import campaigns_labelled, under_label
+from sweeper.store.labelled_runs import campaigns_labelled, under_label
 from sweeper.store.layout import Layout
 from sweeper.store.runs import RunKind
 
@@ -38,291 +40,254 @@ _CALLS_VARY = (
 )
 
 
-@dataclass(frozen=True)
-class Total:
-    """A point's kernels together, where they have changed."""
-
-    gone: list[int]  # rows
-    new: list[int]
-    check: steps.Check
-
-
 @dataclass
 class History:
-    """How one metric went from run to run, in a series for each point and kernel."""
+    """A history tells how one metric went from run to run, in a series for each point and kernel.
 
-    table: Table  # a row for each run of a point and kernel
-    invoked: pd.DataFrame  # by run_id, oldest first
+    Its table has a row for each kernel of each visit, and a series is a list of those rows.
+    """
+
+    table: Table
+    runs: pd.DataFrame  # the facts of each run, by run_id and oldest first
     series: list[np.ndarray]  # the rows of each, oldest first
-    per_call: dict[int, Reals]  # by series: the time of one call, where the calls vary and `duration` is left open
-    values: Reals  # by row, as are the next four
-    order: np.ndarray  # the place in `invoked`
+    metric: str
+    in_total: bool  # the values are of all a kernel's calls together
+    direction: bool | None  # whether higher is better, if that is known
+    threshold: float  # a fraction; a smaller change is never told
+    notes: list[str]
+
+    # These have a value for each row.
+    values: Reals
+    run_positions: np.ndarray  # the position of its run in `runs`
     occasion: np.ndarray  # shared by the shards and machines of one sweep
     is_latest: Mask  # it is of the latest run
     registers: Reals
-    warm_ups: list[dict[str, int]]  # by run
-    sound: pd.DataFrame  # the rows of all series: their run, point, device, profiler, occasion and kernel's key
-    chosen: pd.DataFrame  # likewise, all the rows of the chosen points, each with whether it `has_value`
+
+    chosen_rows: pd.DataFrame  # what `_row_facts` says of every row of the points that the user chose
+    series_rows: pd.DataFrame  # those of them that are in a series
+    times_per_call: dict[int, Reals]  # by series, where its number of calls varies and `duration` is left open
+    warm_ups: list[dict[str, int]]  # by visit
+
     latest: Current
-    latest_alone: Callable[[], Table]  # makes the table of only the latest run's measurements
-    label: str | None  # that the latest run must have
-    notes: list[str]
-    metric: str
-    in_total: bool
-    direction: bool | None  # whether higher is better, if that is known
-    threshold: float
-
-    @property
-    def maximize(self) -> bool:
-        """Return the metric's direction, for a verdict. Raise the question if it is not known."""
-        return require_direction(self.metric, self.direction)
-
-    @cached_property
-    def failing(self) -> list[int]:
-        """Return the rows of the latest run at points that worked before, and that now fail."""
-        last = (
-            self.chosen[self.chosen["is_latest"]].sort_values("run").drop_duplicates(["point", "device"], keep="last")
-        )
-        has_failed = ~last["status"].isin(["ok", "invalid"]) & last["point"].isin(self.sound["point"])
-        return list(last.index[has_failed])
-
-    @cached_property
-    def unjudged(self) -> list[str]:
-        """Return why the gate has not judged the whole latest run, if it has not."""
-        reasons = gate.what_is_missing(self.latest, self.table, self.chosen, self.metric, self.label)
-        reasons += [*self._slower_only_per_call(), *self._untimed_work()]
-        return reasons or ([] if self.checks or self.failing else ["the latest run has no result to judge"])
-
-    def _untimed_work(self) -> list[str]:
-        """Return a clause if a point of the latest run seems faster only because a kernel or its time has gone."""
-        latest_rows = [rows[-1] for rows in self.series if self.is_latest[rows[-1]] and self.values[rows[0]] > 0]
-        is_zero = (self.values[latest_rows] <= 0) & (self.unit == "s")
-        suspects = dict.fromkeys(np.array(latest_rows)[is_zero], flags.ZERO_TIME)
-        shrunk = [total for total in self.totals if total.gone]
-        if shrunk:  # beside its own earlier runs, any point that has lost a kernel would be flagged
-            alone = self.latest_alone()
-            flagged = alone.frame[flags.has_any(alone, flags.OF_UNTIMED_WORK)].set_index("point_id")["flags"].to_dict()
-            points = self.sound.loc[[total.gone[0] for total in shrunk], "point"]
-            for row in self.sound.index[self.sound["is_latest"] & self.sound["point"].isin(points)]:
-                if self.table.frame.at[row, "point_id"] in flagged:
-                    suspects[row] = flagged[self.table.frame.at[row, "point_id"]]
-        return [
-            f"at {self.table.point(row) or 'the only point'} part of the work was not timed ({flag})"
-            for row, flag in list(suspects.items())[:1]
-        ]
-
-    def _slower_only_per_call(self) -> list[str]:
-        """Return a clause if a kernel's calls have become slower and fewer, as in a loop of fixed length."""
-        passed = [
-            number for number in self.per_call if number in self.checks and self.checks[number].verdict != "worse"
-        ]
-        checks = steps.check([self.per_call[number] for number in passed], self.threshold, maximize=self.maximize)
-        for number, check in zip(passed, checks, strict=True):
-            if check.verdict == "worse":
-                point = self.table.point(self.series[number][-1]) or "the only point"
-                return [
-                    f"at {point} a call takes {check.ratio:.3g}x as long, but there are fewer. Say which time counts"
-                ]
-        return []
-
-    @cached_property
-    def fits(self) -> list[steps.Fit]:
-        return steps.fit([self.values[rows] for rows in self.series], self.threshold)
-
-    @cached_property
-    def checks(self) -> dict[int, steps.Check]:
-        """By series, of those that the latest run measured."""
-        chosen = [at for at, rows in enumerate(self.series) if self.is_latest[rows[-1]]]
-        found = steps.check([self.values[self.series[at]] for at in chosen], self.threshold, maximize=self.maximize)
-        return dict(zip(chosen, found, strict=True))
-
-    @cached_property
-    def totals(self) -> list[Total]:
-        """Of the points whose kernels in the latest run are not those of the run before."""
-        rows = self.sound[self.table.kernels.kind[self.sound.index] == "kernel"]
-        rows = rows.assign(place=group_numbers(rows, ["point", "device", "profiler"]))
-        rows = rows[rows["place"].isin(rows.loc[rows["is_latest"], "place"])]
-        age = rows.groupby("place")["run"].rank("dense", ascending=False)
-        lone = rows[age <= 2].drop_duplicates(["place", "key"], keep=False)
-        lone = lone[lone["place"].isin(rows.loc[age == 2, "place"])]
-        sums = pd.Series(self.values[rows.index], rows.index).groupby([rows["place"], rows["run"]]).sum()
-        series = [sums[place].to_numpy() for place in sorted(set(lone["place"]))]
-        checks = steps.check(series, self.threshold, maximize=self.maximize)
-        return [
-            Total(
-                own.index[age[own.index] == 2].tolist(),
-                own.index[age[own.index] == 1].tolist(),
-                check if self.in_total else steps.Check("undecided", reason=f"{self.metric} has no total to judge"),
-            )
-            for (_, own), check in zip(lone.groupby("place"), checks, strict=True)
-        ]
-
-    @property
-    def regressed(self) -> bool:
-        checks = [*self.checks.values(), *(each.check for each in self.totals)]
-        return bool(self.failing or self.unjudged) or any(each.verdict == "worse" for each in checks)
+    table_of_latest: Callable[[], Table]  # makes the table of only the latest run's visits
+    required_label: str | None  # that the latest run must have
 
     @property
     def unit(self) -> str:
         return self.table.units[self.metric]
 
+    @cached_property
+    def fits(self) -> list[steps.Fit]:
+        """Return the levels and the steps of each series."""
+        return steps.fit([self.values[rows] for rows in self.series], self.threshold)
 
-def _needed(rows: pd.DataFrame, goal: Goal, metric: str) -> pd.DataFrame:
-    known = [*rows["metric"].cat.categories, *goal.derived_metrics, "wall_time", *TIME_OBJECTIVES]
-    if (name := metric.removeprefix("captured_").removeprefix("derived_")) not in known and metric not in known:
-        raise SweeperError(f"There is no metric '{metric}' in these results.{did_you_mean(metric, known)}")
-    used = {name for text in goal.derive.values() for name in Expression.parse(text).names}
-    wanted = rows["metric"].isin([metric, name, "duration", WARMUP_DURATION, "registers", *used]) | (
-        rows["status"] != "ok"
-    )
-    return rows if wanted.all() else rows[wanted]
+    def check(self, series: Sequence[Reals]) -> list[Check]:
+        """Check the last value of each series. Ask the user which way is better, if that is not known."""
+        return check_latest(series, self.threshold, maximize=require_direction(self.metric, self.direction))
 
+    @cached_property
+    def checks(self) -> dict[int, Check]:
+        """Return the check of each series that the latest run measured, by the series' position."""
+        positions = [position for position, rows in enumerate(self.series) if self.is_latest[rows[-1]]]
+        checks = self.check([self.values[self.series[position]] for position in positions])
+        return dict(zip(positions, checks, strict=True))
 
-def _kernel_keys(table: Table) -> np.ndarray:
-    """As in `compare`: a process goes by its point, and a kernel by its name; by its arguments too if overloaded."""
-    codes, names = pd.factorize(table.frame["name"])
-    short = pd.factorize(np.array([normalised(without_arguments(name)) for name in names], dtype=object))[0][codes]
-    keys = np.where(table.kernels.kind == "process", -1, short)
-    overloaded = table.kernels.point.to_frame().assign(key=keys).duplicated(keep=False).to_numpy()
-    return np.asarray(np.where(np.isin(keys, keys[overloaded]), len(names) + codes, keys))
+    @cached_property
+    def kernel_changes(self) -> list[gate.KernelChange]:
+        """Return the points whose kernels in the latest run are not those of the run before."""
+        return gate.kernel_changes(self)
 
+    @cached_property
+    def failing(self) -> list[int]:
+        """Return the rows of the latest run at points that worked before, and that now fail."""
+        return gate.failing_rows(self)
 
-def _series(found: pd.DataFrame) -> list[np.ndarray]:
-    """Devices that took turns each have a series. A GPU that replaced another carries its series on."""
-    found["series"] = group_numbers(found, ["point", "key", "on_host", "is_wall"])
-    found["own"] = group_numbers(found, ["series", "device", "profiler"])
-    if found["own"].max() > found["series"].max():
-        found["own"] = group_numbers(found.sort_values("run"), ["own"])
-        spans = found.groupby(["series", "own"], as_index=False)["occasion"].agg(["min", "max"]).sort_values("min")
-        overlapping = spans.loc[spans["min"] <= spans.groupby("series")["max"].shift(), "series"]
-        found["own"] = found["own"].where(found["series"].isin(overlapping), -1)
-    ordered = found.sort_values(["series", "own", "run"])
-    starts = (ordered["series"].diff() != 0) | (ordered["own"].diff() != 0)
-    return list(np.split(ordered.index.to_numpy(), np.flatnonzero(starts)[1:]))
+    @cached_property
+    def unjudged(self) -> list[str]:
+        """Return a clause for each reason why the gate has not judged the whole latest run."""
+        return gate.what_is_not_judged(self)
 
-
-def _per_call_where_calls_vary(table: Table, series: list[np.ndarray]) -> dict[int, Reals]:
-    """Return the time of one call in each run, for the series whose number of calls is not always the same."""
-    calls = table.kernels.all_calls.sort_index().to_numpy()
-    if not (calls > 1).any():
-        return {}
-    times = objective.estimates(table, objective.by_repeat(table, "duration")).value
-    return {number: times[rows] for number, rows in enumerate(series) if np.ptp(calls[rows]) > 0}
-
-
-def _builds_of(rows: pd.DataFrame) -> pd.Series:
-    """Return what a point's static rows share with its launches: the point, its key, and what its build read."""
-    revisions = rows["revision"].astype(object).map(lambda revision: ".".join(revision.split(".")[:3]))
-    return rows["point_id"].astype(object) + revisions
-
-
-def _registers(frame: pd.DataFrame, stored: pd.DataFrame, runs: pd.DataFrame) -> Reals:
-    """By the profiler, or else the most that the static pass found in any of the point's kernels."""
-    static = stored[(stored["metric"] == "registers") & ~is_launched(stored)]
-    found = frame.get("registers", pd.Series(np.nan, frame.index))
-    if len(static):
-        most = static["mean"].groupby(_builds_of(static)).max()
-        found = found.fillna(pd.Series(most.reindex(_builds_of(runs)).to_numpy()))
-    return np.asarray(found, dtype=float)
-
-
-def _with_its_label(latest: Current, earlier_stores: Sequence[Store], whole: Stored) -> Current:
-    """Return the latest run together with all the others that have its label."""
-    label = latest.run.label
-    if latest.run.kind is RunKind.IMPORT:
-        return latest
-    others = [Stored.read(store, ENTRY_COLUMNS) for store in earlier_stores if campaigns_labelled(label, store.runs)]
-    return under_label(label, [*others, latest.stored], whole) or latest
+    @property
+    def regressed(self) -> bool:
+        """Return whether `--check` fails."""
+        return gate.fails(self)
 
 
 def history_of(
     directories: Sequence[str | Path],
     metric: str | None = None,
-    threshold: float = THRESHOLD,
+    threshold: float = DEFAULT_THRESHOLD,
     where: Sequence[str] = (),
     kernel: str | None = None,
     *,
     better: str | None = None,
     label: str | None = None,
 ) -> History:
-    """`better` is "higher" or "lower", where the user has said which is. `label` is what the latest run must have."""
-    stores = list(map(Store.open, directories))
+    """Return the history of a metric, by default the objective, in stores that are given oldest first.
+
+    `better` is "higher" or "lower", where the user has said which is. `label` is what the latest run must have.
+    """
+    stores = [Store.open(directory) for directory in directories]
     if not stores:
         raise SweeperError("Name a store, or several in order.")
     layout = Layout.joined({store.shown: store.layout for store in stores})
-    latest = open_current(stores[-1])
-    goal, metric = latest.goal.for_metric(metric)
-    differences = differences_in_words(latest)
-    stored = stored_in(stores, layout, latest.stored)
-    if not (stored.rows["status"] == "ok").any():
+    last_run = open_current(stores[-1])
+    goal, asked_metric = last_run.goal.for_metric(metric)
+    differences = differences_in_words(last_run)
+    stored = stored_in(stores, layout, last_run.stored)
+    if not (stored.rows["status"] == Status.OK).any():
         raise SweeperError("No point has worked in any run. `sweeper status` says why.")
-    latest = _with_its_label(latest, stores[:-1], stored)
-    invoked = invocations(stores, stored.rows["run_id"].cat.categories)
-    measured = measurements_in(stored, invoked, latest)
-    captures = captures_behind(metric or goal.objective, goal, [*stored.runs, latest.run])
-    read = recaptured(_needed(measured.rows, goal, metric or goal.objective), captures, stores)
 
-    # To the table, each measurement of a point is a point.
-    rows = read.rows.assign(point_id=pd.Categorical.from_codes(read.rows["run"], measured.table.index.astype(str)))
-    table = pivot(rows, list(layout.parameters), goal)
-    table_in_order = table.with_rows(table.frame.index.sort_values())
-    frame = table_in_order.frame
-    in_total = not metric and table.is_total_time
-    is_time_open = not metric and goal.objective == "duration"
-    metric = table.renamed.get(metric, metric) if metric else table.objective
-    if metric not in table.units or frame[metric].dtype.kind != "f":
-        raise SweeperError(f"No launch has a number for {metric}. Choose another --metric.")
-    values = objective.estimates(table, objective.by_repeat(table, metric, in_total=in_total)).value
+    latest = _with_others_of_its_label(last_run, stores[:-1], stored)
+    runs = runs_in(stores, stored.rows["run_id"].cat.categories)
+    visits = visits_in(stored, runs, latest)
+    wanted = asked_metric or goal.objective
+    captures = captures_behind(wanted, goal, [*stored.runs, latest.run])
+    reread = recaptured(_rows_needed_for(wanted, visits.rows, goal), captures, stores)
 
-    run = frame["point_id"].cat.codes.to_numpy()
-    of_rows = measured.table.iloc[run].reset_index(drop=True)
-    occasion = occasions(stores, measured.table, invoked)[run]
-    is_latest = of_rows["is_latest"].to_numpy()
-    if not any(part.record.run.pass_sets for part in latest.parts):  # an import, or a run whose record is lost
-        order = of_rows["order"].to_numpy()
-        has_label = invoked["label"].to_numpy()[order] == latest.run.label
-        if has_label.any():
-            order = np.where(has_label, order, -1)
-        is_latest = occasion == occasion[order.argmax()]
-    facts = frame[["device", "profiler", "status"]].assign(
-        run=run,
-        point=of_rows["point_id"].cat.codes,
-        point_id=of_rows["point_id"],
-        key=_kernel_keys(table_in_order),
-        occasion=occasion,
-        is_latest=is_latest,
-        on_host=frame["device"] == CPU,
-        is_wall=table_in_order.kernels.is_wall & (metric == "duration"),
-        has_value=(frame["status"] == "ok") & np.isfinite(values),
-    )
-    of_points = select(table, where, None, [], False, None)
-    sound = facts.loc[select(of_points, [], kernel, [], False, None).frame.index]
-    sound = sound[sound["has_value"]].copy()
-    if sound.empty:
-        raise SweeperError(
-            f"No point that worked has a value of {metric}{' and is chosen' if where or kernel else ''}."
-        )
-    series = _series(sound)
-    per_call = _per_call_where_calls_vary(table, series) if is_time_open else {}
+    # To the table, each visit to a point is a point of its own.
+    as_points = pd.Categorical.from_codes(reread.rows[VISIT_COLUMN], visits.table.index.astype(str))
+    stored_rows = reread.rows.assign(point_id=as_points)
+    table = pivot(stored_rows, list(layout.parameters), goal)
+    column = _column_of(asked_metric, table)
+    in_total = not asked_metric and table.is_total_time
+    values = objective.estimates(table, objective.by_repeat(table, column, in_total=in_total)).value
+
+    # Arrays by row are indexed by the rows' labels, so they are made from the table in the order of those.
+    in_order = table.with_rows(table.frame.index.sort_values())
+    numbered = visits.table.assign(occasion=occasions(stores, visits.table, runs))
+    visit_by_row = numbered.iloc[in_order.frame["point_id"].cat.codes].reset_index(names="visit")
+    is_latest = _is_of_latest_run(visit_by_row, latest, runs)
+    facts = _row_facts(in_order, visit_by_row, is_latest, column, values)
+    chosen_rows, series_rows = _choose_rows(facts, table, where, kernel, column)
+    series = grouping.into_series(series_rows)
+    leaves_time_open = not asked_metric and goal.objective == "duration"
+    times_per_call = _times_per_call_where_calls_vary(table, series) if leaves_time_open else {}
+
+    def table_of_latest() -> Table:
+        is_wanted = stored_rows[VISIT_COLUMN].isin(facts.loc[is_latest, "visit"])
+        return pivot(stored_rows[is_wanted], list(layout.parameters), goal)
+
     return History(
         table=table,
-        invoked=invoked,
+        runs=runs,
         series=series,
-        per_call=per_call,
-        values=values,
-        order=of_rows["order"].to_numpy(),
-        occasion=occasion,
-        is_latest=is_latest,
-        registers=_registers(frame, stored.rows, of_rows),
-        warm_ups=warm_ups(rows, len(measured.table)),
-        sound=sound,
-        chosen=facts.loc[of_points.frame.index],
-        latest=latest,
-        latest_alone=lambda: pivot(rows[rows["run"].isin(run[is_latest])], list(layout.parameters), goal),
-        label=label,
-        notes=[*read.notes, *differences, *([_CALLS_VARY] if per_call else [])],
-        metric=metric,
+        metric=column,
         in_total=in_total,
-        direction=better == "higher" if better else higher_is_better(metric, table, stored.runs),
+        direction=better == "higher" if better else higher_is_better(column, table, stored.runs),
         threshold=threshold,
+        notes=[*reread.notes, *differences, *([_CALLS_VARY] if times_per_call else [])],
+        values=values,
+        run_positions=visit_by_row["order"].to_numpy(),
+        occasion=visit_by_row["occasion"].to_numpy(),
+        is_latest=is_latest,
+        registers=_registers(in_order, stored.rows, visit_by_row),
+        chosen_rows=chosen_rows,
+        series_rows=series_rows,
+        times_per_call=times_per_call,
+        warm_ups=warm_ups(stored_rows, len(visits.table)),
+        latest=latest,
+        table_of_latest=table_of_latest,
+        required_label=label,
     )
+
+
+def _with_others_of_its_label(last_run: Current, earlier_stores: Sequence[Store], whole: Stored) -> Current:
+    """Return the last run together with all the others that have its label."""
+    if last_run.run.kind is RunKind.IMPORT:
+        return last_run
+    label = last_run.run.label
+    others = [Stored.read(store, ENTRY_COLUMNS) for store in earlier_stores if campaigns_labelled(label, store.runs)]
+    return under_label(label, [*others, last_run.stored], whole) or last_run
+
+
+def _rows_needed_for(metric: str, rows: pd.DataFrame, goal: Goal) -> pd.DataFrame:
+    """Return only the stored rows that a metric's history needs, since a table of all of them would be slow."""
+    known = [*rows["metric"].cat.categories, *goal.derived_metrics, "wall_time", *TIME_OBJECTIVES]
+    stored_name = without_prefix(metric)
+    if metric not in known and stored_name not in known:
+        raise SweeperError(f"There is no metric '{metric}' in these results.{did_you_mean(metric, known)}")
+
+    needed = [metric, stored_name, "duration", WARMUP_DURATION, "registers"]
+    for formula in goal.derive.values():
+        needed += Expression.parse(formula).names
+    is_needed = rows["metric"].isin(needed) | (rows["status"] != Status.OK)
+    return rows if is_needed.all() else rows[is_needed]
+
+
+def _column_of(metric: str | None, table: Table) -> str:
+    """Return the table's column for a metric, or for the objective if there is none. It must hold numbers."""
+    column = table.users_metrics.get(metric, metric) if metric else table.objective
+    if column not in table.units or table.frame[column].dtype.kind != "f":
+        raise SweeperError(f"No launch has a number for {column}. Choose another --metric.")
+    return column
+
+
+def _is_of_latest_run(visit_by_row: pd.DataFrame, latest: Current, runs: pd.DataFrame) -> Mask:
+    """Return whether each row is of the latest run."""
+    if any(part.record.run.pass_sets for part in latest.parts):
+        return np.asarray(visit_by_row["is_latest"])
+
+    # An import, or a run whose record is lost, does not list what it counts. The last occasion of its label stands in.
+    order = visit_by_row["order"].to_numpy()
+    has_label = runs["label"].to_numpy()[order] == latest.run.label
+    if has_label.any():
+        order = np.where(has_label, order, -1)
+    occasion = visit_by_row["occasion"].to_numpy()
+    return np.asarray(occasion == occasion[order.argmax()])
+
+
+def _row_facts(table: Table, visit_by_row: pd.DataFrame, is_latest: Mask, column: str, values: Reals) -> pd.DataFrame:
+    """Return what the series and the gate need to know of each row of the table."""
+    frame = table.frame
+    return frame[["device", "profiler", "status"]].assign(
+        visit=visit_by_row["visit"],
+        point=visit_by_row["point_id"].cat.codes,
+        point_id=visit_by_row["point_id"],
+        kernel_key=grouping.kernel_keys(table),
+        occasion=visit_by_row["occasion"],
+        is_latest=is_latest,
+        on_host=frame["device"] == CPU,
+        is_wall=table.kernels.is_wall & (column == "duration"),
+        has_value=(frame["status"] == Status.OK) & np.isfinite(values),
+    )
+
+
+def _choose_rows(
+    facts: pd.DataFrame, table: Table, where: Sequence[str], kernel: str | None, column: str
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the facts of all rows that meet `where`; and of those among them that match `kernel` and have a value."""
+    chosen_points = select(table, where)
+    chosen_kernels = select(chosen_points, [], kernel)
+    series_rows = facts.loc[chosen_kernels.frame.index]
+    series_rows = series_rows[series_rows["has_value"]]
+    if series_rows.empty:
+        raise SweeperError(
+            f"No point that worked has a value of {column}{' and is chosen' if where or kernel else ''}."
+        )
+    return facts.loc[chosen_points.frame.index], series_rows
+
+
+def _times_per_call_where_calls_vary(table: Table, series: list[np.ndarray]) -> dict[int, Reals]:
+    """Return the time of one call in each run, for the series whose number of calls is not always the same."""
+    calls = table.kernels.all_calls.sort_index().to_numpy()
+    if not (calls > 1).any():
+        return {}
+    times = objective.estimates(table, objective.by_repeat(table, "duration")).value
+    return {position: times[rows] for position, rows in enumerate(series) if np.ptp(calls[rows]) > 0}
+
+
+def _registers(table: Table, stored_rows: pd.DataFrame, visit_by_row: pd.DataFrame) -> Reals:
+    """Return each row's registers: the profiler's figure, or else the most that the static pass found at its point."""
+    registers = table.measured("registers")
+    static = stored_rows[(stored_rows["metric"] == "registers") & ~is_launched(stored_rows)]
+    if len(static):
+        most_by_build = static["mean"].groupby(_builds_of(static)).max()
+        registers = registers.fillna(pd.Series(most_by_build.reindex(_builds_of(visit_by_row)).to_numpy()))
+    return np.asarray(registers, dtype=float)
+
+
+def _builds_of(rows: pd.DataFrame) -> pd.Series:
+    """Return what a point's static rows share with its launches: the point, its key, and what its build read."""
+    revisions = rows["revision"].astype(object).map(lambda revision: ".".join(revision.split(".")[:3]))
+    return rows["point_id"].astype(object) + revisions

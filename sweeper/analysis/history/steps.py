@@ -1,4 +1,4 @@
-"""Finds the steps in series of results, and says whether the latest result is worse than its series allows.
+"""This module finds the steps in series of results.
 
 A series is fitted by levels, with the least squared error in units of its own noise plus a penalty for each step. An
 error counts as at most three of those units, so that a slow run or two is no step.
@@ -12,118 +12,148 @@ from itertools import pairwise
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from sweeper.analysis.statistics import Reals
+from sweeper.analysis.ranking.statistics import Reals
 
-_FAR = 3.0  # standard deviations
-_CANDIDATES = 128  # levels that are tried, at most
-_LEAST_STEP = 1.5  # standard deviations; a smaller one is more likely drift
-_RECENT = 20  # runs, of which the median is the level that the latest is held to
-_FALSE_ALARMS = 0.01  # of checks, however many series they have
-_CELLS = 50_000_000  # in memory at once
-_DEVIATION = 1.4826 / math.sqrt(2)  # over the median distance between two values of a normal distribution
+# Sigmas are standard deviations of a series' own noise. These values are judgement, unless a reason is given.
+_FAR_SIGMAS = 3.0  # an error counts as no more than this
+_LEAST_STEP_SIGMAS = 1.5  # a smaller step is more likely drift
+_FEWEST_RUNS = 3  # a shorter series has one level, and its noise is not known
+_MOST_LAG_RUNS = 8  # noise is taken from runs that are at most this far apart
+_RUNS_FOR_EACH_LAG = 8  # and a short series uses fewer lags
+_SHORT_SERIES_RUNS = 3  # noise is widened by this over the length, since a short series may seem quiet by chance
+_SIGMAS_IN_THRESHOLD = 4  # noise is taken to be at least the threshold over this
+_LEAST_NOISE = 1e-4  # as a fraction; it keeps a constant series from having a unit of 0
+_LEVEL_WINDOW_RUNS = 5  # each level that is tried is the median of this many neighbouring runs
+_MOST_LEVELS = 128  # that are tried for one series
+_STEP_PENALTY = 8  # in squared sigmas; twice the logarithm of the series' length is added
+# A small cost that goes on growing past _FAR_SIGMAS gives a run that is far from both levels of a step to the nearer.
+_TIE_BREAK_SIGMAS = 1000  # it is the distance over this
+_MOST_TIE_BREAK_SIGMAS = 500  # and stops growing at this distance
+_MOST_CELLS = 50_000_000  # series x runs x levels that are in memory at once
+# A normal distribution's standard deviation is this many times the median distance between two of its values.
+_SIGMAS_PER_MEDIAN_DISTANCE = 1.4826 / math.sqrt(2)
 
 
 @dataclass(frozen=True)
 class Fit:
+    """A fit describes a series as flat levels with steps between them."""
+
     noise: float  # the standard deviation from run to run, as a fraction
-    steps: list[int]  # the first run after each
-    levels: list[float]
+    steps: list[int]  # the position of the first run after each step
+    levels: list[float]  # one more than there are steps
 
-
-@dataclass(frozen=True)
-class Check:
-    verdict: str
-    ratio: float = math.nan  # of the latest value to the level before it
-    allowed: float = math.nan  # as a fraction
-    reason: str = ""  # why it is undecided
-
-
-def _scaled(values: Reals) -> Reals:
-    """So that a difference is a fraction."""
-    return np.log(values) if values.min() > 0 else np.asarray(values / (np.abs(values).max() or 1))
-
-
-def _noise(series: Reals) -> Reals:
-    """Of each row, from runs that are a few apart. Steps hardly show there, and slow wander does."""
-    length = series.shape[1]
-    lags = range(1, min(8, max(1, length // 8)) + 1)
-    distances = np.mean([np.median(np.abs(series[:, lag:] - series[:, :-lag]), axis=1) for lag in lags], axis=0)
-    return np.asarray(_DEVIATION * distances * (1 + 3 / length))  # a short series may seem quiet by chance
-
-
-def _best_steps(series: Reals) -> list[list[int]]:
-    """Viterbi's algorithm, for all rows at once. They are in units of their noise, and the states are levels."""
-    count, length = series.shape
-    at = np.linspace(0, length - 1, min(length, _CANDIDATES)).round().astype(int)
-    windows = sliding_window_view(np.pad(series, ((0, 0), (2, 2)), mode="symmetric"), 5, axis=1)
-    levels, penalty = np.median(windows[:, at], axis=2), 8 + 2 * math.log(length)
-    costs, rows = np.zeros_like(levels), np.arange(count)
-    stepped, cheapest = np.empty((length, *levels.shape), dtype=bool), np.empty((length, count), dtype=int)
-    for run in range(length):
-        cheapest[run] = costs.argmin(axis=1)
-        by_step = costs[rows, cheapest[run]][:, None] + penalty
-        stepped[run] = by_step < costs
-        distances = np.abs(levels - series[:, run, None])
-        # The last term gives a run that is far from both levels of a step to the nearer.
-        costs = np.minimum(costs, by_step) + np.minimum(distances, _FAR) ** 2 + np.minimum(distances, 500) / 1000
-    state, found = costs.argmin(axis=1), np.zeros((count, length), dtype=bool)
-    for run in reversed(range(length)):
-        found[:, run] = stepped[run, rows, state]
-        state = np.where(found[:, run], cheapest[run], state)
-    return [np.flatnonzero(each).tolist() for each in found]
-
-
-def _levels(values: Reals, steps: Sequence[int]) -> list[float]:
-    return [float(np.median(values[start:end])) for start, end in pairwise([0, *steps, len(values)])]
-
-
-def _without_small(scaled: Reals, steps: list[int], least: float) -> list[int]:
-    while steps and (sizes := np.abs(np.diff(_levels(scaled, steps)))).min() < least:
-        del steps[sizes.argmin()]
-    return steps
+    def ratio_at(self, step_number: int) -> float:
+        """Return the level after a step over the level before it, or NaN if that was 0."""
+        before = self.levels[step_number]
+        return self.levels[step_number + 1] / before if before else math.nan
 
 
 def fit(series: Sequence[Reals], threshold: float) -> list[Fit]:
-    """A step of less than `threshold`, a fraction, is not told."""
-    found = {at: Fit(math.nan, [], _levels(each, [])) for at, each in enumerate(series) if len(each) < 3}
-    lengths = np.array([len(each) for each in series])
-    for length in np.unique(lengths[lengths >= 3]):
-        alike = np.flatnonzero(lengths == length)
-        for some in np.array_split(alike, len(alike) * length * _CANDIDATES // _CELLS + 1):
-            scaled = np.array([_scaled(series[at]) for at in some])
-            noise = _noise(scaled)
-            unit = np.maximum(noise, max(threshold / 4, 1e-4))[:, None]
-            steps = _best_steps(((scaled - scaled[:, :1]) / unit).astype(np.float32))
-            for n, at in enumerate(some):
-                kept = _without_small(scaled[n], steps[n], max(math.log1p(threshold), _LEAST_STEP * noise[n]))
-                found[at] = Fit(float(noise[n]), kept, _levels(series[at], kept))
-    return [found[at] for at in range(len(series))]
+    """Return the fit of each series. A step of less than `threshold`, a fraction, is left out."""
+    fits = {}
+    lengths = np.array([len(values) for values in series])
+    for position in np.flatnonzero(lengths < _FEWEST_RUNS).tolist():
+        fits[position] = Fit(noise=math.nan, steps=[], levels=levels_between(series[position], []))
+
+    # Series of one length are fitted together, as the rows of one array.
+    for length in np.unique(lengths[lengths >= _FEWEST_RUNS]):
+        positions = np.flatnonzero(lengths == length)
+        batches = len(positions) * length * _MOST_LEVELS // _MOST_CELLS + 1
+        for batch in np.array_split(positions, batches):
+            batch_fits = _fit_together([series[position] for position in batch], threshold)
+            fits.update(zip(batch.tolist(), batch_fits, strict=True))
+    return [fits[position] for position in range(len(series))]
 
 
-def check(series: Sequence[Reals], threshold: float, *, maximize: bool) -> list[Check]:
-    """Each series' last value against the others."""
-    long = [at for at, each in enumerate(series) if len(each) > 2]
-    fits = dict(zip(long, fit([series[at][:-1] for at in long], threshold), strict=True))
-    too_few = Check("undecided", reason="fewer than two earlier runs, so its noise is not known")
-    sign, alpha = -1 if maximize else 1, _FALSE_ALARMS / max(1, len(long))
-    return [_check(each, fits[at], threshold, alpha, sign) if at in fits else too_few for at, each in enumerate(series)]
+def on_relative_scale(values: Reals) -> Reals:
+    """Return the values on a scale where a difference is a fraction: logarithms, if they are all positive."""
+    if values.min() > 0:
+        return np.log(values)
+    largest = np.abs(values).max()
+    return np.asarray(values / largest) if largest else values
 
 
-def _check(values: Reals, before: Fit, threshold: float, alpha: float, sign: int) -> Check:
-    from scipy.special import stdtrit
+def levels_between(values: Reals, steps: Sequence[int]) -> list[float]:
+    """Return the median of each stretch of a series that the steps divide it into."""
+    return [float(np.median(values[start:end])) for start, end in pairwise([0, *steps, len(values)])]
 
-    scaled, edges = sign * _scaled(values), [0, *before.steps, len(values) - 1]
-    errors = scaled[:-1] - np.repeat(_levels(scaled[:-1], before.steps), np.diff(edges))
-    is_far = np.abs(errors) > 4 * max(before.noise, threshold / 4, 1e-4)
-    freedom = max(1, int((~is_far).sum()) - len(before.levels))
-    noise, recent = math.sqrt((errors[~is_far] ** 2).sum() / freedom), slice(max(edges[-2], edges[-1] - _RECENT), -1)
-    margin = float(stdtrit(freedom, 1 - alpha)) * noise * math.sqrt(1 + math.pi / 2 / len(scaled[recent]))
-    change, allowed = scaled[-1] - np.median(scaled[recent]), max(margin, math.log1p(threshold))
-    ratio = float(values[-1] / level) if (level := np.median(values[recent])) else math.nan
-    found = ratio, math.expm1(min(allowed, 100))
-    if abs(change) <= allowed:
-        return Check("same", *found)
-    as_slow = is_far & (np.abs(errors - change) <= allowed)
-    if change > 0 and as_slow.sum() >= 2 and not as_slow[-1]:
-        return Check("undecided", *found, f"{as_slow.sum()} earlier runs were as bad, and did not last")
-    return Check("worse" if change > 0 else "better", *found)
+
+def least_noise(threshold: float) -> float:
+    """Return the noise that even a very steady series is taken to have, so that a tiny change is not far out."""
+    return max(threshold / _SIGMAS_IN_THRESHOLD, _LEAST_NOISE)
+
+
+def _fit_together(series: Sequence[Reals], threshold: float) -> list[Fit]:
+    """Return the fits of some series that all have one length."""
+    scaled = np.array([on_relative_scale(values) for values in series])
+    noise = _noise(scaled)
+    sigma = np.maximum(noise, least_noise(threshold))[:, None]
+    best_steps = _best_steps(((scaled - scaled[:, :1]) / sigma).astype(np.float32))
+
+    fits = []
+    for row, values in enumerate(series):
+        least_step = max(math.log1p(threshold), _LEAST_STEP_SIGMAS * noise[row])
+        steps = _without_small_steps(scaled[row], best_steps[row], least_step)
+        fits.append(Fit(noise=float(noise[row]), steps=steps, levels=levels_between(values, steps)))
+    return fits
+
+
+def _noise(series: Reals) -> Reals:
+    """Return each row's noise, from runs that are a few apart. Steps hardly show there, and slow wander does."""
+    length = series.shape[1]
+    most_lag = min(_MOST_LAG_RUNS, max(1, length // _RUNS_FOR_EACH_LAG))
+    by_lag = [np.median(np.abs(series[:, lag:] - series[:, :-lag]), axis=1) for lag in range(1, most_lag + 1)]
+    return np.asarray(_SIGMAS_PER_MEDIAN_DISTANCE * np.mean(by_lag, axis=0) * (1 + _SHORT_SERIES_RUNS / length))
+
+
+def _candidate_levels(series: Reals) -> Reals:
+    """Return the levels to try for each row, which are running medians at evenly spaced runs."""
+    length = series.shape[1]
+    centres = np.linspace(0, length - 1, min(length, _MOST_LEVELS)).round().astype(int)
+    reach = _LEVEL_WINDOW_RUNS // 2
+    padded = np.pad(series, ((0, 0), (reach, reach)), mode="symmetric")
+    windows = sliding_window_view(padded, _LEVEL_WINDOW_RUNS, axis=1)
+    return np.asarray(np.median(windows[:, centres], axis=2))
+
+
+def _best_steps(series: Reals) -> list[list[int]]:
+    """Return the cheapest steps for each row, whose values are in sigmas.
+
+    This is Viterbi's algorithm for all rows at once, in which the states are the candidate levels.
+    """
+    count, length = series.shape
+    rows = np.arange(count)
+    levels = _candidate_levels(series)
+    penalty = _STEP_PENALTY + 2 * math.log(length)
+
+    # Going forwards, find the least cost of being at each level, and whether that is reached by a step.
+    costs = np.zeros_like(levels)
+    is_reached_by_step = np.empty((length, *levels.shape), dtype=bool)
+    cheapest_before = np.empty((length, count), dtype=int)
+    for run in range(length):
+        cheapest_before[run] = costs.argmin(axis=1)
+        cost_by_step = costs[rows, cheapest_before[run]][:, None] + penalty
+        is_reached_by_step[run] = cost_by_step < costs
+        distances = np.abs(levels - series[:, run, None])
+        error = np.minimum(distances, _FAR_SIGMAS) ** 2
+        tie_break = np.minimum(distances, _MOST_TIE_BREAK_SIGMAS) / _TIE_BREAK_SIGMAS
+        costs = np.minimum(costs, cost_by_step) + error + tie_break
+
+    # Going backwards from the cheapest last level, note the steps that led there.
+    level = costs.argmin(axis=1)
+    is_step = np.zeros((count, length), dtype=bool)
+    for run in reversed(range(length)):
+        is_step[:, run] = is_reached_by_step[run, rows, level]
+        level = np.where(is_step[:, run], cheapest_before[run], level)
+    return [np.flatnonzero(of_row).tolist() for of_row in is_step]
+
+
+def _without_small_steps(scaled: Reals, steps: Sequence[int], least_step: float) -> list[int]:
+    """Return the steps that are large enough. The smallest goes first, since that changes its neighbours' sizes."""
+    kept = list(steps)
+    while kept:
+        sizes = np.abs(np.diff(levels_between(scaled, kept)))
+        if sizes.min() >= least_step:
+            break
+        del kept[sizes.argmin()]
+    return kept

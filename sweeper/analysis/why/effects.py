@@ -1,86 +1,93 @@
-"""Across the sweep: what each parameter does to the objective, and through what."""
+"""This module says what each parameter does to the objective across a sweep, and what it changes in the kernels."""
 
 import itertools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 
-from sweeper.analysis.why.kernels import Kernel, Kernels, known, shown
-from sweeper.analysis.why.pairs import causes_of_extra, paired
+from sweeper.analysis.table.wide_table import RankedTable
+from sweeper.analysis.why.kernels import Kernels
+from sweeper.analysis.why.pairs import causes_of_extra_time, paired
+from sweeper.analysis.wording import finite_or_none
 from sweeper.frames import group_numbers
-from sweeper.profilers.signals import SIGNALS
+from sweeper.model import Status
 
-_STEPS = 3  # for each parameter, the largest
-_WORTH_TELLING = 1.05
-# In the order in which one leads to the next.
-_CHAIN = (
-    "registers",
-    "shared_bytes",
-    "occupancy_limit",
-    "occupancy",
-    "waves",
-    "spill_bytes",
-    "fp64_code",
-    "instructions",
-    "active_threads",
-    "global_waste",
-    "shared_waste",
-    "dram_bytes",
-)
+LEAST_TOLD_RATIO = 1.05  # a move that changes the objective by less is not worth telling, in our judgement
+_MOST_MOVES = 3  # told for each parameter
+_SIZE_OF_CHANGED_SIGNAL = 1e3  # greater than the logarithm of any ratio, so that untimed moves are told too
 
 
-def changes(before: Kernel, after: Kernel) -> dict[str, tuple[float, float]]:
-    """The signals that moved."""
-    found = {name: (before.signals[name], after.signals[name]) for name in _CHAIN}
-    least = {name: 0.05 if SIGNALS[name].unit == "ratio" else 0.08 * max(pair) for name, pair in found.items()}
-    return {name: (old, new) for name, (old, new) in found.items() if abs(new - old) > least[name]}
+def effects(kernels: Kernels, row: int) -> list[dict[str, Any]]:
+    """Return a record for each parameter, with its largest moves from one value to another near a row's point."""
+    table = kernels.table
+    records = []
+    for parameter in table.varying:
+        if parameter in table.goal.per:
+            continue
+        values, others_are_fixed = _values_along(table, row, table.parameters[parameter])
+        value_by_row = values.to_dict()
+        moves = [
+            _move(kernels, start, end) | {"from": value_by_row[start], "to": value_by_row[end]}
+            for start, end in _rows_to_compare(table, values)
+        ]
+        if moves:
+            records.append({"parameter": parameter, "others_fixed": others_are_fixed, "steps": _largest(moves)})
+    return records
 
 
-def changes_in_words(moved: dict[str, tuple[float, float]]) -> str:
-    return ", ".join(
-        f"{SIGNALS[name].meaning} {shown(name, old)} to {shown(name, new)}" for name, (old, new) in moved.items()
-    )
+def _values_along(table: RankedTable, row: int, column: str) -> tuple[pd.Series, bool]:
+    """Return a parameter's values in order, by the row of a point that has each; and whether all else is fixed.
+
+    The points have the other values of `row` if at least two do. Otherwise each is the best in its problem.
+    """
+    every_column = [*table.problem_columns, *table.parameters.values()]
+    values = _best_for_each_value(table, row, column, every_column)
+    if len(values) > 1:
+        return values, True
+    return _best_for_each_value(table, row, column, table.problem_columns), False
 
 
-def _along(kernels: Kernels, best: int, name: str) -> tuple[pd.DataFrame, bool]:
-    """A point for each of a parameter's values; and whether they all have the best point's other values."""
-    table, frame = kernels.table, kernels.table.frame
-    points = frame.loc[table.without_stale().leading_rows]
-    points = points[points["status"] == "ok"]
-    column = table.parameters[name]
-    for held in ([*table.problem_columns, *table.parameters.values()], table.problem_columns):
-        group = group_numbers(frame, [each for each in dict.fromkeys(held) if each != column])
-        alike = points.index[group[points.index] == group[best]]
-        line = points.loc[table.rank_by_row[alike].sort_values().index].drop_duplicates(column)
-        if len(line) > 1:
-            break
-    return line.sort_values(column), held != table.problem_columns
+def _best_for_each_value(table: RankedTable, row: int, column: str, fixed_columns: Sequence[str]) -> pd.Series:
+    """Return a column's values in order, each by its best point among those that agree with `row` in the others."""
+    rows = table.without_stale().leading_rows
+    rows = rows[table.frame.loc[rows, "status"] == Status.OK]
+    group = group_numbers(table.frame, [fixed for fixed in dict.fromkeys(fixed_columns) if fixed != column])
+    alike = rows[group[rows] == group[row]]
+    best_first = table.rank_by_row[alike].sort_values().index
+    return table.frame.loc[best_first, column].drop_duplicates().sort_values()
 
 
-def effects(kernels: Kernels, best: int) -> list[dict[str, Any]]:
-    """For each parameter, its largest steps from one value to the next, beside the best point."""
-    table, found = kernels.table, []
-    for name in (name for name in table.varying if name not in table.goal.per):
-        line, alone = _along(kernels, best, name)
-        values = line[table.parameters[name]].tolist()
-        steps = list(itertools.pairwise(range(len(line))))
-        if line[table.parameters[name]].dtype.kind not in "if":  # words have no order, so each is set against the best
-            first = int(table.rank_by_row[line.index].fillna(math.inf).argmin()) if len(line) else 0
-            steps = [(first, at) for at in range(len(line)) if at != first]
-        told = [_step(kernels, line.index[a], line.index[b]) | {"from": values[a], "to": values[b]} for a, b in steps]
-        size = [abs(math.log(each["ratio"])) if each["ratio"] else len(each["changes"]) * 1e3 for each in told]
-        largest = sorted(sorted(range(len(told)), key=lambda at: -size[at])[:_STEPS])
-        if told:
-            kept = [told[at] for at in largest if size[at] > math.log(_WORTH_TELLING)]
-            found.append({"parameter": name, "others_fixed": alone, "steps": kept})
-    return found
+def _rows_to_compare(table: RankedTable, values: pd.Series) -> list[tuple[int, int]]:
+    """Return the rows of each two neighbouring numbers. Words have no order, so each is set against the best."""
+    if values.empty or values.dtype.kind in "if":
+        return list(itertools.pairwise(values.index))
+    best = table.rank_by_row[values.index].fillna(math.inf).idxmin()
+    return [(best, row) for row in values.index if row != best]
 
 
-def _step(kernels: Kernels, before: int, after: int) -> dict[str, Any]:
-    old, new = kernels.compared_values(before, after)
-    pairs = paired(*kernels.of_both(before, after))
-    moved = changes(pairs[0].first, pairs[0].second) if pairs and pairs[0].first and pairs[0].second else {}
-    causes = list(causes_of_extra(*pairs[0].slower_first)) if pairs else []
-    ratio = known(new / old) if old > 0 and new > 0 else None
-    return {"ratio": ratio, "per_call": kernels.compares_per_call(before, after), "changes": moved, "causes": causes}
+def _move(kernels: Kernels, start: int, end: int) -> dict[str, Any]:
+    """Return how the objective changes between two points, and what changes in the kernel that differs most."""
+    old, new = kernels.compared_values(start, end)
+    pairs = paired(*kernels.of_both(start, end))
+    return {
+        "ratio": finite_or_none(new / old) if old > 0 and new > 0 else None,
+        "per_call": kernels.compares_per_call(start, end),
+        "changes": pairs[0].changes if pairs else {},
+        "causes": list(causes_of_extra_time(pairs[0])) if pairs else [],
+    }
+
+
+def _largest(moves: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Return the few largest moves that are worth telling, in their own order."""
+    sizes = [_size(move) for move in moves]
+    largest = sorted(range(len(moves)), key=lambda position: -sizes[position])[:_MOST_MOVES]
+    return [moves[position] for position in sorted(largest) if sizes[position] > math.log(LEAST_TOLD_RATIO)]
+
+
+def _size(move: dict[str, Any]) -> float:
+    """Return how far a move changes the objective or, where that was not measured, how many signals it changes."""
+    if move["ratio"]:
+        return abs(math.log(move["ratio"]))
+    return len(move["changes"]) * _SIZE_OF_CHANGED_SIGNAL

@@ -1,134 +1,146 @@
-"""The explanation of one point, or of the difference between two, as records."""
+"""This module explains one point, or the difference between two, as the records that `--format json` prints."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
-from sweeper.analysis.picking import ENDS, pick
-from sweeper.analysis.pivot import table_of
-from sweeper.analysis.why.causes import CAUSES
-from sweeper.analysis.why.effects import changes
-from sweeper.analysis.why.kernels import Kernel, Kernels, known, shown
-from sweeper.analysis.why.pairs import Pair, causes_of_extra, factors, paired
+from sweeper.analysis.why.causes import CAUSES, CauseName
+from sweeper.analysis.why.kernel import Kernel, signal_in_words
+from sweeper.analysis.why.kernels import Kernels
+from sweeper.analysis.why.pairs import Pair, causes_of_extra_time, factors, paired
 from sweeper.analysis.why.remarks import remarks_on
-from sweeper.errors import SweeperError
+from sweeper.analysis.wording import finite_or_none
 from sweeper.gpu import sass
-from sweeper.profilers.signals import SIGNALS
-from sweeper.store.current import open_current
-from sweeper.store.folder import Store
+from sweeper.profilers.vocabulary.signals import SIGNALS
 
 Record = dict[str, Any]
-_MATTERS = 0.03  # of a point's kernel time
-_KERNELS = 10
+
+# These keep an explanation short enough to read.
+_LEAST_SHARE_OF_TIME = 0.03  # a kernel with less of its point's time is left out
+_MOST_KERNELS = 10
 
 
-def kernels_of(store: Store, objective: str | None = None) -> Kernels:
-    current = open_current(store).with_time_as(objective)
-    return Kernels(current, table_of(current))
+def of_point(kernels: Kernels, row: int) -> list[Record]:
+    """Return a record for each kernel that matters at a point, which says what holds it back."""
+    of_this_point = kernels.of_point(row)
+    times = [kernel.time for kernel in of_this_point]
+    point_time = sum(time for time in times if time > 0)
+    return [
+        _kernel_record(kernels, of_this_point[position], point_time)
+        for position in _positions_that_matter(times, point_time)
+    ]
 
 
-def rows_named(kernels: Kernels, point: str, other: str | None) -> list[int]:
-    """Return a row of each point. A stale one is refused."""
+def of_two(kernels: Kernels, row: int, other: int, *, with_evidence: bool = True) -> list[Record]:
+    """Return a record for each pair of kernels that matters, with the causes of the slower one's extra time.
+
+    It is quicker without the evidence, which is the stored metrics behind each cause.
+    """
+    pairs = paired(*kernels.of_both(row, other))
+    times = [pair.slower.time for pair in pairs]
+    return [
+        _pair_record(kernels, pairs[position], with_evidence=with_evidence)
+        for position in _positions_that_matter(times, sum(times))
+    ]
+
+
+def _positions_that_matter(times: Sequence[float], whole_time: float) -> list[int]:
+    """Return the positions of the first time, and of each other that is not known to be a small part of the whole."""
+    positions = []
+    for position, time in enumerate(times):
+        is_small = time < _LEAST_SHARE_OF_TIME * whole_time
+        if position == 0 or not is_small:
+            positions.append(position)
+    return positions[:_MOST_KERNELS]
+
+
+def _kernel_record(kernels: Kernels, kernel: Kernel, point_time: float) -> Record:
+    lines = kernels.evidence.lines
+    return {
+        "name": kernel.name,
+        "point": kernels.table.values(kernel.row),
+        "time": finite_or_none(kernel.time),
+        "share": finite_or_none(kernel.time / point_time) if point_time else None,
+        "causes": [_cause_record(kernels, kernel, cause, with_evidence=True) for cause in kernel.named_causes],
+        "missing": kernel.missing_metrics,
+        "remarks": remarks_on(kernels.evidence, kernel.row),
+        "machine_code": _machine_code(kernels, kernel.row),
+        "profilers_advice": _profilers_advice(kernels, kernel.row),
+        "lines": lines.loc[lines["row"] == kernel.row, ["file", "line", "source", "share", "stall"]].to_dict("records"),
+    }
+
+
+def _machine_code(kernels: Kernels, row: int) -> Record:
+    """Return what the static pass found in a kernel's code, without the counts that are 0."""
     table = kernels.table
-    rows = _rows_named(kernels, point, other)
-    for row in rows:
-        if table.at_row(table.points.is_stale, row):
-            raise SweeperError(
-                f"{table.point(row)} is stale, so it cannot be explained. Put it in params, and run again."
-            )
-    return rows
+    figures = {name: table.frame.at[row, name] for name in sass.METRICS if name in table.measured_units}
+    return {name: value for name, value in figures.items() if isinstance(value, str) or (value and value > 0)}
 
 
-def _rows_named(kernels: Kernels, point: str, other: str | None) -> list[int]:
-    """Where nothing was timed there is no best point, and the first stands in for it."""
-    table = kernels.table
-    if point == "best" and not other and len(kernels.evidence.kernels) and table.rank_by_row.isna().all():
-        return [int(kernels.evidence.kernels.index[0])]
-    if other and point in ENDS and other not in ENDS:
-        return [pick(table, point, like=(second := pick(table, other))), second]
-    first = pick(table, point)
-    return [first, pick(table, other, like=first)] if other else [first]
+def _profilers_advice(kernels: Kernels, row: int) -> list[Record]:
+    """Return the profiler's own rules that estimate a saving for a kernel, the greatest saving first."""
+    advice = kernels.evidence.advice
+    advice = advice[advice["row"] == row].dropna(subset="saving").sort_values("saving", ascending=False)
+    return [
+        {"rule": entry.rule if isinstance(entry.rule, str) else None, "text": entry.text, "saving": entry.saving}
+        for entry in advice.itertuples()
+    ]
 
 
-def _cause(kernels: Kernels, kernel: Kernel, cause: str, *, with_evidence: bool = True) -> Record:
-    figures = {name: kernel.signals[name] for name in CAUSES[cause].signals if kernel.signals[name] > 0}
+def _cause_record(kernels: Kernels, kernel: Kernel, cause: str, *, with_evidence: bool) -> Record:
+    weight = kernel.weights.get(cause, math.nan)
     return {
         "cause": cause,
-        "says": kernel.says(cause),
-        "weight": known(kernel.weights.get(cause, math.nan)),
-        "gain": known(kernel.gains.get(cause, math.nan))
-        if not math.isnan(kernel.weights.get(cause, math.nan))
-        else None,
-        "figures": {SIGNALS[name].meaning: shown(name, value) for name, value in figures.items()},
+        "says": kernel.describe(cause),
+        "weight": finite_or_none(weight),
+        "gain": None if math.isnan(weight) else finite_or_none(kernel.gains[cause]),
+        "figures": _figures(cause, kernel, None),
         "evidence": kernels.metrics_behind(kernel, cause) if with_evidence else {},
         "advice": CAUSES[cause].advice,
     }
 
 
-def of_point(kernels: Kernels, row: int) -> list[Record]:
-    """For each kernel that matters."""
-    own, evidence, frame = kernels.of_point(row), kernels.evidence, kernels.table.frame
-    whole, found = sum(each.time for each in own if each.time > 0), []
-    for kernel in [each for at, each in enumerate(own) if not at or not each.time < _MATTERS * whole][:_KERNELS]:
-        advice = evidence.advice[evidence.advice["row"] == kernel.row].dropna(subset="saving")
-        lines = evidence.lines[evidence.lines["row"] == kernel.row]
-        code = {name: frame.at[kernel.row, name] for name in sass.METRICS if name in kernels.table.units}
-        found.append(
-            {
-                "name": kernel.name,
-                "point": kernels.table.values(kernel.row),
-                "time": known(kernel.time),
-                "share": known(kernel.time / whole) if whole else None,
-                "causes": [_cause(kernels, kernel, cause) for cause in kernel.named],
-                "missing": kernel.missing,
-                "remarks": remarks_on(kernels, kernel.row),
-                "machine_code": {
-                    name: value for name, value in code.items() if isinstance(value, str) or (value and value > 0)
-                },
-                "profilers_advice": [
-                    {
-                        "rule": each.rule if isinstance(each.rule, str) else None,
-                        "text": each.text,
-                        "saving": each.saving,
-                    }
-                    for each in advice.sort_values("saving", ascending=False).itertuples()
-                ],
-                "lines": lines[["file", "line", "source", "share", "stall"]].to_dict("records"),
-            }
-        )
-    return found
+def _figures(cause: str, kernel: Kernel, counterpart: Kernel | None) -> dict[str, str]:
+    """Return the signals that show a cause, in words. Each is set against the counterpart's, if that is known."""
+    figures = {}
+    for signal in CAUSES[cause].signals:
+        if kernel.signals[signal] > 0:
+            figure = signal_in_words(signal, kernel.signals[signal])
+            if counterpart and counterpart.signals[signal] >= 0:
+                figure += f" against {signal_in_words(signal, counterpart.signals[signal])}"
+            figures[SIGNALS[signal].meaning] = figure
+    return figures
 
 
-def of_two(kernels: Kernels, row: int, other: int, *, with_evidence: bool = True) -> list[Record]:
-    """For each pair of kernels that matters. The causes are those of the slower one's extra time."""
-    pairs = paired(*kernels.of_both(row, other))
-    whole = sum(pair.slower_first[0].time for pair in pairs)
-    pairs = [pair for at, pair in enumerate(pairs) if not at or not pair.slower_first[0].time < _MATTERS * whole]
-    return [_pair(kernels, pair, with_evidence=with_evidence) for pair in pairs[:_KERNELS]]
-
-
-def _pair(kernels: Kernels, pair: Pair, *, with_evidence: bool) -> Record:
-    (slower, faster), causes = pair.slower_first, []
-    for cause, cost in causes_of_extra(slower, faster).items():
-        found = _cause(kernels, slower, cause, with_evidence=with_evidence)
-        found["weight"] = known(min(cost / pair.extra, 1)) if pair.extra > 0 and not math.isnan(cost) else None
-        for name in (
-            name for name in CAUSES[cause].signals if faster and slower.signals[name] > 0 <= faster.signals[name]
-        ):
-            found["figures"][SIGNALS[name].meaning] += f" against {shown(name, faster.signals[name] if faster else 0)}"
-        if cause == "more_work":
-            found["evidence"]["calls"] = known(slower.calls)
-        causes.append(
-            found | {"other_evidence": kernels.metrics_behind(faster, cause) if faster and with_evidence else {}}
-        )
-    first, second = pair.first, pair.second
+def _pair_record(kernels: Kernels, pair: Pair, *, with_evidence: bool) -> Record:
+    first = pair.first
+    second = pair.second
+    causes = [
+        _extra_time_record(kernels, pair, cause, cost, with_evidence=with_evidence)
+        for cause, cost in causes_of_extra_time(pair).items()
+    ]
+    known_factors = factors(first, second) if first and second else {}
+    is_explained = any(cause["weight"] for cause in causes)
     return {
-        "name": (first or slower).name,
+        "name": first.name if first else pair.slower.name,
         "other_name": second.name if second else None,
-        "time": known(first.time) if first else 0.0,
-        "other_time": known(second.time) if second else 0.0,
-        "ratio": known(pair.ratio),
-        "factors": factors(first, second) if first and second else {},
-        "changes": changes(first, second) if first and second else {},
+        "time": finite_or_none(first.time) if first else 0.0,
+        "other_time": finite_or_none(second.time) if second else 0.0,
+        "ratio": finite_or_none(pair.ratio),
+        "factors": {factor.value: value for factor, value in known_factors.items()},
+        "changes": pair.changes,
         "causes": causes,
-        "missing": [] if any(each["weight"] for each in causes) else list(dict.fromkeys(slower.missing)),
+        "missing": [] if is_explained else pair.slower.missing_metrics,
     }
+
+
+def _extra_time_record(kernels: Kernels, pair: Pair, cause: str, cost: float, *, with_evidence: bool) -> Record:
+    """Return the record of a cause that costs the slower kernel `cost` seconds. Its weight is of the extra time."""
+    record = _cause_record(kernels, pair.slower, cause, with_evidence=with_evidence)
+    has_weight = pair.extra_time > 0 and not math.isnan(cost)
+    record["weight"] = finite_or_none(min(cost / pair.extra_time, 1)) if has_weight else None
+    record["figures"] = _figures(cause, pair.slower, pair.faster)
+    if cause == CauseName.MORE_WORK:
+        record["evidence"]["calls"] = finite_or_none(pair.slower.calls)
+    record["other_evidence"] = kernels.metrics_behind(pair.faster, cause) if pair.faster and with_evidence else {}
+    return record

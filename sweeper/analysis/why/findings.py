@@ -1,68 +1,118 @@
-"""The few sentences under a table: each kernel's causes and remarks, told at the best point where they apply there."""
+"""This module writes the few sentences under a table, which give each kernel's causes and remarks."""
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Sequence
 
 import pandas as pd
 
-from sweeper.analysis import builds
-from sweeper.analysis.ranking import Best
+from sweeper.analysis.flags import identical_builds
+from sweeper.analysis.ranking.best_points import Best
 from sweeper.analysis.why.causes import CAUSES
+from sweeper.analysis.why.evidence import Evidence
 from sweeper.analysis.why.kernels import Kernels
 from sweeper.analysis.why.remarks import Remark, remarks
-from sweeper.profilers.names import without_arguments
+from sweeper.profilers.vocabulary.kernel_names import without_arguments
 from sweeper.text.display import printable, shorten
 
-_KERNELS, _IN_FULL, _SENTENCES = 8, 3, 12  # of the longest kernels; beyond the first few, only faults are told
-
-
-def _causes(kernels: Kernels, rows: pd.Index, best: Sequence[int], *, in_full: bool) -> Iterator[Remark]:
-    """Those at the best point first. A limit is told only there."""
-    named = kernels.causes[kernels.causes["named"] & kernels.causes["row"].isin(rows)]
-    at_best = named["row"].isin(best or rows[:1])
-    for cause in dict.fromkeys([*named["cause"][at_best], *named["cause"].unique()]):
-        own = named[(named["cause"] == cause) & ((at_best & in_full) | (not CAUSES[cause].is_limit))]
-        yield Remark(pd.Series(rows.isin(own["row"]), rows), lambda row, cause=cause: kernels.at(row).says(cause))  # type: ignore[misc]
-
-
-def _fastest(kernels: Kernels, frame: pd.DataFrame, best: Sequence[int]) -> Iterator[str]:
-    table, signals = kernels.table, kernels.evidence.signals.loc[frame.index]
-    kind, occupancy = (
-        ("achieved", signals.occupancy) if signals.occupancy.notna().any() else ("theoretical", signals.occupancy_limit)
-    )
-    is_ranked_by_time = table.objective == "duration" and not table.per_call
-    for row in best[:1] if is_ranked_by_time and occupancy.notna().any() else ():
-        problem = table.problem_by_row[frame.index]
-        total = table.ranked_time[frame.index].where(table.rank_by_row.notna())
-        peers = occupancy[(problem == problem[row]) & total.notna()].dropna()
-        if len(peers) and occupancy[row] < peers.max() - 0.05:
-            top = int(peers.idxmax())
-            yield (
-                f"the fastest point is not the one with the highest occupancy: it has {occupancy[row]:.0%} {kind}, "
-                f"while {table.point(top)} has {peers.max():.0%} and takes "
-                f"{total[top] / total[row]:.2f}x as long"
-            )
+# These keep the sentences few enough to read.
+_MOST_KERNELS = 8
+_KERNELS_IN_FULL = 3  # of the kernels after these, only faults are told, and not the limits that they reach
+_MOST_SENTENCES = 12
+_NAME_CHARACTERS = 60
+_LEAST_OCCUPANCY_GAP = 0.05  # two occupancies that are closer count as the same, in our judgement
 
 
 def findings(kernels: Kernels, bests: Sequence[Best]) -> list[str]:
-    table, everything = kernels.table, kernels.evidence.kernels
-    records = kernels.evidence.records
-    family = everything["name"].map(lambda name: without_arguments(name).partition("<")[0] or name).astype(str)
-    totals = records.total.fillna(0).groupby(family, sort=False).sum().sort_values(ascending=False, kind="stable")
-    winners = table.kernels.point[[best.row for best in bests]]
-    sentences, general = [], list(remarks(kernels.evidence))
-    for position, (name, label) in enumerate(shorten(totals.index[:_KERNELS], 60).items()):
-        frame = everything[family == name]
-        best = frame.index[(records.point.isin(winners) & ~records.is_wall)[frame.index]].tolist()
-        points = frame["point_id"].nunique()
-        for remark in (*_causes(kernels, frame.index, best, in_full=position < _IN_FULL), *general):
-            if (rows := frame.index[remark.where[frame.index].to_numpy(dtype=bool)]).empty:
-                continue
-            at_best = [row for row in best if row in rows]
-            row, count = (at_best or rows)[0], frame.loc[rows, "point_id"].nunique()
-            place = "" if points == 1 else f" at {'the best point, ' if at_best else ''}{table.point(row)}"
-            if everything["device"].nunique() > 1 and pd.notna(device := frame.at[row, "device"]):
-                place += f" on {printable(device)}"
-            share = f" This applies to {count:,} of {points:,} points." if count > 1 else ""
-            sentences.append(f"{printable(label)}{place}: {remark.say(row)}.{share}")
-        sentences += [f"{printable(label)}: {said}." for said in _fastest(kernels, frame, best) if position < _IN_FULL]
-    return [*builds.warnings(table), *sentences[:_SENTENCES]]
+    """Return sentences on the longest kernels. Each fact is told once, at the best point if it applies there."""
+    evidence = kernels.evidence
+    family = evidence.kernels["name"].map(_family_of).astype(str)
+    totals = evidence.records.total.fillna(0).groupby(family, sort=False).sum()
+    longest = totals.sort_values(ascending=False, kind="stable").index[:_MOST_KERNELS]
+    winning_points = kernels.table.kernels.point[[best.row for best in bests]]
+    is_at_best = evidence.records.point.isin(winning_points) & ~evidence.records.is_wall
+    general_remarks = remarks(evidence)
+
+    sentences = []
+    for position, (name, short_name) in enumerate(shorten(longest, _NAME_CHARACTERS).items()):
+        label = printable(short_name)
+        rows = family.index[family == name]
+        best_rows = rows[is_at_best[rows]].tolist()
+        in_full = position < _KERNELS_IN_FULL
+        for remark in [*_causes_as_remarks(kernels, rows, best_rows, with_limits=in_full), *general_remarks]:
+            if remark.applies[rows].any():
+                sentences.append(_sentence(evidence, label, remark, rows, best_rows))
+        if in_full and best_rows:
+            surprise = _higher_occupancy_is_slower(kernels, rows, best_rows[0])
+            if surprise:
+                sentences.append(f"{label}: {surprise}.")
+    return [*identical_builds.warnings(kernels.table), *sentences[:_MOST_SENTENCES]]
+
+
+def _family_of(name: str) -> str:
+    """Return a kernel's name without its arguments or a template's, so that all its instances are told as one."""
+    return without_arguments(name).partition("<")[0] or name
+
+
+def _causes_as_remarks(kernels: Kernels, rows: pd.Index, best_rows: list[int], *, with_limits: bool) -> list[Remark]:
+    """Return a remark for each cause in some rows, those at the best point first. A limit is told only there."""
+    causes = kernels.causes[kernels.causes["named"] & kernels.causes["row"].isin(rows)]
+    is_at_best = causes["row"].isin(best_rows or rows[:1])  # with no best point, the first stands in
+
+    def describe(cause: str, row: int) -> str:
+        return kernels.at_row(row).describe(cause)
+
+    as_remarks = []
+    for cause in dict.fromkeys([*causes["cause"][is_at_best], *causes["cause"].unique()]):
+        is_told = causes["cause"] == cause
+        if CAUSES[cause].is_limit:
+            is_told &= is_at_best & with_limits
+        applies = pd.Series(rows.isin(causes.loc[is_told, "row"]), rows)
+        as_remarks.append(Remark(applies, functools.partial(describe, cause)))
+    return as_remarks
+
+
+def _sentence(evidence: Evidence, label: str, remark: Remark, rows: pd.Index, best_rows: list[int]) -> str:
+    """Return a remark on a kernel, as it holds at the best point, or else at the first point where it applies."""
+    frame = evidence.kernels
+    affected_rows = rows[remark.applies[rows].to_numpy(dtype=bool)]
+    affected_best_rows = [row for row in best_rows if row in affected_rows]
+    row = affected_best_rows[0] if affected_best_rows else affected_rows[0]
+    points = frame.loc[rows, "point_id"].nunique()
+    affected_points = frame.loc[affected_rows, "point_id"].nunique()
+
+    subject = label
+    if points != 1:
+        subject += " at the best point, " if affected_best_rows else " at "
+        subject += evidence.table.point(row)
+    device = frame.at[row, "device"]
+    if frame["device"].nunique() > 1 and pd.notna(device):
+        subject += f" on {printable(device)}"
+
+    sentence = f"{subject}: {remark.describe(row)}."
+    if affected_points > 1:
+        sentence += f" This applies to {affected_points:,} of {points:,} points."
+    return sentence
+
+
+def _higher_occupancy_is_slower(kernels: Kernels, rows: pd.Index, best_row: int) -> str | None:
+    """Return a clause if a kernel has a higher occupancy at a rival than at the fastest point, and otherwise None."""
+    table = kernels.table
+    if table.objective != "duration" or table.per_call:  # there is no one fastest point
+        return None
+
+    signals = kernels.evidence.signals.loc[rows]
+    is_achieved = signals.occupancy.notna().any()
+    occupancy = signals.occupancy if is_achieved else signals.occupancy_limit
+    problem = table.problem_by_row[rows]
+    time = table.ranked_time[rows].where(table.rank_by_row.notna())
+    of_rivals = occupancy[(problem == problem[best_row]) & time.notna()].dropna()
+    is_surpassed = occupancy[best_row] < of_rivals.max() - _LEAST_OCCUPANCY_GAP
+    if not is_surpassed:
+        return None
+
+    highest_row = int(of_rivals.idxmax())
+    return (
+        f"the fastest point is not the one with the highest occupancy: it has {occupancy[best_row]:.0%} "
+        f"{'achieved' if is_achieved else 'theoretical'}, while {table.point(highest_row)} has {of_rivals.max():.0%} "
+        f"and takes {time[highest_row] / time[best_row]:.2f}x as long"
+    )

@@ -1,104 +1,215 @@
-"""Why one kernel takes longer than another: the factors of their ratio, and the causes of the extra time."""
+"""This module says why one kernel takes longer than another: the factors of their ratio, and the causes of it."""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from sweeper.analysis.why.kernels import Kernel
-from sweeper.profilers.names import bare_name, normalised, without_arguments
+from sweeper.analysis.why.causes import CauseName
+from sweeper.analysis.why.kernel import Kernel
+from sweeper.model import TextEnum
+from sweeper.profilers.vocabulary.kernel_names import bare_name, normalised, without_arguments
+from sweeper.profilers.vocabulary.signals import SIGNALS
 
-SAME = 1.02  # a ratio of times below which there is no difference to speak of
-_NAMES: tuple[Callable[[str], str], ...] = (
+# These thresholds are judgement.
+SAME_RATIO = 1.02  # below this ratio of times, there is no difference to speak of
+_MORE_WORK_RATIO = 1.05  # past this ratio of instructions, more work is a cause
+_LOWER_CLOCK_RATIO = 1.03  # past this ratio of clocks, the clock is a cause
+_LEAST_SHARE_OF_EXTRA = 0.1  # a cause that costs less of the extra time is not named
+_DEEPER_CAUSE_SHARE = 0.25  # of the extra time; past it, divergence or spills are taken to explain the extra work
+_WORK_SHARE_BESIDE_DEEPER_CAUSE = 0.2  # of its cost, which more work then keeps
+_SHARED_CAUSE_SHARE_BESIDE_CLOCK = 0.5  # of its cost, which a cause of both kernels keeps if the clock was lower
+_LEAST_CHANGE_IN_FRACTION = 0.05  # a signal that is a fraction has moved if it differs by more than this
+_LEAST_RELATIVE_CHANGE = 0.08  # any other has moved if it differs by more than this share of its greater value
+
+# Kernels are paired by the first of these spellings in which they agree. The last pairs any two.
+_SPELLINGS: tuple[Callable[[str], str], ...] = (
     normalised,
     lambda name: normalised(without_arguments(name)),
     bare_name,
     lambda _: "",
 )
+# Changes in these signals are told, in the order in which one leads to the next.
+_TOLD_SIGNALS = (
+    "registers",
+    "shared_bytes",
+    "occupancy_limit",
+    "occupancy",
+    "waves",
+    "spill_bytes",
+    "fp64_code",
+    "instructions",
+    "active_threads",
+    "global_waste",
+    "shared_waste",
+    "dram_bytes",
+)
+
+
+class Factor(TextEnum):
+    """The ratio of two kernels' times is the product of these factors. Their texts are keys in JSON."""
+
+    CALLS = "calls"
+    WORK = "work"  # the instructions in one call
+    CYCLES = "cycles"  # the cycles for each instruction
+    BUSY = "busy"  # the share of the time in which the SMs have work
+    SMS = "sms"
+    CLOCK = "clock"
+    REST = "rest"  # what the others leave over, since the counters come from another launch than the times
 
 
 @dataclass(frozen=True)
 class Pair:
-    """`first` or `second` is None where only the other point runs such a kernel."""
+    """A pair is a kernel of one point and its counterpart at another. One is None if only the other point has it."""
 
     first: Kernel | None
     second: Kernel | None
 
     @property
     def ratio(self) -> float:
-        return self.second.time / self.first.time if self.first and self.second and self.first.time else math.nan
+        """Return the second kernel's time over the first's, or NaN if there is no such ratio."""
+        if self.first and self.second and self.first.time:
+            return self.second.time / self.first.time
+        return math.nan
 
     @property
-    def slower_first(self) -> tuple[Kernel, Kernel | None]:
-        slower, faster = (self.first, self.second) if self.ratio < 1 or not self.second else (self.second, self.first)
-        assert slower
-        return slower, faster
+    def slower(self) -> Kernel:
+        """Return the kernel that takes longer, or the only one. Where the times do not tell, it is the second."""
+        kernel = self.first if self._first_is_slower else self.second
+        assert kernel
+        return kernel
 
     @property
-    def extra(self) -> float:
-        slower, faster = self.slower_first
-        return slower.time - (faster.time if faster else 0)
+    def faster(self) -> Kernel | None:
+        return self.second if self._first_is_slower else self.first
+
+    @property
+    def extra_time(self) -> float:
+        """Return the seconds by which the slower kernel is slower."""
+        return self.slower.time - (self.faster.time if self.faster else 0)
+
+    @property
+    def changes(self) -> dict[str, tuple[float, float]]:
+        """Return the signals that differ noticeably, each with its value for the first kernel and for the second."""
+        if not self.first or not self.second:
+            return {}
+        values = {name: (self.first.signals[name], self.second.signals[name]) for name in _TOLD_SIGNALS}
+        return {name: (old, new) for name, (old, new) in values.items() if _has_moved(name, old, new)}
+
+    @property
+    def _first_is_slower(self) -> bool:
+        return self.ratio < 1 or not self.second
+
+
+def _has_moved(signal: str, old: float, new: float) -> bool:
+    if SIGNALS[signal].unit == "ratio":
+        return abs(new - old) > _LEAST_CHANGE_IN_FRACTION
+    return abs(new - old) > _LEAST_RELATIVE_CHANGE * max(old, new)
 
 
 def paired(first: Sequence[Kernel], second: Sequence[Kernel]) -> list[Pair]:
-    """By name, by looser forms of it, and then in order of time. The greatest difference comes first."""
-    left, right, pairs = list(first), list(second), []
-    for spelling in _NAMES:
-        for kernel in list(left):
-            if other := next((each for each in right if spelling(each.name) == spelling(kernel.name)), None):
-                pairs.append(Pair(kernel, other))
-                left, right = [k for k in left if k is not kernel], [k for k in right if k is not other]
-    pairs += [*(Pair(each, None) for each in left), *(Pair(None, each) for each in right)]
-    return sorted(pairs, key=lambda pair: 0 if math.isnan(pair.extra) else -pair.extra)
+    """Pair two points' kernels by name, by looser forms of it, and then in order of time.
+
+    The pair with the greatest difference comes first.
+    """
+    unpaired_first = {kernel.row: kernel for kernel in first}
+    unpaired_second = {kernel.row: kernel for kernel in second}
+    pairs = []
+    for spell in _SPELLINGS:
+        for kernel in list(unpaired_first.values()):
+            namesakes = (other for other in unpaired_second.values() if spell(other.name) == spell(kernel.name))
+            counterpart = next(namesakes, None)
+            if counterpart:
+                pairs.append(Pair(kernel, counterpart))
+                del unpaired_first[kernel.row]
+                del unpaired_second[counterpart.row]
+    pairs += [Pair(kernel, None) for kernel in unpaired_first.values()]
+    pairs += [Pair(None, kernel) for kernel in unpaired_second.values()]
+    return sorted(pairs, key=lambda pair: -_zero_if_unknown(pair.extra_time))
 
 
-def factors(kernel: Kernel, other: Kernel) -> dict[str, float]:
-    """Those that are known of `other`'s time over `kernel`'s. They multiply to it, with `rest`.
+def factors(kernel: Kernel, other: Kernel) -> dict[Factor, float]:
+    """Return the known factors of `other`'s time over `kernel`'s. Together with the rest, they multiply to it.
 
     time = calls x instructions x cycles for each / (SMs x the share of the time in which they have work x clock)
     """
 
     def ratio(signal: str) -> float:
-        return (
-            other.signals[signal] / kernel.signals[signal]
-            if kernel.signals[signal] and other.signals[signal]
-            else math.nan
-        )
+        if kernel.signals[signal] and other.signals[signal]:
+            return other.signals[signal] / kernel.signals[signal]
+        return math.nan
 
-    found = {"calls": other.calls / kernel.calls, "work": ratio("instructions"), "cycles": 1 / ratio("ipc")}
-    found |= {"busy": 1 / ratio("sms_active"), "sms": 1 / ratio("sms"), "clock": 1 / ratio("clock")}
-    found = {name: value for name, value in found.items() if value > 0 and (value != 1 or name not in ("calls", "sms"))}
-    return (
-        found | {"rest": other.time / kernel.time / math.prod(found.values())} if found and kernel.time > 0 else found
-    )
+    every_factor = {
+        Factor.CALLS: other.calls / kernel.calls,
+        Factor.WORK: ratio("instructions"),
+        Factor.CYCLES: 1 / ratio("ipc"),
+        Factor.BUSY: 1 / ratio("sms_active"),
+        Factor.SMS: 1 / ratio("sms"),
+        Factor.CLOCK: 1 / ratio("clock"),
+    }
+    known = {factor: value for factor, value in every_factor.items() if value > 0}
+    for usually_equal in (Factor.CALLS, Factor.SMS):
+        if known.get(usually_equal) == 1:
+            del known[usually_equal]
+    if known and kernel.time > 0:
+        known[Factor.REST] = other.time / kernel.time / math.prod(known.values())
+    return known
 
 
-def causes_of_extra(slower: Kernel, faster: Kernel | None) -> dict[str, float]:
-    """For each cause, the time that it costs the slower kernel beyond what it costs the faster; NaN if not measured."""
+def causes_of_extra_time(pair: Pair) -> dict[str, float]:
+    """Return the seconds that each cause costs the slower kernel beyond the faster, the costliest first.
+
+    A cause whose cost was not measured has NaN.
+    """
+    slower = pair.slower
+    faster = pair.faster
     if not faster:
-        return {"more_work": slower.time}
-    extra, moved = slower.time - faster.time, factors(faster, slower)
-    found = {}
-    for cause in slower.named:
-        if math.isnan(slower.weights[cause] * extra):
-            if cause not in faster.named:
-                found[cause] = math.nan
-        else:
-            found[cause] = slower.weights[cause] * slower.time - _or_zero(faster.weights.get(cause, 0)) * faster.time
+        return {CauseName.MORE_WORK.value: slower.time}
 
-    def cost(factor: float) -> float:
-        return min(extra, slower.time * (1 - 1 / factor))
+    extra_time = pair.extra_time
+    costs = _extra_costs_of_named_causes(slower, faster)
+    shared_causes = [cause for cause in costs if cause in faster.named_causes]
+    moved = factors(faster, slower)
 
-    # Divergence and spills show as instructions too, and are then the deeper cause.
-    deeper = any(found.get(cause, 0) > 0.25 * extra for cause in ("divergence", "local_memory"))
-    if (work := moved.get("calls", 1) * moved.get("work", 1)) > 1.05 and extra > 0:
-        found["more_work"] = cost(work) * (0.2 if deeper else 1)
-        found |= {cause: each / work for cause, each in found.items() if cause in faster.named}
-    if moved.get("clock", 1) > 1.03 and extra > 0:
-        found["clocks"] = cost(moved["clock"])
-        found |= {cause: each * 0.5 for cause, each in found.items() if cause in faster.named}
-    kept = {cause: each for cause, each in found.items() if not each < max(0.1 * extra, (SAME - 1) * slower.time)}
-    return dict(sorted(kept.items(), key=lambda item: -_or_zero(item[1])))
+    def cost_of(factor: float) -> float:
+        return min(extra_time, slower.time * (1 - 1 / factor))
+
+    # With more work or a lower clock, a cause that both kernels have costs more time without being to blame for it.
+    work = moved.get(Factor.CALLS, 1) * moved.get(Factor.WORK, 1)
+    if work > _MORE_WORK_RATIO and extra_time > 0:
+        share = _WORK_SHARE_BESIDE_DEEPER_CAUSE if _has_deeper_cause_of_work(costs, extra_time) else 1
+        costs[CauseName.MORE_WORK.value] = cost_of(work) * share
+        for cause in shared_causes:
+            costs[cause] /= work
+    if moved.get(Factor.CLOCK, 1) > _LOWER_CLOCK_RATIO and extra_time > 0:
+        costs[CauseName.CLOCKS.value] = cost_of(moved[Factor.CLOCK])
+        for cause in shared_causes:
+            costs[cause] *= _SHARED_CAUSE_SHARE_BESIDE_CLOCK
+
+    least_cost = max(_LEAST_SHARE_OF_EXTRA * extra_time, (SAME_RATIO - 1) * slower.time)
+    negligible = {cause for cause, cost in costs.items() if cost < least_cost}
+    costliest_first = sorted(costs, key=lambda cause: -_zero_if_unknown(costs[cause]))
+    return {cause: costs[cause] for cause in costliest_first if cause not in negligible}
 
 
-def _or_zero(value: float) -> float:
+def _extra_costs_of_named_causes(slower: Kernel, faster: Kernel) -> dict[str, float]:
+    """Return what each of the slower kernel's causes costs it beyond the faster, in seconds.
+
+    A cause whose cost is not known is kept, with NaN, only if the faster kernel is free of it.
+    """
+    costs = {}
+    for cause in slower.named_causes:
+        cost_to_faster = _zero_if_unknown(faster.weights.get(cause, 0)) * faster.time
+        cost = slower.weights[cause] * slower.time - cost_to_faster
+        if not math.isnan(cost) or cause not in faster.named_causes:
+            costs[cause] = cost
+    return costs
+
+
+def _has_deeper_cause_of_work(costs: dict[str, float], extra_time: float) -> bool:
+    """Return whether divergence or spills, which show as more instructions too, explain much of the extra time."""
+    deeper_causes = (CauseName.DIVERGENCE, CauseName.LOCAL_MEMORY)
+    return any(costs.get(cause, 0) > _DEEPER_CAUSE_SHARE * extra_time for cause in deeper_causes)
+
+
+def _zero_if_unknown(value: float) -> float:
     return 0 if math.isnan(value) else value

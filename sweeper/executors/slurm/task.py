@@ -1,4 +1,8 @@
-"""What one task of a Slurm array runs: its part of the run, until it is done or Slurm says that time is up."""
+"""Each task of a Slurm array runs this module. It measures its part until that is done, or time is up.
+
+Jobs that are already in a queue run it as `python -m sweeper.executors.slurm.task STORE RUN_ID`, so its name and its
+arguments must stay as they are.
+"""
 
 import logging
 import os
@@ -6,34 +10,37 @@ import signal
 import sys
 
 from sweeper.executors.local import Stopped
-from sweeper.executors.parts import measure_part
-from sweeper.executors.slurm import commands
-from sweeper.store.folder import Store
+from sweeper.executors.parts import DONE, INTERRUPTED, WRONG_SETUP, measure_part, open_run
+from sweeper.executors.slurm import controller
+from sweeper.store.runs import Run
 
 log = logging.getLogger("sweeper")
 
 
-def _out_of_time(number: int, _: object) -> None:
-    raise Stopped(number)
-
-
 def main(folder: str, run_id: str) -> int:
-    logging.basicConfig(format="%(message)s")
-    log.setLevel(logging.INFO)
-    store = Store.open(folder)
-    run = next(run for run in store.runs if run.run_id == run_id)
+    store, run = open_run(folder, run_id)
     try:
         if sys.platform != "win32":
-            signal.signal(signal.SIGUSR2, _out_of_time)
-        return 0 if measure_part(store, run, int(os.environ["SLURM_ARRAY_TASK_ID"])) else 2
+            signal.signal(signal.SIGUSR2, _stop)  # the batch script asks for it shortly before the time limit
+        is_measured = measure_part(store, run, int(os.environ["SLURM_ARRAY_TASK_ID"]))
     except Stopped as stopped:
-        out_of_time = stopped.signal == getattr(signal, "SIGUSR2", None)
-        if out_of_time and int(os.environ.get("SLURM_RESTART_COUNT", 0)) < (run.requeues or 0):
+        if _should_requeue(stopped, run):
             log.info("The time limit is near, so this task requeues itself.")
-            commands.requeue_self()
+            controller.requeue_self()
         else:
             log.info("Stopped. The launch in flight counts as not yet run.")
-        return 130
+        return INTERRUPTED
+    return DONE if is_measured else WRONG_SETUP
+
+
+def _stop(signal_number: int, _frame: object) -> None:
+    raise Stopped(signal_number)
+
+
+def _should_requeue(stopped: Stopped, run: Run) -> bool:
+    is_out_of_time = stopped.signal == getattr(signal, "SIGUSR2", None)
+    restarts = int(os.environ.get("SLURM_RESTART_COUNT", 0))
+    return is_out_of_time and restarts < (run.requeues or 0)
 
 
 if __name__ == "__main__":

@@ -1,98 +1,138 @@
-"""Google Benchmark's JSON. Its times are those of one iteration."""
+"""This module reads Google Benchmark's JSON, whose times are those of one iteration."""
 
 import re
 from collections import Counter, defaultdict
-from typing import Any
 
+from sweeper.errors import SweeperError
 from sweeper.importer.suites.base import (
     BENCHMARK,
     Case,
+    JsonObject,
     Suite,
     as_parameters,
     date_of,
+    first_object,
     is_true,
-    no_time,
+    no_measurement,
     number_in,
     numbered,
+    quoted,
+    sample_of_one_call,
     time_in,
 )
-from sweeper.model import Sample, Verdict
-from sweeper.profilers.units import in_base
+from sweeper.model import RowKind, Sample, Status, Verdict
+from sweeper.profilers.parsing.units import in_base
 
-CLUE = r'"(real_time|cpu_time|num_cpus)" ?:'
-_SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
+CLUES = (r'"benchmarks" ?:', r'"(real_time|cpu_time|num_cpus)" ?:')
+
+_SECONDS_PER_UNIT = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
+
+# These are the parts of a name such as BM_gemm/n:64/8k/manual_time_mean.
+_ARGUMENT = re.compile(r"(?:(?P<axis>[^:]+):)?(?P<number>-?[0-9]+)(?P<suffix>[kM]?)")
 _SETTING = re.compile(r"(min_time|min_warmup_time|iterations|repeats):.*|(real|manual|process)_time")
-_AGGREGATE = re.compile(r"(.*?)(?:_(mean|median|stddev|cv|BigO|RMS))?", re.DOTALL)
-_NOT_METRICS = ("family_index", "per_family_instance_index", "repetitions", "repetition_index", "threads")
-_WORDS = ("name", "run_name", "label")  # which may be all digits
+_AGGREGATE_SUFFIX = re.compile(r"_(mean|median|stddev|cv|BigO|RMS)\Z")
+_SUFFIX_FACTORS = {"": 1, "k": 2**10, "M": 2**20}
 
-Entry = dict[str, Any]
+_NOT_METRICS = (
+    *("family_index", "per_family_instance_index", "repetitions", "repetition_index", "threads"),
+    *("name", "run_name", "label"),  # these are text, even where they are all digits
+)
+_METRIC_NAMES = {"real_time": "duration", "duration": "counter_duration"}  # a user's counter may be called duration
 
 
-def _named(entry: Entry) -> tuple[str, str | None]:
-    """Its run's name, and which aggregate it is. Older releases have only the suffix to tell."""
+def read(text: str, _better: str | None) -> Suite:
+    """Return a case for each repetition of each benchmark."""
+    document = first_object(text)
+
+    entries = _repetitions(document["benchmarks"])
+    names = [_full_name(entry) for entry in entries]
+    with_settings = _differ_only_in_settings(names)
+    points = _kept_apart([_parameters(name, with_settings=with_settings) for name in names], _families(entries))
+    context = document.get("context") or {}
+    return Suite(
+        tool="google_benchmark",
+        cases=[_case(entry, point) for entry, point in zip(entries, points, strict=True)],
+        date=date_of(context.get("date")),
+        machine={"host": context.get("host_name")},
+    )
+
+
+def _name_under(key: str, entry: JsonObject) -> str:
+    name = entry[key]
+    if not isinstance(name, str):
+        raise SweeperError(f"one benchmark's {key} is {quoted(name)}, which is not a name.")
+    return name
+
+
+def _full_name(entry: JsonObject) -> str:
+    """Return the name of an entry's benchmark with its arguments, which its repetitions and aggregates all share."""
     if "run_name" in entry:
-        return entry["run_name"], entry.get("aggregate_name")
-    match = _AGGREGATE.fullmatch(entry["name"])
-    assert match
-    return match[1], match[2]
+        return _name_under("run_name", entry)
+    return _AGGREGATE_SUFFIX.sub("", _name_under("name", entry))
 
 
-def _parameters(run_name: str, *, with_settings: bool) -> dict[str, str]:
-    """BM_gemm/tiled/n:64/8/threads:2 has the axes n, arg2 and threads."""
-    first, *parts = run_name.split("/")
-    words, axes = [first], dict[str, str]()
+def _aggregate(entry: JsonObject) -> str | None:
+    """Return which aggregate an entry is, such as "mean", or None. Older releases show it only by the name's suffix."""
+    if "run_name" in entry:
+        return entry.get("aggregate_name")
+    suffix = _AGGREGATE_SUFFIX.search(_name_under("name", entry))
+    return suffix[1] if suffix else None
+
+
+def _repetitions(entries: list[JsonObject]) -> list[JsonObject]:
+    """Return the entries that are repetitions, and the mean of each benchmark that has only aggregates."""
+
+    def benchmark_of(entry: JsonObject) -> tuple[str, object]:
+        return _full_name(entry), entry.get("family_index")
+
+    with_repetitions = {benchmark_of(entry) for entry in entries if not _aggregate(entry)}
+    repetitions = []
+    for entry in entries:
+        aggregate = _aggregate(entry)
+        if not aggregate or (aggregate == "mean" and benchmark_of(entry) not in with_repetitions):
+            repetitions.append(entry)
+    return repetitions
+
+
+def _differ_only_in_settings(full_names: list[str]) -> bool:
+    """Return whether two benchmarks would be one point if settings such as min_time:2 were left out."""
+    points = {str(_parameters(name, with_settings=False)) for name in full_names}
+    return len(points) < len(set(full_names))
+
+
+def _parameters(full_name: str, *, with_settings: bool) -> dict[str, str]:
+    """Return the parameters in a name: BM_gemm/tiled/n:64/8 has benchmark=BM_gemm/tiled, n=64 and arg2=8."""
+    function, *parts = full_name.split("/")
+    words = [function]
+    axes: dict[str, int] = {}
     for part in parts:
-        argument = None if _SETTING.fullmatch(part) else re.fullmatch(r"(?:([^:]+):)?(-?[0-9]+)([kM]?)", part)
-        if argument:
-            axes[argument[1] or f"arg{len(axes) + 1}"] = str(int(argument[2]) << {"": 0, "k": 10, "M": 20}[argument[3]])
-        elif with_settings or not _SETTING.fullmatch(part):
+        argument = _ARGUMENT.fullmatch(part)
+        if _SETTING.fullmatch(part):
+            if with_settings:
+                words.append(part)
+        elif argument:
+            axis = argument["axis"] or f"arg{len(axes) + 1}"
+            axes[axis] = int(argument["number"]) * _SUFFIX_FACTORS[argument["suffix"]]
+        else:
             words.append(part)
-    return as_parameters(axes, **{BENCHMARK: "/".join(words)})
+    return as_parameters(axes, leading={BENCHMARK: "/".join(words)})
 
 
-def _failure(entry: Entry) -> Verdict | None:
-    is_skipped = is_true(entry.get("skipped"))
-    if is_skipped or is_true(entry.get("error_occurred")):
-        message = entry.get("error_message") or entry.get("skip_message")
-        return Verdict("invalid" if is_skipped else "failed", str(message) if message else None)
-    if time_in(entry.get("real_time")) is None:
-        return no_time("real_time", entry.get("real_time"))
-    return None
-
-
-def _case(entry: Entry, parameters: dict[str, str]) -> Case:
-    name = parameters[BENCHMARK]
-    if failure := _failure(entry):
-        return Case(parameters, [Sample("process", name, None)], failure)
-    samples = []
-    for key in entry:
-        value = number_in(entry[key])
-        if value is None or key in (*_NOT_METRICS, *_WORDS):
-            continue
-        unit = "B/s" if key == "bytes_per_second" else ""
-        if key in ("real_time", "cpu_time"):
-            value = in_base(value, _SECONDS[entry.get("time_unit", "ns")])
-            unit = "s"
-        metric = {"real_time": "duration", "duration": "counter_duration"}.get(key, key)
-        samples.append(Sample("process", name, metric, key, unit, 1, value, value, value))
-    return Case(parameters, samples)
-
-
-def _families(entries: list[Entry]) -> list[str]:
-    """Return, for each entry, which of the program's benchmarks it is of.
+def _families(entries: list[JsonObject]) -> list[str]:
+    """Return, for each entry, which of the program's registered benchmarks it is of.
 
     Releases before family_index show a second benchmark of one name by giving a repetition's number again.
     """
-    seen = Counter[tuple[str, str]]()
+    times_seen = Counter[tuple[str, str]]()
     families = []
     for entry in entries:
-        if "family_index" in entry or "repetition_index" not in entry or (number_in(entry.get("repetitions")) or 0) > 1:
+        has_several_repetitions = (number_in(entry.get("repetitions")) or 0) > 1
+        if "family_index" in entry or "repetition_index" not in entry or has_several_repetitions:
             families.append(str(entry.get("family_index")))
         else:
-            repetition = entry["name"], str(entry["repetition_index"])
-            seen[repetition] += 1
-            families.append(str(seen[repetition]))
+            repetition = (entry["name"], str(entry["repetition_index"]))
+            times_seen[repetition] += 1
+            families.append(str(times_seen[repetition]))
     return families
 
 
@@ -101,37 +141,64 @@ def _kept_apart(points: list[dict[str, str]], families: list[str]) -> list[dict[
 
     One function is often registered several times with other arguments, and is then one benchmark.
     """
-    families_at = defaultdict(set)
+    families_by_point = defaultdict(set)
     for point, family in zip(points, families, strict=True):
-        families_at[str(point)].add(family)
-    shared_names = {point[BENCHMARK] for point in points if len(families_at[str(point)]) > 1}
+        families_by_point[str(point)].add(family)
+    shared_names = {point[BENCHMARK] for point in points if len(families_by_point[str(point)]) > 1}
 
-    numbers: dict[str, dict[str, int]] = {name: {} for name in shared_names}
-    apart = []
+    family_numbers: dict[str, dict[str, int]] = {name: {} for name in shared_names}
+    distinct_points = []
     for point, family in zip(points, families, strict=True):
         name = point[BENCHMARK]
         if name in shared_names:
-            name = numbered(name, numbers[name].setdefault(family, len(numbers[name]) + 1))
-        apart.append({**point, BENCHMARK: name})
-    return apart
+            number = family_numbers[name].setdefault(family, len(family_numbers[name]) + 1)
+            name = numbered(name, number)
+        distinct_points.append({**point, BENCHMARK: name})
+    return distinct_points
 
 
-def _repeats(entries: list[Entry]) -> list[Entry]:
-    """Return the repetitions, and the mean of each benchmark for which only aggregates were written."""
-    whole = {(_named(entry)[0], entry.get("family_index")) for entry in entries if not _named(entry)[1]}
-    repeats = []
-    for entry in entries:
-        name, aggregate = _named(entry)
-        if not aggregate or (aggregate == "mean" and (name, entry.get("family_index")) not in whole):
-            repeats.append(entry)
-    return repeats
+def _case(entry: JsonObject, parameters: dict[str, str]) -> Case:
+    name = parameters[BENCHMARK]
+    failure = _failure(entry)
+    if failure:
+        return Case(parameters, [Sample(RowKind.PROCESS, name, None)], failure)
+
+    samples = []
+    for key, written in entry.items():
+        value = number_in(written)
+        if value is None or key in _NOT_METRICS:
+            continue
+        unit = "B/s" if key == "bytes_per_second" else ""
+        if key in ("real_time", "cpu_time"):
+            value = in_base(value, _seconds_per_unit(entry))
+            unit = "s"
+        metric = _METRIC_NAMES.get(key, key)
+        samples.append(
+            sample_of_one_call(
+                RowKind.PROCESS, name, metric=metric, native_metric=key, unit=unit, mean=value, extremes=(value, value)
+            )
+        )
+    return Case(parameters, samples)
 
 
-def read(document: dict[str, Any]) -> Suite:
-    entries = _repeats(document["benchmarks"])
-    names = [_named(entry)[0] for entry in entries]
-    differ_in_settings = len({str(_parameters(name, with_settings=False)) for name in names}) < len(set(names))
-    points = _kept_apart([_parameters(name, with_settings=differ_in_settings) for name in names], _families(entries))
-    cases = [_case(entry, point) for entry, point in zip(entries, points, strict=True)]
-    context = document.get("context") or {}
-    return Suite("google_benchmark", cases, date_of(context.get("date")), {"host": context.get("host_name")})
+def _failure(entry: JsonObject) -> Verdict | None:
+    """Return the verdict on an entry that was skipped, had an error or has no time. Return None for a sound one."""
+    written_message = entry.get("error_message") or entry.get("skip_message")
+    message = str(written_message) if written_message else None
+    if is_true(entry.get("skipped")):
+        return Verdict(Status.INVALID, message)
+    if is_true(entry.get("error_occurred")):
+        return Verdict(Status.FAILED, message)
+    if time_in(entry.get("real_time")) is None:
+        return no_measurement("real_time", entry.get("real_time"))
+    return None
+
+
+def _seconds_per_unit(entry: JsonObject) -> float:
+    unit = entry.get("time_unit", "ns")  # the earliest releases have no such key, and count in nanoseconds
+    if str(unit) not in _SECONDS_PER_UNIT:
+        raise SweeperError(
+            f"the time_unit of {quoted(_full_name(entry))} is {quoted(unit)}, so its times cannot be read. "
+            f"It must be one of {', '.join(_SECONDS_PER_UNIT)}."
+        )
+    return _SECONDS_PER_UNIT[unit]

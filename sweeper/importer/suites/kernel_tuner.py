@@ -1,90 +1,181 @@
-"""Kernel Tuner's cache files. Their times are in milliseconds."""
+"""This module reads Kernel Tuner's cache files, whose times are in milliseconds."""
 
 import logging
 import re
 from dataclasses import replace
 from typing import Any
 
-from sweeper.importer.suites.base import Case, Suite, as_parameters, date_of, is_true, no_time, number_in, time_in
+from sweeper.importer.suites.base import (
+    PROBLEM_SIZE,
+    Case,
+    JsonObject,
+    Suite,
+    as_parameters,
+    date_of,
+    first_object,
+    is_true,
+    no_measurement,
+    number_in,
+    sample_of_one_call,
+    time_in,
+)
 from sweeper.importer.suites.objectives import is_maximised
-from sweeper.model import Goal, Sample, Verdict
+from sweeper.model import Goal, RowKind, Sample, Status, Verdict
 
 log = logging.getLogger("sweeper")
 
-TUNER = "kernel_tuner"  # as the `profiler` of its rows
-CLUE = r'"tune_params_keys" ?:'
+TUNER = "kernel_tuner"  # the `profiler` of its rows
+CLUES = (r'"tune_params_keys" ?:',)
+
+# Kernel Tuner writes one of these words in place of a failed configuration's time or objective.
 _ERRORS = {
-    "InvalidConfig": Verdict("invalid", "Kernel Tuner found the configuration invalid"),
-    "CompilationFailedConfig": Verdict("failed", "it did not compile"),
-    "RuntimeFailedConfig": Verdict("failed", "it failed to launch or to run"),
-    "ErrorConfig": Verdict("failed", "Kernel Tuner reported an error"),
+    "InvalidConfig": Verdict(Status.INVALID, "Kernel Tuner found the configuration invalid"),
+    "CompilationFailedConfig": Verdict(Status.FAILED, "it did not compile"),
+    "RuntimeFailedConfig": Verdict(Status.FAILED, "it failed to launch or to run"),
+    "ErrorConfig": Verdict(Status.FAILED, "Kernel Tuner reported an error"),
 }
-_NOT_METRICS = re.compile(r"(compile|verification|benchmark|strategy|framework)_time|timestamp")
-_FAILED = 1e20  # the time that early releases gave to a failure
+_FAILURE_MILLISECONDS = 1e20  # the time that early releases gave to a failure
+_MILLISECONDS_PER_SECOND = 1e3
+_BOOKKEEPING = re.compile(r"(compile|verification|benchmark|strategy|framework)_time|timestamp")
 
-Entry = dict[str, Any]
+
+def read(text: str, better: str | None) -> Suite:
+    """Return a case for each configuration in a cache. `better` is the objective's direction, if the user gave it."""
+    document = first_object(_closed(text))
+    kernel = str(document["kernel_name"])
+    device = str(document["device_name"])
+    tunables = document["tune_params_keys"]
+    problem = _problem(document)
+    objectives = _objectives(document)
+    entries = list(document["cache"].values())
+
+    cases = []
+    sound_entries = []
+    for entry in entries:
+        failure = _failure(entry, tunables, objectives)
+        if failure:
+            samples = [Sample(RowKind.KERNEL, kernel, None)]
+        else:
+            samples = _samples(kernel, entry, tunables, objectives)
+            sound_entries.append(entry)
+        cases.append(
+            Case(
+                parameters=as_parameters({name: entry[name] for name in tunables}, leading=problem),
+                samples=[replace(sample, device=device) for sample in samples],
+                verdict=failure or Verdict(),
+            )
+        )
+    return Suite(
+        tool=TUNER,
+        cases=cases,
+        date=date_of(entries[0].get("timestamp")) if entries else None,
+        goal=_goal(document, objectives, sound_entries, better),
+    )
 
 
-def closed(text: str) -> str:
-    """While it tunes, and if it is killed, the file lacks its last two braces. Any that are spare are not read."""
+def _closed(text: str) -> str:
+    """Return a cache's text with the ending that it lacks while Kernel Tuner is tuning, or if that was killed.
+
+    Kernel Tuner closes an open cache in the same way. A finished one gains two spare braces, which are not read.
+    """
     return text.rstrip().removesuffix(",") + "}}"
 
 
-def _measured(entry: Entry, key: str) -> float | None:
-    """Return an entry's time or objective, or None if it is no measurement. Neither a time nor an energy can be 0."""
-    value = time_in(entry.get(key)) if key.endswith(("time", "energy")) else number_in(entry.get(key))
-    return None if value is None or (key == "time" and value >= _FAILED) else value
-
-
-def _failure(entry: Entry, keys: list[str], objectives: list[str]) -> Verdict | None:
-    for key, value in entry.items():
-        if key not in keys and isinstance(value, str) and value in _ERRORS:
-            return _ERRORS[value]
-    if entry.get("__error__") or (number_in(entry.get("time")) or 0) >= _FAILED:
-        return _ERRORS["ErrorConfig"]
-    needed = ["time", *objectives] if "time" in entry else objectives
-    for key in needed:
-        if _measured(entry, key) is None:
-            return no_time(key, entry.get(key))
-    return None
-
-
-def _samples(name: str, entry: Entry, keys: list[str], objectives: list[str]) -> list[Sample]:
-    samples = []
-    if time := _measured(entry, "time"):
-        times = [call / 1e3 for call in map(time_in, entry.get("times") or ()) if call]
-        extremes = min(times, default=None), max(times, default=None)
-        samples.append(Sample("kernel", name, "duration", "time", "s", 1, time / 1e3, *extremes))
-    for key in entry:
-        value = number_in(entry[key])
-        is_metric = key in objectives or not _NOT_METRICS.fullmatch(key)
-        if value is not None and is_metric and key not in (*keys, "time", "duration"):
-            samples.append(Sample("kernel", name, key, key, "", 1, value, value, value))
-    return samples
-
-
-def _as_list(value: Any) -> list[Any]:
-    """Return a setting that newer releases write as a list, with one item for each objective."""
-    if value is None:
+def _as_list(setting: Any) -> list[Any]:
+    """Return a setting that may be absent, a single value or a list as a list."""
+    if setting is None:
         return []
-    return value if isinstance(value, list) else [value]
+    return setting if isinstance(setting, list) else [setting]
 
 
-def _objectives(document: dict[str, Any]) -> list[str]:
+def _problem(document: JsonObject) -> dict[str, str]:
+    """Return the problem's size as a parameter such as problem_size=8x4, if the cache states one."""
+    size = "x".join(map(str, _as_list(document.get("problem_size"))))
+    if size in ("", "callable"):  # the latter stands for a size that a function works out
+        return {}
+    return {PROBLEM_SIZE: size}
+
+
+def _objectives(document: JsonObject) -> list[str]:
     """Return what was tuned for. It is the time if the cache lacks the objective, as a metric worked out later."""
-    objectives = [str(name) for name in _as_list(document.get("objective") or None)] or ["time"]
-    entries = document["cache"].values()
+    if not document.get("objective"):
+        return ["time"]
+    objectives = [str(name) for name in _as_list(document["objective"])]
     for name in objectives:
-        is_metric = name not in (*document["tune_params_keys"], "duration") and any(name in entry for entry in entries)
-        if name != "time" and not is_metric:
-            log.warning(
-                f"{document['kernel_name']} was tuned for '{name}', which its cache lacks. It is ranked by time."
-            )
+        if name != "time" and not _is_cached_metric(name, document):
+            kernel = document["kernel_name"]
+            log.warning(f"{kernel} was tuned for '{name}', which its cache lacks. It is ranked by time.")
             return ["time"]
     return objectives
 
 
-def _goal(document: dict[str, Any], objectives: list[str], sound: list[Entry], better: str | None) -> Goal:
+def _is_cached_metric(name: str, document: JsonObject) -> bool:
+    if name in document["tune_params_keys"] or name == "duration":  # the store's `duration` is the cache's time
+        return False
+    return any(name in entry for entry in document["cache"].values())
+
+
+def _measured(entry: JsonObject, key: str) -> float | None:
+    """Return an entry's time or objective, or None if it is no measurement. Neither a time nor an energy can be 0."""
+    if key == "time" and _has_time_of_failure(entry):
+        return None
+    if key.endswith(("time", "energy")):
+        return time_in(entry.get(key))
+    return number_in(entry.get(key))
+
+
+def _has_time_of_failure(entry: JsonObject) -> bool:
+    milliseconds = number_in(entry.get("time"))
+    return milliseconds is not None and milliseconds >= _FAILURE_MILLISECONDS
+
+
+def _failure(entry: JsonObject, tunables: list[str], objectives: list[str]) -> Verdict | None:
+    """Return the verdict on a configuration that failed or lacks a measurement. Return None for a sound one."""
+    for key, value in entry.items():
+        if key not in tunables and isinstance(value, str) and value in _ERRORS:
+            return _ERRORS[value]
+    if entry.get("__error__") or _has_time_of_failure(entry):
+        return _ERRORS["ErrorConfig"]
+    required = ["time", *objectives] if "time" in entry else objectives
+    for key in required:
+        if _measured(entry, key) is None:
+            return no_measurement(key, entry.get(key))
+    return None
+
+
+def _samples(kernel: str, entry: JsonObject, tunables: list[str], objectives: list[str]) -> list[Sample]:
+    """Return a configuration's duration, and then each of its other numbers that is a metric."""
+    milliseconds = _measured(entry, "time")
+    samples = [_duration(kernel, milliseconds, entry)] if milliseconds else []
+    for key, written in entry.items():
+        value = number_in(written)
+        if value is None or key in (*tunables, "time", "duration"):
+            continue
+        if key in objectives or not _BOOKKEEPING.fullmatch(key):
+            samples.append(
+                sample_of_one_call(
+                    RowKind.KERNEL, kernel, metric=key, native_metric=key, unit="", mean=value, extremes=(value, value)
+                )
+            )
+    return samples
+
+
+def _duration(kernel: str, mean_milliseconds: float, entry: JsonObject) -> Sample:
+    call_milliseconds = map(time_in, entry.get("times") or ())
+    call_seconds = [milliseconds / _MILLISECONDS_PER_SECOND for milliseconds in call_milliseconds if milliseconds]
+    return sample_of_one_call(
+        RowKind.KERNEL,
+        kernel,
+        metric="duration",
+        native_metric="time",
+        unit="s",
+        mean=mean_milliseconds / _MILLISECONDS_PER_SECOND,
+        extremes=(min(call_seconds, default=None), max(call_seconds, default=None)),
+    )
+
+
+def _goal(document: JsonObject, objectives: list[str], sound_entries: list[JsonObject], better: str | None) -> Goal:
+    """Return the objectives as a goal, each in the direction that the cache states or that can be worked out."""
     stated = dict(zip(objectives, _as_list(document.get("objective_higher_is_better")), strict=False))
     directions = {}
     for name in objectives:
@@ -93,31 +184,13 @@ def _goal(document: dict[str, Any], objectives: list[str], sound: list[Entry], b
         elif name == "time":
             maximize = False
         else:
-            pairs = [(_measured(entry, "time"), _measured(entry, name)) for entry in sound]
-            maximize = is_maximised(name, [(time, value or 0) for time, value in pairs if time], better)
+            maximize = is_maximised(name, _timed_values(name, sound_entries), better)
         directions["duration" if name == "time" else name] = maximize
     (first, maximize), *others = directions.items()
-    return Goal(first, maximize, others=dict(others))
+    return Goal(objective=first, maximize=maximize, others=dict(others))
 
 
-def read(document: dict[str, Any], better: str | None = None) -> Suite:
-    name = str(document["kernel_name"])
-    device = str(document["device_name"])
-    keys = document["tune_params_keys"]
-    size = "x".join(map(str, _as_list(document.get("problem_size"))))
-    problem = {"problem_size": size} if size not in ("", "callable") else {}
-    objectives = _objectives(document)
-
-    cases = []
-    sound = []
-    for entry in document["cache"].values():
-        failure = _failure(entry, keys, objectives)
-        if failure:
-            samples = [Sample("kernel", name, None)]
-        else:
-            samples = _samples(name, entry, keys, objectives)
-            sound.append(entry)
-        parameters = as_parameters({key: entry[key] for key in keys}, **problem)
-        cases.append(Case(parameters, [replace(sample, device=device) for sample in samples], failure or Verdict()))
-    first: Entry = next(iter(document["cache"].values()), {})
-    return Suite(TUNER, cases, date_of(first.get("timestamp")), goal=_goal(document, objectives, sound, better))
+def _timed_values(objective: str, entries: list[JsonObject]) -> list[tuple[float, float]]:
+    """Return the time and the objective of each configuration that has both."""
+    pairs = [(_measured(entry, "time"), _measured(entry, objective)) for entry in entries]
+    return [(time, value) for time, value in pairs if time is not None and value is not None]

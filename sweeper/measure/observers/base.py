@@ -1,4 +1,4 @@
-"""An observer is made for one launch, is told how it goes, and gives back samples and a verdict."""
+"""This module defines what an observer is told of a launch, and what it gives back."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,39 +10,51 @@ from sweeper.specs.passes import PassSpec
 
 @dataclass(frozen=True)
 class Observed:
-    """The launch that is being watched."""
+    """An observer knows this much about the launch that it watches."""
 
     spec: PassSpec
     gpus: Sequence[Gpu]
     point: Point
     pass_: Pass
-    name: str  # the program's
+    name: str  # the program's, which is also the name of the row for its process
 
 
 @dataclass(frozen=True)
 class Observation:
-    samples: Sequence[Sample] = ()  # dropped if the launch failed
+    """An observation is what an observer or a profiler has found out about one launch."""
+
+    samples: Sequence[Sample] = ()  # they are dropped if the launch failed
     verdict: Verdict = field(default_factory=Verdict)
-    details: Details = field(default_factory=dict)
+    details: Details = field(default_factory=dict)  # rows for the store's side tables
 
 
 class Observer:
+    """An observer is made for one launch, just before its process starts, and is told how the launch goes.
+
+    For a function, one is made for each point. A subclass must define `ended`, and may define the other methods.
+
+    One that adds metrics is switched on by the key `observe`, as `Energy` is, and lists them in `OBSERVED` in
+    config/sections.py. That way a stored launch which it did not watch is made again, and its metrics are not taken for
+    captures.
+    """
+
     def __init__(self, launch: Observed) -> None:
-        """Called just before the process starts."""
         self.launch = launch
 
     @staticmethod
     def is_wanted(spec: PassSpec, gpus: Sequence[Gpu]) -> bool:
+        """Return whether to watch the launches of a pass on these GPUs. A worker asks this once for each pass."""
         return True
 
     def printed(self, data: bytes) -> None:
-        """The next part of the process's output."""
+        """Take the next part of the process's output, which may end within a line or a character."""
 
     def region(self, *, opens: bool) -> None:
-        """A function has begun or ended a part that it wants measured."""
+        """Note that a function has entered or left a part that it wants measured."""
 
     def running(self) -> None:
-        """Five times a second, from another thread."""
+        """Look at the launch while it runs. Another thread calls this five times a second."""
 
     def ended(self) -> Observation:
+        """Return what was observed, now that the launch is over."""
         raise NotImplementedError

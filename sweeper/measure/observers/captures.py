@@ -1,4 +1,4 @@
-"""Searches a launch's output as it streams past, so that its size does not matter."""
+"""This module searches a launch's output as it streams past, so that its size does not matter."""
 
 import codecs
 from collections.abc import Mapping, Sequence
@@ -6,41 +6,55 @@ from collections.abc import Mapping, Sequence
 from sweeper.config.template import Values
 from sweeper.gpu.devices import Gpu
 from sweeper.measure.observers.base import Observation, Observed, Observer
-from sweeper.measure.printed import Matches
+from sweeper.measure.printed_values import Matches
 from sweeper.specs.passes import PassSpec, ReadingSpec
 
-BLOCK = 1 << 20  # characters that are searched at a time
-_OVERLAP = 4096  # so that a match may span two blocks
+# Both are by judgement.
+BLOCK_CHARACTERS = 1 << 20  # so much output is gathered before it is searched
+_OVERLAP_CHARACTERS = 4096  # a match of up to this length is found whole, even where it spans two blocks
 
 
 class Captures(Observer):
+    """This observer reads a launch's captures and its function's result, and applies `check` and `fail_if`."""
+
     def __init__(self, launch: Observed) -> None:
         super().__init__(launch)
-        self._matches, self._unsearched = Matches(launch.spec.reading), ""
-        self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
+        self._matches = Matches(launch.spec.reading)
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._unsearched = ""
 
     @staticmethod
     def is_wanted(spec: PassSpec, gpus: Sequence[Gpu]) -> bool:
         return spec.reading.reads_output
 
     def printed(self, data: bytes) -> None:
-        self._unsearched += self._decode(data)
-        if len(self._unsearched) > BLOCK:
+        self._unsearched += self._decoder.decode(data)
+        if len(self._unsearched) > BLOCK_CHARACTERS:
             text = self._unsearched.replace("\r\n", "\n")
-            end = text.rfind("\n", len(text) // 2, -_OVERLAP) + 1 or len(text) - _OVERLAP
-            self._unsearched = text[self._matches.search(text, end) :]
+            next_start = self._matches.search(text, until=_end_of_block(text))
+            self._unsearched = text[next_start:]
 
     def ended(self) -> Observation:
         self._matches.search(self._unsearched.replace("\r\n", "\n"))
-        return observation(self._matches, self.launch.spec.reading, self.launch.point.values, self.launch.name)
+        return observation_of_matches(
+            self._matches, self.launch.spec.reading, self.launch.point.values, self.launch.name
+        )
 
 
-def observation(
+def _end_of_block(text: str) -> int:
+    """Return where to cut a text before its overlap. That is at a line's end, if its second half has one."""
+    latest = len(text) - _OVERLAP_CHARACTERS
+    newline = text.rfind("\n", len(text) // 2, latest)
+    return newline + 1 if newline >= 0 else latest
+
+
+def observation_of_matches(
     matches: Matches, spec: ReadingSpec, values: Values, program: str, decimals: Mapping[str, str] | None = None
 ) -> Observation:
     """Return what a launch printed at a point with these values. `decimals` are the marks that others have shown."""
     reading = matches.read(decimals)
-    details = {"decimals": reading.decimals} if reading.decimals else {}
     return Observation(
-        reading.samples(program) if spec.keeps_numbers else (), matches.verdict(reading, values), details
+        samples=reading.samples(program) if spec.keeps_numbers else (),
+        verdict=matches.verdict(reading, values),
+        details={"decimals": reading.decimals} if reading.decimals else {},
     )

@@ -1,16 +1,16 @@
-"""Finds a report of compute-sanitizer in a launch's output. Its errors make the launch wrong."""
+"""This module finds a report of compute-sanitizer in a launch's output. Its errors make the launch wrong."""
 
 from sweeper.measure.observers.base import Observation, Observed, Observer
-from sweeper.model import Verdict
+from sweeper.model import Status, Verdict
 from sweeper.process.output import Output
-from sweeper.profilers import sanitizer
+from sweeper.profilers import compute_sanitizer
 
-_MARK = sanitizer.MARK.encode()
-_LONGEST_LINE = 1024  # bytes that are carried over from one part of the output to the next
+_MARK = compute_sanitizer.MARK.encode()
+_LONGEST_LINE_BYTES = 1024  # carried over from one part of the output to the next; by judgement
 
 
 class SanitizerReport(Observer):
-    """Keeps the sanitizer's lines as the output streams past, since they may be in the part that is not kept."""
+    """This observer collects the sanitizer's lines as they stream past, since the kept output may lack them."""
 
     def __init__(self, launch: Observed) -> None:
         super().__init__(launch)
@@ -19,16 +19,19 @@ class SanitizerReport(Observer):
 
     def printed(self, data: bytes) -> None:
         whole_lines, _, rest = (self._unfinished_line + data).rpartition(b"\n")
-        self._unfinished_line = rest[-_LONGEST_LINE:]
-        if _MARK in whole_lines:
-            self._report.feed(b"".join(line + b"\n" for line in whole_lines.split(b"\n") if _MARK in line))
+        self._unfinished_line = rest[-_LONGEST_LINE_BYTES:]
+        if _MARK not in whole_lines:  # as for nearly all output, which then need not be split into lines
+            return
+        for line in whole_lines.split(b"\n"):
+            if _MARK in line:
+                self._report.feed(line + b"\n")
 
     def ended(self) -> Observation:
-        self.printed(b"\n")
+        self.printed(b"\n")  # the last line may have no end
         return Observation(verdict=verdict_on(self._report.text))
 
 
 def verdict_on(text: str) -> Verdict:
     """Judge a launch by the sanitizer's reports in its output."""
-    errors = sanitizer.errors_in(text)
-    return Verdict("wrong", errors) if errors else Verdict()
+    errors = compute_sanitizer.errors_in(text)
+    return Verdict(Status.WRONG, errors) if errors else Verdict()

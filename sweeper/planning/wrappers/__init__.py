@@ -1,1 +1,4 @@
-"""The programs in a command or a prefix that start the user's own, and those of them that are mistakes."""
+"""A wrapper is a program in a command or a prefix that starts the user's own, as env, mpirun and ssh do.
+
+Under some, sweeper would measure the wrong thing. This package finds those, and says what to type instead.
+"""

@@ -1,4 +1,8 @@
-"""Refuses the wrappers under which the program runs out of sweeper's sight, so that a client would be measured."""
+"""This module refuses the wrappers under which the program runs out of sweeper's sight.
+
+Such a wrapper is only a client of another machine, a container's engine or a scheduler, and the client is what would be
+measured. Each function that begins with `_refusal` returns the message, or None if the wrapper does no harm.
+"""
 
 import ipaddress
 import os
@@ -6,17 +10,24 @@ import platform
 import re
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from sweeper.config.template import Template
-from sweeper.planning.wrappers.retyping import Request, shell_line
-from sweeper.planning.wrappers.starts import Start
-from sweeper.planning.wrappers.table import Kind
+from sweeper.planning.wrappers.known_wrappers import WrapperKind
+from sweeper.planning.wrappers.shell_words import shell_line
+from sweeper.planning.wrappers.use import Use
+from sweeper.planning.wrappers.wrapper_words import Option, Start
+from sweeper.specs.launch import Words
 
-_UNKNOWN_PROGRAM = ("PROGRAM", "ARGUMENTS")
+_DETACH_OPTION = re.compile("-[it]*d[it]*|--detach(=true)?")
+_ATTACH_OPTION = re.compile("-[ai]+|--attach|--interactive")
+_LOCAL_DAEMON_ADDRESS = re.compile(r"(unix|npipe|fd)://|/|(tcp://)?(localhost|127\.0\.0\.1)\b")
 _LOCAL_CONTEXTS = ("default", "rootless", "desktop-linux")  # the names that Docker's own installers give
-_EXECUTOR_KEYS = {
+_HOST_IN_HOSTFILE = re.compile(r"^\s*([^#\s]+)", re.MULTILINE)
+
+# For each key under `executor`, these are Slurm's options for the same thing.
+_SLURM_OPTIONS_BY_KEY = {
     "partition": ("-p", "--partition"),
     "account": ("-A", "--account"),
     "qos": ("-q", "--qos"),
@@ -26,14 +37,14 @@ _EXECUTOR_KEYS = {
     "mem": ("--mem",),
     "cpus_per_task": ("-c", "--cpus-per-task"),
 }
-_SIZES_OF_JOB = {"ntasks": ("-n", "--ntasks"), "nodes": ("-N", "--nodes")}
+_SRUN_OPTIONS_BY_SBATCH_KEY = {"ntasks": ("-n", "--ntasks"), "nodes": ("-N", "--nodes")}
 
 
 @dataclass(frozen=True)
 class Circumstances:
-    """What decides whether a wrapper is a mistake."""
+    """These facts about the campaign and the machine decide whether a wrapper is a mistake."""
 
-    folder: Path  # that relative paths start from
+    folder: Path  # relative paths start from here
     may_profile: bool = True  # the campaign has not ruled a profiler out
     would_profile: bool = True  # and this machine, or a node, would start one
     has_captures: bool = False
@@ -43,81 +54,64 @@ class Circumstances:
     has_spare_gpus: bool = False  # there are more than one launch gets, so it matters which it uses
 
 
-@dataclass(frozen=True)
-class Use:
-    """A wrapper in a request."""
-
-    start: Start
-    in_prefix: bool
-    request: Request
-
-    @property
-    def has_program(self) -> bool:
-        """Whether it starts a program. With none, a profiler only reads a report or tells its version."""
-        return self.in_prefix or bool(self.start.after)
-
-    @property
-    def subject(self) -> str:
-        return f"{'prefix' if self.in_prefix else 'command'} starts {self.start.name} {self.start.subcommand}".rstrip()
-
-    def request_with(self, words: tuple[str, ...]) -> Request:
-        """Return the request with other words for the prefix or the command that has this wrapper."""
-        if self.in_prefix:
-            return replace(self.request, prefix=words)
-        return replace(self.request, command=words or _UNKNOWN_PROGRAM)
-
-
 def refusal(use: Use, circumstances: Circumstances) -> str | None:
     """Return why no true result can come of a wrapper, and what to type instead. Return None if it does no harm."""
     start = use.start
-    if start.is_side_step or any(option.name in ("--version", "--help") for option in start.options):
+    if start.is_incidental or any(option.name in ("--version", "--help") for option in start.options):
         return None
-    names_host = len(start.words) > 1 + sum(len(option.words) for option in start.options)
-    if start.kind is Kind.REMOTE and (names_host or use.has_program):
-        return _of_remote(use)
-    if start.kind is Kind.ENGINE:
-        return _of_engine(use, circumstances)
-    if start.kind is Kind.SUBMITTER:
-        return _of_submitter(use)
-    if start.kind is Kind.MPI and circumstances.is_here:
-        return _of_srun(use, circumstances) if start.name == "srun" else _of_mpi(use, circumstances)
+    if start.kind is WrapperKind.REMOTE and (_names_a_host(start) or use.has_program):
+        return _refusal_of_remote(use)
+    if start.kind is WrapperKind.ENGINE:
+        return _refusal_of_engine(use, circumstances)
+    if start.kind is WrapperKind.SUBMITTER:
+        return _refusal_of_submitter(use)
+    if start.kind is WrapperKind.MPI and circumstances.is_here:
+        if start.name == "srun":
+            return _refusal_of_srun(use, circumstances)
+        return _refusal_of_mpi(use, circumstances)
     return None
 
 
 # ---- Other machines ----
 
 
-def _of_remote(use: Use) -> str:
+def _names_a_host(start: Start) -> bool:
+    """Return whether a wrapper has any word besides its name and its options."""
+    option_words = sum(len(option.words) for option in start.options)
+    return len(start.words) > 1 + option_words
+
+
+def _refusal_of_remote(use: Use) -> str:
     return (
         f"{use.subject}, so the program would run on another machine, and its times would be stored as this one's. "
         "Install sweeper there, run it there, and bring its folder back for `sweeper show` or `sweeper merge`"
-        + _sweeper_within(use)
+        + _how_to_wrap_sweeper(use)
     )
 
 
-def _sweeper_within(use: Use) -> str:
+def _how_to_wrap_sweeper(use: Use) -> str:
     """Return the end of a sentence, and the line in which the wrapper starts sweeper in place of the program."""
     start = use.start
-    wrapper = start.words if start.is_in_script else start.before + start.words
-    words = start.without if start.is_in_script else start.after
-    if words and words[0].startswith("-"):  # the image has a program of its own
-        words = ("PROGRAM", *words)
-    request = use.request_with(words)
+    if start.is_in_script:
+        wrapper_words = start.words
+        program_words = start.line_without
+    else:
+        wrapper_words = start.before + start.words
+        program_words = start.after
+    if program_words and program_words[0].startswith("-"):  # the image has a program of its own
+        program_words = ("PROGRAM", *program_words)
+
+    request = use.request_with(program_words)
     if request.is_dictionary:
         return f". There, call:\n  {request}"
-    names = sorted({name for word in wrapper for name in Template(word).names})
-    how_often = f", once for each value of {' and '.join(names)}" if names else ""
-    inner = shlex.quote(str(request)) if start.has_remote_shell else str(request)
-    return f"{how_often}:\n  {shell_line(wrapper)} {inner}"
+    placeholders = sorted({name for word in wrapper_words for name in Template(word).names})
+    how_often = f", once for each value of {' and '.join(placeholders)}" if placeholders else ""
+    sweeper_line = shlex.quote(str(request)) if start.has_remote_shell else str(request)
+    return f"{how_often}:\n  {shell_line(wrapper_words)} {sweeper_line}"
 
 
-def _of_mpi(use: Use, circumstances: Circumstances) -> str | None:
-    listed = use.start.values_of("-H", "--host", "-host", "--hosts", "-hosts")
-    for name in use.start.values_of("--hostfile", "-hostfile", "--machinefile", "-machinefile"):
-        file = circumstances.folder / name
-        if file.is_file():
-            listed += re.findall(r"^\s*([^#\s]+)", file.read_text(errors="replace"), re.MULTILINE)
-    hosts = [host.partition(":")[0] for text in listed for host in text.split(",")]
+def _refusal_of_mpi(use: Use, circumstances: Circumstances) -> str | None:
+    hosts = _hosts_of_mpi(use.start, circumstances.folder)
     if not hosts or any(map(_may_be_this_machine, hosts)):
         return None
     return (
@@ -126,27 +120,42 @@ def _of_mpi(use: Use, circumstances: Circumstances) -> str | None:
     )
 
 
+def _hosts_of_mpi(start: Start, folder: Path) -> list[str]:
+    """Return the hosts that an MPI launcher is given in its options and its host files, without their slots."""
+    host_lists = start.values_of("-H", "--host", "-host", "--hosts", "-hosts")
+    for name in start.values_of("--hostfile", "-hostfile", "--machinefile", "-machinefile"):
+        file = folder / name
+        if file.is_file():
+            host_lists += _HOST_IN_HOSTFILE.findall(file.read_text(errors="replace"))
+    return [host.partition(":")[0] for host_list in host_lists for host in host_list.split(",")]
+
+
 def _may_be_this_machine(host: str) -> bool:
     """Return whether a name may be one of this machine's, such as node1-ib for node1. An address always may."""
+    if _is_address(host) or host.startswith(("+", "$")):  # Open MPI's relative names begin with a plus
+        return True
+    short_name = re.escape(platform.node().partition(".")[0])
+    return bool(re.match(rf"(localhost|{short_name})([.-]|$)", host, re.IGNORECASE))
+
+
+def _is_address(host: str) -> bool:
     try:
         ipaddress.ip_address(host)
     except ValueError:
-        short_name = re.escape(platform.node().partition(".")[0])
-        return bool(re.match(rf"(localhost|{short_name})([.-]|$)|\+|\$", host, re.IGNORECASE))
+        return False
     return True
 
 
 # ---- Containers ----
 
 
-def _of_engine(use: Use, circumstances: Circumstances) -> str | None:
+def _refusal_of_engine(use: Use, circumstances: Circumstances) -> str | None:
     start = use.start
     if _has_remote_daemon(start, {**os.environ, **circumstances.env}):
-        return _of_remote(use)
-    is_detached = any(re.fullmatch("-[it]*d[it]*|--detach(=true)?", option.words[0]) for option in start.options)
-    is_attached = any(re.fullmatch("-[ai]+|--attach|--interactive", option.words[0]) for option in start.options)
-    if is_detached or (start.subcommand == "start" and not is_attached):
-        fix = "Remove -d or --detach." if is_detached else "Add --attach."
+        return _refusal_of_remote(use)
+
+    fix = _how_to_stay_attached(start)
+    if fix:
         return f"{use.subject}, which returns while the program is still running, so nothing would be measured. {fix}"
 
     # A profiler that follows a prefix is within the container. What a program prints is its own wherever it runs.
@@ -155,8 +164,9 @@ def _of_engine(use: Use, circumstances: Circumstances) -> str | None:
         return (
             f"{use.subject}, which is only a client: sweeper would measure that, and not the program in the container. "
             "If the wall time of it all will do, or what the program prints, add profiler=none. For kernels, install "
-            "sweeper in the image, mount a folder for its results, and run it there" + _sweeper_within(use)
+            "sweeper in the image, mount a folder for its results, and run it there" + _how_to_wrap_sweeper(use)
         )
+
     if circumstances.has_spare_gpus and not any("CUDA_VISIBLE_DEVICES" in word for word in start.words):
         return (
             f"{use.subject}, and the container would not know which GPU each launch is to use. Add "
@@ -166,43 +176,69 @@ def _of_engine(use: Use, circumstances: Circumstances) -> str | None:
     return None
 
 
+def _how_to_stay_attached(start: Start) -> str | None:
+    """Return what to change so that an engine's client waits for the program, or None if it already does."""
+    if any(_DETACH_OPTION.fullmatch(option.words[0]) for option in start.options):
+        return "Remove -d or --detach."
+    is_attached = any(_ATTACH_OPTION.fullmatch(option.words[0]) for option in start.options)
+    if start.subcommand == "start" and not is_attached:
+        return "Add --attach."
+    return None
+
+
 def _has_remote_daemon(start: Start, env: Mapping[str, str]) -> bool:
-    first_of_subcommand = start.words.index(start.subcommand)
-    global_options = [option for option in start.options if option.words[0] in start.words[:first_of_subcommand]]
-    variable = "CONTAINER_HOST" if start.name == "podman" else "DOCKER_HOST"
-    addresses = [option.value for option in global_options if option.name in ("-H", "--host", "--url")]
-    addresses += [word.partition("=")[2] for word in start.before if word.startswith(f"{variable}=")]
-    address = (addresses or [env.get(variable)])[0]
+    """Return whether an engine's client is told to use the daemon of another machine."""
+    before_subcommand = start.words[: start.words.index(start.subcommand)]
+    global_options = [option for option in start.options if option.words[0] in before_subcommand]
+    address = _daemon_address(start, global_options, env)
+    if address and not _LOCAL_DAEMON_ADDRESS.match(address):
+        return True
     contexts = [option.value for option in global_options if option.name in ("-c", "--context", "--connection")]
-    is_local = not address or re.match(r"(unix|npipe|fd)://|/|(tcp://)?(localhost|127\.0\.0\.1)\b", address)
-    return not is_local or any(context not in _LOCAL_CONTEXTS for context in contexts)
+    return any(context not in _LOCAL_CONTEXTS for context in contexts)
+
+
+def _daemon_address(start: Start, global_options: list[Option], env: Mapping[str, str]) -> str | None:
+    """Return the address from an option, or else from an assignment in front of the client, or else from `env`."""
+    for option in global_options:
+        if option.name in ("-H", "--host", "--url"):
+            return option.value
+    variable = "CONTAINER_HOST" if start.name == "podman" else "DOCKER_HOST"
+    for word in start.before:
+        if word.startswith(f"{variable}="):
+            return word.removeprefix(f"{variable}=")
+    return env.get(variable)
 
 
 # ---- Schedulers ----
 
 
-def _of_submitter(use: Use) -> str:
-    start = use.start
+def _refusal_of_submitter(use: Use) -> str:
     cause = f"{use.subject}, which hands the program to a scheduler, so sweeper would measure only the submission."
-    words = start.without
-    if not use.in_prefix and not start.is_in_script:
-        wrapped = start.values_of("--wrap")
-        if wrapped:
-            words = ("sh", "-c", wrapped[0])
-        elif start.after and start.name in ("sbatch", "qsub"):  # these take a script, which need not be executable
-            words = ("bash", *start.after)
-    request = use.request_with(words)
-    if start.is_in_script and not start.after:  # it reads its job from its input, which no other word can take over
-        request = use.request_with(())
-    if start.name in ("sbatch", "salloc"):
+    request = use.request_with(_words_without_submitter(use))
+    if use.start.name in ("sbatch", "salloc"):
         return (
             f"{cause} sweeper submits its own jobs, and takes their other options and any #SBATCH lines under "
-            f"executor.sbatch. Type:\n  {request.with_keys(_executor_keys(start))}"
+            f"executor.sbatch. Type:\n  {request.with_keys(_executor_keys(use.start))}"
         )
     return f"{cause} Submit a job that runs sweeper instead, with shard=I/N if it is an array. In the job:\n  {request}"
 
 
-def _of_srun(use: Use, circumstances: Circumstances) -> str | None:
+def _words_without_submitter(use: Use) -> Words:
+    """Return the prefix or the command that would run the submitted job directly."""
+    start = use.start
+    if start.is_in_script and not start.after:  # it reads its job from its input, which no other word can take over
+        return ()
+    if start.is_in_script or use.in_prefix:
+        return start.line_without
+    wrapped_lines = start.values_of("--wrap")
+    if wrapped_lines:
+        return ("sh", "-c", wrapped_lines[0])
+    if start.after and start.name in ("sbatch", "qsub"):  # these take a script, which need not be executable
+        return ("bash", *start.after)
+    return start.line_without
+
+
+def _refusal_of_srun(use: Use, circumstances: Circumstances) -> str | None:
     # salloc gives a job to a shell on the login node. Only a node's own daemon sets SLURMD_NODENAME.
     is_on_login_node = "SLURM_JOB_NODELIST" in os.environ and "SLURMD_NODENAME" not in os.environ
     if "SLURM_JOB_ID" in os.environ and (circumstances.has_gpus or not is_on_login_node):
@@ -214,10 +250,15 @@ def _of_srun(use: Use, circumstances: Circumstances) -> str | None:
 
 
 def _executor_keys(start: Start) -> dict[str, str]:
+    """Return the overrides that have sweeper submit the job which a Slurm command's options describe."""
     keys = {"executor": "slurm"}
-    for key, options in _EXECUTOR_KEYS.items():
-        keys |= {f"executor.{key}": value for value in start.values_of(*options) if not Template(value).names}
+    for key, option_names in _SLURM_OPTIONS_BY_KEY.items():
+        for value in start.values_of(*option_names):
+            if not Template(value).names:  # the executor's keys take no placeholders
+                keys[f"executor.{key}"] = value
     if start.name == "srun":
-        for key, options in _SIZES_OF_JOB.items():
-            keys |= {f"executor.sbatch.{key}": value for value in start.values_of(*options) if value.isdigit()}
+        for key, option_names in _SRUN_OPTIONS_BY_SBATCH_KEY.items():
+            for value in start.values_of(*option_names):
+                if value.isdigit():
+                    keys[f"executor.sbatch.{key}"] = value
     return keys

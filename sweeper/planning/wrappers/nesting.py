@@ -1,4 +1,4 @@
-"""Turns a profiler that the user has put in the command or the prefix into the keys that ask sweeper for the same."""
+"""This module turns a profiler in the command or the prefix into the keys that ask sweeper for the same."""
 
 import re
 from collections import defaultdict
@@ -7,66 +7,83 @@ from pathlib import PureWindowsPath
 
 from sweeper.config.template import Template
 from sweeper.passes import METRICS, SUMMARY, Role
-from sweeper.planning.wrappers.retyping import Request, as_value
-from sweeper.planning.wrappers.starts import Option, Start
-from sweeper.planning.wrappers.table import PROFILER_NAMED
-from sweeper.profilers.base import Profiler
+from sweeper.planning.wrappers.known_wrappers import PROFILER_NAMED
+from sweeper.planning.wrappers.typed_request import Request, as_override_value
+from sweeper.planning.wrappers.use import Use
+from sweeper.planning.wrappers.wrapper_words import Option
+from sweeper.profilers.running import Profiler
 
-# A profiler's options go to both passes, except for these.
-_OF_COUNTERS = (
+# A profiler's options go to both the summary and the metrics pass, except for these.
+_OPTION_FOR_COUNTERS = re.compile(
     "-[aem]|--(metrics|events|set|section.*|rule|apply-rules|import-source|source-.*|(app-)?replay-.*|cache-control"
     "|kernels|aggregate-mode|event-collection-mode|.*sampling.*)"
 )
-_OF_TIMES = "--(print-gpu-trace|trace|profile-api-trace|(unified-memory|system|cpu|openacc|openmp)-profiling.*)"
+_OPTION_FOR_TIMES = re.compile(
+    "--(print-gpu-trace|trace|profile-api-trace|(unified-memory|system|cpu|openacc|openmp)-profiling.*)"
+)
+_OPTIONS_FOR_ALL_METRICS = (("--analysis-metrics", ""), ("--set", "full"), ("--metrics", "all"), ("-m", "all"))
 
 
-def refusal(start: Start, request: Request, *, in_prefix: bool) -> str:
-    """Return the message for a profiler in a command or a prefix. `request` is the same without that profiler."""
+def refusal(use: Use) -> str:
+    """Return the message for a profiler in a command or a prefix, which ends with the line to type instead."""
+    start = use.start
     profiler = PROFILER_NAMED[start.name]
     message = (
-        f"{'prefix' if in_prefix else 'command'} starts {start.name}, but sweeper starts the profiler itself, and two "
-        "cannot watch one program. (With profiler=none it starts none, and only takes the wall time.)"
+        f"{use.key} starts {start.name}, but sweeper starts the profiler itself, and two cannot watch one program. "
+        "(With profiler=none it starts none, and only takes the wall time.)"
     )
-    if PureWindowsPath(start.words[0]).name != start.words[0]:
+    is_given_by_path = PureWindowsPath(start.words[0]).name != start.words[0]
+    if is_given_by_path:
         message += f" To use that very {profiler.name}, put its folder first on PATH."
-    if not in_prefix and start.before and not start.is_in_script:  # as before, they go in front of the profiler
-        request = replace(request, prefix=request.prefix + start.before, command=start.after)
 
+    request = _request_without_profiler(use)
     keys = {"profiler": profiler.name}
-    if start.subcommand not in PROFILER_NAMED:  # under that, it takes another tool's options
+    if start.subcommand not in PROFILER_NAMED:  # under such a subcommand, it takes another tool's options
         keys |= _keys_for(profiler, start.options, request)
     return f"{message} Type:\n  {request.with_keys(keys)}"
 
 
+def _request_without_profiler(use: Use) -> Request:
+    """Return the request without the profiler. Wrappers in front of it become the prefix, and so stay in front."""
+    start = use.start
+    request = use.request_with(start.line_without)
+    if start.before and not use.in_prefix and not start.is_in_script:
+        return replace(request, prefix=request.prefix + start.before, command=start.after)
+    return request
+
+
 def _keys_for(profiler: Profiler, options: tuple[Option, ...], request: Request) -> dict[str, str]:
+    """Return the overrides that stand for a profiler's options, joined to any that the request already has."""
     assert profiler.command_line
     keys = {}
     metrics = []
-    args: dict[str, list[str]] = defaultdict(list)
+    args_by_pass: dict[str, list[str]] = defaultdict(list)
     for option in options:
-        named = _metrics_in(option) if Role.COUNTERS in profiler.roles else []
-        metrics += named
-        if re.fullmatch(profiler.command_line.of_report, option.name) or option.name == "--analysis-metrics":
+        options_metrics = _metrics_in(option) if Role.COUNTERS in profiler.roles else []
+        metrics += options_metrics
+        asks_for_report = re.fullmatch(profiler.command_line.of_report, option.name)
+        is_sweepers_to_choose = re.fullmatch(profiler.command_line.of_output, option.name)
+        if asks_for_report or option.name == "--analysis-metrics":
             keys["keep_reports"] = "true"
-        elif not named and not re.fullmatch(profiler.command_line.of_output, option.name):
+        elif not options_metrics and not is_sweepers_to_choose:
             for pass_name in _passes_for(profiler, option):
-                args[pass_name] += option.words
+                args_by_pass[pass_name] += option.words
 
     if metrics:
-        asked_too = (request.value_of("metrics") or "").strip("[]")
-        keys["metrics"] = ",".join(filter(None, [asked_too, *metrics]))
-    for pass_name, words in args.items():
+        typed_metrics = (request.value_of("metrics") or "").strip("[]")
+        keys["metrics"] = ",".join(filter(None, [typed_metrics, *metrics]))
+    for pass_name, words in args_by_pass.items():
         key = f"profiler_args.{pass_name}"
-        keys[key] = " ".join(filter(None, [request.value_of(key), as_value(words)]))
+        keys[key] = " ".join(filter(None, [request.value_of(key), as_override_value(words)]))
     return keys
 
 
 def _metrics_in(option: Option) -> list[str]:
-    """Return what an option asks for, as the key `metrics` has it. That key takes no placeholders."""
+    """Return the metrics that an option asks for, as the key `metrics` has them."""
     value = option.value or ""
-    if Template(value).names:
+    if Template(value).names:  # that key takes no placeholders
         return []
-    if (option.name, value) in (("--analysis-metrics", ""), ("--set", "full"), ("--metrics", "all"), ("-m", "all")):
+    if (option.name, value) in _OPTIONS_FOR_ALL_METRICS:
         return ["full"]
     if option.name in ("--metrics", "-m"):
         return [name.strip() for name in value.split(",")]
@@ -76,8 +93,9 @@ def _metrics_in(option: Option) -> list[str]:
 
 
 def _passes_for(profiler: Profiler, option: Option) -> list[str]:
-    if Role.COUNTERS not in profiler.roles or re.fullmatch(_OF_TIMES, option.name):
+    """Return the names of the passes that should get one of a profiler's options."""
+    if Role.COUNTERS not in profiler.roles or _OPTION_FOR_TIMES.fullmatch(option.name):
         return [SUMMARY.name]
-    if re.fullmatch(_OF_COUNTERS, option.name):
+    if _OPTION_FOR_COUNTERS.fullmatch(option.name):
         return [METRICS.name]
     return [SUMMARY.name, METRICS.name]

@@ -1,11 +1,15 @@
-"""ncu's command line for a pass."""
+"""This module makes ncu's command line for each pass."""
+
+from collections.abc import Sequence
 
 from sweeper.config.sections import Calls
 from sweeper.model import POINT_RANGE, REGION_RANGE
-from sweeper.profilers.base import Request, call_numbers
-from sweeper.profilers.vocabulary import EVERYTHING
+from sweeper.profilers.request import Request, call_numbers_pattern
+from sweeper.profilers.vocabulary.metric_names import EVERYTHING
 
-SUMMARY_METRICS = (
+REPORT_SUFFIX = ".ncu-rep"
+
+_SUMMARY_METRICS = (
     "gpu__time_duration.sum",
     "launch__registers_per_thread",
     "launch__shared_mem_per_block_static",
@@ -15,55 +19,96 @@ SUMMARY_METRICS = (
 _REPLAY_DURATION = "gpu__time_duration.max"
 
 
-def _either(request: Request, new: str, old: str) -> str:
-    return old if request.accepts(old) and not request.accepts(new) else new
+def command_for(request: Request) -> list[str]:
+    """Return the words that go between ncu and the user's program."""
+    users_metrics, users_other_options = _take_out_metrics(request.extra)
+    words = [
+        *request.default("--clock-control", "none"),
+        *request.default("--target-processes", "all"),
+        *request.default("--replay-mode", "kernel"),
+        *request.default("--cache-control", "all" if request.kind.reads_counters else "none"),
+        *csv_options(request, page="raw"),
+    ]
+    words += ["--log-file", request.path(".csv")]  # this option expands no macros
+    words += _metric_options(request, users_metrics)
+    words += _kernel_options(request)
+    words += _call_options(request)
+    if request.keep_report:
+        words += ["--force-overwrite", "--export", request.escaped_path(REPORT_SUFFIX)]
+    return [*words, *users_other_options]
 
 
-def raw_csv(request: Request) -> list[str]:
-    """The options that make it print what the parser reads best. Older releases lack some, or name them otherwise."""
-    words = request.defaults(("--config-file", "off")) if request.accepts("--config-file") else []
-    words += ["--csv", "--page", "raw", _either(request, "--print-units", "--units"), "base"]
-    return [*words, _either(request, "--print-kernel-base", "--kernel-base"), "mangled"]
+def csv_options(request: Request, *, page: str) -> list[str]:
+    """Return the options that make ncu print a page in the form that the parser reads best."""
+    words = []
+    if request.release_accepts("--config-file"):
+        words += request.default("--config-file", "off")
+    words += ["--csv", "--page", page]
+    words += [_name_in_release(request, new="--print-units", old="--units"), "base"]
+    words += [_name_in_release(request, new="--print-kernel-base", old="--kernel-base"), "mangled"]
+    return words
 
 
 def chosen_calls(request: Request) -> Calls | None:
-    """None where the user's own options choose them."""
-    return None if request.has("--kernel-id", "--launch-count", "-c", "--launch-skip", "-s") else request.calls
+    """Return which calls of each kernel are to be measured, or None where the user's own options choose them."""
+    if request.user_gave("--kernel-id", "--launch-count", "-c", "--launch-skip", "-s"):
+        return None
+    return request.calls
 
 
-def command(request: Request) -> list[str]:
-    counting = request.kind.reads_counters
-    words = request.defaults(
-        ("--clock-control", "none"),
-        ("--target-processes", "all"),
-        ("--replay-mode", "kernel"),
-        ("--cache-control", "all" if counting else "none"),
-    )
-    words += [*raw_csv(request), "--log-file", request.path(".csv")]  # this option expands no macros
-    names = list(request.metrics if counting else SUMMARY_METRICS)
+def _name_in_release(request: Request, *, new: str, old: str) -> str:
+    """Return the name that the installed release has for an option that was renamed."""
+    is_old_release = request.release_accepts(old) and not request.release_accepts(new)
+    return old if is_old_release else new
+
+
+def _take_out_metrics(options: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Return the value of the user's own --metrics, and their other options. ncu takes that option only once."""
+    if "--metrics" not in options[:-1]:
+        return [], list(options)
+    position = options.index("--metrics")
+    return [options[position + 1]], [*options[:position], *options[position + 2 :]]
+
+
+def _metric_options(request: Request, users_metrics: list[str]) -> list[str]:
+    names = list(request.metrics if request.kind.reads_counters else _SUMMARY_METRICS)
     # Flushed caches change DRAM's counters most, so those are never read without the time of the same calls.
-    if _REPLAY_DURATION not in names and any(name == EVERYTHING or name.startswith("dram__") for name in names):
+    reads_dram = any(name == EVERYTHING or name.startswith("dram__") for name in names)
+    if reads_dram and _REPLAY_DURATION not in names:
         names.append(_REPLAY_DURATION)
+
+    words = []
     if EVERYTHING in names:
         names.remove(EVERYTHING)
-        words += request.defaults(("--set", "full"))
-    extra = list(request.extra)
-    if "--metrics" in extra[:-1]:
-        at = extra.index("--metrics")
-        names.append(extra[at + 1])
-        del extra[at : at + 2]
+        words += request.default("--set", "full")
+    names += users_metrics
     if names:
         words += ["--metrics", ",".join(names)]
-    if request.kernels and not request.has("--kernel-name", "-k", "--kernel-name-base", "--kernel-regex"):
-        option = _either(request, "--kernel-name", "--kernel-regex")
-        words += [option, f"{'regex:' if option == '--kernel-name' else ''}^(?:{request.kernels})$"]
-    # --launch-count counts all kernels together, and --kernel-id counts each shape of a kernel apart. A kernel's first
-    # calls are among the first of each of its shapes, so ncu measures all those, and the parser picks from them.
-    if request.has_parts:  # ncu's count would run on from one point to the next
-        words += [] if request.has("--nvtx") else ["--nvtx"]
-        words += request.defaults(("--nvtx-include", REGION_RANGE if request.only_regions else POINT_RANGE))
-    elif (calls := chosen_calls(request)) and calls.count:
-        words += ["--kernel-id", f":::{call_numbers(0, calls.skip + calls.count)}"]
-    if request.keep_report:
-        words += ["--force-overwrite", "--export", request.escaped_path(".ncu-rep")]
-    return [*words, *extra]
+    return words
+
+
+def _kernel_options(request: Request) -> list[str]:
+    """Return the option that chooses kernels by name, unless the user's own options do."""
+    if not request.kernels or request.user_gave("--kernel-name", "-k", "--kernel-name-base", "--kernel-regex"):
+        return []
+    whole_name = f"^(?:{request.kernels})$"
+    option = _name_in_release(request, new="--kernel-name", old="--kernel-regex")
+    if option == "--kernel-regex":
+        return [option, whole_name]
+    return [option, f"regex:{whole_name}"]
+
+
+def _call_options(request: Request) -> list[str]:
+    """Return the options that keep ncu from measuring calls that are not needed.
+
+    --launch-count counts all kernels together, and --kernel-id counts each shape of a kernel apart. A kernel's first
+    calls are among the first of each of its shapes, so ncu measures all those, and the parser picks from them.
+    """
+    if request.has_parts:  # ncu's count would carry on from one point to the next, so only ranges can choose
+        words = [] if request.user_gave("--nvtx") else ["--nvtx"]
+        return words + request.default("--nvtx-include", REGION_RANGE if request.only_regions else POINT_RANGE)
+    calls = chosen_calls(request)
+    if not calls or not calls.count:
+        return []
+    first_calls = call_numbers_pattern(skip=0, count=calls.skip + calls.count)
+    return ["--kernel-id", f":::{first_calls}"]  # the fields are context:stream:name:call

@@ -1,4 +1,4 @@
-"""What ncu's own complaints mean. Their words are those of its binaries, in releases 2025.2 and 2026.1.
+"""This module says what ncu's own complaints mean. Their words are from its binaries, in releases 2025.2 and 2026.1.
 
 Some refusals have a sentence and also a bare name, such as UnsupportedSku, which it may print as an error's whole text.
 """
@@ -7,12 +7,12 @@ import re
 from collections.abc import Collection
 
 from sweeper.model import Scope
-from sweeper.profilers.diagnoses import NO_DRIVER, TIMING_STILL_WORKS, UNKNOWN_METRIC, Complaint
-from sweeper.profilers.ncu import packed
+from sweeper.profilers.ncu import packed_floats
+from sweeper.profilers.parsing.complaints import NO_DRIVER, TIMING_STILL_WORKS, UNKNOWN_METRIC, Complaint
 
 _INACCESSIBLE = "(?:Unable|Failed) to access the following"  # its manual has the second
 _LIST_OF_INACCESSIBLE = re.compile(rf"{_INACCESSIBLE}.*(?:\n\s*(?:==ERROR== *)?\w+__.*)*")  # it may go on below
-_ERROR = "(?<===ERROR== )"
+_ERROR = "(?<===ERROR== )"  # what follows must be the start of an error's text
 _DEVICE = "(?:this device|the device|device [0-9]+)"
 _NO_COUNTERS = "Run on another GPU to get counters."
 
@@ -51,13 +51,13 @@ COMPLAINTS = (
         Scope.MACHINE,  # so that it outranks the two complaints whose words it has
         "Run `dcgmi profile --pause` first. If that does not help, run as root, or have the driver loaded with "
         f"NVreg_RestrictProfilingToAdminUsers=0. {TIMING_STILL_WORKS}",
-        "a driver resource was unavailable, as when DCGM holds it, or there is no permission (ERR_NVGPUCTRPERM)",
+        cause="a driver resource was unavailable, as when DCGM holds it, or there is no permission (ERR_NVGPUCTRPERM)",
     ),
     Complaint(
         rf"driver resource was unavailable|{_ERROR}ResourceUnavailable",
         Scope.COUNTERS,
         f"Run `dcgmi profile --pause` first. {TIMING_STILL_WORKS}",
-        "a driver resource was unavailable: DCGM or another profiler holds the counters",
+        cause="a driver resource was unavailable: DCGM or another profiler holds the counters",
     ),
     Complaint(
         rf"Failed to (open/create|open|create) lock file.*|{_ERROR}InterprocessLockFailed",
@@ -102,7 +102,7 @@ COMPLAINTS = (
         rf"does not have permission to access .* vGPU device|{_ERROR}InsufficientVGpuPermissions",
         Scope.COUNTERS,
         "Have the host's administrator enable profiling for this virtual machine.",
-        "no permission to read the counters of this vGPU",
+        cause="no permission to read the counters of this vGPU",
     ),
     Complaint(
         rf"Cannot lock GPU clock frequencies on MIG|{_ERROR}LockingClocksFailed",
@@ -152,19 +152,26 @@ COMPLAINTS = (
         r"LaunchFailed",
         Scope.LAUNCH,
         "Check it with compute-sanitizer, or add --replay-mode application to profiler_args.",
-        "LaunchFailed: a kernel failed under the profiler",
+        cause="LaunchFailed: a kernel failed under the profiler",
     ),
 )
 
 
 def refused_among(log: str, asked: Collection[str]) -> set[str]:
     """Return the metrics asked for that ncu may not read here, and the packed ones if the chip lacks them."""
-    listed = set(re.findall(r"\w+__\w+", " ".join(_LIST_OF_INACCESSIBLE.findall(log))))
-    refused = {name for name in asked if name.partition(".")[0] in listed}
-    unknown = " ".join(re.findall("Failed to find metric.*", log))
-    if any(name.partition(".")[0] in unknown for name in packed.NAMES):
-        refused |= packed.NAMES.intersection(asked)
+    lists_of_inaccessible = " ".join(_LIST_OF_INACCESSIBLE.findall(log))
+    inaccessible = set(re.findall(r"\w+__\w+", lists_of_inaccessible))
+    refused = {name for name in asked if _without_suffix(name) in inaccessible}
+
+    complaints_of_unknown = " ".join(re.findall("Failed to find metric.*", log))
+    if any(_without_suffix(name) in complaints_of_unknown for name in packed_floats.NAMES):
+        refused |= packed_floats.NAMES.intersection(asked)
     return refused
+
+
+def _without_suffix(metric: str) -> str:
+    """Return the counter that a metric is made from: dram__bytes for dram__bytes.sum."""
+    return metric.partition(".")[0]
 
 
 def with_refusals_as_errors(log: str, asked: Collection[str]) -> str:

@@ -1,256 +1,272 @@
-"""ncu's details, raw and per-kernel summary pages, as text or CSV."""
+"""This module parses ncu's logs, by finding which command, process and call each line belongs to.
+
+It reads the details page, the raw page and the per-kernel summary, as text or CSV.
+"""
 
 import re
-from collections import Counter
 
 from sweeper.config.sections import Calls
 from sweeper.errors import SweeperError
-from sweeper.profilers.columns import Columns, count_in, damaged, lacking, last_call_lost
-from sweeper.profilers.diagnoses import is_complaint
-from sweeper.profilers.lines import Lines
-from sweeper.profilers.names import shape_of
+from sweeper.profilers.ncu import csv_rows, text_rows
 from sweeper.profilers.ncu.advice import Advice
-from sweeper.profilers.ncu.calls import DURATION, Call, Place, classified, ranges_in
-from sweeper.profilers.ncu.raw import RawPage
-from sweeper.profilers.parts import part_of, users_ranges
-from sweeper.profilers.sums import LoggedRun
-from sweeper.text.files import find_header, heading
+from sweeper.profilers.ncu.command_output import CommandOutput
+from sweeper.profilers.ncu.csv_rows import CsvPage
+from sweeper.profilers.ncu.kernel_call import Figure, KernelCall
+from sweeper.profilers.ncu.raw_page import Kernel, RawPage
+from sweeper.profilers.parsing.cells import Row
+from sweeper.profilers.parsing.complaints import is_complaint
+from sweeper.profilers.parsing.damage import last_call_lost, lost_cell_error, mismatch_error
+from sweeper.profilers.parsing.lines import Lines
+from sweeper.profilers.parsing.logged_launch import LoggedLaunch
+from sweeper.profilers.timeline.point_ranges import part_of, users_ranges
+from sweeper.text.files import heading
 from sweeper.text.numbers import Numbers
 
-_PROCESS = re.compile(r"\[([0-9]+)\] (.*)@\S+\s*")
-_KERNEL = re.compile(
-    r"\s*(?P<name>\S.*?)(?: (?P<grid>\([0-9, ]+\))x(?P<block>\([0-9, ]+\)))?(?:, [0-9]{4}-\w+-[0-9]+ [0-9:]+)?"
-    r"(?:, Block Size [0-9]+, Grid Size [0-9]+)?(?P<rest>(?:, (?:Context|Stream|Device|CC|Invocations) [0-9.]+)+)"
-    r"\s*"
+_PROCESS = re.compile(r"\[(?P<pid>[0-9]+)\] .*@\S+\s*")
+_DEVICE = re.compile(r"\s*Device [0-9]+, CC (?P<capability>[0-9.]+)\s*")
+_NVTX_RANGE = re.compile(r"\s+<[0-9]+,(?P<name>.*)>\s*")
+_START_OF_ADVICE = re.compile(r" +(OPT|INF|WRN)   ")
+_INDENT_OF_ADVICE = " " * 10  # of each line after its first
+_EXCESS = re.compile(
+    r"uncoalesced (?P<memory>global|shared) accesses resulting in a total of \S+ excessive (?P<units>\w+) "
+    r"\((?P<percent>[0-9]+)%"
 )
-_OLD_SUMMARY = re.compile(r"\s*(?:Kernel: )?(?P<name>\S.*?), Block Size .*, (?P<count>[0-9]+) invocations\s*")
-# The details page has these figures only within its advice.
-_EXCESS = re.compile(r"uncoalesced (global|shared) accesses resulting in a total of \S+ excessive (\w+) \(([0-9]+)%")
 _SOURCE_PAGE = re.compile(r"\W*(Address|Line No|#)\W+(Address\W+)?Source\b")
-_NUMBER = r"[-+]?[0-9][0-9.,]*"
-_UNIT = r"%|\w+/[\w/]+|[mun]?s(?:econd)?|[KMG]?(?:byte|hz)|cycle|inst|block|warp|thread|sector|request|SM"
-_ROW = re.compile(
-    rf"\s{{0,8}}(?!(?:OPT|INF|WRN|ERR)  )(\S.*?)(?: +({_UNIT}))?((?: +{_NUMBER}){{3}}| {{2,}}{_NUMBER})\s*"
-)
-_ADVICE = re.compile(r" +(OPT|INF|WRN)   ")
-_RULER = re.compile(r"\s*-{3,}(?: +-{3,}){2,}\s*")
 
 
-class _Log:
-    def __init__(self, lines: Lines, numbers: Numbers, calls: Calls | None, has_parts: bool) -> None:
-        self.lines, self.numbers, self.calls, self.has_parts = lines, numbers, calls, has_parts
-        self.parts: dict[str, tuple[int, bool]] = {}  # by the name that each is given in place of its process's
-        self.seen: Counter[tuple[str | None, str]] = Counter()  # each process's calls of each kernel
-        self.table: Columns | None = None
-        self.raw: RawPage | None = None
-        self.batch: dict[str | None, LoggedRun] = {}  # the processes of one ncu command
-        self.messages: list[str] = []
-        self.found: list[LoggedRun] = []
-        self.pid: str | None = None
-        self.has_source_page = False
-        self.call: Call | None = None
-        self.advice: Advice | None = None  # whose next line may follow
-        self.identity: object = None
-        self.columns, self.units = list[str](), list[str]()
-        self.range_columns: list[str] = []
-        self.capability, self.section, self.spans = "", "", list[int]()
+def parse_log(
+    text: str, numbers: Numbers, calls: Calls | None = None, *, has_parts: bool = False
+) -> list[LoggedLaunch]:
+    """Return the launches in a log.
 
-    def read(self, line: str) -> None:
-        if self._advice_line(line):
-            pass
-        elif line.lstrip('"').startswith("==") or ("==" in line and is_complaint(line)):
-            if "Connected to process" in line and (self.batch or self.call or self.seen or self.ended):
-                self.end_batch()
-            self.messages.append(line)
-        elif self.table and self._csv_row(self.table, line):
-            pass
-        elif "name" in line.lower() and (found := find_header(line, self._is_header)):
-            self._begin_tables()
-            self.table = Columns(*found, self.numbers)
-            self.columns, self.units = [heading(cell) for cell in self.table.header], []
-            self.range_columns = [name for part in ("start/stop", "push/pop") for name in self.columns if part in name]
-            self.raw = None if "metricname" in self.columns else RawPage(self.table.header, self.numbers)
-            if self.table.delimiter == ",":
-                self.numbers.presumed[","] = "."  # ncu never prints three decimals
-        elif _SOURCE_PAGE.match(line):
-            self.has_source_page = True
-        else:
-            self._text_line(line)
-        if self.call and "excessive" in line and (advice := _EXCESS.search(line)):
-            self.call.values[f"excessive_{advice[1]}_{advice[2]}", "%"] = (float(advice[3]),)
+    The last two arguments apply to the raw page as CSV, which is what a live launch writes. `calls` chooses among each
+    kernel's rows. With `has_parts`, each point and each region within a process becomes a launch of its own.
+    """
+    return _Parser(text, numbers, calls, has_parts=has_parts).parse()
 
-    def _advice_line(self, line: str) -> bool:
-        if self.call and (first := _ADVICE.match(line)):
-            self.advice = Advice(None, line[first.end() :])
-            self.call.advice.append(self.advice)
-        elif self.advice and line.startswith(" " * 10) and line.strip():
-            self.advice.text += line
-        else:
-            self.advice = None
-        return bool(self.advice)
 
-    @property
-    def ended(self) -> bool:
-        """Whether the messages so far close a run that printed no table."""
-        return any("error code" in line or "No kernels were" in line for line in self.messages[-5:])
+class _Parser:
+    """This goes through a log line by line. A call is open until its last line is read, and then joins its launch."""
 
-    @staticmethod
-    def _is_header(names: set[str]) -> bool:
-        return "kernelname" in names and ("metricname" in names or "id" in names)
+    def __init__(self, text: str, numbers: Numbers, wanted_calls: Calls | None, *, has_parts: bool) -> None:
+        self._lines = Lines(text)
+        self._numbers = numbers
+        self._wanted_calls = wanted_calls
+        self._has_parts = has_parts
+        self._launches: list[LoggedLaunch] = []  # of the commands that have ended
+        self._output = CommandOutput()
+        self._has_source_page = False
 
-    def _begin_tables(self) -> None:
-        self._end_call()
-        if self.batch:
-            self.end_batch()
+        # These describe the open call.
+        self._call: KernelCall | None = None
+        self._pid: str | None = None
+        self._advice: Advice | None = None  # whose next line may follow
+
+        # These say where the parser is within CSV.
+        self._page: CsvPage | None = None  # the latest, whose raw rows may still wait to be summed
+        self._is_in_csv = False
+        self._call_identity: list[str | None] | None = None
+
+        # These say where it is within text.
+        self._capability = ""
+        self._section = ""
+        self._column_ends: list[int] = []  # by the latest rule of dashes
+
+    def parse(self) -> list[LoggedLaunch]:
+        for line in self._lines:
+            self._read_line(line)
+            self._read_excess(line)
+        self._end_command()
+        if self._has_source_page and not any(launch.passes for launch in self._launches):
+            raise SweeperError(
+                "it is ncu's source page, which has lines of code and no figures for whole kernels. "
+                "Import the .ncu-rep, or print it with --page raw or --page details."
+            )
+        return self._launches
+
+    def _read_line(self, line: str) -> None:
+        """Offer a line to each kind of line's reader in turn. Each returns whether the line was of its kind."""
+        if self._read_advice(line) or self._read_message(line) or self._read_csv_row(line) or self._read_header(line):
+            return
+        if _SOURCE_PAGE.match(line):
+            self._has_source_page = True
+        elif line.strip():
+            is_read = self._read_text_heading(line) or self._read_text_of_call(line)
+            if not is_read and is_complaint(line):
+                self._output.messages.append(line)
 
     def _end_call(self) -> None:
-        if self.call:
-            self.call.add_to(self.batch.setdefault(self.pid, LoggedRun(self.pid)))
-        for pid, call in self.raw.take(self.units) if self.raw else ():
-            call.add_to(self.batch.setdefault(pid, LoggedRun(pid)))
-        self.call, self.identity, self.spans = None, None, []
+        """Add the open call, and the rows of a raw page so far, to their launches."""
+        if self._call:
+            self._output.add_call(self._pid, self._call)
+        if self._page and self._page.raw:
+            for pid, call in self._page.raw.take(self._page.units):
+                self._output.add_call(pid, call)
+        self._call = None
+        self._call_identity = None
+        self._column_ends = []
 
-    def end_batch(self) -> None:
+    def _end_command(self) -> None:
         self._end_call()
-        for run in self.batch.values() or [LoggedRun()]:
-            run.messages, run.part = self.messages, self.parts.get(run.pid or "")
-            self.found.append(classified(run))
-        self.batch, self.messages, self.seen = {}, [], Counter()
+        self._launches += self._output.launches()
+        self._output = CommandOutput()
 
-    def _csv_row(self, table: Columns, line: str) -> bool:
-        parts = table.split(line)
-        row = dict(zip(self.columns, parts, strict=False))
-        last = next((name for name in ("metricvalue", "average") if name in self.columns), self.columns[-1])
-        is_call = row.get("kernelname") and all(row.get(column, "0").isdigit() for column in ("id", "processid"))
-        if last not in row:
-            if is_call and re.search(r"[A-Za-z]", row["kernelname"]) and not self.lines.is_cut_off:
-                raise damaged(line)
-            if is_call and self.lines.is_cut_off:
-                self.messages.append(last_call_lost(line))
+    def _read_message(self, line: str) -> bool:
+        """Read a line such as "==PROF== Connected to process 7", which may begin the output of another command."""
+        is_message = line.lstrip('"').startswith("==") or ("==" in line and is_complaint(line))
+        if not is_message:
             return False
-        if lost := self._lacking_in(row, last):
-            raise lacking(line, lost)
-        if not row.get("kernelname"):
-            self.units = self.units or (parts if any(parts) else [])
-            return True
-        if not is_call or heading(row["kernelname"]) == "kernelname":
-            return False
-        if table.is_too_long(parts) or (row.get("metricname") and row.get("rulename")):
-            raise damaged(line)
-        shape = shape_of(*(row.get(key, "") if "(" in row.get(key, "") else "" for key in ("gridsize", "blocksize")))
-        if self.raw:
-            place, owners = self._place(row), [row.get("processid")]
-            if self.has_parts:  # a call counts towards the whole of its point, or else towards its region
-                part, place.ranges = part_of(place.ranges), users_ranges(place.ranges)
-                owners = [str(part)] if part else []
-                self.parts |= {str(part): part} if part else {}
-            for owner in (each for each in owners if self._is_chosen(each, row["kernelname"])):
-                self.raw.add(owner, row["kernelname"], shape, row.get("cc", ""), parts, place)
-            return True
-        identity = [row.get(key) for key in ("id", "processid", "kernelname", "gridsize", "blocksize", "device")]
-        if not self.call or identity != self.identity:
-            self._end_call()
-            count = int(self.numbers.read(row.get("invocations", "1")) or 1)
-            self.call, self.identity = Call(row["kernelname"], shape, row.get("cc", ""), count), identity
-            self.call.places = [] if "invocations" in row else [self._place(row)]
-            self.pid = row.get("processid")
-        if row.get("ruledescription"):
-            is_global = row.get("estimatedspeeduptype") == "global"
-            saving = Numbers().read(row.get("estimatedspeedup", "").replace(",", ".")) if is_global else None
-            self.call.advice.append(Advice(row.get("rulename"), row["ruledescription"], saving))
-        if row.get("metricname"):
-            values = [row[key] for key in ("minimum", "maximum", "average", "metricvalue") if key in row]
-            self.call.read(
-                row.get("sectionname", ""), row["metricname"], row.get("metricunit", ""), values, self.numbers
-            )
+        if "Connected to process" in line and (self._call or self._output.is_under_way):
+            self._end_command()
+        self._output.messages.append(line)
         return True
 
-    def _lacking_in(self, row: dict[str, str], value_column: str) -> str | None:
-        """Return what a row of the table has lost, of the cells without which its call cannot be counted."""
-        numbered = [row[column].isdigit() for column in ("id", "processid") if column in row]
-        if not any(numbered):  # the units, the header again, or the program's
-            return None
-        if not all(numbered):
-            return "ID" if row.get("kernelname") else None
+    def _read_advice(self, line: str) -> bool:
+        """Read the first or a further line of a piece of advice on a text page."""
+        start = _START_OF_ADVICE.match(line)
+        if self._call and start:
+            self._advice = Advice(rule=None, text=line[start.end() :])
+            self._call.advice.append(self._advice)
+        elif self._advice and line.startswith(_INDENT_OF_ADVICE) and line.strip():
+            self._advice.text += line
+        else:
+            self._advice = None
+        return self._advice is not None
+
+    def _read_excess(self, line: str) -> None:
+        """Keep the share of wasted memory accesses as a metric. The details page has it only within its advice."""
+        excess = _EXCESS.search(line) if "excessive" in line else None
+        if self._call and excess:
+            metric = f"excessive_{excess['memory']}_{excess['units']}"
+            self._call.values[metric, "%"] = Figure(float(excess["percent"]))
+
+    # The following read CSV.
+
+    def _read_header(self, line: str) -> bool:
+        """Begin a page if the line is the header of one. A command prints one, so a second is another command's."""
+        page = CsvPage.begun_by(line, self._numbers)
+        if page is None:
+            return False
+        self._end_call()
+        if self._output.has_results:
+            self._end_command()
+        self._page = page
+        self._is_in_csv = True
+        return True
+
+    def _read_csv_row(self, line: str) -> bool:
+        """Read a row of the current page, or raise an error if it is a damaged one."""
+        page = self._page
+        if page is None or not self._is_in_csv:
+            return False
+        cells = page.delimited.split(line)
+        row = dict(zip(page.columns, cells, strict=False))
+        if page.last_needed_column not in row:
+            self._check_short_row(line, row)
+            return False
+        lost_cell = page.lost_cell(row)
+        if lost_cell:
+            raise lost_cell_error(line, lost_cell)
         if not row.get("kernelname"):
-            return "Kernel Name"
-        if "invocations" in row and not count_in(row["invocations"], Numbers()):
-            return "Invocations"
-        times = [row.get("gputimeduration.sum")]
-        if DURATION.fullmatch(row.get("metricname", "")):
-            times = [row[value_column]]
-        return "Duration" if "" in times else None
+            if not page.units and any(cells):
+                page.units = cells
+            return True
+        if not csv_rows.is_call(row) or heading(row["kernelname"]) == "kernelname":
+            return False
+        has_moved_cells = row.get("metricname") and row.get("rulename")  # a sound row has a metric or advice, not both
+        if has_moved_cells or page.delimited.is_too_long(cells):
+            raise mismatch_error(line)
 
-    def _place(self, row: dict[str, str]) -> Place:
-        ranges = [name for column in self.range_columns for name in ranges_in(row.get(column, ""))]
-        return Place(self.lines.at, row.get("stream"), ranges)
+        if page.raw:
+            self._add_raw_row(page, page.raw, row, cells)
+        else:
+            csv_rows.add_row_to(self._call_of_row(page, row), row, self._numbers)
+        return True
 
-    def _is_chosen(self, pid: str | None, name: str) -> bool:
-        self.seen[pid, name] += 1
-        number = self.seen[pid, name] - (self.calls.skip if self.calls else 0)
-        return number > 0 and not (self.calls and self.calls.count and number > self.calls.count)
+    def _check_short_row(self, line: str, row: Row) -> None:
+        """Raise an error if a line with too few cells is a call's. Only the file's very last row may be lost."""
+        if not csv_rows.is_call(row):
+            return
+        if self._lines.is_cut_off:
+            self._output.messages.append(last_call_lost(line))
+        elif re.search(r"[A-Za-z]", row["kernelname"]):  # or else it is numbers that the program printed
+            raise mismatch_error(line)
 
-    def _text_line(self, line: str) -> None:
-        if _RULER.fullmatch(line):
-            self.spans = [match.end() for match in re.finditer("-+", line)]
-        elif not line.strip():
-            pass
-        elif process := _PROCESS.fullmatch(line):
-            self._end_call()
-            if process[1] in self.batch:
-                self.end_batch()
-            self.pid, self.table = process[1], None
-        elif gpu := re.fullmatch(r"\s*Device [0-9]+, CC ([0-9.]+)\s*", line):
-            self.capability = gpu[1]
-        elif re.search(r", (Context|Device|Invocations) [0-9]", line) and (kernel := _KERNEL.fullmatch(line)):
-            self._end_call()
-            facts = dict(re.findall(r"(\w+) ([0-9.]+)", kernel["rest"]))
-            count = int(self.numbers.read(facts.get("Invocations", "1")) or 1)
-            self.call = Call(
-                kernel["name"], shape_of(kernel["grid"], kernel["block"]), facts.get("CC", self.capability), count
-            )
-            self.call.places = [] if "Invocations" in facts else [Place(self.lines.at, facts.get("Stream"))]
-            self.numbers.presumed[","] = "."
-        elif self.call and self.call.places and (within := re.fullmatch(r"\s+<[0-9]+,(.*)>\s*", line)):
-            self.call.places[0].ranges.append(within[1])
-        elif line.rstrip().endswith("invocations") and (kernel := _OLD_SUMMARY.fullmatch(line)):
-            self._end_call()
-            self.call = Call(kernel["name"], count=int(kernel["count"]))
-        elif line.lstrip().startswith("Section: "):
-            self.section, self.spans = line.partition(": ")[2].strip(), []
-        elif self.call and (parts := self._by_ruler(line) if self.spans else _without_ruler(line)):
-            self.call.read(self.section, parts[0], parts[1], parts[2:], self.numbers)
-        elif is_complaint(line):
-            self.messages.append(line)
+    def _add_raw_row(self, page: CsvPage, raw: RawPage, row: Row, cells: list[str]) -> None:
+        place = page.place_of(row, order=self._lines.position)
+        pid = row.get("processid")
+        if self._has_parts:  # a call counts towards its point's region if it is within that, or else towards the point
+            part = part_of(place.ranges)
+            if part is None:
+                return
+            pid = self._output.pid_for(part)
+            place.ranges = users_ranges(place.ranges)
+        if self._output.count_call(pid, row["kernelname"], self._wanted_calls):
+            kernel = Kernel(pid=pid, name=row["kernelname"], shape=csv_rows.shape_in(row), capability=row.get("cc", ""))
+            raw.add(kernel, cells, place)
 
-    def _by_ruler(self, line: str) -> list[str] | None:
-        """A row's values end where the dashes do, which sets it apart from advice and from the program's output."""
-        if (
-            self.spans[-1] not in (len(line), len(line.rstrip()))
-            or len(self.spans) not in (3, 5)
-            or any(line[at] != " " for at in self.spans[:-1])
-        ):
-            return None
-        parts = [line[start:end].strip() for start, end in zip([0, *self.spans], self.spans, strict=False)]
-        prose = " " in parts[1] or re.match(r"(OPT|INF|WRN|ERR)  ", parts[0])
-        return None if prose or not parts[0] or parts[0] == "Metric Name" else parts
+    def _call_of_row(self, page: CsvPage, row: Row) -> KernelCall:
+        """Return the open call if a row of one metric belongs to it, or else begin the next."""
+        identity = csv_rows.identity_of(row)
+        if self._call and identity == self._call_identity:
+            return self._call
+        call = KernelCall(name=row["kernelname"], shape=csv_rows.shape_in(row), capability=row.get("cc", ""))
+        if "invocations" in row:  # the per-kernel summary has no single calls
+            call.count = int(self._numbers.read(row["invocations"]) or 1)
+        else:
+            call.places = [page.place_of(row, order=self._lines.position)]
+        self._begin_call(call)
+        self._call_identity = identity
+        self._pid = row.get("processid")
+        return call
 
+    def _begin_call(self, call: KernelCall) -> None:
+        self._end_call()
+        self._call = call
 
-def _without_ruler(line: str) -> list[str] | None:
-    """A row of a table whose dashes were filtered out: a label, perhaps a unit, and one value or three."""
-    match = _ROW.fullmatch(line) if line[:1] == " " else None
-    return [match[1], match[2] or "", *match[3].split()] if match else None
+    # The following read text.
 
+    def _read_text_heading(self, line: str) -> bool:
+        """Read a line that says what the lines under it are about: a process, a device or a call."""
+        process = _PROCESS.fullmatch(line)
+        if process:
+            self._begin_process(process["pid"])
+            return True
+        device = _DEVICE.fullmatch(line)
+        if device:
+            self._capability = device["capability"]
+            return True
+        call = text_rows.call_begun_by(line, self._numbers, capability=self._capability, order=self._lines.position)
+        if call is None:
+            call = text_rows.old_summary_begun_by(line)
+        if call:
+            self._begin_call(call)
+        return call is not None
 
-def parse(text: str, numbers: Numbers, calls: Calls | None = None, *, has_parts: bool = False) -> list[LoggedRun]:
-    """`calls` chooses among each kernel's rows on the raw page."""
-    log = _Log(Lines(text), numbers, calls, has_parts)
-    for line in log.lines:
-        log.read(line)
-    log.end_batch()
-    if log.has_source_page and not any(run.passes for run in log.found):
-        raise SweeperError(
-            "it is ncu's source page, which has lines of code and no figures for whole kernels. Import the .ncu-rep, "
-            "or print it with --page raw or --page details."
-        )
-    return log.found
+    def _begin_process(self, pid: str) -> None:
+        self._end_call()
+        if self._output.has_process(pid):  # a command prints each process once
+            self._end_command()
+        self._pid = pid
+        self._is_in_csv = False
+
+    def _read_text_of_call(self, line: str) -> bool:
+        """Read a line under a call's heading: a rule, a section's name, an NVTX range, or a row of metrics."""
+        if text_rows.RULE.fullmatch(line):
+            self._column_ends = text_rows.column_ends(line)
+            return True
+        if line.lstrip().startswith("Section: "):
+            self._section = line.partition(": ")[2].strip()
+            self._column_ends = []
+            return True
+        if self._call is None:
+            return False
+
+        nvtx_range = _NVTX_RANGE.fullmatch(line)
+        if nvtx_range and self._call.places:
+            self._call.places[0].ranges.append(nvtx_range["name"])
+            return True
+        row = text_rows.row_by_rule(line, self._column_ends) if self._column_ends else text_rows.row_without_rule(line)
+        if row:
+            self._call.read_cells(row.label, row.unit, row.values, self._numbers, section=self._section)
+        return row is not None

@@ -1,114 +1,161 @@
-"""ncu's reports, plain (.ncu-rep) or compressed (.ncu-repz), through NVIDIA's ncu-report package."""
+"""This module reads ncu's reports, plain (.ncu-rep) or compressed (.ncu-repz), with NVIDIA's package ncu-report.
+
+That package calls one call of a kernel an action.
+"""
 
 import math
 import shutil
 from collections import Counter, defaultdict
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import Any, NamedTuple
 
 from sweeper.errors import SweeperError
-from sweeper.profilers.names import demangle
 from sweeper.profilers.ncu.advice import Advice
-from sweeper.profilers.ncu.calls import Call, Place, classified
-from sweeper.profilers.sums import LoggedRun
-from sweeper.profilers.units import base_unit
+from sweeper.profilers.ncu.kernel_call import Figure, KernelCall, Place, with_its_pass
+from sweeper.profilers.parsing.logged_launch import LoggedLaunch
+from sweeper.profilers.parsing.units import base_unit
+from sweeper.profilers.vocabulary.kernel_names import demangle
 
-MAGIC = b"NVR\0"
-_ZSTD = b"\x28\xb5\x2f\xfd"
-_HOTTEST = 5
-_SAMPLED = "smsp__pcsamp_warps_issue_stalled_"
-_GLOBAL = 2  # the type of an estimate that is of the whole kernel
+_REPORT_MAGIC = b"NVR\0"
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_GLOBAL_ESTIMATE = 2  # the package's number for an estimated speedup that is of the whole kernel
+_STALL_SAMPLES = "smsp__pcsamp_warps_issue_stalled_"  # each such metric ends with the reason for a stall
+_HOTTEST_LINES = 5  # are kept of each kernel; the number is a judgement
 
 
-def _opened(path: Path, start: bytes) -> Any:
-    import pyarrow
+class _SourceLine(NamedTuple):
+    """This is a line of the program's source."""
 
-    return pyarrow.input_stream(str(path), compression="zstd" if start.startswith(_ZSTD) else None)
+    file: str
+    number: int  # from 1
+
+
+def is_compressed(start: bytes) -> bool:
+    """Return whether a file that starts with these bytes is within zstd, as a compressed report is."""
+    return start.startswith(_ZSTD_MAGIC)
 
 
 def is_report(path: Path, start: bytes) -> bool:
-    """Return whether a file that starts with these bytes is a report. A compressed one is a plain one within zstd."""
-    if not start.startswith(_ZSTD):
-        return start.startswith(MAGIC)
+    """Return whether a file that starts with these bytes is a report, plain or compressed."""
+    if not is_compressed(start):
+        return start.startswith(_REPORT_MAGIC)
     try:
-        with _opened(path, start) as stream:
-            return bool(stream.read(len(MAGIC)) == MAGIC)
+        with _open_uncompressed(path, start) as stream:
+            return bool(stream.read(len(_REPORT_MAGIC)) == _REPORT_MAGIC)
     except OSError:
         return path.suffix == ".ncu-repz"  # so that it is refused as damaged, and not passed over
 
 
-def unpacked(path: Path, start: bytes, copy: Path) -> Path:
-    """Write a report as a plain one, which releases from before 2025.4 can read too, and return its path."""
+def unpack(path: Path, start: bytes, copy: Path) -> None:
+    """Copy a report as a plain one, which releases from before 2025.4 can read too."""
     try:
-        with _opened(path, start) as stream, copy.open("wb") as file:
+        with _open_uncompressed(path, start) as stream, copy.open("wb") as file:
             shutil.copyfileobj(stream, file)
     except OSError as error:
         raise SweeperError(f"it cannot be unpacked ({error}). Copy or export it again.") from None
-    return copy
 
 
-def parse(path: Path) -> LoggedRun:
-    """Raises ImportError where the package is not installed."""
+def _open_uncompressed(path: Path, start: bytes) -> Any:
+    import pyarrow
+
+    return pyarrow.input_stream(str(path), compression="zstd" if is_compressed(start) else None)
+
+
+def parse_report(path: Path) -> LoggedLaunch:
+    """Return the launch in a plain report. Raise ImportError if the package is not installed."""
     import ncu_report
 
     try:
         report = ncu_report.load_report(str(path))
     except (OSError, RuntimeError, ValueError) as error:
         raise SweeperError(f"ncu-report cannot open it ({error}). It is damaged, or from a newer ncu.") from None
-    run, seen = LoggedRun(), set()
-    for calls in report:
-        for action in calls:
-            call = Call(action.name(action.NameBase_MANGLED), places=[Place(ranges=_ranges(action))])
-            for name in action.metric_names():
-                value = action[name].value()
-                factor, unit = base_unit(action[name].unit() or "")
-                if isinstance(value, int | float):
-                    call.values[name, unit] = (value * factor,) if math.isfinite(value) else "nan"
-                elif isinstance(value, str) and not name.startswith(("group:", "breakdown:")):
-                    call.values[name, ""] = value
-            if call.name not in seen:
-                seen.add(call.name)
-                call.advice = _advice(action)
-                _add_lines(run, action, demangle(call.name))
-            call.add_to(run)
-    return classified(run)
+
+    launch = LoggedLaunch()
+    kernels_seen = set()
+    for actions in report:
+        for action in actions:
+            call = _call_of(action)
+            if call.name not in kernels_seen:  # a kernel's advice and hottest lines are those of its first call
+                kernels_seen.add(call.name)
+                call.advice = _advice_of(action)
+                _add_hottest_lines(launch, action, demangle(call.name))
+            call.add_to(launch)
+    return with_its_pass(launch)
 
 
-def _ranges(action: Any) -> list[str]:
-    domains = [state.domain_by_id(each) for each in state.domains()] if (state := action.nvtx_state()) else []
-    return [name for each in domains for name in (*each.start_end_ranges(), *each.push_pop_ranges())]
+def _call_of(action: Any) -> KernelCall:
+    call = KernelCall(name=action.name(action.NameBase_MANGLED), places=[Place(ranges=_ranges_round(action))])
+    for name in action.metric_names():
+        value = action[name].value()
+        factor, unit = base_unit(action[name].unit() or "")
+        if isinstance(value, int | float):
+            call.values[name, unit] = Figure(value * factor) if math.isfinite(value) else "nan"
+        elif isinstance(value, str) and not name.startswith(("group:", "breakdown:")):  # those list other metrics
+            call.values[name, ""] = value
+    return call
 
 
-def _advice(action: Any) -> list[Advice]:
-    found = []
-    for result in action.rule_results_as_dicts() if hasattr(action, "rule_results_as_dicts") else ():
+def _ranges_round(action: Any) -> list[str]:
+    """Return the names of the NVTX ranges that were open when a call began."""
+    state = action.nvtx_state()
+    if not state:
+        return []
+    names: list[str] = []
+    for domain_id in state.domains():
+        domain = state.domain_by_id(domain_id)
+        names += domain.start_end_ranges()
+        names += domain.push_pop_ranges()
+    return names
+
+
+def _advice_of(action: Any) -> list[Advice]:
+    if not hasattr(action, "rule_results_as_dicts"):  # not every release of the package has it
+        return []
+    advice = []
+    for result in action.rule_results_as_dicts():
+        text = result.get("rule_message", {}).get("message")
+        if not text:
+            continue
         estimate = result.get("speedup_estimation") or {}
-        if text := result.get("rule_message", {}).get("message"):
-            found.append(
-                Advice(
-                    result["rule_identifier"], text, estimate["speedup"] if estimate.get("type") == _GLOBAL else None
-                )
-            )
-    return found
+        saving_percent = estimate["speedup"] if estimate.get("type") == _GLOBAL_ESTIMATE else None
+        advice.append(Advice(rule=result["rule_identifier"], text=text, saving_percent=saving_percent))
+    return advice
 
 
-def _add_lines(run: LoggedRun, action: Any, kernel: str) -> None:
-    """Those where most warps were when they were sampled. The program must have been built with -lineinfo."""
-    stalls: dict[tuple[str, int], Counter[str]] = defaultdict(Counter)
-    for name in (name for name in action.metric_names() if name.startswith(_SAMPLED) and "not_issued" not in name):
-        metric = action[name]
-        addresses = metric.correlation_ids()
-        for at in range(metric.num_instances()) if metric.has_correlation_ids() else ():
-            if (samples := metric.as_uint64(at)) and (source := action.source_info(addresses.as_uint64(at))):
-                stalls[source.file_name(), source.line()][name.removeprefix(_SAMPLED)] += samples
-    files, everywhere = dict(action.source_files()), sum(each.total() for each in stalls.values())
-    for (file, line), reasons in sorted(stalls.items(), key=lambda item: -item[1].total())[:_HOTTEST]:
-        run.add_detail(
+def _add_hottest_lines(launch: LoggedLaunch, action: Any, kernel: str) -> None:
+    """Add the lines at which most warps were when they were sampled. The program must be built with -lineinfo."""
+    stalls = _stalls_by_line(action)
+    all_samples = sum(reasons.total() for reasons in stalls.values())
+    text_of_file = dict(action.source_files())
+    hottest_first = sorted(stalls, key=lambda line: -stalls[line].total())
+    for line in hottest_first[:_HOTTEST_LINES]:
+        source_lines = text_of_file.get(line.file, "").splitlines()
+        commonest_reason, _ = stalls[line].most_common(1)[0]
+        launch.add_detail(
             "lines",
             name=kernel,
-            file=PureWindowsPath(file).name,  # which takes either kind of slash
-            line=line,
-            source="".join(files.get(file, "").splitlines()[line - 1 : line]).strip(),
-            share=reasons.total() / everywhere,
-            stall=reasons.most_common(1)[0][0],
+            file=PureWindowsPath(line.file).name,  # which takes either kind of slash
+            line=line.number,
+            source="".join(source_lines[line.number - 1 : line.number]).strip(),  # empty if the report lacks the file
+            share=stalls[line].total() / all_samples,
+            stall=commonest_reason,
         )
+
+
+def _stalls_by_line(action: Any) -> dict[_SourceLine, Counter[str]]:
+    """Return how often a warp was found at each line of source, by the reason that it was stalled."""
+    stalls: dict[_SourceLine, Counter[str]] = defaultdict(Counter)
+    for name in action.metric_names():
+        if not name.startswith(_STALL_SAMPLES) or "not_issued" in name:  # those count some of the same samples again
+            continue
+        metric = action[name]
+        if not metric.has_correlation_ids():
+            continue
+        reason = name.removeprefix(_STALL_SAMPLES)
+        addresses = metric.correlation_ids()
+        for instance in range(metric.num_instances()):
+            samples = metric.as_uint64(instance)
+            source = action.source_info(addresses.as_uint64(instance)) if samples else None
+            if source:
+                stalls[_SourceLine(source.file_name(), source.line())][reason] += samples
+    return stalls

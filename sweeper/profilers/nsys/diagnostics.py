@@ -1,13 +1,17 @@
-"""What nsys has noted about its own recording, in the export's table DIAGNOSTIC_EVENT. It prints none of it."""
+"""This module reads what nsys noted about its own recording. It prints none of that, but keeps it in the export."""
 
 import re
 
 from sweeper.model import Diagnosis, Scope
-from sweeper.profilers.database import Database
-from sweeper.profilers.diagnoses import NO_KERNELS, Complaint
+from sweeper.profilers.parsing.complaints import NO_KERNELS, Complaint
+from sweeper.profilers.parsing.cupti_schema import RUNTIME_API_TABLE
+from sweeper.profilers.parsing.database import Database
 
-_WARNING = 2  # in ENUM_DIAGNOSTIC_SEVERITY_LEVEL
+# These are the severities' numbers in the table ENUM_DIAGNOSTIC_SEVERITY_LEVEL.
+_WARNING = 2
 _ERROR = 3
+
+_MAX_QUOTED_CHARACTERS = 300  # of an unknown error, so that the message stays readable
 _OTHER_NSYS = "Install an nsys that suits the driver, or use profiler=ncu."
 
 # The patterns are of the words in nsys 2025's binaries. The first to match explains a trace with no kernels.
@@ -38,26 +42,28 @@ _LOST_RECORDS = re.compile(r"CUPTI dropped [1-9][0-9]* records|Number of incompl
 
 
 def _notes(database: Database, *severities: int) -> list[str]:
+    """Return the distinct texts that nsys noted with any of these severities."""
     condition = f"where severity in ({', '.join(map(str, severities))})"
-    return [str(text) for (text,) in database.select("distinct text", "DIAGNOSTIC_EVENT", condition)]
+    return [str(row["text"]) for row in database.select("distinct text", "DIAGNOSTIC_EVENT", condition)]
 
 
 def why_empty(database: Database) -> Diagnosis:
     """Return why a trace has no kernels, in nsys's own words if it gives any."""
     notes = _notes(database, _WARNING, _ERROR)
-    for known in _WHY_EMPTY:
+    for complaint in _WHY_EMPTY:
         for note in notes:
-            match = re.search(known.pattern, note)
+            match = re.search(complaint.pattern, note)
             if match:
-                return _quoting(match[0], known.remedy, known.scope)
+                return _no_kernels_since(match[0], complaint.remedy, complaint.scope)
 
     errors = _notes(database, _ERROR)
     if errors:
-        return _quoting(errors[0].strip().partition("\n")[0][:300], "Try `sweeper doctor`.", Scope.EMPTY)
+        first_line = errors[0].strip().partition("\n")[0]
+        return _no_kernels_since(first_line[:_MAX_QUOTED_CHARACTERS], "Try `sweeper doctor`.", Scope.EMPTY)
     # nsys says this of each process that made no CUDA call, such as a shell, even if another made many.
-    has_cuda_calls = database.select("1", "CUPTI_ACTIVITY_KIND_RUNTIME", "limit 1")
+    has_cuda_calls = database.has_rows(RUNTIME_API_TABLE)
     if not has_cuda_calls and any(_NO_CUDA in note for note in notes):
-        return _quoting(_NO_CUDA, "Check that the program uses CUDA, and that it finds a GPU.", Scope.EMPTY)
+        return _no_kernels_since(_NO_CUDA, "Check that the program uses CUDA, and that it finds a GPU.", Scope.EMPTY)
     return NO_KERNELS
 
 
@@ -71,5 +77,6 @@ def lost_records(database: Database) -> Diagnosis | None:
     return None
 
 
-def _quoting(note: str, remedy: str, scope: Scope) -> Diagnosis:
+def _no_kernels_since(note: str, remedy: str, scope: Scope) -> Diagnosis:
+    """Return the diagnosis that no kernels were profiled, with nsys's own words for why."""
     return Diagnosis(f'{NO_KERNELS.cause}: nsys says "{note.rstrip(".")}"', remedy, scope)

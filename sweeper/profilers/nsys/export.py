@@ -1,122 +1,176 @@
-"""nsys's SQLite export."""
+"""This module reads nsys's SQLite export: its kernels, copies, API calls, OpenACC events and NVTX ranges."""
 
-import contextlib
 import re
 import shlex
-import sqlite3
 from dataclasses import replace
-from pathlib import Path
 
+from sweeper.model import RowKind
 from sweeper.passes import SUMMARY
-from sweeper.profilers import unified_memory
-from sweeper.profilers.calls import Subject
-from sweeper.profilers.database import (
+from sweeper.profilers.nsys.processes import only_processes, ranks_in
+from sweeper.profilers.parsing.complaints import NO_KERNELS
+from sweeper.profilers.parsing.cupti_calls import KernelTables, add_calls
+from sweeper.profilers.parsing.cupti_schema import (
+    ACTIVITY,
+    KERNEL_TABLE,
     PROCESS_OF_THREAD,
-    TIMES,
-    Database,
+    RUNTIME_API_TABLE,
+    Device,
     Devices,
-    add_copies,
-    add_graphs,
-    add_kernels,
-    add_times,
 )
-from sweeper.profilers.database_calls import add_calls
-from sweeper.profilers.diagnoses import NO_KERNELS
-from sweeper.profilers.nsys.processes import ranks_in
-from sweeper.profilers.sums import CallSums, LoggedRun
+from sweeper.profilers.parsing.cupti_sums import TIMES, add_copies, add_graphs, add_kernels, add_times
+from sweeper.profilers.parsing.database import Database
+from sweeper.profilers.parsing.logged_launch import LoggedLaunch
+from sweeper.profilers.parsing.sums import CallSums
+from sweeper.profilers.timeline.call_table import Subject
+from sweeper.profilers.timeline.nvtx_ranges import NO_OWNER, NvtxRange
+from sweeper.profilers.vocabulary import unified_memory
 
-_KIND = "CUPTI_ACTIVITY_KIND_"
-_START_END = 60  # such a range is open in all threads
-_RANGES = "59, 60, 70, 71"  # NVTX push/pop and start/end ranges, and the same from NVTXT files
-_PAGE_FAULTS = {  # the table of each kind, and SQL for their number
-    unified_memory.CPU_FAULTS: ("CUDA_UM_CPU_PAGE_FAULT_EVENTS", "count(*)"),
-    unified_memory.GPU_FAULTS: ("CUDA_UM_GPU_PAGE_FAULT_EVENTS", "sum(numberOfPageFaults)"),
-}
+_STRING_TABLE = "StringIds"
+_NVTX_TABLE = "NVTX_EVENTS"
+_OPENACC_TABLES = (f"{ACTIVITY}OPENACC_LAUNCH", f"{ACTIVITY}OPENACC_DATA", f"{ACTIVITY}OPENACC_OTHER")
+
+# These are values of the NVTX table's eventType.
+_PUSH_POP_RANGE = 59  # is open in one thread
+_START_END_RANGE = 60  # is open in all threads of its process
+_RANGE_TYPES = (_PUSH_POP_RANGE, _START_END_RANGE, 70, 71)  # the last two are the same kinds, from NVTXT files
+_ENDED_RANGES = f"where end is not null and eventType in {_RANGE_TYPES}"
+_UNNAMED_RANGE = "(unnamed)"
 
 
-def _string(column: str) -> str:
-    return f"(select value from StringIds where StringIds.id = {column})"
+def is_export(database: Database) -> bool:
+    """Return whether nsys wrote a database."""
+    return _STRING_TABLE in database.tables
+
+
+def launches_in(database: Database) -> list[LoggedLaunch]:
+    """Return one launch, or one for each rank where processes ran side by side."""
+    ranks = ranks_in(database)
+    if len(ranks) < 2:
+        return [_read_launch(database)]
+    launches = []
+    for number, global_pids in enumerate(ranks):
+        with only_processes(database, global_pids):
+            launches.append(replace(_read_launch(database), process=number))
+    return launches
+
+
+def _read_launch(database: Database) -> LoggedLaunch:
+    devices = _devices(database)
+    sums = CallSums()
+    add_kernels(sums, database, KERNEL_TABLE, _kernel_name_sql(database), devices)
+    add_graphs(sums, database, devices)
+    has_kernels = bool(sums)
+    add_copies(sums, database, devices)
+    _add_page_faults(sums, database)
+    _add_api_calls(sums, database)
+    _add_openacc_events(sums, database)
+    _add_range_times(sums, database)
+    add_calls(sums.calls, database, kernels=_kernel_tables(database), devices=devices, ranges=_nvtx_ranges(database))
+    return LoggedLaunch(
+        command=_command(database),
+        messages=[] if has_kernels else [NO_KERNELS.cause],
+        passes={SUMMARY: sums},
+    )
+
+
+def _text_of(column: str) -> str:
+    """Return the SQL for the text that a column's number stands for."""
+    return f"(select value from {_STRING_TABLE} where {_STRING_TABLE}.id = {column})"
 
 
 def _devices(database: Database) -> Devices:
-    """Activities carry CUDA's number for a GPU, which CUDA_VISIBLE_DEVICES makes differ from the machine's."""
+    """Return the GPUs by CUDA's numbers, which activities carry, and which CUDA_VISIBLE_DEVICES changes."""
     if not {"name", "computeMajor"} <= database.columns("TARGET_INFO_GPU"):
         return {}
-    rows = database.select("id, name, computeMajor, computeMinor", "TARGET_INFO_GPU")
-    gpus = {number: (name, f"sm_{major}{minor}") for number, name, major, minor in rows}
-    numbered = database.select("cudaId, gpuId", "TARGET_INFO_CUDA_DEVICE")
-    return {cuda: gpus[gpu] for cuda, gpu in numbered if gpu in gpus} or gpus
+    by_machine_number = {
+        row["id"]: Device(model=row["name"], arch=f"sm_{row['computeMajor']}{row['computeMinor']}")
+        for row in database.select("id, name, computeMajor, computeMinor", "TARGET_INFO_GPU")
+    }
+    by_cuda_number = {
+        row["cudaId"]: by_machine_number[row["gpuId"]]
+        for row in database.select("cudaId, gpuId", "TARGET_INFO_CUDA_DEVICE")
+        if row["gpuId"] in by_machine_number
+    }
+    if not by_cuda_number:  # the export does not say how CUDA numbered them
+        return by_machine_number
+    return by_cuda_number
 
 
 def _command(database: Database) -> str | None:
-    where = "where name = 'PROCESS_0:COMMAND' or name like 'PROCESS_0:ARGUMENT%' order by name like '%ARG%', rowid"
-    return shlex.join(str(row[0]) for row in database.select("value", "META_DATA_CAPTURE", where)) or None
+    """Return the command that nsys started, as a shell would take it."""
+    program_and_arguments = "where name = 'PROCESS_0:COMMAND' or name like 'PROCESS_0:ARGUMENT%'"
+    program_first = "order by name like '%ARG%', rowid"
+    rows = database.select("value", "META_DATA_CAPTURE", f"{program_and_arguments} {program_first}")
+    return shlex.join(str(row["value"]) for row in rows) or None
+
+
+def _kernel_name_sql(database: Database) -> str:
+    """Return the SQL for a kernel's name. The mangled one is preferred, so that one demangler spells every tool's."""
+    demangled = _text_of("demangledName")
+    if "mangledName" not in database.columns(KERNEL_TABLE):
+        return demangled
+    return f"coalesce({_text_of('mangledName')}, {demangled})"
+
+
+def _kernel_tables(database: Database) -> KernelTables:
+    """Return where the kernels' single calls are, with a column of names that every call has."""
+    name_column = "demangledName"
+    has_mangled_names = "mangledName" in database.columns(KERNEL_TABLE)
+    if has_mangled_names and not database.has_rows(KERNEL_TABLE, "where mangledName is null"):
+        name_column = "mangledName"
+    columns = f"{name_column} as name_id, {_kernel_name_sql(database)} as kernel_name"
+    names = {row["name_id"]: row["kernel_name"] for row in database.select(columns, KERNEL_TABLE, "group by name_id")}
+    return KernelTables(tables=[KERNEL_TABLE], name_column=name_column, names=names)
 
 
 def _add_page_faults(sums: CallSums, database: Database) -> None:
-    for name, (table, count) in _PAGE_FAULTS.items():
-        for (faults,) in database.select(count, table):
-            if faults:
-                sums.add(Subject("memcpy", name), unified_memory.PAGE_FAULTS, "", float(faults))
+    """Add the totals of page faults. A row of the CPU's is one fault, and a row of the GPU's is a group of them."""
+    rows_by_name = {
+        unified_memory.CPU_FAULTS: database.select("count(*) as faults", "CUDA_UM_CPU_PAGE_FAULT_EVENTS"),
+        unified_memory.GPU_FAULTS: database.select(
+            "sum(numberOfPageFaults) as faults", "CUDA_UM_GPU_PAGE_FAULT_EVENTS"
+        ),
+    }
+    for name, rows in rows_by_name.items():
+        if rows and rows[0]["faults"]:
+            sums.add(Subject(RowKind.MEMCPY, name), unified_memory.PAGE_FAULTS, "", float(rows[0]["faults"]))
 
 
-def runs_in(database: Database) -> list[LoggedRun]:
-    """Return one run, or one for each rank where processes ran side by side."""
-    ranks = ranks_in(database)
-    if len(ranks) < 2:
-        return [parse(database)]
-    runs = []
-    for number, global_pids in enumerate(ranks):
-        with database.only_processes(global_pids):
-            runs.append(replace(parse(database), process=number))
-    return runs
+def _add_api_calls(sums: CallSums, database: Database) -> None:
+    for row in database.select(f"{_text_of('nameId')} as api_name, {TIMES}", RUNTIME_API_TABLE, "group by nameId"):
+        without_version = re.sub(r"_v[0-9]+$", "", str(row["api_name"]))  # as in cudaMalloc_v3020
+        add_times(sums, Subject(RowKind.API, without_version), row)
 
 
-def parse(database: Database) -> LoggedRun:
-    sums, devices = CallSums(), _devices(database)
-    name = _string("demangledName")
-    if "mangledName" in database.columns(f"{_KIND}KERNEL"):
-        name = f"coalesce({_string('mangledName')}, {name})"
-    add_kernels(sums, database, f"{_KIND}KERNEL", name, devices)
-    add_graphs(sums, database, devices)
-    messages = [] if sums else [NO_KERNELS.cause]
-    add_copies(sums, database, devices)
-    _add_page_faults(sums, database)
-    for call, *times in database.select(f"{_string('nameId')}, {TIMES}", f"{_KIND}RUNTIME", "group by nameId"):
-        add_times(sums, Subject("api", re.sub(r"_v[0-9]+$", "", str(call))), times)
-    for table in ("OPENACC_LAUNCH", "OPENACC_DATA", "OPENACC_OTHER"):
-        columns = f"{_string('nameId')}, {_string('srcFile')}, lineNo, {TIMES}"
-        for event, source, line, *times in database.select(columns, _KIND + table, "group by 1, 2, 3"):
-            where = f"@{source.rpartition('/')[2]}:{line}" if source else ""
-            add_times(sums, Subject("openacc", f"{event}{where}"), times)
-    label = f"coalesce({_string('textId')}, text)" if "textId" in database.columns("NVTX_EVENTS") else "text"
-    ended = f"end is not null and eventType in ({_RANGES})"
-    for text, *times in database.select(f"{label}, {TIMES}", "NVTX_EVENTS", f"where {ended} group by 1"):
-        add_times(sums, Subject("nvtx", text or "(unnamed)"), times)
-    of_process = f"case eventType when {_START_END} then {PROCESS_OF_THREAD} else globalTid end"
-    thread = of_process if "globalTid" in database.columns("NVTX_EVENTS") else "-1"
-    ranges = database.select(f"start, end, coalesce({label}, '(unnamed)'), {thread}", "NVTX_EVENTS", f"where {ended}")
-    kernels = f"{_KIND}KERNEL"
-    column = "mangledName" if "mangledName" in database.columns(kernels) else "demangledName"
-    column = "demangledName" if database.select("1", kernels, f"where {column} is null limit 1") else column
-    names = dict(database.select(f"{column}, {name}", kernels, "group by 1"))
-    add_calls(sums.calls, database, [kernels], column, names, devices, ranges)
-    return LoggedRun(None, _command(database), messages, {SUMMARY: sums})
+def _add_openacc_events(sums: CallSums, database: Database) -> None:
+    """Add the times of OpenACC's events, with names such as "Wait@blur.c:9"."""
+    columns = f"{_text_of('nameId')} as event_name, {_text_of('srcFile')} as source_path, lineNo, {TIMES}"
+    for table in _OPENACC_TABLES:
+        for row in database.select(columns, table, "group by event_name, source_path, lineNo"):
+            name = str(row["event_name"])
+            if row["source_path"]:
+                file_name = row["source_path"].rpartition("/")[2]
+                name += f"@{file_name}:{row['lineNo']}"
+            add_times(sums, Subject(RowKind.OPENACC, name), row)
 
 
-def remove_environment(path: Path) -> None:
-    """nsys records all of it, secrets too: by name, and as text with NUL between the variables.
+def _range_name_sql(database: Database) -> str:
+    """Return the SQL for a range's name, which is either a registered string or text of its own."""
+    if "textId" in database.columns(_NVTX_TABLE):
+        return f"coalesce({_text_of('textId')}, text)"
+    return "text"
 
-    It also records what the program printed, which sweeper keeps itself, without any hidden values.
-    """
-    statements = (
-        "delete from META_DATA_CAPTURE where name like '%environ%'",
-        "delete from TARGET_INFO_SYSTEM_ENV where name like '%environ%'",
-        "update StringIds set value = '' where instr(cast(value as blob), x'00')",
-        "update StringIds set value = '' where id in (select contentId from ProcessStreams)",
-        "vacuum",
-    )
-    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as database:
-        for statement in statements:
-            with contextlib.suppress(sqlite3.Error):  # not every export has each table
-                database.execute(statement)
+
+def _add_range_times(sums: CallSums, database: Database) -> None:
+    columns = f"{_range_name_sql(database)} as range_name, {TIMES}"
+    for row in database.select(columns, _NVTX_TABLE, f"{_ENDED_RANGES} group by range_name"):
+        add_times(sums, Subject(RowKind.NVTX, row["range_name"] or _UNNAMED_RANGE), row)
+
+
+def _nvtx_ranges(database: Database) -> list[NvtxRange]:
+    owner_sql = str(NO_OWNER)
+    if "globalTid" in database.columns(_NVTX_TABLE):
+        owner_sql = f"case eventType when {_START_END_RANGE} then {PROCESS_OF_THREAD} else globalTid end"
+    name_sql = f"coalesce({_range_name_sql(database)}, '{_UNNAMED_RANGE}')"
+    rows = database.select(f"start, end, {name_sql} as range_name, {owner_sql} as owner", _NVTX_TABLE, _ENDED_RANGES)
+    return [NvtxRange(start=row["start"], end=row["end"], name=row["range_name"], owner=row["owner"]) for row in rows]

@@ -1,16 +1,25 @@
-"""Tells apart the processes of one export that ran side by side, as ranks do, so that their times are not added up."""
+"""This module tells apart the processes of one export that ran side by side, so that their times are not added up."""
 
+from collections.abc import Collection
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
-from sweeper.profilers.database import GRAPH_TABLE, PROCESS_OF_THREAD, Database
+from sweeper.profilers.parsing.cupti_schema import (
+    ACTIVITY,
+    GRAPH_TABLE,
+    KERNEL_TABLE,
+    PROCESS_OF_THREAD,
+    RUNTIME_API_TABLE,
+)
+from sweeper.profilers.parsing.database import Database
 
-_WORK_TABLES = ("CUPTI_ACTIVITY_KIND_KERNEL", GRAPH_TABLE)
-_API_TABLE = "CUPTI_ACTIVITY_KIND_RUNTIME"
+_TABLES_OF_PROCESSES = (ACTIVITY, "CUDA_UM_", "NVTX_EVENTS")  # how the names start of those that are read by process
+_SPAN = "min(start) as first_start, max(end) as last_end"
 
 
 @dataclass
 class _Process:
-    """A process that ran kernels, from the first to the last time at which it used CUDA."""
+    """This is a process that ran kernels, from the first to the last time at which it used CUDA."""
 
     global_pid: int
     start: int
@@ -22,22 +31,60 @@ class _Process:
         self.end = max(self.end, end)
 
 
+def ranks_in(database: Database) -> list[list[int]]:
+    """Return the globalPids of each rank, in the order of the process numbers.
+
+    Processes that take turns on the same GPUs, as the commands of a script do, are one rank, and their times add up.
+    """
+    ranks: list[list[_Process]] = []
+    for process in sorted(_processes(database), key=lambda process: process.start):
+        with_room = [rank for rank in ranks if _has_room(database, rank, process)]
+        if with_room:
+            with_room[0].append(process)
+        else:
+            ranks.append([process])
+    return sorted([process.global_pid for process in rank] for rank in ranks)
+
+
+def only_processes(database: Database, global_pids: Collection[int]) -> AbstractContextManager[None]:
+    """Return a context within which the export seems to have the activities and ranges of these processes alone."""
+    listed = ", ".join(str(int(pid)) for pid in global_pids)
+    conditions = {}
+    for table in database.tables:
+        if not table.startswith(_TABLES_OF_PROCESSES):
+            continue
+        columns = database.columns(table)
+        if "globalPid" in columns:
+            conditions[table] = f"globalPid in ({listed})"
+        elif "globalTid" in columns:
+            conditions[table] = f"{PROCESS_OF_THREAD} in ({listed})"
+    return database.only_rows(conditions)
+
+
 def _processes(database: Database) -> list[_Process]:
+    """Return the processes that ran kernels or graphs."""
     processes: dict[int, _Process] = {}
-    for table in _WORK_TABLES:
+    for table in (KERNEL_TABLE, GRAPH_TABLE):
         if "globalPid" not in database.columns(table):
             continue
-        columns = "globalPid, deviceId, min(start), max(end)"
-        for pid, device, start, end in database.select(columns, table, "where globalPid is not null group by 1, 2"):
-            process = processes.setdefault(pid, _Process(pid, start, end))
-            process.extend(start, end)
-            process.devices.add(device)
+        clauses = "where globalPid is not null group by globalPid, deviceId"
+        for row in database.select(f"globalPid, deviceId, {_SPAN}", table, clauses):
+            pid = row["globalPid"]
+            if pid not in processes:
+                processes[pid] = _Process(global_pid=pid, start=row["first_start"], end=row["last_end"])
+            processes[pid].extend(row["first_start"], row["last_end"])
+            processes[pid].devices.add(row["deviceId"])
 
-    if len(processes) > 1 and "globalTid" in database.columns(_API_TABLE):
-        for pid, start, end in database.select(f"{PROCESS_OF_THREAD}, min(start), max(end)", _API_TABLE, "group by 1"):
-            if pid in processes:
-                processes[pid].extend(start, end)
+    if len(processes) > 1 and "globalTid" in database.columns(RUNTIME_API_TABLE):
+        columns = f"{PROCESS_OF_THREAD} as caller, {_SPAN}"
+        for row in database.select(columns, RUNTIME_API_TABLE, "group by caller"):
+            if row["caller"] in processes:
+                processes[row["caller"]].extend(row["first_start"], row["last_end"])
     return list(processes.values())
+
+
+def _has_room(database: Database, rank: list[_Process], process: _Process) -> bool:
+    return all(_takes_turns(database, earlier, process) for earlier in rank)
 
 
 def _takes_turns(database: Database, earlier: _Process, later: _Process) -> bool:
@@ -46,21 +93,12 @@ def _takes_turns(database: Database, earlier: _Process, later: _Process) -> bool
         return False
     if earlier.end <= later.start:
         return True
-    counts = f"total(end <= {later.start}), total(start >= {later.end}), count(*)"
-    rows = database.select(counts, _WORK_TABLES[0], f"where globalPid = {earlier.global_pid}")
-    return any(before and after and before + after == count for before, after, count in rows)
-
-
-def ranks_in(database: Database) -> list[list[int]]:
-    """Return the globalPids of each rank, in the order of the process numbers.
-
-    Processes that take turns on the same GPUs, as the steps of a script do, are one rank, and their times add up.
-    """
-    ranks: list[list[_Process]] = []
-    for process in sorted(_processes(database), key=lambda process: process.start):
-        free = [rank for rank in ranks if all(_takes_turns(database, earlier, process) for earlier in rank)]
-        if free:
-            free[0].append(process)
-        else:
-            ranks.append([process])
-    return sorted([process.global_pid for process in rank] for rank in ranks)
+    columns = (
+        f"total(end <= {later.start}) as calls_before, total(start >= {later.end}) as calls_after, count(*) as calls"
+    )
+    rows = database.select(columns, KERNEL_TABLE, f"where globalPid = {earlier.global_pid}")
+    if not rows:
+        return False
+    before = rows[0]["calls_before"]
+    after = rows[0]["calls_after"]
+    return bool(before and after and before + after == rows[0]["calls"])

@@ -1,41 +1,70 @@
-"""nvprof's command line for a pass."""
+"""This module makes nvprof's command line for each pass."""
 
 import re
 
 from sweeper.passes import SUMMARY, TRACE
-from sweeper.profilers.base import Request, call_numbers
-from sweeper.profilers.vocabulary import EVERYTHING
+from sweeper.profilers.request import Request, call_numbers_pattern
+from sweeper.profilers.vocabulary.metric_names import EVERYTHING
 
-CSV = ("--csv", "-u", "ns", "--demangling", "off")  # seconds would have too few decimals
+CSV_OPTIONS = ("--csv", "-u", "ns", "--demangling", "off")  # seconds would have too few decimals
+REPORT_SUFFIX = ".nvvp"
+EVENT_PREFIX = "event:"  # marks a name as that of one of nvprof's raw events, and not of a metric
 
 
-def command(request: Request) -> list[str]:
-    # Following children needs %p in each name, and rules out application replay.
-    words = [*CSV, "--log-file", request.escaped_path(".%p.csv")]
-    if not {"application", "--replay-mode=application"} & set(request.extra):
-        words.append("--profile-child-processes")
+def command_for(request: Request) -> list[str]:
+    """Return the words that go between nvprof and the user's program."""
+    words = _log_options(request)
     if request.kind is SUMMARY:
-        if request.each_call and not request.has("--print-gpu-trace"):  # it refuses to print a summary beside it
-            words.append("--print-gpu-trace")
+        if request.each_call and not request.user_gave("--print-gpu-trace"):
+            words.append("--print-gpu-trace")  # nvprof refuses to print a summary beside it
         return [*words, *request.extra]
-    if request.kind is TRACE:  # the patch that lets kernels overlap can cost a register
-        return [*words, "--print-gpu-trace", *request.defaults(("--concurrent-kernels", "off")), *request.extra]
+    if request.kind is TRACE:
+        one_at_a_time = request.default("--concurrent-kernels", "off")  # the patch for overlap can cost a register
+        return [*words, "--print-gpu-trace", *one_at_a_time, *request.extra]
+    # --kernels applies only to the options after it.
+    return [*words, *_kernel_options(request), *request.extra, *_counter_options(request)]
 
-    plain_kernels = re.fullmatch(r"[\w|]+", request.kernels or "")  # safe within a mangled name
-    numbers = request.calls and call_numbers(request.calls.skip, request.calls.count)
-    if (numbers or plain_kernels) and not request.has("--kernels"):
-        name = f".*({request.kernels}).*" if plain_kernels else ""
-        words += ["--kernels", f"::{name}:{numbers or ''}"]  # it scopes only the options after it
-    words += request.extra
+
+def _log_options(request: Request) -> list[str]:
+    """Return the options that make nvprof write a CSV file for each process. %p is the process's number."""
+    words = [*CSV_OPTIONS, "--log-file", request.escaped_path(".%p.csv")]
+    replays_application = "application" in request.extra or "--replay-mode=application" in request.extra
+    if not replays_application:  # nvprof cannot follow children in that mode
+        words.append("--profile-child-processes")
+    return words
+
+
+def _kernel_options(request: Request) -> list[str]:
+    """Return the option that limits the counters to some kernels and calls, unless the user has given it."""
+    if request.user_gave("--kernels"):
+        return []
+    name_pattern = ""
+    if request.kernels and re.fullmatch(r"[\w|]+", request.kernels):  # only plain names match within a mangled one
+        name_pattern = f".*({request.kernels}).*"
+    call_pattern = None
+    if request.calls:
+        call_pattern = call_numbers_pattern(skip=request.calls.skip, count=request.calls.count)
+    if not name_pattern and not call_pattern:
+        return []
+    return ["--kernels", f"::{name_pattern}:{call_pattern or ''}"]  # the fields are context:stream:name:call
+
+
+def _counter_options(request: Request) -> list[str]:
+    """Return the options that ask for metrics and events, and for a report if one is to be kept."""
+    words = []
     names = list(request.metrics)
     if request.keep_report:
-        words += ["--force-overwrite", "--export-profile", request.escaped_path(".%p.nvvp")]
-        if EVERYTHING in names:
+        words += ["--force-overwrite", "--export-profile", request.escaped_path(f".%p{REPORT_SUFFIX}")]
+        if EVERYTHING in names:  # a report is for the GUI, which has its own set of metrics
             names.remove(EVERYTHING)
             words.append("--analysis-metrics")
-    events = [name.removeprefix("event:") for name in names if name.startswith("event:")]
-    metrics = [EVERYTHING] if EVERYTHING in names else [name for name in names if not name.startswith("event:")]
-    for option, chosen in (("--metrics", metrics), ("--events", events)):
-        if chosen:
-            words += [option, ",".join(chosen)]
+
+    metrics = [name for name in names if not name.startswith(EVENT_PREFIX)]
+    if EVERYTHING in metrics:
+        metrics = [EVERYTHING]
+    if metrics:
+        words += ["--metrics", ",".join(metrics)]
+    events = [name.removeprefix(EVENT_PREFIX) for name in names if name.startswith(EVENT_PREFIX)]
+    if events:
+        words += ["--events", ",".join(events)]
     return words

@@ -1,7 +1,7 @@
-"""What nvprof's own complaints mean."""
+"""This module says what nvprof's own complaints mean."""
 
 from sweeper.model import Scope
-from sweeper.profilers.diagnoses import FLUSH, NO_DRIVER, UNKNOWN_METRIC, Complaint
+from sweeper.profilers.parsing.complaints import FLUSH, NO_DRIVER, UNKNOWN_METRIC, Complaint
 
 COMPLAINTS = (
     Complaint(
@@ -15,13 +15,13 @@ COMPLAINTS = (
         r"nvprof is not supported on devices with compute capability",
         Scope.MACHINE,
         "Use profiler=ncu, or nsys.",
-        "compute capability 8.0 and higher is not supported by nvprof",
+        cause="compute capability 8.0 and higher is not supported by nvprof",
     ),
     Complaint(
         r"(?<=Error: )internal error",
         Scope.MACHINE,
         "It does so when asked for counters with no NVIDIA driver. Run `sweeper doctor`.",
-        "nvprof reported an internal error",
+        cause="nvprof reported an internal error",
     ),
     Complaint(
         r"profiling is not supported on devices with compute capability 7\.[25] (and|or) higher",

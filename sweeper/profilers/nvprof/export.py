@@ -1,15 +1,36 @@
-"""nvprof's .nvvp and .nvprof files."""
+"""This module reads nvprof's reports, the .nvvp and .nvprof files, which are SQLite databases."""
 
+from collections.abc import Mapping
+from typing import Any
+
+from sweeper.model import RowKind
 from sweeper.passes import METRICS, SUMMARY
-from sweeper.profilers import unified_memory
-from sweeper.profilers.calls import Subject
-from sweeper.profilers.database import Database, add_copies, add_kernels, add_times
-from sweeper.profilers.database_calls import add_calls
-from sweeper.profilers.diagnoses import NO_KERNELS
-from sweeper.profilers.sums import CallSums, LoggedRun
+from sweeper.profilers.parsing.complaints import NO_KERNELS
+from sweeper.profilers.parsing.cupti_calls import KernelTables, add_calls
+from sweeper.profilers.parsing.cupti_schema import (
+    ACTIVITY,
+    DRIVER_API_TABLE,
+    KERNEL_TABLE,
+    NANOSECONDS_PER_SECOND,
+    RUNTIME_API_TABLE,
+    Device,
+    Devices,
+)
+from sweeper.profilers.parsing.cupti_sums import NATIVE_DURATION, add_copies, add_kernels
+from sweeper.profilers.parsing.database import Database
+from sweeper.profilers.parsing.logged_launch import LoggedLaunch
+from sweeper.profilers.parsing.sums import CallSums, Times
+from sweeper.profilers.timeline.call_table import Subject
+from sweeper.profilers.timeline.nvtx_ranges import NvtxRange
+from sweeper.profilers.vocabulary import unified_memory
 
-_KIND = "CUPTI_ACTIVITY_KIND_"
-_EVENTS = {  # by CUPTI's number for the kind of counter
+_STRING_TABLE = "StringTable"
+_COMMAND_STRING_ID = 1
+_NAME_SQL = f"(select value from {_STRING_TABLE} where {_STRING_TABLE}._id_ = name)"  # the text of a row's `name`
+_KERNEL_TABLES = (f"{ACTIVITY}CONCURRENT_KERNEL", KERNEL_TABLE)
+_COUNTER_TABLES = (f"{ACTIVITY}METRIC", f"{ACTIVITY}EVENT")
+_OPENACC_TABLES = (f"{ACTIVITY}OPENACC_LAUNCH", f"{ACTIVITY}OPENACC_OTHER")
+_PAGE_EVENTS = {  # by CUPTI's number for the kind of counter
     3: unified_memory.CPU_FAULTS,
     4: unified_memory.GPU_FAULTS,
     5: unified_memory.name_of("page thrash"),
@@ -18,46 +39,79 @@ _EVENTS = {  # by CUPTI's number for the kind of counter
 }
 
 
-def _string(column: str) -> str:
-    return f"(select value from StringTable where StringTable._id_ = {column})"
-
-
-def _has_rows(database: Database, *kinds: str) -> bool:
-    return any(database.select("1", _KIND + kind, "limit 1") for kind in kinds)
+def is_export(database: Database) -> bool:
+    """Return whether nvprof wrote a database."""
+    return _STRING_TABLE in database.tables
 
 
 def has_unnamed_records(database: Database) -> bool:
-    """Counters and OpenACC events are stored under numbers that only nvprof can name."""
-    return _has_rows(database, "METRIC", "EVENT", "OPENACC_LAUNCH", "OPENACC_OTHER")
+    """Return whether a report has counters or OpenACC events, which are under numbers that only nvprof can name."""
+    return any(database.has_rows(table) for table in (*_COUNTER_TABLES, *_OPENACC_TABLES))
+
+
+def parse_export(database: Database) -> LoggedLaunch:
+    """Return the launch in a report, with its kernels, copies, page faults and NVTX ranges."""
+    strings = {row["_id_"]: row["value"] for row in database.select("_id_, value", _STRING_TABLE)}
+    devices = _devices(database)
+    ranges = _nvtx_ranges(database, strings)
+
+    sums = CallSums()
+    for table in _KERNEL_TABLES:
+        add_kernels(sums, database, table, _NAME_SQL, devices)
+    has_kernels = bool(sums)
+    add_copies(sums, database, devices)
+    _add_page_events(sums, database)
+    for nvtx_range in ranges:
+        seconds = Times.of_one_call((nvtx_range.end - nvtx_range.start) / NANOSECONDS_PER_SECOND)
+        sums.add_times(Subject(RowKind.NVTX, nvtx_range.name), seconds, native=NATIVE_DURATION)
+    add_calls(
+        sums.calls,
+        database,
+        kernels=KernelTables(tables=_KERNEL_TABLES, name_column="name", names=strings),
+        devices=devices,
+        ranges=ranges,
+        origin_ns=_first_start(database),
+    )
+
+    has_replayed_kernels = any(database.has_rows(table) for table in _COUNTER_TABLES)
+    return LoggedLaunch(
+        command=strings.get(_COMMAND_STRING_ID),
+        messages=[] if has_kernels else [NO_KERNELS.cause],
+        passes={METRICS if has_replayed_kernels else SUMMARY: sums},
+    )
+
+
+def _devices(database: Database) -> Devices:
+    columns = f"id, {_NAME_SQL} as model, computeCapabilityMajor as major, computeCapabilityMinor as minor"
+    rows = database.select(columns, f"{ACTIVITY}DEVICE")
+    return {row["id"]: Device(model=row["model"], arch=f"sm_{row['major']}{row['minor']}") for row in rows}
+
+
+def _nvtx_ranges(database: Database, strings: Mapping[int, Any]) -> list[NvtxRange]:
+    """Return the program's ranges. A range is two markers with one id, of which only the first has the name."""
+    columns = "min(timestamp) as opened, max(timestamp) as closed, max(name) as name_id"
+    rows = database.select(columns, f"{ACTIVITY}MARKER", "group by id having count(*) = 2")
+    return [
+        NvtxRange(start=row["opened"], end=row["closed"], name=str(strings.get(row["name_id"], ""))) for row in rows
+    ]
 
 
 def _add_page_events(sums: CallSums, database: Database) -> None:
-    """Count the events of unified memory. A record of the GPU's faults is a group, and its value is their number."""
-    table = f"{_KIND}UNIFIED_MEMORY_COUNTER"
-    for kind, records, values in database.select("counterKind, count(*), total(value)", table, "group by 1"):
-        if name := _EVENTS.get(kind):
-            events = values if name == unified_memory.GPU_FAULTS else records
-            sums.add(Subject("memcpy", name), unified_memory.metric_of(name), "", float(events))
+    """Count the events of unified memory. A record of the GPU's faults is a group, and its value is their number.
+
+    They are rows of the kind memcpy, as the migrations that they cause are.
+    """
+    columns = "counterKind, count(*) as records, total(value) as total_value"
+    for row in database.select(columns, f"{ACTIVITY}UNIFIED_MEMORY_COUNTER", "group by counterKind"):
+        name = _PAGE_EVENTS.get(row["counterKind"])
+        if name:
+            events = row["total_value"] if name == unified_memory.GPU_FAULTS else row["records"]
+            sums.add(Subject(RowKind.MEMCPY, name), unified_memory.metric_of(name), "", float(events))
 
 
-def parse(database: Database) -> LoggedRun:
-    columns = f"id, {_string('name')}, computeCapabilityMajor, computeCapabilityMinor"
-    devices = {row[0]: (row[1], f"sm_{row[2]}{row[3]}") for row in database.select(columns, f"{_KIND}DEVICE")}
-    sums = CallSums()
-    for table in ("CONCURRENT_KERNEL", "KERNEL"):
-        add_kernels(sums, database, _KIND + table, _string("name"), devices)
-    messages = [] if sums else [NO_KERNELS.cause]
-    add_copies(sums, database, devices)
-    _add_page_events(sums, database)
-    # A range is two markers with one id, of which only the first has the name.
-    markers = "min(timestamp), max(timestamp), max(name)"
-    strings = dict(database.select("_id_, value", "StringTable"))
-    ranges = []
-    for start, end, name in database.select(markers, f"{_KIND}MARKER", "group by id having count(*) = 2"):
-        add_times(sums, Subject("nvtx", str(strings.get(name, ""))), [1, *[end - start] * 3])
-        ranges.append((start, end, str(strings.get(name, "")), -1))
-    tables = [_KIND + table for table in ("CONCURRENT_KERNEL", "KERNEL", "RUNTIME", "DRIVER", "MEMCPY")]
-    origin = min((first for table in tables for (first,) in database.select("min(start)", table) if first), default=0)
-    add_calls(sums.calls, database, tables[:2], "name", strings, devices, ranges, origin)
-    replayed = _has_rows(database, "METRIC", "EVENT")
-    return LoggedRun(None, strings.get(1), messages, {METRICS if replayed else SUMMARY: sums})
+def _first_start(database: Database) -> int:
+    """Return when the program first used CUDA, in nanoseconds, since nvprof's clock does not start at 0."""
+    starts = []
+    for table in (*_KERNEL_TABLES, RUNTIME_API_TABLE, DRIVER_API_TABLE, f"{ACTIVITY}MEMCPY"):
+        starts += [row["earliest"] for row in database.select("min(start) as earliest", table) if row["earliest"]]
+    return min(starts, default=0)

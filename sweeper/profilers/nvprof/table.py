@@ -1,176 +1,197 @@
-"""What nvprof's tables have in common, in text and CSV: cells, units, and the refusal of a damaged row."""
+"""This module has what nvprof's tables share, in text and CSV: cells, units, and the refusal of a damaged row."""
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 
 from sweeper.passes import SUMMARY
-from sweeper.profilers.calls import CallLog, Subject
-from sweeper.profilers.columns import GAP, Columns, count_in, cut_short, damaged, lacking
-from sweeper.profilers.lines import Lines
-from sweeper.profilers.sums import CallSums
-from sweeper.profilers.units import quantity
+from sweeper.profilers.nvprof.entries import Entries
+from sweeper.profilers.parsing.cells import GAP, Row, count_in
+from sweeper.profilers.parsing.columns import DelimitedColumns
+from sweeper.profilers.parsing.damage import cut_short_error, lost_cell_error, mismatch_error
+from sweeper.profilers.parsing.lines import Lines
+from sweeper.profilers.parsing.sums import Extremes
+from sweeper.profilers.parsing.units import quantity
+from sweeper.profilers.timeline.call_table import CallLog
+from sweeper.profilers.vocabulary.kernel_names import device_model
 from sweeper.text.files import heading
 from sweeper.text.numbers import Numbers
 
-KILO = 1024
-FIRST_CELL = re.compile(r"GPU activities|API calls|.+ \([0-9]+\)")  # of a row, and of no program's line
-_UNIT = re.compile(r"|%|[mun]?s|[KMGT]?B(/s)?")
-TIME = r"[0-9][0-9.,e+-]*[mun]?s"
-_BARE_TIME = r"[0-9][0-9.,e+-]{6,}"  # under a row of units, a time is printed eight characters wide
-API_CALL = re.compile(r"cu(da)?[A-Z]\w+")
+FIRST_CELL = re.compile(r"GPU activities|API calls|.+ \([0-9]+\)")  # a row may start so, but no program's line would
+API_FUNCTION = re.compile(r"cu(da)?[A-Z]\w+")
+TIME_WITH_UNIT = re.compile(r"[0-9][0-9.,e+-]*[mun]?s")
 NO_UNITS = "its times have no units. Put back the row of units that nvprof printed under the header."
 
-Row = dict[str, str]
+_BYTES_IN_KB = 1024
+_UNIT = re.compile(r"|%|[mun]?s|[KMGT]?B(/s)?")  # a cell in the row of units, which may be empty
+_BARE_TIME = re.compile(r"[0-9][0-9.,e+-]{6,}")  # under a row of units, a time is printed eight characters wide
+_COLUMNS_THAT_SHOW_UNITS = ("time", "calls", "avg", "start", "duration")
 
 
-@dataclass(slots=True)
-class Entry:
-    """One metric of one subject, as a row of a table gives it."""
-
-    subject: Subject
-    metric: str
-    native: str
-    unit: str
-    mean: float | None
-    count: int = 1
-    extremes: tuple[float | None, float | None] | None = None
-    printed: str = ""
-    call: tuple[float | None, str | None] | None = None  # the start and the stream, if it is one call's duration
-
-    def add_to(self, sums: CallSums) -> None:
-        if self.call and self.mean is not None:
-            sums.calls.add(self.subject, self.mean, *self.call)
-        if self.mean is None:
-            sums.add_missing(self.subject, self.metric, self.printed)
-        else:
-            level = self.printed if self.printed.endswith(")") else None
-            sums.add(self.subject, self.metric, self.unit, self.mean, self.native, self.count, self.extremes, level)
-
-
-@dataclass(slots=True)
-class Events:
-    """Some page faults or other events of unified memory, which are added up over their run."""
-
-    subject: Subject
-    count: int
-
-
-Entries = list[Entry | Events]
-
-
-class UnreadableError(Exception):
-    """A row is one of its table's, but lacks the cell that the message names."""
+class LostCellError(Exception):
+    """This is raised for a row that belongs to its table, but has lost a cell. The message is that cell's heading."""
 
 
 class Table:
-    """A table that a header has begun. Each subclass turns its own kind of row into entries."""
+    """A table reads the lines after its header. Each subclass turns its own kind of row into entries.
+
+    The program's output may come between the rows, so a line that does not fit is passed over, unless it resembles
+    a row so much that it must be a damaged one.
+    """
 
     pass_kind = SUMMARY
     lists_calls = False  # each row is one call
 
-    def __init__(self, line: str, header: list[str], delimiter: str | None, numbers: Numbers) -> None:
-        self.cells = Columns(delimiter, header, numbers) if delimiter else None
-        self.line, self.delimiter, self.numbers = line, delimiter, numbers
-        self.header = self.cells.header if self.cells else header
+    def __init__(self, header_line: str, header: list[str], delimiter: str | None, numbers: Numbers) -> None:
+        self.header_line = header_line
+        self.numbers = numbers
+        self.delimited = DelimitedColumns(delimiter, header, numbers) if delimiter else None  # None for a text table
+        self.header = self.delimited.header if self.delimited else header
         self.columns = tuple(map(heading, self.header))
-        self.has_events = "eventname" in self.columns
-        self.units: Row = {}
+        self.units: Row = {}  # from the row of units, if there is one
+
+        # The log's parser sets these from the lines round the rows.
         self.device: str | None = None
         self.kernel: str | None = None
-        self.api = self.begun = False
+        self.is_of_api_calls = False
+        self.has_had_a_row = False
+
         self.has_lost_last_call = False
 
     def read(self, line: str, *, cut_off: bool) -> Entries:
         """Return what a line holds, which is nothing unless it is a row. Raise an error if it is a damaged one."""
-        parts = self.cells.split(line) if self.cells else self.split(line)
-        row = dict(zip(self.columns, parts, strict=False))
-        if self._is_units(line, row):
-            if not self.begun:
-                self.units = row if self.delimiter else self._units_by_position(line)
+        cells = self.delimited.split(line) if self.delimited else self.split_text(line)
+        row = dict(zip(self.columns, cells, strict=False))
+        if self._is_row_of_units(line, row):
+            if not self.has_had_a_row:
+                self.units = row if self.delimited else self._units_by_position(line)
             return []
-        if len(parts) < len(self.columns):
-            if self._is_part_of_a_row(line, row) or (cut_off and self.resembles_start_of_row(row)):
-                self._refuse_short_row(line, cut_off=cut_off)
+        if len(cells) < len(self.columns):
+            self._check_short_line(line, row, cut_off=cut_off)
             return []
-
-        is_too_long = bool(self.cells and self.cells.is_too_long(parts))
+        if self.delimited and self.delimited.is_too_long(cells):
+            return self._read_long_line(line, row, first_cell=cells[0])
         try:
-            entries = self.entries(row)
-        except UnreadableError as error:
-            raise damaged(line) if is_too_long else lacking(line, str(error)) from None
-        if is_too_long:
-            is_named = any(re.search("[A-Za-z]", entry.subject.name) for entry in entries)
-            if is_named or FIRST_CELL.fullmatch(parts[0]):
-                raise damaged(line)
-        return entries
+            return self.entries(row)
+        except LostCellError as error:
+            raise lost_cell_error(line, str(error)) from None
 
-    def _is_units(self, line: str, row: Row) -> bool:
-        """Return whether a line is the row of units. A column that a user has added may hold anything there."""
-        if not self.delimiter:
+    def _is_row_of_units(self, line: str, row: Row) -> bool:
+        if not self.delimited:
             words = line.split()
-        elif "time" in row or "duration" in row:
-            words = [row[column] for column in ("time", "calls", "avg", "start", "duration") if column in row]
+        elif "time" in row or "duration" in row:  # a column that a user has added may hold anything
+            words = [row[column] for column in _COLUMNS_THAT_SHOW_UNITS if column in row]
         else:
             words = list(row.values())
         return any(words) and all(map(_UNIT.fullmatch, words))
 
+    def _units_by_position(self, line: str) -> Row:
+        """Return the units of a text table, each of which ends where its column's heading ends."""
+        titles = re.finditer(r"\S+(?: \S+)*", self.header_line)
+        column_ending_at = {title.end(): heading(title[0]) for title in titles}
+        units = re.finditer(r"\S+", line)
+        return {column_ending_at[unit.end()]: unit[0] for unit in units if unit.end() in column_ending_at}
+
+    def _check_short_line(self, line: str, row: Row, *, cut_off: bool) -> None:
+        """Raise an error if a line with too few cells is a row. Only a trace's very last row may be lost."""
+        is_row = self._is_part_of_a_row(line, row) or (cut_off and self.resembles_start_of_row(row))
+        if not is_row:
+            return
+        if not cut_off:
+            raise mismatch_error(line)
+        if not self.lists_calls:  # a summary's row may stand for most of the time
+            raise cut_short_error(line)
+        self.has_lost_last_call = True
+
     def _is_part_of_a_row(self, line: str, row: Row) -> bool:
         """Return whether a line with too few cells is the table's own, and not the program's."""
-        if not self.delimiter:
+        if not self.delimited:
             return self.resembles_text_row(line)
-        return len(row) > 1 and (bool(FIRST_CELL.fullmatch(row[self.columns[0]])) or self.resembles_row(row))
+        if len(row) < 2:
+            return False
+        return bool(FIRST_CELL.fullmatch(row[self.columns[0]])) or self.resembles_row(row)
 
-    def _refuse_short_row(self, line: str, *, cut_off: bool) -> None:
-        if not cut_off:
-            raise damaged(line)
-        if not self.lists_calls:  # a summary's row may stand for most of the time
-            raise cut_short(line)
-        self.has_lost_last_call = True
+    def _read_long_line(self, line: str, row: Row, *, first_cell: str) -> Entries:
+        """Return what a line with too many cells holds. Raise an error if it looks like a row whose cells moved."""
+        try:
+            entries = self.entries(row)
+        except LostCellError:
+            raise mismatch_error(line) from None
+        is_named = any(re.search("[A-Za-z]", entry.subject.name) for entry in entries)
+        if is_named or FIRST_CELL.fullmatch(first_cell):
+            raise mismatch_error(line)
+        return entries
+
+    # A subclass overrides these.
+
+    def entries(self, row: Row) -> Entries:
+        """Return what a line with all its cells holds. Raise LostCellError if it is a row with an unreadable cell."""
+        raise NotImplementedError
+
+    def split_text(self, line: str) -> list[str]:
+        """Return the cells of a line of a text table."""
+        return GAP.split(line.strip(), len(self.columns) - 1)
 
     def resembles_row(self, row: Row) -> bool:
         """Return whether enough of some cells are right for them to be a row, though others may be lost."""
         return False
 
     def resembles_text_row(self, line: str) -> bool:
-        """Return the same of a line of text that does not split into the table's columns."""
+        """Return whether a line of text that does not split into the table's columns is one of its rows even so."""
         return False
 
-    def _units_by_position(self, line: str) -> Row:
-        ends = {match.end(): heading(match[0]) for match in re.finditer(r"\S+(?: \S+)*", self.line)}
-        return {ends[match.end()]: match[0] for match in re.finditer(r"\S+", line) if match.end() in ends}
-
     def resembles_start_of_row(self, row: Row) -> bool:
-        """Return the same of the few cells with which a file ends."""
+        """Return whether the few cells with which a file ends are the start of a row."""
         return False
 
     def read_ahead(self, lines: Lines, calls: CallLog) -> Entries:
+        """Read the rows that follow in bulk, if the table can, and return their figures. Their calls go to the log."""
         return []
 
-    def split(self, line: str) -> list[str]:
-        return GAP.split(line.strip(), len(self.columns) - 1)
+    # A subclass reads its cells with these.
 
-    def entries(self, row: Row) -> Entries:
-        raise NotImplementedError
+    def quantity(self, row: Row, column: str) -> tuple[float | None, str]:
+        """Return a cell's value in its base unit, or None if it has none, and that unit."""
+        return self.quantity_in(row.get(column, ""), self.units.get(column, ""))
 
-    def value(self, row: Row, column: str) -> tuple[float | None, str]:
-        return quantity(row.get(column, ""), self.numbers, self.units.get(column, ""), KILO)
+    def quantity_in(self, cell: str, column_unit: str = "") -> tuple[float | None, str]:
+        return quantity(cell, self.numbers, column_unit, _BYTES_IN_KB)
+
+    def value(self, row: Row, column: str) -> float | None:
+        value, _ = self.quantity(row, column)
+        return value
 
     def seconds(self, row: Row, column: str) -> float | None:
-        value, unit = self.value(row, column)
+        """Return a cell's value if it is a time."""
+        value, unit = self.quantity(row, column)
         return value if unit == "s" else None
 
+    def extremes(self, row: Row) -> Extremes:
+        return self.value(row, "min"), self.value(row, "max")
+
     def count(self, row: Row, column: str) -> int:
+        """Return a cell's number of calls, or 0 if it is unreadable."""
         return count_in(row[column], self.numbers) or 0
 
-    def numbers_among(self, cells: Iterable[str]) -> int:
-        """Return how many cells hold a number. They may be the program's, so they say nothing of the decimal mark."""
-        return sum(quantity(cell, Numbers())[0] is not None for cell in cells)
+    def device_of(self, row: Row) -> str | None:
+        """Return a row's GPU. CSV has a column for it, and a text table names it on a line above the rows."""
+        return device_model(row.get("device", "")) or self.device
 
-    def time_pattern(self) -> str:
-        return f"(?:{_BARE_TIME if self.units else TIME})"
+    def looks_like_time(self, cell: str) -> bool:
+        """Return whether a cell is written as this table writes its times."""
+        pattern = _BARE_TIME if self.units else TIME_WITH_UNIT
+        return bool(pattern.fullmatch(cell))
+
+    def lacks_unit(self, cell: str, unit: str) -> bool:
+        """Return whether a cell is a bare number in a table that has lost its row of units."""
+        return not unit and not self.units and cell[-1].isdigit()
 
 
-def first_lacking(cells: Mapping[str, object]) -> str | None:
+def numbers_among(cells: Iterable[str]) -> int:
+    """Return how many cells hold a number. They may be the program's, so they are no evidence of the decimal mark."""
+    quantities = [quantity(cell, Numbers()) for cell in cells]
+    return sum(value is not None for value, _ in quantities)
+
+
+def first_lost(values_by_heading: Mapping[str, object], *, otherwise: str) -> str:
     """Return the heading of the first cell that has no value."""
-    return next((column for column, value in cells.items() if not value), None)
+    return next((title for title, value in values_by_heading.items() if not value), otherwise)

@@ -1,2 +1,0 @@
-# This machine, with one worker for each GPU.
-name: local

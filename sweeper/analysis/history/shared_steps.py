@@ -1,0 +1,83 @@
+"""This module gathers the steps that several series take together, so that each can be told once."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from sweeper.analysis.history.series import History
+
+_CROWD_RATIO = 2  # a step joins one in the next or the last run if over this many times as many series take that
+
+
+class Moment(NamedTuple):
+    """Steps are shared if they are on the same occasion, and go the same way."""
+
+    occasion: int
+    is_up: bool
+
+
+@dataclass(frozen=True)
+class Step:
+    """A step is a change in the level of one series."""
+
+    row_before: int
+    row_after: int
+    ratio: float  # of the new level to the old
+    is_up: bool
+    nearby_occasions: tuple[int, ...]  # of the runs before, at and after it
+
+
+def steps_of(history: History, position: int) -> list[Step]:
+    """Return the steps of the series at a position."""
+    rows = history.series[position]
+    fit = history.fits[position]
+    return [
+        Step(
+            row_before=rows[start - 1],
+            row_after=rows[start],
+            ratio=fit.ratio_at(number),
+            is_up=fit.levels[number + 1] > fit.levels[number],
+            nearby_occasions=tuple(history.occasion[rows[start - 1 : start + 2]]),
+        )
+        for number, start in enumerate(fit.steps)
+    ]
+
+
+def shared_steps(history: History) -> dict[Moment, list[Step]]:
+    """Return the steps of all series, by the moment at which they are taken."""
+    by_moment: dict[Moment, list[Step]] = defaultdict(list)
+    for position in range(len(history.series)):
+        for step in steps_of(history, position):
+            by_moment[Moment(history.occasion[step.row_after], step.is_up)].append(step)
+
+    def crowd_at(moment: Moment) -> int:
+        return len(by_moment.get(moment, ()))
+
+    # Noise may put a series' own step a run to either side, so a straggler joins a much larger crowd nearby.
+    for moment in sorted(by_moment, key=crowd_at):
+        for step in list(by_moment[moment]):
+            busiest = max((Moment(occasion, step.is_up) for occasion in step.nearby_occasions), key=crowd_at)
+            if crowd_at(busiest) > _CROWD_RATIO * crowd_at(moment):
+                by_moment[moment].remove(step)
+                by_moment[busiest].append(step)
+    return {moment: steps for moment, steps in by_moment.items() if steps}
+
+
+def what_else_changed(history: History, step: Step) -> dict[str, list[Any]]:
+    """Return each recorded fact that differs across a step, with its old value and its new one."""
+    old = _circumstances(history, step.row_before)
+    new = _circumstances(history, step.row_after)
+    return {name: [old[name], new[name]] for name in old if name in new and old[name] != new[name]}
+
+
+def _circumstances(history: History, row: int) -> dict[str, Any]:
+    """Return what is known of the program and the machine that gave a row its value."""
+    facts = history.runs.iloc[history.run_positions[row]].drop(["label", "dirty"]).to_dict()
+    facts["device"] = history.table.frame.at[row, "device"]
+    facts["profiler"] = history.table.frame.at[row, "profiler"]
+    if pd.notna(history.registers[row]):
+        facts["registers"] = int(history.registers[row])
+    facts |= history.warm_ups[history.series_rows.at[row, "visit"]]
+    return {name: value for name, value in facts.items() if pd.notna(value)}

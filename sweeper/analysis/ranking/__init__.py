@@ -1,0 +1,1 @@
+"""Scores points by the objective, and finds the winners, the ties and the speedups."""

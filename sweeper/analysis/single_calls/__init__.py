@@ -1,0 +1,1 @@
+"""Reads the single calls of kernels and copies that a store keeps."""

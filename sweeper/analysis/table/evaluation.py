@@ -1,0 +1,42 @@
+"""Evaluates a campaign's expressions over the rows of a table."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sweeper.model import Goal
+from sweeper.space.expression import Evaluated, Expression
+
+
+def evaluate(expression: Expression, frame: pd.DataFrame, columns: dict[str, str], goal: Goal) -> Any:
+    """Return an array with the expression's value at each row. A number is NaN where one of its inputs is missing.
+
+    `columns` gives the column of a name. A name that it lacks is looked for in the column of that name.
+    """
+    inputs: dict[str, Any] = {}
+    for name in expression.names:
+        values = _values_of(name, frame, columns, goal)
+        is_text = values.dtype == object
+        inputs[name] = Evaluated(values.astype(str) if is_text else values, pd.isna(values))
+
+    result = expression.evaluate(inputs)
+    values = np.broadcast_to(result.values, len(frame))
+    if values.dtype.kind == "U":
+        return values
+    return np.where(result.undefined, np.nan, values)
+
+
+def _values_of(name: str, frame: pd.DataFrame, columns: dict[str, str], goal: Goal) -> Any:
+    """Return an array with a name's value at each row.
+
+    A derived value is read from its column if it has one. A derived metric is always computed anew, since the frame
+    may hold one repeat's values of the metrics behind it.
+    """
+    has_recorded_column = name in columns and name not in goal.derived_metrics
+    if name in goal.derive and not has_recorded_column:
+        return evaluate(Expression.parse(goal.derive[name]), frame, columns, goal)
+    column = columns.get(name, name)
+    if column not in frame:
+        return np.full(len(frame), np.nan)
+    return frame[column].to_numpy()

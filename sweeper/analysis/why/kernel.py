@@ -1,0 +1,69 @@
+"""This module describes one kernel at one point: its signals, and the causes of its time."""
+
+import math
+import string
+from dataclasses import dataclass
+
+from sweeper.analysis.why.causes import CAUSES
+from sweeper.profilers.vocabulary.signals import SIGNALS
+from sweeper.text.display import quantity
+
+# It takes these signals to tell what holds a kernel back. Each is listed with a metric that gives it.
+_NEEDED_METRICS = {
+    "memory_busy": "dram_utilization",
+    "compute_busy": "compute_utilization",
+    "memory_stalls": "stall_memory_dependency",
+    "occupancy": "achieved_occupancy",
+    "global_waste": "gld_efficiency",
+    "shared_waste": "shared_ld_bank_conflict",
+    "active_threads": "warp_execution_efficiency",
+}
+_SUFFICIENT_WEIGHT = 0.5  # once a cause accounts for this much of the time, no more metrics are asked for
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A kernel here is one row of the table, with its signals and the causes that they show."""
+
+    row: int
+    name: str
+    time: float  # seconds, for all its calls; NaN where no profiler timed it
+    calls: float
+    signals: dict[str, float]
+    weights: dict[str, float]  # of its causes, and of the limits that it does not reach; the weightiest first
+    named_causes: list[str]  # those that are worth telling
+    gains: dict[str, float]  # the most times faster that it could be without each cause
+
+    def describe(self, cause: str) -> str:
+        """Return a clause that describes a cause with this kernel's figures."""
+        figures = {**self.signals, "tail_idle": -self.signals["waves"] % 1}
+        wordings = CAUSES[cause].wordings
+
+        def has_figures(wording: str) -> bool:
+            return all(figures[name] > 0 for name in _placeholders(wording))
+
+        wording = next(filter(has_figures, wordings), wordings[-1])
+        return wording.format(**{name: signal_in_words(name, figures[name]) for name in _placeholders(wording)})
+
+    @property
+    def missing_metrics(self) -> list[str]:
+        """Return the metrics to collect, unless a cause that was measured accounts for most of the time."""
+        if any(self.weights[cause] >= _SUFFICIENT_WEIGHT for cause in self.named_causes):
+            return []
+        return [metric for signal, metric in _NEEDED_METRICS.items() if math.isnan(self.signals[signal])]
+
+
+def signal_in_words(signal: str, value: float) -> str:
+    """Return a signal's value with its unit. A figure that is not a signal is taken to be a fraction."""
+    unit = SIGNALS[signal].unit if signal in SIGNALS else "ratio"
+    if unit == "ratio":
+        return f"{value:.1%}" if 0 < value < 0.01 else f"{value:.0%}"
+    if unit == "B" and 1e4 <= value < 1e6:  # `quantity` would write these with an exponent
+        return f"{value:,.0f} B"
+    if unit:
+        return quantity(value, unit)
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def _placeholders(wording: str) -> list[str]:
+    return [name for _, name, *_ in string.Formatter().parse(wording) if name]

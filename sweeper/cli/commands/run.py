@@ -1,0 +1,128 @@
+"""`sweeper run` measures the points of a campaign that are still missing, and prints the table."""
+
+import logging
+import shlex
+from argparse import ArgumentParser, Namespace
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sweeper.cli import options
+from sweeper.cli.exit_status import ExitStatus
+from sweeper.cli.output_format import Format
+from sweeper.errors import SweeperError
+from sweeper.model import CPU
+
+if TYPE_CHECKING:
+    from sweeper.analysis.table.wide_table import RankedTable
+    from sweeper.config.schema import Campaign
+    from sweeper.runner import Outcome
+    from sweeper.store.folder import Store
+
+log = logging.getLogger("sweeper")
+
+SUMMARY = "Run a campaign, or resume it. With no arguments, run the sample monte_carlo_pi."
+EXAMPLES = (
+    "sweeper run",
+    "sweeper run reduction profiler=ncu",
+    "sweeper run study.yaml executor=slurm 'params.threads=range(32,1025,32)'",
+    "sweeper run params.blocks=1024,4096 params.threads=32,64 -- ./pi {blocks} 8192 {threads}",
+)
+
+_MAX_PRINTED_ROWS = 200  # by judgement, nobody reads a longer table in a terminal, so only its best rows are printed
+
+
+def add_options(parser: ArgumentParser) -> None:
+    options.add_campaign(parser)
+    parser.add_argument("--fresh", action="store_true", help="build and measure again, whatever is stored")
+    parser.add_argument("--output", metavar="FILE", help="also write the table to a .csv, .xlsx or .parquet file")
+    options.add_format(parser)
+
+
+def handle(arguments: Namespace) -> ExitStatus:
+    from sweeper.analysis.table.pivot import table_of
+    from sweeper.cli.campaign_arguments import campaign_from, print_composed
+    from sweeper.cli.printing.progress import log_how_it_went
+    from sweeper.cli.printing.results import print_results
+    from sweeper.runner import run_campaign
+
+    campaign = campaign_from(arguments)
+    if arguments.cfg:
+        print_composed(campaign)
+        return ExitStatus.OK
+    campaign = _with_typed_options(campaign, arguments)
+    file = None if arguments.output is None else Path(arguments.output)
+    if file:
+        _check_output_file(file, campaign, arguments.out)
+
+    outcome = run_campaign(campaign, arguments.out, fresh=arguments.fresh)
+    store = outcome.current.store
+    if outcome.queued and outcome.own_status.pending:
+        if file:
+            log.info(f"{file} was not written, since the jobs have not ended. When they have: {_show(store, file)}")
+        return ExitStatus.OK
+
+    table = table_of(outcome.current)
+    if file:
+        _write_output_file(file, table, campaign, store)
+    if outcome.queued:  # the user has asked not to wait for a table
+        return ExitStatus.OK
+    print_results(outcome.current, table, Format(arguments.format), max_rows=_MAX_PRINTED_ROWS, status=outcome.status)
+    log_how_it_went(store, outcome.own_status)
+    return _exit_status(campaign, outcome, table)
+
+
+def _with_typed_options(campaign: "Campaign", arguments: Namespace) -> "Campaign":
+    """Return the campaign with the options, besides --out, that a message must repeat when it corrects the command."""
+    words = ["--fresh"] if arguments.fresh else []
+    if arguments.output:
+        words += ["--output", arguments.output]
+    if arguments.format != Format.TABLE:
+        words += ["--format", arguments.format]
+    if not words:  # a copy would have to enumerate the points again
+        return campaign
+    return replace(campaign, typed=(*campaign.typed, *words))
+
+
+def _check_output_file(file: Path, campaign: "Campaign", out: str | None) -> None:
+    """Refuse, before anything is launched, a file that cannot be written or that the campaign reads."""
+    from sweeper.formats.spreadsheets import require_writable
+    from sweeper.planning import output_file
+    from sweeper.planning.invocation import store_for
+
+    require_writable(file)
+    output_file.refuse_if_an_input(campaign, store_for(campaign, out), file)
+
+
+def _write_output_file(file: Path, table: "RankedTable", campaign: "Campaign", store: "Store") -> None:
+    """Write the table, and note the file as sweeper's own so that it does not make the next run measure again."""
+    from sweeper.formats.spreadsheets import write_spreadsheet
+    from sweeper.planning import output_file
+
+    new_folders = [folder for folder in file.absolute().parents if not folder.exists()]
+    try:
+        write_spreadsheet(table.public(), file, table.all_units)
+    except (SweeperError, OSError) as error:
+        raise SweeperError(
+            f"{file} was not written: {error}\nThe results are stored. To try again: {_show(store, file)}"
+        ) from None
+    output_file.note_as_outputs(campaign, store, [file, *new_folders])
+    log.info(f"Wrote {file}.")
+
+
+def _show(store: "Store", file: Path) -> str:
+    """Return the command that writes the same file later."""
+    return shlex.join(["sweeper", "show", store.shown, "--output", str(file)])
+
+
+def _exit_status(campaign: "Campaign", outcome: "Outcome", table: "RankedTable") -> ExitStatus:
+    """Return OK if every point is done and one is the best. With no GPU and no profiler asked for, none need be."""
+    from sweeper.analysis.ranking.best_points import why_no_best
+    from sweeper.planning.profiler_choice import AUTO
+
+    if outcome.own_status.failed or outcome.own_status.pending:
+        return ExitStatus.NOT_ALL_WELL
+    devices = outcome.current.live_entries["device"].dropna()
+    if campaign.profiler == AUTO and (devices == CPU).all():
+        return ExitStatus.OK
+    return ExitStatus.NOT_ALL_WELL if why_no_best(table) else ExitStatus.OK

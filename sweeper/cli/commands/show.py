@@ -1,0 +1,152 @@
+"""`sweeper show` prints the table of stored results, or writes it to a file."""
+
+import logging
+import re
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sweeper.cli import options
+from sweeper.cli.exit_status import ExitStatus
+from sweeper.cli.output_format import Format
+from sweeper.errors import SweeperError, did_you_mean
+from sweeper.model import RowKind
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from sweeper.analysis.table.wide_table import RankedTable
+    from sweeper.store.counted_rows import Current
+
+log = logging.getLogger("sweeper")
+
+SUMMARY = "Print a row for each point and kernel, and a column for each metric."
+EXAMPLES = (
+    "sweeper show outputs/pi --sort duration --where 'threads >= 64' --top 10",
+    "sweeper show outputs/pi --output pi.xlsx",
+)
+
+_KINDS = [kind.value for kind in RowKind]
+_PERCENTILE = re.compile(r" *p?(?P<number>100|[0-9]{1,2}(?:\.[0-9]+)?)%? *")  # 99, p99 or 99%
+
+
+def add_options(parser: ArgumentParser) -> None:
+    options.add_store(parser)
+    options.add_objective(parser)
+    parser.add_argument(
+        "--metrics", "--metric", action="append", metavar="A,B", help="show only these metrics, or `all` of them"
+    )
+    parser.add_argument(
+        "--where", "--filter", action="append", metavar="CONDITION", help="keep only the rows where this holds"
+    )
+    options.add_kernel(parser)
+    parser.add_argument("--kind", action="append", help=f"show rows of these kinds: {', '.join(_KINDS)} or all")
+    parser.add_argument("--sort", action="append", metavar="COLUMN", help="sort by this column")
+    parser.add_argument("--descending", "--reverse", action="store_true", help="put the largest first")
+    parser.add_argument("--top", type=int, metavar="N", help="keep only the first N rows")
+    parser.add_argument("--minmax", "--min-max", action="store_true", help="add each metric's minimum and maximum")
+    parser.add_argument(
+        "--percentiles",
+        nargs="?",
+        const="50,90,99",
+        metavar="P,Q",
+        help="add these percentiles of the calls' times (without a value: %(const)s)",
+    )
+    parser.add_argument("--warmup", type=int, metavar="N", help="leave out each kernel's first N calls")
+    parser.add_argument(
+        "--by-range", nargs="?", type=int, const=0, metavar="DEPTH", help="group kernels by their NVTX range"
+    )
+    parser.add_argument("--by-shape", action="store_true", help="give each grid and block of a kernel its own row")
+    parser.add_argument("--output", metavar="FILE", help="also write the table to a .csv, .xlsx or .parquet file")
+    options.add_format(parser)
+
+
+def handle(arguments: Namespace) -> ExitStatus:
+    from sweeper.analysis.table.pivot import table_by_shape, table_of
+    from sweeper.cli.printing.results import print_results
+    from sweeper.formats.spreadsheets import write_spreadsheet
+    from sweeper.store.counted_rows import open_current
+    from sweeper.store.folder import Store
+
+    kinds = _kinds(arguments.kind)
+    if arguments.by_shape and arguments.by_range is not None:
+        raise SweeperError("--by-shape cannot be combined with --by-range, which pools kernels. Remove one.")
+
+    current = open_current(Store.open(arguments.directory)).with_time_as(arguments.objective)
+    rows = _rows(current, arguments)
+    whole_table = table_of(current, rows, kinds)
+    table = whole_table
+    if arguments.by_shape:
+        table = table_by_shape(whole_table, current, rows, kinds)
+        if table.frame["shape"][table.kernels.kind == RowKind.KERNEL].isna().any():
+            log.warning("Some rows pool all calls: nvprof gives shapes only in its trace, and never for counters.")
+
+    metrics = _metrics(table, arguments.metrics)
+    selection = _selection(table, arguments)
+    if arguments.output:
+        frame = selection.public(metrics, extremes=arguments.minmax)
+        write_spreadsheet(frame, Path(arguments.output), table.all_units)
+        log.info(f"Wrote {arguments.output}.")
+    print_results(
+        current, whole_table, Format(arguments.format), selection=selection, metrics=metrics, extremes=arguments.minmax
+    )
+    return ExitStatus.OK
+
+
+def _split_at_commas(values: Sequence[str] | None) -> list[str]:
+    """Return the words of an option that may be given several times, each time with several words."""
+    if not values:
+        return []
+    return [word.strip() for word in ",".join(values).split(",")]
+
+
+def _kinds(values: Sequence[str] | None) -> list[str]:
+    kinds = _split_at_commas(values)
+    for kind in kinds:
+        if kind not in (*_KINDS, "all"):
+            raise SweeperError(f"--kind '{kind}' is not a kind.{did_you_mean(kind, _KINDS)}")
+    return _KINDS if "all" in kinds else kinds
+
+
+def _metrics(table: "RankedTable", values: Sequence[str] | None) -> Sequence[str] | None:
+    """Return the metrics that --metrics names, or None if the choice is left to sweeper."""
+    if not values:
+        return None
+    return table.metrics if values == ["all"] else _split_at_commas(values)
+
+
+def _percentiles(text: str | None) -> list[float]:
+    if not text:
+        return []
+    percentiles = []
+    for word in text.lower().replace("median", "50").split(","):
+        match = _PERCENTILE.fullmatch(word)
+        if not match:
+            raise SweeperError(f"--percentiles: '{word}' is not a number from 0 to 100.")
+        percentiles.append(float(match["number"]))
+    return list(dict.fromkeys(percentiles))
+
+
+def _rows(current: "Current", arguments: Namespace) -> "pd.DataFrame":
+    """Return the stored rows, or rows that are made anew from the single calls if an option needs those."""
+    from sweeper.analysis.single_calls.recomputed_rows import rows_from_calls
+
+    counts = [count for count in (arguments.warmup, arguments.by_range) if count is not None]
+    if not counts and not arguments.percentiles:
+        return current.rows
+    if any(count < 0 for count in counts):
+        raise SweeperError("--warmup and --by-range take a number from 0 up.")
+    percentiles = _percentiles(arguments.percentiles)
+    return rows_from_calls(current, arguments.warmup, percentiles, arguments.by_range, by_shape=arguments.by_shape)
+
+
+def _selection(table: "RankedTable", arguments: Namespace) -> "RankedTable":
+    """Return the rows that --where, --kernel and --top leave, in the order of --sort."""
+    from sweeper.analysis.table.selection import select
+
+    sort = _split_at_commas(arguments.sort)
+    selection = select(table, arguments.where or [], arguments.kernel, sort, arguments.descending, arguments.top)
+    if selection.frame.empty and not table.frame.empty:
+        log.warning("No row is left after --where and --kernel.")
+    return selection

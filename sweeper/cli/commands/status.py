@@ -1,0 +1,29 @@
+"""`sweeper status` says how far a campaign has come."""
+
+from argparse import ArgumentParser, Namespace
+
+from sweeper.cli import options
+from sweeper.cli.exit_status import ExitStatus
+from sweeper.cli.output_format import Format
+
+SUMMARY = "Count the points that are done, failed (and why) and pending."
+EXAMPLES = ("sweeper status outputs/pi",)
+
+
+def add_options(parser: ArgumentParser) -> None:
+    options.add_store(parser)
+    options.add_format(parser)
+
+
+def handle(arguments: Namespace) -> ExitStatus:
+    from sweeper.cli.printing.progress import print_status, queues_of
+    from sweeper.store.counted_rows import open_current
+    from sweeper.store.entries import STATUS_COLUMNS
+    from sweeper.store.folder import Store
+    from sweeper.store.layout import column_of
+
+    store = Store.open(arguments.directory)
+    queues = queues_of(store)  # asked first, so that a task that ends meanwhile has its results in what is read
+    current = open_current(store, [*STATUS_COLUMNS, *map(column_of, store.layout.parameters)])
+    print_status(current, queues, Format(arguments.format))
+    return ExitStatus.OK

@@ -1,0 +1,91 @@
+"""This module works out the exact commands of a campaign's points for `sweeper plan`, and launches nothing."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sweeper.config.schema import Campaign
+from sweeper.errors import under
+from sweeper.executors.registry import executor_for
+from sweeper.measure import static
+from sweeper.measure.command import launch_for
+from sweeper.measure.setup import Setup
+from sweeper.model import Pass, Status, Value
+from sweeper.planning.setups import choose_setup
+from sweeper.specs.launch import PlannedPoint
+from sweeper.specs.places import ARCH, BINARY
+from sweeper.store.folder import Store
+
+_ON_OTHER_NODES = "Each node chooses its own device, profiler and architecture; these commands are for one with no GPU."
+
+
+@dataclass(frozen=True)
+class ListedPoint:
+    """A listed point has the shell lines that would measure it."""
+
+    parameters: Mapping[str, Value | None]
+    commands: Mapping[str, str]  # under "build" and each pass's name; or else why it cannot launch, under "invalid"
+
+
+@dataclass(frozen=True)
+class Preview:
+    """A preview says what a run of a campaign would do."""
+
+    point_count: int
+    listed: Sequence[ListedPoint]  # the first of those points
+    batch_script: str | None  # if a scheduler would be given one
+    warnings: Sequence[str]
+
+
+def preview_of(campaign: Campaign, out: str | None, *, max_points: int | None) -> Preview:
+    """Return what a run into the folder `out` would do, with the commands of its first `max_points` points."""
+    executor = executor_for(campaign, out, strict=False)
+    invocation = executor.invocation
+    setup = invocation.setup or choose_setup(invocation.specs, [], invocation.experience, strict=False)
+    if campaign.shard:
+        positions = np.flatnonzero(invocation.is_in_own_shard(invocation.plan()))
+    else:
+        positions = np.arange(len(campaign.space))
+
+    points = invocation.points(invocation.plan(positions[:max_points]))
+    with under(campaign.source):
+        listed = [ListedPoint(parameters=point.values, commands=_commands(setup, point)) for point in points]
+    return Preview(
+        point_count=len(positions),
+        listed=listed,
+        batch_script=executor.script(),
+        warnings=setup.notes if executor.runs_here else [_ON_OTHER_NODES],
+    )
+
+
+def _commands(setup: Setup, point: PlannedPoint) -> dict[str, str]:
+    """Return a point's shell lines. The words BUILD and LAUNCH in them stand for ids that only a run has."""
+    why_impossible = static.why_no_kernel_can_launch(setup.static, point.values, setup.arch)
+    if why_impossible:
+        return {Status.INVALID.value: why_impossible}
+
+    store = Store(setup.folders.store)
+    binary = str(store.builds / "BUILD" / setup.name)
+    commands = {}
+    build = point.spec.host_build if setup.on_host else point.spec.build
+    if build:
+        commands["build"] = " && ".join(_step_line(setup, step, binary) for step in build.steps)
+    for pass_ in setup.runnable:
+        if pass_.kind.launches:
+            commands[pass_.name] = _launch_line(setup, point, pass_, binary, store)
+    return commands
+
+
+def _step_line(setup: Setup, step: Sequence[str], binary: str) -> str:
+    return shlex.join(setup.folders.filled(word, {BINARY: binary, ARCH: setup.arch}) for word in step)
+
+
+def _launch_line(setup: Setup, point: PlannedPoint, pass_: Pass, binary: str, store: Store) -> str:
+    launch = launch_for(point.spec, setup, pass_, binary, str(store.logs / "LAUNCH"), str(store.scratch / "LAUNCH"))
+    words = [f"{name}={shlex.quote(value)}" for name, value in launch.shown_env.items()]
+    words.append(shlex.join(launch.argv))
+    if launch.stdin:
+        words += ["<", shlex.quote(launch.stdin)]
+    return " ".join(words)

@@ -1,0 +1,76 @@
+"""A watch puts the tracer into one worker's launches, and collects what it has noted."""
+
+from collections.abc import Sequence
+
+from sweeper.dependencies import containers
+from sweeper.dependencies.files import file_clock
+from sweeper.dependencies.trace import Access, Trace, as_records
+from sweeper.dependencies.tracer_library import NoTracer
+from sweeper.dependencies.watch_records import Loaded, Watched
+from sweeper.dependencies.watcher import Watcher
+
+
+class Watch:
+    """A watch follows one launch at a time: call `begin`, then `starting` for each process, and then `loaded`."""
+
+    def __init__(self, watcher: Watcher) -> None:
+        self._watcher = watcher
+        self._trace: Trace | None = None
+        self._no_trace_because: str | None = None
+        self._is_traced = False
+        self._began = 0  # by the `file_clock`
+        self._started: list[str] = []  # the programs that sweeper itself has started for this launch
+
+    def __enter__(self) -> "Watch":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._trace:
+            self._watcher.close_trace(self._trace)
+
+    def begin(self, watched: Watched) -> None:
+        """Forget the last launch. All the processes that start from now on count towards this one."""
+        if not self._trace and not self._no_trace_because:
+            self._watcher.prepare()
+            try:
+                self._trace = self._watcher.new_trace()
+            except NoTracer as reason:
+                self._no_trace_because = str(reason)
+        if self._trace:
+            self._trace.clear()
+        self._watched = watched
+        self._started = []
+        self._is_traced = bool(self._trace) and not containers.starts_container(watched.words)
+        self._began = file_clock()
+
+    def starting(self, programs: Sequence[str], profiler: str = "") -> dict[str, str]:
+        """Return what to add to the environment of a process. `programs` are its prefix's, if any, and its own."""
+        self._started += programs
+        if not self._trace or not self._is_traced:
+            return {}
+        self._trace.forget_held_output()
+        return self._trace.variables(self._watched.environment, profiler, programs[-1])
+
+    def held_output(self) -> str:
+        """Return the end of the last process's stdout, if the tracer saw that it was held back until the exit."""
+        if not self._trace or not self._is_traced:
+            return ""
+        return self._trace.held_output().decode(errors="replace")
+
+    def loaded(self) -> Loaded:
+        """Return what the launch has depended on so far."""
+        records = as_records(Access.LAUNCHED, self._started) + as_records(Access.ASKED, [self._watched.cwd])
+        unseen_because = self._why_unseen()
+        if self._trace and not unseen_because:
+            records += self._trace.records()
+        return self._watcher.loaded(self._watched, records, self._began, unseen_because)
+
+    def _why_unseen(self) -> str | None:
+        """Return why the trace does not show which files the launch has read, or None if it does."""
+        if not self._trace:
+            return self._no_trace_because
+        if self._trace.has_overflowed:
+            return "the program opens too many"
+        if not self._is_traced:
+            return "the program runs in a container"
+        return None

@@ -1,0 +1,83 @@
+"""The tracer is built on first use, and kept in the user's cache."""
+
+import atexit
+import ctypes
+import functools
+import os
+import platform
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from sweeper.gpu.toolkit import output_of
+from sweeper.hashing import digest
+
+_SOURCE = Path(__file__).with_name("tracer.c")
+_COMPILERS = ("cc", "gcc", "clang")
+_OPTIONS = (
+    *("-shared", "-fPIC", "-O2", "-std=gnu11", "-fvisibility=hidden"),
+    *("-nostdlib", "-ffreestanding", "-fno-builtin", "-fno-stack-protector"),
+    "-Wl,-z,noseparate-code,-z,norelro",  # fewer mappings, each of which adds to the start of every process
+)
+_OPTIONS_OF_MACHINE = {
+    "x86_64": (),
+    "aarch64": ("-mno-outline-atomics",),  # those would need libgcc
+}
+_LIBRARIES = ("-Wl,--no-as-needed", "-l:libdl.so.2")  # before glibc 2.34, dlsym is in there
+
+
+class NoTracer(Exception):
+    """This machine cannot observe what a program reads. The message says why."""
+
+
+@functools.cache
+def tracer_library() -> Path:
+    """Return the built tracer. Raise NoTracer if there can be none."""
+    machine = platform.machine()
+    if sys.platform != "linux" or machine not in _OPTIONS_OF_MACHINE:
+        raise NoTracer("that needs Linux on x86-64 or AArch64")
+    options = (*_OPTIONS, *_OPTIONS_OF_MACHINE[machine])
+    version = digest(_SOURCE.read_text(encoding="utf-8"), machine, *options)
+    library = _cache_folder() / f"tracer-{version}.so"
+    if not library.exists():
+        _build(library, options)
+    try:
+        ctypes.CDLL(str(library))
+    except OSError as error:
+        raise NoTracer(f"its library cannot be loaded: {error}") from None
+    return library
+
+
+def _cache_folder() -> Path:
+    """Return a folder that LD_PRELOAD can name. The home folder comes first, since nodes and containers share it."""
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "sweeper")  # noqa: PTH111
+    if _make_if_usable(folder):
+        return folder
+    private = tempfile.mkdtemp(prefix="sweeper-", dir="/tmp")
+    atexit.register(shutil.rmtree, private, ignore_errors=True)
+    return Path(private)
+
+
+def _make_if_usable(folder: Path) -> bool:
+    """Make a folder, and return whether the library can be kept there. LD_PRELOAD splits at spaces and colons."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return False
+    return folder.is_absolute() and os.access(folder, os.W_OK) and not re.search(r"[\s:]", str(folder))
+
+
+def _build(library: Path, options: Sequence[str]) -> None:
+    """Compile the tracer. It appears whole, since other processes may be building or loading it too."""
+    compiler = next(filter(None, map(shutil.which, _COMPILERS)), None)
+    if not compiler:
+        raise NoTracer("that needs a C compiler, once")
+    with tempfile.TemporaryDirectory(dir=library.parent) as folder:
+        built = Path(folder, library.name)
+        output_of([compiler, *options, str(_SOURCE), "-o", str(built), *_LIBRARIES])
+        if not built.exists():
+            raise NoTracer(f"{compiler} cannot build its library")
+        built.replace(library)

@@ -1,0 +1,67 @@
+"""The parts of a merge are chosen here. Each is a run's record as it stands, and the merge's own run lists them."""
+
+from collections.abc import Collection, Sequence
+
+from sweeper.store import old_secrets
+from sweeper.store.counted_rows import Counted, Current
+from sweeper.store.layout import Layout
+from sweeper.store.runs import Part, Run, RunKind
+
+
+def parts_to_join(currents: Sequence[Current], run_ids: Collection[str]) -> list[Counted]:
+    """Return the parts of some stores, oldest first. `run_ids` are the runs that the merged store has."""
+    part_of_run: dict[str, Counted] = {}
+    for current in currents:
+        other_stores = [other for other in currents if other is not current]
+        for part in current.parts:
+            run = part.record.run
+            if run.run_id not in run_ids:
+                continue
+            if run.merged and any(_has_moved_on(other, run) for other in other_stores):
+                continue
+            rival = part_of_run.get(run.run_id)
+            if rival is None or _standing(part) >= _standing(rival):
+                part_of_run[run.run_id] = part
+    return [part_of_run[run_id] for run_id in sorted(part_of_run)]
+
+
+def _standing(part: Counted) -> tuple[bool, int]:
+    """Return what decides between two states of one run: the store that made it, and then the one that has more."""
+    return not part.record.run.merged, len(part.entries)
+
+
+def _has_moved_on(current: Current, run: Run) -> bool:
+    """Return whether a later run has taken a run's place, in the store that made it or in a merge of that store."""
+    run_in_store = current.stored.run_by_id.get(run.run_id)
+    if run_in_store is None:
+        return False
+    if any(part.record.run.run_id == run.run_id for part in current.parts):
+        return False
+    return not run_in_store.merged or current.run.kind is RunKind.MERGE
+
+
+def counts_the_same(current: Current, parts: Sequence[Counted]) -> bool:
+    """Return whether each of a merged store's parts would still have all its launches among some new parts."""
+    launches_of_run = {part.record.run.run_id: set(part.entries["launch_id"]) for part in parts}
+    for part in current.parts:
+        if not set(part.entries["launch_id"]) <= launches_of_run.get(part.record.run.run_id, set()):
+            return False
+    return True
+
+
+def merge_run(parts: Sequence[Counted], tables: Sequence[Part], run_id: str, layout: Layout) -> Run:
+    """Return the run that makes the parts count. The latest campaign among them says how they are read."""
+    runs = [part.record.run for part in parts]
+    latest = next((run for run in reversed(runs) if run.goal), runs[-1])
+    return Run(
+        run_id=run_id,
+        layout=layout,
+        name=latest.name,
+        label=runs[-1].label,
+        kind=RunKind.MERGE,
+        parts=tables,
+        config=old_secrets.config_to_show(latest) if latest.config else None,
+        hidden=latest.hidden,
+        goal=latest.goal,
+        per=latest.per,
+    )

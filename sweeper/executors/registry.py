@@ -1,0 +1,54 @@
+"""This is the registry of executors. A new scheduler needs its own module, and one entry in `EXECUTORS`."""
+
+from pathlib import Path
+
+from sweeper.config.fields import keys_of, one_of, read_section
+from sweeper.config.schema import Campaign
+from sweeper.errors import SweeperError, counted, under
+from sweeper.executors.base import Executor
+from sweeper.executors.local import Local
+from sweeper.executors.slurm.executor import Slurm
+from sweeper.planning.invocation import Invocation
+from sweeper.store.folder import Store
+
+EXECUTORS: dict[str, type[Executor]] = {
+    "local": Local,
+    "slurm": Slurm,
+}
+
+
+def executor_for(campaign: Campaign, out: str | Path | None, *, strict: bool = True) -> Executor:
+    """Return the executor that a campaign names, with its settings read from the keys under `executor`."""
+    written = dict(campaign.executor)
+    name = written.pop("name", None)
+    with under(campaign.source), under("executor"):
+        chosen = EXECUTORS[one_of(EXECUTORS, "an executor")(name or "local")]
+        # Another executor's keys may stay, so that `executor=local` can try out a cluster's campaign.
+        for key, owner in _keys_of_others(chosen).items():
+            if key in written and not name:
+                raise SweeperError(f"'{key}' is a setting for {owner}. Add executor={owner}.")
+            written.pop(key, None)
+        settings: object = read_section(chosen.Settings, written)
+    if campaign.shard and not chosen.runs_here:
+        raise SweeperError(f"shard cannot be combined with executor={name}, which chooses its own points. Remove one.")
+    return chosen(Invocation(campaign, out, here=chosen.runs_here, strict=strict), settings)
+
+
+def _keys_of_others(chosen: type[Executor]) -> dict[str, str]:
+    """Return the keys that an executor lacks and others have, each with the name of the first that has it."""
+    owners: dict[str, str] = {}
+    for name, executor in EXECUTORS.items():
+        for key in keys_of(executor.Settings):
+            if key not in keys_of(chosen.Settings):
+                owners.setdefault(key, name)
+    return owners
+
+
+def require_no_tasks(store: Store) -> None:
+    """Refuse to go on while any scheduler has tasks that would write to a store."""
+    tasks = sum(executor.queue(store).tasks for executor in EXECUTORS.values())
+    if tasks:
+        raise SweeperError(
+            f"{store.shown} has {counted(tasks, 'task')} in a scheduler's queue. Wait for them, end them with "
+            "`sweeper cancel`, or use another --out."
+        )

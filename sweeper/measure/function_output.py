@@ -1,0 +1,132 @@
+"""This module follows the output of a process that calls a function at many points, and gives each its own part."""
+
+import json
+import re
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sweeper.measure.judge import how_it_ended, timed_out
+from sweeper.measure.observers.base import Observation, Observer
+from sweeper.model import Status, Verdict
+from sweeper.process.host_protocol import EVENT_MARK, Event
+from sweeper.process.output import Output
+
+_EVENT_MARK = EVENT_MARK.encode()
+# Python's faulthandler prints these as the process ends.
+_TIMED_OUT = re.compile(r"Timeout \([0-9:. a-z,]+\)!\nThread ")
+_FATAL_ERROR = re.compile(r"Fatal Python error: (.*)")
+
+
+@dataclass
+class Turn:
+    """A turn is one point's share of a function's process. It is stored as that point's launch."""
+
+    position: int  # of the point, in the process's job
+    observers: Sequence[Observer]
+    output: Output
+    started: float = field(default_factory=time.time)
+    seconds: float = 0.0  # what is measured: its regions if it marks any, and otherwise all of it
+    whole_seconds: float = 0.0  # until the function returned or failed
+    has_region: bool = False
+    verdict: Verdict = field(default_factory=Verdict)
+    observations: Sequence[Observation] = ()
+
+    @property
+    def has_worked(self) -> bool:
+        return self.verdict.status == Status.OK
+
+
+class Follower:
+    """A follower reads a process's events out of its output, and so knows whose turn it is."""
+
+    def __init__(self, observers_at: Callable[[int], Sequence[Observer]], on_end: Callable[[Turn], None]) -> None:
+        """`observers_at` makes the observers for a position in the job, and `on_end` is given each finished turn."""
+        self._observers_at = observers_at
+        self._on_end = on_end
+        self._unread = b""  # what may be the start of an event's line
+        self.current: Turn | None = None
+        self.has_python_started = False
+        self.has_turn_begun = False
+        self.has_broken_down = False  # the process could not go on after one of its turns
+        self.why_unusable: str | None = None  # why the function cannot be called at all
+
+    def printed(self, data: bytes) -> None:
+        """Take the next part of the process's output."""
+        text = self._unread + data
+        while True:
+            before, mark, after = text.partition(_EVENT_MARK)
+            event_line, newline, rest = after.partition(b"\n")
+            if not mark or not newline:
+                break
+            self._give_to_turn(before)
+            self._handle_event(json.loads(event_line))
+            text = rest
+
+        unread_from = _start_of_unfinished_event(text)
+        self._give_to_turn(text[:unread_from])
+        self._unread = text[unread_from:]
+
+    def cut_short(self, exit_code: int, timeout: float | None, ended_at: float) -> None:
+        """End the current turn, since the process has ended within it. `ended_at` is by `time.time`."""
+        turn = self.current
+        assert turn
+        turn.whole_seconds = ended_at - turn.started
+        self._give_to_turn(self._unread)
+        self.has_broken_down = True
+        text = turn.output.text
+        if timeout and _TIMED_OUT.search(text):
+            self._end_turn(turn, timed_out(timeout))
+            return
+        message = f"the function's process {how_it_ended(exit_code)}"
+        fatal_error = _FATAL_ERROR.search(text)
+        if fatal_error:
+            message += f": {fatal_error[1]}"
+        self._end_turn(turn, Verdict(Status.FAILED, message))
+
+    def _give_to_turn(self, data: bytes) -> None:
+        if data and self.current:
+            self.current.output.feed(data)
+
+    def _handle_event(self, facts: dict[str, Any]) -> None:
+        turn = self.current
+        match facts["event"]:
+            case Event.START:
+                self.has_python_started = True
+            case Event.UNUSABLE:
+                self.why_unusable = facts["error"]
+            case Event.BEGIN:  # it comes again after each warm-up, whose turn is then dropped
+                self._begin_turn(facts["position"])
+            case Event.REGION if turn:
+                turn.has_region = True
+                for observer in turn.observers:
+                    observer.region(opens=facts["opens"])
+            case Event.RETURN if turn:
+                turn.seconds = facts["seconds"]
+                turn.whole_seconds = facts["whole_seconds"]
+                self._end_turn(turn, Verdict())
+            case Event.RAISE if turn:
+                turn.whole_seconds = time.time() - turn.started
+                self.has_broken_down = facts["is_fatal"]
+                self._end_turn(turn, Verdict(Status.FAILED, f"the function raised {facts['error']}"))
+
+    def _begin_turn(self, position: int) -> None:
+        observers = self._observers_at(position)
+        output = Output(listeners=[observer.printed for observer in observers])
+        self.has_turn_begun = True
+        self.current = Turn(position=position, observers=observers, output=output)
+
+    def _end_turn(self, turn: Turn, verdict: Verdict) -> None:
+        self.current = None
+        turn.verdict = verdict
+        turn.observations = [observer.ended() for observer in turn.observers]
+        self._on_end(turn)
+
+
+def _start_of_unfinished_event(text: bytes) -> int:
+    """Return where an event may start whose line, or even whose mark, is not whole yet; or else the text's length."""
+    start = text.find(_EVENT_MARK)
+    if start < 0:
+        start = text.find(_EVENT_MARK[:1], -len(_EVENT_MARK))
+    return start if start >= 0 else len(text)

@@ -1,0 +1,277 @@
+"""This module runs one process that calls a function at several points, and gives each point its outcome."""
+
+import json
+import shutil
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from sweeper.build.sources import FileChanged
+from sweeper.dependencies.watch_records import Loaded
+from sweeper.errors import SweeperError
+from sweeper.measure.blame import is_worth_a_bare_launch, raise_unless_points_fault
+from sweeper.measure.command import Launch, launch_for
+from sweeper.measure.function_output import Follower, Turn
+from sweeper.measure.judge import combined, how_it_ended, verdict_on_complaint
+from sweeper.measure.observers.base import Observation, Observer
+from sweeper.measure.outcome import Outcome, merged, with_wall_time
+from sweeper.measure.profiler_files import read_profiler_results
+from sweeper.measure.profiler_samples import Readout
+from sweeper.measure.profiler_trial import Blocked
+from sweeper.measure.station import EndedProcess, Station
+from sweeper.measure.task_line import TaskLine
+from sweeper.model import Diagnosis, Pass, Scope, Status, Verdict
+from sweeper.process.host_protocol import Job
+from sweeper.process.launcher import Exit
+from sweeper.process.output import Output
+from sweeper.specs.launch import PlannedPoint
+from sweeper.store.folder import unique_name
+
+_SCOPES_OF_SOUND_PROFILER = (Scope.PROGRAM, Scope.EMPTY, Scope.WARNING)  # one that works makes these complaints too
+
+
+class FunctionProcess:
+    """This is one process that takes some points of a function through one pass.
+
+    With no profiler, each point's outcome is delivered as its turn ends, so that an interruption loses little. A
+    profiler writes its files only as the process ends, so the outcomes then come all at once.
+    """
+
+    def __init__(
+        self,
+        station: Station,
+        points: Sequence[PlannedPoint],
+        pass_: Pass,
+        deliver: Callable[[int, Outcome], None],
+        *,
+        only_regions: bool,
+        tools: Sequence[str],
+    ) -> None:
+        """`deliver` is given a point's position and its outcome. `tools` name what else the process depends on."""
+        self._station = station
+        self._points = points
+        self._pass = pass_
+        self._deliver = deliver
+        self._tools = tools
+        self._id = unique_name()
+        self._logs = station.logs_for(self._id)
+        self._scratch = station.scratch_for(points[0], self._id)
+        self._launch = self._launch_of(points[0], only_regions=only_regions)
+        self._files_by_point = [set(station.programs.files_of(point.spec)) for point in points]
+        self._files_in_any_key = list(set.union(*self._files_by_point))
+        self._follower = Follower(self._observers_at, self._on_turn_end)
+        self._turns: list[Turn] = []  # those that have ended
+        # Observers are told of an event as it is read, so the thread that reads must never be busy with storing.
+        self._after_turns = TaskLine()
+        self._file_change: FileChanged | None = None
+
+    def run(self) -> int:
+        """Run the process, deliver its outcomes, and return how many of the points it reached.
+
+        Raise FileChanged if a file in one of their keys is not as planned.
+        """
+        self._prepare()
+        output = Output(listeners=[self._follower.printed])
+        with self._after_turns:
+            ended = self._run_job(self._points, output, poll=self._poll)
+            process = EndedProcess(point=self._points[0], pass_=self._pass, exit=ended, output=output, logs=self._logs)
+            if self._follower.current:
+                ended_at = time.time()
+                self._after_turns.wait()
+                raise_unless_points_fault(self._station, process, diagnosis=None)
+                self._follower.cut_short(ended.code, self._station.setup.timeout, ended_at)
+
+        if self._file_change:
+            raise self._file_change
+        self._raise_if_function_is_unusable(process)
+        if self._pass.kind.tool:
+            self._deliver_profiled_turns(process)
+        elif not self._turns:
+            raise SweeperError(f"function: Python {how_it_ended(ended.code)} before it began: {output.last_line}")
+
+        if self._scratch and all(turn.has_worked for turn in self._turns):
+            shutil.rmtree(self._scratch, ignore_errors=True)
+        return len(self._turns)
+
+    def _launch_of(self, point: PlannedPoint, *, only_regions: bool = False) -> Launch:
+        """Return the launch that would call the function at this point alone."""
+        setup = self._station.setup
+        return launch_for(
+            point.spec, setup, self._pass, binary="", logs=self._logs, scratch=self._scratch, only_regions=only_regions
+        )
+
+    def _prepare(self) -> None:
+        """Make the process's folders, and begin to watch what it reads."""
+        station = self._station
+        if self._pass.kind.tool:
+            station.launcher.begin_logs(self._logs, self._launch.temporary)
+        if self._scratch:
+            Path(self._scratch).mkdir(parents=True)
+        files_in_every_key = list(set.intersection(*self._files_by_point))
+        station.begin_watching(self._points[0], self._launch, files_in_every_key, tools=self._tools)
+        station.programs.require_unchanged(self._files_in_any_key)
+
+    def _run_job(
+        self,
+        points: Sequence[PlannedPoint],
+        output: Output,
+        *,
+        poll: Callable[[], None] | None = None,
+        is_bare: bool = False,
+    ) -> Exit:
+        """Start a process that calls the function at each of these points, and wait for its end."""
+        station = self._station
+        functions = [point.spec.function for point in points if point.spec.function]
+        job = Job(
+            points=[json.loads(function.arguments) for function in functions],
+            optional=functions[0].optional,
+            path=sys.path,
+            warmup=station.setup.specs[self._pass.kind].warmup,
+            timeout=station.setup.timeout,  # the process applies it to each point itself
+            profiled=bool(self._pass.kind.tool) and not is_bare,
+        )
+        job_file = station.store.temporary / f".{unique_name()}.tmp"
+        job.write(job_file)
+        # The command's last word is the job of one point, and the file takes its place.
+        launch = replace(
+            self._launch,
+            started=[*self._launch.started[:-1], str(job_file)],
+            bare=[*self._launch.bare[:-1], str(job_file)],
+        )
+        try:
+            return station.run_process(points[0], self._pass, launch, output, poll=poll, is_bare=is_bare)
+        finally:
+            job_file.unlink()
+
+    def _observers_at(self, position: int) -> list[Observer]:
+        return self._station.new_observers(self._points[position], self._pass, self._launch.name)
+
+    def _poll(self) -> None:
+        self._after_turns.raise_any_error()  # which ends the process, since its results could not be kept
+        turn = self._follower.current
+        if turn:
+            self._station.pace.running(self._points[turn.position], self._pass, turn.started)
+            for observer in turn.observers:
+                observer.running()
+
+    def _on_turn_end(self, turn: Turn) -> None:
+        self._turns.append(turn)
+        self._station.pace.ended(self._pass.kind, turn.seconds)
+        self._after_turns.add(partial(self._finish_turn, turn))
+
+    def _finish_turn(self, turn: Turn) -> None:
+        """Check that a turn had the files that were planned, and deliver it if there is no profiler to wait for."""
+        if self._file_change:
+            return
+        try:
+            self._station.programs.require_unchanged(self._files_in_any_key)
+        except FileChanged as change:  # `run` raises it once the process has ended
+            self._file_change = change
+            return
+        if not self._pass.kind.tool:
+            measured = Readout.of_wall_time(self._launch.name, turn.seconds)
+            self._deliver_turn(turn, measured, self._station.watch.loaded())
+
+    def _raise_if_function_is_unusable(self, process: EndedProcess) -> None:
+        """Raise an error if the function could not be imported or does not take its arguments."""
+        follower = self._follower
+        has_died_in_import = follower.has_python_started and not follower.has_turn_begun
+        if not follower.why_unusable and not has_died_in_import:
+            return
+
+        if self._pass.kind.tool:
+            diagnosis = read_profiler_results(self._station, process, self._launch.name).diagnosis
+            if diagnosis and diagnosis.scope not in _SCOPES_OF_SOUND_PROFILER:
+                raise_unless_points_fault(self._station, process, diagnosis)
+                if not follower.why_unusable:  # an error that Python reports says more than an unknown complaint
+                    raise Blocked(self._pass, replace(diagnosis, scope=Scope.MACHINE))
+
+        self._station.keep_output(process.output, self._logs)
+        reason = follower.why_unusable or f"its process {how_it_ended(process.exit.code)} while it was imported"
+        reason = self._station.setup.secrets.hide(reason).rstrip(".")
+        raise SweeperError(f"function: {self._launch.name} cannot be called: {reason}.")
+
+    def _deliver_profiled_turns(self, process: EndedProcess) -> None:
+        """Read the profiler's files, and deliver the outcome of each turn that they can be trusted for."""
+        turns = self._turns
+        if self._follower.has_broken_down:  # the profiler may have lost what came before the crash
+            turns = [turn for turn in turns if not turn.has_worked]
+        loaded = self._station.watch.loaded()
+        results = read_profiler_results(self._station, process, self._launch.name)
+        self._raise_if_profiler_is_broken(process, results.diagnosis, results.messages)
+
+        has_gpu = bool(self._station.gpus)
+        readouts = [
+            results.of_function_at(turn.position, has_region=turn.has_region, has_gpu=has_gpu) for turn in turns
+        ]
+        has_profiler_worked = any(measured.observation.samples for measured in readouts)
+        for turn, measured in zip(turns, readouts, strict=True):
+            passes_bare = not has_profiler_worked and self._passes_bare(turn, measured.diagnosis)
+            self._deliver_turn(turn, measured, loaded, passes_bare=passes_bare)
+
+    def _raise_if_profiler_is_broken(self, process: EndedProcess, diagnosis: Diagnosis | None, messages: str) -> None:
+        """Raise Blocked if the profiler's complaint would hit every point, or if no point was reached under it."""
+        if not diagnosis and not self._turns:
+            last_message = messages.strip().rpartition("\n")[2]
+            cause = f"it never started Python ({process.output.last_line or last_message})"
+            diagnosis = Diagnosis(cause=cause, remedy="Try `sweeper doctor`.", scope=Scope.MACHINE)
+        if not diagnosis:
+            return
+        if diagnosis.scope not in _SCOPES_OF_SOUND_PROFILER:
+            raise_unless_points_fault(self._station, process, diagnosis)
+        if not self._turns:
+            raise Blocked(self._pass, replace(diagnosis, scope=Scope.MACHINE))
+
+    def _passes_bare(self, turn: Turn, diagnosis: Diagnosis | None) -> bool:
+        """Return whether a turn of which nothing was measured may be the profiler's fault, and works without it."""
+        if turn.has_worked and not diagnosis:
+            return False
+        timed_out = turn.verdict.status == Status.TIMEOUT
+        ended = Exit(code=0 if turn.has_worked else 1, seconds=turn.seconds, timed_out=timed_out)
+        if not is_worth_a_bare_launch(self._station, self._pass, ended, diagnosis):
+            return False
+        if turn.has_worked:  # the function itself has said so, which saves trying it
+            return True
+
+        bare_turns: list[Turn] = []
+        follower = Follower(observers_at=lambda _position: [], on_end=bare_turns.append)
+        self._run_job([self._points[turn.position]], Output(listeners=[follower.printed]), is_bare=True)
+        self._station.watch.loaded()  # so that what it has written is known to be no input
+        return any(bare_turn.has_worked for bare_turn in bare_turns)
+
+    def _deliver_turn(self, turn: Turn, measured: Readout, loaded: Loaded, *, passes_bare: bool = False) -> None:
+        """Deliver a turn as a launch of its own.
+
+        `loaded` is all that the process has read so far, since a point may use what an earlier one read.
+        """
+        station = self._station
+        launch_id = unique_name()
+        observation = _observation_of(turn, measured)
+        if observation.verdict.status == Status.OK:
+            station.store.share_logs(self._id, launch_id)
+        else:
+            station.keep_output(turn.output, station.logs_for(launch_id))
+        outcome = Outcome(
+            launch_id=launch_id,
+            observation=observation,
+            launch=self._launch_of(self._points[turn.position]),
+            started=turn.started,
+            seconds=turn.seconds,
+            loaded=loaded,
+            passes_bare=passes_bare,
+            has_region=turn.has_region,
+        )
+        self._deliver(turn.position, outcome)
+
+
+def _observation_of(turn: Turn, measured: Readout) -> Observation:
+    """Return all that is known of a turn. The function's own failure comes before any that the profiler has found."""
+    verdict = turn.verdict
+    if turn.has_worked:
+        verdict = combined(verdict_on_complaint(measured.diagnosis), measured.observation.verdict)
+    without_verdict = replace(measured.observation, verdict=Verdict())  # or its flags would count twice
+    observation = merged(verdict, without_verdict, turn.observations)
+    return with_wall_time(observation, turn.whole_seconds)

@@ -1,0 +1,115 @@
+"""This module tells the processes of a launch from the strangers that NVML lists on its GPU.
+
+In a container, NVML gives the host's process numbers, which name no process here. Those can only be counted.
+"""
+
+import contextlib
+import os
+from dataclasses import dataclass, field
+
+import psutil
+
+from sweeper.gpu import health
+from sweeper.gpu.devices import Gpu
+from sweeper.process import host
+from sweeper.process.killing import MARKER
+
+_DEVICE_FILES = ("/dev/nvidia", "/dev/dxg")  # the second is WSL's
+_HOST_COMMAND_WORDS = 4  # python -u -m MODULE; a profiler of that process has the module later in its command
+
+
+@dataclass
+class _Owners:
+    """The process numbers that NVML lists are sorted into these three sets."""
+
+    launched: set[int] = field(default_factory=set)  # this run may have launched them
+    strangers: set[int] = field(default_factory=set)
+    unseen: set[int] = field(default_factory=set)  # they name no process that can be looked at from here
+
+
+def beside_command(gpu: Gpu) -> bool:
+    """Return whether a stranger can be seen on the GPU while a command runs.
+
+    One that cannot be seen is noticed before or after the launch, when the GPU should have no process at all.
+    """
+    owners = _sort_by_owner(health.compute_processes(gpu))
+    return bool(_still_listed(owners.strangers, gpu))
+
+
+def beside_function(gpu: Gpu) -> bool:
+    """Return whether a stranger is on the GPU, where a function's process keeps its context from point to point."""
+    pids = health.compute_processes(gpu)
+    if pids & gpu.earlier_processes:
+        return True
+    owners = _sort_by_owner(pids)
+    if owners.launched:  # so NVML's numbers are this system's, and one that cannot be seen is hidden as another user's
+        return bool(_still_listed(owners.strangers | owners.unseen, gpu))
+    if len(owners.unseen) > 1:
+        accounted_for = _most_contexts_of_function(gpu)
+        if len(_still_listed(owners.unseen, gpu)) > accounted_for:
+            return True
+    return bool(_still_listed(owners.strangers, gpu))
+
+
+def _still_listed(pids: set[int], gpu: Gpu) -> set[int]:
+    """Ask NVML again, since a process of the launch that has just ended would look like a stranger."""
+    return pids & health.compute_processes(gpu) if pids else set()
+
+
+def _sort_by_owner(pids: set[int]) -> _Owners:
+    owners = _Owners()
+    for pid in pids:
+        try:
+            process = psutil.Process(pid)
+            if _is_launched_here(process) or _is_ending(process):
+                owners.launched.add(pid)
+            else:
+                owners.strangers.add(pid)
+        except (psutil.Error, OSError):
+            owners.unseen.add(pid)
+    return owners
+
+
+def _is_launched_here(process: psutil.Process) -> bool:
+    """Return whether a process, or one that started it, has a marker of this process's launcher."""
+    for relative in (process, *process.parents()):
+        with contextlib.suppress(psutil.Error, OSError):
+            if relative.environ().get(MARKER, "").startswith(f"{os.getpid()}."):
+                return True
+    return False
+
+
+def _is_ending(process: psutil.Process) -> bool:
+    """Return whether a process has lost its command and its marker, as it does before the driver frees its context."""
+    return process.status() == psutil.STATUS_ZOMBIE or not process.cmdline()
+
+
+def _most_contexts_of_function(gpu: Gpu) -> int:
+    """Return how many of NVML's processes a function can account for."""
+    processes = _function_processes(gpu)
+    with_gpu_open = sum(map(_has_opened_a_gpu, processes))
+    if with_gpu_open:
+        return with_gpu_open
+    return max(len(processes), 1)  # their descriptors tell nothing, so any of them may have a context
+
+
+def _function_processes(gpu: Gpu) -> set[psutil.Process]:
+    """Return the processes that call a function on this GPU, with all that they have started."""
+    processes = set()
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):
+            is_host = host.__name__ in process.cmdline()[:_HOST_COMMAND_WORDS]
+            if is_host and _is_launched_here(process) and _may_use(process, gpu):
+                processes |= {process, *process.children(recursive=True)}
+    return processes
+
+
+def _may_use(process: psutil.Process, gpu: Gpu) -> bool:
+    visible = process.environ().get("CUDA_VISIBLE_DEVICES")
+    return visible is None or gpu.selector in visible.split(",")
+
+
+def _has_opened_a_gpu(process: psutil.Process) -> bool:
+    with contextlib.suppress(psutil.Error, OSError), os.scandir(f"/proc/{process.pid}/fd") as descriptors:
+        return any(os.path.realpath(descriptor).startswith(_DEVICE_FILES) for descriptor in descriptors)
+    return False

@@ -1,0 +1,60 @@
+"""This module takes a point through the static pass, which builds its program and launches nothing."""
+
+import time
+from collections.abc import Sequence
+from functools import cached_property
+
+from sweeper.gpu.devices import Gpu, sm_count
+from sweeper.measure import static
+from sweeper.measure.outcome import program_details, row_for_verdict
+from sweeper.measure.point_setup import setup_for
+from sweeper.measure.programs import NO_BUILD, Programs, Upcoming
+from sweeper.model import Pass, Result, Sample, Status, Verdict
+from sweeper.specs.launch import PlannedPoint
+from sweeper.store.folder import unique_name
+
+_NO_KERNELS = "no CUDA kernels were found in the program. Is cuobjdump installed?"
+
+
+class StaticResults:
+    """This class makes the static pass's results for one worker's GPUs."""
+
+    def __init__(self, programs: Programs, gpus: Sequence[Gpu]) -> None:
+        self._programs = programs
+        self._gpus = gpus
+
+    def result_for(self, point: PlannedPoint, pass_: Pass, upcoming: Upcoming) -> Result | None:
+        """Return a point's static result, or None if there is nothing to say and other passes will measure it."""
+        setup = setup_for(self._programs.setup, point.spec)
+        samples: list[Sample] = []
+        built = NO_BUILD
+        why_invalid = static.why_no_kernel_can_launch(setup.static, point.values, setup.arch)
+        if not why_invalid:
+            built = self._programs.compiled(point, upcoming)
+            samples, why_invalid = static.analyse(setup.static, point.values, built.kernels, setup.arch, self._sms)
+
+        verdict = Verdict(Status.INVALID, why_invalid) if why_invalid else built.verdict
+        if verdict.status == Status.OK and not samples:
+            if len(setup.passes) > 1:
+                return None
+            if not setup.static.geometry:  # with one, the pass has at least checked the launch's limits
+                verdict = Verdict(Status.FAILED, _NO_KERNELS)
+        return Result(
+            point=point,
+            launch_id=unique_name(),
+            started=time.time(),
+            pass_=pass_,
+            samples=tuple(samples) if samples else (row_for_verdict(setup.name),),
+            verdict=verdict,
+            arch=setup.arch,
+            details=program_details(built, point),
+            loaded=built.loaded.set_ids,
+        )
+
+    @cached_property
+    def _sms(self) -> int | None:
+        """Return the number of SMs. The GPU is asked only if the campaign does not say, and a geometry needs it."""
+        spec = self._programs.setup.static
+        if spec.sms:
+            return spec.sms
+        return sm_count(self._gpus[0]) if self._gpus and spec.geometry else None

@@ -1,0 +1,152 @@
+"""This module starts one worker's processes, on the GPUs that are that worker's alone."""
+
+import errno
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from sweeper.dependencies.trace_session import Watch
+from sweeper.dependencies.watch_records import Copy, Watched
+from sweeper.errors import SweeperError
+from sweeper.gpu.devices import Gpu
+from sweeper.measure import output_separation
+from sweeper.measure.command import Launch, uses_scratch
+from sweeper.measure.judge import as_signal
+from sweeper.measure.observers.base import Observed, Observer
+from sweeper.measure.profiler_trial import Trial
+from sweeper.measure.programs import Programs
+from sweeper.measure.setup import spans_nodes
+from sweeper.measure.slow_launch_notice import Pace
+from sweeper.model import Pass
+from sweeper.process.launcher import Exit, Launcher
+from sweeper.process.output import Output
+from sweeper.profilers import PROFILERS
+from sweeper.specs.launch import PlannedPoint
+from sweeper.store.folder import Store
+
+
+@dataclass(slots=True)
+class EndedProcess:
+    """This is what is left of a process that has ended."""
+
+    point: PlannedPoint  # for a process with many points, the first
+    pass_: Pass
+    exit: Exit
+    output: Output
+    logs: str  # its folder, which exists if it ran under a profiler
+
+
+class Station:
+    """A station has all that one worker launches with: its own GPUs and watch, and what the run's workers share."""
+
+    def __init__(
+        self,
+        *,
+        store: Store,
+        programs: Programs,
+        launcher: Launcher,
+        trial: Trial,
+        pace: Pace,
+        gpus: Sequence[Gpu],
+        watch: Watch,
+        observers: Sequence[type[Observer]],
+    ) -> None:
+        self.store = store
+        self.programs = programs
+        self.setup = programs.setup
+        self.launcher = launcher
+        self.trial = trial
+        self.pace = pace
+        self.gpus = gpus
+        self.watch = watch
+
+        # What follows is worked out once, since a launch may take well under a millisecond.
+        self._env = dict(os.environ)
+        self._logs_prefix = str(store.logs) + os.sep
+        self._wanted_observers = {
+            kind: [observer for observer in observers if observer.is_wanted(spec, gpus)]
+            for kind, spec in self.setup.specs.items()
+        }
+        # Ranks on other nodes would inherit CUDA_VISIBLE_DEVICES, where it names GPUs that they do not have.
+        may_have_remote_ranks = spans_nodes() and len(self.setup.workers) == 1
+        self._chooses_gpus = bool(gpus) and not may_have_remote_ranks
+
+    def gpus_for(self, point: PlannedPoint) -> Sequence[Gpu]:
+        """Return the GPUs that a point's launches get."""
+        return self.gpus[: point.spec.gpus] if self._chooses_gpus else self.gpus
+
+    def logs_for(self, launch_id: str) -> str:
+        """Return the path of a launch's folder of logs."""
+        return self._logs_prefix + launch_id
+
+    def scratch_for(self, point: PlannedPoint, launch_id: str) -> str:
+        """Return the path of a launch's scratch folder, or empty text if it uses none."""
+        return str(self.store.scratch / launch_id) if uses_scratch(point.spec) else ""
+
+    def new_observers(self, point: PlannedPoint, pass_: Pass, name: str) -> list[Observer]:
+        """Return the observers for a launch that is about to start. `name` is its program's."""
+        spec = self.setup.specs[pass_.kind]
+        observed = Observed(spec=spec, gpus=self.gpus_for(point), point=point, pass_=pass_, name=name)
+        return [observer(observed) for observer in self._wanted_observers[pass_.kind]]
+
+    def begin_watching(
+        self,
+        point: PlannedPoint,
+        launch: Launch,
+        files_in_key: Sequence[Path],
+        *,
+        tools: Sequence[str] = (),
+        copy: Copy | None = None,
+    ) -> None:
+        """Count all that is read by the processes which start from now on as this launch's dependencies."""
+        watched = Watched(
+            key=point.key,
+            words=launch.bare,
+            cwd=launch.cwd,
+            environment={**self._env, **launch.env} if launch.env else self._env,
+            declared=set(map(str, files_in_key)),
+            tools=tools,
+            copy=copy,
+        )
+        self.watch.begin(watched)
+
+    def run_process(
+        self,
+        point: PlannedPoint,
+        pass_: Pass,
+        launch: Launch,
+        output: Output,
+        *,
+        timeout: float | None = None,
+        poll: Callable[[], None] | None = None,
+        is_bare: bool = False,
+    ) -> Exit:
+        """Start a launch's process and wait for its end. A bare one is started without the pass's profiler."""
+        argv = launch.bare if is_bare else launch.started
+        tracing = self.watch.starting(launch.programs, self.setup.tools.get(pass_.profiler, ""))
+        env = {**self._env, **launch.env, **tracing}
+        if launch.starts_with_shell and not is_bare:
+            output_separation.put_locale_aside(env)
+        if self._chooses_gpus:
+            env["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.selector for gpu in self.gpus_for(point))
+
+        try:
+            ended = self.launcher.run(argv, env, launch.cwd, output, stdin=launch.stdin, timeout=timeout, poll=poll)
+        except OSError as error:
+            raise _cannot_start(argv[0], error) from None
+        if pass_.kind.tool and not is_bare and PROFILERS[pass_.profiler].exits_as_shell:
+            return replace(ended, code=as_signal(ended.code))
+        return ended
+
+    def keep_output(self, output: Output, logs: str) -> None:
+        """Write what a launch printed into its folder of logs, where a message about its failure points to."""
+        Path(logs).mkdir(parents=True, exist_ok=True)
+        Path(logs, "output.txt").write_text(self.setup.secrets.hide(output.text), encoding="utf-8")
+
+
+def _cannot_start(program: str, error: OSError) -> SweeperError:
+    message = f"command: '{error.filename or program}' cannot start: {error.strerror}."
+    if error.errno == errno.ENOEXEC:
+        message += " A script needs a first line such as #!/bin/sh."
+    return SweeperError(message)

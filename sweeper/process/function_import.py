@@ -1,0 +1,50 @@
+"""This module finds a function in the user's file, and checks that it takes a point's arguments."""
+
+import functools
+import importlib
+import importlib.util
+import inspect
+import sys
+from collections.abc import Callable, Collection, Iterable, Sequence
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+
+def import_file(file: Path) -> ModuleType:
+    """Import a file under the name that it has within its packages, so that its relative imports work."""
+    root = file.parent
+    name_parts = [] if file.stem == "__init__" else [file.stem]
+    while (root / "__init__.py").exists():
+        name_parts.insert(0, root.name)
+        root = root.parent
+    sys.path.insert(0, str(root))
+
+    package = ".".join(name_parts[:-1])
+    if package:
+        importlib.import_module(package)
+    spec = importlib.util.spec_from_file_location(".".join(name_parts), file)
+    assert spec
+    module = importlib.util.module_from_spec(spec)
+    sys.modules[spec.name] = module
+    exec(compile(file.read_bytes(), file, "exec"), vars(module))  # a cached .pyc misses an edit within the second
+    return module
+
+
+def nested_attribute(owner: Any, names: Sequence[str]) -> Any:
+    """Return `owner.a.b` for the names a and b, and the owner itself for no names."""
+    return functools.reduce(getattr, names, owner)
+
+
+def arguments_to_pass(function: Callable[..., Any], names: Iterable[str], optional: Collection[str]) -> list[str]:
+    """Return the names, less the optional ones that the function does not take.
+
+    Raise TypeError if it does not take one of the others, or if it needs one that is not among them.
+    """
+    signature = inspect.signature(function)
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in signature.parameters.values())
+    passed = [name for name in names if takes_any or name in signature.parameters or name not in optional]
+    arguments = dict.fromkeys(passed)
+    signature.bind_partial(**arguments)  # first, so that a misspelt name is reported, and not the one that is missing
+    signature.bind(**arguments)
+    return passed

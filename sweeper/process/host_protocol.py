@@ -1,0 +1,58 @@
+"""This module defines what sweeper and the process that calls a function (host.py) say to each other.
+
+sweeper hands the process a `Job`. The process answers with events, each on a line of its own output, so that they keep
+their place among what the function prints.
+"""
+
+import json
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sweeper.model import TextEnum
+
+EVENT_MARK = "\x1esweeper "  # starts an event's line; programs hardly ever print ASCII's record separator
+RETURNED_MARK = "sweeper: returned "  # starts the line with a function's result, which stays in the kept output
+STDOUT = 1  # the descriptor, which is still the pipe if the function has replaced sys.stdout
+
+
+@dataclass(frozen=True)
+class Job:
+    """A job lists the points at which one process calls the function, and says how to call it."""
+
+    points: Sequence[dict[str, Any]]  # the arguments at each
+    optional: Sequence[str] = ()  # the arguments that the function need not take
+    path: Sequence[str] = ()  # sweeper's own sys.path
+    warmup: int = 0  # how often the function is called at each point before it is measured
+    timeout: float | None = None  # in seconds, for each time that it is called
+    profiled: bool = False
+
+    @classmethod
+    def read(cls, json_or_path: str) -> "Job":
+        """Return the job that a word of the command line holds, or that is in the file which it names."""
+        text = json_or_path if json_or_path.startswith("{") else Path(json_or_path).read_text(encoding="utf-8")
+        return cls(**json.loads(text))
+
+    def write(self, path: Path) -> None:
+        path.write_text(json.dumps(vars(self)), encoding="utf-8")
+
+
+class Event(TextEnum):
+    """An event tells sweeper how far the process has come. The comments name the facts that come with it."""
+
+    START = "start"  # Python is running, and is about to import the function
+    UNUSABLE = "unusable"  # the function cannot be called, because of `error`
+    BEGIN = "begin"  # the function is about to be called at the job's point number `position`
+    REGION = "region"  # the function enters a region if `opens`, and otherwise leaves it
+    RETURN = "return"  # it has returned after `whole_seconds`, of which `seconds` are measured
+    RAISE = "raise"  # it has raised `error`; with `is_fatal`, the process can do no further points
+
+
+def send(event: Event, **facts: Any) -> None:
+    """Write an event's line, after all that the function has printed so far."""
+    sys.stdout.flush()
+    line = EVENT_MARK + json.dumps({"event": event, **facts}) + "\n"
+    os.write(STDOUT, line.encode())

@@ -1,0 +1,44 @@
+"""This module ends a launch's processes, including those that have left its process group."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+
+# This variable is in each launch's environment, where even a daemon that left the process group still has it.
+MARKER = "SWEEPER_LAUNCH"
+_TERMINATION_SECONDS = 1  # that a process gets to end its children itself; by judgement
+
+
+def kill_group(pid: int) -> None:
+    """Kill the process group that a process leads, if any of it is left."""
+    with contextlib.suppress(OSError):
+        if sys.platform == "win32":
+            os.kill(pid, signal.SIGTERM)  # there, this is TerminateProcess
+        else:
+            os.killpg(pid, signal.SIGKILL)
+
+
+def kill_tree(process: "subprocess.Popen[bytes]", marker: str) -> None:
+    """Kill a process, its group, its descendants, and every process whose MARKER has this value."""
+    import psutil
+
+    descendants = []
+    if process.returncode is None:  # once it has been waited for, its number may be another process's
+        with contextlib.suppress(psutil.Error):
+            descendants = psutil.Process(process.pid).children(recursive=True)
+    if descendants:  # mpirun and srun end their remote ranks only if they are asked to stop
+        with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+            process.terminate()
+            process.wait(_TERMINATION_SECONDS)
+    kill_group(process.pid)
+
+    marked = []
+    for candidate in psutil.process_iter(["environ"]):
+        environment = candidate.info["environ"] or {}  # it is None where it may not be read
+        if environment.get(MARKER) == marker:
+            marked.append(candidate)
+    for survivor in (*descendants, *marked):
+        with contextlib.suppress(psutil.Error):
+            survivor.kill()

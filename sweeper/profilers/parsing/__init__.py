@@ -1,0 +1,1 @@
+"""This package holds what the tools' parsers share: lines, columns, units, SQLite exports and running sums."""

@@ -1,0 +1,78 @@
+// This script draws occupancy against the block size, and the objective against occupancy.
+"use strict";
+
+// These come first, so that each has the same colour in every report.
+const USUAL_LIMITERS = ["warps", "registers", "shared_memory", "blocks"];
+const NAME_OF_BLOCK_SIZE = /^(threads|block_?size|block)$/i;
+const OCCUPANCY_RANGE_PERCENT = [0, 106]; // with room for a marker at 100
+
+function drawOccupancy() {
+  const rows = kernelRowsInScope().filter(isOk);
+  drawOccupancyAgainstBlockSize(rows);
+  drawObjectiveAgainstOccupancy(rows);
+}
+
+// Return a function from a row to its value of a metric. It always gives null if there is no such metric.
+function readerOf(metric) {
+  return (row) => (metric ? valueAt(metric, row) : null);
+}
+
+function drawOccupancyAgainstBlockSize(rows) {
+  // Where no profiler gave the block size, a parameter with a telling name stands in for it.
+  const standIn = VARYING.find((parameter) => parameter.numeric && NAME_OF_BLOCK_SIZE.test(parameter.name));
+  const blockSizeOf = (row) => DATA.block[row] ?? (standIn ? Number(textAt(standIn, row)) : null);
+  const blockTitle = standIn && !DATA.block.some(Boolean) ? standIn.name : "block size (threads)";
+
+  const theoreticalOf = readerOf(metricNamed("theoretical_occupancy"));
+  const limiters = [...new Set([...USUAL_LIMITERS, "", ...DATA.limiter.levels])];
+  const theoretical = limiters.map((limiter, number) => {
+    const limitedRows = rows.filter((row) => textAt(DATA.limiter, row) === limiter);
+    const symbol = `${SYMBOLS[number % SYMBOLS.length]}-open`;
+    const marker = { symbol, size: 11, color: COLOURS[number % COLOURS.length], line: { width: 2 } };
+    return markers(theoreticalTraceName(limiter), limitedRows, blockSizeOf, theoreticalOf, { marker });
+  });
+  const achieved = markers("achieved", rows, blockSizeOf, readerOf(metricNamed("achieved_occupancy")), {
+    marker: { size: 6, color: INK, opacity: 0.7 },
+  });
+
+  const traces = withoutEmpty([...theoretical, achieved]);
+  const blockSizes = traces.flatMap((trace) => trace.x);
+  drawFigure({
+    section: "occupancy",
+    id: "block-size",
+    title: "Occupancy against block size",
+    traces,
+    layout: {
+      xaxis: numberAxis(blockTitle, blockSizes),
+      yaxis: axis("occupancy (%)", { range: OCCUPANCY_RANGE_PERCENT }),
+      showlegend: true,
+    },
+    fixed: chosenKernelInWords(),
+  });
+}
+
+// Where limits tie, `limiter` has all their names, joined by +.
+function theoreticalTraceName(limiter) {
+  if (!limiter) return "theoretical";
+  return `theoretical, limited by ${limiter.replace("_", " ").replaceAll("+", " and ")}`;
+}
+
+function drawObjectiveAgainstOccupancy(rows) {
+  const objective = DATA.metrics.find(isObjective);
+  const achieved = metricNamed("achieved_occupancy");
+  const occupancy = achieved ?? metricNamed("theoretical_occupancy");
+  // The host's time has nothing to do with a GPU's occupancy.
+  const onGpu = rows.filter((row) => !textAt(DATA.device, row).startsWith("cpu"));
+  drawFigure({
+    section: "occupancy",
+    id: "time-occupancy",
+    title: `${objective?.label} against occupancy`,
+    traces: onGpu.length > 1 ? withoutEmpty(dotsAndStars(onGpu, readerOf(occupancy), readerOf(objective))) : [],
+    layout: {
+      xaxis: axis(`${achieved ? "achieved" : "theoretical"} occupancy (%)`, { range: OCCUPANCY_RANGE_PERCENT }),
+      yaxis: axis(objective ? titleOf(objective) : "", { rangemode: "tozero" }),
+      showlegend: true,
+    },
+    fixed: chosenKernelInWords(),
+  });
+}

@@ -1,0 +1,54 @@
+"""A merge or an edit copies the files that are not results from one store to another through these functions.
+
+`target` is the folder where a replacement is being staged, and `beside` is the store that its files will join.
+"""
+
+import json
+import shutil
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+from sweeper.store import command_files
+from sweeper.store.folder import Store
+from sweeper.store.runs import Json
+
+
+def rewrite_commands(source: Store, target: Store, change: Callable[[Json], Json]) -> None:
+    """Copy all the launches' commands, each as a function changes it."""
+    for path in command_files.files(source.command_folder):
+        commands = [change(json.loads(line)) for line in command_files.whole_lines(path)]
+        target.write_text(target.command_folder / path.name, command_files.as_lines(commands))
+
+
+def copy_commands(source: Store, target: Store, beside: Store) -> None:
+    """Copy the files of commands that the other two stores lack, or have fewer lines of."""
+    for path in command_files.files(source.command_folder):
+        lines = command_files.whole_lines(path)
+        copies = [store.command_folder / path.name for store in (target, beside)]
+        if all(len(command_files.whole_lines(copy)) < len(lines) for copy in copies):
+            target.write_text(target.command_folder / path.name, command_files.as_lines(map(json.loads, lines)))
+
+
+def copy_plans_and_nodes(source: Store, target: Store, beside: Store) -> None:
+    """Copy the files under plans/ and nodes/ that the other two stores lack, or have less of."""
+    for path in [*source.plans.glob("[!.]*"), *source.node_folder.glob("[!.]*")]:
+        name = path.relative_to(source.path)
+        if _has_more(path, target.path / name) and _has_more(path, beside.path / name):
+            with target.writing(target.path / name) as temporary:
+                shutil.copyfile(path, temporary)
+
+
+def _has_more(path: Path, copy: Path) -> bool:
+    return not copy.exists() or copy.stat().st_size < path.stat().st_size
+
+
+def copy_logs(source: Store, target: Store, launch_ids: Collection[str]) -> None:
+    """Copy the logs of some launches. Those that shared a process have links to its folder, which is copied once."""
+    for launch_id in launch_ids:
+        folder = (source.logs / launch_id).resolve()
+        if not folder.is_dir():
+            continue
+        if not (target.logs / folder.name).exists():
+            shutil.copytree(folder, target.logs / folder.name)
+        if folder.name != launch_id:
+            target.share_logs(folder.name, launch_id)
