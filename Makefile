@@ -8,7 +8,7 @@ WHEELS ?= wheels
 CHECK_ENV := $(if $(wildcard $(WHEELS)/*.whl),.venv-offline,.venv)
 SITE_FOLDERS := import site; print(*site.getsitepackages(), sep="\n")
 
-.PHONY: run test test-slow lint bench gpu-check wheels
+.PHONY: run test test-slow lint docs bench gpu-check wheels
 
 run: .venv/installed
 	$(BIN)/sweeper run $(ARGS)
@@ -25,6 +25,9 @@ lint: .venv/installed-test .venv/installed-lint
 	$(BIN)/mypy
 	$(BIN)/mypy --platform win32
 	$(BIN)/lint-imports
+
+docs: .venv/installed
+	$(BIN)/python -m tests.manual $(ARGS)
 
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks $(ARGS)
