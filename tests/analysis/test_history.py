@@ -72,9 +72,10 @@ def night(cli, program):
     """Give a function that runs two points, which each print n times a cost."""
     app = program("[ $(cat cost) = fail ] && exit 3; echo c=$(($1 * $(cat cost)))")
 
-    def run(cost, *words, out="o", code=0):
+    def run(cost, *words, n="1,2", out="o", code=0):
         Path("cost").write_text(str(cost))
-        cli("run", "params.n=1,2", "capture.c=c=(.*)", "objective=c", *words, "--out", out, "--", app, "{n}", code=code)
+        campaign = (f"params.n={n}", "capture.c=c=(.*)", "objective=c")
+        cli("run", *campaign, *words, "--out", out, "--", app, "{n}", code=code)
 
     return run
 
@@ -95,6 +96,17 @@ def test_a_label_measures_afresh_and_more_repeats_or_another_capture_carry_a_run
     assert sweeper.table("o")["c"].tolist() == [30, 60]
     for sides in (["o"], ["o@a", "o@b"]):
         assert [row["ratio"] for row in cli("compare", *sides, "--format", "json").json()] == pytest.approx([3, 3])
+
+
+def test_a_series_that_is_too_short_for_a_step_is_not_said_to_have_none(cli, night):
+    night(10, "label=a")
+    night(20, "label=b")
+    told = cli("history", "o").out
+    assert "It takes 3 runs to tell a step from noise, and no series has that many yet." in told
+    assert "No step" not in told
+
+    night(20, "label=c", n="1,2,3")
+    assert "so this leaves out 1 of the 3 series." in cli("history", "o").out
 
 
 def test_a_shared_step_is_told_once_with_what_changed_and_the_gate_stops_it(cli, night, machine, monkeypatch, real):

@@ -13,6 +13,7 @@ from sweeper.analysis.history.gate import KernelChange
 from sweeper.analysis.history.runs import FACTS
 from sweeper.analysis.history.series import History
 from sweeper.analysis.history.shared_steps import Moment, Step, shared_steps, steps_of, what_else_changed
+from sweeper.analysis.history.steps import FEWEST_RUNS
 from sweeper.analysis.ranking.statistics import ChangeVerdict
 from sweeper.analysis.wording import finite_or_none, joined_with_and, ratio_in_words
 from sweeper.errors import counted
@@ -136,6 +137,18 @@ def _run_name(history: History, row: int) -> str:
 
 
 def steps_in_words(history: History) -> list[str]:
+    """Return the lines that tell the steps, and say of how many series it is too early to tell."""
+    short_series_count = sum(len(rows) < FEWEST_RUNS for rows in history.series)
+    if not short_series_count:
+        return _found_steps_in_words(history)
+    needed = f"It takes {FEWEST_RUNS} runs to tell a step from noise"
+    if short_series_count == len(history.series):
+        return [f"{needed}, and no series has that many yet."]
+    left_out = f"{needed}, so this leaves out {short_series_count:,} of the {len(history.series):,} series."
+    return [*_found_steps_in_words(history), left_out]
+
+
+def _found_steps_in_words(history: History) -> list[str]:
     """Return a line for each step, oldest first. One that several series take together is told once."""
     by_moment = shared_steps(history)
     if not by_moment:

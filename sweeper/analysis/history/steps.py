@@ -14,10 +14,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from sweeper.analysis.ranking.statistics import Reals
 
+FEWEST_RUNS = 3  # a shorter series has one level, and its noise is not known
+
 # Sigmas are standard deviations of a series' own noise. These values are judgement, unless a reason is given.
 _FAR_SIGMAS = 3.0  # an error counts as no more than this
 _LEAST_STEP_SIGMAS = 1.5  # a smaller step is more likely drift
-_FEWEST_RUNS = 3  # a shorter series has one level, and its noise is not known
 _MOST_LAG_RUNS = 8  # noise is taken from runs that are at most this far apart
 _RUNS_FOR_EACH_LAG = 8  # and a short series uses fewer lags
 _SHORT_SERIES_RUNS = 3  # noise is widened by this over the length, since a short series may seem quiet by chance
@@ -52,11 +53,11 @@ def fit(series: Sequence[Reals], threshold: float) -> list[Fit]:
     """Return the fit of each series. A step of less than `threshold`, a fraction, is left out."""
     fits = {}
     lengths = np.array([len(values) for values in series])
-    for position in np.flatnonzero(lengths < _FEWEST_RUNS).tolist():
+    for position in np.flatnonzero(lengths < FEWEST_RUNS).tolist():
         fits[position] = Fit(noise=math.nan, steps=[], levels=levels_between(series[position], []))
 
     # Series of one length are fitted together, as the rows of one array.
-    for length in np.unique(lengths[lengths >= _FEWEST_RUNS]):
+    for length in np.unique(lengths[lengths >= FEWEST_RUNS]):
         positions = np.flatnonzero(lengths == length)
         batches = len(positions) * length * _MOST_LEVELS // _MOST_CELLS + 1
         for batch in np.array_split(positions, batches):
