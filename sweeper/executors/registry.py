@@ -24,9 +24,10 @@ def executor_for(campaign: Campaign, out: str | Path | None, *, strict: bool = T
     with under(campaign.source), under("executor"):
         chosen = EXECUTORS[one_of(EXECUTORS, "an executor")(name or "local")]
         # Another executor's keys may stay, so that `executor=local` can try out a cluster's campaign.
-        for key, owner in _keys_of_others(chosen).items():
+        for key, owners in _keys_of_others(chosen).items():
             if key in written and not name:
-                raise SweeperError(f"'{key}' is a setting for {owner}. Add executor={owner}.")
+                choices = " or ".join(f"executor={owner}" for owner in owners)
+                raise SweeperError(f"'{key}' is a setting for {' and '.join(owners)}. Add {choices}.")
             written.pop(key, None)
         settings: object = read_section(chosen.Settings, written)
     if campaign.shard and not chosen.runs_here:
@@ -34,13 +35,13 @@ def executor_for(campaign: Campaign, out: str | Path | None, *, strict: bool = T
     return chosen(Invocation(campaign, out, here=chosen.runs_here, strict=strict), settings)
 
 
-def _keys_of_others(chosen: type[Executor]) -> dict[str, str]:
-    """Return the keys that an executor lacks and others have, each with the name of the first that has it."""
-    owners: dict[str, str] = {}
+def _keys_of_others(chosen: type[Executor]) -> dict[str, list[str]]:
+    """Return the keys that an executor lacks and others have, each with the names of those that have it."""
+    owners: dict[str, list[str]] = {}
     for name, executor in EXECUTORS.items():
         for key in keys_of(executor.Settings):
             if key not in keys_of(chosen.Settings):
-                owners.setdefault(key, name)
+                owners.setdefault(key, []).append(name)
     return owners
 
 

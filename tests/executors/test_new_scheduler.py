@@ -92,6 +92,7 @@ def test_a_file_chooses_it_in_any_form_and_its_defaults_are_its_own(cli, written
     [
         (["executor=toy", "executor.qeueu=x"], "Did you mean queue?"),
         (["executor.queue=x"], "'queue' is a setting for toy. Add executor=toy."),
+        (["executor.chunk=3"], "'chunk' is a setting for slurm and toy. Add executor=slurm or executor=toy."),
         (["executor=tyo"], "Did you mean toy?"),
     ],
 )
