@@ -97,7 +97,9 @@ class Watcher:
             ]
             if footprint.unseen and not unseen_because:
                 program = Path(footprint.unseen[0]).name
-                unseen_because = f"{program} is linked statically, works elsewhere or has lost its environment"
+                unseen_because = (
+                    f"{program} is linked statically, works elsewhere, has lost its environment or never started"
+                )
             if unseen_because:
                 self._tell_once(unseen_because)
                 sets += [self._folder_set(top) for top in self._folders_standing_in(watched)]

@@ -38,3 +38,25 @@ def test_compare_does_not_set_a_users_formula_against_a_measured_metric_of_that_
     cli("run", "derive.ipc=1 / duration", "passes=[summary]", "--out", "derived", "--", app)
     for sides in (("measured", "derived"), ("derived", "measured")):
         assert "cannot be compared" in cli("compare", *sides, "--metric", "ipc", code=2).err
+
+
+def test_a_shard_says_that_its_closing_count_is_its_own(cli):
+    words = ("params.n=range(8)", "--", "echo", "{n}")
+    assert "This shard has" in cli("run", "shard=0/2", *words).err
+    assert "\n8 points: 8 done" in cli("run", *words).err
+
+
+def test_a_program_that_its_prefix_never_started_is_not_only_said_to_be_static(cli, program):
+    messages = cli("run", "prefix=nice -n abc", "params.n=1", "--", program(), "{n}", code=1).err
+    assert "or never started" in messages
+
+
+def test_a_lower_budget_launches_nothing_and_the_earlier_points_stay_ranked(cli, program, launches):
+    words = ("params.n=range(9)", "--out", "o", "--", program(), "{n}")
+    cli("run", "search.budget=5", *words)
+    assert len(launches()) == 5
+    cli("run", "search.budget=2", *words)
+    assert launches() == []
+    rows = cli("show", "o", "--format", "json").json()
+    assert len(rows) == 5
+    assert not any("stale" in (row.get("flags") or "") for row in rows)

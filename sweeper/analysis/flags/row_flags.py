@@ -42,7 +42,8 @@ _ADVICE = {
         "with the --objective of show, best, explain and report."
     ),
     Flag.STALE: (
-        "have results that the latest run could not use, and are not ranked. To measure them, put them in params."
+        "have results that the latest run could not use, and are not ranked. To measure them, have `params` and "
+        "`where` allow them. A search measures only those that it chooses."
     ),
     Flag.SAME_CODE: "have the same machine code as a point that was built with other values.",
     Flag.THROTTLED: "ran while the GPU was throttled by heat or power. Let it cool, and add repeats.",

@@ -68,7 +68,7 @@ def handle(arguments: Namespace) -> ExitStatus:
     if outcome.queued:  # the user has asked not to wait for a table
         return ExitStatus.OK
     print_results(outcome.current, table, Format(arguments.format), max_rows=_MAX_PRINTED_ROWS, status=outcome.status)
-    log_how_it_went(store, outcome.own_status)
+    log_how_it_went(store, outcome.own_status, is_shard=bool(campaign.shard))
     return _exit_status(campaign, outcome, table)
 
 

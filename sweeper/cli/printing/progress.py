@@ -32,9 +32,10 @@ def queues_of(store: Store) -> list[Queue]:
     return [executor.queue(store) for executor in EXECUTORS.values()]
 
 
-def log_how_it_went(store: Store, progress: Completion) -> None:
+def log_how_it_went(store: Store, progress: Completion, *, is_shard: bool) -> None:
     """Tell the user, at the end of a run, what is done, what went wrong and how to go on."""
-    lines = [f"{progress} The results are in {store.shown}.", *_causes_in_words(store, progress)]
+    counts = f"This shard has {progress}" if is_shard else str(progress)
+    lines = [f"{counts} The results are in {store.shown}.", *_causes_in_words(store, progress)]
     if progress.pending:
         lines += _task_logs_in_words(queues_of(store))
     log.info("\n".join(lines))
