@@ -95,10 +95,10 @@ def _require_one_meaning_of_time(table: RankedTable) -> None:
 def _columns_by_key(table: RankedTable) -> dict[str, str]:
     """Return the column of each parameter and derived value, by its key in a record. An objective keeps its name."""
     taken = {*_FIXED_KEYS, *_keys_of_objectives(table).values()}
-    keys = table.parameter_headings(beside=taken)
+    key_by_column = table.parameter_headings(beside=taken)
     wanted = {column: table.headings[column] for column in table.derived.values()}
-    keys |= headings_beside(wanted, {*taken, *keys.values()}, Prefix.DERIVED)
-    return {key: column for column, key in keys.items()}
+    key_by_column |= headings_beside(wanted, {*taken, *key_by_column.values()}, Prefix.DERIVED)
+    return {key: column for column, key in key_by_column.items()}
 
 
 def _keys_of_objectives(table: RankedTable) -> dict[str, str]:

@@ -35,7 +35,8 @@ class Observer:
 
     One that adds metrics is switched on by the key `observe`, as `Energy` is, and lists them in `OBSERVED` in
     config/sections.py. That way a stored launch which it did not watch is made again, and its metrics are not taken for
-    captures.
+    captures. A profiler would disturb what it sees, so `observe` gives each point a plain pass, and is empty in the
+    spec of every profiled pass.
     """
 
     def __init__(self, launch: Observed) -> None:

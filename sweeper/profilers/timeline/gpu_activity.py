@@ -44,7 +44,7 @@ def are_kernels(calls: pd.DataFrame) -> pd.Series:
 def timeline_samples(calls: pd.DataFrame, program: str) -> list[Sample]:
     """Return the GPU's span of work, the share of it that was busy, and how much copying overlapped with kernels.
 
-    The calls must be on one clock. A figure is left out where they cannot give it.
+    The calls must be on one clock, and sorted by their start. A figure is left out where they cannot give it.
     """
     is_work = calls["kind"].isin(ON_GPU) & ~_names_where(unified_memory.is_fault, calls["name"])
     starts = calls["start"][is_work]
@@ -76,7 +76,7 @@ def _copy_overlap(calls: pd.DataFrame) -> float | None:
 
 
 def _seconds_covered(calls: pd.DataFrame, is_chosen: pd.Series) -> float:
-    """Return the time in which at least one of the chosen calls runs."""
+    """Return the time in which at least one of the chosen calls runs. They must be sorted by their start."""
     starts = calls["start"].to_numpy()[is_chosen]
     latest_end = np.maximum.accumulate(starts + calls["duration"].to_numpy()[is_chosen])
     latest_end_before = np.append(starts[:1], latest_end[:-1])
