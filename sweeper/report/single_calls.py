@@ -11,7 +11,8 @@ from sweeper.analysis.single_calls.listing import calls_of
 from sweeper.analysis.table.wide_table import RankedTable
 from sweeper.model import RowKind
 from sweeper.store.folder import Store
-from sweeper.text.display import scale_for, shorten
+from sweeper.text.display import scale_for
+from sweeper.text.short_names import shorten
 
 # These keep the page small and its charts legible.
 _MOST_POINTS = 12

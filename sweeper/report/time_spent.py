@@ -9,7 +9,7 @@ from sweeper.analysis.ranking.best_points import Best, scores_best_first
 from sweeper.analysis.table.wide_table import RankedTable
 from sweeper.profilers.timeline.gpu_activity import ON_GPU
 from sweeper.report.columns import as_numbers
-from sweeper.text.display import shorten
+from sweeper.text.short_names import shorten
 
 # These keep the page small and its charts legible.
 _MOST_RUNNERS_UP = 12

@@ -1,11 +1,9 @@
-"""These functions write quantities, points, long names and lists for people to read."""
+"""These functions write quantities, points and lists for people to read."""
 
 import math
 import re
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
-from sweeper.hashing import digest
 from sweeper.model import Value, as_text
 
 Scale = tuple[float, str]  # what to divide a value by, and the unit or prefix that it then has
@@ -14,11 +12,9 @@ _TIME_SCALES = ((1.0, "s"), (1e-3, "ms"), (1e-6, "us"), (1e-9, "ns"))
 _SI_PREFIXES = ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"), (1.0, ""))
 _RATE_UNITS = ("B/s", "Hz", "FLOP/s")
 _MIN_SCALED_BYTES = 1e6  # smaller sizes, such as a block's shared memory, matter to the byte
+_MOST_WRITTEN_WHOLE = 1e15  # a float does not hold all the digits of a greater number
 
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-_ARGUMENT_LIST = re.compile(r"(?<=[\w>])\([^()]*\)$")
-_KEPT_END_CHARACTERS = 10  # of a name whose middle is cut out, since instances of a template differ at the end
-_HASH_CHARACTERS = 4
 
 
 def scale_for(typical: float, unit: str) -> Scale:
@@ -48,7 +44,15 @@ def quantity(value: float, unit: str) -> str:
     divisor, scaled_unit = scale_for(value, unit)
     significant_digits = 4 if unit else 6
     space = "" if scaled_unit in ("", "%") else " "
-    return f"{value / divisor:.{significant_digits}g}{space}{scaled_unit}"
+    return f"{_without_exponent(value / divisor, significant_digits)}{space}{scaled_unit}"
+
+
+def _without_exponent(number: float, significant_digits: int) -> str:
+    """Return a number to some significant digits. One with more digits before its point is written whole."""
+    text = f"{number:.{significant_digits}g}"
+    if "e+" in text and abs(number) < _MOST_WRITTEN_WHOLE:
+        return f"{number:,.0f}"
+    return text
 
 
 def printable(text: str) -> str:
@@ -61,28 +65,6 @@ def printable(text: str) -> str:
 def describe(values: Mapping[str, Value | None]) -> str:
     """Return a point's values as a text such as "blocks=64 threads=32", leaving out those that are null."""
     return printable(" ".join(f"{name}={as_text(value)}" for name, value in values.items() if value is not None))
-
-
-def shorten(names: Iterable[str], width: int) -> dict[str, str]:
-    """Return, for each kernel's name, a form of at most `width` characters that is still distinct from the others."""
-    short_names = {name: _cut_to(name, width) for name in names}
-    uses = Counter(short_names.values())
-    for name, short_name in short_names.items():
-        if short_name != name and uses[short_name] > 1:
-            ending = f"...#{digest(name, length=_HASH_CHARACTERS)}"
-            short_names[name] = short_name[: width - len(ending)] + ending
-    return short_names
-
-
-def _cut_to(name: str, width: int) -> str:
-    """Shorten a kernel's name by its return type and arguments first, and by its middle if that is not enough."""
-    if len(name) <= width:
-        return name
-    bare_name = _ARGUMENT_LIST.sub("", name.removeprefix("void "))
-    if len(bare_name) <= width:
-        return bare_name
-    ending = f"...{bare_name[-_KEPT_END_CHARACTERS:]}"
-    return bare_name[: width - len(ending)] + ending
 
 
 def listed(items: Sequence[str], most: int) -> str:

@@ -12,7 +12,8 @@ from sweeper.analysis.why.evidence import Evidence
 from sweeper.analysis.why.kernels import Kernels
 from sweeper.analysis.why.remarks import Remark, remarks
 from sweeper.profilers.vocabulary.kernel_names import without_arguments
-from sweeper.text.display import printable, shorten
+from sweeper.text.display import printable
+from sweeper.text.short_names import shorten
 
 # These keep the sentences few enough to read.
 _MOST_KERNELS = 8

@@ -16,7 +16,8 @@ from sweeper.analysis.why.pairs import SAME_RATIO
 from sweeper.analysis.wording import joined_with_and, ratio_in_words
 from sweeper.model import CPU, TIME_PER_CALL, TOTAL_TIME, Status, as_text
 from sweeper.profilers.vocabulary.signals import SIGNALS
-from sweeper.text.display import printable, quantity, shorten
+from sweeper.text.display import printable, quantity
+from sweeper.text.short_names import shorten
 
 _NAME_CHARACTERS = 60
 _PAIRED_NAME_CHARACTERS = 40  # two names share a line

@@ -12,7 +12,7 @@ import pyarrow as pa
 from sweeper.cli.output_format import Format
 from sweeper.cli.printing import layout
 from sweeper.cli.printing.cells import columns_of
-from sweeper.text.display import shorten
+from sweeper.text.short_names import shorten
 
 # These are in characters, and are chosen by eye.
 _WIDTH_WITHOUT_TERMINAL = 160
