@@ -17,6 +17,7 @@ BENCHMARKS = (
     "importing",
     "explaining",
     "history",
+    "gate",
     "report",
     "pruning",
     "functions",

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +25,7 @@ from sweeper.config.sections import DIRECTIONS
 from sweeper.editor.editing import edit_store
 from sweeper.editor.merging import merge_stores
 from sweeper.errors import SweeperError
+from sweeper.executors.confirmation import confirmed_history
 from sweeper.explainer import explained
 from sweeper.frames import without_categories
 from sweeper.importer.log_results import rows_of
@@ -56,10 +58,7 @@ def run(
 
     Points that fail are rows of the table, not exceptions. With `fresh`, all are measured again, whatever is stored.
     """
-    if is_hosting():
-        raise SweeperError(
-            'The function\'s file calls sweeper.run when it is imported. Put that under `if __name__ == "__main__":`.'
-        )
+    _refuse_within_a_launch("sweeper.run")
     if callable(campaign):
         raise SweeperError('Put the function in a campaign: sweeper.run({"function": f, "params": {...}}).')
 
@@ -72,6 +71,14 @@ def run(
     outcome = run_campaign(loaded, directory, fresh=fresh)
     warn_of_caveats(outcome.current, outcome.status)
     return table_of(outcome.current).public()
+
+
+def _refuse_within_a_launch(name: str) -> None:
+    """Refuse a call that launches, if it comes from a file that is being imported for a launch."""
+    if is_hosting():
+        raise SweeperError(
+            f'The function\'s file calls {name} when it is imported. Put that under `if __name__ == "__main__":`.'
+        )
 
 
 def _load_dictionary(campaign: Mapping[str, Any], overrides: list[str], directory: Path | None) -> Campaign:
@@ -156,12 +163,21 @@ def explain(
 
 
 def history(
-    *directories: PathLike | Sequence[PathLike], metric: str | None = None, better: str | None = None
+    *directories: PathLike | Sequence[PathLike],
+    metric: str | None = None,
+    better: str | None = None,
+    confirm: bool = False,
 ) -> list[dict[str, Any]]:
-    """Return each point and kernel over its runs, with where it changed, as `sweeper history --format json` does."""
+    """Return each point and kernel over its runs, with where it changed, as `sweeper history --format json` does.
+
+    With `confirm`, the suspects of the latest run are measured again first.
+    """
     if better not in (None, *DIRECTIONS):
         raise SweeperError(f"better must be 'higher' or 'lower', not {better!r}.")
-    stores_history = history_of(_as_paths(directories), metric, better=better)
+    if confirm:
+        _refuse_within_a_launch("sweeper.history")
+    read_history = partial(history_of, _as_paths(directories), metric, better=better)
+    stores_history = confirmed_history(read_history) if confirm else read_history()
     for note in stores_history.notes:
         log.warning(note)
     return presentation.records(stores_history)

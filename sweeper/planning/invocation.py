@@ -192,6 +192,7 @@ class Invocation:
             name=campaign.name,
             label=campaign.label,
             config=campaign.resolved,
+            campaign_file=campaign.file,
             hidden={name: secrets.fingerprint(name, campaign.env[name].text) for name in campaign.hidden},
             goal=goal_of(campaign),
             least_repeats=campaign.repeats.min,

@@ -13,6 +13,7 @@ from sweeper.measure.command import request_for
 from sweeper.measure.setup import Setup
 from sweeper.planning.launch_specs import LaunchSpecs
 from sweeper.profilers import PROFILERS
+from sweeper.store.differences import compared_facts
 from sweeper.version import __version__
 
 # These two lists have the only variables that are recorded here, since any other may hold a secret.
@@ -38,11 +39,6 @@ SCHEDULER = (
     "LSB_JOBID",
     "SGE_TASK_ID",
 )
-
-# These are the facts that `differences` compares.
-_COMPARED_FACTS = ("sweeper", "host", "cpu", "device", "driver")
-_COMPARED_GROUPS = ("git", "files", "compilers", "profilers", "environment")
-_COMPARED_GPU_SETTINGS = ("max_sm_clock_mhz", "power_limit_w", "ecc")
 
 
 def describe_machine(specs: LaunchSpecs, setup: Setup | None) -> dict[str, Any]:
@@ -110,8 +106,8 @@ def _profiler_modes(setup: Setup) -> dict[str, Any]:
 
 def differences(then: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
     """Return a phrase for each fact in which two results of `describe_machine` differ."""
-    before = _compared_facts(then)
-    after = _compared_facts(now)
+    before = compared_facts(then)
+    after = compared_facts(now)
     phrases = []
     for name in before | after:
         if before.get(name) == after.get(name):
@@ -121,15 +117,3 @@ def differences(then: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
         else:
             phrases.append(f"{name} was {before.get(name, 'absent')}, and is {after.get(name, 'absent')}")
     return phrases
-
-
-def _compared_facts(facts: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the facts that are worth comparing, in one flat mapping with names such as "git commit"."""
-    compared = {name: facts[name] for name in _COMPARED_FACTS if name in facts}
-    for group in _COMPARED_GROUPS:
-        members = facts.get(group) or {}
-        compared |= {f"{group} {name}": value for name, value in members.items()}
-    if facts.get("gpus"):
-        first_gpu = facts["gpus"][0]
-        compared |= {name: first_gpu[name] for name in _COMPARED_GPU_SETTINGS}
-    return compared

@@ -12,7 +12,7 @@ from sweeper.errors import SweeperError
 from sweeper.frames import Mask, holds_for, is_among, mapped, positions_in
 from sweeper.model import TIME_OBJECTIVES, Flag, Goal
 from sweeper.store import format1, superseded
-from sweeper.store.entries import Stored, settings_in
+from sweeper.store.entries import DECIMALS, Stored, settings_in
 from sweeper.store.folder import Store
 from sweeper.store.readings import rows_as_read
 from sweeper.store.record import DERIVED, PointRole, Record, listing, read_record
@@ -21,7 +21,6 @@ from sweeper.store.runs import Run, RunKind
 # The flag of a launch that read a file which had changed since its run began. Its own run does not count it, but a
 # later one may.
 SAW_CHANGE = "saw_change"
-DECIMALS = "decimals"  # the option of a reading that has taken its decimal marks from other launches
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""These functions say how the campaigns of two runs differ, in more than their choice of points."""
+"""These functions say how the campaigns and the machines of two runs differ, in more than their choice of points."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -9,6 +9,11 @@ from sweeper.store.runs import Node, Run
 # These choose the points, or say where and in what order the work is done. Any other key may bear on a result.
 KEYS_OF_POINTS = ("params", "points", "where", "search", "shard")
 _KEYS_OF_ARRANGEMENT = ("name", "root", "executor", "seed", "retry", "partition_by", "ignore")
+
+# These are the facts of two machines that are worth comparing.
+_COMPARED_FACTS = ("sweeper", "host", "cpu", "device", "driver")
+_COMPARED_GROUPS = ("git", "files", "compilers", "profilers", "environment")
+_COMPARED_GPU_SETTINGS = ("max_sm_clock_mhz", "power_limit_w", "ecc")
 
 _UNSET: tuple[object, ...] = (None, "", [], {})
 
@@ -39,3 +44,15 @@ def changed_files(records: Sequence[Run | Node]) -> list[str]:
         for path, content_hash in files.items():
             hashes_by_path.setdefault(path, set()).add(content_hash)
     return [path for path, hashes in hashes_by_path.items() if len(hashes) > 1]
+
+
+def compared_facts(facts: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the facts that are worth comparing, in one flat mapping with names such as "git commit"."""
+    compared = {name: facts[name] for name in _COMPARED_FACTS if name in facts}
+    for group in _COMPARED_GROUPS:
+        members = facts.get(group) or {}
+        compared |= {f"{group} {name}": value for name, value in members.items()}
+    if facts.get("gpus"):
+        first_gpu = facts["gpus"][0]
+        compared |= {name: first_gpu.get(name) for name in _COMPARED_GPU_SETTINGS}
+    return compared

@@ -17,6 +17,9 @@ from sweeper.store.layout import Layout
 from sweeper.store.runs import Run
 
 LATER_READING = "later"  # the option that marks an entry as a later reading
+RETIMED = "retimed"  # the option of a later reading that has kernels' rows of its own, as after a change of warm-up
+DECIMALS = "decimals"  # the option of a reading that has taken its decimal marks from other launches
+CONFIRMATION = "confirmation"  # the option of a launch that `history --confirm` made, and that no run counts
 KEY_LENGTH = 16  # the characters at the start of a revision that are its spec's key
 
 # These columns describe an entry as a whole, and are taken from its first row.
@@ -43,6 +46,17 @@ STATUS_COLUMNS = [*ENTRY_COLUMNS, "kind", "metric"]  # enough to tell how far a 
 def settings_in(options: str) -> dict[str, object]:
     """Return the settings that an entry's options hold. An import has none."""
     return dict(json.loads(options)) if options.startswith("{") else {}
+
+
+def requested_settings(options: str) -> dict[str, object]:
+    """Return the settings that a campaign asked for, without the marks that sweeper has put beside them."""
+    marks = (LATER_READING, RETIMED, DECIMALS, CONFIRMATION)
+    return {name: value for name, value in settings_in(options).items() if name not in marks}
+
+
+def marked_as_confirmation(options: str) -> str:
+    """Return the options that a confirmation stores for a pass with these."""
+    return json.dumps({**settings_in(options), CONFIRMATION: True}, sort_keys=True)
 
 
 def is_launched(rows: pd.DataFrame) -> Mask:
@@ -101,16 +115,18 @@ class Stored:
 
     @cached_property
     def entries(self) -> pd.DataFrame:
-        """Return a row for each entry, by its number. It has ENTRY_COLUMNS and four more.
+        """Return a row for each entry, by its number. It has ENTRY_COLUMNS and five more.
 
         `order` is the position of its run among all runs. `is_later` marks a later reading, and `is_imported` a user's
         own log. `is_sound` is false for a launch that failed as a whole, and not just in one of its metrics.
+        `is_confirmation` marks what `history --confirm` has measured.
         """
         entries = self.rows[ENTRY_COLUMNS].iloc[first_of_each(self.entry_of_row)].reset_index(drop=True)
         is_sound_row = is_among(self.rows["status"], [Status.OK, Status.WRONG])
         return entries.assign(
             order=positions_in(entries["run_id"], self.run_ids),
             is_later=holds_for(entries["options"], lambda options: LATER_READING in settings_in(options)),
+            is_confirmation=holds_for(entries["options"], lambda options: CONFIRMATION in settings_in(options)),
             is_imported=(entries["options"] == IMPORTED).to_numpy(),
             is_sound=np.bincount(self.entry_of_row, weights=is_sound_row, minlength=len(entries)) > 0,
         )

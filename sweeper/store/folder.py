@@ -201,9 +201,9 @@ class Store:
     @property
     def refused_label(self) -> str | None:
         """Return the label of the latest run, if that could not start."""
-        with suppress(OSError, ValueError, KeyError):
+        with suppress(OSError, ValueError, KeyError, TypeError):
             refusal = json.loads(self.refusal_file.read_bytes())
-            if refusal["after"] == self.runs[-1].run_id:
+            if not any(run.run_id > refusal["after"] and run.kind.decides for run in self.runs):
                 return str(refusal["label"])
         return None
 

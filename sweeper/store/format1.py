@@ -30,6 +30,7 @@ def record_of(stored: Stored, run: Run) -> tuple[Record, pd.DataFrame]:
     is_earlier = holds_for(stored.entries["run_id"], lambda run_id: run_id <= run.run_id)
     is_of_runs = is_among(stored.entries["run_id"], [other.run_id for other in runs])
     entries = stored.entries[(is_earlier | is_of_runs) & ~stored.entries["is_later"]]
+    entries = entries[~entries["is_confirmation"]]
 
     launches = _current_launches(stored.store, entries[~entries["is_imported"]], runs).assign(stale=False)
     points = no_points()

@@ -13,9 +13,7 @@ from sweeper.config.sections import OBSERVED
 from sweeper.frames import Mask, Positions, holds_for, is_among, positions_in
 from sweeper.model import NO_PROFILER, RowKind, Status
 from sweeper.profilers.vocabulary.metric_names import TIMELINE_UNITS
-from sweeper.store.entries import Stored, settings_in
-
-RETIMED = "retimed"  # the option of a later reading that has kernels' rows of its own, as after a change of warm-up
+from sweeper.store.entries import RETIMED, Stored, settings_in
 
 
 def is_captured(rows: pd.DataFrame) -> Mask:

@@ -36,7 +36,7 @@ class RunKind(TextEnum):
     IMPORT = "import"
     MERGE = "merge"
     SUITE_FILE = "suite_file"  # one dated file within an import, which is a run of its own in the history
-    ADDITION = "addition"  # counters that `explain --measure` has added to another run
+    ADDITION = "addition"  # what `explain --measure` or `history --confirm` has measured for another run
 
     @property
     def decides(self) -> bool:
@@ -55,7 +55,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Run:
-    """A run is one invocation of `run`, `import`, `merge` or `explain --measure`."""
+    """A run is one invocation of `run`, `import`, `merge`, `explain --measure` or `history --confirm`."""
 
     run_id: str
     layout: Layout
@@ -70,6 +70,7 @@ class Run:
     differences: Sequence[str] = ()  # between the parts that it has taken over
 
     config: Mapping[str, Any] | None = None  # the resolved campaign
+    campaign_file: str = ""  # the file that it was read from, if any
     hidden: Mapping[str, str] = field(default_factory=dict)  # a fingerprint of each value of `env` that is not kept
     goal: Goal | None = None
     least_repeats: int = 1
@@ -87,7 +88,8 @@ class Run:
     job_name: str | None = None
     requeues: int | None = None
 
-    adds_to: str | None = None  # of an addition: the run that it belongs to
+    adds_to: str | None = None  # of an addition of counters: the run that it belongs to
+    confirms: Sequence[str] = ()  # of an addition that is a confirmation: the launches that it makes again
     parts: Sequence[Part] = ()  # of a merge
     merged: bool = False  # a merge has brought it from another store; in format 1, a merge has touched its store
 

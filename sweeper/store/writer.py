@@ -4,12 +4,14 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 
 from sweeper.model import Result
 from sweeper.store import command_files, details, results
+from sweeper.store.entries import marked_as_confirmation
 from sweeper.store.folder import Store, unique_name
 from sweeper.store.runs import Run
 
@@ -53,6 +55,8 @@ class Writer:
 
     def add(self, result: Result, command: Mapping[str, Any] | None = None) -> None:
         """Take a result to store, with the command of its launch."""
+        if self._run.confirms:
+            result = replace(result, pass_=replace(result.pass_, options=marked_as_confirmation(result.pass_.options)))
         with self._lock:
             self._results.append(result)
             if command:

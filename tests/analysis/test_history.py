@@ -10,7 +10,7 @@ import pytest
 
 import sweeper
 from sweeper.analysis.history import steps
-from sweeper.analysis.history.checks import check_latest
+from sweeper.analysis.history.courses import course_of
 
 THRESHOLD = 0.02
 
@@ -48,23 +48,40 @@ def test_a_regression_that_was_put_right_has_two_steps_and_zeros_are_no_trouble(
     assert [fit.steps for fit in steps.fit([put_right, from_zero], THRESHOLD)] == [[200, 208], [5]]
 
 
-def test_the_gate_passes_noise_and_stops_a_slow_run():
-    def share_judged_worse(last_level):
-        series = noisy(300)
-        series[:, -1] = last_level * np.random.default_rng(2).lognormal(0, 0.02, 300)
-        checks = [check_latest([one_series], THRESHOLD, maximize=False)[0] for one_series in series]
-        return np.mean([check.verdict == "worse" for check in checks])
-
-    assert share_judged_worse(1) <= 0.02
-    assert share_judged_worse(1.1) >= 0.95
-    assert share_judged_worse(0.5) == 0
+def course(values):
+    return course_of(values, steps.fit([values], THRESHOLD)[0], THRESHOLD)
 
 
-def test_a_kind_of_slow_run_that_never_lasted_fails_only_when_it_comes_twice():
-    before = [1, 1.01, 1, 1.5, 1, 0.99, 1, 1.01, 1, 1] * 2
-    series = [np.array([*before, 1.5]), np.array([*before, 1.5, 1.5]), np.array([*before, 1.2])]
-    checks = check_latest(series, THRESHOLD, maximize=False)
-    assert [check.verdict for check in checks] == ["undecided", "worse", "worse"]
+@pytest.mark.parametrize(("length", "noise"), [(6, 0), (12, 0.005), (60, 0.02), (365, 0), (365, 0.005), (365, 0.02)])
+@pytest.mark.parametrize("shape", [np.linspace, np.geomspace])
+@pytest.mark.parametrize("ratio", [1.5, 1 / 1.5])
+def test_a_drift_is_one_drift_and_no_step(length, noise, shape, ratio):
+    found = course(shape(100, 100 * ratio, length) * np.random.default_rng(3).lognormal(0, noise, length))
+    assert found.steps == []
+    (drift,) = found.drifts
+    assert drift.ratio == pytest.approx(ratio, rel=0.05)
+
+
+def test_a_step_within_a_drift_and_a_drift_after_a_steady_time_are_found():
+    noise = np.random.default_rng(4).lognormal(0, 0.005, 200)
+    with_step = course(np.geomspace(1, 1.5, 200) * np.where(np.arange(200) >= 120, 1.25, 1) * noise)
+    assert [(step.first_after, round(step.ratio, 2)) for step in with_step.steps] == [(120, 1.25)]
+    assert len(with_step.drifts) == 2
+
+    late = course(np.append(np.ones(100), np.geomspace(1, 1.4, 100)) * noise)
+    assert late.steps == []
+    assert [drift.last_before for drift in late.drifts] == [pytest.approx(100, abs=10)]
+
+
+@pytest.mark.parametrize("length", [5, 8, 50])
+def test_few_steady_series_get_a_drift(length):
+    assert np.mean([bool(course(values).drifts) for values in noisy(300, length)]) <= 0.01
+
+
+def test_few_steps_are_taken_for_drifts():
+    true_steps = np.random.default_rng(1).integers(5, 46, 300)
+    series = noisy(300) * np.where(np.arange(50) >= true_steps[:, None], 1.1, 1)
+    assert np.mean([len(found.steps) == 1 and not found.drifts for found in map(course, series)]) >= 0.97
 
 
 @pytest.fixture
@@ -125,7 +142,7 @@ def test_a_shared_step_is_told_once_with_what_changed_and_the_gate_stops_it(cli,
     first = cli("history", "old", "o", "--format", "json").json()[0]
     commits = [run["commit"] for run in first["runs"]]
     changed = {"commit": commits[4:6], "driver": ["1", "2"]}
-    assert first["changes"] == [{"at": 5, "ratio": pytest.approx(1.3), "changed": changed}]
+    assert first["changes"] == [{"at": 5, "ratio": pytest.approx(1.3), "changed": changed, "changed_inputs": ["cost"]}]
     assert len(set(commits)) == 8
     text = cli("history", "old", "o", "--check", "--format", "markdown").out
     assert text.count("the driver changed from 1 to 2") == 1

@@ -54,6 +54,22 @@ def test_a_fresh_search_ranks_what_it_has_measured_and_the_points_outside_its_va
     assert 2 in walk.unchanged_points
 
 
+def test_a_confirmation_launches_and_changes_no_answer():
+    walk = Walk()
+    walk.begin([])
+    walk.check_and_confirm(2, edits_first=False)
+    assert walk.confirmation_launches
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "way"), WAYS)
+def test_a_run_can_be_confirmed_under_each_key(name, way):
+    walk = Walk()
+    walk.begin([(name, way)])
+    walk.check_and_confirm(2, edits_first=False)
+    assert "--confirm" not in walk.confirmation_refusal
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("name", "way"), WAYS)
 def test_each_key_can_be_changed_and_changed_back(name, way):

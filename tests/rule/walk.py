@@ -93,6 +93,9 @@ class Walk(RuleBasedStateMachine):
         self.new_folders = (self.home / f"empty{number}" for number in itertools.count())
         self.repeats_made = {}  # how many each launch has had, by all that it was given
         self.logs_by_label = {}
+        self.nights = itertools.count()
+        self.confirmation_launches = []  # those of the latest check
+        self.confirmation_refusal = ""
         self.unchanged_points = set()  # the values that were measured since anything but the values last changed
         os.environ.update(RULE_PROJECT=str(self.project.folder), RULE_LEDGER=str(self.ledger))
 
@@ -262,6 +265,49 @@ class Walk(RuleBasedStateMachine):
         assert main(["import", *map(str, sorted(all_logs)), *options, "--out", str(empty)]) == 0
         assert ranked(self.store) == ranked(empty)
         assert winners(self.store) == winners(empty)
+
+    @rule(version=st.integers(1, 3), edits_first=st.booleans())
+    def check_and_confirm(self, version, edits_first):
+        """Give the program a history, change its cost, and have the gate measure its suspects again."""
+        self.choose("label", None)
+        before = self.project.versions["factor"]
+        for night_version in (before, before, before, version):
+            self.project.versions["factor"] = night_version
+            self.run(self.project.config(), self.store, f"label=night{next(self.nights)}")
+        answers = self.answers()
+        if edits_first:
+            self.project.versions["app"] += 1
+            self.project.write_files()
+
+        self.confirmation_launches = self.confirm()
+        assert self.answers() == answers
+        assert self.confirm() == []
+        if edits_first and "function" not in self.project.config():
+            assert self.confirmation_launches == []
+        self.run_and_judge()
+
+    def answers(self):
+        """Return what a confirmation must leave as it is: the table, the winners, and the runs of each series."""
+        try:
+            history = sweeper.history(self.store)
+        except sweeper.SweeperError:
+            history = []
+        return ranked(self.store), winners(self.store), [[run["value"] for run in one["runs"]] for one in history]
+
+    def confirm(self):
+        """Confirm the latest run, require the numbers that it gave, and return the launches that this took."""
+        self.ledger.write_text("")
+        try:
+            history = sweeper.history(self.store, confirm=True)
+        except sweeper.SweeperError as error:  # as when the program has changed, or no point has worked
+            self.confirmation_refusal = str(error)
+            history = []
+            assert self.ledger.read_text() == ""
+        for series in history:
+            latest = series["runs"][-1]
+            assert latest["again"] in (None, latest["value"])
+            assert series["verdict"] != "worse" or latest["again"] is not None
+        return self.ledger.read_text().splitlines()
 
     @rule(adds=st.booleans())
     def edit_the_parameters(self, adds):

@@ -160,7 +160,7 @@ def _runs_that_made_revision(prefix: str, stored: Stored) -> list[Run]:
     if len(revisions) != 1:
         return []
     run_ids = set(entries.loc[(entries["revision"] == revisions[0]) & ~entries["is_later"], "run_id"])
-    return [run for run in stored.runs if run.run_id in run_ids]
+    return [run for run in stored.runs if run.run_id in run_ids and not run.confirms]
 
 
 def _runs_with_records(stored: Stored) -> list[Run]:

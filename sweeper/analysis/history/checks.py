@@ -1,20 +1,20 @@
-"""This module says whether the latest result of a series is worse than the series' own noise allows."""
+"""This module says whether the latest result of a series is worse than noise can account for."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from sweeper.analysis.history import steps
+from sweeper.analysis.history.allowances import Allowance, Past, SharedNoise
 from sweeper.analysis.ranking.statistics import ChangeVerdict, Reals
 
 # These values are judgement, unless a reason is given.
 _FEWEST_EARLIER_RUNS = 2  # it takes two to know the noise
-_RECENT_RUNS = 20  # the latest run is held to the median of at most this many before it
-_FALSE_ALARM_RATE = 0.01  # noise alone may fail this share of checks, however many series they have
-_SPIKE_SIGMAS = 4  # an earlier run that is this far from its level is a spike, and no part of the noise
 _FEWEST_LIKE_SPIKES = 2  # after this many spikes of one size that did not last, another is not yet a slowdown
+_LONGEST_STREAK = 3  # of bad runs that is looked at; a longer one has become a step
 _MOST_ALLOWED_LOG_RATIO = 100  # keeps the exponential of a huge margin finite
 
 
@@ -24,65 +24,151 @@ class Check:
 
     verdict: ChangeVerdict
     ratio: float = math.nan  # of the latest value to the level before it
-    allowed: float = math.nan  # the change that noise could make, as a fraction
-    reason: str = ""  # why it is undecided
+    allowed: float = math.nan  # the change that ordinary noise could make, as a fraction
+    reason: str = ""  # what else the verdict rests on
+    latest: float = math.nan  # the value that was judged
+    level: float = math.nan  # what it was held to
+    again: float = math.nan  # what a confirmation measured, if the verdict rests on one
+
+    @property
+    def distance(self) -> float:
+        """Return how far the latest value is from its level, on a scale that suits any series."""
+        return float(np.ptp(steps.on_relative_scale(np.array([self.level, self.latest]))))
+
+    @property
+    def is_suspect(self) -> bool:
+        """Return whether the latest run is worse than ordinary noise allows, even if that may yet prove a spike."""
+        is_in_doubt = self.verdict is ChangeVerdict.UNDECIDED and not math.isnan(self.allowed)
+        return is_in_doubt or self.verdict is ChangeVerdict.WORSE
 
 
 _TOO_FEW_RUNS = Check(ChangeVerdict.UNDECIDED, reason="it has fewer than two earlier runs, so its noise is not known")
 
 
-def check_latest(series: Sequence[Reals], threshold: float, *, maximize: bool) -> list[Check]:
-    """Return a check of each series' last value against its others. A change under `threshold` is always allowed."""
-    judged = [position for position, values in enumerate(series) if len(values) > _FEWEST_EARLIER_RUNS]
-    earlier_fits = steps.fit([series[position][:-1] for position in judged], threshold)
-    false_alarm_rate = _FALSE_ALARM_RATE / max(1, len(judged))  # Bonferroni's correction
+def check_latest(
+    series: Sequence[Reals], threshold: float, *, maximize: bool, again: Sequence[Reals] | None = None
+) -> list[Check]:
+    """Return a check of each series' last value against its others. A change under `threshold` is always allowed.
 
+    `again` has, for each value, what a confirmation of that run measured, or NaN.
+    """
     checks = [_TOO_FEW_RUNS] * len(series)
-    for position, earlier in zip(judged, earlier_fits, strict=True):
-        checks[position] = _check(series[position], earlier, threshold, false_alarm_rate, maximize=maximize)
+    judged = [position for position, values in enumerate(series) if len(values) > _FEWEST_EARLIER_RUNS]
+    if not judged:
+        return checks
+
+    if again is None:
+        again = [np.full(len(values), np.nan) for values in series]
+    settled = [_settled(series[position], again[position], maximize=maximize) for position in judged]
+    fits = steps.fit([values[:-1] for values in settled], threshold)
+    cases = [
+        _Case(values, again[position][-1], fit, threshold, maximize=maximize)
+        for position, values, fit in zip(judged, settled, fits, strict=True)
+    ]
+    shared_noise = SharedNoise([case.past for case in cases], threshold)
+    for position, case in zip(judged, cases, strict=True):
+        checks[position] = case.check(shared_noise)
     return checks
 
 
-def _check(values: Reals, earlier: steps.Fit, threshold: float, false_alarm_rate: float, *, maximize: bool) -> Check:
-    """Check a series' last value, given the fit of all the values before it."""
-    badness = steps.on_relative_scale(values) * (-1 if maximize else 1)
-    latest = len(values) - 1
-    edges = [0, *earlier.steps, latest]
-    errors = badness[:latest] - np.repeat(steps.levels_between(badness[:latest], earlier.steps), np.diff(edges))
-    is_spike = np.abs(errors) > _SPIKE_SIGMAS * max(earlier.noise, steps.least_noise(threshold))
-
-    last_step = edges[-2]
-    recent = slice(max(last_step, latest - _RECENT_RUNS), latest)
-    margin = _margin(errors[~is_spike], len(earlier.levels), len(values[recent]), false_alarm_rate)
-    allowed = max(margin, math.log1p(threshold))
-    change = badness[latest] - np.median(badness[recent])
-
-    reason = ""
-    was_as_bad = is_spike & (np.abs(errors - change) <= allowed)
-    if abs(change) <= allowed:
-        verdict = ChangeVerdict.SAME
-    elif change <= 0:
-        verdict = ChangeVerdict.BETTER
-    elif was_as_bad.sum() >= _FEWEST_LIKE_SPIKES and not was_as_bad[-1]:
-        verdict = ChangeVerdict.UNDECIDED
-        reason = f"{was_as_bad.sum()} earlier runs were as bad, and did not last"
-    else:
-        verdict = ChangeVerdict.WORSE
-
-    level = np.median(values[recent])
-    return Check(
-        verdict=verdict,
-        ratio=float(values[latest] / level) if level else math.nan,
-        allowed=math.expm1(min(allowed, _MOST_ALLOWED_LOG_RATIO)),
-        reason=reason,
-    )
+def _settled(values: Reals, again: Reals, *, maximize: bool) -> Reals:
+    """Return the values with the better measurement of each earlier run, so that a refuted spike sets no level."""
+    better = np.fmax(values, again) if maximize else np.fmin(values, again)
+    return np.append(better[:-1], values[-1])
 
 
-def _margin(errors: Reals, fitted_levels: int, recent_runs: int, false_alarm_rate: float) -> float:
-    """Return how far a new value may be from the median of the recent runs, by a one-sided t interval."""
-    from scipy.special import stdtrit  # slow to import
+class _Case:
+    """A case is one series whose last value is to be judged. A streak is its last few runs, if all of them are bad."""
 
-    freedom = max(1, len(errors) - fitted_levels)
-    noise = math.sqrt((errors**2).sum() / freedom)
-    median_variance = math.pi / 2 / recent_runs  # as a share of one value's, for a normal distribution
-    return float(stdtrit(freedom, 1 - false_alarm_rate)) * noise * math.sqrt(1 + median_variance)
+    def __init__(self, values: Reals, again: float, fit: steps.Fit, threshold: float, *, maximize: bool) -> None:
+        """Prepare the check. `fit` is of all the values but the last, and `again` is that one's confirmation or NaN."""
+        self._values = values
+        self._again = float(again)
+        self._fit = fit
+        self._threshold = threshold
+        measured = values if math.isnan(again) else np.append(values, again)
+        badness = steps.on_relative_scale(measured) * (-1 if maximize else 1)
+        self._badness = badness[: len(values)]
+        self._badness_again = badness[-1]
+        self.past = self._past_before(1)
+
+    def check(self, shared_noise: SharedNoise) -> Check:
+        """Return the verdict, which a confirmation decides if the latest run is suspect and has one."""
+        check, past, allowance = self._check_of_first_measurement(shared_noise)
+        if not check.is_suspect or math.isnan(self._again):
+            return check
+        has_recurred = self._badness_again - past.level > allowance.ordinary
+        verdict = ChangeVerdict.WORSE if has_recurred else ChangeVerdict.SAME
+        return replace(check, verdict=verdict, reason="", again=self._again)
+
+    def _check_of_first_measurement(self, shared_noise: SharedNoise) -> tuple[Check, Past, Allowance]:
+        """Return the verdict without any confirmation, and the past and the allowance that it goes by."""
+        allowance = shared_noise.allowance(self.past)
+        doubt = None
+        for runs in self._streaks_to_try(allowance):
+            past = self._past_before(runs)
+            allowed = allowance if runs == 1 else shared_noise.allowance(past)
+            height = self._badness[-runs:].min() - past.level
+            if height <= allowed.ordinary:
+                continue
+            limit = (allowed.one_run, allowed.two_runs, allowed.ordinary)[runs - 1]
+            like_spikes = _count_like_spikes(past, height, runs, allowed.ordinary)
+            if height > limit and like_spikes < _FEWEST_LIKE_SPIKES:
+                reason = "" if runs == 1 else f"it has been past that for {runs} runs in a row"
+                return self._worded(ChangeVerdict.WORSE, past, allowed, reason), past, allowed
+            reason = _why_in_doubt(runs, like_spikes, limit)
+            doubt = self._worded(ChangeVerdict.UNDECIDED, past, allowed, reason), past, allowed
+        if doubt:
+            return doubt
+
+        is_better = self._badness[-1] - self.past.level < -allowance.ordinary
+        verdict = ChangeVerdict.BETTER if is_better else ChangeVerdict.SAME
+        return self._worded(verdict, self.past, allowance), self.past, allowance
+
+    def _streaks_to_try(self, allowance: Allowance) -> range:
+        """Return the lengths that a streak may have. It needs earlier runs to be judged by, at the same level."""
+        latest = len(self._values) - 1
+        longest = min(_LONGEST_STREAK, len(self._values) - _FEWEST_EARLIER_RUNS)
+        if self._fit.steps and latest - self._fit.steps[-1] < longest:
+            # A slowdown fails two checks before it is the new level. If it failed none at once, one is still due.
+            step = self._fit.steps[-1]
+            if self._badness[step] - self._past_before(latest - step + 1).level > allowance.one_run:
+                longest = latest - step
+        return range(1, longest + 1)
+
+    def _past_before(self, runs: int) -> Past:
+        """Return what the series was like before its last few runs."""
+        return Past.of(self._badness[:-runs], self._fit, self._threshold)
+
+    def _worded(self, verdict: ChangeVerdict, past: Past, allowance: Allowance, reason: str = "") -> Check:
+        level = np.median(self._values[past.recent])
+        latest = float(self._values[-1])
+        return Check(
+            verdict=verdict,
+            ratio=float(latest / level) if level else math.nan,
+            allowed=_as_fraction(allowance.ordinary),
+            reason=reason,
+            latest=latest,
+            level=float(level),
+        )
+
+
+def _count_like_spikes(past: Past, height: float, runs: int, tolerance: float) -> int:
+    """Return how often the series was about this bad for as many runs in a row, and then recovered."""
+    was_as_bad = past.is_spike & (past.errors > 0) & (np.abs(past.errors - height) <= tolerance)
+    if len(was_as_bad) <= runs or not was_as_bad.any():
+        return 0
+    windows = sliding_window_view(was_as_bad, runs + 1)
+    return int((windows[:, :-1].all(axis=1) & ~windows[:, -1]).sum())
+
+
+def _why_in_doubt(runs: int, like_spikes: int, limit: float) -> str:
+    """Return a clause that says why a streak that is past the ordinary noise is not yet called worse."""
+    streak = "one run" if runs == 1 else f"{runs} runs in a row"
+    if like_spikes >= _FEWEST_LIKE_SPIKES:
+        return f"it was as bad for {streak} {like_spikes} times before, and that did not last"
+    return f"a spike of {streak} may reach {_as_fraction(limit):.0%}, so it takes another to tell"
+
+
+def _as_fraction(log_ratio: float) -> float:
+    return math.expm1(min(log_ratio, _MOST_ALLOWED_LOG_RATIO))

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from sweeper.analysis.comparing.todays_captures import VISIT_COLUMN
 from sweeper.analysis.flags import row_flags
 from sweeper.analysis.history.checks import Check
 from sweeper.analysis.ranking.statistics import ChangeVerdict
 from sweeper.errors import counted
 from sweeper.frames import group_numbers, is_among
-from sweeper.model import NO_PROFILER, Flag, RowKind, Status
+from sweeper.model import IMPORTED, NO_PROFILER, Flag, RowKind, Status
 from sweeper.store.status import completion_of
 from sweeper.text.display import printable
 
@@ -27,6 +28,7 @@ class KernelChange:
 
     gone: list[int]  # the rows of the kernels that only the run before had
     new: list[int]  # the rows of those that only the latest run has
+    latest_row: int  # any row of the point in the latest run
     check: Check  # of the total
 
 
@@ -41,10 +43,35 @@ def fails(history: "History") -> bool:
 def failing_rows(history: "History") -> list[int]:
     """Return a row for each point that worked before, and whose last visit in the latest run has failed."""
     latest = history.chosen_rows[history.chosen_rows["is_latest"]]
-    last = latest.sort_values("visit").drop_duplicates(["point", "device"], keep="last")
+    last = latest.sort_values(["turn", "visit"]).drop_duplicates(["point", "device"], keep="last")
     has_failed = ~last["status"].isin([Status.OK, Status.INVALID])
     has_worked = last["point"].isin(history.series_rows["point"])
     return list(last.index[has_failed & has_worked])
+
+
+def earlier_failures(history: "History") -> list[int]:
+    """Return a row for each visit that failed before the latest run, oldest first."""
+    rows = history.chosen_rows
+    has_failed = ~rows["status"].isin([Status.OK, Status.INVALID])
+    has_no_value = ~rows["turn"].isin(rows.loc[rows["has_value"], "turn"])
+    failures = rows[has_failed & has_no_value & ~rows["is_latest"]].sort_values("turn").drop_duplicates("turn")
+    return list(failures.index)
+
+
+def launches_to_confirm(history: "History") -> pd.DataFrame:
+    """Return the launches of the latest run's suspects that have no confirmation yet, each with its visit.
+
+    A point is suspect if it no longer works, or if any of its figures is worse than ordinary noise allows.
+    """
+    checks = [*history.checks.items(), *history.checks_per_call.items()]
+    rows = [history.series[position][-1] for position, check in checks if check.is_suspect]
+    rows += [change.latest_row for change in history.kernel_changes if change.check.is_suspect]
+    suspects = set(history.chosen_rows.loc[[*rows, *history.failing], "turn"])
+    unconfirmed = suspects.difference(history.visits.table["confirms"])
+
+    stored_rows = history.visits.rows
+    launches = stored_rows[stored_rows[VISIT_COLUMN].isin(unconfirmed)].drop_duplicates("launch_id")
+    return launches[[VISIT_COLUMN, "launch_id", "point_id"]].assign(is_imported=launches["options"] == IMPORTED)
 
 
 def kernel_changes(history: "History") -> list[KernelChange]:
@@ -52,23 +79,32 @@ def kernel_changes(history: "History") -> list[KernelChange]:
     rows = history.series_rows
     rows = rows[history.table.kernels.kind[rows.index] == RowKind.KERNEL]
     rows = rows.assign(place=group_numbers(rows, ["point", "device", "profiler"]), value=history.values[rows.index])
+    rows = rows.assign(again=history.measured_again(history.values)[rows.index])
     rows = rows[rows["place"].isin(rows.loc[rows["is_latest"], "place"])]
-    rows = rows.assign(runs_ago=rows.groupby("place")["visit"].rank("dense", ascending=False) - 1)
+    rows = rows.assign(runs_ago=rows.groupby("place")["turn"].rank("dense", ascending=False) - 1)
 
     in_one_run_only = rows[rows["runs_ago"] <= 1].drop_duplicates(["place", "kernel_key"], keep=False)
     places_with_two_runs = rows.loc[rows["runs_ago"] == 1, "place"]
     by_place = list(in_one_run_only[in_one_run_only["place"].isin(places_with_two_runs)].groupby("place"))
 
-    totals = rows.groupby(["place", "visit"])["value"].sum()
-    checks = history.check([totals[place].to_numpy() for place, _ in by_place])
+    if not by_place:
+        return []
+
+    totals = rows.groupby(["place", "turn"])["value"].sum()
+    totals_again = rows.groupby(["place", "turn"])["again"].agg(lambda values: values.sum(skipna=False))
+    places = [place for place, _ in by_place]
+    checks = history.check(
+        [totals[place].to_numpy() for place in places], [totals_again[place].to_numpy() for place in places]
+    )
     no_total = Check(ChangeVerdict.UNDECIDED, reason=f"{history.metric} has no total to judge")
     return [
         KernelChange(
             gone=changed.index[changed["runs_ago"] == 1].tolist(),
             new=changed.index[changed["runs_ago"] == 0].tolist(),
+            latest_row=rows.index[(rows["place"] == place) & (rows["runs_ago"] == 0)][0],
             check=check if history.in_total else no_total,
         )
-        for (_, changed), check in zip(by_place, checks, strict=True)
+        for (place, changed), check in zip(by_place, checks, strict=True)
     ]
 
 
@@ -76,7 +112,7 @@ def what_is_not_judged(history: "History") -> list[str]:
     """Return a clause for each reason why the verdicts do not cover the whole latest run."""
     status = completion_of(history.latest)
     clauses = [
-        _wrong_label(history),
+        wrong_label(history),
         _pending_points(status.pending, status.points),
         *_lost_values(history),
         _points_ruled_out(history, status.problems),
@@ -89,7 +125,7 @@ def what_is_not_judged(history: "History") -> list[str]:
     return reasons
 
 
-def _wrong_label(history: "History") -> str | None:
+def wrong_label(history: "History") -> str | None:
     """Return a clause if the run that was to be judged is not the latest in the store."""
     refused = history.latest.store.refused_label
     if refused:
@@ -148,10 +184,7 @@ def _points_ruled_out(history: "History", problems: pd.DataFrame) -> str | None:
 
 def _slower_only_per_call(history: "History") -> str | None:
     """Return a clause if a kernel's calls have become slower and fewer, as in a loop of fixed length."""
-    judged = [position for position in history.times_per_call if position in history.checks]
-    passed = [position for position in judged if history.checks[position].verdict is not ChangeVerdict.WORSE]
-    checks = history.check([history.times_per_call[position] for position in passed])
-    for position, check in zip(passed, checks, strict=True):
+    for position, check in history.checks_per_call.items():
         if check.verdict is ChangeVerdict.WORSE:
             point = history.table.point(history.series[position][-1]) or "the only point"
             return f"at {point} a call takes {check.ratio:.3g}x as long, but there are fewer. Say which time counts"

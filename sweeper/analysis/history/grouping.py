@@ -31,7 +31,7 @@ def into_series(rows: pd.DataFrame) -> list[np.ndarray]:
     """Return the labels of each series' rows, oldest first. `rows` has the columns of `History.series_rows`."""
     rows = rows.assign(subject=group_numbers(rows, ["point", "kernel_key", "on_host", "is_wall"]))
     rows["setup"] = _setups_that_took_turns(rows)
-    ordered = rows.sort_values(["subject", "setup", "visit"])
+    ordered = rows.sort_values(["subject", "setup", "turn"])
     begins_series = (ordered["subject"].diff() != 0) | (ordered["setup"].diff() != 0)
     return list(np.split(ordered.index.to_numpy(), np.flatnonzero(begins_series)[1:]))
 
@@ -45,7 +45,7 @@ def _setups_that_took_turns(rows: pd.DataFrame) -> pd.Series:
     if rows["setup"].max() <= rows["subject"].max():  # no subject has two
         return rows["setup"]
 
-    rows["setup"] = group_numbers(rows.sort_values("visit"), ["setup"])  # the oldest first
+    rows["setup"] = group_numbers(rows.sort_values("turn"), ["setup"])  # the oldest first
     spans = rows.groupby(["subject", "setup"], as_index=False)["occasion"].agg(["min", "max"]).sort_values("min")
     overlaps_previous = spans["min"] <= spans.groupby("subject")["max"].shift()
     return rows["setup"].where(rows["subject"].isin(spans.loc[overlaps_previous, "subject"]), _ANY_SETUP)

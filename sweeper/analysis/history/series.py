@@ -1,7 +1,7 @@
 """This module builds the history of one metric from stores, through the same table and estimator as `show`."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -11,11 +11,13 @@ import pandas as pd
 from sweeper.analysis.comparing.todays_captures import VISIT_COLUMN, captures_behind, recaptured
 from sweeper.analysis.history import gate, grouping, steps
 from sweeper.analysis.history.checks import Check, check_latest
+from sweeper.analysis.history.confirmations import NO_VISIT, roles_of_rows, with_confirmations
+from sweeper.analysis.history.courses import Course, course_of
 from sweeper.analysis.history.runs import occasions, runs_in
-from sweeper.analysis.history.visits import stored_in, visits_in, warm_ups
+from sweeper.analysis.history.visits import Visits, stored_in, visits_in, warm_ups
 from sweeper.analysis.ranking import objective
 from sweeper.analysis.ranking.directions import higher_is_better, require_direction
-from sweeper.analysis.ranking.statistics import DEFAULT_THRESHOLD, Reals
+from sweeper.analysis.ranking.statistics import DEFAULT_THRESHOLD, ChangeVerdict, Reals
 from sweeper.analysis.table.caveats import differences_in_words
 from sweeper.analysis.table.headings import without_prefix
 from sweeper.analysis.table.pivot import pivot
@@ -47,6 +49,7 @@ class History:
     Its table has a row for each kernel of each visit, and a series is a list of those rows.
     """
 
+    stores: Sequence[Store]
     table: Table
     runs: pd.DataFrame  # the facts of each run, by run_id and oldest first
     series: list[np.ndarray]  # the rows of each, oldest first
@@ -62,11 +65,17 @@ class History:
     occasion: np.ndarray  # shared by the shards and machines of one sweep
     is_latest: Mask  # it is of the latest run
     registers: Reals
+    times_per_call: Reals  # it is NaN unless the calls of some series vary
+    confirming_rows: np.ndarray  # the row of the same kernel in its visit's confirmation, or -1
 
     chosen_rows: pd.DataFrame  # what `_row_facts` says of every row of the points that the user chose
     series_rows: pd.DataFrame  # those of them that are in a series
-    times_per_call: dict[int, Reals]  # by series, where its number of calls varies and `duration` is left open
+    series_whose_calls_vary: list[int]  # their positions, if `duration` is left open
+    recovered: list[int]  # a row for each point that failed in the latest run, and worked in its confirmation
+
+    visits: Visits
     warm_ups: list[dict[str, int]]  # by visit
+    revisions: list[str]  # by visit
 
     latest: Current
     table_of_latest: Callable[[], Table]  # makes the table of only the latest run's visits
@@ -81,16 +90,42 @@ class History:
         """Return the levels and the steps of each series."""
         return steps.fit([self.values[rows] for rows in self.series], self.threshold)
 
-    def check(self, series: Sequence[Reals]) -> list[Check]:
-        """Check the last value of each series. Ask the user which way is better, if that is not known."""
-        return check_latest(series, self.threshold, maximize=require_direction(self.metric, self.direction))
+    @cached_property
+    def courses(self) -> list[Course]:
+        """Return the steps and the drifts of each series."""
+        fits = zip(self.series, self.fits, strict=True)
+        return [course_of(self.values[rows], fit, self.threshold) for rows, fit in fits]
+
+    def require_direction(self) -> None:
+        """Ask the user which way is better, if that is not known. No verdict may be given without it."""
+        require_direction(self.metric, self.direction)
+
+    def measured_again(self, values: Reals) -> Reals:
+        """Return, for each row, what its confirmation has among some values by row. It is NaN if there is none."""
+        return np.where(self.confirming_rows >= 0, values[self.confirming_rows], np.nan)
+
+    def check(self, series: Sequence[Reals], again: Sequence[Reals]) -> list[Check]:
+        """Check the last value of each series. Where it is not known which way is better, higher is called worse."""
+        return check_latest(series, self.threshold, maximize=bool(self.direction), again=again)
+
+    def _checks_of(self, positions: Sequence[int], values: Reals) -> dict[int, Check]:
+        again = self.measured_again(values)
+        series = [self.series[position] for position in positions]
+        checks = self.check([values[rows] for rows in series], [again[rows] for rows in series])
+        return dict(zip(positions, checks, strict=True))
 
     @cached_property
     def checks(self) -> dict[int, Check]:
         """Return the check of each series that the latest run measured, by the series' position."""
         positions = [position for position, rows in enumerate(self.series) if self.is_latest[rows[-1]]]
-        checks = self.check([self.values[self.series[position]] for position in positions])
-        return dict(zip(positions, checks, strict=True))
+        return self._checks_of(positions, self.values)
+
+    @cached_property
+    def checks_per_call(self) -> dict[int, Check]:
+        """Return a check of one call's time, for each series whose total passes although its calls vary in number."""
+        judged = [position for position in self.series_whose_calls_vary if position in self.checks]
+        passed = [position for position in judged if self.checks[position].verdict is not ChangeVerdict.WORSE]
+        return self._checks_of(passed, self.times_per_call)
 
     @cached_property
     def kernel_changes(self) -> list[gate.KernelChange]:
@@ -110,6 +145,7 @@ class History:
     @property
     def regressed(self) -> bool:
         """Return whether `--check` fails."""
+        self.require_direction()
         return gate.fails(self)
 
 
@@ -141,6 +177,8 @@ def history_of(
     latest = _with_others_of_its_label(last_run, stores[:-1], stored)
     runs = runs_in(stores, stored.rows["run_id"].cat.categories)
     visits = visits_in(stored, runs, latest)
+    visits = replace(visits, table=visits.table.assign(occasion=occasions(stores, visits.table, runs)))
+    visits = with_confirmations(visits, stored)
     wanted = asked_metric or goal.objective
     captures = captures_behind(wanted, goal, [*stored.runs, latest.run])
     reread = recaptured(_rows_needed_for(wanted, visits.rows, goal), captures, stores)
@@ -155,20 +193,25 @@ def history_of(
 
     # Arrays by row are indexed by the rows' labels, so they are made from the table in the order of those.
     in_order = table.with_rows(table.frame.index.sort_values())
-    numbered = visits.table.assign(occasion=occasions(stores, visits.table, runs))
-    visit_by_row = numbered.iloc[in_order.frame["point_id"].cat.codes].reset_index(names="visit")
+    visit_by_row = visits.table.iloc[in_order.frame["point_id"].cat.codes].reset_index(names="visit")
     is_latest = _is_of_latest_run(visit_by_row, latest, runs)
     facts = _row_facts(in_order, visit_by_row, is_latest, column, values)
+    roles = roles_of_rows(facts)
+    facts = facts[roles.is_counted]
     chosen_rows, series_rows = _choose_rows(facts, table, where, kernel, column)
     series = grouping.into_series(series_rows)
     leaves_time_open = not asked_metric and goal.objective == "duration"
-    times_per_call = _times_per_call_where_calls_vary(table, series) if leaves_time_open else {}
+    calls_vary = _series_whose_calls_vary(table, series) if leaves_time_open else []
+    times_per_call = np.full(len(values), np.nan)
+    if calls_vary:
+        times_per_call = objective.estimates(table, objective.by_repeat(table, "duration")).value
 
     def table_of_latest() -> Table:
-        is_wanted = stored_rows[VISIT_COLUMN].isin(facts.loc[is_latest, "visit"])
+        is_wanted = stored_rows[VISIT_COLUMN].isin(facts.loc[facts["is_latest"], "visit"])
         return pivot(stored_rows[is_wanted], list(layout.parameters), goal)
 
     return History(
+        stores=stores,
         table=table,
         runs=runs,
         series=series,
@@ -176,7 +219,7 @@ def history_of(
         in_total=in_total,
         direction=better == "higher" if better else higher_is_better(column, table, stored.runs),
         threshold=threshold,
-        notes=[*reread.notes, *differences, *([_CALLS_VARY] if times_per_call else [])],
+        notes=[*reread.notes, *differences, *([_CALLS_VARY] if calls_vary else [])],
         values=values,
         run_positions=visit_by_row["order"].to_numpy(),
         occasion=visit_by_row["occasion"].to_numpy(),
@@ -185,6 +228,11 @@ def history_of(
         chosen_rows=chosen_rows,
         series_rows=series_rows,
         times_per_call=times_per_call,
+        confirming_rows=roles.confirming_rows,
+        series_whose_calls_vary=calls_vary,
+        recovered=roles.recovered,
+        visits=visits,
+        revisions=visits.table["revision"].tolist(),
         warm_ups=warm_ups(stored_rows, len(visits.table)),
         latest=latest,
         table_of_latest=table_of_latest,
@@ -240,12 +288,16 @@ def _is_of_latest_run(visit_by_row: pd.DataFrame, latest: Current, runs: pd.Data
 def _row_facts(table: Table, visit_by_row: pd.DataFrame, is_latest: Mask, column: str, values: Reals) -> pd.DataFrame:
     """Return what the series and the gate need to know of each row of the table."""
     frame = table.frame
+    is_confirmation = visit_by_row["confirms"] != NO_VISIT
     return frame[["device", "profiler", "status"]].assign(
         visit=visit_by_row["visit"],
         point=visit_by_row["point_id"].cat.codes,
         point_id=visit_by_row["point_id"],
         kernel_key=grouping.kernel_keys(table),
         occasion=visit_by_row["occasion"],
+        confirms=visit_by_row["confirms"],
+        is_confirmation=is_confirmation,
+        turn=visit_by_row["visit"].mask(is_confirmation, visit_by_row["confirms"]),  # its visit's place in time
         is_latest=is_latest,
         on_host=frame["device"] == CPU,
         is_wall=table.kernels.is_wall & (column == "duration"),
@@ -259,22 +311,21 @@ def _choose_rows(
     """Return the facts of all rows that meet `where`; and of those among them that match `kernel` and have a value."""
     chosen_points = select(table, where)
     chosen_kernels = select(chosen_points, [], kernel)
-    series_rows = facts.loc[chosen_kernels.frame.index]
+    series_rows = facts.loc[chosen_kernels.frame.index.intersection(facts.index, sort=False)]
     series_rows = series_rows[series_rows["has_value"]]
     if series_rows.empty:
         raise SweeperError(
             f"No point that worked has a value of {column}{' and is chosen' if where or kernel else ''}."
         )
-    return facts.loc[chosen_points.frame.index], series_rows
+    return facts.loc[chosen_points.frame.index.intersection(facts.index, sort=False)], series_rows
 
 
-def _times_per_call_where_calls_vary(table: Table, series: list[np.ndarray]) -> dict[int, Reals]:
-    """Return the time of one call in each run, for the series whose number of calls is not always the same."""
+def _series_whose_calls_vary(table: Table, series: list[np.ndarray]) -> list[int]:
+    """Return the positions of the series whose number of calls is not the same in every run."""
     calls = table.kernels.all_calls.sort_index().to_numpy()
     if not (calls > 1).any():
-        return {}
-    times = objective.estimates(table, objective.by_repeat(table, "duration")).value
-    return {position: times[rows] for position, rows in enumerate(series) if np.ptp(calls[rows]) > 0}
+        return []
+    return [position for position, rows in enumerate(series) if np.ptp(calls[rows]) > 0]
 
 
 def _registers(table: Table, stored_rows: pd.DataFrame, visit_by_row: pd.DataFrame) -> Reals:

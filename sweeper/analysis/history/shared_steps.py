@@ -2,9 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any, NamedTuple
-
-import pandas as pd
+from typing import NamedTuple
 
 from sweeper.analysis.history.series import History
 
@@ -32,16 +30,15 @@ class Step:
 def steps_of(history: History, position: int) -> list[Step]:
     """Return the steps of the series at a position."""
     rows = history.series[position]
-    fit = history.fits[position]
     return [
         Step(
-            row_before=rows[start - 1],
-            row_after=rows[start],
-            ratio=fit.ratio_at(number),
-            is_up=fit.levels[number + 1] > fit.levels[number],
-            nearby_occasions=tuple(history.occasion[rows[start - 1 : start + 2]]),
+            row_before=rows[change.last_before],
+            row_after=rows[change.first_after],
+            ratio=change.ratio,
+            is_up=change.is_up,
+            nearby_occasions=tuple(history.occasion[rows[change.last_before : change.first_after + 2]]),
         )
-        for number, start in enumerate(fit.steps)
+        for change in history.courses[position].steps
     ]
 
 
@@ -63,21 +60,3 @@ def shared_steps(history: History) -> dict[Moment, list[Step]]:
                 by_moment[moment].remove(step)
                 by_moment[busiest].append(step)
     return {moment: steps for moment, steps in by_moment.items() if steps}
-
-
-def what_else_changed(history: History, step: Step) -> dict[str, list[Any]]:
-    """Return each recorded fact that differs across a step, with its old value and its new one."""
-    old = _circumstances(history, step.row_before)
-    new = _circumstances(history, step.row_after)
-    return {name: [old[name], new[name]] for name in old if name in new and old[name] != new[name]}
-
-
-def _circumstances(history: History, row: int) -> dict[str, Any]:
-    """Return what is known of the program and the machine that gave a row its value."""
-    facts = history.runs.iloc[history.run_positions[row]].drop(["label", "dirty"]).to_dict()
-    facts["device"] = history.table.frame.at[row, "device"]
-    facts["profiler"] = history.table.frame.at[row, "profiler"]
-    if pd.notna(history.registers[row]):
-        facts["registers"] = int(history.registers[row])
-    facts |= history.warm_ups[history.series_rows.at[row, "visit"]]
-    return {name: value for name, value in facts.items() if pd.notna(value)}

@@ -18,6 +18,7 @@ FEWEST_RUNS = 3  # a shorter series has one level, and its noise is not known
 
 # Sigmas are standard deviations of a series' own noise. These values are judgement, unless a reason is given.
 _FAR_SIGMAS = 3.0  # an error counts as no more than this
+_SPIKE_SIGMAS = 4  # a run that is this far from its level is a spike, and no part of the ordinary noise
 _LEAST_STEP_SIGMAS = 1.5  # a smaller step is more likely drift
 _MOST_LAG_RUNS = 8  # noise is taken from runs that are at most this far apart
 _RUNS_FOR_EACH_LAG = 8  # and a short series uses fewer lags
@@ -42,11 +43,6 @@ class Fit:
     noise: float  # the standard deviation from run to run, as a fraction
     steps: list[int]  # the position of the first run after each step
     levels: list[float]  # one more than there are steps
-
-    def ratio_at(self, step_number: int) -> float:
-        """Return the level after a step over the level before it, or NaN if that was 0."""
-        before = self.levels[step_number]
-        return self.levels[step_number + 1] / before if before else math.nan
 
 
 def fit(series: Sequence[Reals], threshold: float) -> list[Fit]:
@@ -79,6 +75,35 @@ def levels_between(values: Reals, steps: Sequence[int]) -> list[float]:
     return [float(np.median(values[start:end])) for start, end in pairwise([0, *steps, len(values)])]
 
 
+def from_relative_scale(scaled: Reals, values: Reals) -> Reals:
+    """Return some figures on the relative scale of a series in the unit of its values."""
+    return np.exp(scaled) if values.min() > 0 else np.asarray(scaled * np.abs(values).max())
+
+
+def level_at_each_run(values: Reals, steps: Sequence[int]) -> Reals:
+    """Return, for each run, the median of the stretch between two steps that it lies in."""
+    return np.repeat(levels_between(values, steps), np.diff([0, *steps, len(values)]))
+
+
+def is_spike(errors: Reals, fit: Fit, threshold: float) -> np.ndarray:
+    """Return which of a series' distances from its level are too large to be its ordinary noise."""
+    is_far = np.abs(errors) > _SPIKE_SIGMAS * max(fit.noise, least_noise(threshold))
+    has_level = is_far.mean() < 1 / 2  # or else there is nothing to stand out from
+    return np.asarray(is_far & has_level)
+
+
+def penalty_for(length: int) -> float:
+    """Return what a step or a slope adds to the cost of a fit, in squared sigmas."""
+    return _STEP_PENALTY + 2 * math.log(length)
+
+
+def noise_about_a_trend(scaled: Reals) -> float:
+    """Return the noise of a series, less any steady trend that it has."""
+    lag = _most_lag(len(scaled))
+    trend = np.median(scaled[lag:] - scaled[:-lag]) / lag
+    return float(_noise((scaled - trend * np.arange(len(scaled)))[None, :])[0])
+
+
 def least_noise(threshold: float) -> float:
     """Return the noise that even a very steady series is taken to have, so that a tiny change is not far out."""
     return max(threshold / _SIGMAS_IN_THRESHOLD, _LEAST_NOISE)
@@ -102,9 +127,13 @@ def _fit_together(series: Sequence[Reals], threshold: float) -> list[Fit]:
 def _noise(series: Reals) -> Reals:
     """Return each row's noise, from runs that are a few apart. Steps hardly show there, and slow wander does."""
     length = series.shape[1]
-    most_lag = min(_MOST_LAG_RUNS, max(1, length // _RUNS_FOR_EACH_LAG))
+    most_lag = _most_lag(length)
     by_lag = [np.median(np.abs(series[:, lag:] - series[:, :-lag]), axis=1) for lag in range(1, most_lag + 1)]
     return np.asarray(_SIGMAS_PER_MEDIAN_DISTANCE * np.mean(by_lag, axis=0) * (1 + _SHORT_SERIES_RUNS / length))
+
+
+def _most_lag(length: int) -> int:
+    return min(_MOST_LAG_RUNS, max(1, length // _RUNS_FOR_EACH_LAG))
 
 
 def _candidate_levels(series: Reals) -> Reals:
@@ -125,7 +154,7 @@ def _best_steps(series: Reals) -> list[list[int]]:
     count, length = series.shape
     rows = np.arange(count)
     levels = _candidate_levels(series)
-    penalty = _STEP_PENALTY + 2 * math.log(length)
+    penalty = penalty_for(length)
 
     # Going forwards, find the least cost of being at each level, and whether that is reached by a step.
     costs = np.zeros_like(levels)

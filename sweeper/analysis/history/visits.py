@@ -59,7 +59,7 @@ def visits_in(stored: Stored, runs: pd.DataFrame, latest: Current) -> Visits:
 
     is_of_latest = table["is_latest"].to_numpy()[launches["visit"]]
     launches = launches[is_counted | ~is_of_latest]
-    rows = rows_as_read(stored, _readings_of(stored, launches, counted))
+    rows = rows_as_read(stored, readings_of(stored, launches, counted))
     numbers = launches["visit"].to_numpy()[positions_in(rows["launch_id"], launches["launch_id"])]
     visits = Visits(table, rows.assign(**{VISIT_COLUMN: numbers}))
 
@@ -102,7 +102,7 @@ def _launches_in_order(stored: Stored, runs: pd.DataFrame) -> pd.DataFrame:
     """Return the launches and the static results that have failed, oldest first, each with its run's `order`."""
     entries = stored.entries
     has_failed = ~is_among(entries["status"], [Status.OK.value, Status.INVALID.value])
-    launches = entries[~entries["is_later"] & (is_launched(entries) | has_failed)]
+    launches = entries[~entries["is_later"] & ~entries["is_confirmation"] & (is_launched(entries) | has_failed)]
     launches = launches.assign(order=positions_in(launches["run_id"], runs.index))
 
     if any(run.format == 1 for run in stored.runs):
@@ -116,7 +116,7 @@ def _launches_in_order(stored: Stored, runs: pd.DataFrame) -> pd.DataFrame:
 def _with_visits(launches: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
     """Return the launches in order, each with the number of its `visit` and whether it `begins` that."""
     # Only launches with the same subject can share a visit.
-    spec_key = mapped(launches["revision"], _spec_key_of)
+    spec_key = mapped(launches["revision"], spec_key_of)
     labelled = launches.assign(label=label_numbers(runs, launches["order"]), spec_key=spec_key)
     launches = launches.assign(subject=group_numbers(labelled, ["point_id", "device", "spec_key", "label"]))
 
@@ -127,7 +127,8 @@ def _with_visits(launches: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
     return _without_retried(launches)
 
 
-def _spec_key_of(revision: str | None) -> str | None:
+def spec_key_of(revision: str | None) -> str | None:
+    """Return the part of a revision that is the key of its launch's spec."""
     return revision.partition(".")[0] if revision else revision
 
 
@@ -156,7 +157,7 @@ def _without_retried(launches: pd.DataFrame) -> pd.DataFrame:
     return launches.assign(visit=group_numbers(launches, ["visit"]))
 
 
-def _readings_of(stored: Stored, launches: pd.DataFrame, counted: pd.DataFrame) -> pd.DataFrame:
+def readings_of(stored: Stored, launches: pd.DataFrame, counted: pd.DataFrame) -> pd.DataFrame:
     """Return an entry for each launch: the reading that the latest run counts, or else the last that was made."""
     entries = stored.entries
     if not entries["is_later"].any():

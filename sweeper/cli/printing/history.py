@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from sweeper.analysis.history import presentation
+from sweeper.analysis.history import presentation, story, verdicts
+from sweeper.analysis.history.names import point_name
 from sweeper.analysis.history.series import History
 from sweeper.cli.output_format import Format
 from sweeper.cli.printing.frames import print_frame, print_json
@@ -17,6 +18,8 @@ _COMMIT_CHARACTERS = 10
 
 def print_history(history: History, output_format: Format, *, checked: bool) -> None:
     """Print a history and where it changed. If it is `checked`, add the verdict on its latest run."""
+    if checked:
+        history.require_direction()
     notes = []
     if output_format is Format.JUNIT:
         print(junit_xml("sweeper.history", _junit_cases(history)))
@@ -29,20 +32,20 @@ def print_history(history: History, output_format: Format, *, checked: bool) -> 
         notes += _print_series(history, output_format, checked=checked)
 
     notes += history.notes
-    notes += presentation.steps_in_words(history)
+    notes += story.story_of(history, checked=checked)
     if checked:
-        notes += presentation.verdict_in_words(history)
+        notes += verdicts.verdict_in_words(history)
     print_notes(notes, output_format)
 
 
 def _junit_cases(history: History) -> list[JunitCase]:
     """Return a case for each series, for each point that now fails, and for each reason that the run is unjudged."""
     cases = []
-    for name, verdict, message in presentation.verdicts(history):
-        cases.append(JunitCase(name=name, verdict=verdict, message=message))
+    for judged in verdicts.verdicts(history):
+        cases.append(JunitCase(name=judged.name, verdict=judged.verdict, message=judged.reason))
     for row in history.failing:
         message = str(history.table.frame.at[row, "message"])
-        cases.append(JunitCase(name=history.table.point(row), verdict=Status.FAILED, message=message))
+        cases.append(JunitCase(name=point_name(history, row), verdict=Status.FAILED, message=message))
     for reason in history.unjudged:
         cases.append(JunitCase(name="the whole run", verdict=Status.FAILED, message=f"not judged: {reason}"))
     return cases
@@ -60,7 +63,9 @@ def _print_runs(history: History, output_format: Format) -> None:
 
     title = f"The last {len(latest)} of {len(runs):,} runs:" if len(latest) < len(runs) else "Runs:"
     print_lines([title, ""], output_format)
-    print_verdict_table(latest, output_format, {"value": history.unit, "step": ""})
+    print_verdict_table(
+        latest, output_format, {"value": history.unit, "again": history.unit, "step": ""}, alike=["value", "again"]
+    )
 
 
 def _short_commits(runs: pd.DataFrame) -> pd.Series:
@@ -77,9 +82,9 @@ def _print_series(history: History, output_format: Format, *, checked: bool) -> 
         title += f", where {'higher' if history.direction else 'lower'} is better"
     print_lines(["", f"{title}:", ""], output_format)
 
-    units = {"first": history.unit, "latest": history.unit, "noise": "ratio"}
+    units = {"first": history.unit, "latest": history.unit, "again": history.unit, "noise": "ratio"}
     if checked:
         units |= {"ratio": "", "allowed": "ratio"}
     overview = presentation.overview(history, checked=checked)
     changes = "verdict" if checked else "steps"
-    return print_verdict_table(overview, output_format, units, alike=["first", "latest"], changes=changes)
+    return print_verdict_table(overview, output_format, units, alike=["first", "latest", "again"], changes=changes)

@@ -34,9 +34,9 @@ def print_verdict_table(
 
 
 def _changed_first(frame: pd.DataFrame, changes: str) -> pd.DataFrame:
-    """Return the worse rows, the better ones and then the rest. Without verdicts, those with most steps come first."""
+    """Return the worse, better and undecided rows, and then the rest. Without verdicts, the most changed come first."""
     if changes == "verdict":
-        lateness = frame["verdict"].map({ChangeVerdict.WORSE: 0, ChangeVerdict.BETTER: 1})
+        lateness = frame["verdict"].map({ChangeVerdict.WORSE: 0, ChangeVerdict.BETTER: 1, ChangeVerdict.UNDECIDED: 2})
     else:
-        lateness = -frame["steps"]
+        lateness = -(frame["steps"] + frame.get("drifts", 0))
     return frame.loc[lateness.sort_values(kind="stable").index]

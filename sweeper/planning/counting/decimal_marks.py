@@ -21,10 +21,13 @@ from sweeper.store.runs import Run
 log = logging.getLogger("sweeper")
 
 
-def settle_decimal_marks(invocation: Invocation, current: Current, plan: Plan) -> bool:
+def settle_decimal_marks(
+    invocation: Invocation, current: Current, plan: Plan, witnesses: pd.DataFrame | None = None
+) -> bool:
     """Read again the launches whose decimal comma was taken for a mark of thousands. Return whether there were any.
 
     On its own, 1,234 is read as 1234. Once another launch has printed 0,987 for the same capture, it must be 1.234.
+    `witnesses` are the entries of another run that may show the mark too, and that are not read again.
     """
     if not (current.store.details / "decimals").exists():
         return False
@@ -36,12 +39,13 @@ def settle_decimal_marks(invocation: Invocation, current: Current, plan: Plan) -
     entries = entries[is_among(entries["point_id"], plan.ids) & is_of_this_part]
 
     reading_ids = _ids_in_side_tables(entries)
-    notes = details.read(current.store, "decimals", reading_ids)
+    witness_ids = [] if witnesses is None else _ids_in_side_tables(witnesses).tolist()
+    notes = details.read(current.store, "decimals", [*reading_ids, *witness_ids])
     if notes.empty:
         return False
     # For each capture, this has the decimal marks that some launch showed beyond doubt: "", ",", "." or ",.".
     shown_marks = notes.groupby("capture")["shown"].agg(lambda marks: "".join(sorted(set(marks.dropna()))))
-    guesses = notes[notes["guessed"].notna()]
+    guesses = notes[notes["guessed"].notna() & ~notes["launch_id"].isin(witness_ids)]
     guesses = guesses.assign(shown_marks=guesses["capture"].map(shown_marks))
 
     misread = entries[reading_ids.isin(guesses.loc[guesses["shown_marks"] == ",", "launch_id"])]

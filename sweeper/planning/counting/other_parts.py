@@ -47,6 +47,6 @@ def runs_to_await(stored: Stored, run: Run, queued_run_ids: Iterable[str], *, ha
 
 
 def _asks_for_the_same(earlier: Run, run: Run) -> bool:
-    if earlier.format != run.format:
+    if earlier.format != run.format or earlier.confirms:
         return False
     return not differences.changed_keys(earlier, run) and not differences.changed_files([earlier, run])

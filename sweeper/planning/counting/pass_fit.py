@@ -11,9 +11,7 @@ from sweeper.planning.counting.format1.options import options_today
 from sweeper.planning.invocation import Invocation
 from sweeper.planning.setups import passes_elsewhere
 from sweeper.specs.passes import READING_SETTINGS, SETTINGS_OF_CALLS
-from sweeper.store.counted_rows import DECIMALS
-from sweeper.store.entries import LATER_READING, Stored, settings_in
-from sweeper.store.readings import RETIMED
+from sweeper.store.entries import Stored, requested_settings, settings_in
 from sweeper.store.runs import PassSet, Run
 from sweeper.text.display import have_changed
 
@@ -22,7 +20,6 @@ NOT_ASKED_FOR = "it is no longer asked for"
 # Entries that agree in these columns fit alike, so only one of them need be looked at.
 FIT_COLUMNS = ["pass_name", "profiler", "options", "device", "arch", "format1_run", "is_sound"]
 
-_MARKS_OF_LATER_READING = (LATER_READING, DECIMALS, RETIMED)  # these are among the options, but no campaign sets them
 # A message names the campaign's key, where a spec calls it something else.
 _KEY_OF_SETTING = {"args": "profiler_args", "ranks": "profile_ranks", "warmup_calls": "calls.warmup"}
 
@@ -101,7 +98,7 @@ class PassMatcher:
             fixed_gpus = gpus if isinstance(gpus, int) else 1  # one with a placeholder is part of the revision
             run = self._stored.run_by_id.get(entry["run_id"])
             options = options_today(options, kind, entry["profiler"], run, fixed_gpus)
-        return {name: value for name, value in settings_in(options).items() if name not in _MARKS_OF_LATER_READING}
+        return requested_settings(options)
 
 
 def _changed_settings(then: Mapping[str, object], now: Mapping[str, object]) -> list[str]:

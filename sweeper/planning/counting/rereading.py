@@ -20,10 +20,8 @@ from sweeper.planning.points import Plan
 from sweeper.profilers import compute_sanitizer
 from sweeper.specs.passes import SETTINGS_OF_CALLS, ReadingSpec, as_options
 from sweeper.store import details, results
-from sweeper.store.counted_rows import DECIMALS
-from sweeper.store.entries import LATER_READING, Stored, settings_in
+from sweeper.store.entries import DECIMALS, LATER_READING, RETIMED, Stored, settings_in
 from sweeper.store.folder import Store
-from sweeper.store.readings import RETIMED
 from sweeper.store.runs import Run
 
 _LAUNCHES_PER_BATCH = 200  # their output and calls are held in memory together; the figure is a judgement

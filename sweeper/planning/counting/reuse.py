@@ -22,8 +22,7 @@ from sweeper.planning.invocation import Invocation
 from sweeper.planning.points import Plan
 from sweeper.store import differences
 from sweeper.store.completed_work import launch_seconds
-from sweeper.store.counted_rows import DECIMALS
-from sweeper.store.entries import KEY_LENGTH, Stored, is_launched, settings_in
+from sweeper.store.entries import DECIMALS, KEY_LENGTH, Stored, is_launched, settings_in
 from sweeper.store.record import PointRole, read_record
 from sweeper.store.runs import Run
 from sweeper.text.display import have_changed
@@ -101,10 +100,11 @@ class Reuse:
     # ---- The point, the pass and its settings ----
 
     def _entries_of_plan(self) -> pd.DataFrame:
-        """Return the entries of the plan's points, apart from imported ones."""
+        """Return the entries of the plan's points, apart from imported ones and those of confirmations."""
         entries = self._stored.entries
         position = positions_in(entries["point_id"], self._plan.id_column)
-        entries = entries.assign(point=position)[(position >= 0) & ~entries["is_imported"].to_numpy()]
+        is_of_a_campaign = ~(entries["is_imported"] | entries["is_confirmation"]).to_numpy()
+        entries = entries.assign(point=position)[(position >= 0) & is_of_a_campaign]
         lacks_key = np.asarray(self._key_by_revision.is_null().to_numpy(zero_copy_only=False))
         is_format1 = lacks_key[entries["revision"].cat.codes]
         return entries.assign(is_format1=is_format1, format1_run=np.where(is_format1, entries["order"], -1))

@@ -1,4 +1,4 @@
-// This script draws one point and kernel over its runs, with the levels between its steps.
+// This script draws one point and kernel over its runs, with its level.
 "use strict";
 
 // These keep the chart legible.
@@ -7,12 +7,19 @@ const MOST_RUNS_WITH_LARGE_MARKERS = 100;
 
 function startHistory() {
   const { series, words } = DATA.history;
-  const options = series.map(({ name, steps }, position) => [position, `${name} (${counted(steps.length, "step")})`]);
+  const options = series.map((one, position) => [position, `${one.name} (${changesInWords(one)})`]);
   if (options.length > 1) {
     byId("history-controls").append(selector({ id: "history-series", label: "Of", options, onChange: drawHistory }));
   }
   byId("steps").textContent = words.join("\n");
   drawHistory(0);
+}
+
+function changesInWords({ steps, drifts, standsOut }) {
+  const changes = [counted(steps.length, "step")];
+  if (drifts) changes.push(counted(drifts, "drift"));
+  if (standsOut) changes.push("the latest run stands out");
+  return changes.join(", ");
 }
 
 function drawHistory(position) {
@@ -27,7 +34,7 @@ function drawHistory(position) {
     id: "over-time",
     title: `${what} of ${series.name}`,
     note: "Hover over a run for its commit, driver and compiler.",
-    traces: [runsTrace(series, runs), levelsTrace(series)],
+    traces: withoutEmpty([runsTrace(series, runs), levelsTrace(series), confirmationsTrace(series, runs)]),
     layout: {
       xaxis: axis("run", { tickvals: ticks, ticktext, showgrid: false }),
       yaxis: axis(withUnit(what, series.unit)),
@@ -42,34 +49,51 @@ function runsTrace(series, runs) {
     mode: "markers",
     x: positionsIn(runs),
     y: series.values.map((value) => value / series.factor),
-    hovertext: runs.map((run) => hoverLabel(run.facts)),
-    hovertemplate: "%{y:.4g}<br>%{hovertext}<extra></extra>",
+    hovertext: runs.map((run, position) => runHoverLabel(series, series.values[position], run)),
+    hoverinfo: "text",
     marker: { size: runs.length > MOST_RUNS_WITH_LARGE_MARKERS ? 4 : 7 },
   };
 }
 
-// Return a line that is flat at each level, and steps halfway between two runs.
-function levelsTrace(series) {
-  const edges = [0, ...series.steps, series.runs.length].map((run) => run - 0.5);
-  const levels = series.levels.map((level) => level / series.factor);
+function runHoverLabel(series, value, run) {
+  const shown = Number((value / series.factor).toPrecision(4));
+  return hoverLabel([`${DATA.history.what}: ${shown} ${series.unit}`.trim(), ...run.facts]);
+}
+
+// Return what `--confirm` measured again, at the runs that it doubted.
+function confirmationsTrace(series, runs) {
+  return {
+    name: "measured again",
+    mode: "markers",
+    x: series.again.map(([run]) => run),
+    y: series.again.map(([, value]) => value / series.factor),
+    hovertext: series.again.map(([run, value]) => `measured again<br>${runHoverLabel(series, value, runs[run])}`),
+    hoverinfo: "text",
+    marker: { size: 9, symbol: "circle-open", color: INK },
+  };
+}
+
+// Return a line that is flat or sloped along each stretch, and steps halfway between two runs.
+function levelsTrace({ stretches, factor }) {
+  const reach = (stretch) => (stretch.first_level === stretch.last_level ? 0.5 : 0);
   return {
     name: "level",
     mode: "lines",
-    x: levels.flatMap((_, number) => [edges[number], edges[number + 1]]),
-    y: levels.flatMap((level) => [level, level]),
+    x: stretches.flatMap((stretch) => [stretch.start - reach(stretch), stretch.end - 1 + reach(stretch)]),
+    y: stretches.flatMap((stretch) => [stretch.first_level / factor, stretch.last_level / factor]),
     line: { color: VERMILION, width: 2 },
     hoverinfo: "skip",
   };
 }
 
 // Return a label above each step, with the ratio of its levels.
-function stepAnnotations({ steps, levels }) {
-  return steps.map((firstRunAfter, number) => ({
-    x: firstRunAfter - 0.5,
+function stepAnnotations({ steps }) {
+  return steps.map(({ at, ratio }) => ({
+    x: at - 0.5,
     y: 1,
     yref: "paper",
     yanchor: "top",
     showarrow: false,
-    text: `${(levels[number + 1] / levels[number]).toPrecision(3)}×`,
+    text: ratio === null ? "from 0" : `${ratio.toPrecision(3)}×`,
   }));
 }
