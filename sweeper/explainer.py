@@ -74,7 +74,10 @@ def _rows_named(kernels: Kernels, point: str, other: str | None) -> list[int]:
         other_row = find_point(table, other)
         return [find_point(table, point, like=other_row), other_row]
     row = find_point(table, point)
-    return [row, find_point(table, other, like=row)]
+    other_row = find_point(table, other, like=row)
+    if table.problem_by_row[row] != table.problem_by_row[other_row]:  # the second may have settled the problem
+        row = find_point(table, point, like=other_row)
+    return [row, other_row]
 
 
 def _measure_counters(store: Store, kernels: Kernels, rows: list[int]) -> None:

@@ -9,6 +9,7 @@ optional_metrics:
   - ipc
   # Waste.
   - warp_execution_efficiency
+  - tex_cache_hit_rate
   - gld_efficiency
   - gst_efficiency
   - gld_transactions
@@ -35,7 +36,21 @@ optional_metrics:
   - l1tex__t_sectors_pipe_lsu_mem_local_op_st.sum
   - l1tex__t_sectors_pipe_lsu_mem_global_op_atom.sum
   - l1tex__t_sectors_pipe_lsu_mem_global_op_red.sum
+  - lts__throughput.avg.pct_of_peak_sustained_elapsed
+  - sm__inst_executed_pipe_lsu.avg.pct_of_peak_sustained_elapsed
+  - sm__issue_active.avg.pct_of_peak_sustained_elapsed
+  - sm__pipe_tensor_cycles_active.avg.pct_of_peak_sustained_active
+  - smsp__thread_inst_executed_pred_on_per_inst_executed.ratio
   - smsp__warp_issue_stalled_lg_throttle_per_warp_active.pct
+  - smsp__warp_issue_stalled_mio_throttle_per_warp_active.pct
+  - smsp__warp_issue_stalled_tex_throttle_per_warp_active.pct
+  - smsp__warp_issue_stalled_math_pipe_throttle_per_warp_active.pct
+  - smsp__warp_issue_stalled_short_scoreboard_per_warp_active.pct
+  - smsp__warp_issue_stalled_drain_per_warp_active.pct
+  - smsp__warp_issue_stalled_wait_per_warp_active.pct
+  - smsp__warp_issue_stalled_no_instruction_per_warp_active.pct
+  - smsp__warp_issue_stalled_branch_resolving_per_warp_active.pct
+  - smsp__warp_issue_stalled_not_selected_per_warp_active.pct
   # Only in nvprof.
   - issue_slot_utilization
   - single_precision_fu_utilization
@@ -46,4 +61,12 @@ optional_metrics:
   - local_load_transactions
   - local_store_transactions
   - atomic_transactions
+  - ldst_fu_utilization
+  - warp_nonpred_execution_efficiency
   - stall_memory_throttle
+  - stall_texture
+  - stall_pipe_busy
+  - stall_exec_dependency
+  - stall_inst_fetch
+  - stall_constant_memory_dependency
+  - stall_not_selected

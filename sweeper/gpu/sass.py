@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 
 from sweeper.hashing import digest
 
@@ -16,13 +17,16 @@ _KINDS = {
     "sass_shared": r"LDS(M|LK)?|STS(M|C?UL)?|ATOMS|STAS|REDAS",
     "sass_local": r"LDL|STL",
 }
-METRICS = ("sass_instructions", *_KINDS, "sass_load_bytes", "code")
+METRICS = ("sass_instructions", *_KINDS, "sass_self_moves", "sass_load_bytes", "code")
+SIGNS_OF_DEBUG_BUILD = ("sass_instructions", "sass_self_moves")
+_SAME_REGISTER_TWICE = re.compile(r"\s*(R[0-9]+), \1\s*")
 _LOAD_BITS = re.compile(r"\.[US]?(8|16|64|128|256)\b")
 _PLAIN_LOAD_BITS = 32  # of a load that has no modifier for its width
 _CODE_DIGEST_CHARACTERS = 8
+_INSTRUCTION = r"\s*(\{ *)?(?:@!?\w+ +)?(?P<operation>[A-Z][\w.]*)(?P<operands>[^;\n]*)"
 _PART = re.compile(
     r"arch = (?P<heading>sm_\w+)|code for (?P<arch>sm_\w+)|Function : (?P<kernel>\S+)"
-    r"|/\*[0-9a-f]{4,}\*/\s+(\{ *)?(?:@!?\w+ +)?(?P<operation>[A-Z][\w.]*)(?P<operands>[^;\n]*);"
+    rf"|/\*[0-9a-f]{{4,}}\*/{_INSTRUCTION};"
 )
 
 Counts = dict[str, float | str]
@@ -47,10 +51,21 @@ def counts_in(listing: str) -> dict[tuple[str, str], Counts]:
     return {kernel: _counts(instructions) for kernel, instructions in code.items()}
 
 
+def signs_of_debug_build(lines: Iterable[str]) -> Counts:
+    """Return the counts that tell whether a kernel was optimised, given its instructions. With none, there are none."""
+    matches = filter(None, (re.match(_INSTRUCTION, line) for line in lines))
+    instructions = [(match["operation"], match["operands"]) for match in matches if match["operation"] != "NOP"]
+    if not instructions:
+        return {}
+    counts = _counts(instructions)
+    return {name: counts[name] for name in SIGNS_OF_DEBUG_BUILD}
+
+
 def _counts(instructions: list[_Instruction]) -> Counts:
     """Return one kernel's metrics. `code` is a digest, which is equal for points that compile to the same code."""
     counts: Counts = {
         "sass_instructions": len(instructions),
+        "sass_self_moves": sum(map(_is_self_move, instructions)),
         "code": digest(*map("".join, instructions), length=_CODE_DIGEST_CHARACTERS),
     }
     operations = Counter(operation for operation, _ in instructions)
@@ -61,6 +76,12 @@ def _counts(instructions: list[_Instruction]) -> Counts:
     if global_loads:
         counts["sass_load_bytes"] = sum(map(_bits_loaded, global_loads)) / 8 / len(global_loads)
     return counts
+
+
+def _is_self_move(instruction: _Instruction) -> bool:
+    """Return whether an instruction copies a register to itself. ptxas leaves those in only if it does not optimise."""
+    operation, operands = instruction
+    return operation == "MOV" and bool(_SAME_REGISTER_TWICE.fullmatch(operands))
 
 
 def _bits_loaded(operation: str) -> int:

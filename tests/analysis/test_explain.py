@@ -24,6 +24,9 @@ MEMORY = f"gpu__compute_memory_{PEAK}"
 DRAM = f"dram__{PEAK}"
 OCCUPANCY = "sm__warps_active.avg.pct_of_peak_sustained_active"
 THREADS = "smsp__thread_inst_executed_per_inst_executed.ratio"
+UNPREDICATED = "smsp__thread_inst_executed_pred_on_per_inst_executed.ratio"
+LOAD_STORE = "sm__inst_executed_pipe_lsu.avg.pct_of_peak_sustained_elapsed"
+TENSOR = "sm__pipe_tensor_cycles_active.avg.pct_of_peak_sustained_active"
 HEALTHY = f"{THREADS}=32 {OCCUPANCY}=90 warp_execution_efficiency=100% achieved_occupancy=0.9"
 
 
@@ -76,7 +79,6 @@ def test_the_taught_cause_comes_first_and_the_cure_lacks_it(
 @pytest.mark.parametrize(
     ("given", "cause", "gain"),
     [
-        (f"{MEMORY}=80 {DRAM}=80", "dram_bandwidth", 100 / 80),
         (f"{COMPUTE}=85 {THREADS}=8 {DRAM}=10", "divergence", 32 / 8),
         (f"{COMPUTE}=85 {THREADS}=8 {MEMORY}=50 {DRAM}=50", "divergence", 100 / 50),
     ],
@@ -87,6 +89,21 @@ def test_the_gain_ends_at_the_first_peak_that_the_cure_would_reach(cli, program,
     (record,) = sweeper.explain("outputs/app")
     assert causes(record)[0] == cause
     assert record["causes"][0]["gain"] == pytest.approx(gain)
+
+
+def test_a_limit_has_headroom_and_neither_a_gain_nor_a_share_of_the_time(cli, program, machine):
+    machine()
+    app = program(f"echo KERNEL k 5000 grid=999 {HEALTHY} {MEMORY}=80 {DRAM}=80 {stall('long_scoreboard')}=70")
+    cli("run", "profiler=ncu", "metrics=explain", "--", app)
+    (record,) = sweeper.explain("outputs/app")
+    assert (causes(record), record["causes"][0]["gain"]) == (["dram_bandwidth"], None)
+    assert record["headroom"] == pytest.approx(100 / 80)
+    text = " ".join(cli("explain", "outputs/app").out.split())
+    assert "Its busiest unit is DRAM, at 80% of its peak" in text
+    assert "Its top stall is long_scoreboard: warps waiting for memory, for 70% of their time." in text
+    assert "of its time" not in text
+    assert record["not_shown"] == ["debug_build"]
+    assert "The static pass shows that" in text
 
 
 def test_a_report_gives_its_factors_and_hottest_lines_and_its_table_fits_80_columns(cli, ncu_home, monkeypatch):
@@ -116,6 +133,11 @@ def test_a_report_gives_its_factors_and_hottest_lines_and_its_table_fits_80_colu
         ("ncu", f"{MEMORY}=85", "cache_bandwidth"),
         ("ncu", f"{COMPUTE}=85", "compute"),
         ("ncu", f"{COMPUTE}=85 {THREADS}=8", "divergence"),
+        ("ncu", f"{COMPUTE}=85 {UNPREDICATED}=8", "divergence"),
+        ("ncu", f"{COMPUTE}=85 {MEMORY}=85 {LOAD_STORE}=85", "load_store_pipe"),
+        ("ncu", f"{stall('mio_throttle')}=60", "load_store_pipe"),
+        ("ncu", f"{COMPUTE}=85 {TENSOR}=93", "tensor"),
+        ("ncu", f"{stall('wait')}=60", "issue_stalls"),
         ("ncu", f"{MEMORY}=85 {sectors('local_op_ld')}=3000", "local_memory"),
         ("ncu", f"{stall('long_scoreboard')}=80 {sectors('global_op_red')}=3000", "atomics"),
         ("ncu", f"{stall('barrier')}=60", "barriers"),
@@ -127,6 +149,7 @@ def test_a_report_gives_its_factors_and_hottest_lines_and_its_table_fits_80_colu
         ("nvprof", "gld_efficiency=12% gld_transactions_per_request=32 dram_utilization=9", "uncoalesced"),
         ("nvprof", "gld_efficiency=12% gld_transactions_per_request=1 dram_utilization=9", "dram_bandwidth"),
         ("nvprof", "shared_ld_bank_conflict=700 shared_utilization=9", "bank_conflicts"),
+        ("nvprof", "ldst_fu_utilization=9", "load_store_pipe"),
         ("nvprof", "double_precision_fu_utilization=10", "fp64"),
     ],
 )
@@ -251,6 +274,21 @@ def test_with_no_gpu_the_machine_code_is_read_and_a_macro_that_does_nothing_is_t
     for point, expected_causes in expected.items():
         records = sweeper.explain("outputs/c", f"{point},tile=1")
         assert [cause for record in records for cause in causes(record)] == expected_causes
+
+
+@pytest.mark.slow
+def test_a_build_with_device_debugging_is_told_from_its_machine_code(cli, real):
+    real("nvcc")
+    real("nvdisasm")
+    Path("k.cu").write_text(KERNEL)
+    Path("c.yaml").write_text(
+        "build: nvcc -arch=sm_80 -DSIZE=1 -DFACTOR=2.0f {flag} k.cu -o {binary}\ncommand: '{binary}'\n"
+        "params: {flag: [-G, -g, -lineinfo, -O0]}\npasses: [static]"
+    )
+    cli("run", "c.yaml")
+    for flag in ("-G", "-g", "-lineinfo", "-O0"):
+        records = sweeper.explain("outputs/c", f"flag={flag}")
+        assert [causes(record)[:1] == ["debug_build"] for record in records] == [flag == "-G"] * 2
 
 
 def test_identical_builds_have_no_winner_unless_they_are_run_differently(cli, real):

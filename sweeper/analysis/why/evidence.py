@@ -7,6 +7,7 @@ import pandas as pd
 
 from sweeper import passes
 from sweeper.analysis.table.wide_table import Table
+from sweeper.analysis.why.loads import with_l1_counted
 from sweeper.analysis.why.signals import SignalCalculator
 from sweeper.frames import without_categories
 from sweeper.gpu.occupancy import TIE
@@ -32,8 +33,10 @@ class Evidence:
         self.records = table.kernels.take(self.kernels.index)
         self.advice = self._side_table(store, "advice")
         self.lines = self._side_table(store, "lines")
-        self._calculator = SignalCalculator(self.kernels, table.measured_units, self.advice)
-        self.signals = self._calculator.all_signals()
+        with_shape = table.repeats.loc[table.repeats["shape"].notna(), ["row", "shape"]].drop_duplicates("row")
+        any_shapes = with_shape.set_index("row")["shape"].astype(object).reindex(self.kernels.index)
+        self._calculator = SignalCalculator(self.kernels, table.measured_units, self.advice, any_shapes)
+        self.signals = with_l1_counted(self._calculator.all_signals())
 
     def metrics_behind(self, row: int, signal: str) -> dict[str, float]:
         """Return the stored metrics that a row's signal was worked out from, with their values."""

@@ -7,8 +7,18 @@ from typing import Any
 from sweeper.analysis.why.causes import CAUSES, CauseName
 from sweeper.analysis.why.kernel import Kernel, signal_in_words
 from sweeper.analysis.why.kernels import Kernels
-from sweeper.analysis.why.pairs import Pair, causes_of_extra_time, factors, paired
+from sweeper.analysis.why.overview import busiest_units, top_stall
+from sweeper.analysis.why.pairs import (
+    SAME_RATIO,
+    Pair,
+    causes_of_extra_time,
+    factors,
+    has_moved,
+    paired,
+    shared_causes,
+)
 from sweeper.analysis.why.remarks import remarks_on
+from sweeper.analysis.why.remedies import remedy_for
 from sweeper.analysis.wording import finite_or_none
 from sweeper.gpu import sass
 from sweeper.profilers.vocabulary.signals import SIGNALS
@@ -56,13 +66,18 @@ def _positions_that_matter(times: Sequence[float], whole_time: float) -> list[in
 
 def _kernel_record(kernels: Kernels, kernel: Kernel, point_time: float) -> Record:
     lines = kernels.evidence.lines
+    units = busiest_units(kernel.signals)
     return {
         "name": kernel.name,
         "point": kernels.table.values(kernel.row),
         "time": finite_or_none(kernel.time),
         "share": finite_or_none(kernel.time / point_time) if point_time else None,
         "causes": [_cause_record(kernels, kernel, cause, with_evidence=True) for cause in kernel.named_causes],
+        "busiest_units": units,
+        "headroom": 1 / min(units[0]["load"], 1) if units and units[0]["load"] > 0 else None,
+        "top_stall": top_stall(kernel.signals),
         "missing": kernel.missing_metrics,
+        "not_shown": kernel.unseen_causes,
         "remarks": remarks_on(kernels.evidence, kernel.row),
         "machine_code": _machine_code(kernels, kernel.row),
         "profilers_advice": _profilers_advice(kernels, kernel.row),
@@ -96,19 +111,23 @@ def _cause_record(kernels: Kernels, kernel: Kernel, cause: str, *, with_evidence
         "gain": None if math.isnan(weight) else finite_or_none(kernel.gains[cause]),
         "figures": _figures(cause, kernel, None),
         "evidence": kernels.metrics_behind(kernel, cause) if with_evidence else {},
-        "advice": CAUSES[cause].advice,
+        "advice": remedy_for(cause, kernel.signals),
     }
 
 
 def _figures(cause: str, kernel: Kernel, counterpart: Kernel | None) -> dict[str, str]:
-    """Return the signals that show a cause, in words. Each is set against the counterpart's, if that is known."""
+    """Return the signals that show a cause, in words. Against a counterpart, those that are alike are left out."""
     figures = {}
     for signal in CAUSES[cause].signals:
-        if kernel.signals[signal] > 0:
-            figure = signal_in_words(signal, kernel.signals[signal])
-            if counterpart and counterpart.signals[signal] >= 0:
-                figure += f" against {signal_in_words(signal, counterpart.signals[signal])}"
-            figures[SIGNALS[signal].meaning] = figure
+        value = kernel.signals[signal]
+        other_value = counterpart.signals[signal] if counterpart else math.nan
+        if not value > 0:
+            continue
+        if math.isnan(other_value):
+            figures[SIGNALS[signal].meaning] = signal_in_words(signal, value)
+        elif has_moved(signal, other_value, value):
+            both = [signal_in_words(signal, either) for either in (value, other_value)]
+            figures[SIGNALS[signal].meaning] = " against ".join(both)
     return figures
 
 
@@ -120,7 +139,7 @@ def _pair_record(kernels: Kernels, pair: Pair, *, with_evidence: bool) -> Record
         for cause, cost in causes_of_extra_time(pair).items()
     ]
     known_factors = factors(first, second) if first and second else {}
-    is_explained = any(cause["weight"] for cause in causes)
+    is_explained = any(cause["weight"] for cause in causes) or max(pair.ratio, 1 / (pair.ratio or 1)) < SAME_RATIO
     return {
         "name": first.name if first else pair.slower.name,
         "other_name": second.name if second else None,
@@ -130,14 +149,22 @@ def _pair_record(kernels: Kernels, pair: Pair, *, with_evidence: bool) -> Record
         "factors": {factor.value: value for factor, value in known_factors.items()},
         "changes": pair.changes,
         "causes": causes,
-        "missing": [] if is_explained else pair.slower.missing_metrics,
+        "slower": "first" if pair.slower is first else "second",
+        "shared_causes": shared_causes(pair),
+        "missing": [] if is_explained else _missing_from_either(pair),
+        "not_shown": [] if is_explained else pair.slower.unseen_causes,
     }
+
+
+def _missing_from_either(pair: Pair) -> list[str]:
+    metrics = [*pair.slower.missing_metrics, *(pair.faster.missing_metrics if pair.faster else [])]
+    return list(dict.fromkeys(metrics))
 
 
 def _extra_time_record(kernels: Kernels, pair: Pair, cause: str, cost: float, *, with_evidence: bool) -> Record:
     """Return the record of a cause that costs the slower kernel `cost` seconds. Its weight is of the extra time."""
     record = _cause_record(kernels, pair.slower, cause, with_evidence=with_evidence)
-    has_weight = pair.extra_time > 0 and not math.isnan(cost)
+    has_weight = pair.extra_time > (1 - 1 / SAME_RATIO) * pair.slower.time and not math.isnan(cost)
     record["weight"] = finite_or_none(min(cost / pair.extra_time, 1)) if has_weight else None
     record["figures"] = _figures(cause, pair.slower, pair.faster)
     if cause == CauseName.MORE_WORK:

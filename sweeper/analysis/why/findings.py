@@ -10,6 +10,7 @@ from sweeper.analysis.ranking.best_points import Best
 from sweeper.analysis.why.causes import CAUSES
 from sweeper.analysis.why.evidence import Evidence
 from sweeper.analysis.why.kernels import Kernels
+from sweeper.analysis.why.pairs import SAME_RATIO
 from sweeper.analysis.why.remarks import Remark, remarks
 from sweeper.profilers.vocabulary.kernel_names import without_arguments
 from sweeper.text.display import printable
@@ -26,7 +27,7 @@ _LEAST_OCCUPANCY_GAP = 0.05  # two occupancies that are closer count as the same
 def findings(kernels: Kernels, bests: Sequence[Best]) -> list[str]:
     """Return sentences on the longest kernels. Each fact is told once, at the best point if it applies there."""
     evidence = kernels.evidence
-    family = evidence.kernels["name"].map(_family_of).astype(str)
+    family = _families(evidence)
     totals = evidence.records.total.fillna(0).groupby(family, sort=False).sum()
     longest = totals.sort_values(ascending=False, kind="stable").index[:_MOST_KERNELS]
     winning_points = kernels.table.kernels.point[[best.row for best in bests]]
@@ -46,16 +47,30 @@ def findings(kernels: Kernels, bests: Sequence[Best]) -> list[str]:
             surprise = _higher_occupancy_is_slower(kernels, rows, best_rows[0])
             if surprise:
                 sentences.append(f"{label}: {surprise}.")
-    return [*identical_builds.warnings(kernels.table), *sentences[:_MOST_SENTENCES]]
+    if len(sentences) > _MOST_SENTENCES + 1:  # to say that one is left out would take a line too
+        left_out = len(sentences) - _MOST_SENTENCES
+        sentences[_MOST_SENTENCES:] = [f"{left_out:,} more findings are left out. `sweeper explain` gives a point's."]
+    return [*identical_builds.warnings(kernels.table), *sentences]
+
+
+def _families(evidence: Evidence) -> pd.Series:
+    """Return, by row, the name under which a kernel is told.
+
+    A template that each point has one instance of is told as one kernel. Instances that run side by side are several.
+    """
+    names = evidence.kernels["name"].astype(str)
+    family = names.map({name: _family_of(name) for name in names.unique()})
+    has_sibling = pd.DataFrame({"family": family, "point": evidence.records.point}).duplicated()
+    return family.mask(family.isin(family[has_sibling]), names)
 
 
 def _family_of(name: str) -> str:
-    """Return a kernel's name without its arguments or a template's, so that all its instances are told as one."""
+    """Return a kernel's name without its arguments or a template's."""
     return without_arguments(name).partition("<")[0] or name
 
 
 def _causes_as_remarks(kernels: Kernels, rows: pd.Index, best_rows: list[int], *, with_limits: bool) -> list[Remark]:
-    """Return a remark for each cause in some rows, those at the best point first. A limit is told only there."""
+    """Return a remark for each cause in some rows, those at the best point first. A limit must hold there."""
     causes = kernels.causes[kernels.causes["named"] & kernels.causes["row"].isin(rows)]
     is_at_best = causes["row"].isin(best_rows or rows[:1])  # with no best point, the first stands in
 
@@ -64,11 +79,11 @@ def _causes_as_remarks(kernels: Kernels, rows: pd.Index, best_rows: list[int], *
 
     as_remarks = []
     for cause in dict.fromkeys([*causes["cause"][is_at_best], *causes["cause"].unique()]):
-        is_told = causes["cause"] == cause
-        if CAUSES[cause].is_limit:
-            is_told &= is_at_best & with_limits
-        applies = pd.Series(rows.isin(causes.loc[is_told, "row"]), rows)
-        as_remarks.append(Remark(applies, functools.partial(describe, cause)))
+        has_cause = causes["cause"] == cause
+        if CAUSES[cause].is_limit and not (with_limits and (has_cause & is_at_best).any()):
+            continue
+        applies = pd.Series(rows.isin(causes.loc[has_cause, "row"]), rows)
+        as_remarks.append(Remark(applies, functools.partial(describe, cause), f"It has the cause {cause}"))
     return as_remarks
 
 
@@ -79,6 +94,8 @@ def _sentence(evidence: Evidence, label: str, remark: Remark, rows: pd.Index, be
     affected_best_rows = [row for row in best_rows if row in affected_rows]
     row = affected_best_rows[0] if affected_best_rows else affected_rows[0]
     points = frame.loc[rows, "point_id"].nunique()
+    if remark.variety is not None:
+        affected_rows = affected_rows[(remark.variety[affected_rows] == remark.variety[row]).to_numpy(dtype=bool)]
     affected_points = frame.loc[affected_rows, "point_id"].nunique()
 
     subject = label
@@ -91,7 +108,7 @@ def _sentence(evidence: Evidence, label: str, remark: Remark, rows: pd.Index, be
 
     sentence = f"{subject}: {remark.describe(row)}."
     if affected_points > 1:
-        sentence += f" This applies to {affected_points:,} of {points:,} points."
+        sentence += f" {remark.recurrence} at {affected_points:,} of {points:,} points."
     return sentence
 
 
@@ -111,7 +128,12 @@ def _higher_occupancy_is_slower(kernels: Kernels, rows: pd.Index, best_row: int)
     if not is_surpassed:
         return None
 
-    highest_row = int(of_rivals.idxmax())
+    highest_row = int(time[of_rivals.index[of_rivals == of_rivals.max()]].idxmin())
+    is_slower = time[highest_row] >= SAME_RATIO * time[best_row]
+    if not is_slower or (
+        kernels.noise.has_repeats(best_row, highest_row) and not kernels.differ_beyond_noise(best_row, highest_row)
+    ):
+        return None
     return (
         f"the fastest point is not the one with the highest occupancy: it has {occupancy[best_row]:.0%} "
         f"{'achieved' if is_achieved else 'theoretical'}, while {table.point(highest_row)} has {of_rivals.max():.0%} "

@@ -4,7 +4,8 @@ import math
 import string
 from dataclasses import dataclass
 
-from sweeper.analysis.why.causes import CAUSES
+from sweeper.analysis.why.causes import CAUSES, CauseName
+from sweeper.analysis.why.loads import SATURATED
 from sweeper.profilers.vocabulary.signals import SIGNALS
 from sweeper.text.display import quantity
 
@@ -18,6 +19,7 @@ _NEEDED_METRICS = {
     "shared_waste": "shared_ld_bank_conflict",
     "active_threads": "warp_execution_efficiency",
 }
+_LIMITS_WITHIN_SMS = (CauseName.CACHE_BANDWIDTH, CauseName.LOAD_STORE_PIPE, CauseName.COMPUTE)
 _SUFFICIENT_WEIGHT = 0.5  # once a cause accounts for this much of the time, no more metrics are asked for
 
 
@@ -30,7 +32,7 @@ class Kernel:
     time: float  # seconds, for all its calls; NaN where no profiler timed it
     calls: float
     signals: dict[str, float]
-    weights: dict[str, float]  # of its causes, and of the limits that it does not reach; the weightiest first
+    weights: dict[str, float]  # of its causes, and of the limits that it does not reach; in the order of telling
     named_causes: list[str]  # those that are worth telling
     gains: dict[str, float]  # the most times faster that it could be without each cause
 
@@ -43,23 +45,46 @@ class Kernel:
             return all(figures[name] > 0 for name in _placeholders(wording))
 
         wording = next(filter(has_figures, wordings), wordings[-1])
-        return wording.format(**{name: signal_in_words(name, figures[name]) for name in _placeholders(wording)})
+        clause = wording.format(**{name: signal_in_words(name, figures[name]) for name in _placeholders(wording)})
+
+        load = self.signals[CAUSES[cause].signals[0]]
+        working_share = self.signals["sms_active"]
+        if cause in _LIMITS_WITHIN_SMS and SATURATED * working_share <= load < SATURATED:
+            clause += f", which is {min(load / working_share, 1):.0%} while the SMs have work"
+        return clause
 
     @property
     def missing_metrics(self) -> list[str]:
         """Return the metrics to collect, unless a cause that was measured accounts for most of the time."""
         if any(self.weights[cause] >= _SUFFICIENT_WEIGHT for cause in self.named_causes):
             return []
-        return [metric for signal, metric in _NEEDED_METRICS.items() if math.isnan(self.signals[signal])]
+        return self.absent_metrics
+
+    @property
+    def absent_metrics(self) -> list[str]:
+        """Return those of the basic metrics that are not stored."""
+        is_on_details_page = self.signals["warp_cycles"] > 0  # which leaves out a stall because it is short
+        return [
+            metric
+            for signal, metric in _NEEDED_METRICS.items()
+            if math.isnan(self.signals[signal]) and not (is_on_details_page and signal == "memory_stalls")
+        ]
+
+    @property
+    def unseen_causes(self) -> list[str]:
+        """Return the causes that its metrics can neither show nor rule out."""
+        return [
+            str(name)
+            for name, cause in CAUSES.items()
+            if cause.needs_one_of and all(math.isnan(self.signals[signal]) for signal in cause.needs_one_of)
+        ]
 
 
 def signal_in_words(signal: str, value: float) -> str:
     """Return a signal's value with its unit. A figure that is not a signal is taken to be a fraction."""
     unit = SIGNALS[signal].unit if signal in SIGNALS else "ratio"
     if unit == "ratio":
-        return f"{value:.1%}" if 0 < value < 0.01 else f"{value:.0%}"
-    if unit == "B" and 1e4 <= value < 1e6:  # `quantity` would write these with an exponent
-        return f"{value:,.0f} B"
+        return f"{value:.1%}" if 0.0005 <= value < 0.01 else f"{value:.0%}"
     if unit:
         return quantity(value, unit)
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"

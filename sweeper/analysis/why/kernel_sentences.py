@@ -18,8 +18,11 @@ _LEAST_UNEXPLAINED_SHARE = 0.03  # of the ratio of two times
 _LEAST_SHARE_OF_SAMPLES = 0.05  # for a source line
 _LEAST_SHARE_SAVED = 0.1  # for one of the profiler's rules
 _MOST_RULES = 3
+_FINELY_TOLD_GAIN = 2  # below this, a tenth more or less is a large part of what could be saved
 _SOURCE_CHARACTERS = 100
 _SHORT_SENTENCE_CHARACTERS = 110  # a rule whose first sentence is shorter is quoted with its second too
+
+_OWN_TIME = "its time"
 
 _INSTRUCTION_KINDS = {
     "sass_fp32": "in single precision",
@@ -84,9 +87,9 @@ def of_kernel(record: Record, name: str, *, with_share: bool) -> list[str]:
             heading += f", which is {record['share']:.0%} of the kernel time"
         heading += "."
 
-    lines = [heading, *_cause_lines(record["causes"], "its time")]
+    lines = [heading, *_overview_lines(record), *_cause_lines(record["causes"], _OWN_TIME)]
     if not record["causes"] and not record["missing"]:
-        lines.append("  No one cause stands out: no unit is saturated, and little is wasted.")
+        lines.append("  No one cause stands out in these figures.")
     lines += [f"  Also, {remark}." for remark in record["remarks"]]
     lines += _machine_code_lines(record["machine_code"])
     lines += _source_lines(record["lines"])
@@ -101,18 +104,53 @@ def of_pair(record: Record, short_names: Mapping[str, str], first_point: str, se
         lines.append(f"  {_factors_in_words(record['factors'])}")
     if record["changes"]:
         lines.append(f"  {_differences_in_words(record['changes'])}")
-    if not record["causes"]:
-        return lines
+    return lines + _reason_lines(record, second_point)
 
+
+def _overview_lines(record: Record) -> list[str]:
+    """Return a line with a kernel's busiest unit and its top stall, or none if nothing of the kind was measured."""
+    if not record["busiest_units"] and not record["top_stall"]:
+        return []
+    return [f"  {_units_in_words(record)} {_stall_in_words(record['top_stall'])}"]
+
+
+def _units_in_words(record: Record) -> str:
+    if not record["busiest_units"]:
+        return "No unit's load is stored."
+    busiest, *others = record["busiest_units"]
+    sentence = f"Its busiest unit is {busiest['unit']}, at {signal_in_words('load', busiest['load'])} of its peak"
+    for other in others:
+        sentence += f", while {other['unit']} is at {signal_in_words('load', other['load'])}"
+    is_at_limit = record["causes"] and CAUSES[record["causes"][0]["cause"]].is_limit
+    if not is_at_limit:
+        return f"{sentence}."
+    headroom = _bound_in_words(record["headroom"])
+    return f"{sentence}. Unless that unit gets less to do, the kernel can become no more than {headroom} faster."
+
+
+def _stall_in_words(stall: Record | None) -> str:
+    if not stall:
+        return "No stall is stored."
+    subject = "Its top stall" if stall["is_certain"] else "The top stall of those stored"
+    return f"{subject} is {stall['stall']}: {stall['meaning']}, for {stall['share']:.0%} of their time."
+
+
+def _reason_lines(record: Record, second_point: str) -> list[str]:
+    """Return why the second point's kernel is the slower. Nothing is told in the other direction."""
     ratio = record["ratio"]
-    first_is_slower = bool(ratio) and ratio < 1
-    if ratio and _is_about_one(ratio):
-        slower_point = first_point if first_is_slower else second_point
-        lines.append(f"  At {slower_point} it has these faults, though they cost no time here:")
-        return lines + _cause_lines(record["causes"], None)
-    if first_is_slower:
-        lines.append(f"  Here the slower kernel is the one at {first_point}, for these reasons:")
-    return lines + _cause_lines(record["causes"], "the extra time")
+    is_about_equal = bool(ratio) and _is_about_one(ratio)
+    if record["slower"] == "first":
+        if ratio and not is_about_equal:
+            return [f"  It is the faster at {second_point}, so it is not what holds that point back."]
+        return []
+
+    lines = []
+    if is_about_equal and record["causes"]:
+        lines.append(f"  At {second_point} it has these faults, though they cost no time here:")
+    lines += _cause_lines(record["causes"], None if is_about_equal else "the extra time")
+    if record["shared_causes"] and ratio and not is_about_equal:
+        lines.append(f"  They share {joined_with_and(record['shared_causes'])}, of which the slower has no more.")
+    return lines
 
 
 def _is_about_one(ratio: float) -> bool:
@@ -124,14 +162,19 @@ def _cause_lines(causes: Sequence[Record], weighed_against: str | None) -> list[
     lines = []
     for number, cause in enumerate(causes, 1):
         line = f"  {number}. {cause['cause']}: {cause['says']}."
-        if weighed_against and cause["weight"]:
-            line += f" This accounts for about {cause['weight']:.0%} of {weighed_against}."
-        elif weighed_against:
-            line += " What this costs was not measured."
+        is_told_by_its_load = weighed_against == _OWN_TIME and CAUSES[cause["cause"]].is_limit
+        if weighed_against and not is_told_by_its_load:
+            line += f" {_weight_in_words(cause['weight'], weighed_against)}"
         lines.append(line)
         lines += _figure_lines(cause["figures"])
         lines.append(f"     {_advice_in_words(cause)}")
     return lines
+
+
+def _weight_in_words(weight: float | None, weighed_against: str) -> str:
+    if weight is None:
+        return "What this costs was not measured."
+    return f"This accounts for about {weight:.0%} of {weighed_against}."
 
 
 def _figure_lines(figures: Mapping[str, str]) -> list[str]:
@@ -149,18 +192,18 @@ def _advice_in_words(cause: Record) -> str:
     advice: str = cause["advice"]
     if cause["gain"] is None or cause["gain"] < _LEAST_GAIN_RATIO:
         return advice
-    gain = ratio_in_words(cause["gain"], digits=2)
-    if CAUSES[cause["cause"]].is_limit:
-        return f"{advice} Otherwise the hardware's peak lets it become at most {gain} faster."
-    return f"{advice} That can make it at most {gain} faster."
+    return f"{advice} That can make it at most {_bound_in_words(cause['gain'])} faster."
+
+
+def _bound_in_words(gain: float) -> str:
+    return ratio_in_words(gain, digits=3 if gain < _FINELY_TOLD_GAIN else 2)
 
 
 def _machine_code_lines(code: Record) -> list[str]:
-    if "sass_instructions" not in code:
-        return []
-    line = f"  Its machine code has {code['sass_instructions']:,.0f} instructions"
     kinds = [f"{code[metric]:,.0f} {kind}" for metric, kind in _INSTRUCTION_KINDS.items() if metric in code]
-    line += f", including {joined_with_and(kinds)}." if kinds else "."
+    if not kinds:
+        return []
+    line = f"  Its machine code has {code['sass_instructions']:,.0f} instructions, including {joined_with_and(kinds)}."
     if "sass_load_bytes" in code:
         line += f" Its global loads are {code['sass_load_bytes']:.3g} bytes wide on average."
     return [line]

@@ -11,6 +11,8 @@ from sweeper.analysis.table.wide_table import RankedTable
 from sweeper.analysis.why.causes import CAUSES
 from sweeper.analysis.why.evidence import Evidence
 from sweeper.analysis.why.kernel import Kernel
+from sweeper.analysis.why.noise import Noise, counters_agree
+from sweeper.analysis.why.pairs import Pair, paired
 from sweeper.analysis.why.rules import weigh
 from sweeper.profilers import PROFILERS
 from sweeper.profilers.vocabulary.kernel_names import bare_name
@@ -28,15 +30,17 @@ class Kernels:
         self.table = table
         self.evidence = Evidence(current.store, current.rows, table)
         self.causes = weigh(self.evidence.signals)
+        self.noise = Noise(table)
         # The report explains every two of many points, and so asks these again and again.
         self.at_row = functools.cache(self._at_row)
         self.compares_per_call = functools.cache(self._compares_per_call)
 
     @functools.cached_property
     def leading_cause(self) -> pd.Series:
-        """Return, by row, the weightiest cause whose cost was measured."""
-        measured = self.causes[self.causes["named"] & self.causes["weight"].notna()]
-        return measured.drop_duplicates("row").set_index("row")["cause"]
+        """Return, by row, the first cause, leaving out those that the machine code only suggests."""
+        causes = self.causes
+        is_certain = causes["weight"].notna() | causes["comes_first"]
+        return causes[causes["named"] & is_certain].drop_duplicates("row").set_index("row")["cause"]
 
     @functools.cached_property
     def loop_calls(self) -> pd.Series:
@@ -67,6 +71,27 @@ class Kernels:
         """Return the kernels of two points, with times that can be set against each other."""
         per_call = self.compares_per_call(row, other)
         return self.of_point(row, per_call=per_call), self.of_point(other, per_call=per_call)
+
+    def main_pair(self, better: int, worse: int) -> Pair | None:
+        """Return the pair of kernels that loses the most time at the worse of two points, if any loses time."""
+        pairs = paired(*self.of_both(better, worse))
+        return next((pair for pair in pairs if pair.second_is_slower), None)
+
+    def differ_beyond_noise(self, row: int, other: int, tries: int = 1) -> bool:
+        """Return whether the repeats of two points bear out that they differ, or their counters do.
+
+        `tries` is the number of differences that this one was picked from.
+        """
+        value, other_value = self.compared_values(row, other)
+        if self.noise.is_absent:
+            return True
+        if self.noise.has_repeats(row, other) and self.noise.repeats_differ(row, other, (value, other_value), tries):
+            return True
+        if self.table.objective != "duration" or not (value > 0 and other_value > 0):
+            return False
+        faster, slower = (row, other) if value < other_value else (other, row)
+        pair = self.main_pair(faster, slower)
+        return bool(pair and counters_agree(pair, max(value, other_value) / min(value, other_value)))
 
     def compared_values(self, row: int, other: int) -> tuple[float, float]:
         """Return the objectives of two points, or their times per call where their totals may not compare."""

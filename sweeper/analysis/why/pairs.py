@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from sweeper.analysis.why.causes import CauseName
+from sweeper.analysis.why.causes import CAUSES, CauseName
 from sweeper.analysis.why.kernel import Kernel
 from sweeper.model import TextEnum
 from sweeper.profilers.vocabulary.kernel_names import bare_name, normalised, without_arguments
@@ -19,6 +19,7 @@ _DEEPER_CAUSE_SHARE = 0.25  # of the extra time; past it, divergence or spills a
 _WORK_SHARE_BESIDE_DEEPER_CAUSE = 0.2  # of its cost, which more work then keeps
 _SHARED_CAUSE_SHARE_BESIDE_CLOCK = 0.5  # of its cost, which a cause of both kernels keeps if the clock was lower
 _LEAST_CHANGE_IN_FRACTION = 0.05  # a signal that is a fraction has moved if it differs by more than this
+_LEAST_CHANGE_NEAR_AN_END = 0.02
 _LEAST_RELATIVE_CHANGE = 0.08  # any other has moved if it differs by more than this share of its greater value
 
 # Kernels are paired by the first of these spellings in which they agree. The last pairs any two.
@@ -38,7 +39,7 @@ _TOLD_SIGNALS = (
     "spill_bytes",
     "fp64_code",
     "instructions",
-    "active_threads",
+    "working_threads",
     "global_waste",
     "shared_waste",
     "dram_bytes",
@@ -93,16 +94,24 @@ class Pair:
         if not self.first or not self.second:
             return {}
         values = {name: (self.first.signals[name], self.second.signals[name]) for name in _TOLD_SIGNALS}
-        return {name: (old, new) for name, (old, new) in values.items() if _has_moved(name, old, new)}
+        return {name: (old, new) for name, (old, new) in values.items() if has_moved(name, old, new)}
+
+    @property
+    def second_is_slower(self) -> bool:
+        """Return whether the second point is known to lose time in this pair."""
+        return not self._first_is_slower and self.extra_time > 0
 
     @property
     def _first_is_slower(self) -> bool:
         return self.ratio < 1 or not self.second
 
 
-def _has_moved(signal: str, old: float, new: float) -> bool:
+def has_moved(signal: str, old: float, new: float) -> bool:
+    """Return whether two values of a signal differ noticeably. Near 0 or 1, a small change in a fraction is much."""
     if SIGNALS[signal].unit == "ratio":
-        return abs(new - old) > _LEAST_CHANGE_IN_FRACTION
+        room = min(old, new, 1 - old, 1 - new)
+        least_change = min(_LEAST_CHANGE_IN_FRACTION, max(_LEAST_CHANGE_NEAR_AN_END, room / 2))
+        return abs(new - old) > least_change
     return abs(new - old) > _LEAST_RELATIVE_CHANGE * max(old, new)
 
 
@@ -158,7 +167,7 @@ def factors(kernel: Kernel, other: Kernel) -> dict[Factor, float]:
 def causes_of_extra_time(pair: Pair) -> dict[str, float]:
     """Return the seconds that each cause costs the slower kernel beyond the faster, the costliest first.
 
-    A cause whose cost was not measured has NaN.
+    A cause whose cost was not measured has NaN. A debug build comes first even so, since it may be behind the others.
     """
     slower = pair.slower
     faster = pair.faster
@@ -167,42 +176,75 @@ def causes_of_extra_time(pair: Pair) -> dict[str, float]:
 
     extra_time = pair.extra_time
     costs = _extra_costs_of_named_causes(slower, faster)
-    shared_causes = [cause for cause in costs if cause in faster.named_causes]
+    causes_of_both = [cause for cause in costs if cause in faster.named_causes]
     moved = factors(faster, slower)
 
     def cost_of(factor: float) -> float:
         return min(extra_time, slower.time * (1 - 1 / factor))
 
     # With more work or a lower clock, a cause that both kernels have costs more time without being to blame for it.
-    work = moved.get(Factor.CALLS, 1) * moved.get(Factor.WORK, 1)
+    work = max(moved.get(Factor.CALLS, 1) * moved.get(Factor.WORK, 1), _work_at_shared_limit(slower, faster))
     if work > _MORE_WORK_RATIO and extra_time > 0:
         share = _WORK_SHARE_BESIDE_DEEPER_CAUSE if _has_deeper_cause_of_work(costs, extra_time) else 1
         costs[CauseName.MORE_WORK.value] = cost_of(work) * share
-        for cause in shared_causes:
+        for cause in causes_of_both:
             costs[cause] /= work
     if moved.get(Factor.CLOCK, 1) > _LOWER_CLOCK_RATIO and extra_time > 0:
         costs[CauseName.CLOCKS.value] = cost_of(moved[Factor.CLOCK])
-        for cause in shared_causes:
+        for cause in causes_of_both:
             costs[cause] *= _SHARED_CAUSE_SHARE_BESIDE_CLOCK
 
     least_cost = max(_LEAST_SHARE_OF_EXTRA * extra_time, (SAME_RATIO - 1) * slower.time)
     negligible = {cause for cause, cost in costs.items() if cost < least_cost}
-    costliest_first = sorted(costs, key=lambda cause: -_zero_if_unknown(costs[cause]))
+    costliest_first = sorted(costs, key=lambda cause: (cause != CauseName.DEBUG_BUILD, -_zero_if_unknown(costs[cause])))
     return {cause: costs[cause] for cause in costliest_first if cause not in negligible}
 
 
-def _extra_costs_of_named_causes(slower: Kernel, faster: Kernel) -> dict[str, float]:
-    """Return what each of the slower kernel's causes costs it beyond the faster, in seconds.
+def shared_causes(pair: Pair) -> list[str]:
+    """Return the causes that both kernels have, and the slower no more than the faster."""
+    faster = pair.faster
+    if not faster:
+        return []
+    in_both = [cause for cause in pair.slower.named_causes if cause in faster.named_causes]
+    return [cause for cause in in_both if _has_more_of(cause, pair.slower, faster) is False]
 
-    A cause whose cost is not known is kept, with NaN, only if the faster kernel is free of it.
+
+def _has_more_of(cause: str, kernel: Kernel, other: Kernel) -> bool | None:
+    """Return whether a kernel has noticeably more of a cause than another, or None if their signals do not tell."""
+    verdicts = []
+    for signal in (*CAUSES[cause].worse_if_higher, *CAUSES[cause].worse_if_lower):
+        value = kernel.signals[signal]
+        other_value = other.signals[signal]
+        if not math.isnan(value + other_value):
+            is_worse = (value > other_value) == (signal in CAUSES[cause].worse_if_higher)
+            verdicts.append(is_worse and has_moved(signal, other_value, value))
+    return any(verdicts) if verdicts else None
+
+
+def _extra_costs_of_named_causes(slower: Kernel, faster: Kernel) -> dict[str, float]:
+    """Return the seconds that each cause costs the slower kernel beyond the faster, if the slower has more of it.
+
+    Where nothing tells how much of a cause the faster kernel has, the cost is NaN.
     """
     costs = {}
     for cause in slower.named_causes:
-        cost_to_faster = _zero_if_unknown(faster.weights.get(cause, 0)) * faster.time
-        cost = slower.weights[cause] * slower.time - cost_to_faster
-        if not math.isnan(cost) or cause not in faster.named_causes:
-            costs[cause] = cost
+        has_more = _has_more_of(cause, slower, faster)
+        if has_more:
+            cost_to_faster = _zero_if_unknown(faster.weights.get(cause, 0)) * faster.time
+            costs[cause] = slower.weights[cause] * slower.time - cost_to_faster
+        elif has_more is None and cause not in faster.named_causes:
+            costs[cause] = math.nan
     return costs
+
+
+def _work_at_shared_limit(slower: Kernel, faster: Kernel) -> float:
+    """Return how many times more work the slower kernel gives a unit that limits both alike, or 1 if none does."""
+    clock_ratio = slower.signals["clock"] / faster.signals["clock"] if faster.signals["clock"] > 0 else math.nan
+    for cause in shared_causes(Pair(faster, slower)):
+        if CAUSES[cause].is_limit and faster.time > 0:
+            busy_time_ratio = (slower.weights[cause] * slower.time) / (faster.weights[cause] * faster.time)
+            return busy_time_ratio * (clock_ratio if clock_ratio < 1 else 1)
+    return 1
 
 
 def _has_deeper_cause_of_work(costs: dict[str, float], extra_time: float) -> bool:

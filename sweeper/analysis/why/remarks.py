@@ -31,6 +31,8 @@ class Remark:
 
     applies: pd.Series  # of booleans, by row
     describe: Callable[[int], str]  # returns a clause for a row
+    recurrence: str  # begins a sentence on the number of points with the same fact, such as "It has the same limit"
+    variety: pd.Series | None = None  # by row; if it is given, two rows have the same fact only where they agree in it
 
 
 def remarks(evidence: Evidence) -> list[Remark]:
@@ -67,7 +69,8 @@ def _unlike_counted_calls(evidence: Evidence) -> Remark:
             "before it counts)"
         )
 
-    return Remark((ratio > _UNLIKE_CALLS_RATIO) | (ratio < 1 / _UNLIKE_CALLS_RATIO), describe)
+    are_unlike = (ratio > _UNLIKE_CALLS_RATIO) | (ratio < 1 / _UNLIKE_CALLS_RATIO)
+    return Remark(are_unlike, describe, "The two differ")
 
 
 def _limited_occupancy(evidence: Evidence) -> Remark:
@@ -84,7 +87,9 @@ def _limited_occupancy(evidence: Evidence) -> Remark:
         remedy = _way_to_raise_occupancy(evidence, row, limiters)
         return f"{clause}; {remedy}" if remedy else clause
 
-    return Remark((theoretical < _FULL_OCCUPANCY) & evidence.limiter.notna(), describe)
+    is_limited = (theoretical < _FULL_OCCUPANCY) & evidence.limiter.notna()
+    limit = evidence.limiter[is_limited].astype(str) + theoretical[is_limited].map("{:.0%}".format).astype(str)
+    return Remark(is_limited, describe, "It has the same limit", variety=limit)
 
 
 def _way_to_raise_occupancy(evidence: Evidence, row: int, limiters: list[str]) -> str | None:
@@ -117,7 +122,7 @@ def _idle_lanes(evidence: Evidence) -> Remark:
             f"{-threads[row] % WARP:.0f} lanes of its last warp are idle"
         )
 
-    return Remark(threads % WARP > 0, describe)
+    return Remark(threads % WARP > 0, describe, "It has such blocks", variety=threads)
 
 
 def _unreached_occupancy(evidence: Evidence) -> Remark:
@@ -131,7 +136,7 @@ def _unreached_occupancy(evidence: Evidence) -> Remark:
             "which happens when there are too few blocks or the work is uneven"
         )
 
-    return Remark(achieved < _FAR_BELOW_THEORETICAL * theoretical, describe)
+    return Remark(achieved < _FAR_BELOW_THEORETICAL * theoretical, describe, "It is far below")
 
 
 def _built_for_another_architecture(evidence: Evidence) -> Remark:
@@ -146,7 +151,7 @@ def _built_for_another_architecture(evidence: Evidence) -> Remark:
             f"set arch={built_for[row]}"
         )
 
-    return Remark(built_for.notna() & ran_on_no_gpu, describe)
+    return Remark(built_for.notna() & ran_on_no_gpu, describe, "It was built so", variety=built_for)
 
 
 def _other_registers_than_compiled(evidence: Evidence) -> Remark:
@@ -158,7 +163,7 @@ def _other_registers_than_compiled(evidence: Evidence) -> Remark:
         reason = _why_registers_differ(evidence, row)
         return f"the compiler used {compiled[row]:.0f} registers and the profiler saw {profiled[row]:.0f}: {reason}"
 
-    return Remark(compiled.notna() & (compiled != profiled), describe)
+    return Remark(compiled.notna() & (compiled != profiled), describe, "The two differ")
 
 
 def _why_registers_differ(evidence: Evidence, row: int) -> str:

@@ -5,17 +5,17 @@ import shlex
 from collections.abc import Sequence
 
 from sweeper.analysis.flags import row_flags
-from sweeper.analysis.ranking.best_points import what_is_ranked
+from sweeper.analysis.ranking.best_points import problem_of, what_is_ranked
 from sweeper.analysis.table.wide_table import RankedTable
-from sweeper.analysis.why import explain, kernel_sentences
-from sweeper.analysis.why.effects import LEAST_TOLD_RATIO, effects
+from sweeper.analysis.why import effect_sentences, explain, kernel_sentences
+from sweeper.analysis.why.causes import CAUSES, CauseName
+from sweeper.analysis.why.effects import effects
 from sweeper.analysis.why.explain import Record
-from sweeper.analysis.why.kernel import signal_in_words
 from sweeper.analysis.why.kernels import Kernels
 from sweeper.analysis.why.pairs import SAME_RATIO
-from sweeper.analysis.wording import joined_with_and, ratio_in_words
+from sweeper.analysis.why.results import better_or_worse, objective_in_words, why_it_may_be_noise
+from sweeper.analysis.wording import joined_with_and
 from sweeper.model import CPU, TIME_PER_CALL, TOTAL_TIME, Status, as_text
-from sweeper.profilers.vocabulary.signals import SIGNALS
 from sweeper.text.display import printable, quantity
 from sweeper.text.short_names import shorten
 
@@ -61,7 +61,7 @@ def of_two(kernels: Kernels, row: int, other: int) -> list[str]:
     short_names = shorten(names, _PAIRED_NAME_CHARACTERS)
     better_label = _label(table, better)
     worse_label = _label(table, worse)
-    for record in records:
+    for record in sorted(records, key=lambda record: record["slower"] == "first"):
         lines += ["", *kernel_sentences.of_pair(record, short_names, better_label, worse_label)]
     return lines + how_to_collect(kernels, records, [better, worse])
 
@@ -74,42 +74,49 @@ def of_parameters(kernels: Kernels, row: int) -> list[str]:
 
 def effect_lines(kernels: Kernels, row: int) -> list[str]:
     """Return a line for each of the largest moves of each parameter near a point."""
-    table = kernels.table
-    lines = []
+    paragraphs = []
     for effect in effects(kernels, row):
-        parameter = effect["parameter"]
-        if effect["steps"]:
-            lines += [printable(f"  {_move_in_words(table, effect, move)}") for move in effect["steps"]]
-        elif math.isnan(table.objective_by_row[row]):
-            lines.append(f"  Changing {parameter} makes little difference to the kernels.")
-        else:
-            lines.append(f"  No single change of {parameter} moves the objective by {LEAST_TOLD_RATIO - 1:.0%}.")
-    return lines
+        paragraphs += effect_sentences.of_effect(kernels.table, effect)
+    return [printable(f"  {paragraph}") for paragraph in paragraphs]
 
 
 def how_to_collect(kernels: Kernels, records: Sequence[Record], rows: Sequence[int]) -> list[str]:
-    """Return an empty line, the metrics that the records lack and the way to get them; or nothing, if none lack any."""
+    """Return an empty line, what the records cannot tell and the way to learn it; or nothing, if they tell all."""
     missing = dict.fromkeys(metric for record in records for metric in record["missing"])
-    if not missing:
+    unseen = [cause for cause in CAUSES if any(cause in record["not_shown"] for record in records)]
+    if not missing and not unseen:
         return []
-    return [
-        "",
-        f"Too few metrics are stored to tell more. These are missing: {', '.join(missing)}.",
-        _way_to_collect(kernels, rows),
-    ]
+
+    lines = [""]
+    if missing:
+        lines.append(f"Too few metrics are stored to tell more. These are missing: {', '.join(missing)}.")
+    if unseen:
+        lines.append(f"The stored figures can neither show nor rule out {joined_with_and(unseen)}.")
+    return [*lines, _way_to_collect(kernels, rows, unseen)]
 
 
-def _way_to_collect(kernels: Kernels, rows: Sequence[int]) -> str:
+def _way_to_collect(kernels: Kernels, rows: Sequence[int], unseen: Sequence[str]) -> str:
     table = kernels.table
     is_imported = not kernels.current.run.config
-    if is_imported:
-        return "Profile the program with `ncu --set full` or `nvprof --metrics all`, and import that."
+    has_basic_metrics = not any(kernel.absent_metrics for row in rows for kernel in kernels.of_point(row)[:1])
+    if is_imported or has_basic_metrics:
+        return _way_to_see_all(unseen, is_imported=is_imported)
     if table.frame.loc[rows, "device"].isin([CPU]).any() or not table.launched_by_row[list(rows)].all():
         return "On a machine with a GPU, run the campaign with metrics=explain."
 
     points = [_as_argument(table, row) for row in rows]
     command = printable(shlex.join(["sweeper", "explain", kernels.current.store.shown, *points, "--measure"]))
     return f"Collect them for all points with metrics=explain, or for just these with: {command}"
+
+
+def _way_to_see_all(unseen: Sequence[str], *, is_imported: bool) -> str:
+    """Return what would show the causes that an imported page, or the group `explain`, leaves open."""
+    if not is_imported and list(unseen) == [CauseName.DEBUG_BUILD]:
+        return "The static pass shows that, if cuobjdump and nvdisasm are installed."
+    way = "Profile the program with `ncu --set full -o FILE`, and import that report: it has more than ncu prints."
+    if CauseName.DEBUG_BUILD in unseen:
+        way += " Its machine code is read if the extra [ncu-report] is installed."
+    return f"{way} On a GPU that is too old for ncu, use `nvprof --metrics all`." if is_imported else way
 
 
 def _as_argument(table: RankedTable, row: int) -> str:
@@ -138,10 +145,6 @@ def _label(table: RankedTable, row: int) -> str:
     return label
 
 
-def _objective_in_words(table: RankedTable, value: float) -> str:
-    return quantity(value, table.units.get(table.objective, ""))
-
-
 def _result_in_words(table: RankedTable, row: int, measure: str, value: float) -> str:
     """Return a sentence that gives a point's value of `measure`, or says why it has none."""
     place = f"At {_label(table, row)}"
@@ -149,21 +152,11 @@ def _result_in_words(table: RankedTable, row: int, measure: str, value: float) -
     if status != Status.OK:
         return f"{place}, the status is {status} ({printable(str(table.frame.at[row, 'message']))})."
     if not math.isnan(value):
-        return f"{place}, {measure} is {_objective_in_words(table, value)}."
+        return f"{place}, {measure} is {objective_in_words(table, value)}."
     flags = [flag for flag in row_flags.NOT_RANKED if flag in str(table.frame.at[row, "flags"])]
     if flags:
         return f"{place}, the result is not ranked ({', '.join(flags)})."
     return f"{place}, the program was not timed."
-
-
-def _better_or_worse(table: RankedTable, ratio: float) -> str:
-    """Return a ratio of two values of the objective as a phrase such as "2 times slower"."""
-    is_better = (ratio > 1) == table.goal.maximize
-    if table.units.get(table.objective) == "s":
-        direction = "faster" if is_better else "slower"
-    else:
-        direction = "better" if is_better else "worse"
-    return f"{ratio_in_words(max(ratio, 1 / ratio))} {direction}"
 
 
 def _better_first(kernels: Kernels, row: int, other: int) -> tuple[int, int]:
@@ -187,12 +180,20 @@ def _comparison_lines(kernels: Kernels, better: int, worse: int) -> list[str]:
         ]
 
     ratio = worse_value / better_value
-    if max(ratio, 1 / ratio) >= SAME_RATIO:
-        claim = f"{_label(table, worse)} is {_better_or_worse(table, ratio)} than {_label(table, better)}"
+    do_differ = max(ratio, 1 / ratio) >= SAME_RATIO
+    if do_differ:
+        claim = f"{_label(table, worse)} is {better_or_worse(table, ratio)} than {_label(table, better)}"
     else:
         claim = f"{_label(table, worse)} and {_label(table, better)} are within {SAME_RATIO - 1:.0%} of each other"
-    values = f"{_objective_in_words(table, worse_value)} against {_objective_in_words(table, better_value)}"
+    values = f"{objective_in_words(table, worse_value)} against {objective_in_words(table, better_value)}"
     lines = [f"{claim}: {measure} {values}."]
+    if do_differ and not kernels.differ_beyond_noise(better, worse):
+        lines[0] += f" {why_it_may_be_noise(has_repeats=kernels.noise.has_repeats(better, worse))}"
+    if table.problem_by_row[better] != table.problem_by_row[worse]:
+        lines.append(
+            f"They are not rivals, since one is {problem_of(table, worse)} and the other {problem_of(table, better)}. "
+            "Any part of the difference may come from that."
+        )
     if kernels.differ_in_calls(better, worse):
         lines.append(_other_time_in_words(kernels, better, worse))
     return lines
@@ -213,30 +214,3 @@ def _other_time_in_words(kernels: Kernels, better: int, worse: int) -> str:
         f"That compares the totals, although the numbers of calls differ: it has {calls}, which take {times} each. "
         f"If each call does the whole work, add --objective {TIME_PER_CALL}."
     )
-
-
-def _move_in_words(table: RankedTable, effect: Record, move: Record) -> str:
-    """Return the sentences that say what one move of a parameter does to the objective and to the kernel."""
-    subject = f"Changing {effect['parameter']} from {as_text(move['from'])} to {as_text(move['to'])}"
-    changes = [
-        f"{SIGNALS[signal].meaning} from {signal_in_words(signal, old)} to {signal_in_words(signal, new)}"
-        for signal, (old, new) in move["changes"].items()
-    ]
-    if move["ratio"]:
-        what = "one call" if move["per_call"] else "the result"
-        sentences = [f"{subject} makes {what} {_better_or_worse(table, move['ratio'])}."]
-        if changes:
-            sentences.append(f"It takes {joined_with_and(changes)}.")
-        if move["causes"]:
-            sentences.append(_main_causes_in_words(move["causes"]))
-    else:
-        sentences = [f"{subject} takes {joined_with_and(changes)}."]
-    if not effect["others_fixed"]:
-        sentences.append("Other parameters differ between these two points too.")
-    return " ".join(sentences)
-
-
-def _main_causes_in_words(causes: Sequence[str]) -> str:
-    if len(causes) == 1:
-        return f"The cause of the difference is {causes[0]}."
-    return f"The main cause of the difference is {causes[0]}, and the next is {causes[1]}."

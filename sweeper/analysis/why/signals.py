@@ -1,8 +1,9 @@
 """This module works out each kernel's signals, which are the same quantities whichever tool measured them."""
 
 import functools
+import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,12 @@ from sweeper.profilers.vocabulary.signals import SHARED_FORMULAS, SIGNALS, Formu
 from sweeper.space.expression import Evaluated
 
 _NO_FORMULA = -1
+# These give a signal from the extents of the grid and of the block.
+_OF_SHAPE: dict[str, Callable[[list[int], list[int]], int]] = {
+    "blocks": lambda grid, _: math.prod(grid),
+    "block_size": lambda _, block: math.prod(block),
+    "dimensions": lambda grid, block: max(sum(extent > 1 for extent in extents) for extents in (grid, block)),
+}
 
 
 @functools.cache
@@ -29,8 +36,14 @@ def _formulas() -> dict[str, list[Formula]]:
 class SignalCalculator:
     """A calculator gives each kernel a signal by the first formula that its metrics allow, and remembers which."""
 
-    def __init__(self, kernels: pd.DataFrame, units: Mapping[str, str], advice: pd.DataFrame) -> None:
-        """`kernels` has a column for each metric in `units`. `advice` has the profiler's own rules, by `row`."""
+    def __init__(
+        self, kernels: pd.DataFrame, units: Mapping[str, str], advice: pd.DataFrame, any_shapes: pd.Series
+    ) -> None:
+        """`kernels` has a column for each metric in `units`. `advice` has the profiler's own rules, by `row`.
+
+        `any_shapes` has the shape of one of each kernel's calls.
+        """
+        self._any_shapes = any_shapes
         self._kernels = kernels
         self._units = units
         self._quoted_percentages = _percentages_in(advice, kernels.index)
@@ -39,15 +52,7 @@ class SignalCalculator:
 
     def all_signals(self) -> pd.DataFrame:
         """Return a row for each kernel and a column for each signal, with NaN where no formula gives it."""
-        signals = pd.DataFrame({name: self._signal(name) for name in SIGNALS}, self._kernels.index)
-
-        # A shape such as "(8,8,1)x(256,1,1)" gives the grid and the block, whatever metrics were collected.
-        shapes = self._kernels["shape"]
-        whole_shapes = [shape for shape in shapes.dropna().unique() if "x(" in shape]
-        for side, name in enumerate(("blocks", "block_size")):
-            sizes = {shape: _product_of(shape.split("x")[side]) for shape in whole_shapes}
-            signals[name] = shapes.map(sizes).astype(float).fillna(signals[name])
-        return signals
+        return pd.DataFrame({name: self._signal(name) for name in SIGNALS}, self._kernels.index)
 
     def formula_terms(self, row: int, signal: str) -> list[Term]:
         """Return the terms of the formula that gave a row its signal. There are none if no formula did."""
@@ -71,7 +76,7 @@ class SignalCalculator:
         if name in self._values:
             return self._values[name]
 
-        values = pd.Series(np.nan, self._kernels.index)
+        values = self._from_shape(name)
         formula_used = pd.Series(_NO_FORMULA, self._kernels.index)
         for position, formula in enumerate(_formulas()[name]):
             if not any(self._is_stored(term) for term in formula.terms.values()):
@@ -83,6 +88,16 @@ class SignalCalculator:
         self._values[name] = values
         self._formula_used[name] = formula_used
         return values
+
+    def _from_shape(self, name: str) -> pd.Series:
+        """Return a signal where a shape such as "(8,8,1)x(256,1,1)" gives it, whatever metrics were collected."""
+        if name not in _OF_SHAPE:
+            return pd.Series(np.nan, self._kernels.index)
+        # The calls of one kernel may differ in their sizes, but hardly in their dimensions.
+        shapes = self._any_shapes if name == "dimensions" else self._kernels["shape"]
+        whole_shapes = [shape for shape in shapes.dropna().unique() if "x(" in shape]
+        values = {shape: _OF_SHAPE[name](*map(_extents_of, shape.split("x"))) for shape in whole_shapes}
+        return shapes.map(values).astype(float)
 
     def _is_stored(self, term: Term) -> bool:
         """Return whether any kernel may have a value of the term."""
@@ -119,6 +134,6 @@ def _percentages_in(advice: pd.DataFrame, rows: pd.Index) -> pd.DataFrame:
     return pd.DataFrame(percentages, rows, dtype=float)
 
 
-def _product_of(dimensions: str) -> float:
-    """Return the size of a grid or a block that is written as "(8,8,1)"."""
-    return float(np.prod([float(extent) for extent in dimensions.strip("()").split(",")]))
+def _extents_of(size: str) -> list[int]:
+    """Return the three numbers of a grid or a block that is written as "(8,8,1)"."""
+    return [int(extent) for extent in size.strip("()").split(",")]

@@ -1,9 +1,11 @@
 """This module gathers what one ncu command printed, which may tell of several processes, into launches."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from sweeper.config.sections import Calls
+from sweeper.profilers.ncu.advice import Advice, add_advice
 from sweeper.profilers.ncu.kernel_call import KernelCall, with_its_pass
+from sweeper.profilers.ncu.main_calls import MainCalls
 from sweeper.profilers.parsing.logged_launch import LoggedLaunch
 from sweeper.profilers.timeline.point_ranges import Part
 
@@ -16,6 +18,7 @@ class CommandOutput:
     def __init__(self) -> None:
         self.messages: list[str] = []
         self._launches: dict[str | None, LoggedLaunch] = {}  # by process number
+        self._advice: dict[str | None, MainCalls[list[Advice]]] = defaultdict(MainCalls)  # by process number
         self._parts: dict[str | None, Part] = {}  # by the name that stands for each in place of a process number
         self._calls_seen: Counter[tuple[str | None, str]] = Counter()  # by process number and kernel
 
@@ -38,6 +41,7 @@ class CommandOutput:
         if pid not in self._launches:
             self._launches[pid] = LoggedLaunch(pid=pid)
         call.add_to(self._launches[pid])
+        self._advice[pid].offer(call, call.advice)
 
     def pid_for(self, part: Part) -> str:
         """Return a name to use as a part's process number, so that its calls are summed as a launch of their own."""
@@ -62,4 +66,6 @@ class CommandOutput:
         for pid, launch in self._launches.items():
             launch.messages = self.messages
             launch.part = self._parts.get(pid)
+            for kernel, advice in self._advice[pid].by_kernel().items():
+                add_advice(launch, kernel, advice)
         return [with_its_pass(launch) for launch in self._launches.values()]

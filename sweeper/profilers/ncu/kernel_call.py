@@ -4,9 +4,10 @@ import re
 from dataclasses import dataclass, field
 
 from sweeper.errors import SweeperError
+from sweeper.gpu import sass
 from sweeper.model import RowKind
 from sweeper.passes import METRICS, SUMMARY
-from sweeper.profilers.ncu.advice import Advice
+from sweeper.profilers.ncu.advice import Advice, excess_in
 from sweeper.profilers.parsing.logged_launch import LoggedLaunch
 from sweeper.profilers.parsing.sums import CallSums, Extremes
 from sweeper.profilers.parsing.units import base_unit, in_base
@@ -18,10 +19,12 @@ DURATION = re.compile(r"gpu__time_duration\.(sum|avg)|Duration")
 CALL_TIME = re.compile(rf"{DURATION.pattern}|gpu__time_duration\.max")  # also that of a call which was only counted
 # Metrics that start so describe the call or the machine. They need no counter, and the raw page always has them.
 NOT_COUNTERS = ("device__", "launch__", "numa__", "nvlink__", "c2clink__", "profiler__")
+_KNOWN_WITHOUT_REPLAY = (*NOT_COUNTERS, "gpu__time_duration", *sass.SIGNS_OF_DEBUG_BUILD)
 
 _NO_VALUE = re.compile(r"(\(!\) *)?(n/a|-?nan|-?inf|no data)?", re.IGNORECASE)
 _TOTAL_AND_INSTANCES = re.compile(r"(?P<total>.*[0-9]) [({].*[)}]")
 _LABEL_AND_NAME = re.compile(r".* \((?P<name>\w+__[\w.]+)\)$")  # as --print-metric-name label-name prints them
+_SOURCE_COUNTERS = ("Branch Efficiency", "smsp__sass_average_branch_targets_threads_uniform.pct")  # one of the section
 _SHAPE_OF_A_FAILED_CALL = "(0,0,0)x(0,0,0)"
 
 
@@ -62,6 +65,16 @@ class KernelCall:
     advice: list[Advice] = field(default_factory=list)
     places: list[Place] = field(default_factory=list)  # one for each call, or none on the per-kernel summary page
 
+    @property
+    def seconds(self) -> float | None:
+        """Return how long the call took, if ncu timed it."""
+        return self._first_figure(CALL_TIME)
+
+    @property
+    def whole_shape(self) -> str | None:
+        """Return the grid and the block, from the metrics if the call's own line did not give them."""
+        return self.shape or shape_of(self._sizes("grid"), self._sizes("block"))
+
     def read_cells(self, label: str, unit: str, cells: list[str], numbers: Numbers, *, section: str = "") -> None:
         """Keep a metric from its cells, which are one value, or else a minimum, a maximum and an average."""
         cells = [cell for cell in cells if cell]
@@ -90,13 +103,21 @@ class KernelCall:
             label = f"{section}: {label}"
         self.values[label, base] = value
 
+    def read_excess_from_advice(self) -> None:
+        """Keep the shares of wasted memory accesses as metrics. The details page has them only within its advice.
+
+        ncu's rules speak of any excess at all. So if they ran on the source counters and are silent, there is none.
+        """
+        were_rules_applied = bool(self.advice) and any(label in _SOURCE_COUNTERS for label, _ in self.values)
+        for metric, percent in excess_in(self.advice).items():
+            if percent is not None and (percent or were_rules_applied):
+                self.values[metric, "%"] = Figure(percent)
+
     def add_to(self, launch: LoggedLaunch) -> None:
-        """Add the advice, the single calls and the metrics to a launch."""
+        """Add the single calls and the metrics to a launch."""
         subject = self._subject()
         if subject.shape == _SHAPE_OF_A_FAILED_CALL:
             return
-        for advice in self.advice:
-            advice.add_to(launch, self.name)
         sums = launch.sums(SUMMARY)  # until `with_its_pass` has seen all the launch's metrics
         self._add_single_calls(sums, subject)
         self._add_metrics(sums, subject)
@@ -110,7 +131,7 @@ class KernelCall:
             sums.calls.add(subject, duration, stream=place.stream, within=WITHIN.join(place.ranges), order=place.order)
 
     def _add_metrics(self, sums: CallSums, subject: Subject) -> None:
-        call_time = self._first_figure(CALL_TIME)
+        call_time = self.seconds
         for (label, unit), value in self.values.items():
             if isinstance(value, Figure):
                 mean = value.mean or 0.0  # so that -0.0 is stored as 0.0
@@ -126,7 +147,7 @@ class KernelCall:
         return Subject(
             kind=RowKind.KERNEL,
             name=self.name,
-            shape=self.shape or shape_of(self._sizes("grid"), self._sizes("block")),
+            shape=self.whole_shape,
             device=device if isinstance(device, str) else None,
             arch=self._arch(),
         )
@@ -175,6 +196,6 @@ def _metric_name(label: str) -> str:
 def with_its_pass(launch: LoggedLaunch) -> LoggedLaunch:
     """Return a launch as a metrics pass if it collected any counter, since its kernels were then replayed."""
     sums = launch.passes.get(SUMMARY)
-    if sums and any(not name.startswith((*NOT_COUNTERS, "gpu__time_duration")) for name in sums.metrics()):
+    if sums and any(not name.startswith(_KNOWN_WITHOUT_REPLAY) for name in sums.metrics()):
         launch.passes = {METRICS: sums}
     return launch

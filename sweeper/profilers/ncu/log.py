@@ -11,7 +11,7 @@ from sweeper.profilers.ncu import csv_rows, text_rows
 from sweeper.profilers.ncu.advice import Advice
 from sweeper.profilers.ncu.command_output import CommandOutput
 from sweeper.profilers.ncu.csv_rows import CsvPage
-from sweeper.profilers.ncu.kernel_call import Figure, KernelCall
+from sweeper.profilers.ncu.kernel_call import KernelCall
 from sweeper.profilers.ncu.raw_page import Kernel, RawPage
 from sweeper.profilers.parsing.cells import Row
 from sweeper.profilers.parsing.complaints import is_complaint
@@ -27,10 +27,6 @@ _DEVICE = re.compile(r"\s*Device [0-9]+, CC (?P<capability>[0-9.]+)\s*")
 _NVTX_RANGE = re.compile(r"\s+<[0-9]+,(?P<name>.*)>\s*")
 _START_OF_ADVICE = re.compile(r" +(OPT|INF|WRN)   ")
 _INDENT_OF_ADVICE = " " * 10  # of each line after its first
-_EXCESS = re.compile(
-    r"uncoalesced (?P<memory>global|shared) accesses resulting in a total of \S+ excessive (?P<units>\w+) "
-    r"\((?P<percent>[0-9]+)%"
-)
 _SOURCE_PAGE = re.compile(r"\W*(Address|Line No|#)\W+(Address\W+)?Source\b")
 
 
@@ -75,7 +71,6 @@ class _Parser:
     def parse(self) -> list[LoggedLaunch]:
         for line in self._lines:
             self._read_line(line)
-            self._read_excess(line)
         self._end_command()
         if self._has_source_page and not any(launch.passes for launch in self._launches):
             raise SweeperError(
@@ -98,6 +93,7 @@ class _Parser:
     def _end_call(self) -> None:
         """Add the open call, and the rows of a raw page so far, to their launches."""
         if self._call:
+            self._call.read_excess_from_advice()
             self._output.add_call(self._pid, self._call)
         if self._page and self._page.raw:
             for pid, call in self._page.raw.take(self._page.units):
@@ -132,13 +128,6 @@ class _Parser:
         else:
             self._advice = None
         return self._advice is not None
-
-    def _read_excess(self, line: str) -> None:
-        """Keep the share of wasted memory accesses as a metric. The details page has it only within its advice."""
-        excess = _EXCESS.search(line) if "excessive" in line else None
-        if self._call and excess:
-            metric = f"excessive_{excess['memory']}_{excess['units']}"
-            self._call.values[metric, "%"] = Figure(float(excess["percent"]))
 
     # The following read CSV.
 

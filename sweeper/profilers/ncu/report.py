@@ -3,6 +3,7 @@
 That package calls one call of a kernel an action.
 """
 
+import itertools
 import math
 import shutil
 from collections import Counter, defaultdict
@@ -10,8 +11,10 @@ from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
 from sweeper.errors import SweeperError
-from sweeper.profilers.ncu.advice import Advice
+from sweeper.gpu import sass
+from sweeper.profilers.ncu.advice import Advice, add_advice
 from sweeper.profilers.ncu.kernel_call import Figure, KernelCall, Place, with_its_pass
+from sweeper.profilers.ncu.main_calls import MainCalls
 from sweeper.profilers.parsing.logged_launch import LoggedLaunch
 from sweeper.profilers.parsing.units import base_unit
 from sweeper.profilers.vocabulary.kernel_names import demangle
@@ -20,6 +23,7 @@ _REPORT_MAGIC = b"NVR\0"
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _GLOBAL_ESTIMATE = 2  # the package's number for an estimated speedup that is of the whole kernel
 _STALL_SAMPLES = "smsp__pcsamp_warps_issue_stalled_"  # each such metric ends with the reason for a stall
+_INSTRUCTION_BYTES = 16  # from Volta on
 _HOTTEST_LINES = 5  # are kept of each kernel; the number is a judgement
 
 
@@ -71,16 +75,30 @@ def parse_report(path: Path) -> LoggedLaunch:
         raise SweeperError(f"ncu-report cannot open it ({error}). It is damaged, or from a newer ncu.") from None
 
     launch = LoggedLaunch()
-    kernels_seen = set()
+    main_calls: MainCalls[Any] = MainCalls()
+    code_by_kernel: dict[str, sass.Counts] = {}
     for actions in report:
         for action in actions:
             call = _call_of(action)
-            if call.name not in kernels_seen:  # a kernel's advice and hottest lines are those of its first call
-                kernels_seen.add(call.name)
-                call.advice = _advice_of(action)
-                _add_hottest_lines(launch, action, demangle(call.name))
+            if call.name not in code_by_kernel:
+                code_by_kernel[call.name] = sass.signs_of_debug_build(_machine_code_of(action))
+            call.values |= {(name, ""): Figure(float(count)) for name, count in code_by_kernel[call.name].items()}
             call.add_to(launch)
+            main_calls.offer(call, action)
+
+    for kernel, action in main_calls.by_kernel().items():
+        add_advice(launch, kernel, _advice_of(action))
+        _add_hottest_lines(launch, action, demangle(kernel))
     return with_its_pass(launch)
+
+
+def _machine_code_of(action: Any) -> list[str]:
+    """Return the instructions of a kernel, without the functions that it calls. A report need not have any."""
+    starts = action.metric_by_name("launch__function_pcs")
+    if not starts or not starts.num_instances():
+        return []
+    addresses = itertools.count(starts.as_uint64(0), _INSTRUCTION_BYTES)
+    return list(itertools.takewhile(bool, map(action.sass_by_pc, addresses)))
 
 
 def _call_of(action: Any) -> KernelCall:

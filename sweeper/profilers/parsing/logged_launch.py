@@ -19,7 +19,7 @@ class LoggedLaunch:
     details: dict[str, dict[str, list[Any]]] = field(default_factory=dict)  # the columns of each side table
     process: int | None = None  # from 0, where one file tells of several processes that ran side by side
     part: Part | None = None  # which point this is, where one process measured many
-    seen: set[object] = field(default_factory=set)  # the tables and advice so far, so that a parser can tell a repeat
+    seen: set[object] = field(default_factory=set)  # the tables so far, so that a parser can tell a repeat
 
     def sums(self, kind: PassKind) -> CallSums:
         """Return the sums of one pass, which are empty at first."""

@@ -1,7 +1,8 @@
 """Signals are the quantities that explanations rest on. Formulas work each out from whichever metrics a store has.
 
 In a formula, [name] is a metric, [name %] is a percentage as a fraction, and a bare name is another signal. A term with
-? after it counts as 0 where it is absent. For each kernel, the first formula whose terms are there gives the signal.
+? after it counts as 0 where it is absent. For each kernel, the first formula whose terms are there gives the signal,
+unless it comes to `unknown`.
 """
 
 import re
@@ -14,6 +15,7 @@ from sweeper.space.expression import Expression
 SIGNALS = metrics_in(Path(__file__).with_suffix(".csv"))
 SHARED_FORMULAS = Path(__file__).with_name("formulas.csv")
 
+_UNDEFINED = "(0 / 0)"
 _METRIC_TERM = r"\[(?P<metric>[^]]+?)(?P<percentage> %)?\]"
 _SIGNAL_TERM = rf"\b(?P<signal>{'|'.join(SIGNALS)})\b"
 _TERM = re.compile(rf"(?:{_METRIC_TERM}|{_SIGNAL_TERM})(?P<optional>\?)?")
@@ -56,4 +58,4 @@ def _parse_formula(text: str) -> Formula:
         )
         return variable
 
-    return Formula(Expression.parse(_TERM.sub(variable_for, text)), terms)
+    return Formula(Expression.parse(_TERM.sub(variable_for, text).replace("unknown", _UNDEFINED)), terms)

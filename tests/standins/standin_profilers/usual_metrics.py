@@ -80,6 +80,15 @@ NVPROF_EXPLAIN = {
     "single_precision_fu_utilization": "Low (1)",
     "double_precision_fu_utilization": "Idle (0)",
     "issue_slot_utilization": "30%",
+    "ldst_fu_utilization": "Low (1)",
+    "warp_nonpred_execution_efficiency": "100%",
+    "tex_cache_hit_rate": "0%",
+    "stall_texture": "1%",
+    "stall_pipe_busy": "1%",
+    "stall_exec_dependency": "1%",
+    "stall_inst_fetch": "1%",
+    "stall_constant_memory_dependency": "1%",
+    "stall_not_selected": "1%",
 }
 NCU_EXPLAIN = {
     "l1tex__average_t_sectors_per_request_pipe_lsu_mem_global_op_ld.ratio": 4,
@@ -103,6 +112,21 @@ NCU_EXPLAIN = {
     "launch__waves_per_multiprocessor": 20,
     "device__attribute_multiprocessor_count": 8,
     "smsp__inst_executed.sum": 1000,
+    "l1tex__t_sector_hit_rate.pct": 0,
+    "lts__throughput.avg.pct_of_peak_sustained_elapsed": 20,
+    "sm__inst_executed_pipe_lsu.avg.pct_of_peak_sustained_elapsed": 10,
+    "sm__issue_active.avg.pct_of_peak_sustained_elapsed": 20,
+    "sm__pipe_tensor_cycles_active.avg.pct_of_peak_sustained_active": 0,
+    "smsp__thread_inst_executed_pred_on_per_inst_executed.ratio": 32,
+    "smsp__warp_issue_stalled_mio_throttle_per_warp_active.pct": 1,
+    "smsp__warp_issue_stalled_tex_throttle_per_warp_active.pct": 1,
+    "smsp__warp_issue_stalled_math_pipe_throttle_per_warp_active.pct": 1,
+    "smsp__warp_issue_stalled_short_scoreboard_per_warp_active.pct": 1,
+    "smsp__warp_issue_stalled_drain_per_warp_active.pct": 1,
+    "smsp__warp_issue_stalled_wait_per_warp_active.pct": 1,
+    "smsp__warp_issue_stalled_no_instruction_per_warp_active.pct": 1,
+    "smsp__warp_issue_stalled_branch_resolving_per_warp_active.pct": 1,
+    "smsp__warp_issue_stalled_not_selected_per_warp_active.pct": 1,
 }
 
 USUAL_METRICS = {

@@ -1,0 +1,90 @@
+"""This module puts what a parameter does into sentences. Each states just what holds of the points that it names."""
+
+from collections.abc import Sequence
+
+from sweeper.analysis.table.wide_table import RankedTable
+from sweeper.analysis.why.effects import LEAST_TOLD_RATIO, Record
+from sweeper.analysis.why.kernel import signal_in_words
+from sweeper.analysis.why.results import better_or_worse, objective_in_words, why_it_may_be_noise
+from sweeper.analysis.wording import joined_with_and
+from sweeper.model import as_text
+from sweeper.profilers.vocabulary.signals import SIGNALS
+from sweeper.text.display import describe
+
+_OTHERS_DIFFER = "Other parameters differ between these two points too."
+
+
+def of_effect(table: RankedTable, effect: Record) -> list[str]:
+    """Return a paragraph for each move that is told of a parameter, or else one that says how its results range."""
+    parameter = effect["parameter"]
+    if effect["steps"]:
+        return [_move_in_words(table, parameter, move) for move in effect["steps"]]
+    span = effect["span"]
+    if not span:
+        return [f"No step of {parameter} changes the kernels' stored figures by much."]
+    if not effect["is_flat"]:
+        return [_doubtful_move_in_words(table, parameter, span)]
+
+    which = "the results" if not span["per_call"] else "the times of one call"
+    flat = f"{which} for all {effect['values']:,} values of {parameter} are within {LEAST_TOLD_RATIO - 1:.0%}"
+    if len(table.varying) == 1:
+        sentences = [f"{flat[0].upper()}{flat[1:]} of each other."]
+    elif effect["others_fixed"]:
+        sentences = [f"With the other parameters as they are here, {flat} of each other."]
+    else:
+        sentences = [f"At the measured points nearest to this one, {flat} of each other."]
+
+    widest = effect["widest"]
+    if widest:
+        others = {name: widest["from_point"][name] for name in table.varying if name != parameter}
+        in_words = _move_in_words if widest["is_borne_out"] else _doubtful_move_in_words
+        sentences += [f"They differ more at {describe(others)}.", in_words(table, parameter, widest)]
+    return [" ".join(sentences)]
+
+
+def _move_in_words(table: RankedTable, parameter: str, move: Record) -> str:
+    """Return the sentences that say what one move of a parameter does to the objective and to the kernel."""
+    subject = f"Changing {parameter} from {as_text(move['from'])} to {as_text(move['to'])}"
+    changes = joined_with_and(
+        [
+            f"{SIGNALS[signal].meaning} from {signal_in_words(signal, old)} to {signal_in_words(signal, new)}"
+            for signal, (old, new) in move["changes"].items()
+        ]
+    )
+    if move["from_result"] is None:
+        sentences = [f"{subject} takes {changes}."]
+    else:
+        sentences = [f"{subject} {_result_of_move(table, move)}."]
+        if changes:
+            sentences.append(f"It takes {changes}.")
+        if move["causes"]:
+            slower_value = move["to"] if move["ratio"] > 1 else move["from"]
+            sentences.append(f"At {as_text(slower_value)}, {_main_causes_in_words(move['causes'])}.")
+    if not move["others_fixed"]:
+        sentences.append(_OTHERS_DIFFER)
+    return " ".join(sentences)
+
+
+def _result_of_move(table: RankedTable, move: Record) -> str:
+    if move["ratio"]:
+        return f"makes {'one call' if move['per_call'] else 'the result'} {better_or_worse(table, move['ratio'])}"
+    old = objective_in_words(table, move["from_result"])
+    new = objective_in_words(table, move["to_result"])
+    return f"takes the result from {old} to {new}"
+
+
+def _doubtful_move_in_words(table: RankedTable, parameter: str, move: Record) -> str:
+    """Return the sentences that give the two ends of a move which the data do not bear out."""
+    start = f"{objective_in_words(table, move['from_result'])} at {parameter}={as_text(move['from'])}"
+    end = f"{objective_in_words(table, move['to_result'])} at {parameter}={as_text(move['to'])}"
+    subject = "The times of one call" if move["per_call"] else "The results"
+    sentences = [f"{subject} range from {start} to {end}.", why_it_may_be_noise(has_repeats=move["has_repeats"])]
+    if not move["others_fixed"]:
+        sentences.append(_OTHERS_DIFFER)
+    return " ".join(sentences)
+
+
+def _main_causes_in_words(causes: Sequence[str]) -> str:
+    if len(causes) == 1:
+        return f"the cause of the extra time is {causes[0]}"
+    return f"the main cause of the extra time is {causes[0]}, and the next is {causes[1]}"
