@@ -1,9 +1,10 @@
 """This module turns a table's columns into the JSON that the page's scripts read.
 
 A column of words has its distinct `levels`, and for each row a position among them in `codes`, or -1 if it has no
-value. A column of numbers has `values` in base units, which are divided by `factor` to give its `unit`.
+value. A column of numbers has its values `packed` in base units, which are divided by `factor` to give its `unit`.
 """
 
+import base64
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,11 @@ def as_numbers(values: Any) -> list[float | None]:
     return [float(f"{value:.7g}") if np.isfinite(value) else None for value in np.asarray(values, dtype=float).tolist()]
 
 
+def packed(values: Any) -> str:
+    """Return numbers as the base64 of their doubles. That is exact, as the filter needs, and shorter than digits."""
+    return base64.b64encode(np.asarray(values, dtype="<f8").tobytes()).decode("ascii")
+
+
 def word_column(values: pd.Series, *, in_order: bool = False) -> Column:
     """Return a column as levels and codes. The levels are sorted if `in_order`, and else come as they first appear."""
     codes, levels = pd.factorize(values.astype(object), sort=in_order)
@@ -41,7 +47,7 @@ def column_of_values(name: str, values: pd.Series) -> Column:
     is_numeric = values.dtype.kind in "if"
     if is_numeric and (values.dropna() % 1 == 0).all() and values.abs().max() < _LARGEST_EXACT_WHOLE:
         values = values.astype("Int64")
-    return {"name": name, "numeric": is_numeric, **word_column(values, in_order=True)}
+    return {"name": name, "key": values.name, "numeric": is_numeric, **word_column(values, in_order=True)}
 
 
 def number_column(name: str, values: pd.Series, base_unit: str) -> Column:
@@ -50,21 +56,23 @@ def number_column(name: str, values: pd.Series, base_unit: str) -> Column:
     factor, unit = scale_for(values.abs().median(), base_unit)
     return {
         "name": name,
+        "key": name,
         "label": name,
         "unit": unit,
         "factor": factor,
-        "percent": base_unit == "%",
         "chart": True,  # it is offered for the charts, as well as shown in the table
-        "values": as_numbers(values),
+        "packed": packed(values),
     }
 
 
-def numeric_metrics(table: Table) -> list[str]:
-    """Return the metrics that are numbers, the objective's first, and no more than the page has room for."""
+def numeric_metrics(table: Table) -> tuple[list[str], list[str]]:
+    """Return the kernels' metrics that the page has room for, the objective's first, and all that it leaves out."""
     frame = table.frame
     names = [name for name in table.metrics if frame[name].dtype.kind == "f" and not _describes_device(table, name)]
     names.sort(key=lambda name: name != table.objective)
-    return names[: max(_FEWEST_METRICS, _MOST_CELLS // max(1, len(frame)))]
+    room = max(_FEWEST_METRICS, _MOST_CELLS // max(1, len(frame)))
+    of_device = [name for name in table.metrics if _describes_device(table, name)]  # only the filter uses these
+    return names[:room], [*names, *of_device][room:]
 
 
 def _describes_device(table: Table, name: str) -> bool:
@@ -92,7 +100,11 @@ def word_columns(table: RankedTable) -> dict[str, Column]:
     for name in _SUMMARIES_IN_WORDS:
         if name in table.summaries:
             columns[table.summary_column(name)] = table.summaries[name]
-    return {name: word_column(values) for name, values in columns.items() if not _describes_device(table, name)}
+    return {
+        name: {"key": name, **word_column(values)}
+        for name, values in columns.items()
+        if not _describes_device(table, name)
+    }
 
 
 def _metric_column(table: Table, name: str) -> Column:

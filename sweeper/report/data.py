@@ -14,12 +14,12 @@ from sweeper.profilers.vocabulary.kernel_names import bare_name
 from sweeper.report import columns
 from sweeper.report.columns import as_numbers, column_of_values, word_column
 from sweeper.report.explanations import explanations_data
-from sweeper.report.importance import importance
+from sweeper.report.filter_names import filter_data
+from sweeper.report.importance import importance_data
 from sweeper.report.roofline import roofline
 from sweeper.report.speedups import speedups_data
 from sweeper.report.time_spent import time_spent_data
-from sweeper.text.display import shorten
-from sweeper.text.quantities import UNITS
+from sweeper.text.short_names import shorten
 
 _NAME_CHARACTERS = 48
 
@@ -28,9 +28,13 @@ def chart_data(kernels: Kernels, bests: Sequence[Best]) -> dict[str, Any]:
     """Return all that the table and the charts of one run need. A chart that has nothing to draw gets None."""
     table = kernels.table
     frame = table.frame
-    metrics = columns.numeric_metrics(table)
+    metrics, left_out_metrics = columns.numeric_metrics(table)
     words = columns.word_columns(table)
     families = word_column(_kernel_families(table, metrics))
+    parameters = [column_of_values(name, frame[column]) for name, column in table.parameters.items()]
+    derived = [column_of_values(table.headings[column], frame[column]) for column in table.derived.values()]
+    numbers = columns.number_columns(table, metrics)
+    keys_on_page = {column["key"] for column in (*parameters, *derived, *words.values(), *numbers)}
     rivals = table.leads.groupby(table.problem_by_row).transform("sum")
     return {
         # The campaign.
@@ -39,11 +43,11 @@ def chart_data(kernels: Kernels, bests: Sequence[Best]) -> dict[str, Any]:
         "per": list(table.goal.per),
         # The columns, which each have a value for every row.
         "rows": len(frame),
-        "parameters": [column_of_values(name, frame[column]) for name, column in table.parameters.items()],
-        "derived": [column_of_values(table.headings[column], frame[column]) for column in table.derived.values()],
+        "parameters": parameters,
+        "derived": derived,
         "words": words,
         "shortNames": _shortened(words["name"]["levels"]),
-        "metrics": columns.number_columns(table, metrics),
+        "metrics": numbers,
         "kernel": {**families, "short": _shortened(families["levels"])},
         "device": word_column(_devices(table)),
         "limiter": word_column(kernels.evidence.limiter.reindex(frame.index)),
@@ -53,17 +57,17 @@ def chart_data(kernels: Kernels, bests: Sequence[Best]) -> dict[str, Any]:
         "relative": as_numbers(_times_worse_than_best(table)) if table.goal.per else None,
         "leads": _as_flags(columns.leading_row_by_row(table) == frame.index),
         "longest": _as_flags(~table.kernels.point.duplicated()),
-        # The rows of the winners that have a rival.
+        # The rows of the best and the worst point of each problem that has more than one.
         "best": np.flatnonzero((table.rank_by_row == 1) & (rivals > 1)).tolist(),
+        "worst": np.flatnonzero((table.rank_by_row == rivals) & (rivals > 1)).tolist(),
         # What the table's filter needs to read a condition.
-        "aliases": _aliases(table),
-        "units": {name: factor for name, (factor, _) in UNITS.items()},
+        "filter": filter_data(table, keys_on_page, left_out_metrics),
         # The charts and texts that need more than the columns.
         "speedups": speedups_data(table),
         "front": _front_data(table),
         "explanations": explanations_data(kernels, bests),
-        "importance": importance(table, bests[0]) if bests else [],
-        "time": time_spent_data(table, bests),
+        "importance": importance_data(table),
+        "time": time_spent_data(table),
         "roofline": _roofline_data(kernels),
     }
 
@@ -111,19 +115,12 @@ def _times_worse_than_best(table: RankedTable) -> pd.Series:
     return values / by_problem.transform("min")
 
 
-def _aliases(table: RankedTable) -> dict[str, str]:
-    """Return the names that a condition may use although the page has their values under another."""
-    if "wall_time" in table.frame and "wall_time" not in table.metrics:
-        return {"wall_time": "duration"}
-    return {}
-
-
 def _front_data(table: RankedTable) -> dict[str, Any] | None:
-    """Return the first two objectives and which rows are on the Pareto front, or None if there is one objective."""
+    """Return the objectives and which rows are on the Pareto front, or None if there is one objective."""
     if not table.goal.others:
         return None
     objectives = []
-    for name, maximize in list(table.goal.objectives.items())[:2]:
+    for name, maximize in table.goal.objectives.items():
         column = columns.number_column(name, table.by_row(table.ranking.objectives[name]), table.unit_of(name))
         objectives.append(column | {"maximize": maximize})
     return {"objectives": objectives, "isOnFront": _as_flags(table.summaries["pareto"])}

@@ -1,6 +1,7 @@
 """This module groups the points that failed by their cause, and finds a log for each cause."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,11 +12,10 @@ from sweeper.analysis.table.printed_output import launches_of, outputs
 from sweeper.analysis.table.wide_table import Table
 from sweeper.config.secrets import Secrets
 from sweeper.model import Flag, Status
+from sweeper.report.first_of import first_of
 from sweeper.store.folder import Store
-from sweeper.text.display import listed
 
 # These keep the page small.
-_MOST_CAUSES = 50
 _MOST_NAMED_POINTS = 4
 _LOG_LINES = 30
 _LOG_CHARACTERS = 4000
@@ -42,30 +42,35 @@ class Failure:
     log: str
 
 
-def failures(store: Store, stored_rows: pd.DataFrame, table: Table, secrets: Secrets) -> list[Failure]:
-    """Return the causes for which points failed or are incomplete, the commonest first."""
+def causes_of_failure(table: Table) -> list[pd.DataFrame]:
+    """Return a row for each point that failed or is incomplete, with a frame for each cause, the commonest first."""
     frame = table.frame
     is_faulty = (frame["status"] != Status.OK) | frame["flags"].str.contains(Flag.INCOMPLETE, na=False)
     faulty = frame[is_faulty & frame.index.isin(table.first_rows)].fillna({"message": ""})
     parameter_values = faulty[list(table.parameters.values())].to_numpy(dtype=object).tolist()
     causes = pd.Series(list(map(_cause_in, faulty["message"], parameter_values)), faulty.index, dtype=object)
     groups = [points for _, points in faulty.groupby(["status", causes])]
-    groups.sort(key=len, reverse=True)
+    return sorted(groups, key=len, reverse=True)
 
-    commonest = []
-    for points in groups[:_MOST_CAUSES]:
+
+def failures(
+    store: Store, stored_rows: pd.DataFrame, table: Table, causes: Sequence[pd.DataFrame], secrets: Secrets
+) -> list[Failure]:
+    """Return what the page says of each of some causes."""
+    described = []
+    for points in causes:
         first = points.iloc[0]
-        names = [table.point(row) for row in points.index[: _MOST_NAMED_POINTS + 1]]
-        commonest.append(
+        names = [table.point(row) for row in points.index[:_MOST_NAMED_POINTS]]
+        described.append(
             Failure(
                 status=Flag.INCOMPLETE if first["status"] == Status.OK else first["status"],
                 count=len(points),
                 message=secrets.hide(first["message"]),
-                points=listed(names, _MOST_NAMED_POINTS),
+                points=first_of(names, len(points)),
                 log=secrets.hide(_end_of_log(store, stored_rows, first)),
             )
         )
-    return commonest
+    return described
 
 
 def _cause_in(message: str, parameter_values: list[Any]) -> str:

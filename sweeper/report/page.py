@@ -23,7 +23,8 @@ from sweeper.errors import counted
 from sweeper.model import CPU, IMPORTED, NO_PROFILER, Status
 from sweeper.report.answers import answers
 from sweeper.report.data import chart_data
-from sweeper.report.failures import failures
+from sweeper.report.failures import causes_of_failure, failures
+from sweeper.report.first_of import first_of
 from sweeper.report.history import history_data
 from sweeper.report.provenance import provenance
 from sweeper.report.single_calls import calls_data
@@ -31,19 +32,24 @@ from sweeper.store import old_secrets
 from sweeper.store.counted_rows import Current, open_current
 from sweeper.store.folder import Store
 from sweeper.store.status import completion_of
-from sweeper.text.display import listed
 from sweeper.version import __version__
 
 _HERE = Path(__file__).parent
-# These keep the top of the page short enough to read.
+# These keep the page short enough to read.
 _MOST_ANSWERS = 12
 _MOST_STALE_POINTS = 20
+_MOST_CAUSES = 50
 # The scripts share one scope. Each may use the constants of those before it, and the last draws the page.
 _SCRIPTS = (
     "data",
     "elements",
     "charts",
+    "markers",
+    "lines",
+    "figure",
+    "problems",
     "space",
+    "importance",
     "speedup",
     "front",
     "occupancy",
@@ -51,9 +57,15 @@ _SCRIPTS = (
     "why",
     "history",
     "time",
+    "timeline",
+    "zoom",
+    "extremes",
     "calls",
+    "tokens",
     "condition",
+    "filter",
     "table",
+    "paper",
     "start",
 )
 
@@ -76,6 +88,7 @@ def page(store: Store, objective: str | None = None) -> str:
     table = _with_secrets_hidden(table_of(current, current.live_rows), secrets)
     bests = best_points(table)
     kernels = Kernels(current, table)
+    causes = causes_of_failure(table)
 
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_HERE), autoescape=True, trim_blocks=True, lstrip_blocks=True
@@ -86,20 +99,27 @@ def page(store: Store, objective: str | None = None) -> str:
         on_host=bool((table.frame["device"] == CPU).any()),
         caveats=[*caveats_of(current, status), *_stale_points_in_words(current)],
         answers=answers(kernels, bests[:_MOST_ANSWERS]),
-        more_answers=len(bests) > _MOST_ANSWERS,
+        more_answers=_problems_without_a_card(table, bests[:_MOST_ANSWERS]),
         unanswered=[*unanswered(table), *filter(None, [why_no_best(table)])],
         front=front_in_words(table),
         speedups=baseline.in_words(table),
         effects=sentences.effect_lines(kernels, bests[-1].row) if bests else [],
         effects_at=table.point(bests[-1].row) if bests else "",
         findings=[*findings(kernels, bests), *row_flags.advice(table)],
-        failures=failures(store, current.live_rows, table, secrets),
+        failures=failures(store, current.live_rows, table, causes[:_MOST_CAUSES], secrets),
+        rarer_causes=[len(points) for points in causes[_MOST_CAUSES:]],
         provenance=provenance(store, current.run),
         version=__version__,
         data=_data_as_json(kernels, bests),
         style=(_HERE / "page.css").read_text(encoding="utf-8"),
         scripts=[get_plotlyjs(), *map(_script, _SCRIPTS)],
     )
+
+
+def _problems_without_a_card(table: RankedTable, with_cards: Sequence[Best]) -> int:
+    """Return how many problems have a winner that no card at the top of the page names."""
+    answered = set(table.problem_by_row[table.leads])
+    return len(answered - {table.problem_by_row[best.row] for best in with_cards})
 
 
 def _script(name: str) -> str:
@@ -118,7 +138,7 @@ def _data_as_json(kernels: Kernels, bests: Sequence[Best]) -> str:
     current = kernels.current
     data = chart_data(kernels, bests)
     data["history"] = history_data(current.store)
-    data["calls"] = calls_data(current.store, current.live_rows, kernels.table, bests)
+    data["calls"] = calls_data(current, kernels.table)
     text = json.dumps(data, separators=(",", ":"), allow_nan=False)
     return text.replace("<", "\\u003c")  # so that no value can end the element
 
@@ -143,9 +163,9 @@ def _subtitle(current: Current, table: RankedTable, pending: int) -> list[str]:
 
 def _stale_points_in_words(current: Current) -> list[str]:
     """Return a sentence that names the stale points, if there are any. On the page, only the history has them."""
-    stale = current.entries[current.entries["stale"]].drop_duplicates("point_id")[: _MOST_STALE_POINTS + 1]
+    stale = current.entries[current.entries["stale"]].drop_duplicates("point_id")
     if stale.empty:
         return []
-    table = table_of(current.only(stale))
+    table = table_of(current.only(stale[:_MOST_STALE_POINTS]))
     names = [table.point(row, list(table.parameters)) for row in table.first_rows]
-    return [f"Stale, and so only in the history: {listed(names, _MOST_STALE_POINTS)}."]
+    return [f"Stale, and so only in the history: {first_of(names, len(stale))}."]

@@ -6,6 +6,7 @@ from typing import Any
 
 from sweeper.config.yaml_file import dump_yaml
 from sweeper.errors import counted
+from sweeper.report.first_of import first_of
 from sweeper.store import old_secrets
 from sweeper.store.folder import Store
 from sweeper.store.runs import Node, Run
@@ -42,11 +43,11 @@ def _campaign_as_yaml(run: Run) -> str | None:
     config = old_secrets.config_to_show(run)
     if not config:
         return None
-    return dump_yaml({key: value for key, value in config.items() if not _is_long_list_of_points(key, value)})
-
-
-def _is_long_list_of_points(key: str, value: Any) -> bool:
-    return key == "points" and len(value) > _MOST_LISTED_POINTS
+    point_count = len(config.get("points") or ())
+    if point_count <= _MOST_LISTED_POINTS:
+        return dump_yaml(dict(config))
+    other_keys = dump_yaml({key: value for key, value in config.items() if key != "points"})
+    return f"{other_keys.rstrip()}\n# Its list of {point_count:,} points is left out here.\n"
 
 
 def _facts(record: Run | Node) -> dict[str, str]:
@@ -70,5 +71,5 @@ def _gpu_in_words(gpu: Mapping[str, Any]) -> str:
 
 
 def _as_lines(values: Mapping[str, Any]) -> str:
-    first_values = list(values.items())[:_MOST_LINES]
-    return "\n".join(f"{name}: {value}" for name, value in first_values if value is not None)
+    lines = [f"{name}: {value}" for name, value in values.items() if value is not None]
+    return first_of(lines[:_MOST_LINES], len(lines), "\n")

@@ -1,31 +1,29 @@
-"""This module gathers where the time goes at the best points: their longest activities on the GPU and on the host."""
+"""This module gathers where the time goes at some points: their longest activities on the GPU and on the host."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
-from sweeper.analysis.ranking.best_points import Best, scores_best_first
 from sweeper.analysis.table.wide_table import RankedTable
 from sweeper.profilers.timeline.gpu_activity import ON_GPU
+from sweeper.report.chosen_points import chosen_points
 from sweeper.report.columns import as_numbers
 from sweeper.text.short_names import shorten
 
 # These keep the page small and its charts legible.
-_MOST_RUNNERS_UP = 12
 _MOST_POINTS = 24
 _MOST_BARS = 15
 _NAME_CHARACTERS = 36
 
 
-def time_spent_data(table: RankedTable, bests: Sequence[Best]) -> list[dict[str, Any]]:
-    """Return the bars of each problem's best point, and then of the next best. A point with one activity has none."""
-    runners_up = scores_best_first(table).index if bests else table.first_rows
-    rows = list(dict.fromkeys([*(best.row for best in bests), *runners_up[:_MOST_RUNNERS_UP]]))
-    points = []
-    for row in rows[:_MOST_POINTS]:
+def time_spent_data(table: RankedTable) -> dict[str, Any] | None:
+    """Return the bars of some points, with the best and the worst, or None if none of them has two activities."""
+    rows = chosen_points(table, _MOST_POINTS) if table.leads.any() else table.first_rows[:_MOST_POINTS]
+    points: list[dict[str, Any]] = []
+    for row in rows:
         activities = table.activities[table.activities["measurement"] == table.kernels.point[row]]
-        if len(activities) < 2:
+        if activities.empty:
             continue
         activities = activities.sort_values("total", ascending=False)
         short_names = shorten(activities["name"].unique(), _NAME_CHARACTERS)
@@ -39,7 +37,9 @@ def time_spent_data(table: RankedTable, bests: Sequence[Best]) -> list[dict[str,
                 "activityCounts": {"gpu": len(on_gpu), "host": len(on_host)},
             }
         )
-    return points
+    if all(sum(point["activityCounts"].values()) < 2 for point in points):
+        return None
+    return {"points": points, "pointCount": int(table.activities["measurement"].nunique())}
 
 
 def _bars(activities: pd.DataFrame, short_names: Mapping[str, str]) -> list[dict[str, Any]]:

@@ -15,3 +15,8 @@ def traces(page, chart):
 def heat(page):
     """Return the values of the first heat map, a list for each of its rows."""
     return traces(page, "heat-map")[0]["z"]
+
+
+def note(page, chart):
+    """Return what a chart's caption says under its title."""
+    return page.inner_text(f"#{chart}-figure figcaption span")

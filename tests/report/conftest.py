@@ -14,8 +14,21 @@ def browser(real):
 
 @pytest.fixture
 def report(cli, browser):
-    """Give a function that opens a store's report, and afterwards check that it made no error and no request."""
-    page = browser.new_page()
+    """Give a function that opens a store's report on a desktop."""
+    yield from _visitor(cli, browser.new_context())
+
+
+@pytest.fixture
+def report_on_phone(cli, browser):
+    """Give a function that opens a store's report on a narrow touch screen."""
+    yield from _visitor(
+        cli, browser.new_context(has_touch=True, is_mobile=True, viewport={"width": 380, "height": 700})
+    )
+
+
+def _visitor(cli, context):
+    """Yield a function that opens a store's report, and afterwards check that it made no error and no request."""
+    page = context.new_page()
     complaints = []
 
     def note_console_error(message):
@@ -36,5 +49,5 @@ def report(cli, browser):
         return page
 
     yield visit
-    page.close()
+    context.close()
     assert complaints == []

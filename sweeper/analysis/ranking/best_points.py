@@ -133,11 +133,27 @@ def front_in_words(table: RankedTable) -> list[str]:
         rows = members.index
         heading = f"The Pareto front {problem_of(table, rows[0])}".strip()
         lines.append(f"{heading}, where no point is better in every objective:")
-        for row in rows[:_MAX_POINTS_OF_A_FRONT]:
+        for row in _named_points_of_front(table, rows):
             lines.append(f"  {table.point(row, tuned_parameters)}: {_describe_objectives(table, row)}")
         if len(rows) > _MAX_POINTS_OF_A_FRONT:
             lines.append(f"  ... and {len(rows) - _MAX_POINTS_OF_A_FRONT:,} others, which `sweeper best` lists.")
+    if fronts.ngroups > _MAX_FRONTS:
+        lines.append(f"`sweeper best` lists the fronts of {counted(fronts.ngroups - _MAX_FRONTS, 'more problem')}.")
     return lines
+
+
+def _named_points_of_front(table: RankedTable, rows: pd.Index) -> pd.Index:
+    """Return the rows of a front that are put in words: the best in each objective, and a spread of the others."""
+    if len(rows) <= _MAX_POINTS_OF_A_FRONT:
+        return rows
+    ends = set()
+    for name, maximize in table.goal.objectives.items():
+        values = table.by_row(table.ranking.objectives[name])[rows]
+        ends.add(values.idxmax() if maximize else values.idxmin())
+    others = rows[~rows.isin(ends)]
+    room = max(0, _MAX_POINTS_OF_A_FRONT - len(ends))
+    spread = others[np.linspace(0, len(others), room, endpoint=False).astype(int)]
+    return rows[rows.isin([*ends, *spread])]
 
 
 def _describe_objectives(table: RankedTable, row: int) -> str:

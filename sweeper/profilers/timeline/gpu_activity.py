@@ -41,12 +41,17 @@ def are_kernels(calls: pd.DataFrame) -> pd.Series:
     return calls["kind"] == RowKind.KERNEL
 
 
+def are_work(calls: pd.DataFrame) -> pd.Series:
+    """Return which calls keep a GPU busy: kernels, copies and memsets, but not faults of pages."""
+    return calls["kind"].isin(ON_GPU) & ~_names_where(unified_memory.is_fault, calls["name"])
+
+
 def timeline_samples(calls: pd.DataFrame, program: str) -> list[Sample]:
     """Return the GPU's span of work, the share of it that was busy, and how much copying overlapped with kernels.
 
     The calls must be on one clock, and sorted by their start. A figure is left out where they cannot give it.
     """
-    is_work = calls["kind"].isin(ON_GPU) & ~_names_where(unified_memory.is_fault, calls["name"])
+    is_work = are_work(calls)
     starts = calls["start"][is_work]
     if not are_kernels(calls).any() or starts.isna().any() or not calls.attrs.get("is_whole", True):
         return []

@@ -1,4 +1,4 @@
-// This script has what the charts share: colours, labels, axes, markers, and the figure that frames each chart.
+// This script has what the charts share: colours, labels, and axes.
 "use strict";
 
 // These are Okabe and Ito's colours, which people with any common colour blindness can tell apart.
@@ -8,19 +8,19 @@ const ORANGE = COLOURS[4];
 const GREY = COLOURS[7];
 const INK = "#1d2430";
 const MUTED_INK = "#5a6474";
+const FAINT_INK = "#c3cad4";
 const SYMBOLS = ["circle", "square", "diamond", "triangle-up", "cross", "triangle-down", "star", "x"];
-const BEST_MARKER = { symbol: "star", size: 15, color: ORANGE, line: { color: "#000", width: 1 } };
 const HOVER_HINT = "Hover over a cell for its value or its cause.";
 
 // These keep the charts legible and quick to draw.
-const MOST_MARKERS = 2000;
+const IS_NARROW = matchMedia("(max-width: 600px)").matches;
 const MOST_LEVEL_TICKS = 16;
 const MOST_LOG_TICKS = 12;
 const MOST_LINEAR_TICKS = 8;
 const TICK_CHARACTERS = 20;
-const HOVER_LINE_CHARACTERS = 60;
-const SAVED_LINE_CHARACTERS = 110;
-const SAVED_WIDTH_PIXELS = 760;
+const HOVER_LINE_CHARACTERS = IS_NARROW ? 32 : 60;
+const LANE_LINE_CHARACTERS = IS_NARROW ? 22 : 60;
+const LEAST_EXPONENT = 7; // smaller numbers are written out on an axis
 
 // Return text that Plotly, which reads its labels as HTML, shows as it is.
 function escaped(text) {
@@ -29,6 +29,7 @@ function escaped(text) {
 
 // Return a text as escaped lines of about `width` characters, broken at spaces where it has any.
 function escapedLines(text, width) {
+  if (text.length <= width && !text.includes("\n")) return text ? [escaped(text)] : [];
   const line = new RegExp(`.{1,${width}}(\\s|$)|.{1,${width}}`, "g");
   return (text.match(line) ?? []).map(escaped);
 }
@@ -41,7 +42,7 @@ function hoverLabel(texts) {
 // Return the label under the pointer for a row: its point, its value or its status, and any message and flags.
 function rowHoverLabel(metric, row) {
   const value = valueAt(metric, row);
-  const measured = `${titleOf(metric)}: ${value == null ? "none" : rounded(value)}`;
+  const measured = `${metric.label}: ${value == null ? "none" : amount(value, metric.unit)}`;
   const { status, message, flags } = DATA.words;
   const result = isOk(row) ? measured : textAt(status, row);
   return hoverLabel([pointName(row), result, textAt(message, row), textAt(flags, row)]);
@@ -62,31 +63,6 @@ function errorBars(metric, rows) {
   };
 }
 
-// Return a trace with a marker for each row. Rows on one spot are drawn once, and a crowd is thinned evenly.
-function markers(name, rows, xOf, yOf, style = {}) {
-  const placed = rows.filter((row) => xOf(row) != null && yOf(row) != null);
-  const rowBySpot = new Map(placed.map((row) => [`${xOf(row)},${yOf(row)}`, row]));
-  const stride = Math.ceil(rowBySpot.size / MOST_MARKERS);
-  const kept = [...rowBySpot.values()].filter((row, position) => position % stride === 0 || isBest(row));
-  return {
-    name,
-    mode: "markers",
-    x: kept.map(xOf),
-    y: kept.map(yOf),
-    hovertext: kept.map((row) => hoverLabel([pointName(row)])),
-    hovertemplate: "%{hovertext}<br>%{x:.4g}, %{y:.4g}<extra></extra>",
-    ...style,
-  };
-}
-
-// Return a trace with a dot for each row, and one with a star for each of the best.
-function dotsAndStars(rows, xOf, yOf) {
-  return [
-    markers("points", rows, xOf, yOf, { marker: { size: 7, opacity: 0.75 }, showlegend: false }),
-    markers("best", rows.filter(isBest), xOf, yOf, { marker: BEST_MARKER }),
-  ];
-}
-
 function withoutEmpty(traces) {
   return traces.filter((trace) => trace.x.length);
 }
@@ -99,6 +75,7 @@ function axis(title, settings = {}) {
     zeroline: false,
     linecolor: "#b9c1cd",
     exponentformat: "power",
+    minexponent: LEAST_EXPONENT,
     ...settings,
   };
 }
@@ -128,9 +105,10 @@ function areRoughlyGeometric(sorted) {
 function levelAxis(parameter) {
   const stride = Math.ceil(parameter.levels.length / MOST_LEVEL_TICKS);
   const codes = positionsIn(parameter.levels).filter((code) => code % stride === 0);
+  const names = distinctlyClipped(parameter.levels, TICK_CHARACTERS);
   return axis(parameter.name, {
     tickvals: codes,
-    ticktext: codes.map((code) => escaped(clipped(parameter.levels[code], TICK_CHARACTERS))),
+    ticktext: codes.map((code) => escaped(names[code])),
     showgrid: false,
     range: [-0.5, parameter.levels.length - 0.5],
   });
@@ -143,68 +121,6 @@ function parameterAxis(parameter) {
 
 // Return a vertical axis with a lane for each name, from the top down.
 function laneAxis(names, settings = {}) {
-  const ticktext = names.map((name) => `${escaped(name)} `);
+  const ticktext = names.map((name) => `${escapedLines(name, LANE_LINE_CHARACTERS).join("<br>")} `);
   return { tickvals: positionsIn(names), ticktext, autorange: "reversed", automargin: true, ...settings };
-}
-
-// Draw a figure in a section, or hide it if it has no traces. `fixed` lists the values that were chosen for it.
-function drawFigure({ section, id, title, note = "", traces, layout, fixed = [] }) {
-  const frame = byId(`${id}-figure`) ?? addFigure(section, id);
-  frame.hidden = !traces.length;
-  byId(section).hidden = !document.querySelector(`#${section} figure:not([hidden])`);
-  if (frame.hidden) return;
-
-  frame.querySelector("b").textContent = title;
-  frame.querySelector("span").textContent = note;
-  byId(id).about = { title, note: note.replace(HOVER_HINT, ""), fixed };
-  const defaults = {
-    dragmode: navigator.maxTouchPoints ? false : "zoom", // so that a swipe scrolls the page
-    height: 360,
-    margin: { l: 10, r: 10, t: 10, b: 10 },
-    font: { family: "system-ui, sans-serif", size: 12, color: INK },
-    colorway: COLOURS,
-    hovermode: "closest",
-    hoverlabel: { align: "left" },
-    legend: { orientation: "h", x: 0, y: 1.01, yanchor: "bottom" },
-  };
-  Plotly.react(id, traces, { ...defaults, ...layout }, { displayModeBar: false, responsive: true });
-}
-
-// Add an empty figure to a section, with its caption and the buttons that save it, and return it.
-function addFigure(section, id) {
-  const buttons = ["png", "svg"].map((format) =>
-    element("button", { type: "button", textContent: format.toUpperCase(), onclick: () => saveImage(id, format) }),
-  );
-  const caption = element("figcaption", {}, ...buttons, element("b"), element("span"));
-  const frame = element("figure", { id: `${id}-figure` }, caption, element("div", { id }));
-  document.querySelector(`#${section} .charts`).append(frame);
-  return frame;
-}
-
-// Download a chart. A saved picture stands alone, so it says what it shows and what was held fixed.
-function saveImage(id, format) {
-  const { data, layout, about } = byId(id);
-  const constants = DATA.parameters
-    .filter((parameter) => parameter.levels.length === 1)
-    .map((parameter) => `${parameter.name}=${parameter.levels[0]}`);
-  const fixed = [...about.fixed, ...constants, DATA.device.levels[scope.device]].filter(Boolean).join(", ");
-  const lines = [about.note, fixed].flatMap((text) => escapedLines(text, SAVED_LINE_CHARACTERS));
-  const heading = escaped(`${document.querySelector("h1").textContent}: ${about.title}`);
-
-  const titlePixels = 70 + 16 * lines.length;
-  const titledLayout = {
-    ...layout,
-    title: { text: [`<b>${heading}</b>`, ...lines].join("<br>"), font: { size: 12 }, x: 0.01, y: 0.95, yanchor: "top" },
-    margin: { ...layout.margin, t: titlePixels },
-  };
-  return Plotly.downloadImage(
-    { data, layout: titledLayout },
-    {
-      format,
-      filename: id,
-      width: SAVED_WIDTH_PIXELS,
-      height: layout.height + titlePixels + 40,
-      scale: format === "png" ? 3 : 1,
-    },
-  );
 }

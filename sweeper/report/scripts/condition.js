@@ -4,19 +4,6 @@
 // a term too. A value that is missing is null, and makes a condition false.
 "use strict";
 
-const QUOTED_PATTERN = /'[^']*'|"[^"]*"/u;
-const WORD_PATTERN = /[\p{L}_][\p{L}\d_]*/u;
-const NUMBER_PATTERN = /(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?/u;
-const SIGN_PATTERN = /\*\*|\/\/|<<|>>|[<>!=]=|[-+*\/%<>=&|()\[\],]/u;
-const TOKEN_PATTERN = new RegExp(
-  `^\\s*(?:(?<quoted>${QUOTED_PATTERN.source})|(?<word>${WORD_PATTERN.source})|` +
-    `(?<number>${NUMBER_PATTERN.source})|${SIGN_PATTERN.source})`,
-  "u",
-);
-// After a number, % is a unit unless an operand follows it, which makes it the remainder.
-const UNIT_PATTERN = /^(?<space> ?)(?<unit>%(?! ?[\w(])|%(?= (?:and|or) )|\p{L}+(?:\/s\b)?)/u;
-// A whole condition such as name=gemm<4> may leave its text without quotes.
-const UNQUOTED_EQUALITY_PATTERN = /^\s*(?<name>\w+)\s*(?<sign>!=|==?)\s*(?<value>[^=\s'"][^\s'"]*)\s*$/;
 const MOST_NAMED_COLUMNS = 40; // in a message
 
 // Equality is loose, so that true equals 1 as it does in Python.
@@ -26,13 +13,12 @@ const COMPARISONS = {
   ">": (left, right) => left > right,
   ">=": (left, right) => left >= right,
   "==": (left, right) => left == right,
-  "=": (left, right) => left == right,
   "!=": (left, right) => left != right,
 };
 // Each level binds more tightly than the one before it.
 const ARITHMETIC_LEVELS = [
-  { "|": (left, right) => left | right },
-  { "&": (left, right) => left & right },
+  { "|": onWholeNumbers((left, right) => left | right) },
+  { "&": onWholeNumbers((left, right) => left & right) },
   { "<<": (left, right) => left * 2 ** right, ">>": (left, right) => Math.floor(left / 2 ** right) },
   { "+": (left, right) => left + right, "-": (left, right) => left - right },
   {
@@ -55,6 +41,14 @@ const FUNCTIONS = {
   max: Math.max,
 };
 
+// Return an operation on bits that is not limited to JavaScript's 32, and has no result for fractions.
+function onWholeNumbers(operation) {
+  return (...operands) => {
+    const areWhole = operands.every((operand) => Number.isInteger(Number(operand)));
+    return areWhole ? Number(operation(...operands.map(BigInt))) : NaN;
+  };
+}
+
 function roundHalfToEven(value) {
   const isHalfway = Math.abs(value % 1) === 0.5;
   return isHalfway ? 2 * Math.round(value / 2) : Math.round(value);
@@ -62,54 +56,8 @@ function roundHalfToEven(value) {
 
 // Return a test of a row, or throw a SyntaxError whose message is for the user. `columns` maps names to columns.
 function parseCondition(source, columns) {
-  const quoted = withTextQuoted(source, columns);
-  const namesPercentage = (quoted.match(/\w+/g) ?? []).some((word) => columns.get(word)?.percent);
-  const condition = new ConditionParser(tokensOf(quoted, namesPercentage), columns).parseAll();
+  const condition = new ConditionParser(tokensOf(source, columns), columns).parseAll();
   return (row) => Boolean(condition.valueAt(row));
-}
-
-function withTextQuoted(source, columns) {
-  const match = source.match(UNQUOTED_EQUALITY_PATTERN);
-  if (!match) return source;
-  const { name, sign, value } = match.groups;
-  return columns.get(name)?.isText && !columns.has(value) ? `${name} ${sign} "${value}"` : source;
-}
-
-// Return the tokens of a condition. Each has its `text`; a name has `word` too, and a literal has its `value`.
-function tokensOf(source, namesPercentage) {
-  const tokens = [];
-  let rest = source;
-  while (rest.trim()) {
-    const match = rest.match(TOKEN_PATTERN);
-    if (!match) throw new SyntaxError(`'${rest.trim()}' cannot be read.`);
-    rest = rest.slice(match[0].length);
-
-    const { quoted, word, number } = match.groups;
-    const token = { text: match[0].trim(), word };
-    if (quoted) token.value = quoted.slice(1, -1);
-    if (number) {
-      const unit = unitAtStartOf(rest, namesPercentage);
-      // The rounding undoes the error of the multiplication, so that 60ns equals a stored 6e-8.
-      token.value = unit ? Number((number * unit.factor).toPrecision(15)) : Number(number);
-      rest = rest.slice(unit?.length ?? 0);
-    }
-    tokens.push(token);
-  }
-  return tokens;
-}
-
-// Return the `factor` and the `length` of the unit that follows a number, or null if none does.
-function unitAtStartOf(text, namesPercentage) {
-  const match = text.match(UNIT_PATTERN);
-  if (!match) return null;
-  const { space, unit } = match.groups;
-  if (!Object.hasOwn(DATA.units, unit)) {
-    if (space) return null; // it is the next word, such as "and"
-    throw new SyntaxError(`'${unit}' is not a unit.`);
-  }
-  // Some columns hold percentages, and others hold fractions.
-  const factor = unit === "%" && !namesPercentage ? 0.01 : DATA.units[unit];
-  return { factor, length: match[0].length };
 }
 
 function constantTerm(value) {
@@ -134,10 +82,14 @@ function comparisonTerm(sign, left, right) {
   return appliedTerm(COMPARISONS[sign], left, right);
 }
 
+function truthOf(value) {
+  return value === null ? null : Boolean(value);
+}
+
 function andTerm(left, right) {
   const evaluate = (row) => {
     const first = left.valueAt(row);
-    return first ? right.valueAt(row) : first;
+    return truthOf(first ? right.valueAt(row) : first);
   };
   return { valueAt: evaluate };
 }
@@ -145,7 +97,7 @@ function andTerm(left, right) {
 function orTerm(left, right) {
   const evaluate = (row) => {
     const first = left.valueAt(row);
-    return first === null || first ? first : right.valueAt(row);
+    return truthOf(first === null || first ? first : right.valueAt(row));
   };
   return { valueAt: evaluate };
 }
@@ -206,12 +158,9 @@ class ConditionParser {
     return term;
   }
 
-  // Conditions that stand side by side, as in "n=4 tile=16", must all hold.
   parseAnd() {
     let term = this.parseComparison();
-    while (this.accept("and") || this.columns.has(this.nextText)) {
-      term = andTerm(asNumber(term), asNumber(this.parseComparison()));
-    }
+    while (this.accept("and")) term = andTerm(asNumber(term), asNumber(this.parseComparison()));
     return term;
   }
 
@@ -240,8 +189,7 @@ class ConditionParser {
     let left = first;
     let sign;
     while ((sign = this.accept(...Object.keys(COMPARISONS)))) {
-      const isBareText = left.isText && this.tokens[0]?.word && !this.columns.has(this.nextText);
-      const right = isBareText ? constantTerm(this.tokens.shift().word) : this.parseArithmetic();
+      const right = this.parseArithmetic();
       links.push(comparisonTerm(sign, left, right));
       left = right;
     }
@@ -278,13 +226,18 @@ class ConditionParser {
     }
     if (!token.word) throw new SyntaxError(`'${token.text}' is out of place.`);
     if (this.accept("(")) return this.parseCall(token.word);
-    if (/^(true|false)$/i.test(token.word)) return constantTerm(token.word.toLowerCase() === "true");
+    if (/^([tT]rue|[fF]alse)$/.test(token.word)) return constantTerm(token.word.toLowerCase() === "true");
     return this.columnNamed(token.word);
   }
 
   parseCall(name) {
     if (!Object.hasOwn(FUNCTIONS, name)) throw new SyntaxError(`'${name}' is not a function.`);
-    return appliedTerm(FUNCTIONS[name], ...this.parseListUntil(")").map(asNumber));
+    const operands = this.parseListUntil(")").map(asNumber);
+    const takesSeveral = name === "min" || name === "max";
+    if (takesSeveral ? operands.length < 2 : operands.length !== 1) {
+      throw new SyntaxError(`${name} takes ${takesSeveral ? "two or more numbers" : "one number"}.`);
+    }
+    return appliedTerm(FUNCTIONS[name], ...operands);
   }
 
   // Return the terms of a list whose opening bracket has been taken.
@@ -300,7 +253,13 @@ class ConditionParser {
   columnNamed(name) {
     const column = this.columns.get(name);
     if (column) return column;
-    const names = [...this.columns.keys()].slice(0, MOST_NAMED_COLUMNS);
-    throw new SyntaxError(`'${name}' is not a column. The columns are ${names.join(", ")}.`);
+    if (DATA.filter.leftOut.includes(name)) {
+      throw new SyntaxError(`This page has no room for '${name}'. sweeper show --where can use it.`);
+    }
+    const names = [...this.columns.keys()];
+    const named = names.slice(0, MOST_NAMED_COLUMNS).join(", ");
+    const others =
+      names.length > MOST_NAMED_COLUMNS ? ` and ${withCommas(names.length - MOST_NAMED_COLUMNS)} more` : "";
+    throw new SyntaxError(`'${name}' is not a column. The columns are ${named}${others}.`);
   }
 }

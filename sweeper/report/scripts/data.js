@@ -2,14 +2,31 @@
 "use strict";
 
 const DATA = JSON.parse(document.getElementById("data").textContent);
+for (const column of [...DATA.metrics, ...DATA.filter.columns, ...(DATA.front?.objectives ?? [])]) {
+  if ("packed" in column) column.values = unpacked(column.packed);
+}
 const ROWS = Array.from({ length: DATA.rows }, (_, row) => row);
 const BEST_ROWS = new Set(DATA.best);
+const WORST_ROWS = new Set(DATA.worst);
 const VARYING = DATA.parameters.filter((parameter) => parameter.levels.length > 1);
 
 // In place of a kernel, this chooses each point's longest, for variants whose kernels have different names.
 const LONGEST_KERNEL = -1;
 // The charts show one kernel and one device at a time. These are their codes.
 const scope = { kernel: 0, device: 0 };
+
+// Return the numbers that columns.py has packed as base64, with null for those that are missing.
+function unpacked(base64) {
+  const characters = atob(base64);
+  const bytes = new Uint8Array(characters.length);
+  for (let position = 0; position < bytes.length; position++) bytes[position] = characters.charCodeAt(position);
+  const doubles = new Float64Array(bytes.buffer);
+  const numbers = new Array(doubles.length);
+  for (let position = 0; position < doubles.length; position++) {
+    numbers[position] = Number.isFinite(doubles[position]) ? doubles[position] : null;
+  }
+  return numbers;
+}
 
 // Return a row's text in a column of words, or "" if it has none.
 function textAt(column, row) {
@@ -42,6 +59,15 @@ function isOk(row) {
 
 function isBest(row) {
   return BEST_ROWS.has(row);
+}
+
+// Return a row's rank. Points that have none come after all that do, and those that failed come last.
+function standing(row) {
+  return DATA.rank[row] ?? (isOk(row) ? ROWS.length + 1 : ROWS.length + 2);
+}
+
+function bestFirst(row, other) {
+  return standing(row) - standing(other);
 }
 
 // Return the rows of the chosen kernel on the chosen device.
@@ -104,6 +130,27 @@ function rounded(value) {
   return size >= 1e4 && size < 1e10 ? Math.round(value) : Number(value.toPrecision(4));
 }
 
+// Return a number with its unit, as "1.5 ms" or "62.5%".
+function amount(value, unit) {
+  return `${rounded(value)}${unit && unit !== "%" ? " " : ""}${unit ?? ""}`;
+}
+
+function percent(fraction) {
+  return `${(100 * fraction).toFixed(1)}%`;
+}
+
+// Return the divisor and the unit that make times of about this many seconds easy to read.
+function timeUnitFor(seconds) {
+  if (seconds >= 1) return { factor: 1, unit: "s" };
+  if (seconds >= 1e-3) return { factor: 1e-3, unit: "ms" };
+  return seconds >= 1e-6 ? { factor: 1e-6, unit: "us" } : { factor: 1e-9, unit: "ns" };
+}
+
+function timeInWords(seconds) {
+  const { factor, unit } = timeUnitFor(seconds);
+  return amount(seconds / factor, unit);
+}
+
 function withCommas(number) {
   return number.toLocaleString("en");
 }
@@ -120,9 +167,66 @@ function clipped(text, width) {
   return `${text.slice(0, width - keptAtEnd - 1)}…${text.slice(-keptAtEnd)}`;
 }
 
+// Return texts of about `width` characters at most that still differ. Those that would clip alike lose what they share.
+function distinctlyClipped(texts, width) {
+  const shortTexts = texts.map((text) => clipped(text, width));
+  for (const alike of groupedBy(positionsIn(texts), (position) => shortTexts[position]).values()) {
+    if (alike.length < 2) continue;
+    const wholeTexts = alike.map((position) => texts[position]);
+    if (wholeTexts.every((text) => text === wholeTexts[0])) continue;
+    const keptAtStart = Math.floor(width / 4);
+    const from = Math.max(keptAtStart, lengthOfSharedStart(wholeTexts) - keptAtStart);
+    const skips = from > keptAtStart + 1; // with less, the mark would save nothing
+    const rests = skips
+      ? distinctlyClipped(
+          wholeTexts.map((text) => text.slice(from)),
+          width,
+        )
+      : wholeTexts;
+    for (const [number, position] of alike.entries()) {
+      shortTexts[position] = skips ? `${texts[position].slice(0, keptAtStart)}…${rests[number]}` : rests[number];
+    }
+  }
+  return shortTexts;
+}
+
+function lengthOfSharedStart(texts) {
+  let length = 0;
+  while (length < texts[0].length && texts.every((text) => text[length] === texts[0][length])) length++;
+  return length;
+}
+
+// Return a map from each key to the items that have it, in their order.
+function groupedBy(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (groups.has(key)) groups.get(key).push(item);
+    else groups.set(key, [item]);
+  }
+  return groups;
+}
+
 // Return the positions in a list: 0, 1 and so on.
 function positionsIn(list) {
   return [...list.keys()];
+}
+
+// Return the item with the least value and the one with the greatest, or nothing if no item has a value.
+function leastAndGreatest(items, valueOf) {
+  let least;
+  let greatest;
+  for (const item of items) {
+    const value = valueOf(item);
+    if (value == null) continue;
+    if (!least || value < least.value) least = { item, value };
+    if (!greatest || value > greatest.value) greatest = { item, value };
+  }
+  return least ? [least.item, greatest.item] : [];
+}
+
+function sum(numbers) {
+  return numbers.reduce((total, number) => total + number, 0);
 }
 
 function ascending(first, second) {

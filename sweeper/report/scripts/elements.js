@@ -25,3 +25,29 @@ function selector({ id, label, options, chosen = 0, onChange }) {
 function pointOptions(rows) {
   return rows.map((row, position) => [position, fullPointName(row)]);
 }
+
+// Add the list of the points that a section can show, if there is a choice. Say so if `count` points is more than that.
+// `onChange` gets a position in `rows`.
+function addPointSelector(id, controls, rows, count, onChange) {
+  const options = pointOptions(rows).map(([position, name]) => [
+    position,
+    WORST_ROWS.has(rows[position]) ? `${name} (worst)` : name,
+  ]);
+  if (rows.length > 1) controls.append(selector({ id, label: "At", options, onChange }));
+  if (count <= rows.length) return;
+  const listed = `The list has ${withCommas(rows.length)} of the ${withCommas(count)} points, with the best and the worst.`;
+  controls.after(element("p", { className: "muted" }, listed));
+}
+
+// Return the selectors of what goes `across` and `up` in a view. Choosing what is on the other side swaps the two.
+function axisSelectors(idPrefix, options, view, onChange) {
+  const selectorOf = (id, label, side, otherSide) => {
+    const choose = (position) => {
+      if (view[otherSide] === position) view[otherSide] = view[side];
+      view[side] = position;
+      onChange();
+    };
+    return selector({ id: idPrefix + id, label, options, chosen: view[side], onChange: choose });
+  };
+  return [selectorOf("x", "Across", "across", "up"), selectorOf("y", "Up", "up", "across")];
+}

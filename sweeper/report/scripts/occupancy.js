@@ -12,9 +12,9 @@ function drawOccupancy() {
   drawObjectiveAgainstOccupancy(rows);
 }
 
-// Return a function from a row to its value of a metric. It always gives null if there is no such metric.
-function readerOf(metric) {
-  return (row) => (metric ? valueAt(metric, row) : null);
+// Return the "theoretical" or the "achieved" occupancy as a dimension.
+function occupancyDimension(kind) {
+  return { ...dimensionOf(metricNamed(`${kind}_occupancy`)), label: `${kind} occupancy` };
 }
 
 function drawOccupancyAgainstBlockSize(rows) {
@@ -22,25 +22,30 @@ function drawOccupancyAgainstBlockSize(rows) {
   const standIn = VARYING.find((parameter) => parameter.numeric && NAME_OF_BLOCK_SIZE.test(parameter.name));
   const blockSizeOf = (row) => DATA.block[row] ?? (standIn ? Number(textAt(standIn, row)) : null);
   const blockTitle = standIn && !DATA.block.some(Boolean) ? standIn.name : "block size (threads)";
+  const blockSize = { label: "block size", unit: "threads", at: blockSizeOf };
 
-  const theoreticalOf = readerOf(metricNamed("theoretical_occupancy"));
+  const theoreticalOccupancy = occupancyDimension("theoretical");
+  const achievedOccupancy = occupancyDimension("achieved");
   const limiters = [...new Set([...USUAL_LIMITERS, "", ...DATA.limiter.levels])];
   const theoretical = limiters.map((limiter, number) => {
     const limitedRows = rows.filter((row) => textAt(DATA.limiter, row) === limiter);
     const symbol = `${SYMBOLS[number % SYMBOLS.length]}-open`;
     const marker = { symbol, size: 11, color: COLOURS[number % COLOURS.length], line: { width: 2 } };
-    return markers(theoreticalTraceName(limiter), limitedRows, blockSizeOf, theoreticalOf, { marker });
+    return markers(theoreticalTraceName(limiter), limitedRows, blockSize, theoreticalOccupancy, { marker }, rows);
   });
-  const achieved = markers("achieved", rows, blockSizeOf, readerOf(metricNamed("achieved_occupancy")), {
+  const achieved = markers("achieved", rows, blockSize, achievedOccupancy, {
     marker: { size: 6, color: INK, opacity: 0.7 },
+    textposition: "top left", // away from the count of a theoretical marker on the same spot
   });
+  const best = stars(rows, blockSize, achieved.x.length ? achievedOccupancy : theoreticalOccupancy);
 
-  const traces = withoutEmpty([...theoretical, achieved]);
+  const traces = withoutEmpty([...theoretical, achieved, best]);
   const blockSizes = traces.flatMap((trace) => trace.x);
   drawFigure({
     section: "occupancy",
     id: "block-size",
     title: "Occupancy against block size",
+    note: remarkOnUnplaced(rows, blockSize, [theoreticalOccupancy, achievedOccupancy]),
     traces,
     layout: {
       xaxis: numberAxis(blockTitle, blockSizes),
@@ -59,17 +64,17 @@ function theoreticalTraceName(limiter) {
 
 function drawObjectiveAgainstOccupancy(rows) {
   const objective = DATA.metrics.find(isObjective);
-  const achieved = metricNamed("achieved_occupancy");
-  const occupancy = achieved ?? metricNamed("theoretical_occupancy");
+  const occupancy = occupancyDimension(metricNamed("achieved_occupancy") ? "achieved" : "theoretical");
   // The host's time has nothing to do with a GPU's occupancy.
   const onGpu = rows.filter((row) => !textAt(DATA.device, row).startsWith("cpu"));
   drawFigure({
     section: "occupancy",
     id: "time-occupancy",
     title: `${objective?.label} against occupancy`,
-    traces: onGpu.length > 1 ? withoutEmpty(dotsAndStars(onGpu, readerOf(occupancy), readerOf(objective))) : [],
+    note: remarkOnUnplaced(onGpu, occupancy, [dimensionOf(objective)]),
+    traces: onGpu.length > 1 ? withoutEmpty(dotsAndStars(onGpu, occupancy, dimensionOf(objective))) : [],
     layout: {
-      xaxis: axis(`${achieved ? "achieved" : "theoretical"} occupancy (%)`, { range: OCCUPANCY_RANGE_PERCENT }),
+      xaxis: axis(`${occupancy.label} (%)`, { range: OCCUPANCY_RANGE_PERCENT }),
       yaxis: axis(objective ? titleOf(objective) : "", { rangemode: "tozero" }),
       showlegend: true,
     },

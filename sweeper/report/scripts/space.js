@@ -1,4 +1,4 @@
-// This script draws the space: a heat map over two parameters, lines along one, and which parameters matter most.
+// This script draws the space: a heat map over two parameters, and lines along one.
 //
 // A panel is one heat map and its lines. It has a `metric`, the parameters that go `across` and `up`, and in `fixed`
 // the code that each varying parameter is held at. With only one varying parameter, `up` is undefined.
@@ -8,8 +8,7 @@
 const ANY_VALUE = -1;
 
 // These keep the charts legible.
-const MOST_LINES = COLOURS.length;
-const MOST_PANELS = 8;
+const FIRST_PANELS = 8;
 const MOST_MARKERS_ON_LINE = 60;
 const MOST_CELLS_WITH_GAPS = 40; // along one side
 const OPTION_CHARACTERS = 40;
@@ -33,7 +32,12 @@ function initialView() {
 function drawSpaceControls() {
   const controls = [metricSelector()];
   if (VARYING.length > 1) {
-    controls.push(axisSelector("x", "Across", "across", "up"), axisSelector("y", "Up", "up", "across"));
+    const options = VARYING.map((parameter, position) => [position, parameter.name]);
+    const onChange = () => {
+      drawSpaceControls();
+      drawSpace();
+    };
+    controls.push(...axisSelectors("", options, view, onChange));
   }
   for (const position of positionsIn(VARYING)) {
     if (position !== view.across && position !== view.up) controls.push(fixedValueSelector(position));
@@ -53,23 +57,11 @@ function metricSelector() {
   return selector({ id: "metric", label: "Metric", options, chosen: view.metric, onChange });
 }
 
-// Return the selector of the parameter on one side. Choosing the one on the other side swaps the two.
-function axisSelector(id, label, side, otherSide) {
-  const options = VARYING.map((parameter, position) => [position, parameter.name]);
-  const onChange = (position) => {
-    if (view[otherSide] === position) view[otherSide] = view[side];
-    view[side] = position;
-    drawSpaceControls();
-    drawSpace();
-  };
-  return selector({ id, label, options, chosen: view[side], onChange });
-}
-
 function fixedValueSelector(position) {
   const parameter = VARYING[position];
   const options = [
     [ANY_VALUE, isOfProblem(parameter) ? "each" : "its best"],
-    ...parameter.levels.map((level, code) => [code, clipped(level, OPTION_CHARACTERS)]),
+    ...distinctlyClipped(parameter.levels, OPTION_CHARACTERS).entries(),
   ];
   const onChange = (code) => {
     view.fixed[position] = code;
@@ -84,14 +76,12 @@ function drawSpace() {
   const up = VARYING[view.up];
   if (!metric || !across) return;
 
-  for (const frame of document.querySelectorAll("#space figure")) frame.hidden = true;
-  const problems = fixedCodesOfProblems(across, up);
-  const isCut = problems.length > MOST_PANELS;
-  const note = isCut ? `${MOST_PANELS} of ${problems.length} problems are drawn; choose another above. ` : "";
-  for (const [number, fixed] of problems.slice(0, MOST_PANELS).entries()) {
-    drawPanel({ metric, across, up, fixed }, number ? `-${number}` : "", note);
-  }
-  drawImportance();
+  drawForEachProblem({
+    section: "space",
+    problems: fixedCodesOfProblems(across, up),
+    drawnAtFirst: FIRST_PANELS,
+    draw: (fixed, idSuffix) => drawPanel({ metric, across, up, fixed }, idSuffix),
+  });
 }
 
 // Return the codes to hold fixed in each panel, in order. There is one for each problem that the selectors leave open.
@@ -138,26 +128,20 @@ function gridOf(panel) {
   return upCodes.map((upCode) => across.levels.map((_, acrossCode) => rowByCell.get(`${acrossCode},${upCode}`)));
 }
 
-// Return a row's rank. Points that have none come after all that do, and those that failed come last.
-function standing(row) {
-  return DATA.rank[row] ?? (isOk(row) ? Number.MAX_VALUE : Infinity);
-}
-
 function withoutGaps(cells) {
   return cells.filter((row) => row !== undefined);
 }
 
-function drawPanel(panel, idSuffix, problemsNote) {
+function drawPanel(panel, idSuffix) {
   const { metric, across, up } = panel;
   const grid = gridOf(panel);
-  const lines = lineTraces(panel, grid);
+  const { traces: lines, remark } = lineTraces(panel, grid);
   const { problem, chosen, free } = heldInWords(panel);
   const titleEnd = problem.length ? `, for ${problem.join(" ")}` : "";
   const fixed = metric.ofPoint ? chosen : [...chosen, ...chosenKernelInWords()];
 
   let note = lines.length ? "" : "No point has a value. ";
   if (free.length) note += `Each is at its best ${free.join(", ")}. `;
-  note += problemsNote;
 
   if (up) {
     drawFigure({
@@ -172,7 +156,7 @@ function drawPanel(panel, idSuffix, problemsNote) {
   }
 
   const scale = scaleOfLines(panel, lines);
-  if (up && up.levels.length > MOST_LINES) note += `${MOST_LINES} of the ${up.levels.length} values of ${up.name}. `;
+  note += remark;
   if (metric.low) note += scale.range ? "Bars are 95% intervals, cut at the top." : "Bars are 95% intervals.";
   drawFigure({
     section: "space",
@@ -220,7 +204,11 @@ function heatMapTrace(panel, grid) {
     if (row === undefined || !isOk(row)) return null;
     return isRelative ? DATA.relative[row] : valueAt(metric, row);
   };
-  const labelOf = (row) => (row === undefined ? "" : rowHoverLabel(metric, row));
+  const labelOf = (row) => {
+    if (row === undefined) return "";
+    const ratio = isRelative ? heatOf(row) : null;
+    return rowHoverLabel(metric, row) + (ratio > 1 ? `<br>${rounded(ratio)} times worse than the best` : "");
+  };
   const title = isRelative ? "times worse than its problem's best" : clipped(titleOf(metric), AXIS_TITLE_CHARACTERS);
   return {
     type: "heatmap",
@@ -237,6 +225,7 @@ function heatMapTrace(panel, grid) {
       thickness: 12,
       outlinewidth: 0,
       exponentformat: "power",
+      minexponent: LEAST_EXPONENT,
     },
   };
 }
@@ -268,29 +257,28 @@ function statusTraces({ metric, across, up }, grid) {
   ]);
 }
 
-// Return a line for each value of the parameter that goes up, or for an even spread of them if it has too many.
+// Return the `traces` of a line for each value of the parameter that goes up, and a `remark` if some have no colour.
 function lineTraces({ metric, across, up }, grid) {
-  const traces = evenlySpreadPositions(grid.length, MOST_LINES).map((upCode, number) => {
-    const rows = withoutGaps(grid[upCode]);
-    return {
-      name: up ? escaped(`${up.name}=${clipped(up.levels[upCode], TICK_CHARACTERS)}`) : "",
-      mode: lineMode(across, rows),
-      x: rows.map((row) => (across.numeric ? Number(textAt(across, row)) : across.codes[row])),
-      y: rows.map((row) => (isOk(row) ? valueAt(metric, row) : null)), // a failed point breaks the line
-      error_y: errorBars(metric, rows),
-      marker: { symbol: SYMBOLS[number], size: 7 },
-      line: { width: 1.5 },
-      hovertext: rows.map((row) => rowHoverLabel(metric, row)),
-      hoverinfo: "text",
-    };
+  const heightOf = (row) => (isOk(row) ? valueAt(metric, row) : null); // a failed point breaks the line
+  const traceOf = (rows) => ({
+    mode: lineMode(across, rows),
+    x: rows.map((row) => (across.numeric ? Number(textAt(across, row)) : across.codes[row])),
+    y: rows.map(heightOf),
+    hovertext: rows.map((row) => rowHoverLabel(metric, row)),
+    hoverinfo: "text",
   });
-  return traces.filter((trace) => trace.y.some((value) => value != null));
-}
-
-// Return at most `most` positions in a list of `count`, including its first and its last.
-function evenlySpreadPositions(count, most) {
-  if (count <= most) return Array.from({ length: count }, (_, position) => position);
-  return Array.from({ length: most }, (_, number) => Math.round((number * (count - 1)) / (most - 1)));
+  const linesWithValues = grid.map(withoutGaps).filter((rows) => rows.some((row) => heightOf(row) != null));
+  const lines = namedAndOtherLines(linesWithValues, heightOf);
+  const levelNames = up ? distinctlyClipped(up.levels, TICK_CHARACTERS) : [];
+  const named = lines.named.map((rows, number) => ({
+    ...traceOf(rows),
+    name: up ? escaped(`${up.name}=${levelNames[up.codes[rows[0]]]}`) : "",
+    error_y: errorBars(metric, rows),
+    marker: { symbol: SYMBOLS[number], size: 7, color: COLOURS[number] },
+    line: { width: 1.5, color: COLOURS[number] },
+  }));
+  const others = otherLines(lines, traceOf, `values of ${up?.name}`);
+  return { traces: [...others.traces, ...named], remark: others.remark };
 }
 
 // Words have no order, so they are not joined. A long line has no markers, unless a gap could leave a point alone.
@@ -309,29 +297,7 @@ function scaleOfLines({ across, up }, lines) {
 
   // With two repeats, one interval can be so wide that it would flatten every line.
   const top = MOST_HEADROOM_RATIO * highest;
-  const overshoots = (line) => line.y.some((value, position) => value + line.error_y.array[position] > top);
+  const overshoots = (line) => line.y.some((value, position) => value + (line.error_y?.array[position] ?? 0) > top);
   if (highest > 0 && lines.some(overshoots)) return { range: [0, top] };
   return { rangemode: "tozero" };
-}
-
-function drawImportance() {
-  const bars = {
-    type: "bar",
-    orientation: "h",
-    y: DATA.importance.map(([name]) => escaped(name)),
-    x: DATA.importance.map(([, share]) => 100 * share),
-    hovertemplate: "%{x:.1f}%<extra></extra>",
-  };
-  drawFigure({
-    section: "space",
-    id: "importance",
-    title: "Which parameters matter most",
-    note: `The share of the variation in ${DATA.metrics[0].label} that each explains alone.`,
-    traces: withoutEmpty([bars]),
-    layout: {
-      xaxis: axis("variance explained (%)", { range: [0, 100] }),
-      yaxis: { type: "category", automargin: true, ticksuffix: " " },
-      height: 90 + 34 * DATA.importance.length,
-    },
-  });
 }

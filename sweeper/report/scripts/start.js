@@ -3,9 +3,9 @@
 
 // Draw the charts that depend on the chosen kernel and device.
 function drawChartsInScope() {
-  if (DATA.speedups?.series.length) drawSpeedups();
-  if (DATA.front) drawFront();
+  if (DATA.front) drawFronts();
   drawSpace();
+  drawImportance();
   drawOccupancy();
   if (DATA.roofline) drawRoofline();
 }
@@ -39,14 +39,20 @@ function addScopeSelector(part, label, options) {
 
 function start() {
   startScope();
+  if (DATA.speedups) {
+    drawSpeedupControls();
+    drawSpeedups();
+  }
+  if (DATA.front) drawFrontControls();
   drawSpaceControls();
   drawChartsInScope();
   byId("scope").hidden = !document.querySelector("figure:not([hidden])");
   if (DATA.explanations) startWhy();
   if (DATA.history) startHistory();
-  if (DATA.time.length) startTime();
-  if (DATA.calls.length) startCalls();
+  if (DATA.time) startTime();
+  if (DATA.calls) startCalls();
   startTable();
+  startPaper();
   document.body.dataset.ready = "true";
 }
 

@@ -13,19 +13,23 @@ const CELL_CHARACTERS = 70;
 const LONG_TITLE_CHARACTERS = 36;
 const ZERO_WIDTH_SPACE = "\u200b";
 
+const NO_FILTER = { passes: () => true, hints: () => [] };
+
 const COLUMNS = tableColumns();
 const tableView = {
   sortedBy: null, // a column
   isAscending: true,
   mostRows: FIRST_ROWS,
   mostMetrics: METRICS_ON_SCREEN,
-  passesFilter: () => true,
+  filter: NO_FILTER,
+  problem: "", // why what is typed in the filter cannot be read
+  isOnPaper: false,
 };
 
 function tableColumns() {
   const { name, device, profiler, arch, status, shape, ...otherWords } = DATA.words;
   const labels = Object.entries({ device, profiler, arch });
-  const remarks = Object.entries({ held_back_by: DATA.cause, limiter: DATA.limiter, ...otherWords });
+  const remarks = Object.entries({ ...remarkColumns(), ...otherWords });
   return [
     ...[...DATA.parameters, ...DATA.derived].map(parameterColumn),
     textColumn("name", name, { shownAt: (row) => DATA.shortNames[name.codes[row]] ?? "" }),
@@ -38,12 +42,13 @@ function tableColumns() {
 }
 
 function textColumn(name, words, overrides = {}) {
+  const shownLevels = distinctlyClipped(words.levels, CELL_CHARACTERS);
   return {
     name,
     title: name,
     isText: true,
     valueAt: (row) => textAt(words, row),
-    shownAt: (row) => clipped(textAt(words, row), CELL_CHARACTERS),
+    shownAt: (row) => shownLevels[words.codes[row]] ?? "",
     ...overrides,
   };
 }
@@ -64,7 +69,6 @@ function metricColumn(metric, metricNumber) {
   return {
     name: metric.name,
     title: withUnit(isKernelDuration ? "duration of one call" : metric.label, metric.unit),
-    percent: metric.percent,
     dull: metric.dull,
     metricNumber,
     valueAt: (row) => metric.values[row],
@@ -95,55 +99,64 @@ function startTable() {
 
 // Filter the table by what is in the box. If that cannot be read, say why, and show every row.
 function applyFilter() {
-  let problem = "";
+  tableView.problem = "";
   try {
-    tableView.passesFilter = filterFor(byId("filter").value);
+    tableView.filter = filterFor(byId("filter").value, COLUMNS);
   } catch (error) {
     if (!(error instanceof SyntaxError)) throw error;
-    tableView.passesFilter = () => true;
-    problem = error.message;
+    tableView.filter = NO_FILTER;
+    tableView.problem = error.message;
   }
+  byId("filter").ariaInvalid = Boolean(tableView.problem);
   drawTable();
-  byId("filter").ariaInvalid = Boolean(problem);
-  byId("count").classList.toggle("wrong", Boolean(problem));
-  if (problem) byId("count").textContent = `${problem} The table is not filtered.`;
 }
 
-// Return a test of a row. What does not look like a condition is taken as words that must each be in some cell.
-function filterFor(source) {
-  // Of two columns with one name, the first counts.
-  const columnByName = new Map(COLUMNS.map((column) => [column.name, column]).reverse());
-  for (const [alias, name] of Object.entries(DATA.aliases)) columnByName.set(alias, columnByName.get(name));
-  if (looksLikeCondition(source, columnByName)) return parseCondition(source, columnByName);
-
-  const words = source.toLowerCase().split(/\s+/).filter(Boolean);
-  const wholeTextAt = (column, row) => (column.isText ? column.valueAt(row) : column.shownAt(row)).toLowerCase();
-  const hasWord = (row, word) => COLUMNS.some((column) => wholeTextAt(column, row).includes(word));
-  return (row) => words.every((word) => hasWord(row, word));
-}
-
-function looksLikeCondition(source, columnByName) {
-  // A template's name has < and > too.
-  const isPartOfName = DATA.words.name.levels.some((name) => name.includes(source.trim()));
-  if (/[<>=!]/.test(source) && !isPartOfName) return true;
-
-  const firstWord = source.match(/[\p{L}\d_]+/u)?.[0];
-  const beginsWithNumericColumn = columnByName.has(firstWord) && !columnByName.get(firstWord).isText;
-  return firstWord === "not" || beginsWithNumericColumn || source.includes(" in ");
+// Give the table all its rows for the printer, or go back to those of the screen.
+function setTableForPaper(isOnPaper) {
+  tableView.isOnPaper = isOnPaper;
+  drawTable();
 }
 
 function drawTable() {
   const onlyBest = byId("only-best").checked;
-  const rows = sortedRows(ROWS.filter((row) => (!onlyBest || isBest(row)) && tableView.passesFilter(row)));
-  const shownRows = rows.slice(0, tableView.mostRows);
+  const passingRows = ROWS.filter(tableView.filter.passes);
+  const rows = sortedRows(onlyBest ? passingRows.filter(isBest) : passingRows);
+  const shownRows = tableView.isOnPaper ? rows : rows.slice(0, tableView.mostRows);
   const columns = COLUMNS.filter((column) => !column.dull);
-  const shownColumns = columns.filter((column) => !isMetricAfter(tableView.mostMetrics, column));
+  const mostMetrics = tableView.isOnPaper ? METRICS_ON_PAPER : tableView.mostMetrics;
+  const fits = (column) => !isMetricAfter(mostMetrics, column) && !(tableView.isOnPaper && column.name === "message");
+  const shownColumns = columns.filter(fits);
 
+  const body = element("tbody");
+  for (const row of shownRows) body.append(tableRow(row, shownColumns));
   document.querySelector("#table thead").replaceChildren(element("tr", {}, ...shownColumns.map(headingCell)));
-  document.querySelector("#table tbody").replaceChildren(...shownRows.map((row) => tableRow(row, shownColumns)));
-  byId("count").textContent = `${withCommas(shownRows.length)} of ${withCommas(rows.length)} rows`;
+  document.querySelector("#table tbody").replaceWith(body);
   byId("more").hidden = shownRows.length === rows.length;
   byId("wider").hidden = shownColumns.length === columns.length;
+  sayHowManyRows(shownRows.length, rows.length, tableView.filter.hints(passingRows.length > 0));
+  sayWhatTheTableLacks(columns.length - shownColumns.length);
+}
+
+function sayHowManyRows(shownCount, count, hints) {
+  let text = [`${withCommas(shownCount)} of ${withCommas(count)} rows`, hints.join(" ")].filter(Boolean).join(". ");
+  if (tableView.problem) text = `${tableView.problem} The table is not filtered.`;
+  byId("count").textContent = text;
+  byId("count").classList.toggle("wrong", Boolean(tableView.problem || hints.length));
+}
+
+// Say how many columns are not shown and, on paper, where the controls are not, what has chosen the rows.
+function sayWhatTheTableLacks(hiddenColumnCount) {
+  const sentences = [];
+  const typed = byId("filter").value.trim();
+  if (tableView.isOnPaper && typed && !tableView.problem) sentences.push(`The rows are filtered by: ${typed}.`);
+  if (tableView.isOnPaper && byId("only-best").checked) sentences.push("Only the best points are shown.");
+  if (hiddenColumnCount) {
+    const remedy = tableView.isOnPaper ? "to fit the paper" : "until you press All metrics";
+    sentences.push(`The table leaves out ${counted(hiddenColumnCount, "column")} ${remedy}.`);
+  }
+  const leftOut = DATA.filter.leftOut.length;
+  if (leftOut) sentences.push(`This page has no room for ${counted(leftOut, "more metric")}, which sweeper show has.`);
+  byId("table-note").textContent = sentences.join(" ");
 }
 
 // Sort rows by the chosen column, or else with the best first. Those with no value come last either way.
@@ -159,10 +172,7 @@ function sortedRows(rows) {
 }
 
 function classNameOf(column) {
-  const names = [];
-  if (!column.isText) names.push("number");
-  if (isMetricAfter(METRICS_ON_PAPER, column) || column.name === "message") names.push("extra");
-  return names.join(" ");
+  return column.isText ? "" : "number";
 }
 
 // Return a column's heading. Pressing it sorts by that column, and pressing it again reverses the order.

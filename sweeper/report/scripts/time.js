@@ -14,15 +14,14 @@ const ACTIVITY_KINDS = [
 const MOST_BAR_RATIO = 500;
 
 function startTime() {
-  if (DATA.time.length > 1) {
-    const options = pointOptions(DATA.time.map((point) => point.row));
-    byId("time-controls").append(selector({ id: "time-point", label: "At", options, onChange: drawTime }));
-  }
+  const { points, pointCount } = DATA.time;
+  const rows = points.map((point) => point.row);
+  addPointSelector("time-point", byId("time-controls"), rows, pointCount, drawTime);
   drawTime(0);
 }
 
 function drawTime(position) {
-  const point = DATA.time[position];
+  const point = DATA.time.points[position];
   drawTimeBars(point, "gpu", { id: "time", title: "On the GPU", note: "With each one's share of the GPU's time." });
   drawTimeBars(point, "host", {
     id: "host-time",
@@ -44,14 +43,14 @@ function drawTimeBars(point, side, { id, title, note }) {
       name: legend,
       y: ofKind.map((activity) => activities.indexOf(activity)),
       x: ofKind.map((activity) => Math.max(activity.total, longest / MOST_BAR_RATIO) / factor),
-      customdata: ofKind.map((activity) => activity.total / factor),
       width: 0.8,
       text: ofKind.map(barLabel),
       textposition: "auto",
       constraintext: "none",
       textangle: 0,
       marker: { color: COLOURS[number] },
-      hovertemplate: `%{customdata:.4g} ${unit}`,
+      hovertext: ofKind.map(barHoverLabel),
+      hoverinfo: "text",
     };
   });
 
@@ -66,21 +65,20 @@ function drawTimeBars(point, side, { id, title, note }) {
       xaxis: axis(`total time (${unit})`),
       yaxis: laneAxis(activities.map((activity) => activity.name)),
       barmode: "overlay",
-      height: 110 + 26 * activities.length,
+      height: 110 + 30 * activities.length,
       showlegend: true,
     },
     fixed: [pointName(point.row)],
   });
 }
 
-function timeUnitFor(seconds) {
-  if (seconds >= 1) return { factor: 1, unit: "s" };
-  if (seconds >= 1e-3) return { factor: 1e-3, unit: "ms" };
-  return { factor: 1e-6, unit: "us" };
-}
-
 // Return a label such as "68.7%, 6,000 calls". Only activities on the GPU have a share.
 function barLabel({ share, calls }) {
   const callsInWords = counted(calls, "call");
-  return share == null ? callsInWords : `${(100 * share).toFixed(1)}%, ${callsInWords}`;
+  return share == null ? callsInWords : `${percent(share)}, ${callsInWords}`;
+}
+
+function barHoverLabel({ name, total, share, calls }) {
+  const shareInWords = share == null ? "" : `share of the GPU's time: ${percent(share)}`;
+  return hoverLabel([name, `total time: ${timeInWords(total)}`, shareInWords, counted(calls, "call")]);
 }
