@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from typing import Any
 
-from sweeper.analysis.table.operands import operands_of
+from sweeper.analysis.table.operands import Operand, operands_of
 from sweeper.analysis.table.wide_table import RankedTable
-from sweeper.report.columns import packed, word_column
+from sweeper.report.columns import Column, packed, word_column
 from sweeper.text.quantities import UNITS
 
 
@@ -28,12 +28,16 @@ def filter_data(table: RankedTable, keys_on_page: Collection[str], left_out: Col
             "shownUnit": shown_unit,
         }
         if operand.key not in keys_on_page:
-            values = operand.comparable_values
-            content = word_column(values) if operand.is_text else {"packed": packed(values)}
-            unshown_columns.append({"key": operand.key, **content})
+            unshown_columns.append({"key": operand.key, **_content_of(operand)})
     return {
         "names": names,
         "columns": unshown_columns,
         "leftOut": list(left_out),
         "units": {name: factor for name, (factor, _) in UNITS.items()},
     }
+
+
+def _content_of(operand: Operand) -> Column:
+    if operand.values.isna().all():  # so that an empty column takes no room
+        return {"levels": [], "codes": []}
+    return word_column(operand.comparable_values) if operand.is_text else {"packed": packed(operand.comparable_values)}

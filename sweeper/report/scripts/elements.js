@@ -35,8 +35,8 @@ function addPointSelector(id, controls, rows, count, onChange) {
   ]);
   if (rows.length > 1) controls.append(selector({ id, label: "At", options, onChange }));
   if (count <= rows.length) return;
-  const listed = `The list has ${withCommas(rows.length)} of the ${withCommas(count)} points, with the best and the worst.`;
-  controls.after(element("p", { className: "muted" }, listed));
+  const share = `${withCommas(rows.length)} of the ${withCommas(count)} points`;
+  controls.after(element("p", { className: "muted" }, `The list has ${share}, with the best and the worst.`));
 }
 
 // Return the selectors of what goes `across` and `up` in a view. Choosing what is on the other side swaps the two.
