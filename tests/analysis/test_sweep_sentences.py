@@ -15,11 +15,11 @@ from sweeper.store.folder import Store
 from tests.analysis.conftest import nvprof_summary
 from tests.analysis.test_details_pages import call
 
-MOVE = re.compile(r"Changing (\w) from (\d+) to (\d+) makes the result ([\d.,]+) times (slower|faster)\.")
-RANGE = re.compile(r"The results range from ([\d.]+) (us|ms) at (\w)=(\d+) to ([\d.]+) (us|ms) at \w=(\d+)\.")
+MOVE = re.compile(r"Changing (\w from \d+ to \d+.*?) makes the result ([\d.]+) times (slower|faster)\.")
+CHANGE = re.compile(r"(\w) from (\d+) to (\d+)")
+RANGE = re.compile(r"The results range from ([\d.]+) (us|ms) at ([ab=\d ]+) to ([\d.]+) (us|ms) at ([ab=\d ]+)\.")
 FLAT = re.compile(r"the results for all (\d+) values of (\w) are within 5% of each other", re.IGNORECASE)
 ELSEWHERE = re.compile(r"They differ more at (\w)=(\d+)\.")
-OTHERS_DIFFER = "Other parameters differ"
 MICROSECONDS = {"us": 1, "ms": 1000}
 
 
@@ -63,6 +63,19 @@ def cited_result(results, start, parameter, value):
     return results.get((point["a"], point["b"]), min(with_value))
 
 
+def ratios_between(results, start, olds, news):
+    """Return the ratio between two points that differ in just these values, and are otherwise like the start.
+
+    If the start's line lacks one of them, return the ratio on each line that has both.
+    """
+
+    def ratio_from(base):
+        old, new = (tuple(int((base | values)[name]) for name in "ab") for values in (olds, news))
+        return [results[new] / results[old]] if old in results and new in results else []
+
+    return ratio_from(start) or [ratio for a, b in results for ratio in ratio_from({"a": a, "b": b})]
+
+
 def kinds_checked_in(line, results, best):
     """Assert that each sentence of a line holds, and return the kinds of sentence that it has."""
     kinds = set()
@@ -82,18 +95,18 @@ def kinds_checked_in(line, results, best):
 
     elsewhere = ELSEWHERE.search(line)
     start = best | {elsewhere[1]: int(elsewhere[2])} if elsewhere else best
-    for parameter, old, new, ratio, direction in MOVE.findall(line):
-        actual = cited_result(results, start, parameter, new) / cited_result(results, start, parameter, old)
-        assert float(ratio) == pytest.approx(actual if direction == "slower" else 1 / actual, rel=0.006)
+    for changes, ratio, direction in MOVE.findall(line):
+        olds = {name: old for name, old, _ in CHANGE.findall(changes)}
+        news = {name: new for name, _, new in CHANGE.findall(changes)}
+        actual = ratios_between(results, start, olds, news)
+        told = float(ratio) if direction == "slower" else 1 / float(ratio)
+        assert any(told == pytest.approx(candidate, rel=0.006) for candidate in actual), line
         assert float(ratio) >= 1.05
-        points = [start | {parameter: int(value)} for value in (old, new)]
-        if all((point["a"], point["b"]) in results for point in points):
-            assert OTHERS_DIFFER not in line
         kinds.add("move")
-    for low, low_unit, parameter, low_value, high, high_unit, high_value in RANGE.findall(line):
-        for number, unit, value in ((low, low_unit, low_value), (high, high_unit, high_value)):
-            expected = cited_result(results, start, parameter, value)
-            assert float(number) * MICROSECONDS[unit] == pytest.approx(expected, rel=0.001)
+    for low, low_unit, low_point, high, high_unit, high_point in RANGE.findall(line):
+        lows, highs = (dict(value.split("=") for value in point.split()) for point in (low_point, high_point))
+        told = float(high) * MICROSECONDS[high_unit] / (float(low) * MICROSECONDS[low_unit])
+        assert any(told == pytest.approx(actual, rel=0.002) for actual in ratios_between(results, start, lows, highs))
         assert "from noise" in line
         kinds.add("range")
     assert kinds, line
@@ -144,7 +157,10 @@ def test_noise_alone_is_seldom_told_as_an_effect(cli):
         ),
         ({(a, 1): [100 * a] for a in (1, 2, 3, 4)}, "Changing a from 1 to 2 makes the result 2 times slower."),
         ({(a, 1): [100 + 4 * a] * 2 for a in range(4)}, "Changing a from 0 to 3 makes the result 1.12 times slower."),
-        ({(1, 1): [100], (2, 1): [104], (3, 2): [116], (4, 2): [136]}, "range from 100 us at a=1 to 136 us at a=4."),
+        (
+            {(1, 1): [100], (2, 1): [104], (3, 2): [116], (4, 2): [136]},
+            "range from 100 us at a=1 b=1 to 136 us at a=4 b=2.",
+        ),
     ],
     ids=["repeats", "other lines", "a trend", "small steps add up", "values off the line"],
 )

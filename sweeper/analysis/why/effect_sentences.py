@@ -7,11 +7,9 @@ from sweeper.analysis.why.effects import LEAST_TOLD_RATIO, Record
 from sweeper.analysis.why.kernel import signal_in_words
 from sweeper.analysis.why.results import better_or_worse, objective_in_words, why_it_may_be_noise
 from sweeper.analysis.wording import joined_with_and
-from sweeper.model import as_text
+from sweeper.model import Value, as_text
 from sweeper.profilers.vocabulary.signals import SIGNALS
 from sweeper.text.display import describe
-
-_OTHERS_DIFFER = "Other parameters differ between these two points too."
 
 
 def of_effect(table: RankedTable, effect: Record) -> list[str]:
@@ -19,7 +17,7 @@ def of_effect(table: RankedTable, effect: Record) -> list[str]:
     parameter = effect["parameter"]
     if effect["steps"]:
         return [_move_in_words(table, parameter, move) for move in effect["steps"]]
-    span = effect["span"]
+    span = effect.get("span")
     if not span:
         return [f"No step of {parameter} changes the kernels' stored figures by much."]
     if not effect["is_flat"]:
@@ -34,7 +32,7 @@ def of_effect(table: RankedTable, effect: Record) -> list[str]:
     else:
         sentences = [f"At the measured points nearest to this one, {flat} of each other."]
 
-    widest = effect["widest"]
+    widest = effect.get("widest")
     if widest:
         others = {name: widest["from_point"][name] for name in table.varying if name != parameter}
         in_words = _move_in_words if widest["is_borne_out"] else _doubtful_move_in_words
@@ -44,7 +42,13 @@ def of_effect(table: RankedTable, effect: Record) -> list[str]:
 
 def _move_in_words(table: RankedTable, parameter: str, move: Record) -> str:
     """Return the sentences that say what one move of a parameter does to the objective and to the kernel."""
-    subject = f"Changing {parameter} from {as_text(move['from'])} to {as_text(move['to'])}"
+    own_change, *other_changes = [
+        f"{name} from {_value_in_words(move['from_point'][name])} to {_value_in_words(move['to_point'][name])}"
+        for name in _differing_parameters(parameter, move)
+    ]
+    subject = f"Changing {own_change}"
+    if other_changes:
+        subject += f", together with {joined_with_and(other_changes)},"
     changes = joined_with_and(
         [
             f"{SIGNALS[signal].meaning} from {signal_in_words(signal, old)} to {signal_in_words(signal, new)}"
@@ -60,9 +64,17 @@ def _move_in_words(table: RankedTable, parameter: str, move: Record) -> str:
         if move["causes"]:
             slower_value = move["to"] if move["ratio"] > 1 else move["from"]
             sentences.append(f"At {as_text(slower_value)}, {_main_causes_in_words(move['causes'])}.")
-    if not move["others_fixed"]:
-        sentences.append(_OTHERS_DIFFER)
     return " ".join(sentences)
+
+
+def _differing_parameters(parameter: str, move: Record) -> list[str]:
+    """Return the parameter that is moved, and then any others in which the two points differ."""
+    start = move["from_point"]
+    return [parameter, *(name for name in start if name != parameter and start[name] != move["to_point"][name])]
+
+
+def _value_in_words(value: Value | None) -> str:
+    return "none" if value is None else as_text(value)
 
 
 def _result_of_move(table: RankedTable, move: Record) -> str:
@@ -75,13 +87,14 @@ def _result_of_move(table: RankedTable, move: Record) -> str:
 
 def _doubtful_move_in_words(table: RankedTable, parameter: str, move: Record) -> str:
     """Return the sentences that give the two ends of a move which the data do not bear out."""
-    start = f"{objective_in_words(table, move['from_result'])} at {parameter}={as_text(move['from'])}"
-    end = f"{objective_in_words(table, move['to_result'])} at {parameter}={as_text(move['to'])}"
+    names = _differing_parameters(parameter, move)
+    start, end = [
+        f"{objective_in_words(table, move[f'{side}_result'])} at "
+        + describe({name: move[f"{side}_point"][name] for name in names})
+        for side in ("from", "to")
+    ]
     subject = "The times of one call" if move["per_call"] else "The results"
-    sentences = [f"{subject} range from {start} to {end}.", why_it_may_be_noise(has_repeats=move["has_repeats"])]
-    if not move["others_fixed"]:
-        sentences.append(_OTHERS_DIFFER)
-    return " ".join(sentences)
+    return f"{subject} range from {start} to {end}. {why_it_may_be_noise(has_repeats=move['has_repeats'])}"
 
 
 def _main_causes_in_words(causes: Sequence[str]) -> str:

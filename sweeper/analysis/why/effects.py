@@ -76,14 +76,14 @@ class _Parameter:
         if not told and span and _is_worth_telling(span):  # small moves add up
             told = [span]
         is_flat = span is not None and not _is_large(span)
+        spans = {"span": span, "widest": self._widest_span(tries) if is_flat else None}
         return {
             "parameter": self._name,
             "values": len(near),
             "others_fixed": bool((near["line"] == self._own_line).all()),
             "steps": _largest(told),
-            "span": span,
             "is_flat": is_flat,
-            "widest": self._widest_span(tries) if is_flat else None,
+            **{key: move for key, move in spans.items() if move},
         }
 
     def _nearest_points(self) -> pd.DataFrame:
