@@ -92,10 +92,10 @@ class _Confirmation:
 
     def __init__(self, store: Store, run: Run, doubted: pd.DataFrame) -> None:
         """Raise unless `doubted`, which are launches that the run counts, would be made in just the same way today."""
-        self._store = store
         self._executor = executor_for(campaign_to_repeat(run), store.shown)
         self._invocation = self._executor.invocation
-        stored = Stored.read(store)
+        self._store = self._executor.store  # which then knows of the record that is written through it
+        stored = Stored.read(self._store)
         self._current = current_of(stored, run)
 
         point_ids = doubted["point_id"].unique().tolist()

@@ -4,12 +4,15 @@ The programs here read how busy the machine is from the file `load`, which their
 """
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
 import sweeper
+from tests import slurm
 
 CAMPAIGN = """
 command: ./app {n}
@@ -287,3 +290,39 @@ def test_an_edit_keeps_a_confirmation_with_its_point(cli, steady, night):
     assert "same: size=2" in cli("history", "o", "--check").out
     sweeper.edit("o", drop_run="d")
     assert [len(one["runs"]) for one in sweeper.history("o")] == [3, 3, 3]
+
+
+@pytest.mark.slow
+def test_a_clusters_run_is_confirmed_by_a_job_that_is_waited_for(cli, steady, night, launches, real, monkeypatch):
+    real("slurmctld")
+    with slurm.running() as conf:
+        monkeypatch.setenv("SLURM_CONF", conf)
+        night("d", "executor=slurm", n2=130, n3=130)
+        night("d", "executor=slurm", "executor.wait=false")
+        tasks_before = len(list(Path("o/nodes").iterdir()))
+        set_load(n3=130)
+        assert "1 worse, 0 better, 2 same" in confirm(cli, code=1).out
+    assert sorted(launches()) == ["2", "3"]
+    assert len(list(Path("o/nodes").iterdir())) > tasks_before
+
+
+def test_a_python_script_is_confirmed_although_the_check_writes_beside_it(cli):
+    Path("bench.py").write_text("import json; print(json.load(open('load')))")
+    words = ("capture.c=(.+)", "objective=c", "ignore=load", "--out", "o", "--", sys.executable, "bench.py")
+    for label, cost in enumerate((100, 100, 100, 130)):
+        Path("load").write_text(str(cost))
+        cli("run", f"label={label}", *words)
+    Path("history.xml").touch()
+    Path("load").write_text("100")
+    confirm(cli)
+
+
+def test_a_program_that_cannot_be_observed_is_not_taken_to_have_read_its_campaign(cli, night, real):
+    Path("main.cpp").write_text(
+        '#include <cstdio>\nint main() { int c; fscanf(fopen("load", "r"), "%d", &c); printf("c=%d", c); }'
+    )
+    subprocess.run([real("c++"), "-static", "-w", "main.cpp", "-o", "app"], check=True)
+    for label, cost in enumerate((100, 100, 100, 130)):
+        Path("load").write_text(str(cost))
+        cli("run", "bench.yaml", "name=other", f"label={label}", "--out", "o")
+    assert "130 when measured again" in confirm(cli, code=1).out

@@ -190,6 +190,24 @@ def test_the_sentences_on_edits_and_crashes_are_true(cli, program, seed):
     require_the_whole_truth(cli, truth)
 
 
+@pytest.mark.parametrize(
+    ("costs", "words"),
+    [
+        ((100, 200, 200), "large enough to hide one: cat ranges from 100 to 200."),
+        ((100, 100, 200), "cat is 200, which is 2 times its usual level."),
+        ((0, 1, 2, 3, 4), "cat got worse little by little: the level went from 0 to 4."),
+        ((-5, -5, -5, 3, 3), "cat got worse: the level went from -5 to 3."),
+    ],
+)
+def test_few_runs_and_levels_that_are_not_positive_are_told_as_they_are(cli, costs, words):
+    for cost in costs:
+        Path("cost").write_text(str(cost))
+        cli("run", "--fresh", "capture.c=(.+)", "objective=c", "--out", "o", "--", "cat", "cost")
+    told = cli("history", "o").out
+    assert words in told
+    assert "No step" not in told
+
+
 def test_a_step_names_the_data_the_variable_or_the_key_that_changed(cli, program, monkeypatch):
     app = program("echo c=$(cat cost)")
     for label in range(6):

@@ -33,7 +33,7 @@ class Check:
     @property
     def distance(self) -> float:
         """Return how far the latest value is from its level, on a scale that suits any series."""
-        return float(np.ptp(steps.on_relative_scale(np.array([self.level, self.latest]))))
+        return steps.relative_distance(self.level, self.latest)
 
     @property
     def is_suspect(self) -> bool:
@@ -115,15 +115,15 @@ class _Case:
             like_spikes = _count_like_spikes(past, height, runs, allowed.ordinary)
             if height > limit and like_spikes < _FEWEST_LIKE_SPIKES:
                 reason = "" if runs == 1 else f"it has been past that for {runs} runs in a row"
-                return self._worded(ChangeVerdict.WORSE, past, allowed, reason), past, allowed
+                return self._check_with(ChangeVerdict.WORSE, past, allowed, reason), past, allowed
             reason = _why_in_doubt(runs, like_spikes, limit)
-            doubt = self._worded(ChangeVerdict.UNDECIDED, past, allowed, reason), past, allowed
+            doubt = self._check_with(ChangeVerdict.UNDECIDED, past, allowed, reason), past, allowed
         if doubt:
             return doubt
 
         is_better = self._badness[-1] - self.past.level < -allowance.ordinary
         verdict = ChangeVerdict.BETTER if is_better else ChangeVerdict.SAME
-        return self._worded(verdict, self.past, allowance), self.past, allowance
+        return self._check_with(verdict, self.past, allowance), self.past, allowance
 
     def _streaks_to_try(self, allowance: Allowance) -> range:
         """Return the lengths that a streak may have. It needs earlier runs to be judged by, at the same level."""
@@ -140,16 +140,16 @@ class _Case:
         """Return what the series was like before its last few runs."""
         return Past.of(self._badness[:-runs], self._fit, self._threshold)
 
-    def _worded(self, verdict: ChangeVerdict, past: Past, allowance: Allowance, reason: str = "") -> Check:
-        level = np.median(self._values[past.recent])
+    def _check_with(self, verdict: ChangeVerdict, past: Past, allowance: Allowance, reason: str = "") -> Check:
+        level = float(np.median(self._values[past.recent]))
         latest = float(self._values[-1])
         return Check(
             verdict=verdict,
-            ratio=float(latest / level) if level else math.nan,
+            ratio=steps.ratio_of(latest, level),
             allowed=_as_fraction(allowance.ordinary),
             reason=reason,
             latest=latest,
-            level=float(level),
+            level=level,
         )
 
 

@@ -40,8 +40,12 @@ class Change:
 
     @property
     def ratio(self) -> float:
-        """Return the new level over the old, or NaN if that was 0."""
-        return self.new_level / self.old_level if self.old_level else math.nan
+        """Return the new level over the old, or NaN if that has no meaning."""
+        return steps.ratio_of(self.new_level, self.old_level)
+
+    @property
+    def size(self) -> float:
+        return steps.relative_distance(self.old_level, self.new_level)
 
     @property
     def is_up(self) -> bool:

@@ -41,10 +41,7 @@ def records(history: History) -> list[Record]:
                 {**runs[order], "device": device_by_row[row], "value": value, "again": again[row]}
                 for row, order, value in measured
             ],
-            "changes": [
-                _step_record(change.first_after, step, circumstances)
-                for change, step in zip(course.steps, steps_by_series[position], strict=True)
-            ],
+            "changes": [_step_record(step, circumstances) for step in steps_by_series[position]],
             "drifts": [
                 {"from": drift.last_before, "to": drift.first_after, "ratio": finite_or_none(drift.ratio)}
                 for drift in course.drifts
@@ -57,11 +54,11 @@ def records(history: History) -> list[Record]:
     return series_records
 
 
-def _step_record(start: int, step: Step, circumstances: Circumstances) -> Record:
+def _step_record(step: Step, circumstances: Circumstances) -> Record:
     differences = circumstances.across(step)
     return {
-        "at": start,
-        "ratio": finite_or_none(step.ratio),
+        "at": step.change.first_after,
+        "ratio": finite_or_none(step.change.ratio),
         "changed": differences.facts,
         "changed_inputs": differences.inputs,
     }
@@ -72,7 +69,7 @@ def every_run(history: History) -> pd.DataFrame:
     step_ratios = np.full(len(history.values), np.nan)
     for position in range(len(history.series)):
         for step in steps_of(history, position):
-            step_ratios[step.row_after] = step.ratio
+            step_ratios[step.row_after] = step.change.ratio
 
     rows = np.concatenate(history.series)
     runs = history.runs.iloc[history.run_positions[rows]]

@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from sweeper.analysis.history.courses import Change
 from sweeper.analysis.history.series import History
 
 _CROWD_RATIO = 2  # a step joins one in the next or the last run if over this many times as many series take that
@@ -22,8 +23,7 @@ class Step:
 
     row_before: int
     row_after: int
-    ratio: float  # of the new level to the old
-    is_up: bool
+    change: Change
     nearby_occasions: tuple[int, ...]  # of the runs before, at and after it
 
 
@@ -34,8 +34,7 @@ def steps_of(history: History, position: int) -> list[Step]:
         Step(
             row_before=rows[change.last_before],
             row_after=rows[change.first_after],
-            ratio=change.ratio,
-            is_up=change.is_up,
+            change=change,
             nearby_occasions=tuple(history.occasion[rows[change.last_before : change.first_after + 2]]),
         )
         for change in history.courses[position].steps
@@ -47,7 +46,7 @@ def shared_steps(history: History) -> dict[Moment, list[Step]]:
     by_moment: dict[Moment, list[Step]] = defaultdict(list)
     for position in range(len(history.series)):
         for step in steps_of(history, position):
-            by_moment[Moment(history.occasion[step.row_after], step.is_up)].append(step)
+            by_moment[Moment(history.occasion[step.row_after], step.change.is_up)].append(step)
 
     def crowd_at(moment: Moment) -> int:
         return len(by_moment.get(moment, ()))
@@ -55,7 +54,7 @@ def shared_steps(history: History) -> dict[Moment, list[Step]]:
     # Noise may put a series' own step a run to either side, so a straggler joins a much larger crowd nearby.
     for moment in sorted(by_moment, key=crowd_at):
         for step in list(by_moment[moment]):
-            busiest = max((Moment(occasion, step.is_up) for occasion in step.nearby_occasions), key=crowd_at)
+            busiest = max((Moment(occasion, step.change.is_up) for occasion in step.nearby_occasions), key=crowd_at)
             if crowd_at(busiest) > _CROWD_RATIO * crowd_at(moment):
                 by_moment[moment].remove(step)
                 by_moment[busiest].append(step)

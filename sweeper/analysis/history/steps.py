@@ -31,6 +31,7 @@ _STEP_PENALTY = 8  # in squared sigmas; twice the logarithm of the series' lengt
 # A small cost that goes on growing past _FAR_SIGMAS gives a run that is far from both levels of a step to the nearer.
 _TIE_BREAK_SIGMAS = 1000  # it is the distance over this
 _MOST_TIE_BREAK_SIGMAS = 500  # and stops growing at this distance
+_EXACT_DECIMALS = 12  # the further ones are rounding errors, which would keep a level of 0 from being 0
 _MOST_CELLS = 50_000_000  # series x runs x levels that are in memory at once
 # A normal distribution's standard deviation is this many times the median distance between two of its values.
 _SIGMAS_PER_MEDIAN_DISTANCE = 1.4826 / math.sqrt(2)
@@ -77,7 +78,19 @@ def levels_between(values: Reals, steps: Sequence[int]) -> list[float]:
 
 def from_relative_scale(scaled: Reals, values: Reals) -> Reals:
     """Return some figures on the relative scale of a series in the unit of its values."""
-    return np.exp(scaled) if values.min() > 0 else np.asarray(scaled * np.abs(values).max())
+    if values.min() > 0:
+        return np.exp(scaled)
+    return np.asarray(scaled.round(_EXACT_DECIMALS) * np.abs(values).max())
+
+
+def relative_distance(one: float, other: float) -> float:
+    """Return how far apart two values are, on a scale that is the same for any series."""
+    return float(np.ptp(on_relative_scale(np.array([one, other]))))
+
+
+def ratio_of(new: float, old: float) -> float:
+    """Return one value over another, or NaN where a 0 or a negative value would leave that with no meaning."""
+    return float(new / old) if old > 0 and new >= 0 else math.nan
 
 
 def level_at_each_run(values: Reals, steps: Sequence[int]) -> Reals:

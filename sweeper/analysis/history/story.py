@@ -25,6 +25,8 @@ _MOST_EXAMPLES = 3  # of names in one sentence
 _MOST_CLAUSES = 8  # on what else changed at a step
 _HASH_CHARACTERS = 10
 
+_HIDING_NOISE_THRESHOLDS = 2  # by judgement, noise of this many times the threshold makes silence no reassurance
+
 _NAMES_OF_FACTS = {"gpu": "GPU", "cpu": "CPU", "sweeper": "release of sweeper", "python": "release of Python"}
 
 
@@ -52,6 +54,20 @@ def with_count_of_rest(lines: Sequence[str], most: int = _MOST_LINES) -> list[st
 
 def _no_change_in_words(history: History, *, has_ending: bool) -> str:
     least = f"{history.threshold * 100:g}% or more"
+    departing = set(departures(history))
+    noise_by_position = {
+        position: fit.noise
+        for position, fit in enumerate(history.fits)
+        if fit.noise > _HIDING_NOISE_THRESHOLDS * history.threshold and position not in departing
+    }
+    if noise_by_position:
+        rows = history.series[max(noise_by_position, key=noise_by_position.__getitem__)]
+        lowest = quantity(history.values[rows].min(), history.unit)
+        highest = quantity(history.values[rows].max(), history.unit)
+        return (
+            "No change can be told from the noise, but that is large enough to hide one: "
+            f"{series_name(history, rows[-1])} ranges from {lowest} to {highest}."
+        )
     if has_ending:
         return f"The earlier runs show no lasting change of {least}."
     return f"No step or drift of {least} stands out from the noise."
@@ -82,8 +98,8 @@ def _steps_in_words(history: History) -> list[str]:
     if not by_moment:
         return []
 
-    def importance(moment: Moment) -> tuple[int, Moment]:
-        return len(by_moment[moment]), moment
+    def importance(moment: Moment) -> float:
+        return sum(step.change.size for step in by_moment[moment])
 
     told = sorted(sorted(by_moment, key=importance, reverse=True)[:_MOST_LINES])
     circumstances = Circumstances(history, [step for moment in told for step in by_moment[moment]])
@@ -91,9 +107,7 @@ def _steps_in_words(history: History) -> list[str]:
     lines += [f"  {_step_in_words(history, moment, by_moment[moment], circumstances)}" for moment in told]
     if len(told) < len(by_moment):
         untold = len(by_moment) - len(told)
-        lines.append(
-            f"  ... and {untold:,} more, older or of fewer series, which `sweeper history --format json` lists."
-        )
+        lines.append(f"  ... and {untold:,} smaller ones, which `sweeper history --format json` lists.")
     return lines
 
 
@@ -109,19 +123,20 @@ def _step_in_words(history: History, moment: Moment, shared: Sequence[Step], cir
     if len(shared) > 1:
         subject = f"{len(shared):,} of {len(history.series):,} series ({subject})"
     movement = _movement(history, is_up=moment.is_up)
-    size = _size_in_words([step.ratio for step in shared])
+    size = _size_in_words([step.change for step in shared], history.unit)
     return f"{when}, {subject} {movement}: {size}. {_circumstances_in_words(punctual, circumstances)}"
 
 
-def _size_in_words(ratios: Sequence[float]) -> str:
-    """Return a clause with the ratios of new levels to old ones. A ratio is NaN where the old level was 0."""
-    known = [ratio for ratio in ratios if not math.isnan(ratio)]
+def _size_in_words(changes: Sequence[Change], unit: str) -> str:
+    """Return a clause with the ratios of new levels to old ones or, if none has a ratio, with the first's levels."""
+    known = [change.ratio for change in changes if not math.isnan(change.ratio)]
     if not known:
-        return "the old level was 0"
+        subject = "the level" if len(changes) == 1 else "the level of the first"
+        return f"{subject} went from {quantity(changes[0].old_level, unit)} to {quantity(changes[0].new_level, unit)}"
     typical = ratio_in_words(float(np.median(known)))
     least = ratio_in_words(min(known))
     most = ratio_in_words(max(known))
-    exception = ", where that was not 0" if len(known) < len(ratios) else ""
+    exception = ", where both are above 0" if len(known) < len(changes) else ""
     if least == most:
         return f"the new level is {typical} the old{exception}"
     return f"the new level is typically {typical} the old{exception}, and ranges from {least} to {most}"
@@ -175,17 +190,14 @@ def _drifts_in_words(history: History) -> list[str]:
     if not drifts:
         return []
 
-    def size(drift: Change) -> float:
-        return float(np.ptp(steps.on_relative_scale(np.array([drift.old_level, drift.new_level]))))
-
     lines = []
-    for position, drift in sorted(drifts, key=lambda found: -size(found[1])):
+    for position, drift in sorted(drifts, key=lambda found: -found[1].size):
         rows = history.series[position]
         period = f"From {run_name(history, rows[drift.last_before])} to {run_name(history, rows[drift.first_after])}"
         movement = _movement(history, is_up=drift.is_up)
         lines.append(
             f"  {period}, {series_name(history, rows[-1])} {movement} little by little: "
-            f"{_size_in_words([drift.ratio])}."
+            f"{_size_in_words([drift], history.unit)}."
         )
     return ["These drifts stand out from the noise:", *with_count_of_rest(lines)]
 
@@ -260,7 +272,7 @@ def _departures_in_words(history: History) -> list[str]:
         check = history.checks[position]
         line = f"  {series_name(history, history.series[position][-1])} is {quantity(check.latest, history.unit)}"
         if math.isnan(check.ratio):
-            line += ", where its usual level is 0"
+            line += f", where its usual level is {quantity(check.level, history.unit)}"
         else:
             line += f", which is {ratio_in_words(check.ratio)} its usual level"
         if not math.isnan(check.again):

@@ -58,7 +58,7 @@ def _check_in_words(check: Check, unit: str) -> str:
     if math.isnan(check.allowed):
         return check.reason
     if math.isnan(check.ratio):
-        clause = "its usual level is 0"
+        clause = f"its usual level is {quantity(check.level, unit)}"
     else:
         clause = f"it is {ratio_in_words(check.ratio)} its usual level"
     clause += f", and its history allows a change of {check.allowed:.1%}"
