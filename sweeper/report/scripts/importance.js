@@ -1,7 +1,7 @@
 // This script draws which parameters matter most, with a chart for each problem. importance.py explains the shares.
 "use strict";
 
-const FIRST_IMPORTANCE_CHARTS = 8;
+const FIRST_IMPORTANCE_CHARTS = 4;
 const SAME_SHARE = 0.005; // shares that differ by less than this are printed alike
 const NOTABLE_CHANCE = 0.2; // by judgement, the page warns where chance alone would explain this much
 

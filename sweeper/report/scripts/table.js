@@ -191,8 +191,9 @@ function headingCell(column, position) {
     ariaSort = tableView.isAscending ? "ascending" : "descending";
     title += tableView.isAscending ? " ▲" : " ▼";
   }
-  const button = element("button", { type: "button" }, title);
-  return element("th", { className: classNameOf(column), scope: "col", ariaSort, onclick }, button);
+  // A printer repeats the headings on each sheet, but only if they are plain text.
+  const content = tableView.isOnPaper ? title : element("button", { type: "button" }, title);
+  return element("th", { className: classNameOf(column), scope: "col", ariaSort, onclick }, content);
 }
 
 // Return a title that may wrap after its underscores or, if it is as long as ncu's names are, after its dots.
