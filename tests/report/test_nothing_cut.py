@@ -137,6 +137,15 @@ def test_each_list_of_points_has_each_problems_best_and_worst_and_says_how_many_
         assert f"{len(options)} of the 30 points" in page.inner_text(f"#{section}")
 
 
+def test_a_list_of_points_grows_to_hold_the_winner_of_every_problem(run, report, machine):
+    machine()
+    script = "echo KERNEL k $(($1 * $2)); echo KERNEL other 1"
+    page = report(run(script, {"n": list(range(1, 15)), "t": [1, 2, 3]}, per="n", passes=["summary"]))
+    options = page.locator("#calls-point option").all_inner_texts()
+    assert options == [f"n={n} {end}" for n in range(1, 15) for end in ("t=1 (best)", "t=3 (worst)")]
+    assert "28 of the 42 points. It has the best and the worst." in page.inner_text("#calls")
+
+
 def test_the_printed_page_has_every_row_and_says_what_chose_them(cli, report):
     page = report(import_space(cli, ["x"], {(x,): 1 + x for x in range(450)}))
     page.fill("#filter", "x >= 50")

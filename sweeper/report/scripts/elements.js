@@ -36,7 +36,9 @@ function addPointSelector(id, controls, rows, count, onChange) {
   if (rows.length > 1) controls.append(selector({ id, label: "At", options, onChange }));
   if (count <= rows.length) return;
   const share = `${withCommas(rows.length)} of the ${withCommas(count)} points`;
-  controls.after(element("p", { className: "muted" }, `The list has ${share}, with the best and the worst.`));
+  const missing = [...BEST_ROWS, ...WORST_ROWS].filter((row) => DATA.leads[row] && !rows.includes(row)).length;
+  const extremes = missing ? `It lacks ${counted(missing, "best or worst point")}.` : "It has the best and the worst.";
+  controls.after(element("p", { className: "muted" }, `The list has ${share}. ${BEST_ROWS.size ? extremes : ""}`));
 }
 
 // Return the selectors of what goes `across` and `up` in a view. Choosing what is on the other side swaps the two.

@@ -73,7 +73,7 @@ function drawTimeline() {
     note: timelineNote(point, tracks),
     traces,
     layout: {
-      xaxis: axis(`time from the first call on the GPU (${scale.unit})`, { range }),
+      xaxis: axis(withUnit(IS_NARROW ? "time" : "time from the first call on the GPU", scale.unit), { range }),
       yaxis: laneAxis(lanes, {
         fixedrange: true,
         zeroline: false,
