@@ -108,8 +108,8 @@ def test_the_quietest_of_many_streams_share_a_lane_and_lose_no_call(cli, report)
 def test_each_rank_has_its_own_lanes_and_its_own_gaps(cli, report):
     for rank, (first, second) in enumerate([(0, 110), (5000, 5400)]):
         calls = [f'{start},100,64,256,"Card (0)","7","k"\n' for start in (first, second)]
-        Path(f"rank{rank}.csv").write_text(HEADER + "".join(calls))
-    cli("import", "rank0.csv", "rank1.csv", "--path", "rank{rank}.csv", "--out", "o")
+        Path(f"n1_rank{rank}.csv").write_text(HEADER + "".join(calls))
+    cli("import", "n1_rank0.csv", "n1_rank1.csv", "--path", "n{n}_rank{rank}.csv", "--out", "o")
     page = report("o")
     assert lanes(page) == ["rank 0, stream 7", "rank 1, stream 7"]
     assert listed(page, "longest-gaps") == [
