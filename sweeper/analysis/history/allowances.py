@@ -52,7 +52,7 @@ class Past:
         recent_noise = math.sqrt((ordinary[-_RECENT_RUNS:] ** 2).sum() / min(_RECENT_RUNS, freedom))
         return cls(
             recent=recent,
-            level=float(np.median(badness[recent])),
+            level=steps.median_of(badness[recent]),
             errors=errors,
             is_spike=is_spike,
             noise=max(noise, recent_noise),

@@ -106,9 +106,11 @@ class _Case:
         allowance = shared_noise.allowance(self.past)
         doubt = None
         for runs in self._streaks_to_try(allowance):
-            past = self._past_before(runs)
-            allowed = allowance if runs == 1 else shared_noise.allowance(past)
+            past = self.past if runs == 1 else self._past_before(runs)
             height = self._badness[-runs:].min() - past.level
+            if height <= 0:  # which saves working out an allowance
+                continue
+            allowed = allowance if runs == 1 else shared_noise.allowance(past)
             if height <= allowed.ordinary:
                 continue
             limit = (allowed.one_run, allowed.two_runs, allowed.ordinary)[runs - 1]
@@ -141,7 +143,7 @@ class _Case:
         return Past.of(self._badness[:-runs], self._fit, self._threshold)
 
     def _check_with(self, verdict: ChangeVerdict, past: Past, allowance: Allowance, reason: str = "") -> Check:
-        level = float(np.median(self._values[past.recent]))
+        level = steps.median_of(self._values[past.recent])
         latest = float(self._values[-1])
         return Check(
             verdict=verdict,

@@ -173,7 +173,7 @@ class _Lines:
         start = self._edges[piece[0]]
         end = self._edges[piece[1]]
         if not self.is_sloped[piece]:
-            level = float(np.median(values[start:end]))
+            level = steps.median_of(values[start:end])
             return Stretch(start, end, level, level)
         half_change = self._slope[piece] * (end - start - 1) / 2
         first, last = steps.from_relative_scale(self._mean[piece] + np.array([-half_change, half_change]), values)

@@ -71,9 +71,15 @@ def on_relative_scale(values: Reals) -> Reals:
     return np.asarray(values / largest) if largest else values
 
 
+def median_of(values: Reals) -> float:
+    """Return the median of a few values. A history takes thousands, and `np.median` has a high cost for each call."""
+    in_order = np.sort(values)
+    return float(in_order[(len(values) - 1) // 2] + in_order[len(values) // 2]) / 2
+
+
 def levels_between(values: Reals, steps: Sequence[int]) -> list[float]:
     """Return the median of each stretch of a series that the steps divide it into."""
-    return [float(np.median(values[start:end])) for start, end in pairwise([0, *steps, len(values)])]
+    return [median_of(values[start:end]) for start, end in pairwise([0, *steps, len(values)])]
 
 
 def from_relative_scale(scaled: Reals, values: Reals) -> Reals:

@@ -4,6 +4,9 @@
 // These keep the chart legible.
 const MOST_RUN_TICKS = 8;
 const MOST_RUNS_WITH_LARGE_MARKERS = 100;
+const MOST_STEP_LABELS_IN_LINE = 7;
+const MOST_LINES_OF_STEP_LABELS = 6;
+const STEP_LABEL_LINE_PIXELS = 16;
 
 function startHistory() {
   const { series, words } = DATA.history;
@@ -87,13 +90,20 @@ function levelsTrace({ stretches, factor }) {
 }
 
 // Return a label above each step, with the ratio of its levels.
-function stepAnnotations({ steps }) {
-  return steps.map(({ at, ratio }) => ({
+// A label that would run into the one before it goes a line lower.
+function stepAnnotations({ steps, runs }) {
+  const lines = [];
+  steps.forEach(({ at }, number) => {
+    const isCrowded = number > 0 && at - steps[number - 1].at < runs.length / MOST_STEP_LABELS_IN_LINE;
+    lines.push(isCrowded ? (lines.at(-1) + 1) % MOST_LINES_OF_STEP_LABELS : 0);
+  });
+  return steps.map(({ at, ratio }, number) => ({
+    yshift: -STEP_LABEL_LINE_PIXELS * lines[number],
     x: at - 0.5,
     y: 1,
     yref: "paper",
     yanchor: "top",
     showarrow: false,
-    text: ratio === null ? "from 0" : `${ratio.toPrecision(3)}×`,
+    text: ratio === null ? "step" : `${ratio.toPrecision(3)}×`,
   }));
 }
