@@ -124,6 +124,38 @@ def test_a_long_launch_does_not_get_the_advice_of_a_short_one(store, short_grid,
     assert [rule["text"] for rule in record["profilers_advice"]] == [conflicts(90)]
 
 
+@pytest.mark.parametrize(
+    ("page", "expected"),
+    [
+        (
+            call({"Waves Per SM": 1}, grid="160, 1, 1") + call({"Waves Per SM": 2, "Duration": 110}, grid="320, 1, 1"),
+            [],
+        ),
+        (call({"Waves Per SM": 0.01, "Duration": 900}, grid="1, 1, 1") + call(), ["small_grid"]),
+        (call() + call(block="128, 1, 1"), []),
+    ],
+    ids=["whole waves", "a long small grid", "whole warps"],
+)
+def test_a_kernel_with_several_shapes_gets_the_causes_of_one_and_not_of_their_average(store, page, expected):
+    (record,) = sweeper.explain(store(a=page))
+    assert causes(record) == expected
+    assert record["remarks"] == []
+    assert record["main_shape"]["share"] >= 0.5
+
+
+def test_the_sms_are_not_called_compute_bound_where_it_could_be_their_load_store_pipe(store):
+    page = call({"Compute (SM) Throughput": 82, "DRAM Throughput": 2})
+    (record,) = sweeper.explain(store(a=re.sub(".*Memory Throughput.*\n", "", page)))
+    assert causes(record) == []
+    assert "compute" in record["not_shown"]
+
+
+def test_the_counters_of_a_slow_launch_do_not_bear_out_its_own_time(cli, store):
+    steady = call({"Executed Instructions": 500})
+    slow = call({"Executed Instructions": 500, "Duration": 128, "Elapsed Cycles": 1280})
+    assert "times slower" not in cli("explain", store(a=steady, b=slow), "--parameters").out
+
+
 def test_an_older_wording_of_waste_is_not_taken_for_none(store):
     page = call({"Branch Efficiency": 100}, "Uncoalesced global access, expected 8 sectors, got 64 (8.00x) at PC 0x1")
     (record,) = sweeper.explain(store(a=page))

@@ -277,12 +277,13 @@ def test_with_no_gpu_the_machine_code_is_read_and_a_macro_that_does_nothing_is_t
 
 
 @pytest.mark.slow
-def test_a_build_with_device_debugging_is_told_from_its_machine_code(cli, real):
+def test_a_build_with_device_debugging_is_told_from_its_machine_code(cli, real, tmp_path):
     real("nvcc")
     real("nvdisasm")
-    Path("k.cu").write_text(KERNEL)
+    source = tmp_path / "k.cu"  # with -G, ptxas refuses a source whose folder has a quote in its name
+    source.write_text(KERNEL)
     Path("c.yaml").write_text(
-        "build: nvcc -arch=sm_80 -DSIZE=1 -DFACTOR=2.0f {flag} k.cu -o {binary}\ncommand: '{binary}'\n"
+        f"build: nvcc -arch=sm_80 -DSIZE=1 -DFACTOR=2.0f {{flag}} {source} -o {{binary}}\ncommand: '{{binary}}'\n"
         "params: {flag: [-G, -g, -lineinfo, -O0]}\npasses: [static]"
     )
     cli("run", "c.yaml")

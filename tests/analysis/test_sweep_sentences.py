@@ -107,7 +107,7 @@ def kinds_checked_in(line, results, best):
         lows, highs = (dict(value.split("=") for value in point.split()) for point in (low_point, high_point))
         told = float(high) * MICROSECONDS[high_unit] / (float(low) * MICROSECONDS[low_unit])
         assert any(told == pytest.approx(actual, rel=0.002) for actual in ratios_between(results, start, lows, highs))
-        assert "from noise" in line
+        assert "noise cannot be ruled out" in line
         kinds.add("range")
     assert kinds, line
     return kinds
@@ -132,7 +132,21 @@ def test_one_slow_launch_is_not_told_as_an_effect(cli, repeats):
     times[64, 1][0] = 128 if repeats == 1 else 190
     _, lines = sweep_of(cli, times)
     assert not MOVE.search(" ".join(lines))
-    assert "from noise" in lines[0]
+    assert "noise cannot be ruled out" in lines[0]
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        {(a, b): [300 if (a, b) == (2, 0) else 94 + 6 * a + b / 10] for a in (1, 2) for b in range(5)},
+        {(a, 1): [time] for a, time in enumerate([100, 106, 112, 180, 101])},
+    ],
+    ids=["other lines", "a trend"],
+)
+def test_small_effects_do_not_bear_out_a_great_one(cli, times):
+    _, lines = sweep_of(cli, times)
+    assert all(float(ratio) < 1.1 for _, ratio, _ in MOVE.findall(" ".join(lines)))
+    assert "noise cannot be ruled out" in " ".join(lines)
 
 
 def test_noise_alone_is_seldom_told_as_an_effect(cli):

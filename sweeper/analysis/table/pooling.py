@@ -93,11 +93,11 @@ def _time_of_shapes(rows: pd.DataFrame, is_wanted: pd.Series, launch: pd.Series)
     time = (rows["count"] * rows["mean"]).where(rows["metric"] == "duration")
     time = time.groupby(group_numbers(rows, [*SUBJECT, "shape"])).transform("mean")[is_wanted]
     all_shapes_are_timed = (time > 0).groupby(launch[is_wanted]).transform("all")
-    threads = mapped(rows["shape"][is_wanted].astype("category"), _threads_of).astype(float)
+    threads = mapped(rows["shape"][is_wanted].astype("category"), threads_of).astype(float)
     return time.where(all_shapes_are_timed, rows["count"][is_wanted] * threads)
 
 
-def _threads_of(shape: str | None) -> float:
+def threads_of(shape: str | None) -> float:
     """Return the number of threads of a shape such as "(8,1,1)x(64,1,1)", which is at least 1."""
     dimensions = re.findall("[0-9]+", shape or "")
     return max(1.0, math.prod(map(float, dimensions)))

@@ -60,7 +60,10 @@ CAUSES: dict[str, Cause] = {
         needs_one_of=("self_moves",),
     ),
     CauseName.UNCOALESCED: Cause(
-        wordings=("global accesses are uncoalesced: {global_waste} of their traffic is not needed",),
+        wordings=(
+            "global accesses are uncoalesced: {exact_global_waste} of their traffic is not needed",
+            "global accesses are uncoalesced: at least {global_waste} of their traffic is not needed",
+        ),
         signals=("global_waste", "memory_busy"),
         worse_if_higher=("global_waste",),
         needs_one_of=("global_waste",),
@@ -105,7 +108,7 @@ CAUSES: dict[str, Cause] = {
     CauseName.SMALL_GRID: Cause(
         wordings=(
             "the grid is too small to fill the GPU ({waves} of one wave)",
-            "the grid is too small to fill the GPU ({blocks} blocks for {sms} SMs)",
+            "the grid is too small to fill the GPU (SMs: {sms}, blocks: {blocks})",
             "the grid is too small to fill the GPU (blocks: {blocks})",
         ),
         signals=("waves", "blocks", "sms"),
@@ -179,7 +182,7 @@ CAUSES: dict[str, Cause] = {
         is_limit=True,
     ),
     CauseName.TENSOR: Cause(
-        wordings=("it is bound by the tensor cores, at {tensor_busy} of their peak",),
+        wordings=("it is bound by the tensor cores, at {tensor_busy} of their peak while the SMs have work",),
         signals=("tensor_busy", "math_stalls"),
         worse_if_higher=("tensor_busy",),
         is_limit=True,
@@ -188,7 +191,7 @@ CAUSES: dict[str, Cause] = {
         wordings=("it is compute-bound, at {math_busy} of the peak",),
         signals=("math_busy", "issue_busy"),
         worse_if_higher=("math_busy",),
-        needs_one_of=("compute_busy",),
+        needs_one_of=("math_busy", "lsu_busy", "l1_busy"),
         is_limit=True,
     ),
     CauseName.MORE_WORK: Cause(wordings=("it does more work",), signals=("instructions", "dram_bytes")),

@@ -13,15 +13,16 @@ from sweeper.text.display import describe
 
 
 def of_effect(table: RankedTable, effect: Record) -> list[str]:
-    """Return a paragraph for each move that is told of a parameter, or else one that says how its results range."""
+    """Return a paragraph for each move that is told of a parameter, and one on its range if that says more."""
     parameter = effect["parameter"]
-    if effect["steps"]:
-        return [_move_in_words(table, parameter, move) for move in effect["steps"]]
+    paragraphs = [_move_in_words(table, parameter, move) for move in effect["steps"]]
+    if effect["is_span_in_doubt"]:
+        paragraphs.append(_doubtful_move_in_words(table, parameter, effect["span"]))
+    if paragraphs:
+        return paragraphs
     span = effect.get("span")
     if not span:
         return [f"No step of {parameter} changes the kernels' stored figures by much."]
-    if not effect["is_flat"]:
-        return [_doubtful_move_in_words(table, parameter, span)]
 
     which = "the results" if not span["per_call"] else "the times of one call"
     flat = f"{which} for all {effect['values']:,} values of {parameter} are within {LEAST_TOLD_RATIO - 1:.0%}"

@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from sweeper.analysis.why.kernels import Kernels
-from sweeper.analysis.why.noise import recurs
+from sweeper.analysis.why.noise import MOST_TIMES_AS_LARGE, recurs
 from sweeper.analysis.why.pairs import causes_of_extra_time, paired
 from sweeper.analysis.wording import finite_or_none
 from sweeper.frames import group_numbers, plain_value
@@ -82,7 +82,7 @@ class _Parameter:
             "values": len(near),
             "others_fixed": bool((near["line"] == self._own_line).all()),
             "steps": _largest(told),
-            "is_flat": is_flat,
+            "is_span_in_doubt": span is not None and _is_in_doubt(span, told),
             **{key: move for key, move in spans.items() if move},
         }
 
@@ -103,7 +103,9 @@ class _Parameter:
             is_on_one_line = all(move["others_fixed"] for move in trend)
             if direction and is_on_one_line and len(trend) >= _MOVES_OF_A_TREND:
                 for move in trend:
-                    move["is_borne_out"] |= not move["has_repeats"]
+                    largest_other = max(_size(other) for other in trend if other is not move)
+                    is_in_step = _size(move) <= MOST_TIMES_AS_LARGE * largest_other
+                    move["is_borne_out"] |= is_in_step and not move["has_repeats"]
         return moves
 
     def _span_of(self, points: pd.DataFrame, tries: int) -> Record | None:
@@ -200,6 +202,12 @@ def _is_large(move: Record) -> bool:
 
 def _is_worth_telling(move: Record) -> bool:
     return bool(_is_large(move) and move["is_borne_out"])
+
+
+def _is_in_doubt(span: Record, told: list[Record]) -> bool:
+    """Return whether the results range much further than the moves that are borne out can account for."""
+    unexplained_size = _size(span) - sum(map(_size, told))
+    return not span["is_borne_out"] and unexplained_size >= math.log(LEAST_TOLD_RATIO)
 
 
 def _direction_of(move: Record) -> int:

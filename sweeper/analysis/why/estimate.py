@@ -14,7 +14,7 @@ class Estimate:
     applies: ByKernel
     weight: ByKernel  # NaN where the cause is there, but nothing measured what it costs
     floor: ByKernel = np.nan  # the share of the time that would remain without the cause, at least
-    comes_first: ByKernel = False  # it is told before any cause that merely weighs more
+    comes_first: ByKernel = False  # it is told before the kernel's limit or, if it has no weight, before all else
 
     def where_it_applies(self, share: ByKernel) -> ByKernel:
         """Return `share` where the cause applies and the share is known, and 0 elsewhere."""

@@ -8,13 +8,14 @@ import pandas as pd
 from sweeper import passes
 from sweeper.analysis.table.wide_table import Table
 from sweeper.analysis.why.loads import with_l1_counted
+from sweeper.analysis.why.main_shapes import main_shapes
 from sweeper.analysis.why.signals import SignalCalculator
 from sweeper.frames import without_categories
 from sweeper.gpu.occupancy import TIE
 from sweeper.model import Flag, RowKind, Status
 from sweeper.profilers.vocabulary.kernel_names import normalised, without_arguments
 from sweeper.store import details
-from sweeper.store.counted_rows import has_flag
+from sweeper.store.counted_rows import Current, has_flag
 from sweeper.store.folder import Store
 
 _OCCUPANCY_LIMITS = ("warps", "blocks", "registers", "shared_memory", "barriers")  # each has a signal NAME_limit
@@ -24,19 +25,35 @@ _COUNTING_PASSES = passes.names_of_passes(lambda kind: kind.reads_counters)
 class Evidence:
     """Evidence is what is known of the kernels that worked and are not stale: signals, advice and source lines."""
 
-    def __init__(self, store: Store, stored_rows: pd.DataFrame, table: Table) -> None:
-        """`stored_rows` are those that the table was made from."""
+    def __init__(self, current: Current, table: Table) -> None:
         self.table = table
-        self._stored_rows = stored_rows
+        self._stored_rows = current.rows
         is_sound = (table.frame["status"] == Status.OK) & ~table.by_row(table.points.is_stale)
         self.kernels = table.frame[(table.kernels.kind == RowKind.KERNEL) & is_sound]
         self.records = table.kernels.take(self.kernels.index)
-        self.advice = self._side_table(store, "advice")
-        self.lines = self._side_table(store, "lines")
-        with_shape = table.repeats.loc[table.repeats["shape"].notna(), ["row", "shape"]].drop_duplicates("row")
-        any_shapes = with_shape.set_index("row")["shape"].astype(object).reindex(self.kernels.index)
-        self._calculator = SignalCalculator(self.kernels, table.measured_units, self.advice, any_shapes)
-        self.signals = with_l1_counted(self._calculator.all_signals())
+        self.advice = self._side_table(current.store, "advice")
+        self.lines = self._side_table(current.store, "lines")
+        self.main_shapes = main_shapes(current, self.kernels)
+        self._calculator = SignalCalculator(self._of_main_shapes(), table.measured_units, self.advice)
+        self.signals = with_l1_counted(self._calculator.all_signals())  # of each kernel's main shape
+
+    @functools.cached_property
+    def signals_of_all_calls(self) -> pd.DataFrame:
+        """Return the signals of each kernel's average call, which are what its whole time is made of."""
+        if self.main_shapes.empty:
+            return self.signals
+        return SignalCalculator(self.kernels, self.table.measured_units, self.advice).all_signals()
+
+    def _of_main_shapes(self) -> pd.DataFrame:
+        """Return the kernels' rows, with the shape and the measured numbers of each one's main shape."""
+        if self.main_shapes.empty:
+            return self.kernels
+        numbers = [metric for metric in self.table.measured_units if self.kernels[metric].dtype.kind == "f"]
+        columns = ["shape", *numbers]
+        others = self.kernels.loc[~self.kernels.index.isin(self.main_shapes.index), columns]
+        main = self.main_shapes.reindex(columns=columns).astype(dict.fromkeys(numbers, float))
+        figures = pd.concat([others, main]) if len(others) else main
+        return pd.concat([self.kernels.drop(columns=columns), figures.reindex(self.kernels.index)], axis=1)
 
     def metrics_behind(self, row: int, signal: str) -> dict[str, float]:
         """Return the stored metrics that a row's signal was worked out from, with their values."""

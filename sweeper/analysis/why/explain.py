@@ -9,9 +9,12 @@ from sweeper.analysis.why.kernel import Kernel, signal_in_words
 from sweeper.analysis.why.kernels import Kernels
 from sweeper.analysis.why.overview import busiest_units, top_stall
 from sweeper.analysis.why.pairs import (
+    MORE_WORK_RATIO,
     SAME_RATIO,
+    Factor,
     Pair,
     causes_of_extra_time,
+    extra_dram_traffic,
     factors,
     has_moved,
     paired,
@@ -19,7 +22,7 @@ from sweeper.analysis.why.pairs import (
 )
 from sweeper.analysis.why.remarks import remarks_on
 from sweeper.analysis.why.remedies import remedy_for
-from sweeper.analysis.wording import finite_or_none
+from sweeper.analysis.wording import finite_or_none, ratio_in_words
 from sweeper.gpu import sass
 from sweeper.profilers.vocabulary.signals import SIGNALS
 
@@ -72,17 +75,36 @@ def _kernel_record(kernels: Kernels, kernel: Kernel, point_time: float) -> Recor
         "point": kernels.table.values(kernel.row),
         "time": finite_or_none(kernel.time),
         "share": finite_or_none(kernel.time / point_time) if point_time else None,
+        "main_shape": _main_shape(kernels, kernel.row),
         "causes": [_cause_record(kernels, kernel, cause, with_evidence=True) for cause in kernel.named_causes],
         "busiest_units": units,
+        "has_all_loads": not math.isnan(kernel.signals["memory_busy"] + kernel.signals["compute_busy"]),
         "headroom": 1 / min(units[0]["load"], 1) if units and units[0]["load"] > 0 else None,
         "top_stall": top_stall(kernel.signals),
         "missing": kernel.missing_metrics,
         "not_shown": kernel.unseen_causes,
-        "remarks": remarks_on(kernels.evidence, kernel.row),
+        "remarks": [*_harmless_waste(kernel), *remarks_on(kernels.evidence, kernel.row)],
         "machine_code": _machine_code(kernels, kernel.row),
         "profilers_advice": _profilers_advice(kernels, kernel.row),
         "lines": lines.loc[lines["row"] == kernel.row, ["file", "line", "source", "share", "stall"]].to_dict("records"),
     }
+
+
+def _harmless_waste(kernel: Kernel) -> list[str]:
+    """Return a clause for each waste of memory that a profiler would warn of, but that weighs too little to name."""
+    return [
+        f"{kernel.describe(cause)}, but that costs little time here"
+        for cause in (CauseName.UNCOALESCED, CauseName.BANK_CONFLICTS)
+        if cause in kernel.weights and cause not in kernel.named_causes
+    ]
+
+
+def _main_shape(kernels: Kernels, row: int) -> Record | None:
+    """Return the shape that a kernel's figures are of, with its share of the time, or None if the kernel has one."""
+    shapes = kernels.evidence.main_shapes
+    if row not in shapes.index:
+        return None
+    return {"shape": shapes.at[row, "shape"], "share": finite_or_none(shapes.at[row, "share_of_time"])}
 
 
 def _machine_code(kernels: Kernels, row: int) -> Record:
@@ -126,8 +148,7 @@ def _figures(cause: str, kernel: Kernel, counterpart: Kernel | None) -> dict[str
         if math.isnan(other_value):
             figures[SIGNALS[signal].meaning] = signal_in_words(signal, value)
         elif has_moved(signal, other_value, value):
-            both = [signal_in_words(signal, either) for either in (value, other_value)]
-            figures[SIGNALS[signal].meaning] = " against ".join(both)
+            figures[SIGNALS[signal].meaning] = _one_against_other(signal, value, other_value)
     return figures
 
 
@@ -168,6 +189,36 @@ def _extra_time_record(kernels: Kernels, pair: Pair, cause: str, cost: float, *,
     record["weight"] = finite_or_none(min(cost / pair.extra_time, 1)) if has_weight else None
     record["figures"] = _figures(cause, pair.slower, pair.faster)
     if cause == CauseName.MORE_WORK:
+        record |= _more_work(pair)
         record["evidence"]["calls"] = finite_or_none(pair.slower.calls)
     record["other_evidence"] = kernels.metrics_behind(pair.faster, cause) if pair.faster and with_evidence else {}
     return record
+
+
+def _more_work(pair: Pair) -> Record:
+    """Return the figures of which the slower kernel has more, and other words if the extra work is all DRAM's."""
+    slower = pair.slower
+    faster = pair.faster
+    if not faster:
+        return {}
+    amounts = {
+        SIGNALS[signal].meaning: (signal, slower.signals_of_all_calls[signal], faster.signals_of_all_calls[signal])
+        for signal in CAUSES[CauseName.MORE_WORK].signals
+    }
+    figures = {
+        meaning: _one_against_other(signal, value, other_value)
+        for meaning, (signal, value, other_value) in amounts.items()
+        if value > other_value and has_moved(signal, other_value, value)
+    }
+    known = factors(faster, slower)
+    if known.get(Factor.CALLS, 1) * known.get(Factor.WORK, 1) > MORE_WORK_RATIO:
+        return {"figures": figures}
+    return {
+        "figures": figures,
+        "says": f"it moves {ratio_in_words(extra_dram_traffic(pair))} as many bytes through DRAM, which limits both",
+        "advice": "Have neighbouring threads touch neighbouring addresses, and reuse data while the caches have it.",
+    }
+
+
+def _one_against_other(signal: str, value: float, other_value: float) -> str:
+    return f"{signal_in_words(signal, value)} against {signal_in_words(signal, other_value)}"

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from sweeper.analysis.why.estimate import Estimate
-from sweeper.analysis.why.loads import AMPLE_SLACK, LEAST_TELLING_STALL, ByKernel, greatest, slack_of
+from sweeper.analysis.why.loads import AMPLE_SLACK, LEAST_TELLING_STALL, ByKernel, exposed_beside, greatest, slack_of
 
 # These thresholds are judgement. Unless its name gives another unit, each is a fraction of 1.
 _FEW_THREADS = 8192  # too few to fill even a GPU of eight SMs
@@ -27,9 +27,10 @@ def small_grid(signals: pd.DataFrame) -> Estimate:
 
     filled = signals.waves.where(is_under_one_wave)
     empty_sms = (1 - signals.sms_with_blocks).where(has_empty_sms)
+    cost = greatest(empty_sms, (1 - filled) * slack, np.where(has_few_threads, slack, np.nan))
     return Estimate(
         applies=is_under_one_wave | has_empty_sms | has_few_threads,
-        weight=greatest(empty_sms, (1 - filled) * slack, np.where(has_few_threads, slack, np.nan)),
+        weight=cost * exposed_beside(signals.dram_busy),
         floor=greatest(filled, 1 - slack),
     )
 
@@ -43,7 +44,7 @@ def tail(signals: pd.DataFrame) -> Estimate:
     empty_places = 1 - signals.sms_active * signals.occupancy / signals.occupancy_limit
     return Estimate(
         applies=signals.tail_loss >= _LEAST_TAIL_LOSS,
-        weight=np.fmin(np.fmin(signals.tail_loss, slack), empty_places),
+        weight=np.where(np.isnan(slack), np.nan, np.fmin(np.fmin(signals.tail_loss, slack), empty_places)),
         floor=greatest(1 - signals.tail_loss, 1 - slack),
     )
 

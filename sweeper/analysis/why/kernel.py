@@ -31,7 +31,8 @@ class Kernel:
     name: str
     time: float  # seconds, for all its calls; NaN where no profiler timed it
     calls: float
-    signals: dict[str, float]
+    signals: dict[str, float]  # of the calls with its main shape
+    signals_of_all_calls: dict[str, float]
     weights: dict[str, float]  # of its causes, and of the limits that it does not reach; in the order of telling
     named_causes: list[str]  # those that are worth telling
     gains: dict[str, float]  # the most times faster that it could be without each cause

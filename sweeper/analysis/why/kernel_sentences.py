@@ -87,7 +87,12 @@ def of_kernel(record: Record, name: str, *, with_share: bool) -> list[str]:
             heading += f", which is {record['share']:.0%} of the kernel time"
         heading += "."
 
-    lines = [heading, *_overview_lines(record), *_cause_lines(record["causes"], _OWN_TIME)]
+    lines = [
+        heading,
+        *_main_shape_lines(record["main_shape"]),
+        *_overview_lines(record),
+        *_cause_lines(record["causes"], _OWN_TIME),
+    ]
     if not record["causes"] and not record["missing"]:
         lines.append("  No one cause stands out in these figures.")
     lines += [f"  Also, {remark}." for remark in record["remarks"]]
@@ -107,6 +112,15 @@ def of_pair(record: Record, short_names: Mapping[str, str], first_point: str, se
     return lines + _reason_lines(record, second_point)
 
 
+def _main_shape_lines(main_shape: Record | None) -> list[str]:
+    if not main_shape:
+        return []
+    line = f"  Its calls have several shapes. What follows is of those with {main_shape['shape']}"
+    if main_shape["share"] is None:
+        return [f"{line}."]
+    return [f"{line}, which take {signal_in_words('share', main_shape['share'])} of its time."]
+
+
 def _overview_lines(record: Record) -> list[str]:
     """Return a line with a kernel's busiest unit and its top stall, or none if nothing of the kind was measured."""
     if not record["busiest_units"] and not record["top_stall"]:
@@ -118,7 +132,8 @@ def _units_in_words(record: Record) -> str:
     if not record["busiest_units"]:
         return "No unit's load is stored."
     busiest, *others = record["busiest_units"]
-    sentence = f"Its busiest unit is {busiest['unit']}, at {signal_in_words('load', busiest['load'])} of its peak"
+    subject = "Its busiest unit" if record["has_all_loads"] else "The busiest unit of those stored"
+    sentence = f"{subject} is {busiest['unit']}, at {signal_in_words('load', busiest['load'])} of its peak"
     for other in others:
         sentence += f", while {other['unit']} is at {signal_in_words('load', other['load'])}"
     is_at_limit = record["causes"] and CAUSES[record["causes"][0]["cause"]].is_limit

@@ -11,7 +11,7 @@ from sweeper.analysis.table.wide_table import RankedTable
 from sweeper.analysis.why.causes import CAUSES
 from sweeper.analysis.why.evidence import Evidence
 from sweeper.analysis.why.kernel import Kernel
-from sweeper.analysis.why.noise import Noise, counters_agree
+from sweeper.analysis.why.noise import Noise, counters_agree, counts_agree
 from sweeper.analysis.why.pairs import Pair, paired
 from sweeper.analysis.why.rules import weigh
 from sweeper.profilers import PROFILERS
@@ -28,7 +28,7 @@ class Kernels:
     def __init__(self, current: Current, table: RankedTable) -> None:
         self.current = current
         self.table = table
-        self.evidence = Evidence(current.store, current.rows, table)
+        self.evidence = Evidence(current, table)
         self.causes = weigh(self.evidence.signals)
         self.noise = Noise(table)
         # The report explains every two of many points, and so asks these again and again.
@@ -91,7 +91,12 @@ class Kernels:
             return False
         faster, slower = (row, other) if value < other_value else (other, row)
         pair = self.main_pair(faster, slower)
-        return bool(pair and counters_agree(pair, max(value, other_value) / min(value, other_value)))
+        if not pair:
+            return False
+        ratio = max(value, other_value) / min(value, other_value)
+        if self.noise.is_timed_with_counters(row) or self.noise.is_timed_with_counters(other):
+            return counts_agree(pair, extra_time=abs(value - other_value))
+        return counters_agree(pair, ratio)
 
     def compared_values(self, row: int, other: int) -> tuple[float, float]:
         """Return the objectives of two points, or their times per call where their totals may not compare."""
@@ -164,6 +169,7 @@ class Kernels:
             time=time,
             calls=math.nan if math.isnan(time) else records.all_calls[row],
             signals=self.evidence.signals.loc[row].to_dict(),
+            signals_of_all_calls=self.evidence.signals_of_all_calls.loc[row].to_dict(),
             weights=causes["weight"].to_dict(),
             named_causes=causes.index[causes["named"]].tolist(),
             gains=causes["gain"].to_dict(),

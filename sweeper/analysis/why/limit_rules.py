@@ -12,6 +12,8 @@ from sweeper.analysis.why.idleness_rules import LEAST_SLACK_FOR_STALLS
 from sweeper.analysis.why.loads import LEAST_TELLING_STALL, ByKernel, Limit, greatest, over_whole_time, slack_of
 from sweeper.analysis.why.waste_rules import is_busiest_pipe
 
+_IDLE_PIPE = 0.05  # with a load/store pipe less busy than this, it is special functions that fill the MIO queue
+
 
 def dram_bandwidth(signals: pd.DataFrame, limit: Limit, wasted: ByKernel) -> Estimate:
     """Weigh the useful load on DRAM."""
@@ -37,8 +39,9 @@ def load_store_pipe(signals: pd.DataFrame, limit: Limit, *, wasted: ByKernel, re
     An instruction that is `replayed` adds nothing to the load on the pipe, but it holds up those behind it.
     """
     slack = slack_of(signals)
-    has_full_queues = (signals.queue_stalls >= LEAST_TELLING_STALL) & (slack >= LEAST_SLACK_FOR_STALLS)
-    waiting = np.fmin(signals.queue_stalls, slack) * (1 - greatest(wasted, replayed))
+    queueing = signals.queue_stalls.mask(signals.lsu_busy < _IDLE_PIPE, signals.lg_stalls)
+    has_full_queues = (queueing >= LEAST_TELLING_STALL) & (slack >= LEAST_SLACK_FOR_STALLS)
+    waiting = np.fmin(queueing, slack) * (1 - greatest(wasted, replayed))
     is_waiting = has_full_queues & ~limit.is_reached
     return Estimate(
         applies=limit.is_load_store_pipe | is_waiting,

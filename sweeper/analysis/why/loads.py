@@ -12,10 +12,10 @@ import pandas as pd
 
 ByKernel = Any  # a Series or an array with a value for each kernel, or one number for all of them
 
-# Each of these is a fraction of 1. The first two are those of ncu's own rules, and the others are judgement.
+# Each of these is a fraction of 1. The first is that of ncu's own rules, and the others are judgement.
 SATURATED = 0.6  # a unit that is this near to its peak limits the kernel
-_NEAR_PEAK = 0.8
 AMPLE_SLACK = 1 - SATURATED  # with this much, no unit is saturated
+_CLEARLY_SATURATED = 0.7
 _MOST_OF_THE_TIME = 0.5
 LEAST_PIPE_LOAD = 0.4  # an arithmetic pipe that is less busy does not limit a kernel, even if warps queue for it
 LEAST_TELLING_STALL = 0.3  # of the warps' time; ncu's rules speak of a stall from this share on
@@ -45,11 +45,11 @@ def greatest(*values: ByKernel) -> ByKernel:
 
 
 def with_l1_counted(signals: pd.DataFrame) -> pd.DataFrame:
-    """Return the signals with L1 as the busiest unit of memory, where it is near its peak and no other is saturated.
+    """Return the signals with L1 as the busiest unit of memory, where it is clearly saturated and no other is.
 
     ncu's headline for memory leaves out some of the paths that its figure for L1 covers.
     """
-    is_overlooked = (signals.l1_busy >= _NEAR_PEAK) & (signals.memory_busy < SATURATED)
+    is_overlooked = (signals.l1_busy >= _CLEARLY_SATURATED) & (signals.memory_busy < SATURATED)
     return signals.assign(memory_busy=signals.memory_busy.mask(is_overlooked, signals.l1_busy))
 
 
@@ -63,6 +63,11 @@ def slack_of(signals: pd.DataFrame) -> ByKernel:
 def over_whole_time(signals: pd.DataFrame, while_working: ByKernel) -> ByKernel:
     """Return the load on a pipe as a share of the whole time, given its share of the time in which SMs have work."""
     return while_working * signals.sms_active.fillna(1)
+
+
+def exposed_beside(load: ByKernel) -> ByKernel:
+    """Return the share of a fault that costs time. Beside a saturated unit, the rest is hidden in that unit's work."""
+    return np.where(load >= SATURATED, 1 - load, 1)
 
 
 def limit_of(signals: pd.DataFrame) -> Limit:

@@ -10,12 +10,27 @@ from sweeper import passes
 from sweeper.analysis.ranking import objective
 from sweeper.analysis.ranking.statistics import Estimate, estimate
 from sweeper.analysis.table.wide_table import RankedTable
-from sweeper.analysis.why.pairs import Factor, Pair, factors
+from sweeper.analysis.why.causes import CauseName
+from sweeper.analysis.why.pairs import Factor, Pair, causes_of_extra_time, factors
 from sweeper.profilers.vocabulary.metric_names import IN_EVERY_SUMMARY
 
 _ALPHA = 0.05  # the chance that noise alone gives a statement, by convention
 _LEAST_LINES = 3  # with fewer, the spread among lines of points says too little about the noise
-_LEAST_CONFIRMED_SHARE = 0.5  # of the logarithm of a ratio, that the counters must show too, in our judgement
+_LEAST_CONFIRMED_SHARE = 0.5  # of a difference, that the counters must show too, in our judgement
+MOST_TIMES_AS_LARGE = 2  # others bear out a step only if its logarithm is at most this many times the largest of theirs
+# A launch that happens to be slow has no more of these causes, since they follow from the code and the grid.
+_CAUSES_BY_DESIGN = (
+    CauseName.UNCOALESCED,
+    CauseName.BANK_CONFLICTS,
+    CauseName.LOCAL_MEMORY,
+    CauseName.ATOMICS,
+    CauseName.FP64,
+    CauseName.DIVERGENCE,
+    CauseName.SMALL_GRID,
+    CauseName.TAIL,
+    CauseName.LOW_OCCUPANCY,
+)
+_COUNTING_PASSES = passes.names_of_passes(lambda kind: kind.reads_counters)
 _PASSES_OF_ONE_LAUNCH = passes.names_of_passes(lambda kind: kind.reads_counters or not kind.launches)
 
 
@@ -40,6 +55,15 @@ class Noise:
     def has_repeats(self, row: int, other: int) -> bool:
         """Return whether both points were measured more than once."""
         return bool(np.isfinite(self._of_points(row, other).variance).all())
+
+    def is_timed_with_counters(self, row: int) -> bool:
+        """Return whether a kernel's time is from the very launch that read its counters, as in a report of ncu's."""
+        return row in self._rows_timed_with_counters
+
+    @functools.cached_property
+    def _rows_timed_with_counters(self) -> set[int]:
+        repeats = self._table.repeats
+        return set(repeats.loc[(repeats["metric"] == "duration") & repeats["pass_name"].isin(_COUNTING_PASSES), "row"])
 
     def repeats_differ(self, row: int, other: int, values: tuple[float, float], tries: int = 1) -> bool:
         """Return whether two points' `values` differ by more than their repeats could by chance.
@@ -70,9 +94,21 @@ def recurs(ratio: float, ratios_elsewhere: pd.Series, least_ratio: float, tries:
     """Return whether the same move of a parameter has a like effect at other values of the other parameters."""
     if len(ratios_elsewhere) < _LEAST_LINES:
         return False
-    effect = estimate(np.log(ratios_elsewhere.to_numpy()))
-    size = effect.value[0] * math.copysign(1, math.log(ratio))
-    return bool(size >= math.log(least_ratio) and size > effect.margin(_ALPHA / tries)[0])
+    sizes = np.log(ratios_elsewhere.to_numpy()) * math.copysign(1, math.log(ratio))
+    if abs(math.log(ratio)) > MOST_TIMES_AS_LARGE * sizes.max():
+        return False
+    effect = estimate(sizes)
+    return bool(effect.value[0] >= math.log(least_ratio) and effect.value[0] > effect.margin(_ALPHA / tries)[0])
+
+
+def counts_agree(pair: Pair, extra_time: float) -> bool:
+    """Return whether figures that do not depend on a launch's speed account for most of a point's extra seconds."""
+    if not pair.first or not pair.second:
+        return pair.extra_time >= _LEAST_CONFIRMED_SHARE * extra_time
+    known = factors(pair.first, pair.second)
+    work = known.get(Factor.CALLS, 1) * known.get(Factor.WORK, 1)
+    costs = [cost for cause, cost in causes_of_extra_time(pair).items() if cause in _CAUSES_BY_DESIGN and cost > 0]
+    return sum(costs) + pair.first.time * max(work - 1, 0) >= _LEAST_CONFIRMED_SHARE * extra_time
 
 
 def counters_agree(pair: Pair, ratio: float) -> bool:

@@ -49,6 +49,8 @@ _STALLS = {
 def busiest_units(signals: Mapping[str, float]) -> list[Record]:
     """Return the busiest unit of memory and that of arithmetic, where they are known, with the busier first."""
     units = [_busiest_of(side, signals) for side in (_MEMORY_UNITS, _ARITHMETIC_UNITS)]
+    if math.isnan(signals["math_busy"]) and signals["compute_busy"] > signals["memory_busy"] + SAME_LOAD:
+        units[1] = {"unit": "a pipe of the SMs", "load": signals["compute_busy"]}  # it may be the load/store pipe
     return sorted(filter(None, units), key=lambda unit: -unit["load"])
 
 

@@ -12,7 +12,7 @@ from sweeper.profilers.vocabulary.signals import SIGNALS
 
 # These thresholds are judgement.
 SAME_RATIO = 1.02  # below this ratio of times, there is no difference to speak of
-_MORE_WORK_RATIO = 1.05  # past this ratio of instructions, more work is a cause
+MORE_WORK_RATIO = 1.05  # past this ratio of instructions, more work is a cause
 _LOWER_CLOCK_RATIO = 1.03  # past this ratio of clocks, the clock is a cause
 _LEAST_SHARE_OF_EXTRA = 0.1  # a cause that costs less of the extra time is not named
 _DEEPER_CAUSE_SHARE = 0.25  # of the extra time; past it, divergence or spills are taken to explain the extra work
@@ -143,9 +143,9 @@ def factors(kernel: Kernel, other: Kernel) -> dict[Factor, float]:
     """
 
     def ratio(signal: str) -> float:
-        if kernel.signals[signal] and other.signals[signal]:
-            return other.signals[signal] / kernel.signals[signal]
-        return math.nan
+        value = kernel.signals_of_all_calls[signal]
+        other_value = other.signals_of_all_calls[signal]
+        return other_value / value if value and other_value else math.nan
 
     every_factor = {
         Factor.CALLS: other.calls / kernel.calls,
@@ -183,8 +183,8 @@ def causes_of_extra_time(pair: Pair) -> dict[str, float]:
         return min(extra_time, slower.time * (1 - 1 / factor))
 
     # With more work or a lower clock, a cause that both kernels have costs more time without being to blame for it.
-    work = max(moved.get(Factor.CALLS, 1) * moved.get(Factor.WORK, 1), _work_at_shared_limit(slower, faster))
-    if work > _MORE_WORK_RATIO and extra_time > 0:
+    work = max(moved.get(Factor.CALLS, 1) * moved.get(Factor.WORK, 1), extra_dram_traffic(pair))
+    if work > MORE_WORK_RATIO and extra_time > 0:
         share = _WORK_SHARE_BESIDE_DEEPER_CAUSE if _has_deeper_cause_of_work(costs, extra_time) else 1
         costs[CauseName.MORE_WORK.value] = cost_of(work) * share
         for cause in causes_of_both:
@@ -237,14 +237,17 @@ def _extra_costs_of_named_causes(slower: Kernel, faster: Kernel) -> dict[str, fl
     return costs
 
 
-def _work_at_shared_limit(slower: Kernel, faster: Kernel) -> float:
-    """Return how many times more work the slower kernel gives a unit that limits both alike, or 1 if none does."""
-    clock_ratio = slower.signals["clock"] / faster.signals["clock"] if faster.signals["clock"] > 0 else math.nan
-    for cause in shared_causes(Pair(faster, slower)):
-        if CAUSES[cause].is_limit and faster.time > 0:
-            busy_time_ratio = (slower.weights[cause] * slower.time) / (faster.weights[cause] * faster.time)
-            return busy_time_ratio * (clock_ratio if clock_ratio < 1 else 1)
-    return 1
+def extra_dram_traffic(pair: Pair) -> float:
+    """Return the slower kernel's DRAM traffic over the faster one's, if DRAM limits both alike, or else 1."""
+    slower = pair.slower
+    faster = pair.faster
+    if not faster or not faster.time > 0 or CauseName.DRAM_BANDWIDTH not in shared_causes(pair):
+        return 1
+    if slower.signals_of_all_calls["dram_bytes"] > 0 and faster.signals_of_all_calls["dram_bytes"] > 0:
+        moved = [kernel.signals_of_all_calls["dram_bytes"] * kernel.calls for kernel in (slower, faster)]
+    else:
+        moved = [kernel.signals_of_all_calls["dram_busy"] * kernel.time for kernel in (slower, faster)]
+    return moved[0] / moved[1]
 
 
 def _has_deeper_cause_of_work(costs: dict[str, float], extra_time: float) -> bool:

@@ -21,5 +21,5 @@ def better_or_worse(table: RankedTable, ratio: float) -> str:
 def why_it_may_be_noise(*, has_repeats: bool) -> str:
     """Return the sentence that follows a difference which the data do not bear out."""
     if has_repeats:
-        return "Their repeats vary too much to tell that from noise."
-    return "Without repeats, that cannot be told from noise."
+        return "Their repeats vary so much that noise cannot be ruled out."
+    return "Without repeats, noise cannot be ruled out."

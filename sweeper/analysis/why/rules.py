@@ -37,12 +37,20 @@ def weigh(signals: pd.DataFrame) -> pd.DataFrame:
                 "gain": 1 / np.where(floor > 0, np.fmin(floor, 1), np.nan),
                 "named": comes_first | (applies & ~(weight < _LEAST_WEIGHT)),
                 "comes_first": comes_first,
-                "order": np.where(comes_first & np.isnan(weight), np.inf, weight),
             }
         )
         parts.append(part[applies | (CAUSES[cause].is_limit & (weight > 0))])
-    causes = pd.concat(parts, ignore_index=True).sort_values(["comes_first", "order"], ascending=False, kind="stable")
-    return causes.drop(columns="order")
+    return _in_order_of_telling(pd.concat(parts, ignore_index=True))
+
+
+def _in_order_of_telling(causes: pd.DataFrame) -> pd.DataFrame:
+    """Return the causes by weight. One that comes first goes before its kernel's limit, which it is to blame for."""
+    limits = [name.value for name in CauseName if CAUSES[name].is_limit]
+    is_limit = causes["named"] & causes["cause"].isin(limits)
+    weight_of_limit = causes["weight"].where(is_limit).groupby(causes["row"]).transform("max")
+    raised_weight = np.fmax(causes["weight"].fillna(np.inf), weight_of_limit)
+    order = causes["weight"].mask(causes["comes_first"], raised_weight)
+    return causes.loc[order.sort_values(ascending=False, kind="stable").index]
 
 
 def _for_each_kernel(value: ByKernel, signals: pd.DataFrame) -> ByKernel:

@@ -140,8 +140,9 @@ def _why_no_kernels(table: RankedTable, rows: Sequence[int]) -> str:
 def _label(table: RankedTable, row: int) -> str:
     """Return a point's name in a sentence, with its device if the table has several."""
     label = table.point(row) or "the only point"
-    if table.frame["device"].nunique() > 1:
-        label += f" on {printable(str(table.frame.at[row, 'device']))}"
+    device = table.frame.at[row, "device"]
+    if table.frame["device"].nunique() > 1 and isinstance(device, str):
+        label += f" on {printable(device)}"
     return label
 
 

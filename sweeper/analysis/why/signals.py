@@ -36,14 +36,8 @@ def _formulas() -> dict[str, list[Formula]]:
 class SignalCalculator:
     """A calculator gives each kernel a signal by the first formula that its metrics allow, and remembers which."""
 
-    def __init__(
-        self, kernels: pd.DataFrame, units: Mapping[str, str], advice: pd.DataFrame, any_shapes: pd.Series
-    ) -> None:
-        """`kernels` has a column for each metric in `units`. `advice` has the profiler's own rules, by `row`.
-
-        `any_shapes` has the shape of one of each kernel's calls.
-        """
-        self._any_shapes = any_shapes
+    def __init__(self, kernels: pd.DataFrame, units: Mapping[str, str], advice: pd.DataFrame) -> None:
+        """`kernels` has a column for each metric in `units`. `advice` has the profiler's own rules, by `row`."""
         self._kernels = kernels
         self._units = units
         self._quoted_percentages = _percentages_in(advice, kernels.index)
@@ -93,8 +87,7 @@ class SignalCalculator:
         """Return a signal where a shape such as "(8,8,1)x(256,1,1)" gives it, whatever metrics were collected."""
         if name not in _OF_SHAPE:
             return pd.Series(np.nan, self._kernels.index)
-        # The calls of one kernel may differ in their sizes, but hardly in their dimensions.
-        shapes = self._any_shapes if name == "dimensions" else self._kernels["shape"]
+        shapes = self._kernels["shape"]
         whole_shapes = [shape for shape in shapes.dropna().unique() if "x(" in shape]
         values = {shape: _OF_SHAPE[name](*map(_extents_of, shape.split("x"))) for shape in whole_shapes}
         return shapes.map(values).astype(float)

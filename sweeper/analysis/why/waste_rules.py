@@ -13,6 +13,7 @@ from sweeper.analysis.why.loads import (
     SATURATED,
     ByKernel,
     Limit,
+    exposed_beside,
     greatest,
     over_whole_time,
     slack_of,
@@ -45,11 +46,11 @@ def uncoalesced(signals: pd.DataFrame, limit: Limit) -> Estimate:
     dram_waste = np.fmin(signals.dram_waste, waste)
     cache_load = np.where(limit.is_dram, signals.l1_busy, _memory_load(signals))
     busiest_cache = np.where(limit.is_dram, signals.l1_busy, signals.memory_busy)
-    needed_dram_load = signals.dram_busy * (1 - dram_waste)
+    left_alone = greatest(signals.dram_busy * (1 - dram_waste), signals.math_busy, signals.lsu_busy)
     return Estimate(
         applies=waste >= _LEAST_GLOBAL_WASTE,
-        weight=greatest(waste * cache_load, dram_waste * signals.dram_busy),
-        floor=greatest(1 - waste, needed_dram_load, signals.math_busy, signals.lsu_busy),
+        weight=greatest(waste * cache_load, dram_waste * signals.dram_busy) * exposed_beside(left_alone),
+        floor=greatest(1 - signals.exact_global_waste, left_alone),
         comes_first=_fills(waste, _beyond_pipe(signals, busiest_cache)) | _fills(dram_waste, signals.dram_busy),
     )
 
@@ -58,10 +59,11 @@ def bank_conflicts(signals: pd.DataFrame) -> Estimate:
     """Weigh the replays in shared memory, by the nearest measure of its load that was collected."""
     waste = signals.shared_waste
     load = signals.shared_busy.fillna(signals.l1_busy).fillna(signals.memory_busy).fillna(signals.shared_stalls)
+    left_alone = greatest(signals.dram_busy, signals.math_busy, signals.lsu_busy)
     return Estimate(
         applies=waste >= _LEAST_SHARED_WASTE,
-        weight=waste * load,
-        floor=greatest(1 - waste, signals.dram_busy, signals.math_busy, signals.lsu_busy),
+        weight=waste * load * exposed_beside(left_alone),
+        floor=greatest(1 - waste, left_alone),
         comes_first=_fills(waste, _beyond_pipe(signals, load)),
     )
 
@@ -105,9 +107,10 @@ def divergence(signals: pd.DataFrame) -> Estimate:
     idle = 1 - signals.working_threads
     diverged = 1 - signals.active_threads
     arithmetic_load = signals.math_busy.where(~(signals.math_busy < signals.memory_busy), 0)
+    cost = greatest(diverged * greatest(signals.compute_busy, slack_of(signals)), idle * arithmetic_load)
     return Estimate(
         applies=idle >= _LEAST_IDLE_THREADS,
-        weight=greatest(diverged * greatest(signals.compute_busy, slack_of(signals)), idle * arithmetic_load),
+        weight=cost * exposed_beside(signals.dram_busy),
         floor=greatest(signals.working_threads, signals.dram_busy),
         comes_first=_fills(idle, arithmetic_load),
     )

@@ -9,6 +9,7 @@ from sweeper.profilers.vocabulary.kernel_names import demangle
 
 _PERCENT = r"(?P<percent>[0-9]+(?:[.,][0-9]+)?) ?%"
 _ESTIMATE = re.compile(rf"Est\. (?P<local>Local )?Speedup: {_PERCENT}\s*")
+_OF_ALL_CYCLES = r"\) based on elapsed cycles"  # older releases count only the cycles in which an SM has work
 _LINK = re.compile(r"@(?:url:(?P<of_url>[^:@]*):[^@]*|\w+:[^:@]*:(?P<of_other>[^@]*))@")  # the groups are its words
 
 
@@ -26,7 +27,7 @@ def _busiest_pipeline(name: str) -> str:
 _FIGURES = {  # as releases from 2020 on word them
     "long scoreboard stalls": _stall("waiting for a scoreboard dependency on a L1TEX"),
     "short scoreboard stalls": _stall("waiting for a scoreboard dependency on an? MIO"),
-    "MIO throttle stalls": _stall(r"waiting for the MIO (\(memory input/output\) )?instruction queue"),
+    "MIO throttle stalls": _stall(r"waiting for (the|an) MIO (\(memory input/output\) )?instruction queue"),
     "LG throttle stalls": _stall(
         "waiting for the (local/global instruction queue|L1 instruction queue for local and global)"
     ),
@@ -43,11 +44,14 @@ _FIGURES = {  # as releases from 2020 on word them
     "warpgroup stalls": _stall("waiting on a WARPGROUP"),
     "FP64 pipeline": _busiest_pipeline("FP64"),
     "Tensor pipeline": _busiest_pipeline("Tensor|TC"),
+    "FP64 pipeline in all cycles": _busiest_pipeline("FP64") + _OF_ALL_CYCLES,
+    "Tensor pipeline in all cycles": _busiest_pipeline("Tensor|TC") + _OF_ALL_CYCLES,
     "FP64 peak": rf"{_PERCENT} of its (fp|FP)64 peak",
     "local sectors": rf"accesses local memory.*? accounting for {_PERCENT} of all sectors",
     "excessive sectors": rf"uncoalesced global accesses resulting in .*? excessive sectors \({_PERCENT}",
     "excessive wavefronts": rf"uncoalesced shared accesses resulting in .*? excessive wavefronts \({_PERCENT}",
-    "bank conflicts": rf"bank conflicts, which represent {_PERCENT}",
+    # The like figure for stores says little of the whole, since most kernels store far less often than they load.
+    "bank conflicts": rf"for shared loads might not be optimal.*? bank conflicts, which represent {_PERCENT}",
 }
 # Each metric of waste has its figure, and the words in which any release, old or new, speaks of that waste.
 _EXCESS = {
