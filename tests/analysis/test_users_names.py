@@ -135,7 +135,7 @@ ALL_COMMANDS = [
     "explain o --format markdown",
     "calls o --format markdown",
     "output o worst",
-    "run c.yaml --out o capture.again=KERNEL.small.(.*) --format csv",
+    "run c.yaml --out o capture.read_anew=KERNEL.small.(.*) --format csv",
     "run c.yaml --out searched search.budget=3 --format csv",
     "run c.yaml --out shards shard=0/2 --format csv",
     "run c.yaml --out shards shard=1/2 --format csv",
