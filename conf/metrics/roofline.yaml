@@ -8,4 +8,5 @@ optional_metrics:
   - dram_read_throughput
   - dram_write_throughput
   - flop_sp_efficiency
+  - flop_dp_efficiency
   - dram_utilization

@@ -1,6 +1,6 @@
 """This module writes calls in the Trace Event Format, which Perfetto opens.
 
-Each point, or each rank of a point, is shown as a process. Each stream is a track, which is shown as a thread.
+Each point, or each rank of a point, is shown as a process. Each GPU's stream is a track, shown as a thread.
 """
 
 import json
@@ -64,10 +64,13 @@ def _events_of_process(process_id: int, name: str, calls: pd.DataFrame) -> Itera
         calls = calls.assign(start=calls["duration"].cumsum() - calls["duration"])
     yield {"ph": "M", "name": "process_name", "pid": process_id, "args": {"name": name}}
 
+    has_several_gpus = calls["gpu"].nunique() > 1
     tracks: defaultdict[str, _Track] = defaultdict(_Track)
     thread_ids: dict[tuple[str, int], int] = {}
     for call in _in_order_of_start(calls).itertuples():
         track = _track_name(call)
+        if has_several_gpus and call.gpu is not None:
+            track = f"GPU {call.gpu}" if call.stream is None else f"GPU {call.gpu}, {track}"
         lane = tracks[track].place(call.start_ns, call.end_ns, may_nest=call.kind == RowKind.NVTX)
         is_new_thread = (track, lane) not in thread_ids
         thread_id = thread_ids.setdefault((track, lane), len(thread_ids) + 1)

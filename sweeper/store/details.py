@@ -50,15 +50,21 @@ _COLUMNS: dict[str, dict[str, pa.DataType]] = {
         "stream": WHOLE,
         "start": REAL,
         "duration": REAL,
+        "gpu": WHOLE,
     },
 }
+_OPTIONAL_COLUMNS = {(SideTable.CALLS, "gpu")}  # a stored file may lack these
 _ID_ALONE = pa.schema({"launch_id": TEXT})
 # A file is read whole, so files are merged only up to this size in memory. The figure is a judgement.
 _LARGEST_MERGED_BYTES = 64 << 20
 
 
 def _schema(kind: str) -> pa.Schema:
-    return pa.schema({"launch_id": TEXT, **_COLUMNS[kind]})
+    fields = [
+        pa.field(name, column_type, metadata=parquet.OPTIONAL if (kind, name) in _OPTIONAL_COLUMNS else None)
+        for name, column_type in _COLUMNS[kind].items()
+    ]
+    return pa.schema([pa.field("launch_id", TEXT), *fields])
 
 
 def as_tables(results: Sequence[Result]) -> dict[str, pa.Table]:

@@ -17,6 +17,8 @@ from sweeper.store.folder import Store, unique_name
 _MOST_REMEMBERED_BYTES = 64 << 20
 _MOST_THREADS = 4
 
+OPTIONAL = {b"optional": b"true"}  # the metadata of a column that a file may lack, and that is then read as null
+
 
 def threads() -> ThreadPoolExecutor:
     """Return a pool to read or write files with. Threads help, since Arrow works without Python's lock."""
@@ -57,7 +59,11 @@ def read(path: Path, schema: pa.Schema) -> pa.Table:
     categorical = [field.name for field in schema if pa.types.is_dictionary(field.type)]
     try:
         file = pq.ParquetFile(content, read_dictionary=categorical)
-        table = file.read(schema.names, use_threads=False).select(schema.names)
+        absent = [field for field in schema if field.metadata == OPTIONAL and field.name not in file.schema_arrow.names]
+        table = file.read([field.name for field in schema if field not in absent], use_threads=False)
+        for field in absent:
+            table = table.append_column(field, pa.nulls(len(table), field.type))
+        table = table.select(schema.names)
         return table if table.schema == schema else table.cast(schema)
     except (pa.ArrowException, OSError, KeyError) as error:
         raise damaged(path, error) from None

@@ -93,6 +93,17 @@ def test_the_filter_and_where_agree_on_every_column_of_a_real_report(cli, report
         assert page.evaluate(ROWS_THAT_PASS, condition) == rows_by_where(table, condition), condition
 
 
+@pytest.mark.slow
+def test_the_filter_and_where_agree_on_the_cause_and_the_limiter(cli, report, ncu_home):
+    cli("import", *ncu_home.glob("extras/samples/*/*.ncu-rep"), "--out", "o")
+    page = report("o")
+    for condition in ("held_back_by == bank_conflicts", "limiter != warps"):
+        count = len(selected(cli, "o", condition))
+        page.fill("#filter", condition)
+        assert 0 < count < 6
+        assert page.inner_text("#count") == f"{count} of {count} rows"
+
+
 def selected(cli, store, condition):
     return cli("show", store, "--where", condition, "--format", "json").json()
 

@@ -44,13 +44,15 @@ def test_the_roofline_divides_counters_by_the_time_of_the_same_calls(cli, machin
 
 
 def test_a_roof_is_the_peak_of_operations_whether_the_profiler_counts_those_or_instructions(cli, machine, program):
-    """The kernel's 1,110 instructions in single precision fill 12% of the slots, and are 2,110 operations."""
+    """The kernel's 1,110 instructions in single precision fill 12% of the slots, and its 111 in double fill 4%."""
     machine()
     app = program(f"echo KERNEL k 1000 {RATES} {NVPROF_RATES}")
     cli("run", "metrics=roofline", "--out", "ncu", "--", app)
     assert roofline_of("ncu")["peak"] == pytest.approx(2 * 1110 / COLD / 0.12)
+    assert roofline_of("ncu")["doublePeak"] == pytest.approx(2 * 111 / COLD / 0.04)
     cli("run", "metrics=roofline", "profiler=nvprof", "--out", "nvprof", "--", app)
     assert roofline_of("nvprof")["peak"] == pytest.approx(2110 / COLD / 0.12)
+    assert roofline_of("nvprof")["doublePeak"] == pytest.approx(211 / COLD / 0.04)
 
 
 @pytest.mark.parametrize("name", ["sobelFloat", "sobelDouble"])

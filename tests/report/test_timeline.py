@@ -99,6 +99,13 @@ def test_calls_that_overlap_on_one_stream_do_not_hide_each_other(cli, report):
     assert traces(page, "timeline")[0]["y"] == [0, 0, 1]
 
 
+def test_each_gpu_has_its_own_lanes_and_its_own_gaps(cli, report):
+    page = report(import_trace(cli, [(0, 10, 0, 7, "a"), (20, 70, 1, 7, "b"), (100, 10, 0, 7, "c")]))
+    assert lanes(page) == ["GPU 0, stream 7", "GPU 1, stream 7"]
+    assert traces(page, "timeline")[0]["y"] == [0, 0, 1]
+    assert listed(page, "longest-gaps") == [["90 us", "from a to c (GPU 0)", "10 us"]]
+
+
 def test_the_quietest_of_many_streams_share_a_lane_and_lose_no_call(cli, report):
     page = report(import_trace(cli, [(100 * stream, 1 + stream, 0, stream, "k") for stream in range(50)]))
     assert lanes(page) == [*(f"stream {stream}" for stream in range(19, 50)), "the other 19 lanes"]

@@ -10,14 +10,14 @@ from sweeper.frames import group_numbers
 from sweeper.model import RowKind
 
 # Calls that differ in one of these columns ran in different places. Each column has its word in a lane's name.
-PLACE_WORDS = {"rank": "rank"}
+PLACE_WORDS = {"rank": "rank", "gpu": "GPU"}
 # nvprof's CSV may give starts to the microsecond, so calls that overlap by no more than this may well not have.
 _LEAST_OVERLAP_SECONDS = 1e-6
 _DECIMALS_OF_SECONDS = 9  # no profiler resolves less than a nanosecond, so any more would be rounding error
 
 
 def places_of(calls: pd.DataFrame) -> pd.Series:
-    """Return where each call ran, in words such as "rank 1". The words are "" if all ran in one place."""
+    """Return where each call ran, in words such as "rank 1, GPU 0". The words are "" if all ran in one place."""
     columns = [column for column in PLACE_WORDS if calls[column].nunique() > 1]
     if not columns:
         return pd.Series("", calls.index, dtype="category")
@@ -81,6 +81,8 @@ def gaps_in(work: pd.DataFrame, most: int) -> pd.DataFrame:
 
     The calls must be sorted by their start, and have a `place`.
     """
+    if work["gpu"].nunique() > 1:  # a migration of pages may belong to neither GPU
+        work = work[work["gpu"].notna()]
     gaps = []
     for place, calls in work.groupby("place", observed=True):
         starts = calls["start"].to_numpy()

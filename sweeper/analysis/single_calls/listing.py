@@ -14,7 +14,7 @@ from sweeper.frames import with_columns, without_categories
 from sweeper.store.counted_rows import open_current
 from sweeper.store.folder import Store
 
-_CALL_COLUMNS = ["name", "kind", "repeat", "rank", "call", "start", "duration", "stream", "shape", "range"]
+_CALL_COLUMNS = ["name", "kind", "repeat", "rank", "call", "start", "duration", "stream", "shape", "range", "gpu"]
 
 
 def calls_of(store: Store, rows: pd.DataFrame, table: Table, row: int, *, first_only: bool = False) -> pd.DataFrame:
@@ -32,7 +32,8 @@ def calls_of(store: Store, rows: pd.DataFrame, table: Table, row: int, *, first_
 
     calls = read_calls(store, rows)
     calls = calls.assign(repeat=calls["launch_id"].map(repeat_by_launch).astype("int64"))
-    return calls.sort_values("repeat", kind="stable")[_CALL_COLUMNS].astype({"rank": "Int64", "stream": "Int64"})
+    calls = calls.sort_values("repeat", kind="stable")[_CALL_COLUMNS]
+    return calls.astype(dict.fromkeys(("rank", "stream", "gpu"), "Int64"))
 
 
 def calls_at(store: Store, points: Sequence[str], repeat: int | None = None) -> tuple[Table, dict[int, pd.DataFrame]]:

@@ -26,12 +26,14 @@ def select(
     top: int | None = None,
     *,
     option: str = "--where",
+    further: Mapping[str, Operand] | None = None,
 ) -> SomeTable:
     """Return the table with the rows that meet every condition and whose names match `kernel`, sorted and cut short.
 
     A "-" before a name in `sort` reverses its order. `option` is what errors say that the conditions came from.
+    `further` has columns that the table lacks.
     """
-    operands = operands_of(table)
+    operands = {**(further or {}), **operands_of(table)}
     rows = table.frame.index
     with under(option):
         for condition in where:

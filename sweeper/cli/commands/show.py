@@ -83,7 +83,7 @@ def handle(arguments: Namespace) -> ExitStatus:
             log.warning("Some rows pool all calls: nvprof gives shapes only in its trace, and never for counters.")
 
     metrics = _metrics(table, arguments.metrics)
-    selection = _selection(table, arguments)
+    selection = _selection(current, table, arguments)
     if arguments.output:
         frame = selection.public(metrics, extremes=arguments.minmax)
         write_spreadsheet(frame, Path(arguments.output), table.all_units)
@@ -141,12 +141,17 @@ def _rows(current: "Current", arguments: Namespace) -> "pd.DataFrame":
     return rows_from_calls(current, arguments.warmup, percentiles, arguments.by_range, by_shape=arguments.by_shape)
 
 
-def _selection(table: "RankedTable", arguments: Namespace) -> "RankedTable":
+def _selection(current: "Current", table: "RankedTable", arguments: Namespace) -> "RankedTable":
     """Return the rows that --where, --kernel and --top leave, in the order of --sort."""
     from sweeper.analysis.table.selection import select
+    from sweeper.analysis.why.columns import CAUSE_COLUMN, LIMITER_COLUMN, explained_operands
+    from sweeper.analysis.why.kernels import Kernels
 
+    where = arguments.where or []
     sort = _split_at_commas(arguments.sort)
-    selection = select(table, arguments.where or [], arguments.kernel, sort, arguments.descending, arguments.top)
+    needs_causes = any(name in text for name in (CAUSE_COLUMN, LIMITER_COLUMN) for text in (*where, *sort))
+    further = explained_operands(Kernels(current, table)) if needs_causes else None  # they take time to work out
+    selection = select(table, where, arguments.kernel, sort, arguments.descending, arguments.top, further=further)
     if selection.frame.empty and not table.frame.empty:
         log.warning("No row is left after --where and --kernel.")
     return selection

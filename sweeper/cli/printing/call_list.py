@@ -38,7 +38,7 @@ def print_calls(table: Table, calls_by_row: dict[int, pd.DataFrame], output_form
     calls_per_point = _MAX_ROWS_FOR_PEOPLE // len(calls_by_row)
     frame = beside_parameters(table, {row: calls[:calls_per_point] for row, calls in calls_by_row.items()})
     parameter_columns = list(frame)[: len(table.parameters)]
-    constant = [name for name in (*parameter_columns, "repeat") if frame[name].nunique() < 2]
+    constant = [name for name in (*parameter_columns, "repeat", "gpu") if frame[name].nunique() < 2]
     frame = with_short_names(frame).drop(columns=constant).dropna(axis=1, how="all")
 
     print_lines([f"At {'; '.join(map(table.point, calls_by_row))}:", ""], output_format)

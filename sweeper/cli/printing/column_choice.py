@@ -15,6 +15,7 @@ from sweeper.analysis.single_calls.recomputed_rows import is_percentile
 from sweeper.analysis.table.headings import free_heading
 from sweeper.analysis.table.wide_table import TRAILING_COLUMNS, RankedTable
 from sweeper.analysis.why.causes import CAUSES
+from sweeper.analysis.why.columns import CAUSE_COLUMN
 from sweeper.analysis.why.kernels import Kernels
 from sweeper.cli.printing import layout
 from sweeper.cli.printing.cells import columns_of
@@ -35,7 +36,6 @@ _MAX_OTHER_CONSTANTS = 3  # how many of the most interesting metrics may be said
 
 _ALWAYS_WORTH_SAYING = ("achieved_occupancy", "theoretical_occupancy", "limiter", "registers")
 _MINOR_METRICS = ("block_size", "blocks_per_sm", "stack_bytes", *sass.METRICS)
-_CAUSE_COLUMN = "held_back_by"
 
 
 @dataclass(frozen=True)
@@ -205,7 +205,7 @@ def _cause_columns(kernels: Kernels, rows: pd.Index) -> pd.DataFrame:
         has_shared_names = kernels.evidence.metrics_behind(first_row, signal).keys() <= METRICS.keys()
         if signal not in signals and not has_shared_names:
             signals.append(signal)
-    columns = pd.concat([leading.rename(_CAUSE_COLUMN), kernels.evidence.signals[signals].reindex(rows)], axis=1)
+    columns = pd.concat([leading.rename(CAUSE_COLUMN), kernels.evidence.signals[signals].reindex(rows)], axis=1)
     return columns.reset_index(drop=True).dropna(axis=1, how="all")
 
 

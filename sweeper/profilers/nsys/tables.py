@@ -12,7 +12,7 @@ from sweeper.profilers.parsing.sums import CallSums, Times
 from sweeper.profilers.parsing.units import base_unit, in_base
 from sweeper.profilers.timeline.call_table import Subject
 from sweeper.profilers.vocabulary import unified_memory
-from sweeper.profilers.vocabulary.kernel_names import activity_kind, device_model, shape_of
+from sweeper.profilers.vocabulary.kernel_names import activity_kind, device_model, device_number, shape_of
 from sweeper.text.files import heading
 from sweeper.text.numbers import Numbers
 
@@ -156,7 +156,8 @@ class Table:
             return
         subject = self._subject_of_call(row)
         self._add_figures(sums, subject, row, Times.of_one_call(duration))
-        sums.calls.add(subject, duration, start=self._seconds(row, "start"), stream=row.get("strm"))
+        gpu = device_number(row.get("device", ""))
+        sums.calls.add(subject, duration, start=self._seconds(row, "start"), stream=row.get("strm"), gpu=gpu)
 
     def _subject_of_call(self, row: Row) -> Subject:
         name = unified_memory.stored_name(row["name"])

@@ -46,9 +46,10 @@ class SingleCall:
     duration: float
     start: float | None
     stream: str | None
+    gpu: int | None
 
     def add_to(self, sums: CallSums) -> None:
-        sums.calls.add(self.subject, self.duration, start=self.start, stream=self.stream)
+        sums.calls.add(self.subject, self.duration, start=self.start, stream=self.stream, gpu=self.gpu)
 
 
 @dataclass(slots=True)

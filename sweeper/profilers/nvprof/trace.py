@@ -15,7 +15,7 @@ from sweeper.profilers.parsing.sums import Times
 from sweeper.profilers.parsing.units import base_unit, quantity
 from sweeper.profilers.timeline.call_table import CallLog, Subject
 from sweeper.profilers.vocabulary import unified_memory
-from sweeper.profilers.vocabulary.kernel_names import activity_kind, device_model, shape_of
+from sweeper.profilers.vocabulary.kernel_names import activity_kind, device_model, device_number, shape_of
 from sweeper.text.numbers import Numbers
 
 _MAX_CELLS_LOST = 3  # from a line of a text trace that is still taken for a row; the number is a judgement
@@ -69,7 +69,10 @@ class Trace(Table):
         entries = self._figures(subject, row, Times.of_one_call(duration))
         if subject.kind is not RowKind.API:
             start = self.seconds(row, "start")
-            entries.append(SingleCall(subject=subject, duration=duration, start=start, stream=row.get("stream")))
+            gpu = device_number(row.get("device", ""))
+            entries.append(
+                SingleCall(subject=subject, duration=duration, start=start, stream=row.get("stream"), gpu=gpu)
+            )
         return entries + self._page_events(row, name, rows=1)
 
     def _untimed_entries(self, row: Row, name: str) -> Entries:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from sweeper.profilers.parsing.sums import Times
 from sweeper.profilers.timeline.call_table import CallLog, Subject
+from sweeper.profilers.vocabulary.kernel_names import device_number
 from sweeper.text.files import cells
 from sweeper.text.numbers import Numbers
 
@@ -46,6 +47,7 @@ class CallBlock:
         has_subject = np.array([subject is not None for subject in subjects])
         is_logged = slice(None) if has_subject.all() else has_subject[self.group_of_call]  # a slice makes no copy
         place_among_subjects = np.cumsum(has_subject) - 1
+        gpu_of_group = np.array([device_number(group.row.get("device", "")) for group in self.groups], dtype=float)
         log.add_many(
             [subject for subject in subjects if subject],
             place_among_subjects[self.group_of_call[is_logged]],
@@ -53,6 +55,7 @@ class CallBlock:
             duration=self.duration[is_logged] / (1 / duration_unit),
             start=self.start[is_logged] / (1 / start_unit),
             stream=self.stream[is_logged],
+            gpu=gpu_of_group[self.group_of_call[is_logged]],
         )
 
 

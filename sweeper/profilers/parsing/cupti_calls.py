@@ -126,6 +126,7 @@ class _CallReader:
             start=((calls["start"] - self._origin_ns) / NANOSECONDS_PER_SECOND).to_numpy(),
             duration=((calls["end"] - calls["start"]) / NANOSECONDS_PER_SECOND).to_numpy(),
             stream=calls["stream"].where(calls["stream"] >= 0).to_numpy(dtype=float),
+            gpu=calls["deviceId"].where(calls["deviceId"] >= 0).to_numpy(dtype=float),
             process=calls["process"].to_numpy(),
             **{metric: calls[metric].to_numpy() for metric in resource_columns},
         )

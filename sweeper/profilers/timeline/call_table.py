@@ -35,6 +35,7 @@ class _CallRow(NamedTuple):
     duration: float
     start: float | None
     stream: str | None
+    gpu: int | None
     range: int
     process: int
     order: int
@@ -61,6 +62,7 @@ class CallLog:
         *,
         start: float | None = None,
         stream: str | None = None,
+        gpu: int | None = None,
         within: str | None = None,
         order: int = 0,
     ) -> None:
@@ -74,6 +76,7 @@ class CallLog:
                 duration=duration,
                 start=start,
                 stream=stream if stream and stream.isdecimal() else None,
+                gpu=gpu,
                 range=self._number_of_range(within) if within else _NO_RANGE,
                 process=0,
                 order=order,
@@ -89,7 +92,7 @@ class CallLog:
     ) -> None:
         """Add a block of calls. `subject_of_call` has each call's index in `subjects`.
 
-        The columns are `duration` and, where they are known, `start`, `stream`, `process` and the RESOURCES.
+        The columns are `duration` and, where they are known, `start`, `stream`, `gpu`, `process` and the RESOURCES.
         """
         self._move_rows_to_a_block()
         block: dict[str, Any] = {"range": _NO_RANGE, "process": 0, "order": 0, **columns}
@@ -103,7 +106,7 @@ class CallLog:
     def frame(self) -> pd.DataFrame | None:
         """Return a row for each call, or None if there are none.
 
-        The columns are those of a Subject, then range, call, start, duration, stream, and any RESOURCES.
+        The columns are those of a Subject, then range, call, start, duration, stream, gpu, and any RESOURCES.
         `call` counts from 0 for each process, kind and name.
         """
         self._move_rows_to_a_block()
@@ -118,7 +121,7 @@ class CallLog:
         columns = _subject_columns(subjects, subject_of_call)
         columns["range"] = _categorical(list(self._range_numbers), numbers["range"].astype(np.int32))
         columns["call"] = _call_numbers(subjects, subject_of_call, numbers["process"])
-        for name in ("start", "duration", "stream", *resources):
+        for name in ("start", "duration", "stream", "gpu", *resources):
             columns[name] = numbers[name].astype(float)
         frame = pd.DataFrame(columns, copy=False)
         frame.attrs = {"has_exact_starts": self.has_exact_starts, "is_whole": self.is_whole}

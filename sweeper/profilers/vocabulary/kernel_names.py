@@ -86,6 +86,12 @@ def device_model(printed: str) -> str | None:
     return re.sub(r"\s*\([0-9]+\)$", "", printed.strip()) or None
 
 
+def device_number(printed: str) -> int | None:
+    """Return the number after a GPU's model, if there is one: `Tesla K80 (0)` gives 0."""
+    match = re.search(r"\(([0-9]+)\)$", printed.strip())
+    return int(match[1]) if match else None
+
+
 def _three_sizes(dimensions: object) -> str | None:
     """Return the numbers that something prints as x,y,z, with 1 for those that are left out."""
     sizes = re.findall(r"[0-9]+", str(dimensions))

@@ -45,6 +45,7 @@ NCU_PAIRED = {
 NVPROF_FLOPS = {
     "flop_count_sp": 2110,
     "flop_count_dp": 211,
+    "flop_dp_efficiency": "4%",
 }
 NCU_FLOPS = {
     "smsp__sass_thread_inst_executed_op_fadd_pred_on.sum": 10,
@@ -53,6 +54,7 @@ NCU_FLOPS = {
     "smsp__sass_thread_inst_executed_op_dadd_pred_on.sum": 1,
     "smsp__sass_thread_inst_executed_op_dmul_pred_on.sum": 10,
     "smsp__sass_thread_inst_executed_op_dfma_pred_on.sum": 100,
+    "smsp__sass_thread_inst_executed_ops_dadd_dmul_dfma_pred_on.avg.pct_of_peak_sustained_elapsed": 4,
 }
 
 NCU_RESOURCES = {
