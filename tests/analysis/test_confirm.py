@@ -176,6 +176,29 @@ def test_a_hidden_value_is_taken_from_the_environment_again(cli, night, launches
     assert not any(b"a-secret-value" in path.read_bytes() for path in Path("o").rglob("*") if path.is_file())
 
 
+def test_a_hidden_value_in_the_campaigns_file_is_read_from_there(cli, night, launches):
+    campaign = Path("bench.yaml")
+    campaign.write_text(CAMPAIGN + "env: {MY_TOKEN: a-secret-value}")
+    for label in "abcd":
+        night(label, n1=130 if label == "d" else 100)
+    campaign.write_text(CAMPAIGN + "env: {MY_TOKEN: another-value}")
+    assert "Set the variable MY_TOKEN" in confirm(cli, code=2).err
+    campaign.write_text(CAMPAIGN + "env: {MY_TOKEN: a-secret-value}")
+    confirm(cli, code=1)
+    assert launches() == ["1"]
+    assert not any(b"a-secret-value" in path.read_bytes() for path in Path("o").rglob("*") if path.is_file())
+
+
+def test_spikes_that_were_refuted_make_no_step(cli, steady, night):
+    for label in "de":
+        night(label, n2=200)
+        set_load()
+        told = confirm(cli).out
+    assert "so that was a spike" in told
+    assert "got worse" not in told
+    assert [series["changes"] for series in sweeper.history("o")] == [[], [], []]
+
+
 def test_a_changed_program_is_refused_and_nothing_is_stored(cli, steady, night, program, launches):
     night("d", n2=130)
     runs = sorted(Path("o/runs").iterdir())

@@ -42,6 +42,12 @@ def test_the_spikes_of_one_series_show_what_the_machine_may_do_to_another():
     assert verdicts([*QUIET * 5, 130], [*SPIKY, 100]) == ["undecided", "same"]
 
 
+def test_one_spike_does_not_blind_a_short_history():
+    assert verdicts([100, 101, 99, 200, 100, 200]) == ["worse"]
+    assert verdicts_run_by_run([100, 101, 130, 100, 99], [120, 120]) == ["undecided", "worse"]
+    assert verdicts_run_by_run([100, 101, 140, 100, 99, 101], [120, 120]) == ["undecided", "worse"]
+
+
 def test_a_doubling_fails_at_once_even_after_a_larger_spike():
     assert verdicts([*SPIKY, 500, 100, 100, 200]) == ["worse"]
     assert verdicts([100, 102, 200], *[[100, 102, 101]] * 50)[0] == "worse"

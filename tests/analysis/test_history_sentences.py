@@ -13,6 +13,8 @@ import numpy as np
 import pytest
 
 import sweeper
+from sweeper.analysis.history import steps
+from sweeper.analysis.history.courses import course_of
 
 NOISE = 0.005
 NUMBER = r"\d[\d,]*(?:\.\d+)?"
@@ -69,6 +71,7 @@ class Reader:
             rf"  From r(\d+) to r(\d+), n=(\d+) got (\w+) little by .* ({NUMBER}) times the old\.": self.drift,
             rf"(One|\d+) values? .* far .* n=(\d+) at r(\d+), with ({NUMBER}).* against ({NUMBER}).*": self.spikes,
             rf"  n=(\d+) is ({NUMBER}).*, which is ({NUMBER}) times its usual level\.": self.departure,
+            r"Since the run before, the file app changed\.": self.latest_edit,
             r"No step or drift of 2% or more stands out from the noise\.": self.nothing_at_all,
             r"The earlier runs show no lasting change of 2% or more\.": self.nothing_lasting,
             r"(One|\d+) earlier measurements? failed, .* n=(\d+) at r(\d+)\.": self.earlier_crashes,
@@ -121,6 +124,9 @@ class Reader:
         assert abs(np.log(number(ratio))) > 0.015
         if abs(np.log(number(ratio))) > 0.03:
             self.told[series].append("last run")
+
+    def latest_edit(self):
+        assert self.truth.values.shape[1] - 1 in self.truth.edits
 
     def nothing_lasting(self):
         assert (self.truth.levels == 100).all()
@@ -220,3 +226,20 @@ def test_a_step_names_the_data_the_variable_or_the_key_that_changed(cli, program
     for clause in ("cost changed", "NCCL_ALGO changed", "OMP_NUM_THREADS changed from 1 to 2", "warmup changed from 0"):
         assert told.count(clause) == 1
     assert told.count("OMP_NUM_THREADS") == 1
+
+
+def test_a_slow_last_run_is_told_with_the_edit_before_it(cli, program):
+    for label, cost in enumerate([100, 100, 100, 200]):
+        app = program(f"echo c={cost}")
+        cli("run", f"label={label}", "capture.c=c=(.*)", "objective=c", "--out", "o", "--", app)
+    assert "Since the run before, the file app changed." in cli("history", "o").out
+
+
+@pytest.mark.parametrize("ratio", [1.3, 0.7])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_drift_between_two_flat_levels_is_told_in_full(ratio, seed):
+    levels = np.concatenate([np.full(20, 100), np.geomspace(100, 100 * ratio, 30), np.full(20, 100 * ratio)])
+    values = levels * np.random.default_rng(seed).lognormal(0, NOISE, len(levels))
+    course = course_of(values, steps.fit([values], 0.02)[0], 0.02)
+    assert len(course.drifts) == 1
+    assert np.prod([change.ratio for change in course.drifts + course.steps]) == pytest.approx(ratio, rel=0.02)

@@ -20,6 +20,9 @@ _ORDINARY_ALARM_RATE = 0.01  # the share of checks in which ordinary noise takes
 _HEAVY_TAIL_FREEDOM = 3  # one run is held to Student's t with at most this, the heaviest tail that has a variance
 _ROOM_ABOVE_SPIKES = 1.5  # the next spike may well be larger than any so far, by this factor
 _SHARED_NOISE_RUNS = 4  # the noise of a typical series counts for this many runs in that of a quieter one
+_SHORT_PAST_RUNS = 12  # in so few runs, a spike or two may be most of the distances that a fit takes its noise from
+_RUNS_FOR_EACH_SPIKE = 3  # more spikes than one in this many runs are a short series' ordinary noise
+_SPIKE_CONFIDENCE = 0.9995  # that a run of a short series is no part of the others' noise, on its own side
 
 # However wild its spikes have been, a series is not allowed so much that these slowdowns would pass.
 _SEEN_AT_ONCE = math.log(2)
@@ -45,6 +48,8 @@ class Past:
         known_steps = [step for step in fit.steps if step < len(badness)]
         errors = badness - steps.level_at_each_run(badness, known_steps)
         is_spike = steps.is_spike(errors, fit, threshold)
+        if len(errors) <= _SHORT_PAST_RUNS:
+            is_spike |= _is_far_from_the_rest(errors, len(known_steps) + 1, threshold)
         ordinary = errors[~is_spike]
         freedom = max(1, len(ordinary) - len(known_steps) - 1)
         recent = slice(max(0, *known_steps, len(badness) - _RECENT_RUNS), len(badness))
@@ -64,6 +69,23 @@ class Past:
         heights = self.errors if runs == 1 else np.minimum(self.errors[:-1], self.errors[1:])
         what_stayed = np.maximum(self.errors[runs:], 0)
         return float(np.max(heights[:-1] - what_stayed, initial=0))
+
+
+def _is_far_from_the_rest(errors: Reals, level_count: int, threshold: float) -> np.ndarray:
+    """Return which of a few runs are outside a t interval of those that are nearer to their levels."""
+    from scipy.special import stdtrit  # slow to import
+
+    distances = np.sort(np.abs(errors))
+    for spike_count in range(len(errors) // _RUNS_FOR_EACH_SPIKE, 0, -1):
+        rest = distances[:-spike_count]
+        freedom = len(rest) - level_count
+        if freedom < 1:
+            continue
+        noise = max(math.sqrt((rest**2).sum() / freedom), steps.least_noise(threshold))
+        limit = stdtrit(freedom, _SPIKE_CONFIDENCE) * noise
+        if distances[-spike_count] > limit:
+            return np.asarray(np.abs(errors) > limit)
+    return np.zeros(len(errors), dtype=bool)
 
 
 @dataclass(frozen=True)

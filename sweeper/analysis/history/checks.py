@@ -73,8 +73,12 @@ def check_latest(
 
 def _settled(values: Reals, again: Reals, *, maximize: bool) -> Reals:
     """Return the values with the better measurement of each earlier run, so that a refuted spike sets no level."""
-    better = np.fmax(values, again) if maximize else np.fmin(values, again)
-    return np.append(better[:-1], values[-1])
+    return np.append(better_of(values, again, maximize=maximize)[:-1], values[-1])
+
+
+def better_of(values: Reals, again: Reals, *, maximize: bool) -> Reals:
+    """Return each value or, where that is better, what its confirmation measured."""
+    return np.asarray(np.fmax(values, again) if maximize else np.fmin(values, again))
 
 
 class _Case:

@@ -5,7 +5,7 @@ and the cheapest row is chosen, by the same kind of cost as the steps were.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -109,7 +109,26 @@ def _with_changes(stretches: list[Stretch], least_jump: float) -> Course:
             earlier = drifts.pop()
             drift = Change(earlier.last_before, drift.first_after, earlier.old_level, drift.new_level)
         drifts.append(drift)
+
+    jump_runs = {jump.first_after for jump in jumps}
+    flats = [stretch for stretch in stretches if stretch.first_level == stretch.last_level]
+    drifts = [_up_to_flat_levels(drift, flats, jump_runs) for drift in drifts]
     return Course(stretches=stretches, steps=jumps, drifts=drifts)
+
+
+def _up_to_flat_levels(drift: Change, flats: list[Stretch], jump_runs: set[int]) -> Change:
+    """Return a drift that reaches to the flat stretches that it bends out of and into.
+
+    A flat stretch takes in the first or last few runs of the drift, so the line alone would understate the change.
+    """
+    for flat in flats:
+        leads_in = flat.end == drift.last_before and flat.end not in jump_runs
+        if leads_in and (drift.old_level > flat.last_level) == drift.is_up:
+            drift = replace(drift, last_before=flat.end - 1, old_level=flat.last_level)
+        leads_out = flat.start == drift.first_after + 1 and flat.start not in jump_runs
+        if leads_out and (flat.first_level > drift.new_level) == drift.is_up:
+            drift = replace(drift, first_after=flat.start, new_level=flat.first_level)
+    return drift
 
 
 def _gap_between(before: Stretch, after: Stretch) -> float:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from sweeper.analysis.comparing.todays_captures import VISIT_COLUMN, captures_behind, recaptured
 from sweeper.analysis.history import gate, grouping, steps
-from sweeper.analysis.history.checks import Check, check_latest
+from sweeper.analysis.history.checks import Check, better_of, check_latest
 from sweeper.analysis.history.confirmations import NO_VISIT, roles_of_rows, with_confirmations
 from sweeper.analysis.history.courses import Course, course_of
 from sweeper.analysis.history.runs import occasions, runs_in
@@ -86,15 +86,20 @@ class History:
         return self.table.units[self.metric]
 
     @cached_property
+    def _settled_values(self) -> Reals:
+        """Return the better measurement of each row, so that spikes which confirmations have refuted make no step."""
+        return better_of(self.values, self.measured_again(self.values), maximize=bool(self.direction))
+
+    @cached_property
     def fits(self) -> list[steps.Fit]:
         """Return the levels and the steps of each series."""
-        return steps.fit([self.values[rows] for rows in self.series], self.threshold)
+        return steps.fit([self._settled_values[rows] for rows in self.series], self.threshold)
 
     @cached_property
     def courses(self) -> list[Course]:
         """Return the steps and the drifts of each series."""
         fits = zip(self.series, self.fits, strict=True)
-        return [course_of(self.values[rows], fit, self.threshold) for rows, fit in fits]
+        return [course_of(self._settled_values[rows], fit, self.threshold) for rows, fit in fits]
 
     def require_direction(self) -> None:
         """Ask the user which way is better, if that is not known. No verdict may be given without it."""

@@ -29,16 +29,25 @@ class Step:
 
 def steps_of(history: History, position: int) -> list[Step]:
     """Return the steps of the series at a position."""
+    return [_step_of(history, position, change) for change in history.courses[position].steps]
+
+
+def last_move_of(history: History, position: int) -> Step:
+    """Return the change between the last two runs of the series at a position, as if that were a step."""
+    values = history.values[history.series[position]]
+    last = len(values) - 1
+    change = Change(last_before=last - 1, first_after=last, old_level=values[last - 1], new_level=values[last])
+    return _step_of(history, position, change)
+
+
+def _step_of(history: History, position: int, change: Change) -> Step:
     rows = history.series[position]
-    return [
-        Step(
-            row_before=rows[change.last_before],
-            row_after=rows[change.first_after],
-            change=change,
-            nearby_occasions=tuple(history.occasion[rows[change.last_before : change.first_after + 2]]),
-        )
-        for change in history.courses[position].steps
-    ]
+    return Step(
+        row_before=rows[change.last_before],
+        row_after=rows[change.first_after],
+        change=change,
+        nearby_occasions=tuple(history.occasion[rows[change.last_before : change.first_after + 2]]),
+    )
 
 
 def shared_steps(history: History) -> dict[Moment, list[Step]]:

@@ -13,7 +13,7 @@ from sweeper.analysis.history.circumstances import FILE_FACT, VARIABLE_FACT, Cir
 from sweeper.analysis.history.courses import Change, Course
 from sweeper.analysis.history.names import point_name, run_name, series_name
 from sweeper.analysis.history.series import History
-from sweeper.analysis.history.shared_steps import Moment, Step, shared_steps
+from sweeper.analysis.history.shared_steps import Moment, Step, last_move_of, shared_steps
 from sweeper.analysis.ranking.statistics import ChangeVerdict
 from sweeper.analysis.wording import joined_with_and, ratio_in_words
 from sweeper.errors import counted
@@ -144,6 +144,14 @@ def _size_in_words(changes: Sequence[Change], unit: str) -> str:
 
 def _circumstances_in_words(shared: Sequence[Step], circumstances: Circumstances) -> str:
     """Return a sentence that says what else changed where some series stepped."""
+    clauses = _what_changed(shared, circumstances)
+    if not clauses:
+        return "Nothing that is recorded changed there."
+    return f"At the same time, {joined_with_and(clauses)}."
+
+
+def _what_changed(shared: Sequence[Step], circumstances: Circumstances) -> list[str]:
+    """Return a clause for each thing that is recorded to differ across some steps."""
     values_by_fact = defaultdict(list)
     series_by_input: dict[str, int] = defaultdict(int)
     for step in shared:
@@ -158,11 +166,9 @@ def _circumstances_in_words(shared: Sequence[Step], circumstances: Circumstances
 
     clauses = [_change_in_words(fact, values) + for_how_many(len(values)) for fact, values in values_by_fact.items()]
     clauses += [f"{name} changed{for_how_many(count)}" for name, count in series_by_input.items()]
-    if not clauses:
-        return "Nothing that is recorded changed there."
     if len(clauses) > _MOST_CLAUSES + 1:
-        clauses = [*clauses[:_MOST_CLAUSES], f"{len(clauses) - _MOST_CLAUSES:,} other things changed"]
-    return f"At the same time, {joined_with_and(clauses)}."
+        return [*clauses[:_MOST_CLAUSES], f"{len(clauses) - _MOST_CLAUSES:,} other things changed"]
+    return clauses
 
 
 def _change_in_words(fact: str, changes: Sequence[list[Any]]) -> str:
@@ -267,8 +273,9 @@ def _is_told_already(check: Check, course: Course) -> bool:
 
 
 def _departures_in_words(history: History) -> list[str]:
+    positions = departures(history)
     lines = []
-    for position in departures(history):
+    for position in positions:
         check = history.checks[position]
         line = f"  {series_name(history, history.series[position][-1])} is {quantity(check.latest, history.unit)}"
         if math.isnan(check.ratio):
@@ -283,7 +290,17 @@ def _departures_in_words(history: History) -> list[str]:
     return [
         "The latest run stands out from the noise, and later runs will show if that lasts:",
         *with_count_of_rest(lines),
+        *_latest_changes_in_words(history, positions),
     ]
+
+
+def _latest_changes_in_words(history: History, positions: Sequence[int]) -> list[str]:
+    """Return a sentence on what else changed between the last two runs of some series, if anything did."""
+    moves = [last_move_of(history, position) for position in positions]
+    clauses = _what_changed(moves, Circumstances(history, moves))
+    if not clauses:
+        return []
+    return [f"Since the run before, {joined_with_and(clauses)}."]
 
 
 def _losses_in_words(history: History) -> list[str]:
