@@ -1,5 +1,6 @@
 """The gate fails on what is missing as well as on what is worse, and it knows which way is better."""
 
+import json
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -148,3 +149,25 @@ def test_two_stores_are_compared_by_one_capture(cli, priced):
     priced(10, "", "repeats=2", out="a")
     priced(10, "", "repeats=2", r"capture.c=setup (\d)", out="b")
     assert {row["verdict"] for row in cli("compare", "a", "b", "--format", "json").json()} == {"same"}
+
+
+@pytest.mark.parametrize(("last_time", "code"), [(100, 0), (200, 1)])
+def test_an_imported_suite_that_only_ever_had_wall_times_has_lost_no_profiler(cli, last_time, code):
+    files = []
+    for day, time in enumerate([100, 100, 100, last_time], 1):
+        result = {"name": "BM_copy/8", "iterations": 10, "real_time": time, "cpu_time": time, "time_unit": "ns"}
+        suite = {"context": {"date": f"2026-01-0{day}T00:00:00"}, "benchmarks": [result]}
+        files.append(f"night{day}.json")
+        Path(files[-1]).write_text(json.dumps(suite))
+    cli("import", *files, "--out", "o")
+    assert "not judged" not in cli("history", "o", "--check", code=code).out
+
+
+def test_a_runner_that_has_lost_its_profiler_fails(cli, program, machine):
+    app = program("echo KERNEL k 1000")
+    machine()
+    for label in "abc":
+        cli("run", f"label={label}", "--out", "o", "--", app)
+    machine(tools=())
+    cli("run", "label=d", "--out", "o", "--", app, code=1)  # its counters stay pending
+    assert "had no profiler to time the kernels" in gate_fails(cli)

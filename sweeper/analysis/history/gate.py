@@ -154,7 +154,8 @@ def _lost_values(history: "History") -> list[str]:
 
     had_value = latest["point"].isin(earlier["point"])
     had_gpu = latest["point"].isin(earlier.loc[~earlier["on_host"], "point"])
-    had_profiler = latest["point"].isin(earlier.loc[earlier["profiler"] != NO_PROFILER, "point"])
+    timed_kernels = (earlier["profiler"] != NO_PROFILER) & ~earlier["is_wall"]  # a suite may only give wall times
+    had_profiler = latest["point"].isin(earlier.loc[timed_kernels, "point"])
     has_value = latest["has_value"].groupby(latest["visit"]).transform("any")
     losses = {
         "ran on the host, with no GPU": latest["on_host"] & had_gpu,
