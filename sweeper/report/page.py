@@ -149,7 +149,7 @@ def _subtitle(current: Current, table: RankedTable, pending: int) -> list[str]:
     phrases = [counted(int(points_by_status.sum()), "point")]
     phrases += [f"{count:,} {status}" for status, count in points_by_status.items() if status != Status.OK]
     if current.run.budget:
-        phrases.append(f"chosen by a search with a budget of {current.run.budget:,}")
+        phrases.append(f"chosen by a search of at most {counted(current.run.budget, 'point')}")
     if pending:
         phrases.append(f"unfinished: {pending:,} pending")
 

@@ -104,6 +104,16 @@ def test_the_speedup_chart_keeps_the_greatest_speedup_and_lets_the_reader_choose
     assert page.evaluate("document.getElementById('speedup').layout.yaxis.type") == "log"
 
 
+def test_the_speedup_chart_names_the_lines_that_are_best_and_worst_on_average(run, report):
+    # Each of t=1 to t=9 wins one problem and loses the next. So t=10 and t=11 are never the best or the worst point.
+    others = "($1 == $2 ? 100 : $1 == $2 % 9 + 1 ? 9000 : 1000)"
+    script = f"echo a=$(($2 == 0 ? 1000 : $2 == 10 ? 200 : $2 == 11 ? 5000 : {others}))"
+    params = {"n": list(range(1, 10)), "t": list(range(12))}
+    page = report(run(script, params, per="n", objective=["a"], baseline={"t": 0}))
+    assert "but not the best or the worst" in note(page, "speedup")
+    assert {"t=10", "t=11"} <= {trace["name"] for trace in traces(page, "speedup")}
+
+
 def test_on_a_phone_no_legend_covers_or_squeezes_its_chart(report_on_phone, speedups):
     page = report_on_phone(speedups)
     for chart in ("speedup", "lines", "heat-map"):
@@ -126,6 +136,15 @@ def test_points_on_one_spot_of_the_occupancy_chart_are_counted_and_named(run, re
     assert "share a marker" in note(page, "block-size")
 
 
+def test_the_count_of_theoretical_markers_keeps_clear_of_an_achieved_marker_under_them(cli, report, ncu_home):
+    cli("import", *sorted((ncu_home / "extras/samples/instructionMix").glob("*.ncu-rep")), "--out", "o")
+    page = report("o")
+    # Both kernels could fill the SM, and one of them achieves 96%.
+    count = page.locator("#block-size .textpoint text", has_text="2").first.bounding_box()
+    theoretical = page.locator("#block-size .scatterlayer .point").first.bounding_box()
+    assert theoretical["y"] < count["y"] + count["height"] / 2 < theoretical["y"] + theoretical["height"]
+
+
 def test_each_list_of_points_has_each_problems_best_and_worst_and_says_how_many_it_lacks(run, report, machine):
     machine()
     script = "echo KERNEL k $(($1 * ($2 == 5 ? 1 : $2 == 9 ? 900 : 10 + $2))); echo KERNEL other 1"
@@ -144,6 +163,20 @@ def test_a_list_of_points_grows_to_hold_the_winner_of_every_problem(run, report,
     options = page.locator("#calls-point option").all_inner_texts()
     assert options == [f"n={n} {end}" for n in range(1, 15) for end in ("t=1 (best)", "t=3 (worst)")]
     assert "28 of the 42 points. It has the best and the worst." in page.inner_text("#calls")
+
+
+def test_the_list_of_rivals_says_when_it_lacks_whole_problems(run, report, machine, monkeypatch):
+    machine()
+    store = run("echo KERNEL k $(($1 * $2))", {"n": [1, 2, 3], "t": [1, 2]}, per="n", passes=["summary"])
+    monkeypatch.setattr("sweeper.report.explanations._MOST_PROBLEMS", 2)
+    page = report(store)
+    assert "4 of the 6 points. It lacks 2 best or worst points." in page.inner_text("#why-note")
+
+
+def test_the_heading_of_a_search_counts_the_points_of_all_its_problems(run, report):
+    params = {"n": [1, 2], "t": list(range(1, 9))}
+    page = report(run("echo a=$(($1 * $2))", params, per="n", objective=["a"], search={"budget": 3}))
+    assert "chosen by a search of at most 6 points" in page.inner_text("body")
 
 
 def test_the_printed_page_has_every_row_and_says_what_chose_them(cli, report):

@@ -34,11 +34,15 @@ function addPointSelector(id, controls, rows, count, onChange) {
     WORST_ROWS.has(rows[position]) ? `${name} (worst)` : name,
   ]);
   if (rows.length > 1) controls.append(selector({ id, label: "At", options, onChange }));
-  if (count <= rows.length) return;
+  if (count > rows.length) controls.after(element("p", { className: "muted" }, remarkOnShortList(rows, count)));
+}
+
+// Return the sentences that say what a list lacks, if it has only some `rows` of `count` points.
+function remarkOnShortList(rows, count) {
   const share = `${withCommas(rows.length)} of the ${withCommas(count)} points`;
   const missing = [...BEST_ROWS, ...WORST_ROWS].filter((row) => DATA.leads[row] && !rows.includes(row)).length;
   const extremes = missing ? `It lacks ${counted(missing, "best or worst point")}.` : "It has the best and the worst.";
-  controls.after(element("p", { className: "muted" }, `The list has ${share}. ${BEST_ROWS.size ? extremes : ""}`));
+  return `The list has ${share}. ${BEST_ROWS.size ? extremes : ""}`;
 }
 
 // Return the selectors of what goes `across` and `up` in a view. Choosing what is on the other side swaps the two.

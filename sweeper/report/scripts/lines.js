@@ -5,9 +5,9 @@ const MOST_LINES = COLOURS.length;
 const MOST_GREY_VALUES = 2000; // with more, the lines that have no colour would be a grey block, and slow to draw
 
 // Return the lines that get a colour and the `others`, each in their order. `heightOf` gives a row's value, or null.
-// Those with the best point, the worst and the extreme values are always named, then those with other winners, and
-// then an even spread.
-function namedAndOtherLines(lines, heightOf) {
+// The `wanted` lines and those with the best point, the worst and the extreme values are always named, then those with
+// other winners, and then an even spread.
+function namedAndOtherLines(lines, heightOf, wanted = []) {
   if (lines.length <= MOST_LINES) return { named: lines, others: [] };
   const lineByRow = new Map();
   for (const line of lines) {
@@ -15,6 +15,7 @@ function namedAndOtherLines(lines, heightOf) {
   }
   const rows = [...lineByRow.keys()];
   const byPriority = new Set([
+    ...wanted,
     ...leastAndGreatest(rows, (row) => DATA.rank[row]).map((row) => lineByRow.get(row)),
     ...leastAndGreatest(rows, heightOf).map((row) => lineByRow.get(row)),
     ...rows.filter(isBest).map((row) => lineByRow.get(row)),

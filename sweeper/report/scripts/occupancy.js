@@ -31,11 +31,12 @@ function drawOccupancyAgainstBlockSize(rows) {
     const limitedRows = rows.filter((row) => textAt(DATA.limiter, row) === limiter);
     const symbol = `${SYMBOLS[number % SYMBOLS.length]}-open`;
     const marker = { symbol, size: 11, color: COLOURS[number % COLOURS.length], line: { width: 2 } };
-    return markers(theoreticalTraceName(limiter), limitedRows, blockSize, theoreticalOccupancy, { marker }, rows);
+    const style = { marker, textposition: "middle right" }; // lower down, it would seem to count an achieved marker
+    return markers(theoreticalTraceName(limiter), limitedRows, blockSize, theoreticalOccupancy, style, rows);
   });
   const achieved = markers("achieved", rows, blockSize, achievedOccupancy, {
     marker: { size: 6, color: INK, opacity: 0.7 },
-    textposition: "top left", // away from the count of a theoretical marker on the same spot
+    textposition: "middle left", // away from the count of a theoretical marker on the same spot
   });
   const best = stars(rows, blockSize, achieved.x.length ? achievedOccupancy : theoreticalOccupancy);
 

@@ -41,7 +41,9 @@ function drawSpeedups() {
   const metric = DATA.metrics[1]; // the speedup comes straight after the objective
   const across = DATA.parameters[speedupView.across];
   const places = across.numeric ? across.levels.map(Number) : positionsIn(across.levels);
-  const lines = namedAndOtherLines(speedupLines(metric, across), (row) => metric.values[row]);
+  const allLines = speedupLines(metric, across);
+  const bestAndWorstOnAverage = [allLines[0], allLines.at(-1)];
+  const lines = namedAndOtherLines(allLines, (row) => metric.values[row], bestAndWorstOnAverage);
   const traceOf = (line) => speedupTrace(line, metric, across, places);
   const names = distinctlyClipped(
     lines.named.map(([row]) => speedupLineName(row, across)),

@@ -12,9 +12,7 @@ function startWhy() {
     rivalSelector(0),
   );
   if (pointCount > rows.length) {
-    byId("why-note").textContent =
-      `This page has ${rows.length} of the ${withCommas(pointCount)} points, with the best and the worst. ` +
-      "sweeper explain takes any two.";
+    byId("why-note").textContent = `${remarkOnShortList(rows, pointCount)} sweeper explain takes any two.`;
   }
   showExplanation();
   byId("why").hidden = false;
