@@ -17,7 +17,9 @@ from tests.analysis.test_details_pages import call
 
 MOVE = re.compile(r"Changing (\w from \d+ to \d+.*?) makes the result ([\d.]+) times (slower|faster)\.")
 CHANGE = re.compile(r"(\w) from (\d+) to (\d+)")
-RANGE = re.compile(r"The results range from ([\d.]+) (us|ms) at ([ab=\d ]+) to ([\d.]+) (us|ms) at ([ab=\d ]+)\.")
+RANGE = re.compile(
+    r"Over \w, the results range from ([\d.]+) (us|ms) at ([ab=\d ]+) to ([\d.]+) (us|ms) at ([ab=\d ]+)\."
+)
 FLAT = re.compile(r"the results for all (\d+) values of (\w) are within 5% of each other", re.IGNORECASE)
 ELSEWHERE = re.compile(r"They differ more at (\w)=(\d+)\.")
 MICROSECONDS = {"us": 1, "ms": 1000}
@@ -181,6 +183,16 @@ def test_noise_alone_is_seldom_told_as_an_effect(cli):
 def test_an_effect_is_told_where_the_data_bear_it_out(cli, times, told):
     _, lines = sweep_of(cli, times)
     assert told in lines[0]
+
+
+def test_steps_and_kernels_that_are_left_out_are_counted(cli, imported):
+    _, lines = sweep_of(cli, {(a, 1): [100 * a] * 2 for a in range(1, 9)})
+    assert len(MOVE.findall(" ".join(lines))) == 5
+    assert lines[-1] == "  That leaves out 2 smaller steps of a."
+
+    store = imported({1: {f"k{number}": 100 for number in range(12)} | {"brief": 1}}, out="many")
+    assert len(sweeper.explain(store)) == 12
+    assert "That leaves out 1 lesser kernel." in cli("explain", store).out
 
 
 def test_two_points_are_taken_from_one_problem_or_said_not_to_be(cli, program):

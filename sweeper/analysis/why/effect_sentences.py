@@ -7,6 +7,7 @@ from sweeper.analysis.why.effects import LEAST_TOLD_RATIO, Record
 from sweeper.analysis.why.kernel import signal_in_words
 from sweeper.analysis.why.results import better_or_worse, objective_in_words, why_it_may_be_noise
 from sweeper.analysis.wording import joined_with_and
+from sweeper.errors import counted
 from sweeper.model import Value, as_text
 from sweeper.profilers.vocabulary.signals import SIGNALS
 from sweeper.text.display import describe
@@ -16,6 +17,8 @@ def of_effect(table: RankedTable, effect: Record) -> list[str]:
     """Return a paragraph for each move that is told of a parameter, and one on its range if that says more."""
     parameter = effect["parameter"]
     paragraphs = [_move_in_words(table, parameter, move) for move in effect["steps"]]
+    if effect["steps_left_out"]:
+        paragraphs.append(f"That leaves out {counted(effect['steps_left_out'], 'smaller step')} of {parameter}.")
     if effect["is_span_in_doubt"]:
         paragraphs.append(_doubtful_move_in_words(table, parameter, effect["span"]))
     if paragraphs:
@@ -94,7 +97,7 @@ def _doubtful_move_in_words(table: RankedTable, parameter: str, move: Record) ->
         + describe({name: move[f"{side}_point"][name] for name in names})
         for side in ("from", "to")
     ]
-    subject = "The times of one call" if move["per_call"] else "The results"
+    subject = f"Over {parameter}, the {'times of one call' if move['per_call'] else 'results'}"
     return f"{subject} range from {start} to {end}. {why_it_may_be_noise(has_repeats=move['has_repeats'])}"
 
 

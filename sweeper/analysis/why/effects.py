@@ -21,7 +21,7 @@ Record = dict[str, Any]
 
 # These are judgement.
 LEAST_TOLD_RATIO = 1.05  # a move that changes the objective by less is not worth telling
-_MOST_MOVES = 3  # told for each parameter
+_MOST_MOVES = 5  # told for each parameter
 _MOVES_OF_A_TREND = 3  # so many in a row and in one direction are not the work of a slow launch
 
 
@@ -82,6 +82,7 @@ class _Parameter:
             "values": len(near),
             "others_fixed": bool((near["line"] == self._own_line).all()),
             "steps": _largest(told),
+            "steps_left_out": max(len(told) - _MOST_MOVES, 0),
             "is_span_in_doubt": span is not None and _is_in_doubt(span, told),
             **{key: move for key, move in spans.items() if move},
         }

@@ -30,7 +30,7 @@ Record = dict[str, Any]
 
 # These keep an explanation short enough to read.
 _LEAST_SHARE_OF_TIME = 0.03  # a kernel with less of its point's time is left out
-_MOST_KERNELS = 10
+_MOST_KERNELS = 33  # as many as can have that share, so that this limits only kernels with no time
 
 
 def of_point(kernels: Kernels, row: int) -> list[Record]:

@@ -15,6 +15,7 @@ from sweeper.analysis.why.kernels import Kernels
 from sweeper.analysis.why.pairs import SAME_RATIO
 from sweeper.analysis.why.results import better_or_worse, objective_in_words, why_it_may_be_noise
 from sweeper.analysis.wording import joined_with_and
+from sweeper.errors import counted
 from sweeper.model import CPU, TIME_PER_CALL, TOTAL_TIME, Status, as_text
 from sweeper.text.display import printable, quantity
 from sweeper.text.short_names import shorten
@@ -40,7 +41,12 @@ def of_kernels_at(kernels: Kernels, row: int) -> list[str]:
     lines = []
     for record in records:
         lines += ["", *kernel_sentences.of_kernel(record, short_names[record["name"]], with_share=len(records) > 1)]
+    lines += _kernels_left_out(len(kernels.of_point(row)) - len(records))
     return lines + how_to_collect(kernels, records, [row])
+
+
+def _kernels_left_out(count: int) -> list[str]:
+    return ["", f"That leaves out {counted(count, 'lesser kernel')}."] if count else []
 
 
 def of_two(kernels: Kernels, row: int, other: int) -> list[str]:
@@ -63,6 +69,7 @@ def of_two(kernels: Kernels, row: int, other: int) -> list[str]:
     worse_label = _label(table, worse)
     for record in sorted(records, key=lambda record: record["slower"] == "first"):
         lines += ["", *kernel_sentences.of_pair(record, short_names, better_label, worse_label)]
+    lines += _kernels_left_out(max(map(len, kernels.of_both(better, worse))) - len(records))
     return lines + how_to_collect(kernels, records, [better, worse])
 
 

@@ -2,10 +2,10 @@
 "use strict";
 
 // These are Okabe and Ito's colours, which people with any common colour blindness can tell apart.
-const COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999"];
+const COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#6a3d9a"];
 const VERMILION = COLOURS[1];
 const ORANGE = COLOURS[4];
-const GREY = COLOURS[7];
+const GREY = "#999999";
 const INK = "#1d2430";
 const MUTED_INK = "#5a6474";
 const FAINT_INK = "#c3cad4";
