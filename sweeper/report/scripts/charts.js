@@ -1,7 +1,7 @@
 // This script has what the charts share: colours, labels, and axes.
 "use strict";
 
-// These are Okabe and Ito's colours, which people with any common colour blindness can tell apart.
+// The first seven are Okabe and Ito's colours, which people with any common colour blindness can tell apart.
 const COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#6a3d9a"];
 const VERMILION = COLOURS[1];
 const ORANGE = COLOURS[4];
