@@ -156,6 +156,7 @@ def numbers_by_line(text):
 def data_of_report(store):
     """Return the text of each part of what a report's scripts draw."""
     data = json.loads(re.search(r'id="data"[^>]*>(.*?)</script>', sweeper.view(store).html, re.DOTALL)[1])
+    del data["filter"]["names"]  # a user's name takes the place of a metric's there, and a column may have two names
     return {f"report's {part}": json.dumps(content) for part, content in data.items()}
 
 

@@ -54,6 +54,13 @@ def test_a_fresh_search_ranks_what_it_has_measured_and_the_points_outside_its_va
     assert 2 in walk.unchanged_points
 
 
+def test_retry_launches_a_point_that_a_new_check_has_made_wrong():
+    walk = Walk()
+    walk.begin([])
+    walk.change_two_keys(("arrangement", 2), ("fail_if", 0))
+    assert [line.split()[0] for line in walk.ledger.read_text().splitlines()] == ["2"]
+
+
 def test_a_confirmation_launches_and_changes_no_answer():
     walk = Walk()
     walk.begin([])

@@ -172,8 +172,9 @@ class Walk(RuleBasedStateMachine):
             self.repeats_made.clear()
         for line in set(launches):
             given = (line, self.project.hidden_from_program())
-            assert self.repeats_made.get(given, 0) < repeats, f"{line} was launched again"
             value = int(line.split()[0])
+            is_retried = config.get("retry") and value not in sound_values  # a new check may have made it wrong
+            assert is_retried or self.repeats_made.get(given, 0) < repeats, f"{line} was launched again"
             if has_all_passes and value in sound_values:
                 self.repeats_made[given] = repeats
         if not config.get("retry"):
