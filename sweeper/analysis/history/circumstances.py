@@ -146,7 +146,9 @@ class Circumstances:
         for root, dependencies in (self._sets[set_id] for set_id in set_ids if set_id in self._sets):
             places = Places(Path(root), self._history.stores[-1].path)
             for kind, name, state in dependencies:
-                is_output = kind is DependencyKind.FILE and any(own.was_ever_written(name) for own in self._outputs)
+                is_output = kind is DependencyKind.FILE and any(
+                    outputs.was_ever_written(name) for outputs in self._outputs
+                )
                 if not is_output:
                     states[kind, places.shown(name) if kind in PATH_KINDS else name].add(state)
         return dict(states)

@@ -197,7 +197,7 @@ def _drifts_in_words(history: History) -> list[str]:
         return []
 
     lines = []
-    for position, drift in sorted(drifts, key=lambda found: -found[1].size):
+    for position, drift in sorted(drifts, key=lambda placed_drift: -placed_drift[1].size):
         rows = history.series[position]
         period = f"From {run_name(history, rows[drift.last_before])} to {run_name(history, rows[drift.first_after])}"
         movement = _movement(history, is_up=drift.is_up)

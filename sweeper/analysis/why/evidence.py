@@ -81,7 +81,7 @@ class Evidence:
         stored = self._stored_rows
         is_kernel = stored["kind"] == RowKind.KERNEL
         logged = stored[
-            _is_counted_duration(stored) & is_kernel & stored["mean"].notna() & ~has_flag(stored, Flag.STALE)
+            is_counted_duration(stored) & is_kernel & stored["mean"].notna() & ~has_flag(stored, Flag.STALE)
         ]
         if logged.empty or self.kernels.empty:
             return replayed
@@ -90,7 +90,7 @@ class Evidence:
 
         # Overloads share a key, so a row's own duration is used where that is the same figure.
         repeats = self.table.repeats
-        in_table = repeats[_is_counted_duration(repeats)].groupby("row")["mean"].mean()
+        in_table = repeats[is_counted_duration(repeats)].groupby("row")["mean"].mean()
         return replayed.fillna(in_table).fillna(sums["total"] / sums["count"]).astype(float)
 
     @functools.cached_property
@@ -128,7 +128,7 @@ class Evidence:
         return joined[joined["device"].isna() | is_same_device]
 
 
-def _is_counted_duration(rows: pd.DataFrame) -> pd.Series:
+def is_counted_duration(rows: pd.DataFrame) -> pd.Series:
     """Return whether each row is a duration from a pass that read counters."""
     return (rows["metric"] == "duration") & rows["pass_name"].isin(_COUNTING_PASSES)
 

@@ -11,14 +11,15 @@ from sweeper.analysis.why.overview import busiest_units, top_stall
 from sweeper.analysis.why.pairs import (
     MORE_WORK_RATIO,
     SAME_RATIO,
-    Factor,
     Pair,
     causes_of_extra_time,
     extra_dram_traffic,
     factors,
     has_moved,
+    is_about_one,
     paired,
     shared_causes,
+    work_ratio,
 )
 from sweeper.analysis.why.remarks import remarks_on
 from sweeper.analysis.why.remedies import remedy_for
@@ -160,7 +161,7 @@ def _pair_record(kernels: Kernels, pair: Pair, *, with_evidence: bool) -> Record
         for cause, cost in causes_of_extra_time(pair).items()
     ]
     known_factors = factors(first, second) if first and second else {}
-    is_explained = any(cause["weight"] for cause in causes) or max(pair.ratio, 1 / (pair.ratio or 1)) < SAME_RATIO
+    is_explained = any(cause["weight"] for cause in causes) or is_about_one(pair.ratio or 1)
     return {
         "name": first.name if first else pair.slower.name,
         "other_name": second.name if second else None,
@@ -201,17 +202,13 @@ def _more_work(pair: Pair) -> Record:
     faster = pair.faster
     if not faster:
         return {}
-    amounts = {
-        SIGNALS[signal].meaning: (signal, slower.signals_of_all_calls[signal], faster.signals_of_all_calls[signal])
-        for signal in CAUSES[CauseName.MORE_WORK].signals
-    }
-    figures = {
-        meaning: _one_against_other(signal, value, other_value)
-        for meaning, (signal, value, other_value) in amounts.items()
-        if value > other_value and has_moved(signal, other_value, value)
-    }
-    known = factors(faster, slower)
-    if known.get(Factor.CALLS, 1) * known.get(Factor.WORK, 1) > MORE_WORK_RATIO:
+    figures = {}
+    for signal in CAUSES[CauseName.MORE_WORK].signals:
+        value = slower.signals_of_all_calls[signal]
+        other_value = faster.signals_of_all_calls[signal]
+        if value > other_value and has_moved(signal, other_value, value):
+            figures[SIGNALS[signal].meaning] = _one_against_other(signal, value, other_value)
+    if work_ratio(factors(faster, slower)) > MORE_WORK_RATIO:
         return {"figures": figures}
     return {
         "figures": figures,

@@ -130,9 +130,8 @@ def _higher_occupancy_is_slower(kernels: Kernels, rows: pd.Index, best_row: int)
 
     highest_row = int(time[of_rivals.index[of_rivals == of_rivals.max()]].idxmin())
     is_slower = time[highest_row] >= SAME_RATIO * time[best_row]
-    if not is_slower or (
-        kernels.noise.has_repeats(best_row, highest_row) and not kernels.differ_beyond_noise(best_row, highest_row)
-    ):
+    has_repeats = kernels.noise.has_repeats(best_row, highest_row)
+    if not is_slower or (has_repeats and not kernels.differ_beyond_noise(best_row, highest_row)):
         return None
     return (
         f"the fastest point is not the one with the highest occupancy: it has {occupancy[best_row]:.0%} "

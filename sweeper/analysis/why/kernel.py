@@ -20,6 +20,7 @@ _NEEDED_METRICS = {
     "active_threads": "warp_execution_efficiency",
 }
 _LIMITS_WITHIN_SMS = (CauseName.CACHE_BANDWIDTH, CauseName.LOAD_STORE_PIPE, CauseName.COMPUTE)
+_LEAST_SHOWN_FRACTION = 0.0005  # anything less would be printed as 0.0%
 _SUFFICIENT_WEIGHT = 0.5  # once a cause accounts for this much of the time, no more metrics are asked for
 
 
@@ -85,7 +86,7 @@ def signal_in_words(signal: str, value: float) -> str:
     """Return a signal's value with its unit. A figure that is not a signal is taken to be a fraction."""
     unit = SIGNALS[signal].unit if signal in SIGNALS else "ratio"
     if unit == "ratio":
-        return f"{value:.1%}" if 0.0005 <= value < 0.01 else f"{value:.0%}"
+        return f"{value:.1%}" if _LEAST_SHOWN_FRACTION <= value < 0.01 else f"{value:.0%}"
     if unit:
         return quantity(value, unit)
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sweeper.analysis.why.causes import CAUSES
 from sweeper.analysis.why.explain import Record
 from sweeper.analysis.why.kernel import signal_in_words
-from sweeper.analysis.why.pairs import SAME_RATIO, Factor
+from sweeper.analysis.why.pairs import Factor, is_about_one
 from sweeper.analysis.wording import joined_with_and, ratio_in_words
 from sweeper.profilers.vocabulary.signals import SIGNALS
 from sweeper.text.display import printable, quantity
@@ -153,7 +153,7 @@ def _stall_in_words(stall: Record | None) -> str:
 def _reason_lines(record: Record, second_point: str) -> list[str]:
     """Return why the second point's kernel is the slower. Nothing is told in the other direction."""
     ratio = record["ratio"]
-    is_about_equal = bool(ratio) and _is_about_one(ratio)
+    is_about_equal = bool(ratio) and is_about_one(ratio)
     if record["slower"] == "first":
         if ratio and not is_about_equal:
             return [f"  It is the faster at {second_point}, so it is not what holds that point back."]
@@ -166,10 +166,6 @@ def _reason_lines(record: Record, second_point: str) -> list[str]:
     if record["shared_causes"] and ratio and not is_about_equal:
         lines.append(f"  They share {joined_with_and(record['shared_causes'])}, of which the slower has no more.")
     return lines
-
-
-def _is_about_one(ratio: float) -> bool:
-    return max(ratio, 1 / ratio) < SAME_RATIO
 
 
 def _cause_lines(causes: Sequence[Record], weighed_against: str | None) -> list[str]:
@@ -265,7 +261,7 @@ def _pair_heading(record: Record, short_names: Mapping[str, str], first_point: s
         counterpart = "the same kernel" if first == second else first
         return f"{second} at {second_point} is set against {counterpart} at {first_point}, but not both have a time."
 
-    ratio = "about" if _is_about_one(record["ratio"]) else ratio_in_words(record["ratio"])
+    ratio = "about" if is_about_one(record["ratio"]) else ratio_in_words(record["ratio"])
     times = f"{quantity(record['other_time'], 's')} against {quantity(record['time'], 's')}"
     if first == second:
         return f"{second} takes {ratio} as long at {second_point} as at {first_point}: {times}."
@@ -279,7 +275,7 @@ def _factors_in_words(factors: Mapping[str, float]) -> str:
     for factor, words in _FACTOR_WORDS.items():
         if factor not in factors:
             continue
-        if _is_about_one(factors[factor]):
+        if is_about_one(factors[factor]):
             unmoved.append(words.name)
         else:
             subject = words.when_slower if factors[factor] > 1 else words.when_faster

@@ -11,7 +11,8 @@ from sweeper.analysis.ranking import objective
 from sweeper.analysis.ranking.statistics import Estimate, estimate
 from sweeper.analysis.table.wide_table import RankedTable
 from sweeper.analysis.why.causes import CauseName
-from sweeper.analysis.why.pairs import Factor, Pair, causes_of_extra_time, factors
+from sweeper.analysis.why.evidence import is_counted_duration
+from sweeper.analysis.why.pairs import Factor, Pair, causes_of_extra_time, factors, work_ratio
 from sweeper.profilers.vocabulary.metric_names import IN_EVERY_SUMMARY
 
 _ALPHA = 0.05  # the chance that noise alone gives a statement, by convention
@@ -30,7 +31,6 @@ _CAUSES_BY_DESIGN = (
     CauseName.TAIL,
     CauseName.LOW_OCCUPANCY,
 )
-_COUNTING_PASSES = passes.names_of_passes(lambda kind: kind.reads_counters)
 _PASSES_OF_ONE_LAUNCH = passes.names_of_passes(lambda kind: kind.reads_counters or not kind.launches)
 
 
@@ -63,7 +63,7 @@ class Noise:
     @functools.cached_property
     def _rows_timed_with_counters(self) -> set[int]:
         repeats = self._table.repeats
-        return set(repeats.loc[(repeats["metric"] == "duration") & repeats["pass_name"].isin(_COUNTING_PASSES), "row"])
+        return set(repeats.loc[is_counted_duration(repeats), "row"])
 
     def repeats_differ(self, row: int, other: int, values: tuple[float, float], tries: int = 1) -> bool:
         """Return whether two points' `values` differ by more than their repeats could by chance.
@@ -105,8 +105,7 @@ def counts_agree(pair: Pair, extra_time: float) -> bool:
     """Return whether figures that do not depend on a launch's speed account for most of a point's extra seconds."""
     if not pair.first or not pair.second:
         return pair.extra_time >= _LEAST_CONFIRMED_SHARE * extra_time
-    known = factors(pair.first, pair.second)
-    work = known.get(Factor.CALLS, 1) * known.get(Factor.WORK, 1)
+    work = work_ratio(factors(pair.first, pair.second))
     costs = [cost for cause, cost in causes_of_extra_time(pair).items() if cause in _CAUSES_BY_DESIGN and cost > 0]
     return sum(costs) + pair.first.time * max(work - 1, 0) >= _LEAST_CONFIRMED_SHARE * extra_time
 

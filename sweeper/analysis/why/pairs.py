@@ -1,7 +1,7 @@
 """This module says why one kernel takes longer than another: the factors of their ratio, and the causes of it."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from sweeper.analysis.why.causes import CAUSES, CauseName
@@ -19,7 +19,7 @@ _DEEPER_CAUSE_SHARE = 0.25  # of the extra time; past it, divergence or spills a
 _WORK_SHARE_BESIDE_DEEPER_CAUSE = 0.2  # of its cost, which more work then keeps
 _SHARED_CAUSE_SHARE_BESIDE_CLOCK = 0.5  # of its cost, which a cause of both kernels keeps if the clock was lower
 _LEAST_CHANGE_IN_FRACTION = 0.05  # a signal that is a fraction has moved if it differs by more than this
-_LEAST_CHANGE_NEAR_AN_END = 0.02
+_LEAST_CHANGE_NEAR_AN_END = 0.02  # close to 0 or 1 a smaller change will do, but none smaller than this
 _LEAST_RELATIVE_CHANGE = 0.08  # any other has moved if it differs by more than this share of its greater value
 
 # Kernels are paired by the first of these spellings in which they agree. The last pairs any two.
@@ -106,6 +106,11 @@ class Pair:
         return self.ratio < 1 or not self.second
 
 
+def is_about_one(ratio: float) -> bool:
+    """Return whether a ratio of two results is too near to 1 to speak of."""
+    return max(ratio, 1 / ratio) < SAME_RATIO
+
+
 def has_moved(signal: str, old: float, new: float) -> bool:
     """Return whether two values of a signal differ noticeably. Near 0 or 1, a small change in a fraction is much."""
     if SIGNALS[signal].unit == "ratio":
@@ -164,6 +169,11 @@ def factors(kernel: Kernel, other: Kernel) -> dict[Factor, float]:
     return known
 
 
+def work_ratio(known_factors: Mapping[Factor, float]) -> float:
+    """Return the ratio of the instructions in all the calls of two kernels. A factor that is not known counts as 1."""
+    return known_factors.get(Factor.CALLS, 1) * known_factors.get(Factor.WORK, 1)
+
+
 def causes_of_extra_time(pair: Pair) -> dict[str, float]:
     """Return the seconds that each cause costs the slower kernel beyond the faster, the costliest first.
 
@@ -183,7 +193,7 @@ def causes_of_extra_time(pair: Pair) -> dict[str, float]:
         return min(extra_time, slower.time * (1 - 1 / factor))
 
     # With more work or a lower clock, a cause that both kernels have costs more time without being to blame for it.
-    work = max(moved.get(Factor.CALLS, 1) * moved.get(Factor.WORK, 1), extra_dram_traffic(pair))
+    work = max(work_ratio(moved), extra_dram_traffic(pair))
     if work > MORE_WORK_RATIO and extra_time > 0:
         share = _WORK_SHARE_BESIDE_DEEPER_CAUSE if _has_deeper_cause_of_work(costs, extra_time) else 1
         costs[CauseName.MORE_WORK.value] = cost_of(work) * share

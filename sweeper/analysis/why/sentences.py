@@ -12,7 +12,7 @@ from sweeper.analysis.why.causes import CAUSES, CauseName
 from sweeper.analysis.why.effects import effects
 from sweeper.analysis.why.explain import Record
 from sweeper.analysis.why.kernels import Kernels
-from sweeper.analysis.why.pairs import SAME_RATIO
+from sweeper.analysis.why.pairs import SAME_RATIO, is_about_one
 from sweeper.analysis.why.results import better_or_worse, objective_in_words, why_it_may_be_noise
 from sweeper.analysis.wording import joined_with_and
 from sweeper.errors import counted
@@ -188,7 +188,7 @@ def _comparison_lines(kernels: Kernels, better: int, worse: int) -> list[str]:
         ]
 
     ratio = worse_value / better_value
-    do_differ = max(ratio, 1 / ratio) >= SAME_RATIO
+    do_differ = not is_about_one(ratio)
     if do_differ:
         claim = f"{_label(table, worse)} is {better_or_worse(table, ratio)} than {_label(table, better)}"
     else:
