@@ -24,6 +24,8 @@ BENCHMARKS = (
     "functions",
     "search",
     "guided",
+    "race",
+    "verifying",
 )
 
 

@@ -43,7 +43,11 @@ class Status(TextEnum):
     FAILED = "failed"  # the program, its build or its profiler ended with an error
     TIMEOUT = "timeout"
     WRONG = "wrong"  # the program ended well, but its output fails a check
-    INVALID = "invalid"  # the point cannot be launched on this GPU, which is no failure
+    INVALID = "invalid"  # the point cannot be launched on this GPU, or a condition of the campaign rules it out
+    CUT = "cut"  # `cutoff` ended the launch, since it was far slower than the best
+
+
+WITHOUT_FAULT = (Status.OK, Status.INVALID, Status.CUT)  # any other status is a failure
 
 
 class RowKind(TextEnum):
@@ -74,6 +78,7 @@ class Flag(TextEnum):
     SAME_CODE = "same_code"
     OUTLIER = "outlier"
     MIXED_SHAPES = "mixed_shapes"
+    FAILED_REFERENCE = "failed_reference"
 
     # These are raised by a launch, and stored with its rows.
     THROTTLED = "throttled"
@@ -264,8 +269,9 @@ class Result:
 
     @property
     def ends_point(self) -> bool:
-        """Return whether the launch failed in a pass without which its point has no result."""
-        return self.verdict.status != Status.OK and self.pass_.kind.is_essential
+        """Return whether the launch was wrong, or failed in a pass without which its point has no result."""
+        status = self.verdict.status
+        return status == Status.WRONG or (status != Status.OK and self.pass_.kind.is_essential)
 
 
 @dataclass(frozen=True)
@@ -283,6 +289,11 @@ class Goal:
     warmup_calls: int = 0
     others: Mapping[str, bool] = field(default_factory=dict)  # further objectives, and whether each is maximised
     higher_is_better: Mapping[str, bool] = field(default_factory=dict)  # for the metrics that the campaign says it of
+    verifies: bool = False
+    reference: Mapping[str, Value] = field(default_factory=dict)  # the values of `verify.against`
+    sanitize: Sequence[str] = ()  # the passes that each winner must go through
+    cutoff: float | None = None
+    race_repeats: int | None = None  # the repeats below this number choose a race's winner, and the later ones time it
 
     @property
     def objectives(self) -> dict[str, bool]:

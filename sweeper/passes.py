@@ -21,6 +21,7 @@ class PassKind:
     tool: Role | None = None  # which profiler runs it
     launches: bool = True
     is_timed: bool = False  # its times count, and repeats multiply it
+    sanitizes: bool = False  # it runs the tool of compute-sanitizer that it is named after, and only on winners
 
     @property
     def reads_counters(self) -> bool:
@@ -39,7 +40,11 @@ SUMMARY = PassKind("summary", precedence=4, tool=Role.TIMES, is_timed=True)
 TRACE = PassKind("trace", precedence=3, tool=Role.TIMES)
 METRICS = PassKind("metrics", precedence=2, tool=Role.COUNTERS)
 
-KINDS = {kind.name: kind for kind in (STATIC, PLAIN, SUMMARY, TRACE, METRICS)}  # in the order in which they run
+MEASURING_KINDS = {kind.name: kind for kind in (STATIC, PLAIN, SUMMARY, TRACE, METRICS)}  # the choices of `passes`
+SANITIZERS = {  # the choices of `sanitize`
+    name: PassKind(name, precedence=0, sanitizes=True) for name in ("memcheck", "racecheck", "initcheck", "synccheck")
+}
+KINDS = MEASURING_KINDS | SANITIZERS  # in the order in which they run
 
 
 def names_of_passes(test: Callable[[PassKind], object]) -> list[str]:

@@ -25,10 +25,10 @@ from sweeper.planning.counting.decision import Decider
 from sweeper.planning.counting.recording import store_decision, tell_decision
 from sweeper.planning.invocation import store_for
 from sweeper.planning.planner import Assignment
-from sweeper.planning.search import budget_of
+from sweeper.planning.search_budget import budget_of
 from sweeper.process import guardian
 from sweeper.profilers import PROFILERS
-from sweeper.store import differences, results
+from sweeper.store import differences, kept_answers, results
 from sweeper.store.claims import claim
 from sweeper.store.counted_rows import Current, current_of
 from sweeper.store.entries import Stored
@@ -182,6 +182,9 @@ class _Runner:
                 self._executor.execute(assignment, self._decide)
             results.merge(self._store)
             current = self._read_current()
+
+        if not self._campaign.shard and not executed.queued:  # so no other process is using the store
+            kept_answers.remove_all_but(self._store, current.live_entries["launch_id"])
         return current
 
     def _read_current(self) -> Current:

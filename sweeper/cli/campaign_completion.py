@@ -97,7 +97,8 @@ def _known_values(key: str) -> Iterable[str]:
     if _FIELD_TYPES.get(key) is bool:
         return ("true", "false")
     closed_sets: dict[str, Iterable[str]] = {
-        "passes": passes.KINDS,
+        "passes": passes.MEASURING_KINDS,
+        "sanitize": passes.SANITIZERS,
         "arch": ARCHITECTURES,
         "observe": OBSERVED,
         "repeats": ["auto"],

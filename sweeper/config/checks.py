@@ -1,7 +1,7 @@
 """These checks find the mistakes that involve more than one key of a campaign, before anything is launched."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from sweeper import passes
 from sweeper.config import fields
@@ -10,8 +10,10 @@ from sweeper.config.placeholders import check_unfilled
 from sweeper.config.schema import Campaign, keys_holding
 from sweeper.config.template import BUILT_INS, Template
 from sweeper.errors import SweeperError, did_you_mean, under
+from sweeper.gpu import static_figures
 from sweeper.hashing import identity
-from sweeper.model import NO_PROFILER, TIME_OBJECTIVES, as_text, fits_a_float, value_of
+from sweeper.model import NO_PROFILER, TIME_OBJECTIVES, Value, as_text, fits_a_float, value_of
+from sweeper.space.expression import names_behind
 
 log = logging.getLogger("sweeper")
 
@@ -38,7 +40,8 @@ def check_campaign(campaign: Campaign) -> None:
     _warn_of_time_over_several_gpus(campaign)
     _check_objectives(campaign)
     _check_passes_and_search(campaign)
-    _check_baseline(campaign)
+    _check_values_of_point(campaign, "baseline", campaign.baseline)
+    _check_verify(campaign)
 
 
 def _check_spelling(campaign: Campaign) -> None:
@@ -62,11 +65,22 @@ def _known_names(campaign: Campaign, allowed: Names) -> list[str] | None:
     """Return the names that a key may use, or None if they are known only after a launch."""
     if allowed is Names.OF_TABLE:
         return None
+    if allowed is Names.OF_BUILD:
+        return _names_known_after_build(campaign)
     if allowed is Names.OF_OUTPUT:
         if campaign.function:  # it may return any name
             return None
         return [*campaign.value_names, *campaign.capture]
     return [*campaign.value_names, *_BUILT_IN_PLACEHOLDERS.get(allowed, ())]
+
+
+def _names_known_after_build(campaign: Campaign) -> list[str]:
+    """Return a point's values, the static figures, and the entries of `derive` that need only those."""
+    names = [*campaign.value_names, *(name for name in static_figures.NAMES if name not in campaign.capture)]
+    for name, expression in campaign.derived_metrics.items():
+        if expression.names <= set(names):
+            names.append(name)
+    return names
 
 
 def _require_known(place: str, names: Collection[str], known: Collection[str] | None, shape: str) -> None:
@@ -108,7 +122,7 @@ def _check_parameter_names(campaign: Campaign) -> None:
 
 def _check_exactness(campaign: Campaign) -> None:
     """Refuse arithmetic on a parameter whose values have no exact array: fractions make them all floats."""
-    for expression in (*campaign.where, *campaign.derived_values.values()):
+    for expression in (*campaign.value_conditions, *campaign.derived_values.values()):
         for name, column in campaign.written_columns.items():
             if name not in expression.names:
                 continue
@@ -170,17 +184,40 @@ def _check_objectives(campaign: Campaign) -> None:
 
 def _check_passes_and_search(campaign: Campaign) -> None:
     if not campaign.passes:
-        raise SweeperError(f"passes is empty. Choose from {', '.join(passes.KINDS)}.")
+        raise SweeperError(f"passes is empty. Choose from {', '.join(passes.MEASURING_KINDS)}.")
     if campaign.shard and campaign.search:
         raise SweeperError("shard cannot be combined with search, which chooses its own points. Remove one.")
     if campaign.search and not campaign.launches:
         raise SweeperError("search needs something to measure, and passes is [static]. Remove one.")
+    for key_name in ("verify", "sanitize", "cutoff"):
+        if getattr(campaign, key_name) and not any(kind.is_timed for kind in campaign.passes):
+            raise SweeperError(f"{key_name} needs a timed launch. Add summary or plain to passes.")
+    if len(campaign.objective) > 1 and (campaign.repeats.is_race or campaign.cutoff):
+        key_name = "cutoff" if campaign.cutoff else "repeats=race"
+        raise SweeperError(f"{key_name} needs one best point, and several objectives have a front. Remove one.")
+    for condition in campaign.static_conditions:
+        predicted = names_behind(condition.names, campaign.derive).intersection(static_figures.PREDICTED)
+        predicted -= {*campaign.parameters, *campaign.derive}
+        if predicted and not campaign.geometry:
+            raise SweeperError(
+                f"where uses {min(predicted)}, which depends on the kernel's launch. Add geometry, as in "
+                "geometry: {grid: blocks, block: threads}."
+            )
 
 
-def _check_baseline(campaign: Campaign) -> None:
+def _check_verify(campaign: Campaign) -> None:
+    if not campaign.verify:
+        return
+    _check_values_of_point(campaign, "verify.against", campaign.verify.against)
+    if not campaign.verify.file and not campaign.function:
+        raise SweeperError('verify: file is missing. Name the file that the program writes, as in "{scratch}/out.bin".')
+
+
+def _check_values_of_point(campaign: Campaign, key_name: str, chosen_values: Mapping[str, Value]) -> None:
+    """Check that a key which picks out some points names only parameters, and only values that they have."""
     read_parameter = fields.one_of(campaign.parameters, "a parameter")
-    with under("baseline"):
-        for name, chosen in campaign.baseline.items():
+    with under(key_name):
+        for name, chosen in chosen_values.items():
             values = campaign.space.parameters[read_parameter(name)]
             if identity(name, chosen) not in {identity(name, value) for value in values}:
                 advice = did_you_mean(as_text(chosen), map(as_text, values))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from sweeper.config.fields import keys_of
 from sweeper.config.keys import Holds
 from sweeper.config.schema import KEYS
 from sweeper.config.yaml_file import map_text, unquoted_placeholder
@@ -12,13 +13,28 @@ from sweeper.model import Value
 NewNames = Mapping[str, str]  # for each parameter that is renamed, its new name
 
 # A `Goal` is renamed too. These of its fields name parameters, and are not keys of a campaign.
-_GOAL_FIELDS = {"built_with": Holds.PARAMETER_NAMES, "scales_with": Holds.PARAMETER_NAMES}
+_GOAL_FIELDS = {
+    "built_with": Holds.PARAMETER_NAMES,
+    "scales_with": Holds.PARAMETER_NAMES,
+    "reference": Holds.VALUES_BY_PARAMETER,
+}
 _QUOTED_TEXT_OR_NAME = re.compile(r"""'[^']*'|"[^"]*"|\w+(?![\w(])""")  # a word before ( is a function
 
 
 def renamed(config: Mapping[str, Any], names: NewNames) -> dict[str, Any]:
     """Return a written campaign with parameters renamed. It also takes a pass's options, or a goal."""
-    return {key: _renamed_value(value, _held_by(key), names) for key, value in config.items()}
+    return {key: _renamed_key(key, value, names) for key, value in config.items()}
+
+
+def _renamed_key(key: str, value: Any, names: NewNames) -> Any:
+    """Return one key's value with the new names. A key within it may hold something else than the rest of it does."""
+    new_value = _renamed_value(value, _held_by(key), names)
+    section = KEYS[key].section if key in KEYS else None
+    if section and isinstance(value, Mapping):
+        for inner_key, declaration in keys_of(section).items():
+            if inner_key in value and declaration.holds is not Holds.SETTINGS:
+                new_value = {**new_value, inner_key: _renamed_value(value[inner_key], declaration.holds, names)}
+    return new_value
 
 
 def _held_by(key: str) -> Holds | None:

@@ -6,6 +6,7 @@ key's name in front of them.
 
 import dataclasses
 import keyword
+import math
 import re
 from collections.abc import Callable, Collection
 from typing import Any, TypeVar
@@ -125,6 +126,13 @@ def positive(written: Any) -> float:
     value = value_of(written)
     if type(value) not in (int, float) or not value > 0:
         raise SweeperError(f"{value!r} is not a number above 0. Write it without a unit.")
+    return float(value)
+
+
+def not_negative(written: Any) -> float:
+    value = value_of(written)
+    if type(value) not in (int, float) or not 0 <= value < math.inf:
+        raise SweeperError(f"{value!r} is not a number of at least 0.")
     return float(value)
 
 

@@ -26,6 +26,7 @@ class Names(TextEnum):
     OF_POINT = "of the point"  # its parameters and derived values
     BEFORE_LAUNCH = "before the launch"  # those, with {binary}, {arch} and {bundled}
     AT_LAUNCH = "at the launch"  # those, with {scratch} too
+    OF_BUILD = "of the build"  # the point's, with the figures of the static pass
     OF_OUTPUT = "of the output"  # the point's, with the captures or whatever a function returns
     OF_TABLE = "of the table"  # the point's, with any metric. Which metrics there are shows only after a launch
 
@@ -50,6 +51,7 @@ class Topic(TextEnum):
     PROFILING = "Profiling"
     OCCUPANCY = "Occupancy"
     OUTPUT = "What the program prints"
+    CORRECTNESS = "Checking the answer"
     RANKING = "Ranking"
     LAUNCHES = "Launches and repeats"
     STORE = "The store"

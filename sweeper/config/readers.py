@@ -68,7 +68,18 @@ def shard(written: Any) -> tuple[int, int]:
 
 
 def pass_kind(written: Any) -> passes.PassKind:
-    return passes.KINDS[one_of(passes.KINDS, "a pass")(written)]
+    return passes.KINDS[one_of(passes.MEASURING_KINDS, "a pass")(written)]
+
+
+def sanitizer(written: Any) -> passes.PassKind:
+    return passes.KINDS[one_of(passes.SANITIZERS, "a tool of compute-sanitizer")(written)]
+
+
+def cutoff(written: Any) -> float:
+    factor = fields.positive(written)
+    if factor <= 1:
+        raise SweeperError(f"{factor:g} would end launches that are as fast as the best. Give a factor above 1.")
+    return factor
 
 
 def kernels(written: Any) -> re.Pattern[str] | Template:
@@ -81,7 +92,8 @@ def kernels(written: Any) -> re.Pattern[str] | Template:
 
 def profiler_args(written: Any) -> dict[str, tuple[str, ...] | Command]:
     """Return the profiler's options for each pass."""
-    profiled_pass = one_of(passes.names_of_passes(lambda kind: kind.tool), "a pass that a profiler runs")
+    names = passes.names_of_passes(lambda kind: kind.tool or kind.sanitizes)
+    profiled_pass = one_of(names, "a pass that a profiler or a sanitizer runs")
     for name in fields.mapping(written):
         profiled_pass(name)
     return by_name(_profiler_options)(written)

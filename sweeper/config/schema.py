@@ -14,7 +14,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from sweeper.config import fields, nested_placeholders, readers, sections
+from sweeper.config import fields, nested_placeholders, readers, sections, verify_section
 from sweeper.config.axes import axis_values
 from sweeper.config.fields import by_name, key, keys_of, list_of, text, whole
 from sweeper.config.keys import Holds, Key, Names, Syntax, Topic
@@ -22,6 +22,7 @@ from sweeper.config.points import Rows, inline_points
 from sweeper.config.readers import Function
 from sweeper.config.sections import Build, Calls, Capture, Geometry, Repeats, Search
 from sweeper.config.template import Command, Template, Values
+from sweeper.config.verify_section import Verify
 from sweeper.errors import SweeperError
 from sweeper.model import Value, value_of
 from sweeper.passes import METRICS, STATIC, SUMMARY, PassKind
@@ -77,8 +78,10 @@ class Campaign:
         list_of(fields.expression),
         (),
         holds=Holds.EXPRESSIONS,
+        may_use=Names.OF_BUILD,
         topic=Topic.POINTS,
-        description="A point is left out unless it meets all these conditions.",
+        description="A point is left out unless it meets all these conditions. One that fails a condition on a static "
+        "figure, such as `spill_bytes == 0`, is built, and is `invalid`.",
     )
     search: Search | None = key(
         sections.search,
@@ -231,8 +234,8 @@ class Campaign:
         holds=Holds.TEMPLATES,
         syntax=Syntax.TEXTS,
         topic=Topic.PROFILING,
-        description="The profiler gets these options of its own in the pass `summary`, `metrics` or `trace`. One that "
-        "sweeper also sets replaces sweeper's.",
+        description="The profiler gets these options of its own in the pass `summary`, `metrics` or `trace`, and the "
+        "sanitizer under the name of its tool. One that sweeper also sets replaces sweeper's.",
     )
     keep_reports: bool = key(
         fields.flag,
@@ -306,6 +309,33 @@ class Campaign:
         topic=Topic.OUTPUT,
         description="A point is `wrong` if its output matches this regular expression.",
     )
+    invalid_if: re.Pattern[str] | None = key(
+        fields.pattern,
+        None,
+        holds=Holds.PATTERNS,
+        topic=Topic.OUTPUT,
+        description="A point is `invalid`, and no failure, if its output matches this regular expression.",
+    )
+
+    verify: Verify | None = key(
+        verify_section.verify,
+        None,
+        section=Verify,
+        holds=Holds.TEMPLATES,
+        may_use=Names.AT_LAUNCH,
+        syntax=Syntax.VALUE,
+        topic=Topic.CORRECTNESS,
+        description="A point is `wrong` if what it writes or returns differs from a reference point's answer, or from "
+        "an expected file.",
+    )
+    sanitize: tuple[PassKind, ...] = key(
+        list_of(readers.sanitizer),
+        (),
+        syntax=Syntax.LIST,
+        topic=Topic.CORRECTNESS,
+        description="Each winner must pass these tools of compute-sanitizer. The choices are `memcheck`, `racecheck`, "
+        "`initcheck` and `synccheck`.",
+    )
 
     objective: tuple[str, ...] = key(
         readers.objectives,
@@ -352,7 +382,15 @@ class Campaign:
         short_for="mode",
         topic=Topic.LAUNCHES,
         description="Each point is timed this many times. With `auto`, it is repeated until the 95% interval of its "
-        "objective is narrow enough.",
+        "objective is narrow enough. With `race`, only those that could still be the best are repeated.",
+    )
+    cutoff: float | None = key(
+        readers.cutoff,
+        None,
+        default_text="no limit",
+        topic=Topic.LAUNCHES,
+        description="A timed launch is ended once it has run this many times as long as those of its problem's best "
+        "point.",
     )
     warmup: int = key(
         whole(0),
@@ -491,7 +529,27 @@ class Campaign:
     @cached_property
     def space(self) -> Space:
         axes = [{name: list(map(value_of, values)) for name, values in axis.items()} for axis in self.axes]
-        return enumerate_space(axes, self.derived_values, self.where)
+        return enumerate_space(axes, self.derived_values, self.value_conditions)
+
+    @cached_property
+    def value_conditions(self) -> tuple[Expression, ...]:
+        """Return the conditions under `where` that a point's own values settle."""
+        return tuple(condition for condition in self.where if condition.names <= set(self.value_names))
+
+    @cached_property
+    def static_conditions(self) -> tuple[Expression, ...]:
+        """Return the conditions under `where` that need a figure of the static pass."""
+        return tuple(condition for condition in self.where if condition not in self.value_conditions)
+
+    @property
+    def reference_values(self) -> Mapping[str, Value]:
+        """Return the values of `verify.against`, of which there are none if no point is a reference."""
+        return self.verify.against if self.verify else {}
+
+    @property
+    def has_final_stage(self) -> bool:
+        """Return whether some launches are chosen by the ranking of all the points."""
+        return bool(self.sanitize or self.cutoff or self.repeats.is_race)
 
     def names_used_by(self, key_name: str) -> dict[str, frozenset[str]]:
         """Return the names in a key's templates and expressions, by their place, such as `cwd` or `env.PATH`."""

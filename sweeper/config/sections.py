@@ -22,6 +22,10 @@ OBSERVED = {"energy": ("energy", "power", "sm_clock", "temperature")}  # the met
 DIRECTIONS = ("higher", "lower")  # the choices of `better`
 DECIMALS = {"point": ".", "comma": ","}
 
+AUTO_REPEATS = "auto"
+RACE = "race"
+_RACE_DEFAULTS = {"min": 1, "precision": 0.01}  # benchmarks/race.py measures what a change to one does
+
 _DIMENSIONS = 3  # of a grid or a block
 
 
@@ -128,38 +132,68 @@ class Repeats:
     """This section says how often a point is timed. For a fixed number, `min` and `max` are equal."""
 
     mode: str = key(
-        one_of(["auto"], "a way to repeat"),
-        "auto",
-        description="Each point is repeated until the 95% interval of its objective is narrow enough.",
+        one_of([AUTO_REPEATS, RACE], "a way to repeat"),
+        AUTO_REPEATS,
+        description="With `auto`, each point is repeated until the 95% interval of its objective is narrow enough. "
+        "With `race`, only the points that could still be the best are repeated.",
     )
-    min: int = key(whole(2), 5, description="Each point is repeated at least this often.")
-    max: int = key(whole(2), 30, description="No point is repeated more often than this.")
+    min: int = key(
+        whole(1), 5, default_text="`5`, or `1` in a race", description="Each point is repeated at least this often."
+    )
+    max: int = key(
+        whole(2), 30, description="No point is repeated more often than this, apart from a winner's final repeats."
+    )
+    final: int = key(
+        whole(2), 5, description="The winner of a race is timed by this many new repeats, which did not choose it."
+    )
     precision: float = key(
-        fields.positive, 0.02, description="The interval is narrow enough when half its width is this fraction."
+        fields.positive,
+        0.02,
+        default_text=f"`0.02`, or `{_RACE_DEFAULTS['precision']}` in a race",
+        description="The interval is narrow enough when half its width is this fraction. A point leaves a race when "
+        "it cannot be better than the leader by this fraction.",
     )
     seconds: float = key(
         fields.positive,
         60.0,
         default_text="`60`",
-        description="Once a point has taken this long, `min` repeats must do.",
+        description="With `auto`, once a point has taken this long, `min` repeats must do.",
     )
+
+    @property
+    def is_race(self) -> bool:
+        return self.mode == RACE
+
+    @property
+    def most(self) -> int:
+        """Return how many repeats a point can have in all. The numbers from `max` on are a race's final repeats."""
+        return self.max + self.final if self.is_race else self.max
 
 
 def repeats(written: Any) -> Repeats:
     value = value_of(written)
     if type(value) is int and 1 <= value <= MAX_REPEATS:
         return Repeats(mode="fixed", min=value, max=value)  # no user writes this mode; a plain number stands for it
-    if value == "auto":
-        return Repeats()
+    if value in (AUTO_REPEATS, RACE):
+        value = {"mode": value}
     if not isinstance(value, dict):
-        raise SweeperError(f"{value!r} is neither auto nor a whole number from 1 to {MAX_REPEATS:,}.")
+        raise SweeperError(f"{value!r} is neither auto, race nor a whole number from 1 to {MAX_REPEATS:,}.")
 
-    section = read_section(Repeats, value)
+    is_race = value.get("mode") == RACE
+    unused_key = "seconds" if is_race else "final"
+    if value.get(unused_key) is not None:
+        raise SweeperError(f"{unused_key} has no use {'in' if is_race else 'outside'} a race. Remove it.")
+    given = {name: setting for name, setting in value.items() if setting is not None}
+    section = read_section(Repeats, {**_RACE_DEFAULTS, **given} if is_race else value)
+    if section.min < 2 and not is_race:
+        raise SweeperError("min: 1 is not a whole number of at least 2, which an interval needs.")
     # A limit that was left to its default gives way to one that was written.
     least = section.min if value.get("min") else min(section.min, section.max)
     most = section.max if value.get("max") else max(section.min, section.max)
     if not least <= most <= MAX_REPEATS:
         raise SweeperError(f"max is {most}, which is not between min ({least}) and {MAX_REPEATS:,}.")
+    if section.final > MAX_REPEATS:
+        raise SweeperError(f"final is {section.final}, which is past the limit of {MAX_REPEATS:,}.")
     return replace(section, min=least, max=most)
 
 

@@ -19,7 +19,8 @@ from sweeper.measure.worker import Crew, Worker
 from sweeper.model import Scope
 from sweeper.passes import Role
 from sweeper.planning.counting.recording import store_choices
-from sweeper.planning.planner import Assignment, Ledger
+from sweeper.planning.ledger import Ledger
+from sweeper.planning.planner import Assignment
 from sweeper.planning.profiler_choice import AUTO
 from sweeper.planning.setups import choose_setup
 from sweeper.planning.stages import Stages
@@ -126,7 +127,7 @@ class Local(Executor):
             with contextlib.suppress(SweeperError):  # the error that matters is that of storing the results
                 invocation.watcher.finish()
                 if stages.search and len(stages.search.chosen) > chosen_before:
-                    run = store_choices(invocation, run, stages.search.chosen)
+                    run = store_choices(invocation, run, stages.search.chosen, stages.search.ruled_out)
                     has_chosen = True
         if launcher.signal is not None:
             raise Stopped(launcher.signal)

@@ -7,6 +7,8 @@ from sweeper.process.cores import usable_cores
 
 def may_overlap(campaign: Campaign, setup: Setup) -> bool:
     """Return whether all that the campaign asks for is measured on the GPU, and the host has a core to spare."""
+    if campaign.verify or campaign.cutoff:  # the next launch needs the answer's file, or this one's time
+        return False
     return not _depends_on_host(campaign, setup) and usable_cores() >= len(setup.workers) + 1
 
 
@@ -15,7 +17,7 @@ def _depends_on_host(campaign: Campaign, setup: Setup) -> bool:
     if campaign.function:  # what it returns may be a time, and with no kernels its range is timed
         return True
     for kind, spec in setup.specs.items():
-        is_timed_by_host = not kind.tool
+        is_timed_by_host = not kind.tool and not kind.sanitizes
         # Any number that the program prints may be a time, and the gaps between its calls are the host's.
         if is_timed_by_host or spec.reading.capture or spec.reading.timeline:
             return True

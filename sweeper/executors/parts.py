@@ -21,6 +21,8 @@ from pathlib import Path
 
 import numpy as np
 
+from sweeper.analysis.ranking.loose_ends import loose_ends
+from sweeper.analysis.table.pivot import table_of
 from sweeper.config.loading import as_written, load_campaign
 from sweeper.config.schema import Campaign
 from sweeper.config.template import Template
@@ -36,7 +38,7 @@ from sweeper.planning.points import Plan
 from sweeper.store import results
 from sweeper.store.completed_work import without_failures
 from sweeper.store.counted_rows import Current, current_of
-from sweeper.store.entries import Stored
+from sweeper.store.entries import Stored, is_launched
 from sweeper.store.folder import Store, unique_name
 from sweeper.store.record import PointRole
 from sweeper.store.runs import Node, Run
@@ -79,17 +81,29 @@ def _is_pending(campaign: Campaign, current: Current, plan: Plan, run: Run) -> n
 
 
 def needs_tasks(invocation: Invocation, assignment: Assignment, due: Plan, *, has_queued_tasks: bool) -> bool:
-    """Return whether there is anything to submit. A search may have no points due, since its task chooses them."""
-    if not invocation.campaign.search:
-        return len(due) > 0
-    if has_queued_tasks:  # a search is one task, which chooses from all the results so far
+    """Return whether there is anything to submit. Even with no points due, a task may have some to choose."""
+    if len(due) > 0 and not invocation.campaign.search:
+        return True
+    if has_queued_tasks:  # a search and the final stage both choose from all the results so far
         return False
-    return len(due) > 0 or completion_of(assignment.current).pending > 0  # its unspent budget counts as pending
+    if invocation.campaign.search and (len(due) > 0 or completion_of(assignment.current).pending > 0):
+        return True  # its unspent budget counts as pending
+    return assignment.run.kind.decides and _has_loose_ends(invocation.campaign, assignment)
+
+
+def _has_loose_ends(campaign: Campaign, assignment: Assignment) -> bool:
+    """Return whether the points that are finished need the static stage or the final one."""
+    current = assignment.current
+    if campaign.static_conditions:
+        entries = current.live_entries
+        if not is_among(entries["point_id"], entries.loc[~is_launched(entries), "point_id"]).all():
+            return True
+    return campaign.has_final_stage and bool(loose_ends(current, table_of(current)))
 
 
 def share_count(campaign: Campaign, points: int, most_in_share: int) -> int:
     """Return how many shares some points need. A search is always one."""
-    return 1 if campaign.search else math.ceil(points / most_in_share)
+    return 1 if campaign.search else max(1, math.ceil(points / most_in_share))
 
 
 def split_into_shares(plan: Plan, count: int) -> list[Share]:
@@ -162,13 +176,13 @@ def measure_part(store: Store, run: Run, number: int) -> bool:
         indices = np.array(list(share.values()), dtype=np.int64)
         invocation = _invocation(store, run, indices, notes)
         plan = invocation.plan(indices)
-        assignment = _assignment(invocation, run, plan)
+        assignment = _assignment(invocation, run, plan, number)
         submitted_points = assignment.current.parts[-1].record.points
         if not set(plan.keys) <= set(submitted_points["key"]):
             log.warning("The program has changed since it was submitted. Run again, so that all points have this one.")
         node = replace(node, machine=provenance.describe_machine(invocation.specs, invocation.setup))
         store.record_node(node, record_name)
-        Local(invocation, None).measure(assignment, lambda: _assignment(invocation, run, plan))
+        Local(invocation, None).measure(assignment, lambda: _assignment(invocation, run, plan, number))
     except SweeperError as error:
         log.error(str(error))
         message = str(error).removeprefix(f"{_campaign_file(store, run.run_id)}: ")  # the user never named that file
@@ -186,7 +200,7 @@ def _invocation(store: Store, run: Run, indices: np.ndarray, notes: list[str]) -
         raise SweeperError(f"env.{min(run.hidden)} is not stored, and the job did not get the variable {SUBMITTED}.")
     campaign = _with_hidden(load_campaign(_campaign_file(store, run.run_id)), submitted.get("hidden", {}))
     log.addHandler(_NoteCollector(notes))
-    if not campaign.search:  # all the points of a share need the same number of GPUs
+    if not campaign.search and len(indices):  # all the points of a share need the same number of GPUs
         first_point = {name: column[0] for name, column in campaign.space.columns(indices[:1]).items()}
         campaign = replace(campaign, task_gpus=campaign.gpus_at(first_point))
     invocation = Invocation(campaign, store.path)
@@ -201,7 +215,7 @@ def _with_hidden(campaign: Campaign, hidden: Mapping[str, str]) -> Campaign:
     return replace(campaign, env=env, hidden=tuple(hidden))
 
 
-def _assignment(invocation: Invocation, run: Run, plan: Plan) -> Assignment:
+def _assignment(invocation: Invocation, run: Run, plan: Plan, number: int) -> Assignment:
     """Return what is left to do of a part's plan. The submitter has already decided which launches count."""
     stored = Stored.read(invocation.store)
     run = stored.run_by_id[run.run_id]
@@ -211,9 +225,24 @@ def _assignment(invocation: Invocation, run: Run, plan: Plan) -> Assignment:
         plan, roles = _points_of_search(invocation, current)
     else:
         # A requeued part may find itself on another model of GPU, and what it did on the first still counts.
-        plan = plan.where(_is_pending(invocation.campaign, current, plan, run))
-        roles = np.full(len(plan), PointRole.PLANNED.value)
+        is_pending = _is_pending(invocation.campaign, current, plan, run)
+        if number == 0 and (invocation.campaign.has_final_stage or invocation.campaign.static_conditions):
+            plan += _points_of_no_share(invocation, current)
+        roles = np.full(len(plan), PointRole.CARRIED.value)
+        roles[np.flatnonzero(is_pending)] = PointRole.PLANNED.value
     return Assignment(run_here, plan, roles, current)
+
+
+def _points_of_no_share(invocation: Invocation, current: Current) -> Plan:
+    """Return the points that were finished before the run. The first part sees to them, since one of them may win."""
+    record = current.parts[-1].record
+    shared_ids = [point_id for share in shares_of(invocation.store, record.run.run_id) for point_id in share]
+    point_ids = record.point_ids(PointRole.PLANNED, PointRole.CARRIED)
+    point_ids = point_ids[~is_among(point_ids, shared_ids) & is_among(point_ids, current.live_entries["point_id"])]
+    if point_ids.empty:
+        return invocation.empty_plan()
+    plan, _ = outside_points.stored_points(invocation, current, point_ids.tolist())
+    return plan
 
 
 def _points_of_search(invocation: Invocation, current: Current) -> tuple[Plan, np.ndarray]:

@@ -22,13 +22,12 @@ class Pool:
         self._launcher = launcher
         self._changed = threading.Condition()
         self._busy_workers = 0
-        self._batch_size = 1
+        self._workers: Sequence[Worker] = ()
         self._errors: list[Exception] = []
 
     def run(self, workers: Sequence[Worker]) -> None:
         """Do all the planner's work. If a worker meets an error, the others finish theirs, and then it is raised."""
-        if workers[0].shares_process:
-            self._batch_size = self._planner.in_one_process(len(workers))
+        self._workers = workers
         if len(workers) == 1:
             self._serve(workers[0])
         else:
@@ -71,7 +70,8 @@ class Pool:
         with self._changed:
             while not self._errors and not self._launcher.stopping:
                 available = iter(self._planner.take, None)
-                batch = list(itertools.islice(available, self._batch_size))
+                size = self._planner.in_one_process(len(self._workers)) if self._workers[0].shares_process else 1
+                batch = list(itertools.islice(available, size))
                 if batch:
                     self._busy_workers += 1
                     return batch

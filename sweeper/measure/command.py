@@ -36,6 +36,7 @@ class Launch:
     stdin: str | None
     programs: tuple[str, ...]  # the prefix's, if there is one, and the command's
     temporary: str  # the folder to make for the profiler's temporary files, if it needs one
+    answer: str | None  # the file that `verify` expects the program to write
 
     @property
     def starts_with_shell(self) -> bool:
@@ -87,6 +88,10 @@ def launch_for(
     profiling = _NO_PROFILING
     if pass_.kind.tool:
         profiling = _profiling_for(spec, setup, pass_, logs, env, only_regions=only_regions)
+    elif pass_.kind.sanitizes:
+        words = [setup.sanitizer, "--tool", pass_.name, *setup_for(setup, spec).specs[pass_.kind].args]
+        profiling = _Profiling(shown_words=words, started_words=words)
+    answer = _answer_file(spec)
     return Launch(
         argv=[*prefix, *profiling.shown_words, *command],
         started=[*prefix, *profiling.started_words, *command],
@@ -98,6 +103,7 @@ def launch_for(
         stdin=folders.filled(spec.stdin, marks) if spec.stdin else None,
         programs=(*prefix[:1], command[0]),
         temporary=profiling.temporary,
+        answer=folders.filled(answer, marks) if answer else None,
     )
 
 
@@ -126,7 +132,12 @@ def request_for(setup: Setup, pass_: Pass, logs: str, stem: str = "", *, has_par
 
 def uses_scratch(spec: LaunchSpec) -> bool:
     """Return whether a point's launches have {scratch} anywhere, and so need that folder."""
-    return SCRATCH in "".join((*spec.argv, *spec.prefix, spec.cwd, *revealed(spec.env).values()))
+    return SCRATCH in "".join((*spec.argv, *spec.prefix, spec.cwd, *revealed(spec.env).values(), _answer_file(spec)))
+
+
+def _answer_file(spec: LaunchSpec) -> str:
+    """Return the file that a point's launches write their answer to, or empty text if there is none."""
+    return (spec.verification.file or "") if spec.verification else ""
 
 
 def _local_words(words: Sequence[str], setup: Setup, marks: Mapping[str, str]) -> list[str]:

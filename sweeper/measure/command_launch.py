@@ -12,16 +12,19 @@ from typing import NamedTuple
 
 from sweeper.build.steps import Built
 from sweeper.dependencies.watch_records import Loaded
+from sweeper.measure.answer_file import AnswerFile
 from sweeper.measure.blame import is_worth_a_bare_launch, raise_unless_points_fault
 from sweeper.measure.command import launch_for
-from sweeper.measure.judge import judge
+from sweeper.measure.judge import cut_off, judge
 from sweeper.measure.observers.base import Observation, Observer
 from sweeper.measure.outcome import Outcome, merged, with_wall_time
 from sweeper.measure.point_setup import setup_for
 from sweeper.measure.profiler_files import finish_logs, has_all_calls, read_profiler_results
 from sweeper.measure.profiler_samples import Readout
 from sweeper.measure.program_end import ProgramEnd
+from sweeper.measure.sanitizing import sanitized
 from sweeper.measure.station import EndedProcess, Station, programs_exit
+from sweeper.measure.terms import Terms
 from sweeper.model import Pass, Status
 from sweeper.process.launcher import Background, Exit
 from sweeper.process.output import Output
@@ -48,9 +51,9 @@ class _ProfilersTail(NamedTuple):
 
 
 class CommandLaunch:
-    """This is one launch of a point's command, for one pass. Call `run`, and then `outcome`."""
+    """This is one launch of a point's command, for one pass. Call `run` and `outcome`, with its `answer` reserved."""
 
-    def __init__(self, station: Station, point: PlannedPoint, pass_: Pass, built: Built) -> None:
+    def __init__(self, station: Station, point: PlannedPoint, pass_: Pass, built: Built, terms: Terms) -> None:
         self._station = station
         self._point = point
         self._pass = pass_
@@ -60,6 +63,10 @@ class CommandLaunch:
         self._scratch = station.scratch_for(point, self._id)
         self._files_in_key = station.programs.files_of(point.spec)
         self._launch = launch_for(point.spec, station.setup, pass_, built.program, self._logs, self._scratch)
+        self._cutoff_seconds = terms.cutoff_seconds.get(pass_.kind)
+        self._timeout = self._cutoff_seconds or station.setup.timeout
+        tolerance = station.setup.specs[pass_.kind].tolerance
+        self.answer = AnswerFile(station, self._launch, point.spec.verification, tolerance, terms.reference)
 
         # `run` fills these in.
         self._observers: Sequence[Observer] = ()
@@ -119,22 +126,39 @@ class CommandLaunch:
         seconds = process.exit.seconds
         station.pace.ended(kind, seconds)
 
+        if kind.sanitizes:
+            return self._finished(self._sanitized(process), seconds)
+
         results = read_profiler_results(station, process, self._launch.name) if kind.tool else None
         measured = results.of_command() if results else Readout.of_wall_time(self._launch.name, seconds)
-        verdict = judge(station.setup.timeout, process.exit, process.output, measured.diagnosis, self._held_output)
-        observation = merged(verdict, measured.observation, self._observations)
+        verdict = judge(self._timeout, process.exit, process.output, measured.diagnosis, self._held_output)
+        verdict = cut_off(verdict, self._cutoff_seconds)
+        has_failed = verdict.status != Status.OK
+        verified = [] if has_failed else [self.answer.observation()]
+        observation = merged(verdict, measured.observation, [*verified, *self._observations])
         if results:
             finish_logs(station, results, are_calls_stored=has_all_calls(observation))
 
-        has_failed = verdict.status != Status.OK
         passes_bare = False
         if has_failed:
             raise_unless_points_fault(station, process, measured.diagnosis)
-            passes_bare = self._passes_bare(process, measured)
+            passes_bare = observation.verdict.status != Status.INVALID and self._passes_bare(process, measured)
         if kind.tool or has_failed:
             observation = with_wall_time(observation, seconds, is_overlapped=self._may_overlap)
-        if observation.verdict.status != Status.OK:  # its scratch folder stays too, for the user to look into
-            station.keep_output(process.output, self._logs)
+        return self._finished(observation, seconds, passes_bare=passes_bare)
+
+    def _sanitized(self, process: EndedProcess) -> Observation:
+        of_program = judge(self._timeout, process.exit, process.output, None, self._held_output)
+        if of_program.status != Status.OK:
+            raise_unless_points_fault(self._station, process, diagnosis=None)
+        return sanitized(self._station, process, of_program)
+
+    def _finished(self, observation: Observation, seconds: float, *, passes_bare: bool = False) -> Outcome:
+        """Keep what is worth keeping of the launch's files, and return its outcome."""
+        is_sound = observation.verdict.status == Status.OK
+        kept_answer = self.answer.keep_if_reference(self._id) if is_sound else None
+        if not is_sound:  # its scratch folder stays too, for the user to look into
+            self._station.keep_output(self._output, self._logs)
         elif self._scratch:
             shutil.rmtree(self._scratch, ignore_errors=True)
         return Outcome(
@@ -145,6 +169,7 @@ class CommandLaunch:
             seconds=seconds,
             loaded=self._loaded,
             passes_bare=passes_bare,
+            kept_answer=kept_answer,
         )
 
     def _quiet_host(self) -> contextlib.AbstractContextManager[None]:
@@ -175,11 +200,12 @@ class CommandLaunch:
     def _run(self, output: Output, observers: Sequence[Observer] = (), *, is_bare: bool = False) -> Exit:
         """Run the command to the end of its process. Raise FileChanged if a file in its key is not as planned."""
         station = self._station
+        timeout = station.setup.timeout if is_bare else self._timeout  # a warm-up is there to be slow
         self._prepare_process()
         poll = partial(self._poll, observers, time.time())
         try:
             return station.run_process(
-                self._point, self._pass, self._launch, output, timeout=station.setup.timeout, poll=poll, is_bare=is_bare
+                self._point, self._pass, self._launch, output, timeout=timeout, poll=poll, is_bare=is_bare
             )
         finally:  # a change also explains a program that could not start
             station.programs.require_unchanged(self._files_in_key)
@@ -191,7 +217,13 @@ class CommandLaunch:
         poll = partial(self._poll, self._observers, time.time())
         end = ProgramEnd(self._logs, station.gpus_for(self._point))
         process = station.start_process(
-            self._point, self._pass, self._launch, self._output, poll=poll, variables=end.variables
+            self._point,
+            self._pass,
+            self._launch,
+            self._output,
+            timeout=self._timeout,
+            poll=poll,
+            variables=end.variables,
         )
         try:
             is_profiler_left = end.wait(process, may_leave_profiler=self._may_leave_profiler())
@@ -208,7 +240,8 @@ class CommandLaunch:
             observer.program_ended()
 
     def _prepare_process(self) -> None:
-        """Empty the scratch folder. Raise FileChanged if a file in the command's key is not as planned."""
+        """Remove what an earlier process left. Raise FileChanged if a file in the command's key is not as planned."""
+        self.answer.remove()
         if self._scratch:
             shutil.rmtree(self._scratch, ignore_errors=True)
             Path(self._scratch).mkdir(parents=True)

@@ -26,6 +26,7 @@ class Turn:
     position: int  # of the point, in the process's job
     observers: Sequence[Observer]
     output: Output
+    earlier_calls: int = 0  # at its point in this process, which were warm-ups
     started: float = field(default_factory=time.time)
     seconds: float = 0.0  # what is measured: its regions if it marks any, and otherwise all of it
     whole_seconds: float = 0.0  # until the function returned or failed
@@ -115,7 +116,8 @@ class Follower:
         observers = self._observers_at(position)
         output = Output(listeners=[observer.printed for observer in observers])
         self.has_turn_begun = True
-        self.current = Turn(position=position, observers=observers, output=output)
+        earlier_calls = self.current.earlier_calls + 1 if self.current else 0
+        self.current = Turn(position=position, observers=observers, output=output, earlier_calls=earlier_calls)
 
     def _end_turn(self, turn: Turn, verdict: Verdict) -> None:
         self.current = None

@@ -9,20 +9,24 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from sweeper.answers.tally import Tolerance
 from sweeper.build.sources import FileChanged
 from sweeper.dependencies.watch_records import Loaded
 from sweeper.errors import SweeperError
+from sweeper.measure.answer_file import AnswerFile
 from sweeper.measure.blame import is_worth_a_bare_launch, raise_unless_points_fault
 from sweeper.measure.command import Launch, launch_for
 from sweeper.measure.function_output import Follower, Turn
-from sweeper.measure.judge import combined, how_it_ended, verdict_on_complaint
+from sweeper.measure.judge import combined, cut_off, how_it_ended, verdict_on_complaint
 from sweeper.measure.observers.base import Observation, Observer
 from sweeper.measure.outcome import Outcome, merged, with_wall_time
 from sweeper.measure.profiler_files import finish_logs, has_all_calls, read_profiler_results
 from sweeper.measure.profiler_samples import Readout
 from sweeper.measure.profiler_trial import Blocked
+from sweeper.measure.sanitizing import sanitized
 from sweeper.measure.station import EndedProcess, Station
 from sweeper.measure.task_line import TaskLine
+from sweeper.measure.terms import Terms
 from sweeper.model import Diagnosis, Pass, Scope, Status, Verdict
 from sweeper.process.host_protocol import Job
 from sweeper.process.launcher import Exit
@@ -48,10 +52,15 @@ class FunctionProcess:
         pass_: Pass,
         deliver: Callable[[int, Outcome], None],
         *,
+        terms: Sequence[Terms],
+        tolerance: Tolerance | None,
         only_regions: bool,
         tools: Sequence[str],
     ) -> None:
-        """`deliver` is given a point's position and its outcome. `tools` name what else the process depends on."""
+        """`deliver` is given a point's position and its outcome. `tools` name what else the process depends on.
+
+        `terms` has each point's. A process that verifies, within `tolerance`, or that is sanitized has only one point.
+        """
         self._station = station
         self._points = points
         self._pass = pass_
@@ -61,6 +70,10 @@ class FunctionProcess:
         self._logs = station.logs_for(self._id)
         self._scratch = station.scratch_for(points[0], self._id)
         self._launch = self._launch_of(points[0], only_regions=only_regions)
+        self._cutoffs = [point_terms.cutoff_seconds.get(pass_.kind) for point_terms in terms]
+        self._answer = AnswerFile(station, self._launch, points[0].spec.verification, tolerance, terms[0].reference)
+        # A profiler's files, a sanitizer's report and an answer are whole only once the process has ended.
+        self._delivers_at_once = not (pass_.kind.tool or pass_.kind.sanitizes or tolerance)
         self._files_by_point = [set(station.programs.files_of(point.spec)) for point in points]
         self._files_in_any_key = list(set.union(*self._files_by_point))
         self._follower = Follower(self._observers_at, self._on_turn_end)
@@ -74,6 +87,13 @@ class FunctionProcess:
 
         Raise FileChanged if a file in one of their keys is not as planned.
         """
+        with self._answer.reserved():
+            self._run_and_deliver()
+        if self._scratch and all(turn.has_worked for turn in self._turns):
+            shutil.rmtree(self._scratch, ignore_errors=True)
+        return len(self._points) if self._pass.kind.sanitizes else len(self._turns)
+
+    def _run_and_deliver(self) -> None:
         self._prepare()
         output = Output(listeners=[self._follower.printed])
         with self._after_turns:
@@ -83,19 +103,26 @@ class FunctionProcess:
                 ended_at = time.time()
                 self._after_turns.wait()
                 raise_unless_points_fault(self._station, process, diagnosis=None)
-                self._follower.cut_short(ended.code, self._station.setup.timeout, ended_at)
+                timeout = self._cutoff_of(self._follower.current) or self._station.setup.timeout
+                self._follower.cut_short(ended.code, timeout, ended_at)
 
         if self._file_change:
             raise self._file_change
+        if self._pass.kind.sanitizes:
+            self._deliver_sanitized(process)
+            return
         self._raise_if_function_is_unusable(process)
         if self._pass.kind.tool:
             self._deliver_profiled_turns(process)
         elif not self._turns:
             raise SweeperError(f"function: Python {how_it_ended(ended.code)} before it began: {output.last_line}")
+        elif not self._delivers_at_once:
+            self._deliver_unprofiled(self._turns[0])
 
-        if self._scratch and all(turn.has_worked for turn in self._turns):
-            shutil.rmtree(self._scratch, ignore_errors=True)
-        return len(self._turns)
+    def _cutoff_of(self, turn: Turn) -> float | None:
+        """Return the seconds that a turn has in place of the timeout. A warm-up has none, since it is to be slow."""
+        is_warm_up = turn.earlier_calls < self._station.setup.specs[self._pass.kind].warmup
+        return None if is_warm_up else self._cutoffs[turn.position]
 
     def _launch_of(self, point: PlannedPoint, *, only_regions: bool = False) -> Launch:
         """Return the launch that would call the function at this point alone."""
@@ -132,7 +159,9 @@ class FunctionProcess:
             path=sys.path,
             warmup=station.setup.specs[self._pass.kind].warmup,
             timeout=station.setup.timeout,  # the process applies it to each point itself
+            cutoffs=() if is_bare else self._cutoffs,
             profiled=bool(self._pass.kind.tool) and not is_bare,
+            answer_file=str(self._answer.path) if self._answer.is_returned else None,
         )
         job_file = station.store.temporary / f".{unique_name()}.tmp"
         job.write(job_file)
@@ -159,12 +188,13 @@ class FunctionProcess:
                 observer.running()
 
     def _on_turn_end(self, turn: Turn) -> None:
+        turn.verdict = cut_off(turn.verdict, self._cutoff_of(turn))
         self._turns.append(turn)
         self._station.pace.ended(self._pass.kind, turn.seconds)
         self._after_turns.add(partial(self._finish_turn, turn))
 
     def _finish_turn(self, turn: Turn) -> None:
-        """Check that a turn had the files that were planned, and deliver it if there is no profiler to wait for."""
+        """Check that a turn had the files that were planned, and deliver it if there is nothing to wait for."""
         if self._file_change:
             return
         try:
@@ -172,9 +202,27 @@ class FunctionProcess:
         except FileChanged as change:  # `run` raises it once the process has ended
             self._file_change = change
             return
-        if not self._pass.kind.tool:
-            measured = Readout.of_wall_time(self._launch.name, turn.seconds)
-            self._deliver_turn(turn, measured, self._station.watch.loaded())
+        if self._delivers_at_once:
+            self._deliver_unprofiled(turn)
+
+    def _deliver_unprofiled(self, turn: Turn) -> None:
+        measured = Readout.of_wall_time(self._launch.name, turn.seconds)
+        self._deliver_turn(turn, measured, self._station.watch.loaded())
+
+    def _deliver_sanitized(self, process: EndedProcess) -> None:
+        """Deliver the sanitizer's verdict on the one point of the process."""
+        never_called = Verdict(Status.FAILED, f"Python {how_it_ended(process.exit.code)} before it called the function")
+        observation = sanitized(self._station, process, self._turns[0].verdict if self._turns else never_called)
+        if observation.verdict.status != Status.OK:
+            self._station.keep_output(process.output, self._logs)
+        outcome = Outcome(
+            launch_id=self._id,
+            observation=observation,
+            launch=self._launch,
+            started=time.time() - process.exit.seconds,
+            loaded=self._station.watch.loaded(),
+        )
+        self._deliver(0, outcome)
 
     def _raise_if_function_is_unusable(self, process: EndedProcess) -> None:
         """Raise an error if the function could not be imported or does not take its arguments."""
@@ -240,7 +288,9 @@ class FunctionProcess:
         """Return whether a turn of which nothing was measured may be the profiler's fault, and works without it."""
         if turn.has_worked and not diagnosis:
             return False
-        timed_out = turn.verdict.status == Status.TIMEOUT
+        if any(observation.why_invalid for observation in turn.observations):
+            return False
+        timed_out = turn.verdict.status in (Status.TIMEOUT, Status.CUT)
         ended = Exit(code=0 if turn.has_worked else 1, seconds=turn.seconds, timed_out=timed_out)
         if not is_worth_a_bare_launch(self._station, self._pass, ended, diagnosis):
             return False
@@ -260,8 +310,12 @@ class FunctionProcess:
         """
         station = self._station
         launch_id = unique_name()
+        if turn.has_worked:
+            turn.observations = [self._answer.observation(), *turn.observations]
         observation = _observation_of(turn, measured)
+        kept_answer = None
         if observation.verdict.status == Status.OK:
+            kept_answer = self._answer.keep_if_reference(launch_id)
             station.store.share_logs(self._id, launch_id)
         else:
             station.keep_output(turn.output, station.logs_for(launch_id))
@@ -274,6 +328,7 @@ class FunctionProcess:
             loaded=loaded,
             passes_bare=passes_bare,
             has_region=turn.has_region,
+            kept_answer=kept_answer,
         )
         self._deliver(turn.position, outcome)
 

@@ -8,6 +8,7 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 from pathlib import Path
 
+from sweeper.answers.tally import Tolerance
 from sweeper.build.sources import FileChanged
 from sweeper.measure.function_process import FunctionProcess
 from sweeper.measure.observers.base import Observation
@@ -47,7 +48,7 @@ class FunctionWorker(Worker):
 
     def _do_pass(self, works: Sequence[Work], kind: PassKind, upcoming: Upcoming, finished: Finished) -> None:
         """Do one kind of pass for all the works that need it, in as few processes as can be."""
-        works_by_process: dict[tuple[Pass, LaunchSpec], list[Work]] = defaultdict(list)
+        works_by_process: dict[tuple[Pass, LaunchSpec | str], list[Work]] = defaultdict(list)
         for work in works:
             pass_ = _due_pass(work, kind)
             if not pass_:
@@ -55,16 +56,38 @@ class FunctionWorker(Worker):
             if not kind.launches:
                 self._analyse(work, pass_, upcoming)
                 _finish_if_done(work, pass_, finished)
+            elif self._store_if_unverifiable(work, pass_, dict(work.passes)[pass_]):
+                _finish_if_done(work, pass_, finished)
             elif self._has_nothing_to_count(pass_):
                 self._store(work, pass_, repeat=0, outcome=Outcome(launch_id=unique_name(), observation=Observation()))
                 _finish_if_done(work, pass_, finished)
+            elif self._needs_own_process(work, pass_):
+                works_by_process[pass_, work.point.id].append(work)
             else:
                 # Points share a process if they differ only in the function's arguments and in the files that it reads.
-                spec_of_process = work.point.spec._replace(function=None, files=())
+                spec_of_process = work.point.spec._replace(function=None, files=(), verification=None)
                 works_by_process[pass_, spec_of_process].append(work)
 
         for (pass_, _), sharing in works_by_process.items():
             self._measure_together(sharing, pass_, finished)
+
+    def _needs_own_process(self, work: Work, pass_: Pass) -> bool:
+        """Return whether a point must be alone, so that a report, a file or an answer can only be its own."""
+        verification = work.point.spec.verification
+        writes_file = bool(verification and verification.file)
+        return pass_.kind.sanitizes or writes_file or self._tolerance_of(work, pass_) is not None
+
+    def _tolerance_of(self, work: Work, pass_: Pass) -> Tolerance | None:
+        """Return the tolerance if a launch is verified.
+
+        In a shared process, memory that a point fails to write may still hold the answer of the point before. So what a
+        function returns is verified at its first repeat, in a new process, and its further repeats may share one.
+        """
+        verification = work.point.spec.verification
+        is_later_repeat = dict(work.passes)[pass_] > 0
+        if not verification or (is_later_repeat and not verification.file):
+            return None
+        return self._station.setup.specs[pass_.kind].tolerance
 
     def _measure_together(self, works: list[Work], pass_: Pass, finished: Finished) -> None:
         """Measure some points in one process. Further processes take up those that it has left with no result."""
@@ -105,6 +128,8 @@ class FunctionWorker(Worker):
             [work.point for work in works],
             pass_,
             deliver,
+            terms=[work.terms for work in works],
+            tolerance=self._tolerance_of(works[0], pass_),
             only_regions=all(work.has_region for work in works),
             tools=[SEARCH_PATH],
         )

@@ -8,6 +8,7 @@ from sweeper.model import Diagnosis, Scope, Status, Verdict
 from sweeper.process.launcher import Exit
 from sweeper.process.output import Output
 from sweeper.profilers import compute_sanitizer
+from sweeper.text.display import quantity
 
 SHELL_SIGNAL_OFFSET = 128  # a shell exits with this plus the number of the signal that ended its program
 _SIGNAL_NAMES = {int(number): number.name for number in signal.Signals}
@@ -31,6 +32,13 @@ def judge(
         return Verdict(Status.FAILED, str(diagnosis))
     how = f"the program {how_it_ended(ended.code)}"
     return _failure(how, output, held_output(), has_crashed=_is_crash(ended.code))
+
+
+def cut_off(verdict: Verdict, cutoff_seconds: float | None) -> Verdict:
+    """Return the verdict on a launch that had these seconds in place of its timeout, if any."""
+    if not cutoff_seconds or verdict.status != Status.TIMEOUT:
+        return verdict
+    return Verdict(Status.CUT, f"its launch takes at least {quantity(cutoff_seconds, 's')}, when cutoff ended it")
 
 
 def timed_out(timeout: float | None) -> Verdict:

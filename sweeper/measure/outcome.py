@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from sweeper.build.steps import Built
@@ -30,13 +31,18 @@ class Outcome:
     loaded: Loaded = field(default_factory=Loaded)
     passes_bare: bool = False  # it failed under the profiler, but then passed without
     has_region: bool = False  # its function marked one
+    kept_answer: Path | None = None  # where its answer is, if it is the reference of other launches
+
+    def add_dependencies(self, set_ids: Sequence[str]) -> None:
+        """Make the launch depend on some further sets, which come before its own."""
+        if set_ids:
+            self.loaded = replace(self.loaded, set_ids=tuple(dict.fromkeys((*set_ids, *self.loaded.set_ids))))
 
     def add_build(self, built: Built, point: PlannedPoint) -> None:
         """Add the hash of the program that was launched, and the files that its build read."""
         if built.code:
             self.observation = with_details(self.observation, program_details(built, point))
-        if built.loaded.set_ids:
-            self.loaded = replace(self.loaded, set_ids=(*built.loaded.set_ids, *self.loaded.set_ids))
+        self.add_dependencies(built.loaded.set_ids)
 
     def as_result(self, setup: Setup, point: PlannedPoint, pass_: Pass, repeat: int, gpus: Sequence[Gpu]) -> Result:
         """Return the result to store. It has a sample for each requested counter, and at least one in any case."""
@@ -82,7 +88,21 @@ def merged(verdict: Verdict, measured: Observation, of_observers: Sequence[Obser
         samples += observation.samples
         verdict = combined(verdict, observation.verdict)
         details |= observation.details
-    return Observation(samples=samples if has_worked else (), verdict=verdict, details=details)
+    observation = Observation(samples=samples if has_worked else (), verdict=verdict, details=details)
+    why_invalid = next((observed.why_invalid for observed in of_observers if observed.why_invalid), None)
+    return overruled(observation, why_invalid)
+
+
+def overruled(observation: Observation, why_invalid: str | None) -> Observation:
+    """Return a launch as invalid, if there is a reason. Its verdict is set aside, for when `invalid_if` changes.
+
+    One that was ended early stays so, since what it would have printed is not known.
+    """
+    verdict = observation.verdict
+    if not why_invalid or verdict.status in (Status.TIMEOUT, Status.CUT):
+        return observation
+    set_aside = {"verdicts": {"status": [verdict.status.value], "message": [verdict.message]}}
+    return replace(with_details(observation, set_aside), verdict=Verdict(Status.INVALID, why_invalid, verdict.flags))
 
 
 def with_details(observation: Observation, details: Details) -> Observation:

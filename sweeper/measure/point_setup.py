@@ -18,4 +18,6 @@ def setup_for(setup: Setup, launch: LaunchSpec) -> Setup:
     for kind, spec in setup.specs.items():
         if kind.tool:
             specs[kind] = replace(spec, kernels=kernels, args=args_by_pass.get(kind.name, spec.args))
+        elif kind.sanitizes:
+            specs[kind] = replace(spec, args=args_by_pass.get(kind.name, spec.args))
     return replace(setup, specs=specs, static=replace(setup.static, kernels=kernels))

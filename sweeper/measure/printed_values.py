@@ -46,6 +46,7 @@ class Matches:
         self._spec = spec
         self._texts: dict[str, dict[Line, list[str]]] = {name: {} for name in spec.capture}  # by capture, then by line
         self._failure: str | None = None  # the text that `fail_if` has matched
+        self.why_invalid: str | None = None  # it quotes what `invalid_if` has matched
         self._returned: dict[str, float | str] = {}
 
     def search(self, text: str, until: int | None = None) -> int:
@@ -68,6 +69,9 @@ class Matches:
         failure = self._spec.fail_if.search(text) if self._spec.fail_if else None
         if failure:
             self._failure = failure[0]
+        invalidity = self._spec.invalid_if.search(text) if self._spec.invalid_if else None
+        if invalidity:
+            self.why_invalid = f"the output matches invalid_if: {_quoted(invalidity[0])}"
         return next_start
 
     def read(self, decimals: Mapping[str, str] | None = None) -> Reading:
@@ -85,8 +89,7 @@ class Matches:
     def verdict(self, reading: Reading, values: Values) -> Verdict:
         """Judge a launch by what it printed, at a point with these values."""
         if self._failure is not None:
-            quote = " ".join(self._failure.split())[:_QUOTED_FAILURE_CHARACTERS]
-            return Verdict(Status.WRONG, f"the output matches fail_if: {quote}")
+            return Verdict(Status.WRONG, f"the output matches fail_if: {_quoted(self._failure)}")
 
         for name, problem in reading.problems.items():
             if name in self._spec.required:
@@ -149,6 +152,10 @@ class Matches:
         guessed = _guessed_number(numbers)
         if not capture.decimal and (mark_shown or guessed):
             reading.note_decimal_mark(name, shown=mark_shown, guessed=guessed)
+
+
+def _quoted(text: str) -> str:
+    return " ".join(text.split())[:_QUOTED_FAILURE_CHARACTERS]
 
 
 def _line_of(capture: Capture, match: re.Match[str]) -> Line:
@@ -228,7 +235,7 @@ def matches_in_kept(spec: ReadingSpec, text: str, left_out: int) -> Matches | No
 
 def _could_middle_matter(spec: ReadingSpec, head: str, tail: str) -> bool:
     """Return whether the reading of an output could depend on what lay between its two ends."""
-    if spec.fail_if:
+    if spec.fail_if or spec.invalid_if:
         return True
     if spec.of_function and spec.returned and not _RETURNED_LINE.search(tail):
         return True

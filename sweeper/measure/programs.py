@@ -61,7 +61,7 @@ class Programs:
     def may_have_static(self) -> bool:
         """Return whether the static pass could have anything to say about any point."""
         setup = self.setup
-        if setup.static.geometry or setup.compiles_for_gpu:
+        if setup.static.geometry or setup.static.where or setup.compiles_for_gpu:
             return True
         return any(has_device_code(program) for program in setup.programs.values())
 

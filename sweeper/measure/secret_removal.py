@@ -23,4 +23,7 @@ def without_secrets(observation: Observation, secrets: Secrets) -> Observation:
     if "output" in details:
         texts = [secrets.hide(text) for text in details["output"]["text"]]
         details["output"] = {**details["output"], "text": texts}
+    if "verdicts" in details:
+        messages = list(map(hide_in_excerpt, details["verdicts"]["message"]))
+        details["verdicts"] = {**details["verdicts"], "message": messages}
     return Observation(samples=samples, verdict=verdict, details=details)

@@ -34,6 +34,7 @@ class Setup:
     blocked: frozenset[PassKind]  # wanted, but unable to run here
 
     tools: Mapping[str, str]  # where each profiler's program is
+    sanitizer: str  # where compute-sanitizer is, if a pass needs it
     helps: Mapping[str, str]  # each profiler's help text, which says what options it accepts
     native_metrics: Mapping[str, tuple[str, ...]]  # the counting profiler's names for each requested metric
     optional_metrics: Collection[str]  # the requested metrics that may be missing here

@@ -9,6 +9,7 @@ from sweeper.measure import static
 from sweeper.measure.outcome import program_details, row_for_verdict
 from sweeper.measure.point_setup import setup_for
 from sweeper.measure.programs import NO_BUILD, Programs, Upcoming
+from sweeper.measure.static_conditions import unmet_condition
 from sweeper.model import Pass, Result, Sample, Status, Verdict
 from sweeper.specs.launch import PlannedPoint
 from sweeper.store.folder import unique_name
@@ -32,6 +33,8 @@ class StaticResults:
         if not why_invalid:
             built = self._programs.compiled(point, upcoming)
             samples, why_invalid = static.analyse(setup.static, point.values, built.kernels, setup.arch, self._sms)
+        if setup.static.where and not why_invalid and built.verdict.status == Status.OK:
+            why_invalid = unmet_condition(setup.static, point.values, samples)
 
         verdict = Verdict(Status.INVALID, why_invalid) if why_invalid else built.verdict
         if verdict.status == Status.OK and not samples:

@@ -24,6 +24,7 @@ from sweeper.process.output import Output
 from sweeper.profilers import PROFILERS
 from sweeper.specs.launch import PlannedPoint
 from sweeper.store.folder import Store
+from sweeper.text.display import describe
 
 
 @dataclass(slots=True)
@@ -74,7 +75,14 @@ class Station:
 
     def gpus_for(self, point: PlannedPoint) -> Sequence[Gpu]:
         """Return the GPUs that a point's launches get."""
-        return self.gpus[: point.spec.gpus] if self._chooses_gpus else self.gpus
+        if not self._chooses_gpus:
+            return self.gpus
+        if point.spec.gpus > len(self.gpus):  # a cluster's task has asked only for what its own points need
+            raise SweeperError(
+                f"gpus: {describe(point.values)} needs {point.spec.gpus}, and is launched beside points that have "
+                f"{len(self.gpus)}. Choose a reference for verify that needs no more GPUs than the others."
+            )
+        return self.gpus[: point.spec.gpus]
 
     def logs_for(self, launch_id: str) -> str:
         """Return the path of a launch's folder of logs."""
@@ -138,6 +146,7 @@ class Station:
         launch: Launch,
         output: Output,
         *,
+        timeout: float | None,
         poll: Callable[[], None],
         variables: Mapping[str, str],
     ) -> Background:
@@ -145,14 +154,15 @@ class Station:
         env = {**self._environment(point, pass_, launch, is_bare=False), **variables}
         try:
             return self.launcher.run_in_background(
-                launch.started, env, launch.cwd, output, stdin=launch.stdin, timeout=self.setup.timeout, poll=poll
+                launch.started, env, launch.cwd, output, stdin=launch.stdin, timeout=timeout, poll=poll
             )
         except OSError as error:
             raise _cannot_start(launch.started[0], error) from None
 
     def _environment(self, point: PlannedPoint, pass_: Pass, launch: Launch, *, is_bare: bool) -> dict[str, str]:
         """Return the whole environment of a process that is about to start, and tell the watch of that process."""
-        tracing = self.watch.starting(launch.programs, self.setup.tools.get(pass_.profiler, ""))
+        tool = self.setup.sanitizer if pass_.kind.sanitizes else self.setup.tools.get(pass_.profiler, "")
+        tracing = self.watch.starting(launch.programs, tool)
         env = {**self._env, **launch.env, **tracing}
         if launch.starts_with_shell and not is_bare:
             output_separation.put_locale_aside(env)

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -21,6 +21,7 @@ from sweeper.measure.slow_launch_notice import Pace
 from sweeper.measure.static_result import StaticResults
 from sweeper.measure.station import Station
 from sweeper.measure.tails import Tail, Tails
+from sweeper.measure.terms import NO_TERMS, Terms
 from sweeper.model import Pass, Result, Status
 from sweeper.process.launcher import Launcher
 from sweeper.specs.launch import PlannedPoint
@@ -40,6 +41,8 @@ class Work:
     seconds: float = 0.0  # spent in timed launches
     changed_file: Path | None = None  # a file that is no longer as the run first saw it, which stopped the work
     has_region: bool = False  # the point's function has been seen to mark one
+    terms: Terms = NO_TERMS
+    launch_count: int = 0  # not every result has taken a launch
 
     @property
     def goes_on(self) -> bool:
@@ -158,7 +161,7 @@ class Worker:
 
     def _may_overlap(self, pass_: Pass) -> bool:
         """Return whether a launch may leave a tail. While its pass is on trial, a bare launch may follow it."""
-        return self._overlaps and self._station.trial.has_passed(pass_.kind)
+        return self._overlaps and not pass_.kind.sanitizes and self._station.trial.has_passed(pass_.kind)
 
     def _analyse(self, work: Work, pass_: Pass, upcoming: Upcoming) -> None:
         """Do the static pass of a point, and store its result if it has one."""
@@ -169,6 +172,8 @@ class Worker:
 
     def _measure(self, work: Work, pass_: Pass, repeat: int, upcoming: Upcoming, *, is_last: bool) -> Tail | None:
         """Build a point's program if it needs that, launch it for one pass, and store the result or return the tail."""
+        if self._store_if_unverifiable(work, pass_, repeat):
+            return None
         built = self._station.programs.runnable(work.point, upcoming)
 
         def store(outcome: Outcome) -> None:
@@ -178,15 +183,24 @@ class Worker:
         if built.verdict.status != Status.OK or self._has_nothing_to_count(pass_):
             store(Outcome(launch_id=unique_name(), observation=Observation(verdict=built.verdict)))
             return None
-        launch = CommandLaunch(self._station, work.point, pass_, built)
+        launch = CommandLaunch(self._station, work.point, pass_, built, work.terms)
         may_overlap = self._may_overlap(pass_)
-        launch.run(is_warm=work.is_warm, may_overlap=may_overlap)
-        work.is_warm = True
-        # Only a profiler's own tail is long enough to be worth putting off the point's further passes.
-        if may_overlap and (is_last or launch.is_profiler_left):
-            return Tail(finish=lambda: store(launch.outcome()), hurry=launch.hurry)
-        store(launch.outcome())
+        with launch.answer.reserved():
+            launch.run(is_warm=work.is_warm, may_overlap=may_overlap)
+            work.is_warm = True
+            # Only a profiler's own tail is long enough to be worth putting off the point's further passes.
+            if may_overlap and (is_last or launch.is_profiler_left):
+                return Tail(finish=lambda: store(launch.outcome()), hurry=launch.hurry)
+            store(launch.outcome())
         return None
+
+    def _store_if_unverifiable(self, work: Work, pass_: Pass, repeat: int) -> bool:
+        """Fail a point with no launch if its reference has failed, and return whether that was so."""
+        reference = work.terms.reference
+        if not reference or not reference.failure:
+            return False
+        self._store(work, pass_, repeat, Outcome(unique_name(), Observation(verdict=reference.verdict_on_others)))
+        return True
 
     def _has_nothing_to_count(self, pass_: Pass) -> bool:
         """Return whether a pass asks for counters of which the profiler can read none here."""
@@ -195,8 +209,18 @@ class Worker:
     def _store(self, work: Work, pass_: Pass, repeat: int, outcome: Outcome) -> None:
         """Note an outcome in its piece of work, and hand its result on to be stored."""
         station = self._station
+        reference = work.terms.reference
+        if reference and outcome.kept_answer:  # the point's further passes are compared with it too
+            reference = replace(reference, answer=outcome.kept_answer, set_ids=outcome.loaded.set_ids)
+            work.terms = replace(work.terms, reference=reference)
+        elif reference and pass_.kind.is_timed:  # its verdict holds only as long as the reference's answer does
+            outcome.add_dependencies(reference.set_ids)
+
         result = outcome.as_result(station.setup, work.point, pass_, repeat, station.gpus_for(work.point))
+        if work.terms.device:
+            result = replace(result, device=work.terms.device)
         work.results.append(result)
+        work.launch_count += bool(outcome.launch)
         if pass_.kind.is_timed:
             work.seconds += outcome.seconds
         if outcome.loaded.changed_file:

@@ -1,12 +1,12 @@
 """This module gathers what a campaign says about reading its results, for the commands that have only the store."""
 
 import itertools
-from collections.abc import Mapping, Sequence
 
 from sweeper.config.schema import Campaign
 from sweeper.config.template import Template
-from sweeper.model import TIME_OBJECTIVES, Goal, Value, value_of
+from sweeper.model import TIME_OBJECTIVES, Goal
 from sweeper.planning import metrics
+from sweeper.planning.counterparts import with_tied_values
 
 _OPTIONS_FOR_RANKS = ("-n", "-np", "--ntasks")  # of mpirun and srun
 
@@ -21,12 +21,17 @@ def goal_of(campaign: Campaign) -> Goal:
         per=campaign.per,
         derive={name: expression.text for name, expression in derive.items()},
         derived_metrics=list(campaign.derived_metrics),
-        baseline={**campaign.baseline, **_values_tied_to_baseline(campaign)},
+        baseline=with_tied_values(campaign, campaign.baseline),
         built_with=_parameters_of_builds(campaign),
         scales_with=_scaling_parameter(campaign),
         warmup_calls=campaign.calls.warmup,
         others=dict(other_objectives),
         higher_is_better={name: direction == "higher" for name, direction in campaign.better.items()},
+        verifies=bool(campaign.verify),
+        reference=with_tied_values(campaign, campaign.reference_values),
+        sanitize=[kind.name for kind in dict.fromkeys(campaign.sanitize)],
+        cutoff=campaign.cutoff,
+        race_repeats=campaign.repeats.max if campaign.repeats.is_race else None,
     )
 
 
@@ -38,32 +43,6 @@ def _objectives(campaign: Campaign) -> list[tuple[str, bool]]:
         stored_name = name if name in not_from_profiler else metrics.canonical(name)
         objectives.append((stored_name, campaign.is_maximised(name)))
     return objectives
-
-
-def _values_tied_to_baseline(campaign: Campaign) -> dict[str, Value]:
-    """Return the baseline's values in the columns of `points` that follow from those which `baseline` names.
-
-    Suppose that each variant has its own program. Then `baseline: {variant: naive}` fixes the program too.
-    """
-    rows = [{name: value_of(value) for name, value in row.items()} for row in campaign.points]
-    if not rows:
-        return {}
-    named_columns = [name for name in campaign.baseline if name in rows[0]]
-    baseline_rows = [row for row in rows if all(row[name] == campaign.baseline[name] for name in named_columns)]
-    if not named_columns or not baseline_rows:
-        return {}
-
-    variants = _count_combinations(rows, named_columns)
-    tied = {}
-    for column, value in baseline_rows[0].items():
-        follows_from_named = _count_combinations(rows, [*named_columns, column]) == variants
-        if follows_from_named and column not in campaign.per:
-            tied[column] = value
-    return tied
-
-
-def _count_combinations(rows: Sequence[Mapping[str, Value]], columns: Sequence[str]) -> int:
-    return len({tuple(row[column] for column in columns) for row in rows})
 
 
 def _parameters_of_builds(campaign: Campaign) -> list[str]:

@@ -172,6 +172,10 @@ class Invocation:
                 keys += keys_of(self.specs.of(columns.between(start, start + _POINTS_PER_BATCH)))
         return Plan(columns=columns, indices=indices, ids=columns.ids(), keys=keys)
 
+    def references_of(self, plan: Plan) -> Plan:
+        """Return the reference of each of a plan's points, in the same order."""
+        return self.plan_of(*self.specs.references.as_references(plan.columns))
+
     def points(self, plan: Plan) -> list[PlannedPoint]:
         """Return a plan's points one by one, each with its spec."""
         return list(map(PlannedPoint, plan.columns.values(), plan.ids, plan.keys, self.specs.of(plan.columns)))

@@ -19,12 +19,14 @@ from sweeper.config.template import Columns, Command, Template, Values
 from sweeper.errors import SweeperError, under
 from sweeper.model import AsTyped, Value, value_of
 from sweeper.planning.build_specs import BuildSpecs
+from sweeper.planning.counterparts import Counterparts
 from sweeper.planning.hidden_values import hidden_value
 from sweeper.planning.placeholders import built_ins_as_marks, without_marks
 from sweeper.planning.points import PointColumns
 from sweeper.planning.program_finder import ProgramFinder, is_bare_name
+from sweeper.planning.verifications import Verifications
 from sweeper.specs import interpreters, places
-from sweeper.specs.launch import FunctionCall, HashedFile, Hidden, LaunchSpec, Profiling, Variables, Words
+from sweeper.specs.launch import FunctionCall, HashedFile, Hidden, LaunchSpec, Profiling, Variables, Words, keys_of
 from sweeper.specs.places import Folders
 
 # By judgement, an error shows this much of a name for stdin. A long one is most likely the input itself.
@@ -75,12 +77,27 @@ class LaunchSpecs:
         self._program = functools.cache(self._find_program)
         self._hashed = functools.cache(self._hash_file)
         self._is_file = functools.cache(os.path.isfile)
+        self.references = Counterparts(campaign, campaign.reference_values)
+        self._verifications = Verifications(campaign.verify, folders, self.sources, arch) if campaign.verify else None
 
     def of(self, points: PointColumns) -> list[LaunchSpec]:
         """Return the spec of each point."""
+        specs = self._without_verification(points)
+        if not self._verifications or not specs:
+            return specs
+        reference_keys = None
+        if self.campaign.reference_values:
+            references, _ = self.references.as_references(points)
+            reference_keys = keys_of(self._without_verification(references))
+        return self._verifications.added_to(specs, self._placeholders(points), reference_keys)
+
+    def _placeholders(self, points: PointColumns) -> Columns:
+        return {**built_ins_as_marks(self.campaign), **points.program_columns}
+
+    def _without_verification(self, points: PointColumns) -> list[LaunchSpec]:
         campaign = self.campaign
         size = points.size
-        placeholders: Columns = {**built_ins_as_marks(campaign), **points.program_columns}
+        placeholders = self._placeholders(points)
         cwds = self._cwds(placeholders, size)
         stdins = self._stdins(placeholders, size)
         commands = self._commands(placeholders, points, cwds)
@@ -99,6 +116,7 @@ class LaunchSpecs:
             "host_build": self.builds.of(campaign.host_build, points),
             "function": self._function_calls(points),
             "profiling": self._profiling(points),
+            "verification": [None] * size,
         }
         columns = [columns_by_field[name] for name in LaunchSpec._fields]
         return list(map(LaunchSpec._make, zip(*columns, strict=True)))

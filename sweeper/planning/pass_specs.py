@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Mapping
 
+from sweeper.answers.tally import Tolerance
 from sweeper.config.schema import Campaign
 from sweeper.config.sections import Geometry
 from sweeper.config.template import Command, Template
@@ -28,7 +29,7 @@ def passes_for(campaign: Campaign, tools: Tools, counters: Collection[str]) -> l
             kind=kind,
             profiler=tools[kind.tool].name if kind.tool else NO_PROFILER,
             options=specs[kind].options if kind.launches else static_spec(campaign).options,
-            repeats=campaign.repeats.max if kind.is_timed else 1,
+            repeats=campaign.repeats.most if kind.is_timed else 1,
             metrics=named_counters if kind.reads_counters else (),
         )
         for kind in kinds
@@ -37,8 +38,8 @@ def passes_for(campaign: Campaign, tools: Tools, counters: Collection[str]) -> l
 
 def _wanted_kinds(campaign: Campaign, tools: Tools) -> set[PassKind]:
     """Return the passes that the campaign lists, with those that its other keys imply and without needless ones."""
-    wanted = set(campaign.passes)
-    if campaign.geometry:
+    wanted = {*campaign.passes, *campaign.sanitize}
+    if campaign.geometry or campaign.static_conditions:
         wanted.add(STATIC)
     if SUMMARY not in wanted:
         return wanted
@@ -64,9 +65,13 @@ def _can_run(kind: PassKind, campaign: Campaign, tools: Tools, counters: Collect
 def pass_specs(campaign: Campaign, kinds: Collection[PassKind], tools: Tools) -> dict[PassKind, PassSpec]:
     """Return the spec of each of a point's passes that launches the program."""
     number_keeper = pass_that_keeps_numbers(kinds)
+    verify = campaign.verify
     specs = {}
     for kind in kinds:
         if not kind.launches:
+            continue
+        if kind.sanitizes:  # its report alone judges it
+            specs[kind] = PassSpec(label=campaign.label, args=_profiler_args(campaign, kind))
             continue
         specs[kind] = PassSpec(
             label=campaign.label,
@@ -78,6 +83,7 @@ def pass_specs(campaign: Campaign, kinds: Collection[PassKind], tools: Tools) ->
             calls=campaign.calls if kind.reads_counters else None,
             keep_reports=campaign.keep_reports and _writes_report(kind, tools),
             metrics=_open_ended_requests(campaign) if kind.reads_counters else (),
+            tolerance=Tolerance(verify.rtol, verify.atol) if verify and kind.is_timed else None,
             reading=_reading_spec(campaign, kind, keeps_numbers=kind is number_keeper),
         )
     return specs
@@ -124,6 +130,7 @@ def _reading_spec(campaign: Campaign, kind: PassKind, *, keeps_numbers: bool) ->
         check=campaign.check,
         derive=derived_used_by(campaign.check, campaign.derived_values),
         fail_if=campaign.fail_if,
+        invalid_if=campaign.invalid_if,
         required=tuple(sorted(needed & {*campaign.capture, *returned})),
         returned=tuple(sorted(returned)),
         of_function=bool(campaign.function),
@@ -135,11 +142,13 @@ def _reading_spec(campaign: Campaign, kind: PassKind, *, keeps_numbers: bool) ->
 
 def static_spec(campaign: Campaign) -> StaticSpec:
     """Return the spec of the static pass."""
+    expressions = [*sizes_in(campaign.geometry), *campaign.static_conditions]
     return StaticSpec(
         geometry=campaign.geometry,
-        derive=derived_used_by(sizes_in(campaign.geometry), campaign.derived_values),
+        derive=derived_used_by(expressions, campaign.derived_values | campaign.derived_metrics),
         kernels=_kernels(campaign),
         sms=campaign.sms,
+        where=campaign.static_conditions,
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from sweeper.config.schema import Campaign
 from sweeper.measure.worker import Work
-from sweeper.model import TIME_OBJECTIVES, Point, Status
+from sweeper.model import TIME_OBJECTIVES, WITHOUT_FAULT, Point
 from sweeper.planning.scores import Scores
 from sweeper.text.display import describe, quantity
 
@@ -80,10 +80,9 @@ class Progress:
 
     def finished(self, work: Work) -> None:
         """Count one piece of work as done."""
+        self.launches += work.launch_count
         for result in work.results:
-            if result.pass_.kind.launches:
-                self.launches += 1
-            if result.verdict.status not in (Status.OK, Status.INVALID):
+            if result.verdict.status not in WITHOUT_FAULT:
                 self._failed_points.add(work.point.id)
         if self._best:
             self._best.consider(work.point)

@@ -3,20 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from sweeper.analysis.ranking import objective
 from sweeper.analysis.table.pivot import pivot
+from sweeper.analysis.table.race_repeats import is_final_repeat
 from sweeper.analysis.table.wide_table import Table
 from sweeper.config.schema import Campaign
+from sweeper.frames import plain_value
 from sweeper.measure.setup import Setup
 from sweeper.model import NO_PROFILER, Result, Status
+from sweeper.passes import PassKind
 from sweeper.profilers.timeline.first_calls import WARMUP_DURATION
 from sweeper.store import results
+from sweeper.store.entries import is_launched
 from sweeper.store.frame_columns import with_frame_names, with_stored_names
 from sweeper.store.runs import Run
 
@@ -29,8 +35,16 @@ class _Standings:
     """The standings have an entry, by point_id, for each point that can win."""
 
     costs: pd.DataFrame  # a column for each objective, in which lower is better
-    first_objective: pd.Series  # its value
+    first_objective: pd.DataFrame  # as `Scores.estimates` gives it
     is_noisy: pd.Series  # some objective is not yet as precise as the campaign asks
+
+
+def is_of_setup(rows: pd.DataFrame, setup: Setup) -> pd.Series:
+    """Return which long rows are of a set-up's profilers, and of its device or else its architecture."""
+    is_alike = rows["profiler"].isin([NO_PROFILER, *(pass_.profiler for pass_ in setup.passes)])
+    if setup.device:
+        is_alike &= (rows["device"] == setup.device) | rows["device"].isna()
+    return is_alike & (is_launched(rows) | (rows["arch"] == setup.arch))
 
 
 class Scores:
@@ -57,13 +71,37 @@ class Scores:
         if len(self._held_results) > _MAX_HELD_RESULTS:
             self._turn_results_into_rows()
 
+    def forget_launches(self, point_id: str) -> None:
+        """Leave out all the results of a point so far."""
+        self._forget(point_id, pc.scalar(True))
+
+    def forget_launch(self, point_id: str, kind: PassKind, repeat: int) -> None:
+        """Leave out one launch of a point, since another will take its place."""
+        self._forget(point_id, (pc.field("pass_name") == kind.name) & (pc.field("repeat") == repeat))
+
+    def _forget(self, point_id: str, is_chosen: pc.Expression) -> None:
+        self._turn_results_into_rows()
+        self._rows = self._rows.filter(~((pc.field("point_id") == point_id) & is_chosen))
+        self._changed_points.add(point_id)
+
     def costs(self, point_ids: Sequence[str]) -> NDArray[np.float64]:
         """Return a row for each point, and a column for each objective. Lower is better, and NaN cannot win."""
         return np.asarray(self._latest_standings().costs.reindex(point_ids), dtype=float)
 
     def first_objective(self, point_ids: Sequence[str]) -> pd.Series:
         """Return the value of the first objective, by point_id, for those of the points that can win."""
-        return self._latest_standings().first_objective.reindex(point_ids).dropna()
+        return self.estimates()["value"].reindex(point_ids).dropna()
+
+    def estimates(self) -> pd.DataFrame:
+        """Return the first objective of each point that can win, by point_id and in the order that settles ties.
+
+        The columns are its `value`, its `cost`, the `variance` and `freedom` of that, its `repeats` and its `device`.
+        """
+        return self._latest_standings().first_objective
+
+    def device_of(self, point_id: str) -> str | None:
+        """Return the device that a point which can win was timed on."""
+        return cast("str | None", plain_value(self.estimates().at[point_id, "device"]))
 
     def can_win(self, point_id: str) -> bool:
         """Return whether a point has a sound value of every objective."""
@@ -81,20 +119,17 @@ class Scores:
     def _rows(self) -> pa.Table:
         """Return the rows so far, which begin as the stored rows of this set-up's device and profilers."""
         rows = self._stored_rows
-        setup = self._setup
-        is_of_setup = rows["profiler"].isin([NO_PROFILER, *(pass_.profiler for pass_ in setup.passes)])
-        if setup.device:
-            is_of_setup &= (rows["device"] == setup.device) | rows["device"].isna()
-        relevant = with_stored_names(self._relevant(rows[is_of_setup]), self._run.layout)
+        relevant = with_stored_names(self._relevant(rows[is_of_setup(rows, self._setup)]), self._run.layout)
         return pa.Table.from_pandas(relevant, preserve_index=False).cast(self._run.layout.schema)
 
     def _relevant(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """Return the rows that bear on the objectives: those of their metrics, and those of failures."""
-        return rows[rows["metric"].isin(self._needed_metrics) | (rows["status"] != Status.OK)]
+        """Return the rows that bear on the ranking: those of the objectives' metrics, and those of failures."""
+        is_of_objective = rows["metric"].isin(self._needed_metrics) & ~is_final_repeat(rows, self._goal)
+        return rows[is_of_objective | (rows["status"] != Status.OK)]
 
     def _turn_results_into_rows(self) -> None:
         new_rows = results.as_table(self._held_results, self._run.run_id, self._run.layout)
-        positions = self._relevant(new_rows.select(["metric", "status"]).to_pandas()).index.to_numpy()
+        positions = self._relevant(new_rows.select(["metric", "status", "repeat"]).to_pandas()).index.to_numpy()
         self._rows = pa.concat_tables([self._rows, new_rows.take(positions)]).combine_chunks()
         self._held_results = []
 
@@ -114,18 +149,23 @@ class Scores:
         joined = pd.concat(by_objective, axis=1, keys=range(len(by_objective)), join="inner").swaplevel(axis=1)
         return _Standings(
             costs=joined["cost"],
-            first_objective=joined["value"][0],
+            first_objective=by_objective[0].loc[by_objective[0].index.isin(joined.index)],
             is_noisy=joined["noisy"].any(axis=1),
         )
 
     def _estimates_of(self, table: Table, name: str, *, maximize: bool) -> pd.DataFrame:
-        """Return one objective's `value`, its `cost` and whether it is `noisy`, by point_id."""
+        """Return the columns of `estimates` for one objective, and whether it is `noisy`, by point_id."""
         measured = objective.of_points(objective.as_sole(table, name))
-        point_id_by_row = table.frame.loc[measured["row"].unique(), "point_id"].astype(object).drop_duplicates()
+        point_id_by_row = table.frame.loc[table.frame.index.isin(measured["row"]), "point_id"]
+        point_id_by_row = point_id_by_row.astype(object).drop_duplicates()
         estimates = objective.estimates(table, measured)[point_id_by_row.index.to_numpy()]
         columns = {
             "value": estimates.value,
             "cost": -estimates.value if maximize else estimates.value,
+            "variance": estimates.variance,
+            "freedom": estimates.freedom,
+            "repeats": measured["row"].value_counts()[point_id_by_row.index].to_numpy(),
+            "device": table.frame.loc[point_id_by_row.index, "device"].to_numpy(dtype=object),
             "noisy": ~estimates.is_precise(self._precision),
         }
         return pd.DataFrame(columns, index=point_id_by_row.to_numpy())

@@ -2,22 +2,21 @@
 
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sweeper.config.schema import Campaign
 from sweeper.measure.worker import Work
 from sweeper.passes import STATIC, PassKind
 from sweeper.planning import metrics
-from sweeper.planning.planner import Ledger, PendingLaunches
+from sweeper.planning.counterparts import Counterparts
+from sweeper.planning.ledger import Ledger, PendingLaunches
 from sweeper.planning.points import OUTSIDE
+from sweeper.planning.search_budget import Budget, indices_by_problem
 from sweeper.planning.search_prior import axes_of, earlier_ranks
 from sweeper.profilers.vocabulary.metric_names import WITHOUT_COUNTERS
 from sweeper.space.pareto import on_front
-from sweeper.space.space import Indices
 from sweeper.space.strategies import STRATEGIES, whose_turn
 from sweeper.specs.launch import PlannedPoint
 from sweeper.store.record import PointRole
@@ -28,41 +27,6 @@ _POINTS_PER_PROCESS = 4
 _FINALISTS_PER_PROBLEM = 3  # these get the metrics pass, as the manual says
 
 
-def _indices_by_problem(campaign: Campaign) -> list[Indices]:
-    """Return the indices in the space of each problem's points. A problem is one combination of the values of `per`."""
-    space = campaign.space
-    all_indices = np.arange(len(space))
-    if not campaign.per:
-        return [all_indices]
-
-    positions = space.positions(all_indices)
-    value_codes = {}
-    for name in campaign.per:
-        codes, _ = pd.factorize(np.array(space.parameters[name], dtype=object))  # `points` may repeat a value
-        value_codes[name] = codes[positions[name]]
-    return list(pd.DataFrame(value_codes).groupby(list(value_codes), sort=False).indices.values())
-
-
-def budget_of(campaign: Campaign) -> int | None:
-    """Return how many points a search measures over all its problems, or None if the campaign is no search."""
-    if not campaign.search:
-        return None
-    budget = campaign.search.budget
-    return sum(min(budget, len(indices)) for indices in _indices_by_problem(campaign))
-
-
-@dataclass
-class _Budget:
-    """A budget counts the points that one problem may have, and those that it has had."""
-
-    allowed: int
-    spent: int = 0
-
-    @property
-    def left(self) -> int:
-        return max(0, self.allowed - self.spent)
-
-
 class Search:
     """A search chooses each point by the results so far, until every problem has spent its budget."""
 
@@ -71,11 +35,11 @@ class Search:
         settings = campaign.search
         assert settings
         self._ledger = ledger
-        self._finalists_passes = _passes_for_finalists_only(ledger)
+        self.finalists_passes = _passes_for_finalists_only(ledger)
 
         space = campaign.space
-        problems = _indices_by_problem(campaign)
-        self._budgets = [_Budget(min(settings.budget, len(indices))) for indices in problems]
+        problems = indices_by_problem(campaign)
+        self._budgets = [Budget(min(settings.budget, len(indices)), ledger.ruled_out_ids) for indices in problems]
         self._problem_by_index = np.zeros(len(space), dtype=np.int64)
         for problem, indices in enumerate(problems):
             self._problem_by_index[indices] = problem
@@ -84,31 +48,44 @@ class Search:
             axes, len(space), settings.seed, self._problem_by_index, earlier_ranks(campaign)
         )
 
-        self.chosen: list[int] = []  # the points so far, by their indices in the space
-        self._ready: deque[PendingLaunches] = deque()  # these need work that has not been handed out
-        self._unfinished: dict[str, tuple[int, PendingLaunches]] = {}  # by point_id, each with its index
-        self._finished: dict[int, PendingLaunches] = {}  # by index
-        self._position_in_plan = {
-            index: position for position, index in enumerate(ledger.plan.indices.tolist()) if index != OUTSIDE
-        }
+        self._baselines = Counterparts(campaign, campaign.baseline) if campaign.baseline else None
+        self._sole_baselines = self._sole_baseline_by_problem()
 
-        chosen_by_earlier_runs = ledger.plan.indices[ledger.assignment.has_role(PointRole.PLANNED)]
-        for index in chosen_by_earlier_runs.tolist():
-            self._strategy.claim(index)
-            self._begin(index)
+        self._chosen: dict[int, PendingLaunches] = {}  # the points so far, by their indices in the space
+        self._ready: deque[PendingLaunches] = deque()  # these need work that has not been handed out
+        self._waiting: list[PendingLaunches] = []  # these need the answer of a reference that is not finished
+        self._unfinished: dict[str, PendingLaunches] = {}  # by point_id
+        self._finished: dict[int, PendingLaunches] = {}  # by index
+
+        chosen_by_earlier_runs = np.flatnonzero(ledger.assignment.has_role(PointRole.PLANNED))
+        for pending in ledger.resumed(chosen_by_earlier_runs):
+            self._begin(pending)
         points_left = sum(budget.left for budget in self._budgets)
         ledger.progress.total += len(self._ready) + points_left * campaign.repeats.min
 
+    @property
+    def chosen(self) -> list[int]:
+        """Return the indices in the space of the points so far."""
+        return list(self._chosen)
+
+    @property
+    def ruled_out(self) -> list[int]:
+        """Return those of them that the static pass has ruled out."""
+        return [index for index, pending in self._chosen.items() if pending.point.id in self._ledger.ruled_out_ids]
+
     def take(self) -> Work | None:
-        while self._ready or any(budget.left for budget in self._budgets):
+        while self._ready or (not self._waiting and any(budget.left for budget in self._budgets)):
             if not self._ready:
                 self._choose_point()
                 continue
             pending = self._ready.popleft()
+            if self._ledger.awaited_references([pending], self._ledger.due_launches):
+                self._put_behind_reference(pending)
+                continue
             work = self._next_work(pending)
             if work:
                 return work
-            self._queue_or_finish(pending)
+            self._finish_point(pending)
         return None
 
     def take_ahead(self) -> Work | None:
@@ -118,15 +95,31 @@ class Search:
         return self.take()
 
     def finish(self, work: Work) -> None:
-        _, pending = self._unfinished[work.point.id]
+        pending = self._unfinished[work.point.id]
         self._ledger.record(pending, work)
+        if pending.point.id in self._ledger.ruled_out_ids:  # another point will take its place
+            self._ledger.progress.total += 1
         self._queue_or_finish(pending)
 
     def upcoming(self) -> Sequence[PlannedPoint]:
         return [pending.point for pending in self._ready]
 
     def in_one_process(self, workers: int) -> int:
-        return _POINTS_PER_PROCESS
+        return self._ledger.most_at_once(_POINTS_PER_PROCESS)
+
+    def take_in_baselines(self, winners: Sequence[PendingLaunches]) -> bool:
+        """Add the baseline's points that some winners are compared with, and return whether any was missing.
+
+        Which those are is known only at the end, so they may go beyond the budget.
+        """
+        if not self._baselines:
+            return False
+        indices = self._baselines.locate([winner.point.values for winner in winners]).tolist()
+        missing = [index for index in dict.fromkeys(indices) if index != OUTSIDE and index not in self._chosen]
+        for index in missing:
+            self._begin(self._point_at(index))
+        self._ledger.progress.total += len(self._ready) * self._ledger.campaign.repeats.min
+        return bool(missing)
 
     def finalists(self) -> list[PendingLaunches]:
         """Return the best few points of each problem: those on its Pareto front first, and then by the first cost."""
@@ -153,39 +146,68 @@ class Search:
                 self._strategy.tell(index, None if np.isnan(costs).any() else costs)
 
         problem = whose_turn({number: budget.spent for number, budget in enumerate(self._budgets) if budget.left})
-        chosen = self._strategy.ask(problem)
-        if chosen is None:  # the problem has no points left
+        index = self._sole_baselines.get(problem)
+        if index is None or index in self._chosen:
+            index = self._strategy.ask(problem)
+        if index is None:  # the problem has no points left
             self._budgets[problem].allowed = 0
-        else:
-            self._begin(chosen)
+            return
 
-    def _begin(self, index: int) -> None:
-        """Take the point with this index in the space into the search."""
-        pending = self._what_point_needs(index)
-        self.chosen.append(index)
-        self._budgets[self._problem_by_index[index]].spent += 1
-        self._unfinished[pending.point.id] = (index, pending)
-        self._queue_or_finish(pending)
+        pending = self._point_at(index)
+        reference = pending.reference
+        if reference and reference is not pending and reference.index not in self._chosen:
+            self._begin(reference)
+        if self._budgets[problem].left:
+            self._begin(pending)
 
-    def _what_point_needs(self, index: int) -> PendingLaunches:
-        """Return a point's launches, less those that are stored."""
-        ledger = self._ledger
-        if index not in self._position_in_plan:
-            return ledger.unmeasured(index)
-        (pending,) = ledger.resumed(np.array([self._position_in_plan[index]]))
-        if ledger.scores.can_win(pending.point.id):
-            pending.drop_pass(STATIC)  # it has been through that, but a program with no kernels leaves no rows there
+    def _sole_baseline_by_problem(self) -> dict[int, int]:
+        """Return the index of the baseline's point in each problem that has just one. It is measured first."""
+        if not self._baselines:
+            return {}
+        indices = pd.Series(self._baselines.indices, self._problem_by_index[self._baselines.indices])
+        return dict(indices[~indices.index.duplicated(keep=False)].to_dict())
+
+    def _point_at(self, index: int) -> PendingLaunches:
+        (pending,) = self._ledger.pending_of(self._ledger.invocation.plan(np.array([index])))
         return pending
 
+    def _begin(self, pending: PendingLaunches) -> None:
+        """Take a point of the space into the search."""
+        ledger = self._ledger
+        if pending.is_stored and ledger.scores.can_win(pending.point.id):
+            pending.drop_pass(STATIC)  # it has been through that, but a program with no kernels leaves no rows there
+        self._strategy.claim(pending.index)
+        self._chosen[pending.index] = pending
+        self._budgets[self._problem_by_index[pending.index]].chosen_ids.add(pending.point.id)
+        ledger.contest.enter(pending.point)
+        self._unfinished[pending.point.id] = pending
+        self._queue_or_finish(pending)
+
+    def _put_behind_reference(self, pending: PendingLaunches) -> None:
+        """Hold a point back until its reference has an answer. One that has none although it is finished goes again."""
+        reference = pending.reference
+        assert reference
+        self._waiting.append(pending)
+        if reference.point.id not in self._unfinished:
+            self._ledger.require_answer(reference)
+            self._unfinished[reference.point.id] = reference
+            self._ready.appendleft(reference)
+
     def _next_work(self, pending: PendingLaunches) -> Work | None:
-        return self._ledger.next_work(pending, without=self._finalists_passes)
+        return self._ledger.next_work(pending, without=self.finalists_passes)
 
     def _queue_or_finish(self, pending: PendingLaunches) -> None:
-        if self._next_work(pending):
+        if self._ledger.due_launches(pending, without=self.finalists_passes):
             self._ready.append(pending)
         else:
-            index, _ = self._unfinished.pop(pending.point.id)
-            self._finished[index] = pending
+            self._finish_point(pending)
+
+    def _finish_point(self, pending: PendingLaunches) -> None:
+        del self._unfinished[pending.point.id]
+        if pending.index in self._chosen:
+            self._finished[pending.index] = pending
+        self._ready.extend(self._waiting)
+        self._waiting.clear()
 
     def _costs_of_finished(self) -> NDArray[np.float64]:
         return self._ledger.scores.costs([pending.point.id for pending in self._finished.values()])

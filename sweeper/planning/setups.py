@@ -8,7 +8,7 @@ from sweeper.errors import SweeperError, counted
 from sweeper.gpu import health
 from sweeper.gpu.architectures import DEFAULT_ARCH, known_architecture
 from sweeper.gpu.devices import Gpu, ask_driver
-from sweeper.gpu.toolkit import INSTALL_HINTS
+from sweeper.gpu.toolkit import INSTALL_HINTS, find_nvidia_tool
 from sweeper.measure.setup import Setup, spans_nodes
 from sweeper.model import CPU, Pass
 from sweeper.passes import Role
@@ -29,7 +29,7 @@ from sweeper.planning.profiler_choice import (
     usable,
     withholds_counters,
 )
-from sweeper.profilers import PROFILERS
+from sweeper.profilers import PROFILERS, compute_sanitizer
 from sweeper.store.runs import PassSet
 
 Workers = tuple[tuple[Gpu, ...], ...]  # the GPUs of each worker
@@ -74,7 +74,7 @@ def choose_setup(specs: LaunchSpecs, gpus: Sequence[Gpu], experience: Experience
     notes += notes_on_unread_counters(campaign)
     native_metrics = _native_metrics(campaign, choice.tools, _chip_of(gpu.arch if gpu else specs.arch), experience)
     passes = passes_for(campaign, choice.tools, native_metrics)
-    if not passes:
+    if all(pass_.kind.sanitizes for pass_ in passes):
         asked = ", ".join(kind.name for kind in campaign.passes)
         tools = " and ".join(dict.fromkeys(profiler.name for profiler in choice.tools.values())) or "no profiler"
         raise SweeperError(f"passes: none of [{asked}] can run with {tools}. Add summary.")
@@ -96,6 +96,7 @@ def choose_setup(specs: LaunchSpecs, gpus: Sequence[Gpu], experience: Experience
         static=static_spec(campaign),
         blocked=frozenset(pass_.kind for pass_ in passes if pass_.kind.tool in choice.blocked_roles),
         tools=paths,
+        sanitizer=_sanitizer_path(strict=strict) if campaign.sanitize else "",
         helps={name: PROFILERS[name].installation.help_of(path) for name, path in paths.items()},
         native_metrics=native_metrics,
         optional_metrics={metric for metric in native_metrics if metrics.is_optional(campaign, metric)},
@@ -186,6 +187,13 @@ def _profiler_paths(passes: Sequence[Pass], choice: ToolChoice, *, strict: bool)
             profiler.installation.prepare()
         paths[profiler.name] = path or profiler.name
     return paths
+
+
+def _sanitizer_path(*, strict: bool) -> str:
+    path = find_nvidia_tool(compute_sanitizer.PROGRAM)
+    if not path and strict:
+        raise SweeperError(f"sanitize: {compute_sanitizer.PROGRAM} was not found. {compute_sanitizer.INSTALL_HINT}")
+    return path or compute_sanitizer.PROGRAM
 
 
 def _device(gpu: Gpu | None, tools: Tools) -> str | None:

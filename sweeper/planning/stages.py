@@ -1,91 +1,91 @@
 """This module puts the stages of a run in their fixed order. Each chooses its points by the results so far."""
 
-from collections import deque
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
-from sweeper.measure.worker import Work
 from sweeper.passes import STATIC
-from sweeper.planning.planner import MAX_POINTS_PER_PROCESS, Ledger, PendingLaunches, Planner
+from sweeper.planning.final_rounds import FinalRounds
+from sweeper.planning.ledger import Ledger, PendingLaunches
+from sweeper.planning.one_round import OneRound
+from sweeper.planning.planner import Planner
 from sweeper.planning.search import Search
 from sweeper.planning.sweep import Sweep
-from sweeper.specs.launch import PlannedPoint
 from sweeper.store.completed_work import EMPTY_SLOT
 from sweeper.store.record import PointRole
-
-
-class OneRound:
-    """This planner hands out points that are known beforehand, and that each need one piece of work."""
-
-    def __init__(self, ledger: Ledger, points: Sequence[PendingLaunches]) -> None:
-        self._ledger = ledger
-        self._waiting = deque(pending for pending in points if ledger.next_work(pending))
-        self._by_id = {pending.point.id: pending for pending in self._waiting}
-
-    def __len__(self) -> int:
-        return len(self._by_id)
-
-    def take(self) -> Work | None:
-        while self._waiting:
-            work = self._ledger.next_work(self._waiting.popleft())
-            if work:
-                return work
-        return None
-
-    def take_ahead(self) -> Work | None:
-        return self.take()
-
-    def finish(self, work: Work) -> None:
-        self._ledger.record(self._by_id[work.point.id], work)
-
-    def upcoming(self) -> Sequence[PlannedPoint]:
-        return [pending.point for pending in self._waiting]
-
-    def in_one_process(self, workers: int) -> int:
-        return max(1, min(MAX_POINTS_PER_PROCESS, len(self._by_id) // workers))
 
 
 class Stages:
     """Iterating over this gives the planner of each stage, which must be done before the next is asked for.
 
-    1. The static stage checks a changed geometry against the points that will launch nothing more.
-    2. The timing stage is a sweep or a search.
-    3. After a search, its finalists get the passes that were put off.
+    1. The static stage checks a changed geometry or `where` against the points that will launch nothing more.
+    2. The reference stage gets the answers that `verify` needs. A search gets each as it comes to need it.
+    3. The timing stage is a sweep or a search.
+    4. The final stage settles who has won, in as many rounds as that takes.
+    5. After a search, its finalists get the passes that were put off.
     """
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._static = OneRound(ledger, _points_for_static_stage(ledger))
-        self.search = Search(ledger) if ledger.campaign.search else None
-        self._timing: Planner = self.search if self.search else Sweep(ledger)
+        self._static = OneRound(ledger, _points_for_static_stage(ledger), ledger.due_launches)
+        self._timing = Search(ledger) if ledger.campaign.search else Sweep(ledger)
+        self.search = self._timing if isinstance(self._timing, Search) else None
 
     def __iter__(self) -> Iterator[Planner]:
+        ledger = self._ledger
         yield self._static
+        if isinstance(self._timing, Sweep) and ledger.campaign.reference_values:
+            due = ledger.resumed(self._timing.due_positions)
+            yield self._reference_round(ledger.awaited_references(due, ledger.due_launches))
         yield self._timing
+        if ledger.assignment.run.kind.decides:  # an addition to a run has no winners of its own
+            yield from self._final_stage()
         if self.search:
-            finalists = OneRound(self._ledger, self.search.finalists())
-            self._ledger.progress.total += len(finalists)
-            yield finalists
+            yield self._counted(OneRound(ledger, self.search.finalists(), ledger.due_launches))
+
+    def _reference_round(self, references: Sequence[PendingLaunches]) -> OneRound:
+        """Return a round in which some references give their answers. They need no counters for that."""
+        ledger = self._ledger
+        for reference in references:
+            ledger.require_answer(reference)
+        needless = [pass_.kind for pass_ in ledger.programs.setup.passes if not pass_.kind.is_essential]
+        return OneRound(ledger, references, partial(ledger.due_launches, without=needless))
+
+    def _final_stage(self) -> Iterator[Planner]:
+        search = self.search
+        campaign = self._ledger.campaign
+        rounds = FinalRounds(self._ledger, put_off=search.finalists_passes if search else ())
+        while campaign.has_final_stage or (search and campaign.baseline):
+            next_round = rounds.of_cut_points() or rounds.of_race() or rounds.of_sanitizer()
+            if not next_round and search and search.take_in_baselines(rounds.winners()):
+                yield search
+                continue
+            next_round = next_round or rounds.of_final_repeats()
+            if not next_round:
+                return
+            yield self._reference_round(next_round.awaited_references())
+            yield self._counted(next_round)
+
+    def _counted(self, one_round: OneRound) -> OneRound:
+        self._ledger.progress.total += len(one_round)
+        return one_round
 
 
 def _points_for_static_stage(ledger: Ledger) -> list[PendingLaunches]:
-    """Return the points that the timing stage will not check, but that a changed geometry may rule out."""
-    if not ledger.campaign.geometry:
+    """Return the points that the timing stage will not check, but that a changed geometry or `where` may rule out."""
+    if not ledger.campaign.geometry and not ledger.campaign.static_conditions:
         return []
     stored = ledger.stored
     is_carried = ledger.assignment.has_role(PointRole.CARRIED)
     is_planned = ledger.assignment.has_role(PointRole.PLANNED)
     # A sweep passes over the points that have ended, and a search does not repeat the static pass for any stored point.
-    is_passed_over = stored.ended | bool(ledger.campaign.search)
+    # A reference has to be checked before any point relies on it.
+    is_passed_over = stored.ended | bool(ledger.campaign.search or ledger.campaign.reference_values)
     is_settled = is_carried | (is_planned & is_passed_over)
-    has_results = np.any([(states != EMPTY_SLOT).any(axis=1) for states in stored.states.values()], axis=0)
     lacks_static = stored.states[STATIC][:, 0] == EMPTY_SLOT
 
-    points = ledger.resumed(np.flatnonzero(is_settled & has_results & lacks_static))
+    points = ledger.resumed(np.flatnonzero(is_settled & stored.begun & lacks_static))
     for pending in points:
-        pending.ended = False
-        for kind in pending.unfinished_passes:
-            if kind is not STATIC:
-                pending.drop_pass(kind)
-    return points
+        pending.drop_pass(STATIC)
+    return [PendingLaunches(pending.point, pending.index, {STATIC: [0]}, is_stored=True) for pending in points]

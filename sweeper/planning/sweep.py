@@ -10,7 +10,8 @@ import numpy as np
 from sweeper.frames import Mask
 from sweeper.measure.worker import Work
 from sweeper.passes import STATIC
-from sweeper.planning.planner import MAX_POINTS_PER_PROCESS, Ledger, PendingLaunches
+from sweeper.planning.ledger import Ledger, PendingLaunches
+from sweeper.planning.planner import MAX_POINTS_PER_PROCESS
 from sweeper.space.space import Indices
 from sweeper.specs.launch import PlannedPoint
 from sweeper.store.record import PointRole
@@ -32,8 +33,8 @@ class Sweep:
         self._planned_points = int(is_planned.sum())
         self._is_unfinished = ledger.stored.pending(without=ledger.skipped) & is_planned
 
-        due_positions = np.flatnonzero(self._may_need_work() & is_planned)
-        order = np.random.default_rng(self._campaign.seed).permutation(due_positions)
+        self.due_positions = np.flatnonzero(self._may_need_work() & is_planned)  # in the plan
+        order = np.random.default_rng(self._campaign.seed).permutation(self.due_positions)
         self._first_round = self._in_batches(order)
         self._round: deque[PendingLaunches] = deque()
         self._next_round: list[PendingLaunches] = []
@@ -67,7 +68,7 @@ class Sweep:
 
     def _lacks_static_for_good(self, pending: PendingLaunches) -> bool:
         """Return whether the static pass has no rows for a point because it has no kernel or geometry to look at."""
-        if STATIC not in pending.missing_repeats or self._campaign.geometry:
+        if STATIC not in pending.missing_repeats or self._campaign.geometry or self._campaign.static_conditions:
             return False
         return not self._ledger.programs.has_kernels(pending.point)
 
@@ -123,4 +124,4 @@ class Sweep:
         points = self._planned_points
         if self._ledger.progress.total:  # a resumed run has fewer left to share out
             points = min(points, self._ledger.progress.total)
-        return max(1, min(MAX_POINTS_PER_PROCESS, math.ceil(points / workers)))
+        return self._ledger.most_at_once(max(1, min(MAX_POINTS_PER_PROCESS, math.ceil(points / workers))))

@@ -134,8 +134,10 @@ def _call_once(
 ) -> tuple[Any, float]:
     """Call the function and wait for its GPU work. Return what it returned, and the seconds that both took."""
     send(Event.BEGIN, position=position)
-    if job.timeout:  # this works even if the function holds Python's lock
-        faulthandler.dump_traceback_later(job.timeout, exit=True, file=_STDERR)
+    cutoff = job.cutoffs[position] if is_measured and job.cutoffs else None
+    limit = cutoff or job.timeout
+    if limit:  # this works even if the function holds Python's lock
+        faulthandler.dump_traceback_later(limit, exit=True, file=_STDERR)
     _state.is_measuring = is_measured
     _state.region_seconds = None
     numbered_range = _range_if_profiled(f"{POINT_RANGE}-{position}") if is_measured else contextlib.nullcontext()
@@ -162,11 +164,15 @@ def _measure_point(function: Callable[..., Any], arguments: dict[str, Any], job:
         for _ in range(job.warmup):
             _call_once(function, arguments, job, position, is_measured=False)
         returned, whole_seconds = _call_once(function, arguments, job, position, is_measured=True)
+        faulthandler.cancel_dump_traceback_later()
         _print_returned(returned)
+        if job.answer_file:
+            from sweeper.process.returned_arrays import save_arrays  # a function may have no use for NumPy
+
+            save_arrays(returned, Path(job.answer_file))
     except BaseException as error:  # even sys.exit fails only this point
         _report_failure(error)
         return
-    faulthandler.cancel_dump_traceback_later()
     seconds = whole_seconds if _state.region_seconds is None else _state.region_seconds
     send(Event.RETURN, seconds=seconds, whole_seconds=whole_seconds)
 

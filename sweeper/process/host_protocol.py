@@ -28,7 +28,9 @@ class Job:
     path: Sequence[str] = ()  # sweeper's own sys.path
     warmup: int = 0  # how often the function is called at each point before it is measured
     timeout: float | None = None  # in seconds, for each time that it is called
+    cutoffs: Sequence[float | None] = ()  # for each point, the seconds that replace those for its measured call
     profiled: bool = False
+    answer_file: str | None = None  # the arrays that it returns are saved here
 
     @classmethod
     def read(cls, json_or_path: str) -> "Job":

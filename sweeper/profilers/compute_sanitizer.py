@@ -2,6 +2,11 @@
 
 import re
 
+from sweeper.profilers.vocabulary.kernel_names import bare_name
+
+PROGRAM = "compute-sanitizer"
+INSTALL_HINT = "Install the CUDA toolkit, or sweeper's extra [sanitizer]."
+
 # Each line of a report starts so. It may follow a launcher's tag, or a line that the program left unfinished.
 MARK = "========= "
 STATEMENT_START = "compute-sanitizer found "  # how a statement of errors starts
@@ -22,7 +27,24 @@ _HEADLINE = re.compile(
     r"|(?<=: )Race reported |(?<=: )(?:\(Warp Level Programming\) )?Potential [A-Z]{3} hazard)[^\r\n]*)"
 )
 _WARNING = re.compile(rf"{MARK}(?:Warning|WARN|Info|INFO)\b[^\r\n]*")
-_MAX_HEADLINE_CHARACTERS = 200  # a race names two kernels in full, which is too much for a message
+_MAX_HEADLINE_CHARACTERS = 200  # by judgement, more is too much for a message
+_END_OF_ERROR = re.compile(rf"{MARK.strip()}[ \t\r]*$|Saved host backtrace", re.MULTILINE)
+# A place in device code has a source line only if that was built with -lineinfo. CUDA 12.3 changed the order.
+_NEWER_PLACE = r"(?P<function>[^\r\n]+?)[+:]0x[0-9a-f]+(?: in (?P<line>[^\r\n]+?:[0-9]+))?"
+_OLDER_PLACE = r"0x[0-9a-f]+ in (?:(?P<older_line>[^\r\n(<]+?:[0-9]+):)?(?P<older_function>[^\r\n]+)"
+_PLACE = re.compile(rf"\bat\s+(?:{MARK}\s*)?(?:{_OLDER_PLACE}|(?!0x){_NEWER_PLACE})")
+_CALLER = re.compile(rf"Device Frame: ?{_NEWER_PLACE}")  # the last of them is the kernel
+_PLACE_IN_HEADLINE = re.compile(r"(?<=access) at\b.*")
+
+# The sanitizer says these when it has not checked the program, or not all of it.
+_NO_CHECK = re.compile(
+    rf"{MARK}\s*(?:Error: )?(?P<cause>[^\r\n]*(?:before first instrumented API call|No attachable process"
+    r"|Could not connect to target|Error launching target|is not a valid executable|Device not supported"
+    r"|Failed to initialize|Internal Sanitizer Error|Unable to find injection library|not supported by the selected"
+    r"|cudaErrorNoDevice|cudaErrorInsufficientDriver|CUDA_ERROR_NO_DEVICE|might go undetected"
+    r"|Results might be incorrect)[^\r\n]*)"
+)
+_RACECHECK_WARNINGS = re.compile(rf"{MARK}RACECHECK SUMMARY: .* (?P<count>[0-9]+) warnings?\)")
 
 
 def is_log(text: str) -> bool:
@@ -43,7 +65,7 @@ def errors_in(text: str) -> str | None:
     if not is_log(text):
         return None
     counts = [int(summary["errors"]) for summary in _SUMMARY.finditer(text)]
-    headlines = [match["headline"].strip() for match in _HEADLINE.finditer(_WARNING.sub("", text))]
+    headlines = _headlines_in(text)
     errors = sum(counts)
     is_cut_off = len(counts) < len(_BANNER.findall(text))
     if is_cut_off and not errors:
@@ -53,5 +75,42 @@ def errors_in(text: str) -> str | None:
 
     statement = f"{STATEMENT_START}{errors} {'error' if errors == 1 else 'errors'}"
     if headlines:
-        statement += f": {headlines[0][:_MAX_HEADLINE_CHARACTERS]}"
+        headline = _PLACE_IN_HEADLINE.sub("", headlines[0]["headline"].strip())
+        statement += f": {headline[:_MAX_HEADLINE_CHARACTERS]}{_place_of(headlines[0])}"
     return statement
+
+
+def why_unchecked(text: str) -> str | None:
+    """Return why a report says nothing of its program, or None if it has found an error in a kernel or is whole."""
+    if any(map(_place_of, _headlines_in(text))):
+        return None
+    complaint = _NO_CHECK.search(text)
+    if complaint:
+        return complaint["cause"].strip().rstrip(".")
+    if len(_SUMMARY.findall(text)) < max(1, len(_BANNER.findall(text))):
+        return "it printed no summary"
+    return None
+
+
+def warnings_in(text: str) -> int:
+    """Return how many hazards racecheck has reported as warnings, and not as errors."""
+    return sum(map(int, _RACECHECK_WARNINGS.findall(text)))
+
+
+def _headlines_in(text: str) -> list[re.Match[str]]:
+    return list(_HEADLINE.finditer(_WARNING.sub("", text)))
+
+
+def _place_of(headline: re.Match[str]) -> str:
+    """Return words such as ", in add at add.cu:7" for an error in device code, or empty text for any other."""
+    text = headline.string
+    next_error = _HEADLINE.search(text, headline.end())
+    end = _END_OF_ERROR.search(text, headline.end())
+    error = text[headline.start() : min(match.start() if match else len(text) for match in (next_error, end))]
+    place = _PLACE.search(error)
+    if not place:
+        return ""
+    callers = [caller["function"] for caller in _CALLER.finditer(error)]
+    kernel = callers[-1] if callers else place["function"] or place["older_function"]
+    line = place["line"] or place["older_line"]
+    return f", in {bare_name(kernel)} " + (f"at {line}" if line else "(build with -lineinfo for the line)")

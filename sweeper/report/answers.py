@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sweeper.analysis.ranking.best_points import Best, heading_of
+from sweeper.analysis.ranking.best_points import Best, assurances, heading_of
 from sweeper.analysis.table.printed_output import launches_of
 from sweeper.analysis.why import sentences
 from sweeper.analysis.why.kernels import Kernels
@@ -26,6 +26,7 @@ class Answer:
     gain: str | None  # how many times better than the median point
     rivals: int
     repeats: int
+    assurances: list[str]  # sentences on what it has passed
     why: str
     twins: int
     ties: list[str]
@@ -45,6 +46,7 @@ def answers(kernels: Kernels, bests: Sequence[Best]) -> list[Answer]:
             gain=f"{best.gain:.3g}" if best.gain >= _LEAST_GAIN_RATIO else None,
             rivals=best.rivals,
             repeats=best.repeats,
+            assurances=assurances(best),
             why=_why(kernels, best),
             twins=best.twins,
             ties=[table.point(row) for row in best.ties],

@@ -11,6 +11,7 @@ import pandas as pd
 from sweeper.analysis.table.printed_output import launches_of, outputs
 from sweeper.analysis.table.wide_table import Table
 from sweeper.config.secrets import Secrets
+from sweeper.measure.answer_file import MISMATCH_START
 from sweeper.model import Flag, Status
 from sweeper.store.folder import Store
 from sweeper.text.display import listed
@@ -25,7 +26,7 @@ _BUILD_LOG = r" \(see (.*)\)$"
 _SIZE = r"[0-9][0-9.,]* ?(threads|bytes|registers|[KMG]i?B)\b"
 _ADDRESS = r"0x[0-9a-f]{6,}"
 _INCIDENTAL = re.compile(f"{_SIZE}|{_ADDRESS}|{_BUILD_LOG}")
-_VALUES_OF_FAILED_CHECK = re.compile(r"(?<=' fails).*")
+_VALUES_OF_FAILED_CHECK = re.compile(rf"(?<=' fails).*|(?<=^{MISMATCH_START}against).*|(?<=takes at least ).*")
 _NUMBER = re.compile(
     r"(?P<word_for_code>(?:error|code|with|signal|status|failed)\W*)?\b(?P<digits>[0-9]+)\b", re.IGNORECASE
 )

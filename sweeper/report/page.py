@@ -12,6 +12,7 @@ from plotly.offline import get_plotlyjs
 from sweeper.analysis.flags import row_flags
 from sweeper.analysis.ranking import baseline
 from sweeper.analysis.ranking.best_points import Best, best_points, front_in_words, unanswered, why_no_best
+from sweeper.analysis.ranking.loose_ends import loose_ends
 from sweeper.analysis.table.caveats import caveats_of
 from sweeper.analysis.table.pivot import table_of
 from sweeper.analysis.table.wide_table import RankedTable
@@ -97,7 +98,7 @@ def page(store: Store, objective: str | None = None) -> str:
         name=current.run.name,
         subtitle=_subtitle(current, table, status.pending),
         on_host=bool((table.frame["device"] == CPU).any()),
-        caveats=[*caveats_of(current, status), *_stale_points_in_words(current)],
+        caveats=[*caveats_of(current, status), *loose_ends(current, table), *_stale_points_in_words(current)],
         answers=answers(kernels, bests[:_MOST_ANSWERS]),
         more_answers=_problems_without_a_card(table, bests[:_MOST_ANSWERS]),
         unanswered=[*unanswered(table), *filter(None, [why_no_best(table)])],

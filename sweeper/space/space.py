@@ -69,7 +69,7 @@ class Space:
             columns |= _derived_columns(arrays, self.derive, len(indices))
         return columns
 
-    def locate(self, points: Sequence[Mapping[str, Value]]) -> Indices:
+    def locate(self, points: Sequence[Mapping[str, Value | None]]) -> Indices:
         """Return each point's index, or -1 if it does not belong to this space."""
         in_product = np.zeros(len(points), dtype=np.int64)
         has_known_values = np.ones(len(points), dtype=bool)
@@ -81,7 +81,7 @@ class Space:
         return np.where(has_known_values & (self.valid[nearest] == in_product), nearest, -1)
 
 
-def _positions_on(axis: Axis, size: int, points: Sequence[Mapping[str, Value]]) -> Indices:
+def _positions_on(axis: Axis, size: int, points: Sequence[Mapping[str, Value | None]]) -> Indices:
     """Return where each point lies on one axis, or -1 if its values are not there."""
     position_of = {tuple(identity(name, axis[name][position]) for name in axis): position for position in range(size)}
     positions = [position_of.get(tuple(identity(name, point[name]) for name in axis), -1) for point in points]

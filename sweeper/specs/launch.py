@@ -1,7 +1,7 @@
 """These specs say what one point's launches are given, and what its program is built from.
 
 A key is a hash of a spec's `repr`. So the order of the fields is part of the store's format, and so are the names of
-`Source`, `FunctionCall` and `Profiling` and of their fields. A change would have stores measured again.
+`Source`, `FunctionCall`, `Profiling` and `Verification` and of their fields. A change would have stores measured again.
 The records are named tuples where a plan makes one for each point, since it may have millions.
 """
 
@@ -81,6 +81,15 @@ class Profiling(NamedTuple):
     args: tuple[tuple[str, Words], ...]  # pairs of a pass's name and the user's options for it
 
 
+class Verification(NamedTuple):
+    """This says where a point's answer is, and where the right one comes from."""
+
+    file: str | None  # what a launch writes, or None for what its function returns
+    dtype: str | None
+    expected: str | None  # this file is among the spec's `files`
+    reference: str | None  # the key that its reference point has without this field
+
+
 class LaunchSpec(NamedTuple):
     """A launch's spec holds everything that a point's launches get, whichever pass they are for.
 
@@ -94,12 +103,13 @@ class LaunchSpec(NamedTuple):
     cwd: str
     stdin: str | None
     gpus: int
-    files: tuple[HashedFile, ...]  # the program, its script, stdin and `inputs`
+    files: tuple[HashedFile, ...]  # the program, its script, stdin, `inputs` and the expected answer
     build: BuildSpec | None
     host_build: BuildSpec | None
     function: FunctionCall | None
     # This field and any later ones are None where they are unset. A new field goes last.
     profiling: Profiling | None
+    verification: Verification | None
 
 
 _ALWAYS_HASHED_FIELDS = LaunchSpec._fields.index("profiling")

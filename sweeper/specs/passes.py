@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from sweeper.answers.tally import Tolerance
 from sweeper.config import fields, sections
 from sweeper.config.sections import Calls, Capture, Geometry
 from sweeper.space.expression import Expression
@@ -66,6 +67,7 @@ class ReadingSpec:
     # With a point's parameters, these fix every derived value that the checks use.
     derive: Mapping[str, Expression] = field(default_factory=dict)
     fail_if: re.Pattern[str] | None = None
+    invalid_if: re.Pattern[str] | None = None
     required: tuple[str, ...] = ()  # what must have been printed or returned, for a check or the objective
     returned: tuple[str, ...] = ()  # the names that a function is expected to return
     of_function: bool = False
@@ -79,7 +81,7 @@ class ReadingSpec:
 
     @property
     def reads_output(self) -> bool:
-        return bool(self.capture or self.check or self.fail_if or self.of_function)
+        return bool(self.capture or self.check or self.fail_if or self.invalid_if or self.of_function)
 
     @classmethod
     def from_settings(cls, settings: Mapping[str, Any]) -> "ReadingSpec":
@@ -89,6 +91,7 @@ class ReadingSpec:
             check=fields.list_of(fields.expression)(settings.get("check") or []),
             derive=fields.by_name(fields.expression)(settings.get("derive") or {}),
             fail_if=fields.pattern(settings["fail_if"]) if settings.get("fail_if") else None,
+            invalid_if=fields.pattern(settings["invalid_if"]) if settings.get("invalid_if") else None,
             required=tuple(settings.get("required") or ()),
             returned=tuple(settings.get("returned") or ()),
             of_function=bool(settings.get("of_function")),
@@ -100,6 +103,7 @@ class ReadingSpec:
 
 READING_SETTINGS = tuple(spec_field.name for spec_field in dataclasses.fields(ReadingSpec))
 SETTINGS_OF_CALLS = ("warmup_calls", "timeline")  # the reading's settings that need each call, and not the output
+TOLERANCE = "tolerance"  # the setting that a verified launch has
 
 
 @dataclass(frozen=True)
@@ -118,6 +122,7 @@ class PassSpec:
     calls: Calls | None = None  # the calls that counters are read for
     keep_reports: bool = False
     metrics: tuple[str, ...] = ()  # the requests that stand for metrics of other names
+    tolerance: Tolerance | None = None  # the answers of its launches are verified within this
     reading: ReadingSpec = field(default_factory=ReadingSpec)
 
     @cached_property
@@ -133,10 +138,11 @@ class StaticSpec:
     """The static pass is given this spec, besides a point's values and its program."""
 
     geometry: Mapping[str | None, Geometry] = field(default_factory=dict)  # by kernel; None stands for all
-    # With a point's parameters, these fix every number of the geometry.
+    # With a point's parameters, these fix every number of the geometry, and what the conditions use.
     derive: Mapping[str, Expression] = field(default_factory=dict)
     kernels: re.Pattern[str] | None = None
     sms: int | None = None
+    where: tuple[Expression, ...] = ()  # the conditions on its figures
 
     @cached_property
     def options(self) -> str:

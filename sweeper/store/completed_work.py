@@ -1,26 +1,28 @@
 """The rows that count show what work is complete. The planner and the readers both learn it from here."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from sweeper.frames import Mask, is_among, positions_in
-from sweeper.model import IMPORTED, Pass, RowKind, Status
+from sweeper.model import IMPORTED, WITHOUT_FAULT, Pass, RowKind, Status
 from sweeper.passes import KINDS, PassKind, Role
 from sweeper.store import details
 from sweeper.store.details import SideTable
-from sweeper.store.entries import Stored
+from sweeper.store.entries import Stored, settings_in
 from sweeper.store.folder import Store
 from sweeper.store.runs import PassSet, Run
 
 # These are the states of a slot, from the best to the worst. They are plain numbers, since they fill large arrays.
 EMPTY_SLOT = 0
 OK = 1
-INVALID = 2
-FAILED = 3
+CUT = 2
+INVALID = 3
+FAILED = 4
+_STATE_OF_STATUS = {Status.OK: OK, Status.CUT: CUT, Status.INVALID: INVALID}  # any other is a failure
 
 
 @dataclass(frozen=True)
@@ -33,13 +35,14 @@ class StoredWork:
 
     states: dict[PassKind, NDArray[np.int8]]
     least_repeats: int
+    needs_static: bool  # no point is complete without the static pass, since `where` goes by its figures
 
     @classmethod
     def of(cls, rows: pd.DataFrame, point_ids: Collection[str], run: Run, pass_set: PassSet) -> "StoredWork":
         """Return how far the rows that count have taken some points through a set of passes."""
         point_of_row = positions_in(rows["point_id"], point_ids)
-        status = rows["status"]
-        state_of_row = np.select([status == Status.OK, status == Status.INVALID], [OK, INVALID], FAILED).astype(np.int8)
+        has_status = [rows["status"] == status for status in _STATE_OF_STATUS]
+        state_of_row = np.select(has_status, list(_STATE_OF_STATUS.values()), FAILED).astype(np.int8)
 
         states = {}
         for pass_ in pass_set.passes:
@@ -50,16 +53,31 @@ class StoredWork:
             state_in_pass = _with_inapplicable_metrics_ok(state_of_row, rows, pass_)
 
             slots = np.full((len(point_ids), slot_count), EMPTY_SLOT, dtype=np.int8)
-            for state in (OK, INVALID, FAILED):  # in this order, so that a slot ends with the state of its worst row
+            for state in (OK, CUT, INVALID, FAILED):  # in this order, so that a slot ends with its worst row's state
                 has_state = counts & (state_in_pass == state)
                 slots[point_of_row[has_state], slot_of_row[has_state]] = state
             states[pass_.kind] = slots
-        return cls(states, run.least_repeats)
+        needs_static = any("where" in settings_in(pass_.options) for pass_ in pass_set.passes)
+        return cls(states, run.least_repeats, needs_static)
+
+    def take(self, positions: NDArray[np.int64]) -> "StoredWork":
+        """Return the work of the points at these positions."""
+        return replace(self, states={kind: slots[positions] for kind, slots in self.states.items()})
+
+    @property
+    def begun(self) -> Mask:
+        """Return which points have any result."""
+        return self._in_any([(slots != EMPTY_SLOT).any(axis=1) for slots in self.states.values()])
 
     @property
     def invalid(self) -> Mask:
         """Return which points some pass has found to be invalid."""
         return self._in_any([(slots == INVALID).any(axis=1) for slots in self.states.values()])
+
+    @property
+    def cut(self) -> Mask:
+        """Return which points have had a launch ended by `cutoff`."""
+        return self._in_any([(slots == CUT).any(axis=1) for slots in self.states.values()])
 
     @property
     def failed(self) -> Mask:
@@ -70,7 +88,7 @@ class StoredWork:
     def ended(self) -> Mask:
         """Return which points get no further launches."""
         essential = [slots for kind, slots in self.states.items() if kind.is_essential]
-        return self.invalid | self._in_any([(slots == FAILED).any(axis=1) for slots in essential])
+        return self.invalid | self.cut | self._in_any([(slots == FAILED).any(axis=1) for slots in essential])
 
     @property
     def worked(self) -> list[PassKind]:
@@ -87,10 +105,12 @@ class StoredWork:
     def pending(self, without: Collection[PassKind] = ()) -> Mask:
         """Return which points lack something, in any pass but those in `without`.
 
-        A program with no kernels leaves no static rows, so that pass counts only when it is the only one.
+        A program with no kernels leaves no static rows, so that pass counts only when it is the only one, or is needed.
+        A sanitizer's pass never does, since only a winner needs it.
         """
-        is_only_pass = len(self.states) == 1
-        kinds = [kind for kind in self.states if kind not in without and (kind.launches or is_only_pass)]
+        counts_static = self.needs_static or len(self.states) == 1
+        kinds = [kind for kind in self.states if kind not in without and (kind.launches or counts_static)]
+        kinds = [kind for kind in kinds if not kind.sanitizes]
         return self._in_any([self.lacking(kind) > 0 for kind in kinds])
 
     def _in_any(self, masks: Sequence[Mask]) -> Mask:
@@ -133,7 +153,7 @@ def _with_inapplicable_metrics_ok(states: NDArray[np.int8], rows: pd.DataFrame, 
 
 def without_failures(rows: pd.DataFrame, before: Run) -> pd.DataFrame:
     """Return the rows without the failures of the runs before one, so that `retry` measures those again."""
-    has_failed = ~rows["status"].isin([Status.OK, Status.INVALID])
+    has_failed = ~rows["status"].isin(WITHOUT_FAULT)
     failures = rows[has_failed & (rows["run_id"].astype(object) < before.run_id)]
     keys = ["launch_id", "metric"]  # a metric that failed for one kernel is measured again for all
     return rows[~pd.MultiIndex.from_frame(rows[keys]).isin(pd.MultiIndex.from_frame(failures[keys]))]

@@ -35,6 +35,11 @@ class Counted:
         """Return the entries that are not stale."""
         return self.entries[~self.entries["stale"]]
 
+    @property
+    def is_borrowed(self) -> Mask:
+        """Return which entries are of another shard's point, as those of a reference for `verify` may be."""
+        return is_among(self.entries["point_id"], self.record.point_ids(PointRole.SHARED))
+
     def frozen(self) -> Record:
         """Return the record with all its launches listed, its own too."""
         return replace(self.record, launches=listing(self.entries))
@@ -200,7 +205,10 @@ def joined(stored: Stored, run: Run, parts: Sequence[Counted]) -> Current:
     tables = [part.entries.assign(part=number) for number, part in enumerate(parts)]
     entries = tables[0]
     if len(parts) > 1:
-        entries = superseded.with_overlaps_settled(stored, pd.concat(tables), len(parts))
+        is_borrowed = np.concatenate([part.is_borrowed for part in parts])
+        entries = superseded.with_overlaps_settled(
+            stored, pd.concat(tables).assign(is_borrowed=is_borrowed), len(parts)
+        )
     return Current(stored=stored, run=run, parts=parts, entries=superseded.without_replaced_stale(entries))
 
 

@@ -18,6 +18,7 @@ class SideTable(TextEnum):
 
     LAUNCHES = "launches"
     OUTPUT = "output"
+    VERDICTS = "verdicts"  # those that `invalid_if` has overruled
     DECIMALS = "decimals"
     ADVICE = "advice"
     LINES = "lines"
@@ -33,6 +34,7 @@ _PATH = pa.binary()  # a file's name need not be valid text
 _COLUMNS: dict[str, dict[str, pa.DataType]] = {
     SideTable.LAUNCHES: {"seconds": REAL, "overlapped": pa.bool_()},
     SideTable.OUTPUT: {"program": TEXT, "text": pa.large_string(), "left_out": WHOLE},
+    SideTable.VERDICTS: {"status": TEXT, "message": TEXT},
     SideTable.DECIMALS: {"capture": TEXT, "shown": TEXT, "guessed": TEXT},
     SideTable.ADVICE: {"name": TEXT, "rule": TEXT, "text": TEXT, "saving": REAL},
     SideTable.LINES: {"name": TEXT, "file": TEXT, "line": WHOLE, "source": TEXT, "share": REAL, "stall": TEXT},

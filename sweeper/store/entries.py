@@ -64,6 +64,11 @@ def is_launched(rows: pd.DataFrame) -> Mask:
     return holds_for(rows["pass_name"], lambda name: passes.KINDS[name].launches)
 
 
+def is_ruled_out(rows: pd.DataFrame) -> Mask:
+    """Return which rows or entries are of a static pass that has found its point invalid."""
+    return np.asarray(~is_launched(rows) & (rows["status"] == Status.INVALID))
+
+
 def is_timed(rows: pd.DataFrame) -> Mask:
     """Return which rows or entries are of a pass whose times count."""
     return holds_for(rows["pass_name"], lambda name: passes.KINDS[name].is_timed)

@@ -58,6 +58,8 @@ class Store:
         self.dropped = self.path / "dropped"
         self.functions = self.path / ".functions"
         self.builds = self.path / "builds"
+        self.references = self.path / "references"
+        self.displaced = self.path / "displaced"
         self.scratch = self.path / "scratch"
         self.temporary = self.path / ".tmp"
         self.unfinished = self.temporary / "unfinished"  # marks the logs that a profiler is still writing

@@ -74,18 +74,22 @@ def rows_as_read(stored: Stored, entries: pd.DataFrame) -> pd.DataFrame:
     has_other_rows = is_among(rows["launch_id"], rows.loc[is_first & ~is_replaced, "launch_id"])
     is_needless = is_later & rows["metric"].isna().to_numpy() & has_other_rows
 
-    _take_over_verdicts(rows, is_first, is_later)
+    has_failed_as_a_whole = is_among(rows["launch_id"], first_readings.loc[~first_readings["is_sound"], "launch_id"])
+    lacks_its_metric = (rows["status"] == Status.FAILED).to_numpy() & ~has_failed_as_a_whole
+    _take_over_verdicts(rows, is_first, is_later, lacks_its_metric)
     # The run that made a launch stays its run, whichever one has read it since.
     first_reading_of_row = positions_in(rows["launch_id"], first_readings["launch_id"])
     rows["run_id"] = _with_values(rows["run_id"], is_later, first_readings["run_id"], first_reading_of_row)
     return rows[~is_replaced & ~is_needless].reset_index(drop=True)
 
 
-def _take_over_verdicts(rows: pd.DataFrame, is_first: Mask, is_later: Mask) -> None:
-    """Give the rows of each first reading the verdict and the options of the later one, in place."""
+def _take_over_verdicts(rows: pd.DataFrame, is_first: Mask, is_later: Mask, lacks_its_metric: Mask) -> None:
+    """Give the rows of each first reading the verdict and the options of the later one, in place.
+
+    A row for whose metric the profiler gave no value keeps its own verdict, since that stays true.
+    """
     verdicts = rows[is_later].drop_duplicates("launch_id")
     verdict_of_row = positions_in(rows["launch_id"], verdicts["launch_id"])
-    lacks_its_metric = (rows["status"] == Status.FAILED).to_numpy()  # the profiler gave no value, which stays true
     for column in ("status", "message"):
         rows[column] = _with_values(rows[column], is_first & ~lacks_its_metric, verdicts[column], verdict_of_row)
     for column in ("flags", "options"):

@@ -25,14 +25,17 @@ class Completion:
     done: int
     failed: int
     invalid: int
+    cut: int
     pending: int
     stale: int  # points that the run left out, on one device at least
-    problems: pd.DataFrame  # a stored row for each point that failed or is invalid
+    problems: pd.DataFrame  # a stored row for each point that failed, is invalid or was cut off
 
     def __str__(self) -> str:
         counts = [f"{self.done:,} done", f"{self.failed:,} failed"]
         if self.invalid:
             counts.append(f"{self.invalid:,} invalid")
+        if self.cut:
+            counts.append(f"{self.cut:,} cut off")
         counts.append(f"{self.pending:,} pending")
         return f"{counted(self.points, 'point')}: {', '.join(counts)}."
 
@@ -44,10 +47,11 @@ class States:
     pending: Mask
     failed: Mask
     invalid: Mask
+    cut: Mask
 
     @property
     def done(self) -> Mask:
-        return ~(self.pending | self.failed | self.invalid)
+        return ~(self.pending | self.failed | self.invalid | self.cut)
 
 
 def states_of(rows: pd.DataFrame, point_ids: Collection[str], run: Run) -> States:
@@ -57,6 +61,7 @@ def states_of(rows: pd.DataFrame, point_ids: Collection[str], run: Run) -> State
 
     pending = np.ones(len(point_ids), dtype=bool)
     invalid = np.zeros(len(point_ids), dtype=bool)
+    cut = np.zeros(len(point_ids), dtype=bool)
     has_failure = np.zeros(len(point_ids), dtype=bool)
     is_complete = np.zeros(len(point_ids), dtype=bool)
     for pass_set in run.pass_sets:
@@ -64,9 +69,11 @@ def states_of(rows: pd.DataFrame, point_ids: Collection[str], run: Run) -> State
         lacks_work = work.pending(without=_optional_passes(run))
         pending &= lacks_work
         invalid |= work.invalid
+        cut |= work.cut
         has_failure |= work.failed
         is_complete |= ~lacks_work & ~work.failed
-    return States(pending=pending, failed=has_failure & ~is_complete & ~invalid, invalid=invalid)
+    failed = has_failure & ~is_complete & ~invalid
+    return States(pending=pending, failed=failed, invalid=invalid, cut=cut & ~failed & ~invalid)
 
 
 def _states_of_import(rows: pd.DataFrame, point_ids: Collection[str]) -> States:
@@ -74,7 +81,7 @@ def _states_of_import(rows: pd.DataFrame, point_ids: Collection[str]) -> States:
     failed_launches = rows[(rows["status"] != Status.OK) & rows["metric"].isna()]
     failed = is_among(pd.Series(point_ids, dtype=str), failed_launches["point_id"])
     no_points = np.zeros(len(point_ids), dtype=bool)
-    return States(pending=no_points, failed=failed, invalid=no_points)
+    return States(pending=no_points, failed=failed, invalid=no_points, cut=no_points)
 
 
 def _optional_passes(run: Run) -> list[PassKind]:
@@ -114,12 +121,13 @@ def completion_of(current: Current, only: Collection[str] | None = None) -> Comp
 
     rows = current.live_rows
     not_ok = rows[rows["status"] != Status.OK]
-    problems = not_ok[is_among(not_ok["point_id"], point_ids[states.failed | states.invalid])]
+    problems = not_ok[is_among(not_ok["point_id"], point_ids[states.failed | states.invalid | states.cut])]
     return Completion(
         points=len(point_ids) + unchosen,
         done=int(states.done.sum()),
         failed=int(states.failed.sum()),
         invalid=int(states.invalid.sum()),
+        cut=int(states.cut.sum()),
         pending=int(states.pending.sum()) + unchosen,
         stale=current.entries.loc[current.entries["stale"], "point_id"].nunique(),
         problems=without_categories(problems.drop_duplicates("point_id")),
@@ -131,12 +139,15 @@ def _states_over_parts(current: Current, ids_by_part: list[pd.Series], point_ids
     done = np.zeros(len(point_ids), dtype=bool)
     invalid = np.zeros(len(point_ids), dtype=bool)
     failed = np.zeros(len(point_ids), dtype=bool)
+    cut = np.zeros(len(point_ids), dtype=bool)
     for part, part_ids in zip(current.parts, ids_by_part, strict=True):
         is_in_part = is_among(point_ids, part_ids) if len(ids_by_part) > 1 else np.ones(len(point_ids), dtype=bool)
         states = states_of(current.live_rows, point_ids, part.record.run)
         done |= states.done & is_in_part
         invalid |= states.invalid & is_in_part
         failed |= states.failed & is_in_part
+        cut |= states.cut & is_in_part
     invalid &= ~done
     failed &= ~done & ~invalid
-    return States(pending=~(done | invalid | failed), failed=failed, invalid=invalid)
+    cut &= ~done & ~invalid & ~failed
+    return States(pending=~(done | invalid | failed | cut), failed=failed, invalid=invalid, cut=cut)

@@ -11,7 +11,7 @@ import pandas as pd
 from sweeper.frames import Mask, group_numbers, is_among, positions_in
 from sweeper.model import Status
 from sweeper.store import imports
-from sweeper.store.entries import Stored, is_launched, places_of, reads_counters
+from sweeper.store.entries import Stored, is_launched, is_ruled_out, places_of, reads_counters
 
 
 def last_attempts(stored: Stored, entries: pd.DataFrame) -> pd.DataFrame:
@@ -40,7 +40,7 @@ def _order_of_making(stored: Stored, entries: pd.DataFrame) -> np.ndarray:
 
 def without_launches_of_invalid_points(entries: pd.DataFrame) -> pd.DataFrame:
     """Return the entries that remain if the static pass had come first, as it does in an empty folder."""
-    ruled_out = entries[~is_launched(entries) & (entries["status"] == Status.INVALID) & ~entries["stale"]]
+    ruled_out = entries[is_ruled_out(entries) & ~entries["stale"]]
     for arch, point_ids in ruled_out.groupby("arch", observed=True)["point_id"]:
         may_be_on_arch = (entries["arch"] == arch) | entries["arch"].isna()
         entries = entries[~(is_launched(entries) & may_be_on_arch & is_among(entries["point_id"], point_ids))]
@@ -48,7 +48,10 @@ def without_launches_of_invalid_points(entries: pd.DataFrame) -> pd.DataFrame:
 
 
 def with_overlaps_settled(stored: Stored, entries: pd.DataFrame, part_count: int) -> pd.DataFrame:
-    """Return, for each point and device, the entries of the part that measured it last. Live ones beat stale ones."""
+    """Return, for each point and device, the entries of the part that measured it last.
+
+    Live ones beat stale ones. Those marked `is_borrowed` lose to any others, since their part does not answer for them.
+    """
     source = _sources(stored, entries, part_count)
     is_live = ~entries["stale"].to_numpy()
     rivals = pd.DataFrame(
@@ -57,12 +60,13 @@ def with_overlaps_settled(stored: Stored, entries: pd.DataFrame, part_count: int
             "source": source,
             "made": _order_of_making(stored, entries),
             "is_live": is_live,
+            "is_own": ~entries["is_borrowed"].to_numpy(),
         }
     )
-    winners = rivals.sort_values(["is_live", "made", "source"]).drop_duplicates("place", keep="last")
+    winners = rivals.sort_values(["is_live", "is_own", "made", "source"]).drop_duplicates("place", keep="last")
     winner = winners.set_index("place").loc[rivals["place"]]
     wins = (winner["source"].to_numpy() == source) & (winner["is_live"].to_numpy() == is_live)
-    return entries[wins].drop_duplicates("launch_id", keep="last")
+    return entries[wins].drop_duplicates("launch_id", keep="last").drop(columns="is_borrowed")
 
 
 def _sources(stored: Stored, entries: pd.DataFrame, part_count: int) -> np.ndarray:

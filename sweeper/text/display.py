@@ -79,6 +79,11 @@ def listed(items: Sequence[str], most: int, *, count: int | None = None, separat
     return separator.join(named)
 
 
+def joined_by_and(names: Sequence[str]) -> str:
+    """Return words such as "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
 def have_changed(names: Sequence[str], most: int = 4) -> str:
     """Return a clause such as "app and env have changed"."""
     subjects = list(names)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from sweeper.analysis.flags import call_loops, identical_builds, untimed_work
+from sweeper.analysis.flags.failed_references import has_failed_reference
 from sweeper.analysis.flags.outliers import points_with_outliers
 from sweeper.analysis.flags.row_flags import INCOMPARABLE
 from sweeper.analysis.flags.statuses import statuses_of
@@ -25,7 +26,8 @@ def with_statuses_and_flags(table: Table, rows: pd.DataFrame) -> Table:
     table = replace(table, frame=table.frame.assign(status=statuses.status, message=statuses.message))
 
     untimed_flags = untimed_work.flags_of_points(table, rows)
-    is_comparable = ~table.points.is_stale
+    lacks_reference = has_failed_reference(table)
+    is_comparable = ~table.points.is_stale & ~lacks_reference
     for flag in INCOMPARABLE:
         is_comparable &= ~untimed_flags[flag]
     if any(objective.depends_on_trace(table, table.column_of(name)) for name in table.goal.objectives):
@@ -41,6 +43,7 @@ def with_statuses_and_flags(table: Table, rows: pd.DataFrame) -> Table:
     rows_by_flag[Flag.MIXED_SHAPES] = table.frame["shape"] == shapes.MIXED
     for flag, by_point in untimed_flags.items():
         rows_by_flag[flag] = table.by_row(by_point)
+    rows_by_flag[Flag.FAILED_REFERENCE] = table.by_row(lacks_reference)
     rows_by_flag[Flag.ZERO_TIME] = point.isin(objective.points_with_zero_time(table))
     rows_by_flag[Flag.CALLS_DIFFER] = table.by_row(has_unexplained_calls)
     rows_by_flag[Flag.SAME_CODE] = identical_builds.has_same_code(table)

@@ -14,8 +14,8 @@ from sweeper.profilers.timeline.gpu_activity import MAX_STORED_CALLS
 INCOMPARABLE = (Flag.MISSING_KERNEL, Flag.MISSING_LINE, Flag.HIDDEN_GRAPHS, Flag.ONLY_WARMUP)
 # These can keep a point that worked from winning. A partial trace does if an objective depends on it, and a time of 0
 # does if all its repeats have one.
-NOT_RANKED = (*INCOMPARABLE, Flag.PARTIAL_TRACE, Flag.ZERO_TIME)
-# These say that a point may be slower than it seems.
+NOT_RANKED = (*INCOMPARABLE, Flag.FAILED_REFERENCE, Flag.PARTIAL_TRACE, Flag.ZERO_TIME)
+# These say that a point may have done less work than it seems to.
 OF_UNTIMED_WORK = (*NOT_RANKED, Flag.FEWER_KERNELS)
 
 # Each text follows the word "these", which means the points with the flag. Advice is printed in this order.
@@ -29,6 +29,7 @@ _ADVICE = {
         "launched CUDA graphs whose kernels are not in the log, and cannot be the best. Import the report or its "
         "SQLite export, or profile with nsys --cuda-graph-trace=node."
     ),
+    Flag.FAILED_REFERENCE: "were verified against a reference that has failed, and cannot be the best.",
     Flag.PARTIAL_TRACE: (
         "have a trace that lacks some calls, so their kernel time is too low, and they cannot be the best by it. "
         "Import the whole log. If nvprof has not recorded all, have the program call cudaProfilerStop() or "

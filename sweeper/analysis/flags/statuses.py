@@ -28,7 +28,8 @@ def statuses_of(table: Table, rows: pd.DataFrame) -> Statuses:
 
     # A kernel that was timed did launch, whatever the static pass predicted.
     timed_points = point[table.kernels.total.notna()]
-    is_disproved = (remarks["status"] == Status.INVALID) & remarks["measurement"].isin(timed_points)
+    is_prediction = ~remarks["pass_name"].isin(LAUNCHING_PASSES) | (remarks["revision"] == IMPORTED)
+    is_disproved = (remarks["status"] == Status.INVALID) & is_prediction & remarks["measurement"].isin(timed_points)
     is_failure = (remarks["status"] != Status.OK) & ~is_disproved
     is_minor = _are_minor_failures(remarks, is_failure, rows)
     is_serious = is_failure & ~is_minor

@@ -12,7 +12,7 @@ import pandas as pd
 from sweeper.analysis.comparing.todays_captures import VISIT_COLUMN
 from sweeper.analysis.history.visits import Visits, readings_of, spec_key_of
 from sweeper.frames import Mask, is_among
-from sweeper.model import Status
+from sweeper.model import WITHOUT_FAULT, Status
 from sweeper.store.counted_rows import SAW_CHANGE, has_flag
 from sweeper.store.entries import Stored, is_launched, requested_settings
 from sweeper.store.readings import rows_as_read
@@ -112,7 +112,7 @@ def roles_of_rows(facts: pd.DataFrame) -> Roles:
     fails counts as a failure.
     """
     is_confirmation = facts["is_confirmation"]
-    has_failed = ~facts["status"].isin([Status.OK, Status.INVALID])
+    has_failed = ~facts["status"].isin(WITHOUT_FAULT)
     visit_has_failed = facts["visit"].isin(facts.loc[has_failed, "visit"])
     repeats_a_failure = facts["confirms"].isin(facts.loc[has_failed, "visit"])
     is_replaced = visit_has_failed & facts["visit"].isin(facts["confirms"])

@@ -14,7 +14,7 @@ from sweeper.analysis.history.checks import Check
 from sweeper.analysis.ranking.statistics import ChangeVerdict
 from sweeper.errors import counted
 from sweeper.frames import group_numbers, is_among
-from sweeper.model import IMPORTED, NO_PROFILER, Flag, RowKind, Status
+from sweeper.model import IMPORTED, NO_PROFILER, WITHOUT_FAULT, Flag, RowKind, Status
 from sweeper.store.status import completion_of
 from sweeper.text.display import printable
 
@@ -44,7 +44,7 @@ def failing_rows(history: "History") -> list[int]:
     """Return a row for each point that worked before, and whose last visit in the latest run has failed."""
     latest = history.chosen_rows[history.chosen_rows["is_latest"]]
     last = latest.sort_values(["turn", "visit"]).drop_duplicates(["point", "device"], keep="last")
-    has_failed = ~last["status"].isin([Status.OK, Status.INVALID])
+    has_failed = ~last["status"].isin(WITHOUT_FAULT)
     has_worked = last["point"].isin(history.series_rows["point"])
     return list(last.index[has_failed & has_worked])
 
@@ -52,7 +52,7 @@ def failing_rows(history: "History") -> list[int]:
 def earlier_failures(history: "History") -> list[int]:
     """Return a row for each visit that failed before the latest run, oldest first."""
     rows = history.chosen_rows
-    has_failed = ~rows["status"].isin([Status.OK, Status.INVALID])
+    has_failed = ~rows["status"].isin(WITHOUT_FAULT)
     has_no_value = ~rows["turn"].isin(rows.loc[rows["has_value"], "turn"])
     failures = rows[has_failed & has_no_value & ~rows["is_latest"]].sort_values("turn").drop_duplicates("turn")
     return list(failures.index)
@@ -176,12 +176,14 @@ def _lost_values(history: "History") -> list[str]:
 
 
 def _points_ruled_out(history: "History", problems: pd.DataFrame) -> str | None:
-    """Return a clause if points that worked before are now invalid, and so were not launched."""
-    invalid = problems[problems["status"] == Status.INVALID]
-    ruled_out = invalid[is_among(invalid["point_id"], _earlier_rows_with_values(history)["point_id"].unique())]
+    """Return a clause if points that worked before are now invalid or cut off, and so were not measured."""
+    unmeasured = problems[problems["status"].isin([Status.INVALID, Status.CUT])]
+    ruled_out = unmeasured[is_among(unmeasured["point_id"], _earlier_rows_with_values(history)["point_id"].unique())]
     if ruled_out.empty:
         return None
-    return f"{counted(len(ruled_out), 'point')} that worked before can no longer launch: {ruled_out['message'].iloc[0]}"
+    first = ruled_out.iloc[0]
+    outcome = "can no longer launch" if first["status"] == Status.INVALID else "can no longer finish"
+    return f"{counted(len(ruled_out), 'point')} that worked before {outcome}: {first['message']}"
 
 
 def _slower_only_per_call(history: "History") -> str | None:

@@ -194,6 +194,7 @@ def history_of(
     # To the table, each visit to a point is a point of its own.
     as_points = pd.Categorical.from_codes(reread.rows[VISIT_COLUMN], visits.table.index.astype(str))
     stored_rows = reread.rows.assign(point_id=as_points)
+    goal = replace(goal, reference={})  # a reference that failed in one run says nothing of the points of another
     table = pivot(stored_rows, list(layout.parameters), goal)
     column = _column_of(asked_metric, table)
     in_total = not asked_metric and table.is_total_time

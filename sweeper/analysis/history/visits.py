@@ -14,7 +14,7 @@ import pandas as pd
 from sweeper.analysis.comparing.todays_captures import VISIT_COLUMN
 from sweeper.analysis.history.runs import label_numbers
 from sweeper.frames import first_of_each, group_numbers, is_among, mapped, positions_in
-from sweeper.model import Status
+from sweeper.model import WITHOUT_FAULT
 from sweeper.store import results
 from sweeper.store.counted_rows import Current
 from sweeper.store.entries import Stored, is_launched, is_timed, settings_in
@@ -101,7 +101,7 @@ def _counted_by_latest(latest: Current) -> pd.DataFrame:
 def _launches_in_order(stored: Stored, runs: pd.DataFrame) -> pd.DataFrame:
     """Return the launches and the static results that have failed, oldest first, each with its run's `order`."""
     entries = stored.entries
-    has_failed = ~is_among(entries["status"], [Status.OK.value, Status.INVALID.value])
+    has_failed = ~is_among(entries["status"], [status.value for status in WITHOUT_FAULT])
     launches = entries[~entries["is_later"] & ~entries["is_confirmation"] & (is_launched(entries) | has_failed)]
     launches = launches.assign(order=positions_in(launches["run_id"], runs.index))
 

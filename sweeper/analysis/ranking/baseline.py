@@ -9,7 +9,6 @@ from sweeper.analysis.table.records import Ranking, Speedups
 from sweeper.analysis.table.wide_table import RankedTable, Table
 from sweeper.errors import counted
 from sweeper.frames import group_numbers
-from sweeper.model import as_text
 from sweeper.text.display import describe, printable
 
 BASELINE_VERDICT = "baseline"  # what the baseline's own points have in place of a verdict
@@ -18,12 +17,7 @@ _MAX_VARIANTS_IN_WORDS = 8  # a judgement of how many lines a summary can take
 
 def is_baseline(table: Table) -> pd.Series:
     """Return which rows have all the baseline's values."""
-    has_all = pd.Series(True, table.frame.index)
-    for name, value in table.goal.baseline.items():
-        column = table.frame[table.parameters[name]]
-        is_text = column.dtype.kind not in "ifb"
-        has_all &= column == (as_text(value) if is_text else value)
-    return has_all
+    return table.has_values(table.goal.baseline)
 
 
 def speedups_of(table: Table, ranking: Ranking) -> Speedups:

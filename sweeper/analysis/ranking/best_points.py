@@ -12,7 +12,7 @@ from sweeper.analysis.table.wide_table import RankedTable, Table
 from sweeper.errors import counted
 from sweeper.frames import group_numbers
 from sweeper.model import Status
-from sweeper.text.display import listed, printable, quantity
+from sweeper.text.display import joined_by_and, listed, printable, quantity
 
 # These limits on what is put in words are judgements of how much a person will read.
 _MAX_PROBLEMS = 200
@@ -23,7 +23,7 @@ _MAX_SUGGESTED_METRICS = 8
 
 _SMALLEST_SHOWN_GAIN = 1.005  # anything less would be printed as 1x
 
-PROVISIONAL = "This is provisional, from one repeat: settle it with repeats=5 or repeats=auto."
+PROVISIONAL = "This is provisional, from one repeat: settle it with repeats=race."
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,8 @@ class Best:
     ties: list[int]  # the rows of the points that cannot be told from it
     twins: int  # the number of other points that run the same machine code in the same way
     measure: str  # what `value` is, in words
+    passed: str  # the checks of its answer, with commas between them
+    has_won_race: bool  # its value is from final repeats, which had no part in choosing it
     is_one_of_two: bool = False  # the winner by total time is not the winner by time per call
 
     @property
@@ -48,7 +50,8 @@ class Best:
 
 def scores_best_first(table: RankedTable) -> pd.Series:
     """Return the objective of each point that can win, by its leading row, the best first."""
-    return table.objective_by_row[table.leads].sort_values(ascending=not table.goal.maximize, kind="stable")
+    deciding = table.by_row(table.ranking.deciding)[table.leads]
+    return table.objective_by_row[deciding.sort_values(ascending=not table.goal.maximize, kind="stable").index]
 
 
 def best_points(table: RankedTable) -> list[Best]:
@@ -74,6 +77,7 @@ def _winners(table: RankedTable) -> list[Best]:
     estimates = objective.estimates(table, measured)
     repeats = measured["row"].value_counts()
     twin = table.by_row(table.points.twin)
+    has_final_repeats = table.by_row(objective.scores_in_race(table).notna())
     scores_by_problem = scores_best_first(table).groupby(table.problem_by_row)
 
     winners = []
@@ -94,6 +98,8 @@ def _winners(table: RankedTable) -> list[Best]:
                 ties=others[is_within_noise | is_twin].tolist(),
                 twins=twin_count,
                 measure=what_is_ranked(table, winner),
+                passed=table.at_row(table.points.passed, winner),
+                has_won_race=bool(has_final_repeats[winner]),
             )
         )
     return winners
@@ -247,6 +253,7 @@ def unanswered(table: Table) -> list[str]:
 def in_words(table: Table, best: Best) -> str:
     """Return a paragraph that names a winner, and says how far it can be trusted."""
     sentences = [_describe_winner(table, best)]
+    sentences += assurances(best)
     if best.twins:
         sentences.append(f"It runs the same machine code, in the same way, as {counted(best.twins, 'other point')}.")
     if best.has_only_twins:  # more repeats would settle nothing
@@ -259,6 +266,16 @@ def in_words(table: Table, best: Best) -> str:
         names = listed(labels, _MAX_TIES, count=len(best.ties))
         sentences.append(f"Within noise it ties with {counted(len(best.ties), 'point')}: {names}.")
     return " ".join(sentences)
+
+
+def assurances(best: Best) -> list[str]:
+    """Return sentences on what a winner has passed, and on the repeats that a race has timed it by."""
+    sentences = []
+    if best.passed:
+        sentences.append(f"It has passed {joined_by_and(best.passed.split(','))}.")
+    if best.has_won_race:
+        sentences.append(f"That figure is from {counted(best.repeats, 'new repeat')}, made after it had won the race.")
+    return sentences
 
 
 def _describe_winner(table: Table, best: Best) -> str:

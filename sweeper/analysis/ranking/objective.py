@@ -221,14 +221,32 @@ def ranking_of(table: Table) -> Ranking:
 
     leading_rows = scores[goal.objective].index
     points = table.kernels.point[leading_rows]  # in the table's order, which settles ties
-    by_problem = objectives[goal.objective][points].groupby(table.points.problem[points])
+    deciding = objectives[goal.objective]
+    if table.race:
+        deciding = scores_in_race(table).where(deciding.notna()).fillna(deciding)
+    by_problem = deciding[points].groupby(table.points.problem[points])
     rank = by_problem.rank("first", ascending=not goal.maximize).reindex(numbers)
     return Ranking(
         objectives=objectives,
+        deciding=deciding,
         rank=rank,
         leading_row=pd.Series(leading_rows, points).reindex(numbers, fill_value=-1),
         is_on_front=on_pareto_front(table, objectives) if goal.others else rank == 1,
     )
+
+
+def scores_in_race(table: Table) -> pd.Series:
+    """Return, by point, the main objective in the repeats that chose it. That is NaN unless it has final repeats."""
+    by_point = pd.Series(np.nan, table.points.numbers)
+    if not table.race:
+        return by_point
+    race = replace(table.race, goal=table.goal)
+    scores = _scores_by_leading_row(race, table.goal.objective)
+    columns = ["point_id", "device", "profiler"]
+    finalists = race.frame.loc[scores.index, columns].astype(object).assign(score=scores)
+    matched = table.frame[columns].astype(object).assign(point=table.kernels.point).merge(finalists, on=columns)
+    by_point[matched["point"]] = matched["score"].to_numpy()
+    return by_point
 
 
 def _scores_by_leading_row(table: Table, name: str) -> pd.Series:

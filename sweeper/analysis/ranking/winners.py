@@ -8,8 +8,10 @@ import pandas as pd
 
 from sweeper.analysis.flags import row_flags
 from sweeper.analysis.ranking.best_points import PROVISIONAL, front, unanswered, why_no_best
+from sweeper.analysis.ranking.loose_ends import loose_ends
 from sweeper.analysis.table.caveats import caveats_of
 from sweeper.analysis.table.headings import Prefix, free_heading, headings_beside
+from sweeper.analysis.table.passed_checks import checks_asked
 from sweeper.analysis.table.pivot import table_of
 from sweeper.analysis.table.selection import select
 from sweeper.analysis.table.wide_table import RankedTable
@@ -23,6 +25,7 @@ from sweeper.store.status import completion_of
 from sweeper.text.display import listed
 
 _FIXED_KEYS = ("device", "arch", "run_id")  # of a record
+_PASSED_KEY = "passed"  # a record has it too, if the campaign checks its answers
 _MAX_NAMED_POINTS = 3  # of a Pareto front, within one sentence
 
 
@@ -31,7 +34,7 @@ class Winners:
     """The winners are the best points of a store, with what an export needs to say of them."""
 
     name: str  # the campaign's name
-    records: list[dict[str, Any]]  # each winner's values, objectives, device, arch and run_id
+    records: list[dict[str, Any]]  # each winner's values, objectives, device, arch, run_id and checks
     values: list[str]  # the records' keys for the parameters and the derived values
     per: list[str]  # those of these keys that define the problem
     units: dict[str, str]  # the unit of each objective
@@ -63,7 +66,13 @@ def winners_of(current: Current, where: Sequence[str] = ()) -> Winners:
         values=list(columns_by_key),
         per=[key for key, column in columns_by_key.items() if column in problem_columns],
         units={key: table.unit_of(name) for name, key in _keys_of_objectives(table).items()},
-        warnings=[*caveats, *flag_advice, *unanswered(table), *_doubts(table, rows, status.failed)],
+        warnings=[
+            *caveats,
+            *flag_advice,
+            *unanswered(table),
+            *loose_ends(current, table),
+            *_doubts(table, rows, status.failed),
+        ],
     )
 
 
@@ -92,9 +101,13 @@ def _require_one_meaning_of_time(table: RankedTable) -> None:
     )
 
 
+def _fixed_keys(table: RankedTable) -> tuple[str, ...]:
+    return (*_FIXED_KEYS, _PASSED_KEY) if checks_asked(table.goal) else _FIXED_KEYS
+
+
 def _columns_by_key(table: RankedTable) -> dict[str, str]:
     """Return the column of each parameter and derived value, by its key in a record. An objective keeps its name."""
-    taken = {*_FIXED_KEYS, *_keys_of_objectives(table).values()}
+    taken = {*_fixed_keys(table), *_keys_of_objectives(table).values()}
     key_by_column = table.parameter_headings(beside=taken)
     wanted = {column: table.headings[column] for column in table.derived.values()}
     key_by_column |= headings_beside(wanted, {*taken, *key_by_column.values()}, Prefix.DERIVED)
@@ -106,7 +119,7 @@ def _keys_of_objectives(table: RankedTable) -> dict[str, str]:
     keys = {}
     for name in table.ranking.objectives:
         prefix = Prefix.DERIVED if name in table.goal.derived_metrics else Prefix.CAPTURED
-        keys[name] = free_heading(prefix + name, table.ranking.objectives) if name in _FIXED_KEYS else name
+        keys[name] = free_heading(prefix + name, table.ranking.objectives) if name in _fixed_keys(table) else name
     return keys
 
 
@@ -127,6 +140,8 @@ def _record_of(
     if is_on_device.any():  # an imported log may name no device, or spell it otherwise
         launches = launches[is_on_device]
     record["run_id"] = latest_run_id if launches.empty else launches["run_id"].iloc[-1]
+    if checks_asked(table.goal):
+        record[_PASSED_KEY] = table.at_row(table.points.passed, row)
     return record
 
 

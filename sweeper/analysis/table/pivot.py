@@ -8,9 +8,17 @@ import pandas as pd
 from sweeper.analysis.flags import call_loops, identical_builds
 from sweeper.analysis.flags.judging import with_statuses_and_flags
 from sweeper.analysis.ranking import baseline, objective
-from sweeper.analysis.table import captured_metrics, metric_columns, parameter_columns, partial_traces, shapes
+from sweeper.analysis.table import (
+    captured_metrics,
+    metric_columns,
+    parameter_columns,
+    partial_traces,
+    race_repeats,
+    shapes,
+)
 from sweeper.analysis.table.imported_names import with_one_spelling
 from sweeper.analysis.table.measurements import group_into_measurements
+from sweeper.analysis.table.passed_checks import passed_checks
 from sweeper.analysis.table.pooling import pool
 from sweeper.analysis.table.records import KernelRecords, PointRecords
 from sweeper.analysis.table.subjects import choose_subjects, values_by_row
@@ -84,6 +92,11 @@ def pivot(
     `kinds` are the kinds of row to show. With none, a point shows its kernels, or else whatever it has.
     `programs` is the side table of that name. `derived` has, by point_id, the derived values that a run recorded.
     """
+    rows, race_rows = race_repeats.split(rows, goal)
+    race = None
+    if race_rows is not None:
+        race = pivot(race_rows, parameters, replace(goal, race_repeats=None), derived=derived)
+
     # Reduce the long rows to one value for each row of the table, metric and repeat.
     rows = metric_columns.with_units_apart(captured_metrics.with_captures_marked(with_one_spelling(rows)))
     points, all_rows = group_into_measurements(rows)
@@ -114,7 +127,7 @@ def pivot(
     table = Table(
         frame=frame,
         kernels=kernels,
-        points=_point_records(points, problem, rows, programs if goal.built_with else None),
+        points=_point_records(points, problem, rows, goal, programs if goal.built_with else None),
         parameters=parameter_names,
         derived=derived_names,
         units=units,
@@ -124,6 +137,7 @@ def pivot(
         activities=activities,
         goal=goal,
         is_by_shape=by_shape,
+        race=race,
     )
     return with_statuses_and_flags(table, all_rows)
 
@@ -157,7 +171,7 @@ def _kernel_records(subjects: pd.DataFrame, repeats: pd.DataFrame, activities: p
 
 
 def _point_records(
-    points: pd.DataFrame, problem: pd.Series, rows: pd.DataFrame, programs: pd.DataFrame | None
+    points: pd.DataFrame, problem: pd.Series, rows: pd.DataFrame, goal: Goal, programs: pd.DataFrame | None
 ) -> PointRecords:
     """Return what is known of each point before it is judged, which settles the rest."""
     stale_points = rows.loc[has_flag(rows, Flag.STALE) & rows["by_lead_profiler"], "measurement"]
@@ -171,4 +185,5 @@ def _point_records(
         has_unexplained_calls=pd.Series(False, points.index),
         code=code,
         twin=twin,
+        passed=passed_checks(rows, goal, points.index),
     )

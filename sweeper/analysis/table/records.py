@@ -45,6 +45,7 @@ class PointRecords:
     has_unexplained_calls: pd.Series  # its problem leaves open whether `duration` is of all calls or of one
     code: pd.Series  # a hash of the machine code that was built for it, where that is known
     twin: pd.Series  # a text that is the same for points that run the same code in the same way
+    passed: pd.Series  # the checks of its answer that it has passed, with commas between them, or else empty text
 
     @property
     def numbers(self) -> pd.Index:
@@ -60,6 +61,7 @@ class Ranking:
     """
 
     objectives: Mapping[str, pd.Series]  # the values of each objective, the main one first
+    deciding: pd.Series  # what it is ranked by: the main objective, but in a race without the final repeats
     rank: pd.Series  # from 1, among the points of its problem
     leading_row: pd.Series  # the row that stands for the point, which is that of its longest kernel; or -1
     is_on_front: pd.Series  # no point of its problem is better in every objective

@@ -1,6 +1,6 @@
 """Defines the wide table, which has a row for each point and kernel and a column for each metric."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -13,7 +13,7 @@ from sweeper.analysis.table.headings import Prefix, free_heading, headings_besid
 from sweeper.analysis.table.records import KernelRecords, PointRecords, Ranking, Speedups
 from sweeper.errors import SweeperError, did_you_mean
 from sweeper.frames import plain_value, without_categories
-from sweeper.model import TIME_OBJECTIVES, TIME_PER_CALL, Goal, RowKind
+from sweeper.model import TIME_OBJECTIVES, TIME_PER_CALL, Goal, RowKind, Value, as_text
 from sweeper.space.expression import Expression
 from sweeper.store.frame_columns import is_of_point
 from sweeper.text.display import describe
@@ -68,6 +68,7 @@ class Table:
     activities: pd.DataFrame  # measurement (the point's number), kind, name, calls, total, share: all that was timed
     goal: Goal
     is_by_shape: bool  # whether a row is one grid and block of a kernel
+    race: "Table | None"  # the points that have final repeats, by the repeats that chose them instead
 
     def by_row(self, of_points: pd.Series) -> pd.Series:
         """Return a series that is indexed by point as one that is indexed by row."""
@@ -211,6 +212,15 @@ class Table:
     def values(self, row: int) -> dict[str, Any]:
         """Return the value of each parameter at a row, or None where it has none."""
         return {name: plain_value(self.frame.at[row, column]) for name, column in self.parameters.items()}
+
+    def has_values(self, values: Mapping[str, Value]) -> pd.Series:
+        """Return which rows have all these values of some parameters."""
+        has_all = pd.Series(True, self.frame.index)
+        for name, value in values.items():
+            column = self.frame[self.parameters[name]]
+            is_text = column.dtype.kind not in "ifb"
+            has_all &= column == (as_text(value) if is_text else value)
+        return has_all
 
     def point(self, row: int, names: Sequence[str] | None = None) -> str:
         """Return a row's point in words such as "n=64 tile=8". By default, it names the parameters that vary."""

@@ -13,7 +13,7 @@ from sweeper.cli.printing.sentences import print_notes
 from sweeper.errors import counted
 from sweeper.executors.base import Queue
 from sweeper.executors.registry import EXECUTORS
-from sweeper.model import Status
+from sweeper.model import WITHOUT_FAULT
 from sweeper.store.counted_rows import Current
 from sweeper.store.folder import Store
 from sweeper.store.frame_columns import parameter_column, with_stored_names
@@ -69,6 +69,7 @@ def _as_json(current: Current, progress: Completion, queues: Sequence[Queue]) ->
         "done": progress.done,
         "failed": progress.failed,
         "invalid": progress.invalid,
+        "cut": progress.cut,
         "pending": progress.pending,
         "stale": progress.stale,
         "differences": differences_of(current),
@@ -79,16 +80,16 @@ def _as_json(current: Current, progress: Completion, queues: Sequence[Queue]) ->
 
 
 def _problems(store: Store, progress: Completion) -> pd.DataFrame:
-    """Return a row for each point that failed or is invalid."""
+    """Return a row for each point that failed, is invalid or was cut off."""
     columns = [*map(parameter_column, store.layout.parameters), "status", "pass_name", "message", "launch_id"]
     return with_stored_names(progress.problems[columns], store.layout)
 
 
 def _causes_in_words(store: Store, progress: Completion) -> list[str]:
-    """Return a line for each distinct problem: the commonest failure first, and the invalid points last."""
+    """Return a line for each distinct problem: the commonest failure first, and those that are no failure last."""
 
     def lateness(rows: pd.DataFrame) -> tuple[bool, int]:
-        return rows["status"].iloc[0] == Status.INVALID, -len(rows)
+        return rows["status"].iloc[0] in WITHOUT_FAULT, -len(rows)
 
     causes = [rows for _, rows in progress.problems.groupby(["status", "message"], dropna=False)]
     causes.sort(key=lateness)

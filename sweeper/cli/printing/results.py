@@ -18,6 +18,7 @@ from sweeper.analysis.ranking.best_points import (
     unanswered,
     why_no_best,
 )
+from sweeper.analysis.ranking.loose_ends import loose_ends
 from sweeper.analysis.table.caveats import caveats_of
 from sweeper.analysis.table.wide_table import RankedTable
 from sweeper.analysis.why.findings import findings
@@ -79,6 +80,7 @@ def print_results(
         notes += _print_for_people(printed, printed_kernels, output_format, metrics, extremes=extremes)
 
     notes += _answer(table, kernels, problems_without_winner)
+    notes += loose_ends(current, table)
     if len(kernels.leading_cause):
         folder = printable(shlex.quote(current.store.shown))
         notes.append(f"For the evidence and what to change: sweeper explain {folder}")

@@ -143,7 +143,7 @@ class Slurm(Executor):
 
     def _points_by_gpus(self, plan: Plan) -> dict[int, Plan]:
         """Return the points by how many GPUs they need. The most come first, since they are likeliest to be refused."""
-        if isinstance(self.campaign.gpus, int) or self.campaign.search:
+        if isinstance(self.campaign.gpus, int) or self.campaign.search or not len(plan):
             return {self.campaign.most_gpus: plan}
         counts = np.array([self.campaign.gpus_at(values) for values in plan.columns.values()])
         return {int(count): plan.take(np.flatnonzero(counts == count)) for count in np.unique(counts)[::-1]}
@@ -160,7 +160,9 @@ class Slurm(Executor):
 
         parts.write_parts(self.invocation, run, shares)
         job_ids = self._hand_to_sbatch(jobs)
-        work = "a search" if self.campaign.search else counted(len(plan), "point")
+        work = counted(len(plan), "point") if len(plan) else "what is left to do for the finished points"
+        if self.campaign.search:
+            work = "a search"
         log.info(f"Submitted {work} as job {', '.join(job_ids)}, in {counted(len(shares), 'task')}.")
 
     def _hand_to_sbatch(self, jobs: Sequence[Job]) -> list[str]:

@@ -26,6 +26,7 @@ class Observation:
     samples: Sequence[Sample] = ()  # they are dropped if the launch failed
     verdict: Verdict = field(default_factory=Verdict)
     details: Details = field(default_factory=dict)  # rows for the store's side tables
+    why_invalid: str | None = None  # this overrules every verdict on how the program ended, or on its answer
 
 
 class Observer:

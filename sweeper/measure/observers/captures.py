@@ -15,7 +15,7 @@ _OVERLAP_CHARACTERS = 4096  # a match of up to this length is found whole, even 
 
 
 class Captures(Observer):
-    """This observer reads a launch's captures and its function's result, and applies `check` and `fail_if`."""
+    """This observer reads a launch's captures and its function's result, and applies the checks of them."""
 
     def __init__(self, launch: Observed) -> None:
         super().__init__(launch)
@@ -57,4 +57,5 @@ def observation_of_matches(
         samples=reading.samples(program) if spec.keeps_numbers else (),
         verdict=matches.verdict(reading, values),
         details={"decimals": reading.decimals} if reading.decimals else {},
+        why_invalid=matches.why_invalid,
     )

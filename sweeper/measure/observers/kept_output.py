@@ -1,6 +1,7 @@
 """This module keeps what a launch prints, for `sweeper output` and for captures that are written later."""
 
 from sweeper.measure.observers.base import Observation, Observed, Observer
+from sweeper.model import Details
 from sweeper.process.output import Output
 
 STORED_BYTES = 1 << 17  # of each end. It is a judgement, since every launch of a sweep may store twice this.
@@ -17,9 +18,9 @@ class KeptOutput(Observer):
         self._output.feed(data)
 
     def ended(self) -> Observation:
-        columns: dict[str, list[object]] = {
-            "program": [self.launch.name],
-            "text": [self._output.text],
-            "left_out": [self._output.left_out],
-        }
-        return Observation(details={"output": columns})
+        return Observation(details=output_details(self.launch.name, self._output))
+
+
+def output_details(program: str, output: Output) -> Details:
+    """Return a launch's row of the side table `output`."""
+    return {"output": {"program": [program], "text": [output.text], "left_out": [output.left_out]}}

@@ -11,16 +11,17 @@ from sweeper.analysis.table.caveats import differences_of
 from sweeper.frames import Mask, first_of_each, group_numbers, holds_for, is_among, stacked
 from sweeper.model import Pass, Result, Status
 from sweeper.passes import KINDS
-from sweeper.planning.counting import outside_points, rereading
+from sweeper.planning.counting import failed_references, outside_points, rereading
 from sweeper.planning.counting.earlier_search import earlier_choices
 from sweeper.planning.counting.other_parts import outdated_shards, runs_to_await
 from sweeper.planning.counting.pass_fit import NOT_ASKED_FOR, is_of_this_device
 from sweeper.planning.counting.reuse import Reuse
 from sweeper.planning.invocation import Invocation
 from sweeper.planning.points import OUTSIDE, Plan
+from sweeper.planning.search_budget import budget_of
 from sweeper.store import differences
 from sweeper.store.counted_rows import Current, current_of, left_out
-from sweeper.store.entries import Stored, is_launched, is_timed
+from sweeper.store.entries import Stored, is_launched, is_ruled_out, is_timed
 from sweeper.store.record import PointRole, Record, listing
 from sweeper.store.runs import PassSet, Run, RunKind
 
@@ -73,6 +74,8 @@ class Decider:
         remeasured = plan.where((plan.indices != OUTSIDE) & is_in_shard).ids if self._run.is_fresh else []
         reuse = Reuse(self._invocation, self._stored, self._run, plan, remeasured)
         reusable = self._read_as_asked(reuse, plan)
+        if self._invocation.campaign.reference_values:
+            reusable = self._fitted_to_references(reuse, plan, reusable)
 
         lost = self._lost_entries(reuse, reusable.launches)
         self._note_objections(lost)
@@ -83,6 +86,8 @@ class Decider:
         plan = plan.where(roles != _NO_ROLE)
         roles = roles[roles != _NO_ROLE]
         entries = reusable.entries[is_among(reusable.entries["point_id"], plan.id_column)]
+        if run.budget:
+            run = replace(run, budget=self._budget(plan.where(roles == PointRole.PLANNED.value), entries))
 
         merged_in = self._kept_from_other_machines(lost, plan, has_changed=has_changed)
         if len(merged_in) and self._previous:
@@ -151,6 +156,15 @@ class Decider:
         frames = [frame.astype({"options": object}) for frame in (as_first_read, stored_readings, as_read_now)]
         return _Reusable(launches=launches, entries=pd.concat(frames).assign(stale=False), new_readings=readings)
 
+    def _fitted_to_references(self, reuse: Reuse, plan: Plan, reusable: _Reusable) -> _Reusable:
+        """Return the launches that count, given that a point is launched only if its reference works."""
+        launches = reusable.launches
+        misfit_ids = failed_references.misfits(self._invocation, plan, reusable.entries, reusable.new_readings)
+        if misfit_ids.empty:
+            return reusable
+        reuse.object_to(launches[is_among(launches["launch_id"], misfit_ids)], failed_references.OBJECTION)
+        return self._fitted_to_references(reuse, plan, self._read_as_asked(reuse, plan))  # others may take their place
+
     def _covers_whole_store(self, entries: pd.DataFrame) -> bool:
         """Return whether a frame with one entry for each of some launches has one for every stored launch."""
         all_entries = self._stored.entries
@@ -206,6 +220,11 @@ class Decider:
             [PointRole.PLANNED.value, PointRole.SHARED.value, PointRole.CARRIED.value],
             default=_NO_ROLE,
         )
+
+    def _budget(self, chosen: Plan, entries: pd.DataFrame) -> int | None:
+        """Return how many points a search will have in the end, given those that it has chosen so far."""
+        ruled_out = entries.loc[entries["is_here"] & is_ruled_out(entries), "point_id"]
+        return budget_of(self._invocation.campaign, chosen.indices[is_among(chosen.id_column, ruled_out)].tolist())
 
     def _complete_points(self, reused: pd.DataFrame) -> list[str]:
         """Return the point_ids that can be carried as they are, and note an objection to the others.

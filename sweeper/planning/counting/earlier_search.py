@@ -10,7 +10,7 @@ from sweeper.store.runs import Run, RunKind
 from sweeper.store.status import own_points
 
 # Under other values of these keys, a search would have chosen the same points. `search` is compared separately.
-_KEYS_BESIDE_SEARCH = ("repeats", "metrics", "optional_metrics", "timeout", "baseline", "better", "search")
+_KEYS_BESIDE_SEARCH = ("repeats", "metrics", "optional_metrics", "timeout", "sanitize", "better", "search")
 _DEFAULT_SEARCH_SETTINGS = {"seed": 0, "strategy": "model"}  # a record lacks those that the campaign did not set
 
 

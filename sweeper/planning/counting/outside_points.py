@@ -34,7 +34,8 @@ def _plan_beyond_space(invocation: Invocation, points: PointColumns) -> tuple[Pl
     """Apply `derive` and `where` to points that the campaign's space does not have, and plan those that are left."""
     campaign = invocation.campaign
     try:
-        derived, allowed = beyond_space(points.plain_parameters, points.size, campaign.space, campaign.where)
+        conditions = campaign.value_conditions
+        derived, allowed = beyond_space(points.plain_parameters, points.size, campaign.space, conditions)
     except SweeperError as error:  # an expression cannot take such values, as when they are words
         return invocation.empty_plan(), dict.fromkeys(points.ids(), str(error).rstrip("."))
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from sweeper.model import Pass
+from sweeper.model import Pass, Status
 from sweeper.passes import KINDS, PassKind
 from sweeper.planning.counting.format1.options import options_today
 from sweeper.planning.invocation import Invocation
 from sweeper.planning.setups import passes_elsewhere
-from sweeper.specs.passes import READING_SETTINGS, SETTINGS_OF_CALLS
+from sweeper.specs.passes import READING_SETTINGS, SETTINGS_OF_CALLS, TOLERANCE
 from sweeper.store.entries import Stored, requested_settings, settings_in
 from sweeper.store.runs import PassSet, Run
 from sweeper.text.display import have_changed
@@ -18,10 +18,15 @@ from sweeper.text.display import have_changed
 NOT_ASKED_FOR = "it is no longer asked for"
 
 # Entries that agree in these columns fit alike, so only one of them need be looked at.
-FIT_COLUMNS = ["pass_name", "profiler", "options", "device", "arch", "format1_run", "is_sound"]
+FIT_COLUMNS = ["pass_name", "profiler", "options", "device", "arch", "format1_run", "is_sound", "status"]
 
 # A message names the campaign's key, where a spec calls it something else.
-_KEY_OF_SETTING = {"args": "profiler_args", "ranks": "profile_ranks", "warmup_calls": "calls.warmup"}
+_KEY_OF_SETTING = {
+    "args": "profiler_args",
+    "ranks": "profile_ranks",
+    "warmup_calls": "calls.warmup",
+    TOLERANCE: "verify",
+}
 
 Entry = Mapping[str, Any]  # one row of the frame of entries
 
@@ -67,14 +72,18 @@ class PassMatcher:
 
         settings = self._settings_of(entry, kind)
         wanted = next((pass_ for pass_ in candidates if settings_in(pass_.options) == settings), candidates[0])
-        changed = _changed_settings(settings, settings_in(wanted.options))
+        wanted_settings = settings_in(wanted.options)
+        changed = _changed_settings(settings, wanted_settings)
+        if TOLERANCE in changed and entry["status"] == Status.OK and _is_no_stricter(wanted_settings, settings):
+            changed.remove(TOLERANCE)
         is_readable = entry["is_sound"] or entry["is_later"]
+        may_be_invalid = "invalid_if" in {*settings, *wanted_settings}  # that reads the output of a failure too
         decisive = [name for name in changed if _needs_new_result(name, kind, is_readable=is_readable)]
         return Fit(
             is_here=is_here,
             wanted=wanted,
             objection=have_changed([_KEY_OF_SETTING.get(name, name) for name in decisive]) if decisive else None,
-            is_read_alike=not changed or not is_readable,
+            is_read_alike=not changed or not (is_readable or may_be_invalid),
         )
 
     @cached_property
@@ -103,6 +112,13 @@ class PassMatcher:
 
 def _changed_settings(then: Mapping[str, object], now: Mapping[str, object]) -> list[str]:
     return sorted(name for name in {*then, *now} if then.get(name) != now.get(name))
+
+
+def _is_no_stricter(now: Mapping[str, Any], then: Mapping[str, Any]) -> bool:
+    """Return whether an answer that passed within the tolerance of earlier settings passes within today's."""
+    if TOLERANCE not in now or TOLERANCE not in then:
+        return False
+    return all(todays >= earlier for todays, earlier in zip(now[TOLERANCE], then[TOLERANCE], strict=True))
 
 
 def _needs_new_result(setting: str, kind: PassKind, *, is_readable: bool) -> bool:

@@ -15,6 +15,7 @@ from sweeper.planning.counting import rereading
 from sweeper.planning.counting.decision import Decision
 from sweeper.planning.invocation import Invocation
 from sweeper.planning.planner import Assignment
+from sweeper.planning.search_budget import budget_of
 from sweeper.store.counted_rows import current_by
 from sweeper.store.entries import Stored, is_launched
 from sweeper.store.record import PointRole, Record, read_record, write_record
@@ -42,8 +43,11 @@ def store_decision(invocation: Invocation, stored: Stored, decision: Decision) -
     return Assignment(run=run, plan=decision.plan, roles=decision.roles, current=current)
 
 
-def store_choices(invocation: Invocation, run: Run, indices: Sequence[int]) -> Run:
-    """Add to a search's record the points that it has chosen, by their indices in the space."""
+def store_choices(invocation: Invocation, run: Run, indices: Sequence[int], ruled_out: Sequence[int]) -> Run:
+    """Add to a search's record the points that it has chosen, by their indices in the space.
+
+    Those of them that are `ruled_out` have cost none of its budget.
+    """
     store = invocation.store
     store.refresh()
     record = read_record(store, store.run_named(run.run_id) or run)
@@ -51,7 +55,7 @@ def store_choices(invocation: Invocation, run: Run, indices: Sequence[int]) -> R
     others = record.points[~is_among(record.points["point_id"], chosen["point_id"])]
     points = pd.concat([chosen, others], ignore_index=True)
 
-    run = record.run
+    run = replace(record.run, budget=budget_of(invocation.campaign, ruled_out))
     if invocation.setup:  # a search meets its programs as it goes, so only now are all their files known
         run = replace(run, machine={**run.machine, "files": invocation.specs.sources.hashes_for_record})
     return write_record(store, Record(run, points, record.launches)).run

@@ -8,10 +8,12 @@ import pandas as pd
 
 from sweeper.frames import is_among, without_categories
 from sweeper.hashing import digest
+from sweeper.measure.answer_file import MISMATCH_START
 from sweeper.measure.judge import combined
 from sweeper.measure.observers.base import Observation
 from sweeper.measure.observers.captures import observation_of_matches
 from sweeper.measure.observers.sanitizer import verdict_on
+from sweeper.measure.outcome import overruled
 from sweeper.measure.printed_values import matches_in_kept
 from sweeper.measure.profiler_samples import from_calls
 from sweeper.model import Flag, Pass, Point, Result, RowKind, Sample, Status, Verdict
@@ -20,6 +22,7 @@ from sweeper.planning.points import Plan
 from sweeper.profilers import compute_sanitizer
 from sweeper.specs.passes import SETTINGS_OF_CALLS, ReadingSpec, as_options
 from sweeper.store import details, results
+from sweeper.store.details import SideTable
 from sweeper.store.entries import DECIMALS, LATER_READING, RETIMED, Stored, settings_in
 from sweeper.store.folder import Store
 from sweeper.store.runs import Run
@@ -107,18 +110,27 @@ def _kept_launches(stored: Stored, launches: pd.DataFrame) -> Iterator[_KeptLaun
     for start in range(0, len(launches), _LAUNCHES_PER_BATCH):
         batch = launches[start : start + _LAUNCHES_PER_BATCH]
         outputs = details.read(stored.store, "output", batch["launch_id"]).set_index("launch_id").to_dict("index")
+        overruled_verdicts = details.read(stored.store, SideTable.VERDICTS, batch["launch_id"])
+        verdicts = {row.pop("launch_id"): row for row in _as_records(overruled_verdicts)}
         retimed_ids = batch.loc[batch["needs_retiming"], "launch_id"]
         calls = _calls_by_launch(stored.store, retimed_ids)
         kernels = _samples_by_launch(kernel_rows[is_among(kernel_rows["launch_id"], retimed_ids)])
         for entry in _as_records(batch):
             launch_id = entry["launch_id"]
             yield _KeptLaunch(
-                entry=entry,
+                entry=_before_invalid_if(entry, verdicts.get(launch_id)),
                 output=outputs.get(launch_id),
                 needs_retiming=entry["needs_retiming"],
                 calls=calls.get(launch_id),
                 kernels=kernels.get(launch_id, []),
             )
+
+
+def _before_invalid_if(entry: dict[str, Any], verdict: Mapping[str, Any] | None) -> dict[str, Any]:
+    """Return an entry with the verdict that `invalid_if` has overruled, if it has."""
+    if not verdict:
+        return entry
+    return {**entry, **verdict, "is_sound": verdict["status"] in (Status.OK, Status.WRONG)}
 
 
 def _calls_by_launch(store: Store, launch_ids: pd.Series) -> dict[str, pd.DataFrame]:
@@ -146,6 +158,8 @@ def _as_records(frame: pd.DataFrame) -> list[dict[str, Any]]:
 
 def _read(launch: _KeptLaunch, spec: ReadingSpec, point: Point, decimals: Mapping[str, str]) -> Observation | None:
     """Return what a launch gives by a spec, or None if it has not left enough to tell."""
+    if not launch.entry["is_sound"]:
+        return _read_failure(launch, spec, point)
     timed = _read_calls(launch, spec) if launch.needs_retiming else Observation()
     if timed is None:
         return None
@@ -154,9 +168,18 @@ def _read(launch: _KeptLaunch, spec: ReadingSpec, point: Point, decimals: Mappin
         return None
 
     verdict = _verdict_before_reading(launch)
-    for further_verdict in (timed.verdict, _sanitizers_verdict(launch), printed.verdict):
+    for further_verdict in (timed.verdict, _lasting_verdict(launch), printed.verdict):
         verdict = combined(verdict, further_verdict)
-    return Observation([*timed.samples, *printed.samples], verdict, printed.details)
+    return overruled(Observation([*timed.samples, *printed.samples], verdict, printed.details), printed.why_invalid)
+
+
+def _read_failure(launch: _KeptLaunch, spec: ReadingSpec, point: Point) -> Observation | None:
+    """Return the verdict on a launch that failed, which only `invalid_if` can change."""
+    failure = Observation(verdict=Verdict(Status(launch.entry["status"]), launch.entry["message"], tuple(launch.flags)))
+    if not spec.invalid_if or not launch.output:  # as when its build failed
+        return failure
+    printed = _read_output(launch, ReadingSpec(invalid_if=spec.invalid_if), point, decimals={})
+    return overruled(failure, printed.why_invalid) if printed else None
 
 
 def _read_calls(launch: _KeptLaunch, spec: ReadingSpec) -> Observation | None:
@@ -189,10 +212,10 @@ def _verdict_before_reading(launch: _KeptLaunch) -> Verdict:
     return Verdict(Status.OK, launch.entry["message"] if keeps_message else None, flags)
 
 
-def _sanitizers_verdict(launch: _KeptLaunch) -> Verdict:
-    """Judge a launch by a sanitizer's report. What the first reading found stands, since it saw all of the output."""
+def _lasting_verdict(launch: _KeptLaunch) -> Verdict:
+    """Judge a launch by its answer and by a sanitizer's report. What was found stands, since it saw all of them."""
     message = launch.entry["message"] or ""
-    if message.startswith(compute_sanitizer.STATEMENT_START):
+    if message.startswith((MISMATCH_START, compute_sanitizer.STATEMENT_START)):
         return Verdict(Status.WRONG, message)
     return verdict_on(launch.output["text"]) if launch.output else Verdict()
 

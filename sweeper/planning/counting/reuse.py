@@ -64,6 +64,7 @@ class Reuse:
         self._check_dependencies()
         self._check_format1_variables()
         self._check_timeout()
+        self._check_cutoff()
         self._check_overlap()
         self._check_fresh(remeasured)
         self._check_misread_output()
@@ -234,15 +235,14 @@ class Reuse:
             if variables:
                 self.object_to(launches[launches["run_id"] == run_id], have_changed(variables))
 
-    # ---- The time limit, overlap, --fresh, and the mistakes of earlier releases ----
+    # ---- The time limits, overlap, --fresh, and the mistakes of earlier releases ----
 
     def _check_timeout(self) -> None:
         """Object to the launches that might end otherwise under today's limit."""
         stored = self._stored
         launches = self._launches
         limit = self._invocation.campaign.timeout or np.inf
-        limit_by_run = np.array([_timeout_of(stored.run_by_id.get(run_id)) for run_id in stored.run_ids])
-        limit_then = limit_by_run[launches["order"]]
+        limit_then = self._limits_then("timeout")
 
         timed_out = (launches["status"] == Status.TIMEOUT).to_numpy()
         has_more_time = (limit > limit_then) | (limit == np.inf)
@@ -253,6 +253,20 @@ class Reuse:
             seconds = launch_seconds(stored.store, stored.rows[stored.rows_of(with_less_time)])
             ended_in_time = seconds.reindex(with_less_time["launch_id"].astype(object)).to_numpy() <= limit
             self.object_to(with_less_time[~ended_in_time], "timeout is shorter")
+
+    def _check_cutoff(self) -> None:
+        """Object to the launches that were cut off sooner than they would be today."""
+        was_cut = (self._launches["status"] == Status.CUT).to_numpy()
+        if was_cut.any():
+            has_more_time = (self._invocation.campaign.cutoff or np.inf) > self._limits_then("cutoff")
+            has_no_limit = not self._invocation.campaign.cutoff
+            self.object_to(self._launches[was_cut & (has_more_time | has_no_limit)], "cutoff is higher")
+
+    def _limits_then(self, key: str) -> np.ndarray:
+        """Return the value of `timeout` or `cutoff` in the run of each launch that is left."""
+        stored = self._stored
+        limit_by_run = np.array([_limit_of(stored.run_by_id.get(run_id), key) for run_id in stored.run_ids])
+        return np.asarray(limit_by_run[self._launches["order"]])
 
     def _check_overlap(self) -> None:
         """Object to the launches that had a busier host, if the campaign now uses the gaps between their calls."""
@@ -301,8 +315,8 @@ class Reuse:
         self.object_to(self._launches[partial_traces.were_ranked(self._launches)], partial_traces.OBJECTION)
 
 
-def _timeout_of(run: Run | None) -> float:
-    """Return the seconds that a run allowed each launch, or infinity if it had no limit or its record is lost."""
+def _limit_of(run: Run | None, key: str) -> float:
+    """Return one of a run's limits on a launch, or infinity if it had none or its record is lost."""
     if not run or not run.config:
         return np.inf
-    return value_of(run.config.get("timeout")) or np.inf
+    return value_of(run.config.get(key)) or np.inf

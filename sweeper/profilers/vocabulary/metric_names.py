@@ -10,7 +10,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from sweeper.gpu import sass
+from sweeper.gpu import sass, static_figures
 from sweeper.model import TIME_OBJECTIVES
 
 EVERYTHING = "all"  # asks a tool for every metric that it has
@@ -20,11 +20,9 @@ TIMELINE_UNITS = {"gpu_span": "s", "gpu_busy": "ratio", "copy_overlap": "ratio"}
 OF_TIMELINE = tuple(TIMELINE_UNITS)
 WITHOUT_COUNTERS = (
     *IN_EVERY_SUMMARY,
-    *STATIC_METRICS,
+    *static_figures.NAMES,
     *OF_TIMELINE,
     *TIME_OBJECTIVES,
-    "theoretical_occupancy",
-    "waves",
     "wall_time",
 )
 

@@ -249,10 +249,12 @@ function statusTraces({ metric, across, up }, grid) {
     };
   };
   const isInvalid = (row) => textAt(DATA.words.status, row) === "invalid";
-  const hasFailed = (row) => !isOk(row) && !isInvalid(row);
+  const isCut = (row) => textAt(DATA.words.status, row) === "cut";
+  const hasFailed = (row) => !isOk(row) && !isInvalid(row) && !isCut(row);
   return withoutEmpty([
     traceOf("best", isBest, { symbol: "star", color: "#fff", line: { color: "#000", width: 1 } }),
     traceOf("invalid", isInvalid, { symbol: "circle-open", color: MUTED_INK }),
+    traceOf("cut off", isCut, { symbol: "triangle-up-open", color: MUTED_INK }),
     traceOf("failed or wrong", hasFailed, { symbol: "x", color: VERMILION }),
   ]);
 }

@@ -1,0 +1,149 @@
+"""This module compares answers that are arrays: .npy files, .npz files of several, and raw binary."""
+
+import contextlib
+import math
+import re
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from sweeper.answers.tally import Incomparable, Tally, Tolerance, UnreadableAnswer, Values, sizes_of_differences
+from sweeper.errors import SweeperError
+
+_ELEMENTS_PER_PIECE = 1 << 16  # a piece and its working copies then take a few megabytes
+_NPY_START = np.lib.format.MAGIC_PREFIX
+_NPZ_START = b"PK\x03\x04"  # that of any zip file
+_NUMERIC_KINDS = "biufc"
+_BFLOAT16 = "bfloat16"  # NumPy lacks it. It is the upper half of a float32
+_SIZELESS_TYPES = ("bool", "half", "double")
+
+
+def element_type(name: str) -> np.dtype[Any]:
+    """Return the type in which a raw file's elements are stored. Raise if the name is not that of a type."""
+    if name == _BFLOAT16:
+        return np.dtype(np.uint16)
+    # NumPy's float and int have 8 bytes, and C's have 4, so a name must leave no doubt.
+    if re.fullmatch(r"[<>=]?[a-z]+[0-9]+", name) or name in _SIZELESS_TYPES:
+        with contextlib.suppress(TypeError):
+            if np.dtype(name).kind in _NUMERIC_KINDS:
+                return np.dtype(name)
+    raise SweeperError(f"'{name}' is not a type of number with its size, such as float32, bfloat16 or int64.")
+
+
+@dataclass(frozen=True)
+class StoredArray:
+    """A stored array is an open file that stands at the array's first element."""
+
+    file: IO[bytes]
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    is_raw: bool = False  # the file does not tell the array's shape, only its size
+    is_column_major: bool = False
+    is_bfloat16: bool = False
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def pieces(self, *, column_major: bool) -> Iterator[Values]:
+        """Yield the elements in one of the two orders. If the file has the other, all of it is read at once."""
+        if column_major == self.is_column_major:
+            for start in range(0, self.size, _ELEMENTS_PER_PIECE):
+                yield self._read(min(_ELEMENTS_PER_PIECE, self.size - start))
+            return
+        stored_shape = self.shape[::-1] if self.is_column_major else self.shape
+        transposed = self._read(self.size).reshape(stored_shape).T
+        for start in range(0, self.size, _ELEMENTS_PER_PIECE):
+            yield transposed.flat[start : start + _ELEMENTS_PER_PIECE]
+
+    def _read(self, count: int) -> Values:
+        content = self.file.read(count * self.dtype.itemsize)
+        if len(content) < count * self.dtype.itemsize:
+            raise Incomparable(f"a file ends before all its {self.size:,} values")
+        values = np.frombuffer(content, self.dtype)
+        return (values.astype(np.uint32) << 16).view(np.float32) if self.is_bfloat16 else values
+
+
+Arrays = dict[str, StoredArray]  # by name; a file with only one may give it the empty name
+
+
+def open_arrays(path: Path, dtype: str | None, files: contextlib.ExitStack) -> Arrays | None:
+    """Return the arrays in a file, or None if it is not NumPy's and there is no `dtype`. `files` closes it later."""
+    file = files.enter_context(path.open("rb"))
+    start = file.read(len(_NPY_START))
+    file.seek(0)
+    try:
+        if start == _NPY_START:
+            return {"": _after_header(file)}
+        if start.startswith(_NPZ_START) and zipfile.is_zipfile(path):
+            archive = files.enter_context(zipfile.ZipFile(file))
+            members = {name.removesuffix(".npy"): archive.open(name) for name in archive.namelist()}
+            return {name: _after_header(files.enter_context(member)) for name, member in members.items()}
+    except (ValueError, zipfile.BadZipFile) as error:
+        raise UnreadableAnswer(f"is not a whole .npy or .npz file ({error})") from None
+    return {"": _raw_array(file, path.stat().st_size, dtype)} if dtype else None
+
+
+def _after_header(file: IO[bytes]) -> StoredArray:
+    """Read the header of a .npy file. Nothing in it is unpickled."""
+    major_version, _ = np.lib.format.read_magic(file)
+    read_header = np.lib.format.read_array_header_1_0 if major_version == 1 else np.lib.format.read_array_header_2_0
+    shape, is_column_major, dtype = read_header(file)
+    if dtype.kind not in _NUMERIC_KINDS:
+        raise UnreadableAnswer(f"holds values of the type {dtype}, which are not numbers")
+    return StoredArray(file, dtype, shape, is_column_major=is_column_major)
+
+
+def _raw_array(file: IO[bytes], byte_count: int, name: str) -> StoredArray:
+    dtype = element_type(name)
+    size, spare_bytes = divmod(byte_count, dtype.itemsize)
+    if spare_bytes:
+        raise UnreadableAnswer(f"has {byte_count:,} bytes, which is no whole number of {name} values")
+    return StoredArray(file, dtype, (size,), is_raw=True, is_bfloat16=name == _BFLOAT16)
+
+
+def difference_of_arrays(found: Arrays, expected: Arrays, tolerance: Tolerance) -> str | None:
+    """Return how the first array that differs does so, or None. Two lone arrays need not have the same name."""
+    if len(found) == len(expected) == 1:
+        return _difference_of_pair(next(iter(found.values())), next(iter(expected.values())), tolerance)
+    if found.keys() != expected.keys():
+        raise Incomparable(f"it has the arrays {sorted(found)} and not {sorted(expected)}")
+    for name, array in found.items():
+        try:
+            difference = _difference_of_pair(array, expected[name], tolerance)
+        except Incomparable as error:
+            difference = str(error)
+        if difference:
+            return f"in {name}, {difference}"
+    return None
+
+
+def _difference_of_pair(found: StoredArray, expected: StoredArray, tolerance: Tolerance) -> str | None:
+    either_is_raw = found.is_raw or expected.is_raw
+    if either_is_raw and found.size != expected.size:
+        raise Incomparable(f"its shape is {found.size:,} values and not {expected.size:,}")
+    if not either_is_raw and found.shape != expected.shape:
+        raise Incomparable(f"its shape is {found.shape} and not {expected.shape}")
+
+    column_major = found.is_column_major and expected.is_column_major
+    pairs = zip(found.pieces(column_major=column_major), expected.pieces(column_major=column_major), strict=True)
+    tally = Tally()
+    for found_piece, expected_piece in pairs:
+        # Most values are equal, and need no arithmetic. That cannot be told exactly where the types differ.
+        is_alike = found_piece.dtype == expected_piece.dtype
+        doubtful = np.flatnonzero(found_piece != expected_piece) if is_alike else np.arange(len(found_piece))
+        differs, sizes = sizes_of_differences(found_piece[doubtful], expected_piece[doubtful], tolerance)
+        positions = doubtful[differs]
+        tally.add(len(found_piece), positions, found_piece[positions], expected_piece[positions], sizes[differs])
+
+    shape = expected.shape if found.is_raw else found.shape
+
+    def index_of(position: int) -> str:
+        index = np.unravel_index(position, shape, order="F" if column_major else "C")
+        return f"[{', '.join(map(str, index))}]"
+
+    return tally.in_words(index_of)

@@ -1,0 +1,130 @@
+"""This module compares answers that are text, field by field: numbers within a tolerance, and other words exactly.
+
+Which separators stand between the fields, how lines end, and empty lines do not count.
+"""
+
+import itertools
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from sweeper.answers.tally import Incomparable, Tally, Tolerance, UnreadableAnswer, sizes_of_differences
+from sweeper.errors import counted
+
+_CHARACTERS_PER_BLOCK = 1 << 16
+_FIELDS_PER_PIECE = 1 << 14
+_SEPARATORS_AS_SPACES = str.maketrans(dict.fromkeys(",;:=|()[]{}\"'", " "))
+_LINE_BREAK = re.compile(r"\n\s*")
+_NEW_LINE = "\0"  # this stands between the fields of two lines, and no text has it
+_NAN = re.compile(r"[+-]?(nan[qs]?|1\.#(ind|[qs]nan)0*)", re.IGNORECASE)  # the second is Microsoft's C library's
+_MAY_HAVE_NAN = re.compile(r"nan|#ind")
+# Digits with a leading zero may follow a decimal comma, where 1,5 and 1,05 differ. So they are compared as a word.
+_NUMBER = re.compile(r"[+-]?(?!0[0-9]+$)([0-9]+\.?[0-9]*|\.[0-9]+)([de][+-]?[0-9]+)?|[+-]?inf(inity)?", re.IGNORECASE)
+_FORTRANS_EXPONENT = str.maketrans("dD", "ee")
+_LONGEST_QUOTE_CHARACTERS = 40
+
+
+def require_text(path: Path) -> None:
+    """Raise UnreadableAnswer unless a file starts as text with some field in it."""
+    if next(_fields_in(path), None) is None:
+        raise UnreadableAnswer("is empty")
+
+
+def _blocks_in(path: Path) -> Iterator[str]:
+    """Yield a file's text with spaces for its separators, in blocks that each end with a whole field."""
+    rest = ""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        for text in iter(lambda: file.read(_CHARACTERS_PER_BLOCK), ""):
+            if _NEW_LINE in text:
+                raise UnreadableAnswer("is binary, so verify needs its dtype, such as float32")
+            text = rest + text.translate(_SEPARATORS_AS_SPACES)
+            parts = text.rsplit(maxsplit=1)  # the last field may go on in the next block
+            block = parts[0] if len(parts) == 2 else ""
+            rest = text[len(block) :]
+            yield block
+    yield rest.rstrip()
+
+
+def _fields_in(path: Path) -> Iterator[str]:
+    """Return a file's fields, with _NEW_LINE between those of two lines."""
+    by_block = (_LINE_BREAK.sub(f" {_NEW_LINE} ", block).split() for block in _blocks_in(path))
+    return itertools.dropwhile(_NEW_LINE.__eq__, itertools.chain.from_iterable(by_block))
+
+
+def _place_of(path: Path, position: int) -> str:
+    """Return where a file's field with some number from 0 is, as an editor would count its lines."""
+    line_number = 1
+    field_number = 0  # within that line
+    for block in _blocks_in(path):
+        for breaks_before, line in enumerate(block.split("\n")):
+            if breaks_before:
+                line_number += 1
+                field_number = 0
+            count = len(line.split())
+            if position < count:
+                return f"line {line_number:,}, field {field_number + position + 1:,}"
+            position -= count
+            field_number += count
+    return f"the end of line {line_number:,}"
+
+
+def _as_number(field: str) -> np.longdouble:
+    """Return a field's value in a type that holds large whole numbers too, or NaN if it is a word."""
+    if _NUMBER.fullmatch(field):
+        return np.longdouble(field.translate(_FORTRANS_EXPONENT))
+    return np.longdouble(math.nan)
+
+
+def difference_of_texts(found: Path, expected: Path, tolerance: Tolerance) -> str | None:
+    """Return how one file's fields differ from another's, or None if they do not."""
+    found_fields = _fields_in(found)
+    expected_fields = _fields_in(expected)
+    tally = Tally()
+    while True:
+        found_piece = np.array(list(itertools.islice(found_fields, _FIELDS_PER_PIECE)), dtype=object)
+        expected_piece = np.array(list(itertools.islice(expected_fields, _FIELDS_PER_PIECE)), dtype=object)
+        if not len(found_piece) and not len(expected_piece):
+            return tally.in_words(lambda position: _place_of(found, position))
+
+        is_value = np.array([field != _NEW_LINE for field in found_piece], dtype=bool)
+        is_expected_value = np.array([field != _NEW_LINE for field in expected_piece], dtype=bool)
+        if not np.array_equal(is_value, is_expected_value):
+            raise Incomparable(_describe_other_shape(found, expected))
+        _compare_piece(found_piece[is_value], expected_piece[is_value], tolerance, tally)
+
+
+def _compare_piece(found: np.ndarray, expected: np.ndarray, tolerance: Tolerance, tally: Tally) -> None:
+    is_doubtful = np.asarray(found != expected, dtype=bool)
+    if _MAY_HAVE_NAN.search(" ".join(found).lower()):  # NaN is a mismatch even if both files have it
+        is_doubtful |= np.array([bool(_NAN.fullmatch(field)) for field in found], dtype=bool)
+    doubtful = np.flatnonzero(is_doubtful)
+
+    def numbers_of(fields: np.ndarray) -> np.ndarray:
+        return np.array(list(map(_as_number, fields[doubtful])), dtype=np.longdouble)
+
+    differs, sizes = sizes_of_differences(numbers_of(found), numbers_of(expected), tolerance)
+    positions = doubtful[differs]
+    quoted = f"U{_LONGEST_QUOTE_CHARACTERS}"
+    tally.add(
+        len(found), positions, found[positions].astype(quoted), expected[positions].astype(quoted), sizes[differs]
+    )
+
+
+def _describe_other_shape(found: Path, expected: Path) -> str:
+    """Return the sizes of two files whose lines do not have the same numbers of fields, and where that first shows."""
+    agreeing = 0
+    for field, expected_field in zip(_fields_in(found), _fields_in(expected), strict=False):
+        if (field == _NEW_LINE) != (expected_field == _NEW_LINE):
+            break
+        agreeing += field != _NEW_LINE
+    return f"its shape is {_shape_of(found)} and not {_shape_of(expected)}, from {_place_of(found, agreeing)} on"
+
+
+def _shape_of(path: Path) -> str:
+    counts = Counter(map(_NEW_LINE.__eq__, _fields_in(path)))
+    lines = counts[True] + 1 if counts else 0
+    return f"{counted(counts[False], 'value')} on {counted(lines, 'line')}"

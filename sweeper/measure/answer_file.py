@@ -1,0 +1,146 @@
+"""This module looks after the file that a launch's answer is written to, and verifies that answer."""
+
+import contextlib
+import logging
+import os
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from sweeper.answers.comparison import difference, why_unfit_as_expected
+from sweeper.answers.tally import Tolerance
+from sweeper.errors import SweeperError
+from sweeper.hashing import digest
+from sweeper.measure.command import Launch
+from sweeper.measure.observers.base import Observation
+from sweeper.measure.station import Station
+from sweeper.model import Status, Verdict
+from sweeper.specs.launch import Verification
+from sweeper.store.folder import unique_name
+from sweeper.store.locks import exclusive
+from sweeper.user_cache import cache_folder
+
+log = logging.getLogger("sweeper")
+
+MISMATCH_START = "verify: "  # how the message of a launch with a wrong answer starts
+UNVERIFIABLE_START = "it was not launched, since its reference "  # and that of a point whose reference has failed
+
+
+@dataclass(frozen=True)
+class Reference:
+    """This is what is known of the point whose answer another's is compared with."""
+
+    point: str  # in words
+    answer: Path | None = None  # None until it has been launched
+    set_ids: tuple[str, ...] = ()  # what that launch depended on
+    failure: str | None = None  # why there will be no answer
+
+    @property
+    def is_settled(self) -> bool:
+        return bool(self.answer or self.failure)
+
+    @property
+    def verdict_on_others(self) -> Verdict:
+        """Return the verdict that its failure gives the points that need it."""
+        if not self.failure:
+            return Verdict()
+        return Verdict(Status.FAILED, f"{UNVERIFIABLE_START}({self.point}) gave no answer: {self.failure}")
+
+
+class AnswerFile:
+    """This is the answer of one launch, which runs within `reserved`. With no `verify`, it does nothing.
+
+    `tolerance` is None for a launch that is not verified, although it may write the file.
+    """
+
+    def __init__(
+        self,
+        station: Station,
+        launch: Launch,
+        verification: Verification | None,
+        tolerance: Tolerance | None,
+        reference: Reference | None,
+    ) -> None:
+        self._station = station
+        self._verification = verification
+        self._tolerance = tolerance
+        self._reference = reference
+        self._shown = "the answer"
+        self.path: Path | None = None
+        if launch.answer:
+            self.path = Path(launch.answer)
+            self._shown = self.path.name
+        elif tolerance:
+            self.path = station.store.temporary / f".{unique_name()}.tmp"
+
+    @property
+    def is_returned(self) -> bool:
+        """Return whether the process of a function is to save what that returns at `path`."""
+        return bool(self.path and self._verification and not self._verification.file)
+
+    @contextlib.contextmanager
+    def reserved(self) -> Iterator[None]:
+        """Keep other launches from the file, in other processes too, and remove it afterwards."""
+        with contextlib.ExitStack() as stack:
+            if self.path and not self.path.is_relative_to(self._station.store.path):  # within it, each has its own
+                name = digest(os.fsdecode(self.path.parent.resolve() / self.path.name))
+                stack.enter_context(exclusive(cache_folder() / f"answer-{name}.lock"))
+                self._move_aside(self.path)
+            stack.callback(self.remove)
+            yield
+
+    def _move_aside(self, path: Path) -> None:
+        """Move into the store a file that is there already. No launch leaves one, so it may be the user's."""
+        if not os.path.lexists(path):
+            return
+        if not path.is_file() or path.is_symlink():
+            raise SweeperError(f"verify: {path} is not an ordinary file. Name one that the program writes.")
+        folder = self._station.store.displaced / unique_name()
+        folder.mkdir(parents=True)
+        shutil.move(path, folder)
+        log.warning(f"{path} was there before the launch that is to write it, so it was moved to {folder}.")
+
+    def remove(self) -> None:
+        """Remove what an earlier process wrote, so that it cannot pass for the answer of the next."""
+        if self.path and not self.path.is_dir():
+            self.path.unlink(missing_ok=True)
+
+    def observation(self) -> Observation:
+        """Judge the answer of a launch that has ended well."""
+        mismatch = self._mismatch(self.path, self._tolerance) if self.path and self._tolerance else None
+        return Observation(verdict=Verdict(Status.WRONG, MISMATCH_START + mismatch)) if mismatch else Observation()
+
+    def _mismatch(self, path: Path, tolerance: Tolerance) -> str | None:
+        verification = self._verification
+        assert verification
+        if not path.is_file():
+            return "the function returned no array" if self.is_returned else f"the launch did not write {self._shown}"
+
+        if verification.expected:
+            expected = Path(self._station.setup.folders.filled(verification.expected))
+            described = f"against {expected.name}"
+        elif self._reference and self._reference.answer:
+            expected = self._reference.answer
+            described = f"against the reference ({self._reference.point})"
+        else:  # this is the reference, which has only to be fit for that, and free of NaN
+            why_unfit = why_unfit_as_expected(path, verification.dtype)
+            if why_unfit:
+                return f"{self._shown} {why_unfit}"
+            expected = path
+            described = "in the reference, where NaN is never right"
+
+        if not expected.is_file():
+            raise SweeperError(f"verify: {expected} was removed during the run. Run the same command again.")
+        mismatch = difference(path, expected, tolerance, verification.dtype)
+        return f"{described}, {mismatch}" if mismatch else None
+
+    def keep_if_reference(self, launch_id: str) -> Path | None:
+        """Move a sound answer into the store if it is the first of a reference, and return where it then is."""
+        if not self.path or not self._tolerance or not self._reference or self._reference.answer:
+            return None
+        store = self._station.store
+        kept = store.references / launch_id
+        with store.writing(kept) as temporary:
+            shutil.move(self.path, temporary)
+        return kept

@@ -1,0 +1,63 @@
+"""This module chooses the launches that depend on who is winning: for `cutoff`, `repeats: race` and `sanitize`."""
+
+from collections.abc import Collection
+from functools import partial
+
+from sweeper.analysis.ranking.race import contenders
+from sweeper.analysis.ranking.statistics import Estimate
+from sweeper.passes import PassKind
+from sweeper.planning.ledger import Ledger, PendingLaunches
+from sweeper.planning.one_round import OneRound
+
+
+class FinalRounds:
+    """Each method returns the next round of one kind, which is empty once that is settled for today's leaders.
+
+    A round may unseat a leader, so all of them are asked for again after each.
+    """
+
+    def __init__(self, ledger: Ledger, put_off: Collection[PassKind]) -> None:
+        """`put_off` are the passes that a point needs only if it is among a search's finalists."""
+        self._ledger = ledger
+        self._repeats = ledger.campaign.repeats
+        self._put_off = put_off
+        self._revived: list[PendingLaunches] = []
+
+    def winners(self) -> list[PendingLaunches]:
+        return self._ledger.contestants(self._ledger.contest.winner_ids())
+
+    def of_cut_points(self) -> OneRound:
+        """Measure the points that were cut off by the time of a leader which has since lost its place."""
+        ledger = self._ledger
+        cutoffs = ledger.cutoffs
+        cutoffs.rank_again()
+        for pending in ledger.contestants(list(filter(ledger.contest.has, cutoffs.cut))):
+            if cutoffs.was_cut_too_early(pending.point):
+                launch = cutoffs.cut.pop(pending.point.id)
+                ledger.launch_again(pending, launch.kind, launch.repeat)
+                self._revived.append(pending)
+        self._revived = list(dict.fromkeys(self._revived))
+        return OneRound(ledger, self._revived, partial(ledger.due_launches, without=self._put_off))
+
+    def of_race(self) -> OneRound:
+        """Repeat the points that could still be the best."""
+        ledger = self._ledger
+        point_ids = []
+        if self._repeats.is_race:
+            for rivals in ledger.contest.standings().values():
+                costs = Estimate(*(rivals[column].to_numpy() for column in ("cost", "variance", "freedom")))
+                contends = contenders(costs, rivals["repeats"].to_numpy(), self._repeats.precision, self._repeats.max)
+                point_ids += rivals.index[contends].tolist()
+        numbers = range(self._repeats.max)
+        return OneRound(ledger, ledger.contestants(point_ids), partial(ledger.further_repeat, numbers=numbers))
+
+    def of_sanitizer(self) -> OneRound:
+        """Take the winners through the sanitizer's tools."""
+        winners = self.winners() if self._ledger.campaign.sanitize else []
+        return OneRound(self._ledger, winners, self._ledger.sanitizer_launches)
+
+    def of_final_repeats(self) -> OneRound:
+        """Time the winners of a race by repeats that have no say in who wins."""
+        winners = self.winners() if self._repeats.is_race else []
+        numbers = range(self._repeats.max, self._repeats.most)
+        return OneRound(self._ledger, winners, partial(self._ledger.further_repeat, numbers=numbers))
