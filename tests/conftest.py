@@ -14,11 +14,13 @@ import pytest
 from hypothesis import settings
 
 from sweeper.cli import main
+from sweeper.executors.registry import EXECUTORS
 from sweeper.gpu import devices, health
 from sweeper.gpu.toolkit import find_nvidia_tool, find_tool
 from sweeper.profilers import PROFILERS
 from sweeper.profilers.cupti import toolkits
 from tests import real_nsys, standin_cupti
+from tests.executors.test_new_scheduler import Toy
 from tests.manual.examples import find_ncu_samples
 
 STANDINS = Path(__file__).parent / "standins"
@@ -31,6 +33,7 @@ def _find_real_tools():
     for name, profiler in PROFILERS.items():
         paths[name] = profiler.installation.find()
     paths["nvdisasm"] = find_nvidia_tool("nvdisasm")
+    paths["compute-sanitizer"] = find_nvidia_tool("compute-sanitizer")
     paths["slurmctld"] = shutil.which("slurmctld", path=f"{os.environ['PATH']}:/usr/sbin")
     return paths
 
@@ -199,6 +202,21 @@ def machine(tmp_path, monkeypatch):
         return take_requests
 
     return equip
+
+
+@pytest.fixture
+def sanitizer(tmp_path, monkeypatch):
+    """Make the stand-in the compute-sanitizer that sweeper finds, and return its path."""
+    folder = tmp_path / "sanitizer"
+    folder.mkdir()
+    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
+    return Path(shutil.copy(STANDINS / "compute-sanitizer", folder))
+
+
+@pytest.fixture
+def toy_scheduler(monkeypatch):
+    """Register a scheduler under the name `toy`, which runs its tasks at once."""
+    monkeypatch.setitem(EXECUTORS, "toy", Toy)
 
 
 @pytest.fixture(scope="session")

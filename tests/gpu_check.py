@@ -15,7 +15,7 @@ from sweeper.gpu.toolkit import find_tool
 from sweeper.passes import Role
 from sweeper.planning.profiler_choice import suitable
 from sweeper.profilers import PROFILERS
-from tests import gpu_check_timers
+from tests import gpu_check_answers, gpu_check_timers
 
 # A few points of each, so that all of it takes minutes.
 CAMPAIGNS = {
@@ -149,6 +149,7 @@ def main(fixtures="tests/fixtures/gpu"):
         pi = check_samples(Path(folder), gpus[0], profiler, fixtures)
         check_resume(Path(folder), profiler)
         check_times(Path(folder), pi)
+        gpu_check_answers.check_answers(Path(folder), check)
         gpu_check_timers.check_timers(Path(folder), CAMPAIGNS, check, fixtures_of(gpus[0], fixtures))
     return f"{len(failures)} checks failed." if failures else None
 

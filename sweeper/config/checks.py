@@ -209,6 +209,13 @@ def _check_verify(campaign: Campaign) -> None:
     if not campaign.verify:
         return
     _check_values_of_point(campaign, "verify.against", campaign.verify.against)
+    tuned = [name for name, values in campaign.params.items() if len(values) > 1 and name not in campaign.per]
+    unnamed = [name for name in tuned if name not in campaign.verify.against]
+    if campaign.verify.against and campaign.per and unnamed:
+        log.warning(
+            f"verify.against does not name {unnamed[0]}, so each of its values has its own reference, and a fault "
+            "that comes with one may go unseen. Add it there."
+        )
     if not campaign.verify.file and not campaign.function:
         raise SweeperError('verify: file is missing. Name the file that the program writes, as in "{scratch}/out.bin".')
 

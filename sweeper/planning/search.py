@@ -146,7 +146,7 @@ class Search:
                 self._strategy.tell(index, None if np.isnan(costs).any() else costs)
 
         problem = whose_turn({number: budget.spent for number, budget in enumerate(self._budgets) if budget.left})
-        index = self._sole_baselines.get(problem)
+        index: int | None = self._sole_baselines.get(problem)
         if index is None or index in self._chosen:
             index = self._strategy.ask(problem)
         if index is None:  # the problem has no points left

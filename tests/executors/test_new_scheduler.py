@@ -12,7 +12,6 @@ import sweeper
 from sweeper.config.fields import key, text, whole
 from sweeper.executors import parts
 from sweeper.executors.base import Executed, Executor
-from sweeper.executors.registry import EXECUTORS
 
 
 class Toy(Executor):
@@ -45,9 +44,7 @@ class Toy(Executor):
         return f"#TOY --queue={self.settings.queue}"
 
 
-@pytest.fixture(autouse=True)
-def registered(monkeypatch):
-    monkeypatch.setitem(EXECUTORS, "toy", Toy)
+pytestmark = pytest.mark.usefixtures("toy_scheduler")
 
 
 def test_its_tasks_measure_each_point_once(cli, program, launches):

@@ -14,7 +14,9 @@ read data < "$RULE_PROJECT/data$1"
 read local < local
 read fed
 cost=$(( ($1 * $1 * VERSION + $2 + ${MODE:-0} + ${fed:-0} + data * 7 + local * 3 + BUILT) * factor % 101 + 1 ))
-echo "$1 $2 ${MODE:-0} ${fed:-0} $factor $data $local VERSION BUILT" >> "$RULE_LEDGER"
+echo "$1 $2 ${MODE:-0} ${fed:-0} $factor $data $local VERSION BUILT $STANDIN_SANITIZER" >> "$RULE_LEDGER"
+if [ "$RULE_ANSWER" ]; then echo $((cost / 30)) > "$RULE_ANSWER"; fi
+if [ "$STANDIN_SANITIZER" ] && [ $((cost % 3)) = 0 ]; then echo FAULT; fi
 echo "cost=$cost other=$((200 - cost))"
 echo "KERNEL first ${cost}000"
 echo "KERNEL first ${cost}500"
@@ -24,17 +26,20 @@ if [ "$CUDA_INJECTION64_PATH" ]; then  # the stand-in for CUPTI sees what the pl
     "$RULE_PLAYER" together kernel first ${cost}000 kernel first ${cost}500 kernel second 700 kernel k$2 900 end
 fi
 """
-BUILD = 'read built < built; sed "s/+ 0)/+ $built)/; s/ 0\\" >>/ $built\\" >>/" app > "$1"; chmod +x "$1"\n'
+BUILD = 'read built < built; sed "s/+ 0)/+ $built)/; s/ 0 .STANDIN/ $built \\$STANDIN/" app > "$1"; chmod +x "$1"\n'
 FUNCTION = """import os
 import helper
 
 def cost(**values):
     n = next(values[name] for name in ("n", "size") if name in values)
     with open(os.environ["RULE_LEDGER"], "a") as ledger:
-        print(n, helper.OFFSET, sorted(values.items()), file=ledger)
+        print(n, helper.OFFSET, sorted(values.items()), os.environ.get("STANDIN_SANITIZER"), file=ledger)
+    if "RULE_ANSWER" in os.environ:
+        with open(os.environ["RULE_ANSWER"], "w") as answer:
+            print(n * helper.OFFSET % 3, file=answer)
     print(f"cost={n * helper.OFFSET % 7 + 1} other={n}")
 """
-FILES = ("app", "factor", "data1", "data2", "local", "sub/local", "fed", "built", "helper.py", "notes")
+FILES = ("app", "factor", "data1", "data2", "local", "sub/local", "fed", "built", "helper.py", "notes", "right")
 
 BASE = {
     "command": "./app {@n} {offset}",
@@ -44,6 +49,7 @@ BASE = {
     "objective": "cost",
 }
 _PROFILED = {"profiler": "nsys_ncu"}
+_ANSWER = "{scratch}/answer"
 
 
 @dataclass(frozen=True)
@@ -106,11 +112,22 @@ CHOICES = {
     "capture": Choice([{"capture": {"cost": r"other=(\d+)"}}, {"capture": {"cost": r"cost=(\d)", "more": r"r=(\d+)"}}]),
     "check": Choice([{"check": "cost > 20"}, {"check": "cost > offset * 3"}]),
     "fail_if": Choice([{"fail_if": r"cost=\d*[13] "}]),
+    "invalid_if": Choice([{"invalid_if": r"cost=\d*[27] "}, {"invalid_if": r"cost=[1-4]"}]),
+    "verify": Choice(
+        [
+            {"verify": {"file": _ANSWER, "against": {"@n": 2}}},
+            {"verify": {"file": _ANSWER, "against": {"@n": 2}, "atol": 1}},
+            {"verify": {"file": _ANSWER, "expected": "right", "atol": 5}},
+        ],
+        may_launch=True,
+    ),
+    "sanitize": Choice([{"sanitize": ["memcheck"]}, {"sanitize": ["racecheck", "memcheck"]}]),
+    "cutoff": Choice([{"cutoff": 10_000}]),  # a limit that is reached would depend on the clock
     "goal": Choice([{"maximize": True}, {"per": ["@n"]}, {"baseline": {"@n": 2}}, {"better": {"cost": "lower"}}]),
     "objective": Choice([{"objective": "score", "derive": {"offset": "@n * 2", "score": "cost / @n"}}]),
     "timeout": Choice([{"timeout": 100}, {"timeout": 200}]),
     "warmup": Choice([{"warmup": 1}], may_launch=True),
-    "repeats": Choice([{"repeats": 2}, {"repeats": 3}]),
+    "repeats": Choice([{"repeats": 2}, {"repeats": 3}, {"repeats": {"mode": "race", "max": 2, "final": 2}}]),
     "label": Choice([{"label": "a"}, {"label": "b"}], may_launch=True),
     "search": Choice([{"search": {"budget": 2}}, {"search": {"budget": 2, "strategy": "random", "seed": 1}}]),
     "arrangement": Choice([{"name": "other"}, {"seed": 5}, {"retry": True}, {"executor": "local"}]),
@@ -151,6 +168,8 @@ class Project:
         for name, choice in CHOICES.items():
             if name in self.ways:
                 config |= choice.ways[self.ways[name]]
+        if "verify" in config:
+            config["env"] = {**config.get("env", {}), "RULE_ANSWER": _ANSWER}
         if values is None:
             values = self.values
         config["params"] = {name: [value] for name, value in self.added.items()}
@@ -166,4 +185,5 @@ class Project:
         config = self.config()
         notes = self.versions["notes"] if "inputs" in config else None
         fed = self.versions["fed"] if "stdin" in config else None
-        return ways, notes, fed
+        right = self.versions["right"] if "expected" in config.get("verify", ()) else None
+        return ways, notes, fed, right

@@ -17,11 +17,12 @@ WAY_THAT_USES_FILE = {
     "notes": ("inputs", 0),
     "built": ("program", 2),
     "helper.py": ("program", 4),
+    "right": ("verify", 2),
 }
 
 
 @pytest.fixture(autouse=True)
-def two_gpus(machine, use_cupti, request, monkeypatch):
+def two_gpus(sanitizer, machine, use_cupti, request, monkeypatch):
     machine(gpus=2)
     if REAL_CUPTIS:  # without its headers the walk goes on, and each run under cupti is refused
         standin = request.getfixturevalue("standin")

@@ -11,7 +11,7 @@ from sweeper.analysis.ranking import objective
 from sweeper.analysis.table.wide_table import RankedTable, Table
 from sweeper.errors import counted
 from sweeper.frames import group_numbers
-from sweeper.model import Status
+from sweeper.model import Goal, Status
 from sweeper.text.display import joined_by_and, listed, printable, quantity
 
 # These limits on what is put in words are judgements of how much a person will read.
@@ -22,8 +22,6 @@ _MAX_TIES = 3
 _MAX_SUGGESTED_METRICS = 8
 
 _SMALLEST_SHOWN_GAIN = 1.005  # anything less would be printed as 1x
-
-PROVISIONAL = "This is provisional, from one repeat: settle it with repeats=race."
 
 
 @dataclass(frozen=True)
@@ -260,12 +258,18 @@ def in_words(table: Table, best: Best) -> str:
         return " ".join(sentences)
 
     if best.repeats < 2:
-        sentences.append(PROVISIONAL)
+        sentences.append(provisional(table.goal))
     if best.ties:
         labels = [table.point(row) for row in best.ties[:_MAX_TIES]]
         names = listed(labels, _MAX_TIES, count=len(best.ties))
         sentences.append(f"Within noise it ties with {counted(len(best.ties), 'point')}: {names}.")
     return " ".join(sentences)
+
+
+def provisional(goal: Goal) -> str:
+    """Return what to say of a winner with one repeat. A race needs a single objective."""
+    remedy = "repeats=5 or repeats=auto" if goal.others else "repeats=race"
+    return f"This is provisional, from one repeat: settle it with {remedy}."
 
 
 def assurances(best: Best) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from sweeper.analysis.flags import row_flags
-from sweeper.analysis.ranking.best_points import PROVISIONAL, front, unanswered, why_no_best
+from sweeper.analysis.ranking.best_points import front, provisional, unanswered, why_no_best
 from sweeper.analysis.ranking.loose_ends import loose_ends
 from sweeper.analysis.table.caveats import caveats_of
 from sweeper.analysis.table.headings import Prefix, free_heading, headings_beside
@@ -162,5 +162,5 @@ def _doubts(table: RankedTable, rows: pd.Index, failed_points: int) -> list[str]
     if (table.frame.loc[rows, "device"] == CPU).any():
         sentences.append("These were timed on the host, with no GPU, so they say nothing about a GPU.")
     if (table.kernels.repeats[rows].fillna(1) < 2).any():
-        sentences.append(PROVISIONAL)
+        sentences.append(provisional(table.goal))
     return sentences

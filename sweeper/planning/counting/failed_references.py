@@ -22,7 +22,7 @@ def misfits(invocation: Invocation, plan: Plan, entries: pd.DataFrame, new_readi
     """
     entries = entries[entries["is_here"]]
     new_status = {reading.launch_id: reading.verdict.status.value for reading in new_readings}
-    status = entries["launch_id"].astype(object).map(new_status).fillna(entries["status"].astype(object))
+    status = pd.Series(map(new_status.get, entries["launch_id"], entries["status"]), entries.index, dtype=object)
     is_essential = holds_for(entries["pass_name"], lambda name: KINDS[name].is_essential)
     failed_ids = entries.loc[is_essential & (status != Status.OK), "point_id"].astype(object)
 
