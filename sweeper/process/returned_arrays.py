@@ -1,5 +1,6 @@
 """This module saves the arrays and tensors that a function returns, so that they can be verified."""
 
+import contextlib
 import numbers
 import zipfile
 from pathlib import Path
@@ -21,7 +22,10 @@ def save_arrays(returned: Any, path: Path) -> None:
     for name, value in leaves.items():
         if isinstance(value, list) and any(map(_has_dimensions, value)):
             arrays |= {f"{name}_{position}": _on_host(part) for position, part in enumerate(value)}
-        elif isinstance(value, list) or _has_dimensions(value) or (is_lone and _is_number(value)):
+        elif isinstance(value, list):
+            with contextlib.suppress(ValueError):  # its rows differ in length
+                arrays[name] = np.asarray(value)
+        elif _has_dimensions(value) or (is_lone and _is_number(value)):
             arrays[name] = _on_host(value)
     arrays = {name: array for name, array in arrays.items() if array.dtype.kind in "biufc"}
     if arrays:

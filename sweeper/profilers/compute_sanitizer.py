@@ -75,8 +75,11 @@ def errors_in(text: str) -> str | None:
 
     statement = f"{STATEMENT_START}{errors} {'error' if errors == 1 else 'errors'}"
     if headlines:
-        headline = _PLACE_IN_HEADLINE.sub("", headlines[0]["headline"].strip())
-        statement += f": {headline[:_MAX_HEADLINE_CHARACTERS]}{_place_of(headlines[0])}"
+        headline = headlines[0]["headline"].strip()
+        place = _place_of(headlines[0])
+        if place:
+            headline = _PLACE_IN_HEADLINE.sub("", headline)
+        statement += f": {headline[:_MAX_HEADLINE_CHARACTERS]}{place}"
     return statement
 
 

@@ -10,6 +10,7 @@ from sweeper.process.output import Output
 from sweeper.profilers import compute_sanitizer
 
 RULE = "-" * 74
+BAD_WRITE = "Invalid __global__ write of size 8 bytes, in blend (build with -lineinfo for the line)"
 MEMCHECK = """\
 ========= COMPUTE-SANITIZER
 ========= Invalid __global__ write of size 8 bytes
@@ -54,9 +55,9 @@ def test_crashes_are_alike_however_far_each_had_come(cli, program):
 @pytest.mark.parametrize(
     ("report", "statement"),
     [
-        (MEMCHECK, "1 error: Invalid __global__ write of size 8 bytes"),
-        (MEMCHECK * 2, "2 errors: Invalid __global__ write of size 8 bytes"),
-        (MEMCHECK.partition("=========\n")[0], "1 error: Invalid __global__ write of size 8 bytes"),
+        (MEMCHECK, f"1 error: {BAD_WRITE}"),
+        (MEMCHECK * 2, f"2 errors: {BAD_WRITE}"),
+        (MEMCHECK.partition("=========\n")[0], f"1 error: {BAD_WRITE}"),
         (
             "========= Warning: Race reported between Read access at a\n"
             "========= Error: Race reported between Write access at b\n"

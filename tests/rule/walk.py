@@ -64,6 +64,21 @@ def point_and_kernel(row):
     return row[parameter], row["name"]
 
 
+def _measures_by_rank(config):
+    """Return whether a point's repeats or counters depend on its rivals."""
+    return "search" in config or isinstance(config.get("repeats"), dict)
+
+
+def _without_former_winners(rows, expected):
+    """Leave out the points that the store knows to fail the sanitizer, and that do not lead in an empty folder.
+
+    Such a point has led in an earlier run or in its shard. The winners must still be the same.
+    """
+    pairs = zip(rows, expected, strict=True)
+    kept = [(row, wanted) for row, wanted in pairs if (row["status"], wanted["status"]) != ("wrong", "ok")]
+    return [row for row, _ in kept], [wanted for _, wanted in kept]
+
+
 def winners(store):
     """Return what `best` gives, less the ids of runs, or None if no point can win."""
     try:
@@ -152,10 +167,12 @@ class Walk(RuleBasedStateMachine):
 
     def compare(self, rows, expected, values_of_run, config):
         """Require the store's rows to be those of an empty folder."""
+        if "sanitize" in config:
+            rows, expected = _without_former_winners(rows, expected)
         assert self.values_in(rows) == self.values_in(expected)
         assert len(rows) == len(expected)
         for row, wanted in zip(rows, expected, strict=True):
-            if row[self.project.parameter] in values_of_run and "search" not in config:
+            if row[self.project.parameter] in values_of_run and not _measures_by_rank(config):
                 assert row == wanted, f"{row} is not {wanted}"
             else:  # a point that is carried may have fewer repeats and counters, but has no other numbers
                 assert {"status", "cost", "objective", "offset"} & wanted.keys() <= row.keys()
@@ -165,6 +182,8 @@ class Walk(RuleBasedStateMachine):
     def require_no_second_launch(self, launches, rows, config, *, fresh):
         """Require that no launch was made whose result was stored, and that running once more launches nothing."""
         repeats = config.get("repeats", 1)
+        is_race = isinstance(repeats, dict)  # which repeats a point when it comes to lead
+        reference = config.get("verify", {}).get("against", {}).get(self.project.parameter)
         sound_values = self.values_in(row for row in rows if row["status"] == "ok")
         # In a search only the finalists get counters, so a point may rightly be launched for them later.
         has_all_passes = "search" not in config or config["profiler"] == "none"
@@ -174,6 +193,8 @@ class Walk(RuleBasedStateMachine):
             given = (line, self.project.hidden_from_program())
             value = int(line.split()[0])
             is_retried = config.get("retry") and value not in sound_values  # a new check may have made it wrong
+            if is_race or value == reference:  # a reference's answer is kept only while its launch counts
+                continue
             assert is_retried or self.repeats_made.get(given, 0) < repeats, f"{line} was launched again"
             if has_all_passes and value in sound_values:
                 self.repeats_made[given] = repeats
