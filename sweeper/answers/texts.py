@@ -23,7 +23,8 @@ _NEW_LINE = "\0"  # this stands between the fields of two lines, and no text has
 _NAN = re.compile(r"[+-]?(nan[qs]?|1\.#(ind|[qs]nan)0*)", re.IGNORECASE)  # the second is Microsoft's C library's
 _MAY_HAVE_NAN = re.compile(r"nan|#ind")
 # Digits with a leading zero may follow a decimal comma, where 1,5 and 1,05 differ. So they are compared as a word.
-_NUMBER = re.compile(r"[+-]?(?!0[0-9]+$)([0-9]+\.?[0-9]*|\.[0-9]+)([de][+-]?[0-9]+)?|[+-]?inf(inity)?", re.IGNORECASE)
+_NUMBER = re.compile(r"[+-]?(?!0[0-9]+$)([0-9]+\.?[0-9]*|\.[0-9]+)([de][+-]?[0-9]{1,3})?", re.IGNORECASE)
+_INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 _FORTRANS_EXPONENT = str.maketrans("dD", "ee")
 _LONGEST_QUOTE_CHARACTERS = 40
 
@@ -34,10 +35,15 @@ def require_text(path: Path) -> None:
         raise UnreadableAnswer("is empty")
 
 
+def quotable_fields(text: str) -> list[str]:
+    """Return all that a message about a mismatch could quote of some text in an answer."""
+    return [field[:_LONGEST_QUOTE_CHARACTERS] for field in text.translate(_SEPARATORS_AS_SPACES).split()]
+
+
 def _blocks_in(path: Path) -> Iterator[str]:
     """Yield a file's text with spaces for its separators, in blocks that each end with a whole field."""
     rest = ""
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
+    with path.open(encoding="utf-8-sig", errors="backslashreplace") as file:
         for text in iter(lambda: file.read(_CHARACTERS_PER_BLOCK), ""):
             if _NEW_LINE in text:
                 raise UnreadableAnswer("is binary, so verify needs its dtype, such as float32")
@@ -74,9 +80,12 @@ def _place_of(path: Path, position: int) -> str:
 
 def _as_number(field: str) -> np.longdouble:
     """Return a field's value in a type that holds large whole numbers too, or NaN if it is a word."""
-    if _NUMBER.fullmatch(field):
-        return np.longdouble(field.translate(_FORTRANS_EXPONENT))
-    return np.longdouble(math.nan)
+    if _INFINITY.fullmatch(field):
+        return np.longdouble(field)
+    digits = field.translate(_FORTRANS_EXPONENT)
+    # A hash such as 7e88888 only looks like a number.
+    is_number = _NUMBER.fullmatch(field) and math.isfinite(float(digits))
+    return np.longdouble(digits if is_number else math.nan)
 
 
 def difference_of_texts(found: Path, expected: Path, tolerance: Tolerance) -> str | None:

@@ -211,7 +211,10 @@ def _check_verify(campaign: Campaign) -> None:
     _check_values_of_point(campaign, "verify.against", campaign.verify.against)
     tuned = [name for name, values in campaign.params.items() if len(values) > 1 and name not in campaign.per]
     unnamed = [name for name in tuned if name not in campaign.verify.against]
-    if campaign.verify.against and campaign.per and unnamed:
+    has_other_values = any(len(set(campaign.space.parameters[name])) > 1 for name in campaign.verify.against)
+    if campaign.verify.against and not has_other_values:
+        log.warning("Every point has the values of verify.against, so each is compared only with itself.")
+    elif campaign.verify.against and campaign.per and unnamed:
         log.warning(
             f"verify.against does not name {unnamed[0]}, so each of its values has its own reference, and a fault "
             "that comes with one may go unseen. Add it there."

@@ -30,6 +30,7 @@ from sweeper.config.yaml_file import dump_yaml
 from sweeper.errors import SweeperError
 from sweeper.executors.local import Local
 from sweeper.frames import is_among
+from sweeper.model import Status
 from sweeper.planning import provenance
 from sweeper.planning.counting import outside_points
 from sweeper.planning.invocation import Invocation
@@ -38,7 +39,7 @@ from sweeper.planning.points import Plan
 from sweeper.store import results
 from sweeper.store.completed_work import without_failures
 from sweeper.store.counted_rows import Current, current_of
-from sweeper.store.entries import Stored, is_launched
+from sweeper.store.entries import Stored, is_launched, is_sanitized
 from sweeper.store.folder import Store, unique_name
 from sweeper.store.record import PointRole
 from sweeper.store.runs import Node, Run
@@ -94,10 +95,12 @@ def needs_tasks(invocation: Invocation, assignment: Assignment, due: Plan, *, ha
 def _has_loose_ends(campaign: Campaign, assignment: Assignment) -> bool:
     """Return whether the points that are finished need the static stage or the final one."""
     current = assignment.current
-    if campaign.static_conditions:
-        entries = current.live_entries
-        if not is_among(entries["point_id"], entries.loc[~is_launched(entries), "point_id"]).all():
-            return True
+    entries = current.live_entries
+    has_static = is_among(entries["point_id"], entries.loc[~is_launched(entries), "point_id"])
+    if campaign.static_conditions and not has_static.all():
+        return True
+    if campaign.retry and (is_sanitized(entries) & (entries["status"] != Status.OK)).any():
+        return True
     return campaign.has_final_stage and bool(loose_ends(current, table_of(current)))
 
 

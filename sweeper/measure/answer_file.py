@@ -10,6 +10,8 @@ from pathlib import Path
 
 from sweeper.answers.comparison import difference, why_unfit_as_expected
 from sweeper.answers.tally import Tolerance
+from sweeper.answers.texts import quotable_fields
+from sweeper.config.secrets import HIDDEN
 from sweeper.errors import SweeperError
 from sweeper.hashing import digest
 from sweeper.measure.command import Launch
@@ -23,8 +25,10 @@ from sweeper.user_cache import cache_folder
 
 log = logging.getLogger("sweeper")
 
-MISMATCH_START = "verify: "  # how the message of a launch with a wrong answer starts
-UNVERIFIABLE_START = "it was not launched, since its reference "  # and that of a point whose reference has failed
+# Stored verdicts are told by the start of their messages, so these two are part of the store's format.
+MISMATCH_START = "verify: "  # of a launch with a wrong answer
+UNVERIFIABLE_START = "it cannot be verified, since its reference "  # of a point that was therefore not launched
+_SHORTEST_HIDDEN_FIELD_CHARACTERS = 4  # of a secret that separators have split; by judgement, less gives nothing away
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class Reference:
     point: str  # in words
     answer: Path | None = None  # None until it has been launched
     set_ids: tuple[str, ...] = ()  # what that launch depended on
-    failure: str | None = None  # why there will be no answer
+    failure: Verdict | None = None  # why there will be no answer
 
     @property
     def is_settled(self) -> bool:
@@ -42,10 +46,11 @@ class Reference:
 
     @property
     def verdict_on_others(self) -> Verdict:
-        """Return the verdict that its failure gives the points that need it."""
+        """Return the verdict that its failure gives the points that need it. If it is only invalid, so are they."""
         if not self.failure:
             return Verdict()
-        return Verdict(Status.FAILED, f"{UNVERIFIABLE_START}({self.point}) gave no answer: {self.failure}")
+        status = Status.INVALID if self.failure.status == Status.INVALID else Status.FAILED
+        return Verdict(status, f"{UNVERIFIABLE_START}({self.point}) gave no answer: {self.failure.message}")
 
 
 class AnswerFile:
@@ -133,7 +138,15 @@ class AnswerFile:
         if not expected.is_file():
             raise SweeperError(f"verify: {expected} was removed during the run. Run the same command again.")
         mismatch = difference(path, expected, tolerance, verification.dtype)
-        return f"{described}, {mismatch}" if mismatch else None
+        return f"{described}, {self._without_secrets(mismatch)}" if mismatch else None
+
+    def _without_secrets(self, mismatch: str) -> str:
+        """Hide each field of a secret in a message that quotes fields, where the whole secret would not be found."""
+        for secret in self._station.setup.secrets.values:
+            for quoted in quotable_fields(secret):
+                if len(quoted) >= _SHORTEST_HIDDEN_FIELD_CHARACTERS:
+                    mismatch = mismatch.replace(quoted, HIDDEN)
+        return mismatch
 
     def keep_if_reference(self, launch_id: str) -> Path | None:
         """Move a sound answer into the store if it is the first of a reference, and return where it then is."""

@@ -38,7 +38,7 @@ def cut_off(verdict: Verdict, cutoff_seconds: float | None) -> Verdict:
     """Return the verdict on a launch that had these seconds in place of its timeout, if any."""
     if not cutoff_seconds or verdict.status != Status.TIMEOUT:
         return verdict
-    return Verdict(Status.CUT, f"its launch takes at least {quantity(cutoff_seconds, 's')}, when cutoff ended it")
+    return Verdict(Status.CUT, f"its launch takes at least {quantity(cutoff_seconds, 's')}, so cutoff has ended it")
 
 
 def timed_out(timeout: float | None) -> Verdict:

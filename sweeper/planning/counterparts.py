@@ -11,7 +11,7 @@ import numpy as np
 from sweeper.config.schema import Campaign
 from sweeper.errors import SweeperError
 from sweeper.hashing import identity
-from sweeper.model import Value, value_of
+from sweeper.model import Point, Value, value_of
 from sweeper.planning.points import OUTSIDE, PointColumns
 from sweeper.space.space import Indices, beyond_space
 from sweeper.text.display import describe
@@ -48,8 +48,12 @@ class Counterparts:
         self._campaign = campaign
         self._values = with_tied_values(campaign, values)
 
-    def _has_value(self, name: str, candidate: Value) -> bool:
+    def _has_value(self, name: str, candidate: Value | None) -> bool:
         return identity(name, value_of(candidate)) == identity(name, self._values[name])
+
+    def includes(self, point: Point) -> bool:
+        """Return whether a point has the values itself. None has, if there are no values."""
+        return bool(self._values) and all(self._has_value(name, point.values[name]) for name in self._values)
 
     @cached_property
     def indices(self) -> Indices:

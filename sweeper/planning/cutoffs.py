@@ -11,6 +11,7 @@ from sweeper.measure.worker import Passes, Work
 from sweeper.model import Point, Result, RowKind, Status
 from sweeper.passes import KINDS, PassKind
 from sweeper.planning.contest import Contest, Problem
+from sweeper.planning.counterparts import Counterparts
 from sweeper.planning.invocation import Invocation
 from sweeper.store.runs import Run
 
@@ -34,6 +35,7 @@ class Cutoffs:
         self._campaign = invocation.campaign
         self._factor = self._campaign.cutoff if run.kind.decides else None
         self._contest = contest
+        self._baselines = Counterparts(self._campaign, self._campaign.baseline)  # their times are wanted in any case
         self._seconds: dict[tuple[str, PassKind], list[float]] = defaultdict(list)  # by point_id, of sound launches
         self.cut: dict[str, TimedLaunch] = {}  # by point_id
         self._shortest_seconds: dict[tuple[Problem, PassKind], float] = {}  # of this run's launches
@@ -74,9 +76,9 @@ class Cutoffs:
     def limits(self, point: Point, launches: Passes) -> dict[PassKind, float]:
         """Return the seconds after which each of some launches is ended, unless the timeout comes first.
 
-        A point that has once ended in time is not cut off, since one launch may be held up by chance.
+        A point that has had a launch within the limit is not cut off, since one launch may be held up by chance.
         """
-        if not self._factor or self._is_baseline(point):
+        if not self._factor or self._baselines.includes(point):
             return {}
         limits = {}
         for pass_, _ in launches:
@@ -97,12 +99,9 @@ class Cutoffs:
         assert self._factor
         launch = self.cut[point.id]
         best_seconds = self._best_seconds(point, launch.kind)
-        return self._is_baseline(point) or cut_points.was_cut_too_early(launch.seconds, best_seconds, self._factor)
-
-    def _is_baseline(self, point: Point) -> bool:
-        """Return whether a point is of the baseline, whose time is wanted however slow it is."""
-        baseline = self._campaign.baseline
-        return bool(baseline) and all(point.values[name] == value for name, value in baseline.items())
+        return self._baselines.includes(point) or cut_points.was_cut_too_early(
+            launch.seconds, best_seconds, self._factor
+        )
 
     def _best_seconds(self, point: Point, kind: PassKind) -> float | None:
         """Return how long a launch of the best of a point's problem takes in a pass, or None if there is none yet."""

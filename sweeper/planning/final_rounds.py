@@ -5,9 +5,12 @@ from functools import partial
 
 from sweeper.analysis.ranking.race import contenders
 from sweeper.analysis.ranking.statistics import Estimate
+from sweeper.frames import is_among
+from sweeper.model import Status
 from sweeper.passes import PassKind
 from sweeper.planning.ledger import Ledger, PendingLaunches
 from sweeper.planning.one_round import OneRound
+from sweeper.store.entries import is_sanitized
 
 
 class FinalRounds:
@@ -55,6 +58,18 @@ class FinalRounds:
         """Take the winners through the sanitizer's tools."""
         winners = self.winners() if self._ledger.campaign.sanitize else []
         return OneRound(self._ledger, winners, self._ledger.sanitizer_launches)
+
+    def of_doubted_sanitizers(self) -> OneRound:
+        """Run the sanitizer again where `retry` or a confirmation doubts its verdict, whoever leads now."""
+        ledger = self._ledger
+        current = ledger.assignment.current
+        entries = current.stored.entries
+        is_doubted = is_among(entries["launch_id"], ledger.assignment.run.confirms)
+        if ledger.campaign.retry:
+            is_doubted |= is_among(entries["launch_id"], current.live_entries["launch_id"])
+        failures = entries[is_doubted & is_sanitized(entries) & (entries["status"] != Status.OK)]
+        point_ids = list(filter(ledger.contest.has, failures["point_id"].unique()))
+        return OneRound(ledger, ledger.contestants(point_ids), ledger.sanitizer_launches)
 
     def of_final_repeats(self) -> OneRound:
         """Time the winners of a race by repeats that have no say in who wins."""

@@ -93,9 +93,10 @@ class Ledger:
         self.contest = Contest(invocation, assignment, self.scores)
         self.cutoffs = Cutoffs(invocation, run, rows_here, self.contest)
         self._references = References(invocation, rows_here)
-        # A plain sweep may have millions of points, and comes back to none. Otherwise each has one entry, by point_id.
+        # In a plain sweep, which may have millions of points, none depends on another. Only where some do are the
+        # points remembered, by point_id, for later stages, and does their work have terms.
         self._known: dict[str, PendingLaunches] = {}
-        self._keeps_points = bool(
+        self._relates_points = bool(
             self.campaign.has_final_stage or self.campaign.reference_values or self.campaign.search
         )
 
@@ -128,7 +129,7 @@ class Ledger:
 
     def _pending(self, plan: Plan, stored: StoredWork) -> list[PendingLaunches]:
         batch = self._as_stored(plan, stored)
-        if not self._keeps_points:
+        if not self._relates_points:
             return batch
         batch = [self._known.setdefault(pending.point.id, pending) for pending in batch]
         if self.campaign.reference_values and not all(pending.reference for pending in batch):
@@ -236,7 +237,7 @@ class Ledger:
         if not launches:
             return None
         work = Work(pending.point, launches, is_warm=pending.is_warm, has_region=pending.has_region)
-        if not self._keeps_points:
+        if not self._relates_points:
             return work
 
         reference = None
@@ -288,7 +289,7 @@ class Ledger:
             if pending.is_stored:
                 self.scores.forget_launches(point_id)
         self.scores.add(work.results)
-        if self._keeps_points:
+        if self._relates_points:
             self.cutoffs.note(work)
             self._references.note(work)
 

@@ -142,11 +142,11 @@ class Search:
         """Take one more point into the search, for a problem that has some budget left."""
         if self._strategy.learns and self._finished:
             # Each cost is told again, since a later result may show that a quick point had skipped a kernel.
-            for index, costs in zip(self._finished, self._costs_of_finished(), strict=True):
-                self._strategy.tell(index, None if np.isnan(costs).any() else costs)
+            for finished, costs in zip(self._finished, self._costs_of_finished(), strict=True):
+                self._strategy.tell(finished, None if np.isnan(costs).any() else costs)
 
         problem = whose_turn({number: budget.spent for number, budget in enumerate(self._budgets) if budget.left})
-        index: int | None = self._sole_baselines.get(problem)
+        index = self._sole_baselines.get(problem)
         if index is None or index in self._chosen:
             index = self._strategy.ask(problem)
         if index is None:  # the problem has no points left

@@ -39,8 +39,11 @@ class Stages:
             due = ledger.resumed(self._timing.due_positions)
             yield self._reference_round(ledger.awaited_references(due, ledger.due_launches))
         yield self._timing
+        rounds = FinalRounds(ledger, put_off=self.search.finalists_passes if self.search else ())
+        if ledger.campaign.sanitize:
+            yield self._counted(rounds.of_doubted_sanitizers())
         if ledger.assignment.run.kind.decides:  # an addition to a run has no winners of its own
-            yield from self._final_stage()
+            yield from self._final_stage(rounds)
         if self.search:
             yield self._counted(OneRound(ledger, self.search.finalists(), ledger.due_launches))
 
@@ -52,10 +55,9 @@ class Stages:
         needless = [pass_.kind for pass_ in ledger.programs.setup.passes if not pass_.kind.is_essential]
         return OneRound(ledger, references, partial(ledger.due_launches, without=needless))
 
-    def _final_stage(self) -> Iterator[Planner]:
+    def _final_stage(self, rounds: FinalRounds) -> Iterator[Planner]:
         search = self.search
         campaign = self._ledger.campaign
-        rounds = FinalRounds(self._ledger, put_off=search.finalists_passes if search else ())
         while campaign.has_final_stage or (search and campaign.baseline):
             next_round = rounds.of_cut_points() or rounds.of_race() or rounds.of_sanitizer()
             if not next_round and search and search.take_in_baselines(rounds.winners()):

@@ -1,8 +1,8 @@
 """This module saves the arrays and tensors that a function returns, so that they can be verified."""
 
-import contextlib
 import numbers
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,20 +16,26 @@ def save_arrays(returned: Any, path: Path) -> None:
 
     Numbers that come with names or beside arrays are metrics, such as times, and are left out.
     """
-    leaves = dict(named_leaves(returned))
-    is_lone = next(iter(leaves.values()), None) is returned
+    is_lone_number = isinstance(returned, numbers.Number) or getattr(returned, "shape", None) == ()
     arrays: dict[str, np.ndarray] = {}
-    for name, value in leaves.items():
-        if isinstance(value, list) and any(map(_has_dimensions, value)):
-            arrays |= {f"{name}_{position}": _on_host(part) for position, part in enumerate(value)}
-        elif isinstance(value, list):
-            with contextlib.suppress(ValueError):  # its rows differ in length
-                arrays[name] = np.asarray(value)
-        elif _has_dimensions(value) or (is_lone and _is_number(value)):
-            arrays[name] = _on_host(value)
-    arrays = {name: array for name, array in arrays.items() if array.dtype.kind in "biufc"}
+    for name, value in named_leaves(returned):
+        arrays.update(_arrays_in(value, name, takes_numbers=is_lone_number))
     if arrays:
         _write_npz(arrays, path)
+
+
+def _arrays_in(value: Any, name: str, *, takes_numbers: bool) -> Iterator[tuple[str, np.ndarray]]:
+    """Yield the arrays of numbers in a value, however deep they lie within lists, each with a name."""
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        value = value.tolist()
+    if isinstance(value, list) and not all(isinstance(part, numbers.Number) for part in value):
+        for position, part in enumerate(value):
+            for inner_name, inner in named_leaves(part, f"{name}_{position}"):
+                yield from _arrays_in(inner, inner_name, takes_numbers=True)
+    elif isinstance(value, list) or bool(getattr(value, "shape", ())) or takes_numbers:
+        array = _on_host(value)
+        if array.dtype.kind in "biufc":
+            yield name, array
 
 
 def _write_npz(arrays: dict[str, np.ndarray], path: Path) -> None:
@@ -40,19 +46,11 @@ def _write_npz(arrays: dict[str, np.ndarray], path: Path) -> None:
                 np.save(member, array)
 
 
-def _has_dimensions(value: Any) -> bool:
-    return bool(getattr(value, "shape", ()))
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, numbers.Number) or hasattr(value, "shape")
-
-
 def _on_host(value: Any) -> np.ndarray:
     """Return an array of any library as NumPy's, in the order of C. Types that NumPy lacks become float32."""
     if hasattr(value, "detach"):  # PyTorch
-        tensor = value.detach().cpu()
-        value = (tensor.float() if tensor.is_floating_point() and tensor.element_size() < 4 else tensor).numpy()
+        is_narrow = value.is_floating_point() and value.element_size() < np.dtype(np.float32).itemsize
+        value = (value.float() if is_narrow else value).numpy(force=True)  # which copies it from its device
     elif hasattr(value, "copy_to_host"):  # Numba
         value = value.copy_to_host()
     elif hasattr(value, "__cuda_array_interface__") and hasattr(value, "get"):  # CuPy and PyCUDA

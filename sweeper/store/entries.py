@@ -69,6 +69,17 @@ def is_ruled_out(rows: pd.DataFrame) -> Mask:
     return np.asarray(~is_launched(rows) & (rows["status"] == Status.INVALID))
 
 
+def ends_point(rows: pd.DataFrame) -> Mask:
+    """Return which rows or entries are not `ok` in a pass without which their point has no result."""
+    is_essential = holds_for(rows["pass_name"], lambda name: passes.KINDS[name].is_essential)
+    return np.asarray(is_essential & (rows["status"] != Status.OK))
+
+
+def is_sanitized(rows: pd.DataFrame) -> Mask:
+    """Return which rows or entries are of a launch under the sanitizer."""
+    return holds_for(rows["pass_name"], lambda name: passes.KINDS[name].sanitizes)
+
+
 def is_timed(rows: pd.DataFrame) -> Mask:
     """Return which rows or entries are of a pass whose times count."""
     return holds_for(rows["pass_name"], lambda name: passes.KINDS[name].is_timed)

@@ -75,6 +75,8 @@ def test_text_agrees_however_it_was_saved(saved):
         ("1\n2", "1\n2\n3", "2 values on 2 lines and not 3 values on 3 lines"),
         ("", "1", "0 values on 0 lines and not 1 value on 1 line"),
         ("PASS 1", "FAIL 1", "which is PASS and not FAIL"),
+        (b"\xc8\xc8", b"\xff\xff", "1 of 1 values differs"),
+        ("1e99999 1e999", "7e88888 7e999", "2 of 2 values differ"),
         ("1,5", "1,05", "which is 5 and not 05"),
         ("\n\n1\n\n7", "1\n2", "first at line 5, field 1"),
         (np.zeros((2, 3)), np.zeros((3, 2)), "its shape is (2, 3) and not (3, 2)"),

@@ -14,13 +14,12 @@ VALUES = np.arange(3.0)
 
 def torch_like(element_size):
     """Return an object with the methods of a PyTorch tensor on a GPU. One of 2 bytes has no NumPy type."""
-    as_float32 = SimpleNamespace(numpy=lambda: VALUES)
-    on_host = SimpleNamespace(
-        is_floating_point=lambda: True, element_size=lambda: element_size, float=lambda: as_float32
-    )
+    wide = SimpleNamespace(numpy=lambda force: VALUES)
+    tensor = SimpleNamespace(shape=(3,), detach=None, is_floating_point=lambda: True, float=lambda: wide)
+    tensor.element_size = lambda: element_size
     if element_size > 2:
-        on_host.numpy = lambda: VALUES
-    return SimpleNamespace(shape=(3,), detach=lambda: SimpleNamespace(cpu=lambda: on_host))
+        tensor.numpy = wide.numpy
+    return tensor
 
 
 CUPY_LIKE = SimpleNamespace(shape=(3,), __cuda_array_interface__={}, get=lambda: VALUES)
@@ -36,6 +35,8 @@ NUMBA_LIKE = SimpleNamespace(shape=(3,), __cuda_array_interface__={}, copy_to_ho
         (NUMBA_LIKE, ["result"]),
         ([0, 1, 2], ["result"]),
         ([VALUES, CUPY_LIKE], ["result_0", "result_1"]),
+        ([{"w": VALUES}, (VALUES, [0, 1, 2])], ["result_0_w", "result_1_0", "result_1_1"]),
+        (np.array([VALUES, None], dtype=object), ["result_0"]),
         ((1.5, VALUES), ["result_1"]),
         ({"file": VALUES, "seconds": 2, "notes": ["a"], "more": {"y": VALUES}}, ["file", "more_y"]),
         (namedtuple("Out", "x time")(VALUES, np.float32(1)), ["x"]),
@@ -47,7 +48,7 @@ def test_arrays_are_saved_and_the_numbers_beside_them_are_not(returned, names):
         assert {name: saved[name].tolist() for name in saved} == {name: [0, 1, 2] for name in names}
 
 
-@pytest.mark.parametrize("returned", [None, "text", {}, {"seconds": 1}, [[1], [2, 3]]])
+@pytest.mark.parametrize("returned", [None, "text", {}, {"seconds": 1}])
 def test_nothing_is_saved_of_a_value_with_no_array(returned):
     save_arrays(returned, Path("saved"))
     assert not Path("saved").exists()

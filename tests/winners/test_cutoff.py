@@ -42,6 +42,7 @@ def test_a_slow_launch_is_cut_off_and_is_no_failure(run, cli, launches, machine,
     launches()
     assert run([1, 2], "repeats=2", *words) == {1: "ok", 2: "cut"}
     assert launches() == ["2"]
+    assert "1 point ran past the cutoff" in cli("best", "o").err
     assert "takes at least" in sweeper.table("o")["message"].iloc[1]
     assert "1 done, 0 failed, 1 cut off, 0 pending" in cli("run", "o", "retry=true", "--out", "o").err
     assert launches() == []

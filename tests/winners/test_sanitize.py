@@ -110,6 +110,24 @@ def test_on_a_cluster_it_can_be_added_to_a_finished_campaign(run, launches):
     assert len(list(Path("o/jobs").iterdir())) == 2
 
 
+@pytest.mark.parametrize("executor", ["local", "toy"])
+def test_retry_runs_the_tool_again_at_a_point_that_no_longer_leads(run, toy_scheduler, executor):
+    run("params.tile=3,4", f"executor={executor}")
+    run("params.tile=3,4,5", f"executor={executor}")
+    sanitized()
+    run("params.tile=3,4,5", f"executor={executor}", "retry=true")
+    assert sorted(sanitized()) == ["3 racecheck", "4 memcheck"]
+
+
+def test_a_confirmation_does_not_clear_a_fault_without_the_tool(run, cli):
+    for night in range(3):
+        run("params.tile=4", "sanitize=racecheck", f"label=night{night}", code=0)
+    run("params.tile=4", "sanitize=memcheck", "label=today")
+    sanitized()
+    cli("history", "o", "--check", "--confirm", code=1)
+    assert sanitized() == ["4 memcheck"]
+
+
 def test_a_tool_takes_options(run):
     run("params.tile=1", "sanitize=memcheck", "profiler_args.memcheck=--leak-check full", code=0)
     assert sanitized() == ["1 memcheck --leak-check full"]

@@ -107,11 +107,40 @@ def test_a_problem_whose_reference_fails_is_neither_launched_nor_ranked(study, l
     assert cause in sweeper.table("o").query("n == 8 and tile == 4")["message"].item()
 
 
+@pytest.mark.parametrize("where", ["unroll > 0", "(tile == 1) == (unroll == 1)"])
+def test_a_reference_that_fails_later_takes_its_points_out_of_the_ranking(study, cli, where):
+    """It leads a race, and fails in its third launch. With the second `where`, it stands in for others."""
+    body = f'{COUNTER}; [ "$2" != 1 ] || [ $(grep -c "^8 1 " launches.txt) -lt 3 ]'
+    params = {"n": [8], "tile": [1, 2, 4], "unroll": [1, 2] if "tile" in where else [1]}
+    study(body=body, params=params, where=where, maximize=True, repeats="race", ignore="launches.txt")
+    assert "those that worked are flagged failed_reference" in cli("best", "o", code=2).err
+
+
 @pytest.mark.usefixtures("sanitizer")
-def test_a_reference_that_fails_later_takes_its_points_out_of_the_ranking(study, cli):
+def test_a_reference_that_fails_the_sanitizer_gives_way_to_the_next_best(study):
     body = f'{COUNTER}; if [ "$2" = 1 ] && [ "$STANDIN_SANITIZER" ]; then echo FAULT; fi'
     assert study(body=body, maximize=True, sanitize="memcheck") == {**ONLY_5_IS_WRONG, (8, 1): "wrong"}
-    assert "those that worked are flagged failed_reference" in cli("best", "o", code=2).err
+    assert winners() == [(8, 2, "verify,memcheck")]
+
+
+def test_the_points_of_an_invalid_reference_are_invalid_for_as_long_as_it_is(study, launches):
+    body = "echo out of memory; exit 1"
+    assert set(study(body=body, invalid_if="out of memory").values()) == {"invalid"}
+    assert set(study(body=body).values()) == {"failed"}
+    assert tiles_of(launches()) == [1]
+
+
+def test_a_message_quotes_no_part_of_a_secret(study):
+    body = 'echo cost=1; if [ "$2" = 1 ]; then echo none; else echo "$API_TOKEN"; fi > "$3"'
+    study(body=body, env={"API_TOKEN": "Zq9xw8SecretPart=="})
+    messages = " ".join(sweeper.load("o")["message"].dropna())
+    assert "and not none" in messages
+    assert "SecretPart" not in messages
+
+
+def test_it_warns_if_every_point_is_its_own_reference(study, caplog):
+    study("params.tile=1")
+    assert "compared only with itself" in caplog.text
 
 
 def test_a_check_on_the_reference_decides_anew_whether_the_others_count(study, launches):

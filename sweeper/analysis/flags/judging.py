@@ -26,7 +26,7 @@ def with_statuses_and_flags(table: Table, rows: pd.DataFrame) -> Table:
     table = replace(table, frame=table.frame.assign(status=statuses.status, message=statuses.message))
 
     untimed_flags = untimed_work.flags_of_points(table, rows)
-    lacks_reference = has_failed_reference(table)
+    lacks_reference = has_failed_reference(table, rows)
     is_comparable = ~table.points.is_stale & ~lacks_reference
     for flag in INCOMPARABLE:
         is_comparable &= ~untimed_flags[flag]

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from sweeper.analysis.ranking import cut_points
+from sweeper.analysis.ranking.baseline import is_baseline
 from sweeper.analysis.ranking.best_points import front
 from sweeper.analysis.ranking.objective import scores_in_race
 from sweeper.analysis.table.passed_checks import checks_asked
@@ -70,8 +71,10 @@ def _cut_too_early(current: Current, table: RankedTable, winners: pd.Index) -> l
     best_seconds = of_winners.groupby(alike, as_index=False)["seconds"].median().rename(columns={"seconds": "best"})
     of_cut = of_cut.merge(best_seconds.astype(dict.fromkeys(alike, object)), on=alike, how="left")
 
+    baseline_rows = table.frame.index[is_baseline(table)] if table.goal.baseline else ()
     rows = []
     for row, seconds, best in of_cut[["row", "seconds", "best"]].itertuples(index=False):
-        if cut_points.was_cut_too_early(seconds, best if pd.notna(best) else None, table.goal.cutoff):
+        best_seconds_or_none = best if pd.notna(best) else None
+        if row in baseline_rows or cut_points.was_cut_too_early(seconds, best_seconds_or_none, table.goal.cutoff):
             rows.append(row)
     return list(dict.fromkeys(rows))

@@ -21,7 +21,7 @@ from sweeper.model import CPU, TIME_PER_CALL, TOTAL_TIME
 from sweeper.store.counted_rows import Current
 from sweeper.store.entries import is_launched, is_timed
 from sweeper.store.format1 import first_stored_by
-from sweeper.store.status import completion_of
+from sweeper.store.status import Completion, completion_of
 from sweeper.text.display import listed
 
 _FIXED_KEYS = ("device", "arch", "run_id")  # of a record
@@ -71,7 +71,7 @@ def winners_of(current: Current, where: Sequence[str] = ()) -> Winners:
             *flag_advice,
             *unanswered(table),
             *loose_ends(current, table),
-            *_doubts(table, rows, status.failed),
+            *_doubts(table, rows, status),
         ],
     )
 
@@ -154,11 +154,13 @@ def _launches_at(current: Current, point_ids: pd.Series) -> pd.DataFrame:
     return entries[is_counted].sort_values(["timed", "run_id"])
 
 
-def _doubts(table: RankedTable, rows: pd.Index, failed_points: int) -> list[str]:
+def _doubts(table: RankedTable, rows: pd.Index, status: Completion) -> list[str]:
     """Return the reasons not to rely on the winners in these rows."""
     sentences = []
-    if failed_points:
-        sentences.append(f"{counted(failed_points, 'point')} failed, and cannot win. `sweeper status` says why.")
+    if status.failed:
+        sentences.append(f"{counted(status.failed, 'point')} failed, and cannot win. `sweeper status` says why.")
+    if status.cut:
+        sentences.append(f"{counted(status.cut, 'point')} ran past the cutoff, and cannot win.")
     if (table.frame.loc[rows, "device"] == CPU).any():
         sentences.append("These were timed on the host, with no GPU, so they say nothing about a GPU.")
     if (table.kernels.repeats[rows].fillna(1) < 2).any():

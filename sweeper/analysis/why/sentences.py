@@ -151,7 +151,7 @@ def _any_failed(table: RankedTable, rows: Sequence[int]) -> bool:
 
 def _why_no_kernels(kernels: Kernels, rows: Sequence[int]) -> str:
     if _any_failed(kernels.table, rows):
-        return "To see what a point printed before it failed, use `sweeper output`."
+        return "To see what a point printed before it ended, use `sweeper output`."
     keys = _keys_that_collect(kernels)
     return f"No kernel is stored here. On a machine with a GPU and a profiler, run the campaign with {keys}."
 

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from sweeper.analysis.table.caveats import differences_of
-from sweeper.frames import Mask, first_of_each, group_numbers, holds_for, is_among, stacked
-from sweeper.model import Pass, Result, Status
-from sweeper.passes import KINDS
+from sweeper.frames import Mask, first_of_each, group_numbers, is_among, stacked
+from sweeper.model import Pass, Result
 from sweeper.planning.counting import failed_references, outside_points, rereading
 from sweeper.planning.counting.earlier_search import earlier_choices
 from sweeper.planning.counting.other_parts import outdated_shards, runs_to_await
@@ -21,7 +20,7 @@ from sweeper.planning.points import OUTSIDE, Plan
 from sweeper.planning.search_budget import budget_of
 from sweeper.store import differences
 from sweeper.store.counted_rows import Current, current_of, left_out
-from sweeper.store.entries import Stored, is_launched, is_ruled_out, is_timed
+from sweeper.store.entries import Stored, ends_point, is_launched, is_ruled_out, is_timed
 from sweeper.store.record import PointRole, Record, listing
 from sweeper.store.runs import PassSet, Run, RunKind
 
@@ -74,7 +73,7 @@ class Decider:
         remeasured = plan.where((plan.indices != OUTSIDE) & is_in_shard).ids if self._run.is_fresh else []
         reuse = Reuse(self._invocation, self._stored, self._run, plan, remeasured)
         reusable = self._read_as_asked(reuse, plan)
-        if self._invocation.campaign.reference_values:
+        if self._invocation.campaign.reference_values and len(reusable.entries):
             reusable = self._fitted_to_references(reuse, plan, reusable)
 
         lost = self._lost_entries(reuse, reusable.launches)
@@ -160,7 +159,7 @@ class Decider:
         """Return the launches that count, given that a point is launched only if its reference works."""
         launches = reusable.launches
         misfit_ids = failed_references.misfits(self._invocation, plan, reusable.entries, reusable.new_readings)
-        if misfit_ids.empty:
+        if not misfit_ids:
             return reusable
         reuse.object_to(launches[is_among(launches["launch_id"], misfit_ids)], failed_references.OBJECTION)
         return self._fitted_to_references(reuse, plan, self._read_as_asked(reuse, plan))  # others may take their place
@@ -231,8 +230,7 @@ class Decider:
 
         Such a point has a result of every pass that ranks it, has failed for good, or was measured on another device.
         """
-        is_essential = holds_for(reused["pass_name"], lambda name: KINDS[name].is_essential)
-        failed = reused.loc[is_essential & (reused["status"] != Status.OK), "point_id"]
+        failed = reused.loc[ends_point(reused), "point_id"]
         measured_elsewhere = reused.loc[~reused["is_here"] & is_launched(reused), "point_id"]
         reused_here = reused[reused["is_here"]]
         ranked = [_points_with_all(_ranking_passes(pass_set), reused_here) for pass_set in self._run.pass_sets]
