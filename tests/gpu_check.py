@@ -149,8 +149,8 @@ def main(fixtures="tests/fixtures/gpu"):
         pi = check_samples(Path(folder), gpus[0], profiler, fixtures)
         check_resume(Path(folder), profiler)
         check_times(Path(folder), pi)
-        gpu_check_answers.check_answers(Path(folder), check)
         gpu_check_timers.check_timers(Path(folder), CAMPAIGNS, check, fixtures_of(gpus[0], fixtures))
+        gpu_check_answers.check_answers(Path(folder), check)  # last, since a missing sanitizer ends it all
     return f"{len(failures)} checks failed." if failures else None
 
 

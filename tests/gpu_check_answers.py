@@ -2,9 +2,9 @@
 
 import sweeper
 
-# With fault 1 it writes past its array, on line 6. With fault 2 it reads shared memory before the barrier, on line 5.
+# With fault 1 it writes past its array. With fault 2 it reads shared memory with no barrier before that.
 FAULTY = """#include <cstdlib>
-__global__ void reverse(int* out, int fault) {
+__global__ void fold(int* out, int fault) {
     __shared__ int part[256];
     part[threadIdx.x] = threadIdx.x; if (fault != 2) __syncthreads();
     const int value = part[255 - threadIdx.x];
@@ -13,7 +13,7 @@ __global__ void reverse(int* out, int fault) {
 int main(int, char** argv) {
     int* out = nullptr;
     cudaMalloc(&out, 256 * sizeof(int));
-    reverse<<<1, 256>>>(out, std::atoi(argv[1]));
+    fold<<<1, 256>>>(out, std::atoi(argv[1]));
     return cudaDeviceSynchronize() != cudaSuccess;
 }
 """
@@ -27,10 +27,10 @@ def check_answers(folder, check):
     passed = [winner["passed"] for winner in sweeper.best(store)]
     check(passed == ["verify,memcheck,racecheck"], f"the winner passes the sanitizer {passed}")
 
-    (folder / "faulty.cu").write_text(FAULTY)
+    (folder / "fold.cu").write_text(FAULTY)
     campaign = {
         "root": folder,
-        "build": "nvcc -lineinfo -arch={arch} faulty.cu -o {binary}",
+        "build": "nvcc -lineinfo -arch={arch} fold.cu -o {binary}",
         "command": "{binary} {fault}",
         "params": {"fault": [1, 2]},
         "per": ["fault"],
@@ -39,4 +39,4 @@ def check_answers(folder, check):
     }
     messages = sweeper.run(campaign, out=folder / "faulty")["message"].fillna("")
     for tool, message in zip(TOOLS, messages, strict=True):
-        check(message.startswith(tool) and "in reverse at faulty.cu:" in message, f"{tool} finds its fault: {message}")
+        check(message.startswith(tool) and "in fold at fold.cu:" in message, f"{tool} finds its fault: {message}")

@@ -68,6 +68,7 @@ def test_from_a_fresh_clone_make_run_sweeps_the_estimate_of_pi_into_parquet(clon
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("sanitizer")
 def test_gpu_check_works_from_a_folder_of_wheels_with_no_network_and_an_nsys_that_makes_no_report(
     clone, machine, monkeypatch, tmp_path
 ):
@@ -83,6 +84,7 @@ def test_gpu_check_works_from_a_folder_of_wheels_with_no_network_and_an_nsys_tha
     output = make(clone, "gpu-check", f"PYTHON={tmp_path}/bare/bin/python", within=within)
     assert "auto times with ncu" in output
     assert "skipped the overlap" in output
+    assert "racecheck finds its fault" in output
     assert "FAILED" not in output
     assert "nsys" in {request.tool for request in requests()}
     assert len(list(clone.glob("tests/fixtures/gpu/card/*-summary*.csv"))) == 5

@@ -3,6 +3,7 @@
 Which separators stand between the fields, how lines end, and empty lines do not count.
 """
 
+import contextlib
 import itertools
 import math
 import re
@@ -24,6 +25,7 @@ _NAN = re.compile(r"[+-]?(nan[qs]?|1\.#(ind|[qs]nan)0*)", re.IGNORECASE)  # the 
 _MAY_HAVE_NAN = re.compile(r"nan|#ind")
 # Digits with a leading zero may follow a decimal comma, where 1,5 and 1,05 differ. So they are compared as a word.
 _NUMBER = re.compile(r"[+-]?(?!0[0-9]+$)([0-9]+\.?[0-9]*|\.[0-9]+)([de][+-]?[0-9]{1,3})?", re.IGNORECASE)
+_CHARACTERS_OF_FRACTIONS = re.compile(r"[0-9.eE+ -]*")
 _INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 _FORTRANS_EXPONENT = str.maketrans("dD", "ee")
 _LONGEST_QUOTE_CHARACTERS = 40
@@ -88,10 +90,22 @@ def _as_number(field: str) -> np.longdouble:
     return np.longdouble(digits if is_number else math.nan)
 
 
+def _as_numbers(fields: np.ndarray) -> np.ndarray:
+    """Return `_as_number` of each field. The usual ones, which all have a decimal point, are read far more quickly."""
+    text = " ".join(fields)
+    if _CHARACTERS_OF_FRACTIONS.fullmatch(text) and text.count(".") == len(fields):
+        with contextlib.suppress(ValueError):
+            numbers = fields.astype(np.float64)
+            if np.isfinite(numbers).all():
+                return numbers
+    return np.array(list(map(_as_number, fields)), dtype=np.longdouble)
+
+
 def difference_of_texts(found: Path, expected: Path, tolerance: Tolerance) -> str | None:
     """Return how one file's fields differ from another's, or None if they do not."""
     found_fields = _fields_in(found)
     expected_fields = _fields_in(expected)
+    new_line = np.array(_NEW_LINE, dtype=object)  # as NumPy's own text, it would be empty
     tally = Tally()
     while True:
         found_piece = np.array(list(itertools.islice(found_fields, _FIELDS_PER_PIECE)), dtype=object)
@@ -99,9 +113,8 @@ def difference_of_texts(found: Path, expected: Path, tolerance: Tolerance) -> st
         if not len(found_piece) and not len(expected_piece):
             return tally.in_words(lambda position: _place_of(found, position))
 
-        is_value = np.array([field != _NEW_LINE for field in found_piece], dtype=bool)
-        is_expected_value = np.array([field != _NEW_LINE for field in expected_piece], dtype=bool)
-        if not np.array_equal(is_value, is_expected_value):
+        is_value = found_piece != new_line
+        if not np.array_equal(is_value, expected_piece != new_line):
             raise Incomparable(_describe_other_shape(found, expected))
         _compare_piece(found_piece[is_value], expected_piece[is_value], tolerance, tally)
 
@@ -111,11 +124,7 @@ def _compare_piece(found: np.ndarray, expected: np.ndarray, tolerance: Tolerance
     if _MAY_HAVE_NAN.search(" ".join(found).lower()):  # NaN is a mismatch even if both files have it
         is_doubtful |= np.array([bool(_NAN.fullmatch(field)) for field in found], dtype=bool)
     doubtful = np.flatnonzero(is_doubtful)
-
-    def numbers_of(fields: np.ndarray) -> np.ndarray:
-        return np.array(list(map(_as_number, fields[doubtful])), dtype=np.longdouble)
-
-    differs, sizes = sizes_of_differences(numbers_of(found), numbers_of(expected), tolerance)
+    differs, sizes = sizes_of_differences(_as_numbers(found[doubtful]), _as_numbers(expected[doubtful]), tolerance)
     positions = doubtful[differs]
     quoted = f"U{_LONGEST_QUOTE_CHARACTERS}"
     tally.add(

@@ -198,3 +198,19 @@ def test_a_function_that_cannot_be_imported_reaches_the_nodes():
     table = sweeper.run(campaign | {"executor": {"name": "slurm", "gpus": 0, "chunk": 2}}, out="o")
     assert table["result"].tolist() == [0, 3, 6, 9]
     assert len(list(Path("o/nodes").iterdir())) == 2
+
+
+@pytest.mark.usefixtures("sanitizer")
+def test_tasks_verify_race_and_sanitize_and_a_tool_can_be_added_afterwards(cli, program, launches):
+    app = program(
+        'seq $((8 / $1 * $1)) > out.txt; echo "cost=$((100 / $1))"\n'
+        'if [ "$1 $STANDIN_SANITIZER" = "4 racecheck" ]; then echo FAULT; fi'
+    )
+    keys = ["params.tile=1,2,4,5", r"capture.cost=cost=(\d+)", "objective=cost", "repeats=race", "executor=slurm"]
+    keys += ["executor.chunk=2", "verify={file: out.txt, against: {tile: 1}}"]
+    for tools, winner in (("memcheck", 4), ("memcheck,racecheck", 2)):
+        cli("run", *keys, f"sanitize={tools}", "--out", "o", "--", app, "{tile}", code=1)
+        assert [(best["tile"], best["passed"]) for best in sweeper.best("o")] == [(winner, f"verify,{tools}")]
+    assert sweeper.table("o")["status"].tolist() == ["ok", "ok", "wrong", "wrong"]
+    assert launches()[0] == "1"
+    assert "Nothing was left to submit" in cli("run", "o", "--out", "o", code=1).err
