@@ -60,6 +60,14 @@ def test_a_fresh_search_ranks_what_it_has_measured_and_the_points_outside_its_va
     assert 2 in walk.unchanged_points
 
 
+def test_a_new_reading_does_not_bring_back_a_point_that_lacks_a_pass():
+    walk = Walk()
+    walk.begin([])
+    walk.project.values = [2]
+    walk.change_two_keys(("profiler", 0), ("check", 0))
+    assert walk.values_in(ranked(walk.store)) == [2]
+
+
 def test_retry_launches_a_point_that_a_new_check_has_made_wrong():
     walk = Walk()
     walk.begin([])

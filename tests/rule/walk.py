@@ -64,9 +64,13 @@ def point_and_kernel(row):
     return row[parameter], row["name"]
 
 
+def _is_race(config):
+    return isinstance(config.get("repeats"), dict)
+
+
 def _measures_by_rank(config):
     """Return whether a point's repeats or counters depend on its rivals."""
-    return "search" in config or isinstance(config.get("repeats"), dict)
+    return "search" in config or _is_race(config)
 
 
 def _without_former_winners(rows, expected):
@@ -77,6 +81,11 @@ def _without_former_winners(rows, expected):
     pairs = zip(rows, expected, strict=True)
     kept = [(row, wanted) for row, wanted in pairs if (row["status"], wanted["status"]) != ("wrong", "ok")]
     return [row for row, _ in kept], [wanted for _, wanted in kept]
+
+
+def _with_imports_on_no_device(rows):
+    """Undo the table's guess that a log which names no device is of the one that its point has elsewhere."""
+    return [{**row, "device": None} if row.get("profiler") == "nvprof" else row for row in rows]
 
 
 def winners(store):
@@ -162,6 +171,8 @@ class Walk(RuleBasedStateMachine):
         self.compare(rows, expected, values_of_run, config)
         assert winners(self.store) == winners(empty)
         launches = [line for outcome in outcomes for line in outcome.launches]
+        if len(outcomes) > 1 and _is_race(config):  # each shard has held its own, and now all the points meet
+            self.run(config, self.store)
         self.require_no_second_launch(launches, rows, config, fresh=fresh)
         self.unchanged_points = set(self.values_in(rows))
 
@@ -182,7 +193,6 @@ class Walk(RuleBasedStateMachine):
     def require_no_second_launch(self, launches, rows, config, *, fresh):
         """Require that no launch was made whose result was stored, and that running once more launches nothing."""
         repeats = config.get("repeats", 1)
-        is_race = isinstance(repeats, dict)  # which repeats a point when it comes to lead
         reference = config.get("verify", {}).get("against", {}).get(self.project.parameter)
         sound_values = self.values_in(row for row in rows if row["status"] == "ok")
         # In a search only the finalists get counters, so a point may rightly be launched for them later.
@@ -193,7 +203,8 @@ class Walk(RuleBasedStateMachine):
             given = (line, self.project.hidden_from_program())
             value = int(line.split()[0])
             is_retried = config.get("retry") and value not in sound_values  # a new check may have made it wrong
-            if is_race or value == reference:  # a reference's answer is kept only while its launch counts
+            # A race repeats a point when it comes to lead. A reference's answer is kept only while its launch counts.
+            if _is_race(config) or value == reference:
                 continue
             assert is_retried or self.repeats_made.get(given, 0) < repeats, f"{line} was launched again"
             if has_all_passes and value in sound_values:
@@ -255,9 +266,10 @@ class Walk(RuleBasedStateMachine):
         other = next(self.new_folders)
         if self.run(self.project.config(), other).refusal:
             return
-        before = ranked(self.store)
+        before = _with_imports_on_no_device(ranked(self.store))
         theirs = ranked(other)
         sweeper.merge(other, out=self.store)
+        after = _with_imports_on_no_device(ranked(self.store))
 
         def measured(rows):
             names = (self.project.parameter, "device", "cost", "repeats")
@@ -265,8 +277,8 @@ class Walk(RuleBasedStateMachine):
 
         replaced = {(row[self.project.parameter], row.get("device")) for row in theirs}
         kept = [row for row in before if (row[self.project.parameter], row.get("device")) not in replaced]
-        assert measured(theirs) <= measured(ranked(self.store)) <= measured([*kept, *theirs])
-        assert self.values_in(ranked(self.store)) == self.values_in([*kept, *theirs])
+        assert measured(theirs) <= measured(after) <= measured([*kept, *theirs])
+        assert self.values_in(after) == self.values_in([*kept, *theirs])
         self.repeats_made.clear()  # their fewer repeats replace ours, whole
 
     @rule(values=value_lists, label=st.sampled_from(["", "x", "y"]), time=st.integers(1, 3))

@@ -317,8 +317,8 @@ def _points_with_all(passes: Sequence[Pass], launches: pd.DataFrame) -> pd.Serie
 
 
 def _listed_in(record: Record, readings: Sequence[Result]) -> list[Result]:
-    """Return the readings of those launches that a record lists."""
+    """Return the readings of those launches that a record counts. One of a stale launch would bring that back."""
     if not readings:
         return []
-    listed_ids = set(record.launches["launch_id"])
+    listed_ids = set(record.launches.loc[~record.launches["stale"], "launch_id"])
     return [reading for reading in readings if reading.launch_id in listed_ids]
