@@ -269,9 +269,8 @@ class Result:
 
     @property
     def ends_point(self) -> bool:
-        """Return whether the launch was wrong, or failed in a pass without which its point has no result."""
-        status = self.verdict.status
-        return status == Status.WRONG or (status != Status.OK and self.pass_.kind.is_essential)
+        """Return whether the launch failed in a pass without which its point has no result."""
+        return self.verdict.status != Status.OK and self.pass_.kind.is_essential
 
 
 @dataclass(frozen=True)

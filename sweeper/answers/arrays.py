@@ -106,13 +106,13 @@ def _raw_array(file: IO[bytes], byte_count: int, name: str) -> StoredArray:
     return StoredArray(file, dtype, (size,), is_raw=True, is_bfloat16=name == _BFLOAT16)
 
 
-def difference_of_arrays(found: Arrays, expected: Arrays, tolerance: Tolerance) -> str | None:
+def difference_of_arrays(actual: Arrays, expected: Arrays, tolerance: Tolerance) -> str | None:
     """Return how the first array that differs does so, or None. Two lone arrays need not have the same name."""
-    if len(found) == len(expected) == 1:
-        return _difference_of_pair(next(iter(found.values())), next(iter(expected.values())), tolerance)
-    if found.keys() != expected.keys():
-        raise Incomparable(f"it has the arrays {sorted(found)} and not {sorted(expected)}")
-    for name, array in found.items():
+    if len(actual) == len(expected) == 1:
+        return _difference_of_pair(next(iter(actual.values())), next(iter(expected.values())), tolerance)
+    if actual.keys() != expected.keys():
+        raise Incomparable(f"it has the arrays {sorted(actual)} and not {sorted(expected)}")
+    for name, array in actual.items():
         try:
             difference = _difference_of_pair(array, expected[name], tolerance)
         except Incomparable as error:
@@ -122,25 +122,25 @@ def difference_of_arrays(found: Arrays, expected: Arrays, tolerance: Tolerance) 
     return None
 
 
-def _difference_of_pair(found: StoredArray, expected: StoredArray, tolerance: Tolerance) -> str | None:
-    either_is_raw = found.is_raw or expected.is_raw
-    if either_is_raw and found.size != expected.size:
-        raise Incomparable(f"its shape is {found.size:,} values and not {expected.size:,}")
-    if not either_is_raw and found.shape != expected.shape:
-        raise Incomparable(f"its shape is {found.shape} and not {expected.shape}")
+def _difference_of_pair(actual: StoredArray, expected: StoredArray, tolerance: Tolerance) -> str | None:
+    either_is_raw = actual.is_raw or expected.is_raw
+    if either_is_raw and actual.size != expected.size:
+        raise Incomparable(f"its shape is {actual.size:,} values and not {expected.size:,}")
+    if not either_is_raw and actual.shape != expected.shape:
+        raise Incomparable(f"its shape is {actual.shape} and not {expected.shape}")
 
-    column_major = found.is_column_major and expected.is_column_major
-    pairs = zip(found.pieces(column_major=column_major), expected.pieces(column_major=column_major), strict=True)
+    column_major = actual.is_column_major and expected.is_column_major
+    pairs = zip(actual.pieces(column_major=column_major), expected.pieces(column_major=column_major), strict=True)
     tally = Tally()
-    for found_piece, expected_piece in pairs:
+    for actual_piece, expected_piece in pairs:
         # Most values are equal, and need no arithmetic. That cannot be told exactly where the types differ.
-        is_alike = found_piece.dtype == expected_piece.dtype
-        doubtful = np.flatnonzero(found_piece != expected_piece) if is_alike else np.arange(len(found_piece))
-        differs, sizes = sizes_of_differences(found_piece[doubtful], expected_piece[doubtful], tolerance)
+        is_alike = actual_piece.dtype == expected_piece.dtype
+        doubtful = np.flatnonzero(actual_piece != expected_piece) if is_alike else np.arange(len(actual_piece))
+        differs, sizes = sizes_of_differences(actual_piece[doubtful], expected_piece[doubtful], tolerance)
         positions = doubtful[differs]
-        tally.add(len(found_piece), positions, found_piece[positions], expected_piece[positions], sizes[differs])
+        tally.add(len(actual_piece), positions, actual_piece[positions], expected_piece[positions], sizes[differs])
 
-    shape = expected.shape if found.is_raw else found.shape
+    shape = expected.shape if actual.is_raw else actual.shape
 
     def index_of(position: int) -> str:
         index = np.unravel_index(position, shape, order="F" if column_major else "C")

@@ -22,17 +22,17 @@ def why_unfit_as_expected(path: Path, dtype: str | None) -> str | None:
         return "is empty" if is_empty else None
 
 
-def difference(found: Path, expected: Path, tolerance: Tolerance, dtype: str | None) -> str | None:
+def difference(actual: Path, expected: Path, tolerance: Tolerance, dtype: str | None) -> str | None:
     """Return how an answer differs from the expected one, or None if it agrees. `dtype` is that of a raw file."""
     with contextlib.ExitStack() as files:
         try:
-            found_arrays = open_arrays(found, dtype, files)
+            actual_arrays = open_arrays(actual, dtype, files)
             expected_arrays = open_arrays(expected, dtype, files)
-            if found_arrays is None and expected_arrays is None:
-                return difference_of_texts(found, expected, tolerance)
-            if found_arrays is None or expected_arrays is None:
+            if actual_arrays is None and expected_arrays is None:
+                return difference_of_texts(actual, expected, tolerance)
+            if actual_arrays is None or expected_arrays is None:
                 return "one is a NumPy array and the other is not; if that is raw binary, verify needs its dtype"
-            return difference_of_arrays(found_arrays, expected_arrays, tolerance)
+            return difference_of_arrays(actual_arrays, expected_arrays, tolerance)
         except Incomparable as error:
             return str(error)
         except UnreadableAnswer as error:

@@ -30,21 +30,21 @@ class _Difference:
     """A difference is one value that is not close enough."""
 
     position: int  # among all the values, from 0
-    found: str
+    actual: str
     expected: str
     size: float  # NaN if either value is not a number
 
 
-def sizes_of_differences(found: Values, expected: Values, tolerance: Tolerance) -> tuple[NDArray[np.bool_], Values]:
+def sizes_of_differences(actual: Values, expected: Values, tolerance: Tolerance) -> tuple[NDArray[np.bool_], Values]:
     """Return which values are not close enough, and how far off each is. NaN is close to nothing."""
-    is_complex = "c" in (found.dtype.kind, expected.dtype.kind)
-    has_large_integers = any(values.dtype.kind in "iu" and values.itemsize == 8 for values in (found, expected))
+    is_complex = "c" in (actual.dtype.kind, expected.dtype.kind)
+    has_large_integers = any(values.dtype.kind in "iu" and values.itemsize == 8 for values in (actual, expected))
     real_type = np.longdouble if has_large_integers else np.float64  # a float64 does not hold every int64
-    wide_type = np.result_type(found, expected, np.complex128 if is_complex else real_type)
-    found = found.astype(wide_type)
+    wide_type = np.result_type(actual, expected, np.complex128 if is_complex else real_type)
+    actual = actual.astype(wide_type)
     expected = expected.astype(wide_type)
     with np.errstate(all="ignore"):
-        return ~np.isclose(found, expected, rtol=tolerance.rtol, atol=tolerance.atol), np.abs(found - expected)
+        return ~np.isclose(actual, expected, rtol=tolerance.rtol, atol=tolerance.atol), np.abs(actual - expected)
 
 
 class Tally:
@@ -56,12 +56,12 @@ class Tally:
         self._first: _Difference | None = None
         self._largest: _Difference | None = None
 
-    def add(self, count: int, positions: Values, found: Values, expected: Values, sizes: Values) -> None:
+    def add(self, count: int, positions: Values, actual: Values, expected: Values, sizes: Values) -> None:
         """Take the next `count` values. The arrays describe those that differ, with their positions in this piece."""
 
         def difference(number: int) -> _Difference:
             position = self.compared + int(positions[number])
-            return _Difference(position, str(found[number]), str(expected[number]), float(sizes[number]))
+            return _Difference(position, str(actual[number]), str(expected[number]), float(sizes[number]))
 
         if len(positions):
             self._first = self._first or difference(0)
@@ -80,7 +80,7 @@ class Tally:
         verb = "differs" if self.differing == 1 else "differ"
         words = (
             f"{self.differing:,} of {self.compared:,} values {verb}, first at {place_of(first.position)}, "
-            f"which is {first.found} and not {first.expected}"
+            f"which is {first.actual} and not {first.expected}"
         )
         if self._largest:
             words += f"; the largest difference is {self._largest.size:.6g}, at {place_of(self._largest.position)}"

@@ -101,45 +101,45 @@ def _as_numbers(fields: np.ndarray) -> np.ndarray:
     return np.array(list(map(_as_number, fields)), dtype=np.longdouble)
 
 
-def difference_of_texts(found: Path, expected: Path, tolerance: Tolerance) -> str | None:
+def difference_of_texts(actual: Path, expected: Path, tolerance: Tolerance) -> str | None:
     """Return how one file's fields differ from another's, or None if they do not."""
-    found_fields = _fields_in(found)
+    actual_fields = _fields_in(actual)
     expected_fields = _fields_in(expected)
     new_line = np.array(_NEW_LINE, dtype=object)  # as NumPy's own text, it would be empty
     tally = Tally()
     while True:
-        found_piece = np.array(list(itertools.islice(found_fields, _FIELDS_PER_PIECE)), dtype=object)
+        actual_piece = np.array(list(itertools.islice(actual_fields, _FIELDS_PER_PIECE)), dtype=object)
         expected_piece = np.array(list(itertools.islice(expected_fields, _FIELDS_PER_PIECE)), dtype=object)
-        if not len(found_piece) and not len(expected_piece):
-            return tally.in_words(lambda position: _place_of(found, position))
+        if not len(actual_piece) and not len(expected_piece):
+            return tally.in_words(lambda position: _place_of(actual, position))
 
-        is_value = found_piece != new_line
+        is_value = actual_piece != new_line
         if not np.array_equal(is_value, expected_piece != new_line):
-            raise Incomparable(_describe_other_shape(found, expected))
-        _compare_piece(found_piece[is_value], expected_piece[is_value], tolerance, tally)
+            raise Incomparable(_describe_other_shape(actual, expected))
+        _compare_piece(actual_piece[is_value], expected_piece[is_value], tolerance, tally)
 
 
-def _compare_piece(found: np.ndarray, expected: np.ndarray, tolerance: Tolerance, tally: Tally) -> None:
-    is_doubtful = np.asarray(found != expected, dtype=bool)
-    if _MAY_HAVE_NAN.search(" ".join(found).lower()):  # NaN is a mismatch even if both files have it
-        is_doubtful |= np.array([bool(_NAN.fullmatch(field)) for field in found], dtype=bool)
+def _compare_piece(actual: np.ndarray, expected: np.ndarray, tolerance: Tolerance, tally: Tally) -> None:
+    is_doubtful = np.asarray(actual != expected, dtype=bool)
+    if _MAY_HAVE_NAN.search(" ".join(actual).lower()):  # NaN is a mismatch even if both files have it
+        is_doubtful |= np.array([bool(_NAN.fullmatch(field)) for field in actual], dtype=bool)
     doubtful = np.flatnonzero(is_doubtful)
-    differs, sizes = sizes_of_differences(_as_numbers(found[doubtful]), _as_numbers(expected[doubtful]), tolerance)
+    differs, sizes = sizes_of_differences(_as_numbers(actual[doubtful]), _as_numbers(expected[doubtful]), tolerance)
     positions = doubtful[differs]
     quoted = f"U{_LONGEST_QUOTE_CHARACTERS}"
     tally.add(
-        len(found), positions, found[positions].astype(quoted), expected[positions].astype(quoted), sizes[differs]
+        len(actual), positions, actual[positions].astype(quoted), expected[positions].astype(quoted), sizes[differs]
     )
 
 
-def _describe_other_shape(found: Path, expected: Path) -> str:
+def _describe_other_shape(actual: Path, expected: Path) -> str:
     """Return the sizes of two files whose lines do not have the same numbers of fields, and where that first shows."""
     agreeing = 0
-    for field, expected_field in zip(_fields_in(found), _fields_in(expected), strict=False):
+    for field, expected_field in zip(_fields_in(actual), _fields_in(expected), strict=False):
         if (field == _NEW_LINE) != (expected_field == _NEW_LINE):
             break
         agreeing += field != _NEW_LINE
-    return f"its shape is {_shape_of(found)} and not {_shape_of(expected)}, from {_place_of(found, agreeing)} on"
+    return f"its shape is {_shape_of(actual)} and not {_shape_of(expected)}, from {_place_of(actual, agreeing)} on"
 
 
 def _shape_of(path: Path) -> str:

@@ -49,7 +49,11 @@ class Work:
         """Return whether the point may have further launches, which a changed file or a failure rules out."""
         if self.changed_file:
             return False
-        return not self.results or not self.results[-1].ends_point
+        if not self.results:
+            return True
+        latest = self.results[-1]
+        has_failed_sanitizer = latest.pass_.kind.sanitizes and latest.verdict.status == Status.WRONG
+        return not latest.ends_point and not has_failed_sanitizer
 
 
 Finished = Callable[[Work], None]

@@ -8,8 +8,9 @@ from sweeper.analysis.ranking.statistics import Estimate
 from sweeper.frames import is_among
 from sweeper.model import Status
 from sweeper.passes import PassKind
-from sweeper.planning.ledger import Ledger, PendingLaunches
+from sweeper.planning.ledger import Ledger
 from sweeper.planning.one_round import OneRound
+from sweeper.planning.pending_launches import PendingLaunches
 from sweeper.store.entries import is_sanitized
 
 

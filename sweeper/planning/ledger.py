@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import compress
 from pathlib import Path
 
@@ -17,51 +17,18 @@ from sweeper.passes import PassKind
 from sweeper.planning.contest import Contest
 from sweeper.planning.cutoffs import Cutoffs
 from sweeper.planning.invocation import Invocation
+from sweeper.planning.pending_launches import PendingLaunches
 from sweeper.planning.planner import Assignment
 from sweeper.planning.points import Plan
 from sweeper.planning.progress import Progress
 from sweeper.planning.references import References
 from sweeper.planning.scores import Scores, is_of_setup
 from sweeper.space.space import Indices
-from sweeper.specs.launch import PlannedPoint
 from sweeper.store.completed_work import EMPTY_SLOT, StoredWork, seconds_spent, without_failures
 from sweeper.store.entries import is_ruled_out
 from sweeper.store.runs import PassSet
 
 log = logging.getLogger("sweeper")
-
-
-@dataclass(slots=True, eq=False)
-class PendingLaunches:
-    """This holds what one point still needs. A pass that needs nothing more has no entry in either mapping."""
-
-    point: PlannedPoint
-    index: int  # in the space, or OUTSIDE
-    missing_repeats: dict[PassKind, list[int]] = field(default_factory=dict)  # their numbers, in order
-    missing_metrics: dict[PassKind, tuple[str, ...]] = field(default_factory=dict)  # for a pass that names metrics
-    seconds: float = 0.0  # spent in its timed launches
-    ended: bool = False  # it gets no further launches, whatever is missing
-    is_warm: bool = False  # its warm-up launches have been made
-    has_region: bool = False  # its function has been seen to mark one
-    is_stored: bool = False  # it has some result from before this run
-    reference: "PendingLaunches | None" = None  # the point that its answer is compared with, which may be itself
-
-    @property
-    def unfinished_passes(self) -> list[PassKind]:
-        return [*self.missing_repeats, *self.missing_metrics]
-
-    def drop_pass(self, kind: PassKind) -> None:
-        """Note that the point needs nothing more of a pass."""
-        self.missing_repeats.pop(kind, None)
-        self.missing_metrics.pop(kind, None)
-
-    def note_launch(self, kind: PassKind, repeat: int) -> None:
-        """Note that a pass has had a launch. Only a timed pass may need another."""
-        other_repeats = [number for number in self.missing_repeats.get(kind, ()) if number != repeat]
-        if kind.is_timed and other_repeats:
-            self.missing_repeats[kind] = other_repeats
-        else:
-            self.drop_pass(kind)
 
 
 class Ledger:

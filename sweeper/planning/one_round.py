@@ -4,7 +4,8 @@ from collections import deque
 from collections.abc import Callable, Sequence
 
 from sweeper.measure.worker import Passes, Work
-from sweeper.planning.ledger import Ledger, PendingLaunches
+from sweeper.planning.ledger import Ledger
+from sweeper.planning.pending_launches import PendingLaunches
 from sweeper.planning.planner import MAX_POINTS_PER_PROCESS
 from sweeper.specs.launch import PlannedPoint
 

@@ -54,5 +54,5 @@ class References:
         for result in work.results:
             if reference and reference.answer and reference.answer.name == result.launch_id:
                 self._answers[work.point.id] = (reference.answer, reference.set_ids)
-            if result.ends_point and result.pass_.kind.is_essential:
+            if result.ends_point:
                 self._failures[work.point.id] = result.verdict

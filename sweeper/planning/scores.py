@@ -100,8 +100,8 @@ class Scores:
         return self._latest_standings().first_objective
 
     def device_of(self, point_id: str) -> str | None:
-        """Return the device that a point which can win was timed on."""
-        return cast("str | None", plain_value(self.estimates().at[point_id, "device"]))
+        """Return the device that a point was timed on, or None unless it can win."""
+        return cast("str | None", plain_value(self.estimates()["device"].get(point_id)))
 
     def can_win(self, point_id: str) -> bool:
         """Return whether a point has a sound value of every objective."""

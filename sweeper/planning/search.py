@@ -11,7 +11,8 @@ from sweeper.measure.worker import Work
 from sweeper.passes import STATIC, PassKind
 from sweeper.planning import metrics
 from sweeper.planning.counterparts import Counterparts
-from sweeper.planning.ledger import Ledger, PendingLaunches
+from sweeper.planning.ledger import Ledger
+from sweeper.planning.pending_launches import PendingLaunches
 from sweeper.planning.points import OUTSIDE
 from sweeper.planning.search_budget import Budget, indices_by_problem
 from sweeper.planning.search_prior import axes_of, earlier_ranks

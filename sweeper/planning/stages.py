@@ -7,8 +7,9 @@ import numpy as np
 
 from sweeper.passes import STATIC
 from sweeper.planning.final_rounds import FinalRounds
-from sweeper.planning.ledger import Ledger, PendingLaunches
+from sweeper.planning.ledger import Ledger
 from sweeper.planning.one_round import OneRound
+from sweeper.planning.pending_launches import PendingLaunches
 from sweeper.planning.planner import Planner
 from sweeper.planning.search import Search
 from sweeper.planning.sweep import Sweep

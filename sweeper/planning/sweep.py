@@ -10,7 +10,8 @@ import numpy as np
 from sweeper.frames import Mask
 from sweeper.measure.worker import Work
 from sweeper.passes import STATIC
-from sweeper.planning.ledger import Ledger, PendingLaunches
+from sweeper.planning.ledger import Ledger
+from sweeper.planning.pending_launches import PendingLaunches
 from sweeper.planning.planner import MAX_POINTS_PER_PROCESS
 from sweeper.space.space import Indices
 from sweeper.specs.launch import PlannedPoint

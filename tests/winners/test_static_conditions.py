@@ -66,6 +66,7 @@ FULL = "where=theoretical_occupancy > 0.5"
 def test_a_point_that_fails_it_is_never_launched(run, launches, cli):
     assert run(FULL) == {32: "invalid", 64: "ok", 128: "ok"}
     assert threads_of(launches()) == [64, 128]
+    assert "'theoretical_occupancy > 0.5' is tested once a point is built" in cli("plan", "o").out
     assert "fails for fill: theoretical_occupancy = 0.5" in cli("run", "o", "--out", "o").err
     assert launches() == []
 

@@ -273,12 +273,12 @@ def provisional(goal: Goal) -> str:
 
 
 def assurances(best: Best) -> list[str]:
-    """Return sentences on what a winner has passed, and on the repeats that a race has timed it by."""
+    """Return sentences on the repeats that a race has timed its winner by, and on what a winner has passed."""
     sentences = []
-    if best.passed:
-        sentences.append(f"It has passed {joined_by_and(best.passed.split(','))}.")
     if best.has_won_race:
         sentences.append(f"That figure is from {counted(best.repeats, 'new repeat')}, made after it had won the race.")
+    if best.passed:
+        sentences.append(f"It has passed {joined_by_and(best.passed.split(','))}.")
     return sentences
 
 

@@ -53,6 +53,7 @@ def _counts_in_words(campaign: Campaign, preview: Preview) -> list[str]:
     space = campaign.space
     lines = [f"{campaign.name}: {counted(preview.point_count, 'point')}, {space.excluded:,} excluded."]
     lines += [f"  {count:,} by '{condition}'" for condition, count in space.excluded_by.items() if count]
+    lines += [f"  '{condition.text}' is tested once a point is built." for condition in campaign.static_conditions]
     if campaign.search:
         scope = " for each problem" if campaign.per else ""
         lines.append(f"A search measures at most {campaign.search.budget:,}{scope}.")
