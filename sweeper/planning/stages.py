@@ -77,9 +77,10 @@ class Stages:
 
 def _points_for_static_stage(ledger: Ledger) -> list[PendingLaunches]:
     """Return the points that the timing stage will not check, but that a changed geometry or `where` may rule out."""
-    if not ledger.campaign.geometry and not ledger.campaign.static_conditions:
-        return []
     stored = ledger.stored
+    may_rule_out = ledger.campaign.geometry or ledger.campaign.static_conditions
+    if not may_rule_out or STATIC not in stored.states:  # `explain --measure` has only the counters' pass
+        return []
     is_carried = ledger.assignment.has_role(PointRole.CARRIED)
     is_planned = ledger.assignment.has_role(PointRole.PLANNED)
     # A sweep passes over the points that have ended, and a search does not repeat the static pass for any stored point.

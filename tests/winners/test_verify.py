@@ -327,3 +327,15 @@ def test_the_samples_tile_that_skips_work_is_caught(real):
     assert table.set_index("tile")["status"].to_dict() == {50: "ok", 125: "ok", 250: "ok", 512: "wrong"}
     first_value = sum((tap % 5) * (tap % 7) for tap in range(1000))
     assert f"and not {first_value}.0" in table["message"].iloc[-1]
+
+
+@pytest.mark.usefixtures("sanitizer")
+def test_explain_adds_counters_to_a_checked_campaign_with_one_launch(study, machine, launches, cli):
+    machine()
+    keys = {"objective": "duration", "passes": ["summary"], "geometry": {"block": 32}, "cutoff": 1000}
+    study(sanitize="memcheck", repeats={"mode": "race", "max": 2, "final": 2}, **keys)
+    launches()
+    cli("explain", "o", "--measure")
+    assert launches() == ["8 4 out.txt"]
+    assert winners() == [(8, 4, "verify,memcheck")]
+    assert not Path("out.txt").exists()
