@@ -68,6 +68,14 @@ def test_a_new_reading_does_not_bring_back_a_point_that_lacks_a_pass():
     assert walk.values_in(ranked(walk.store)) == [2]
 
 
+def test_a_point_that_a_new_check_makes_wrong_keeps_its_repeats_and_is_not_ranked():
+    walk = Walk()
+    walk.begin([])
+    walk.change_a_key(("repeats", 0), [1, 2])
+    walk.change_a_key(("fail_if", 0), [1, 2])
+    assert [(row["status"], row["repeats"]) for row in ranked(walk.store)] == [("ok", 2), ("wrong", 2)]
+
+
 def test_retry_launches_a_point_that_a_new_check_has_made_wrong():
     walk = Walk()
     walk.begin([])

@@ -83,6 +83,11 @@ def _without_former_winners(rows, expected):
     return [row for row, _ in kept], [wanted for _, wanted in kept]
 
 
+def _less_repeats_if_wrong(row):
+    """A point that a new check makes wrong keeps its repeats, whereas an empty folder stops at the first."""
+    return {**row, "repeats": None} if row["status"] == "wrong" else row
+
+
 def _with_imports_on_no_device(rows):
     """Undo the table's guess that a log which names no device is of the one that its point has elsewhere."""
     return [{**row, "device": None} if row.get("profiler") == "nvprof" else row for row in rows]
@@ -184,7 +189,7 @@ class Walk(RuleBasedStateMachine):
         assert len(rows) == len(expected)
         for row, wanted in zip(rows, expected, strict=True):
             if row[self.project.parameter] in values_of_run and not _measures_by_rank(config):
-                assert row == wanted, f"{row} is not {wanted}"
+                assert _less_repeats_if_wrong(row) == _less_repeats_if_wrong(wanted), f"{row} is not {wanted}"
             else:  # a point that is carried may have fewer repeats and counters, but has no other numbers
                 assert {"status", "cost", "objective", "offset"} & wanted.keys() <= row.keys()
                 for name in (row.keys() & wanted.keys()) - COLUMNS_OF_REPEATS:
