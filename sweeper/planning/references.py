@@ -10,7 +10,7 @@ from sweeper.measure.worker import Work
 from sweeper.model import Point, Status, Verdict
 from sweeper.planning.invocation import Invocation
 from sweeper.store import kept_answers
-from sweeper.store.entries import ends_point
+from sweeper.store.entries import ends_point, set_ids_in
 from sweeper.text.display import describe
 
 
@@ -39,8 +39,7 @@ class References:
         store = invocation.store
         answered = stored_rows[is_among(stored_rows["launch_id"], kept_answers.launch_ids(store))]
         for row in answered.drop_duplicates("point_id").itertuples():
-            _key, *set_ids = row.revision.split(".")
-            self._answers[row.point_id] = (store.references / row.launch_id, tuple(set_ids))
+            self._answers[row.point_id] = (store.references / row.launch_id, set_ids_in(row.revision))
 
     def of(self, point: Point) -> Reference:
         """Return what is known so far of a point that is a reference."""

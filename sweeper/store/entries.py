@@ -59,6 +59,11 @@ def marked_as_confirmation(options: str) -> str:
     return json.dumps({**settings_in(options), CONFIRMATION: True}, sort_keys=True)
 
 
+def set_ids_in(revision: str) -> tuple[str, ...]:
+    """Return the sets that a launch depended on. Its revision has a key, and then a dot before the id of each."""
+    return tuple(revision[KEY_LENGTH:].split(".")[1:])
+
+
 def is_launched(rows: pd.DataFrame) -> Mask:
     """Return which rows or entries are of a launch, and not of the static pass."""
     return holds_for(rows["pass_name"], lambda name: passes.KINDS[name].launches)

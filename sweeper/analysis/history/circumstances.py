@@ -17,7 +17,7 @@ from sweeper.dependencies.outputs import Outputs
 from sweeper.dependencies.places import Places
 from sweeper.dependencies.todays_state import DependencySet, read_sets, steering_differences
 from sweeper.store import differences
-from sweeper.store.entries import KEY_LENGTH
+from sweeper.store.entries import set_ids_in
 from sweeper.store.runs import Run
 
 FILE_FACT = "files "  # starts the name of a fact that is a file's hash
@@ -117,7 +117,7 @@ class Circumstances:
         return revision if isinstance(revision, str) else ""
 
     def _set_ids(self, row: int) -> tuple[str, ...]:
-        return tuple(self._revision(row)[KEY_LENGTH:].split(".")[1:])
+        return set_ids_in(self._revision(row))
 
     @cached_property
     def _sets(self) -> dict[str, DependencySet]:

@@ -12,7 +12,7 @@ from sweeper.dependencies.todays_state import read_sets, steering_differences
 from sweeper.errors import counted
 from sweeper.store import differences
 from sweeper.store.counted_rows import Current
-from sweeper.store.entries import KEY_LENGTH, is_timed
+from sweeper.store.entries import is_timed, set_ids_in
 from sweeper.store.runs import Node, Run
 from sweeper.store.status import Completion, completion_of
 from sweeper.text.display import listed, printable
@@ -89,9 +89,9 @@ def _differing_keys(runs: list[Run]) -> list[str]:
 
 def _differing_dependencies(current: Current) -> list[str]:
     """Return the user's files and the variables that some launches saw in one state and some in another."""
-    set_ids = set()
-    for revision in current.live_entries["revision"].unique():  # a key, then a dot before the id of each set
-        set_ids.update(revision[KEY_LENGTH:].split(".")[1:])
+    set_ids: set[str] = set()
+    for revision in current.live_entries["revision"].unique():
+        set_ids.update(set_ids_in(revision))
 
     outputs = Outputs(current.store, Secrets())
     states_by_name = defaultdict(set)
