@@ -99,9 +99,11 @@ class Programs:
 
     def _get_or_make(self, build: BuildSpec, point: PlannedPoint, upcoming: Upcoming) -> Built:
         """Return a build. If it has to be made, those that will be needed next are made beside it."""
-        while not (built := self.builds.get(build)):
+        built = self.builds.get(build)
+        while not built:
             self.builds.require_unchanged(build)
             self.builds.make([build, *self._builds_needed_by([point, *upcoming()])])
+            built = self.builds.get(build)
         if built.loaded.changed_file:
             raise FileChanged(Path(built.loaded.changed_file))
         return built
