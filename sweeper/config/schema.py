@@ -551,6 +551,16 @@ class Campaign:
         """Return whether some launches are chosen by the ranking of all the points."""
         return bool(self.sanitize or self.cutoff or self.repeats.is_race)
 
+    @property
+    def needs_winners(self) -> bool:
+        """Return whether a run must know its winners, for its final stage or for their baselines in a search."""
+        return self.has_final_stage or bool(self.search and self.baseline)
+
+    @property
+    def has_static_limits(self) -> bool:
+        """Return whether the static pass may rule a point out, by its geometry or by a condition under `where`."""
+        return bool(self.geometry or self.static_conditions)
+
     def names_used_by(self, key_name: str) -> dict[str, frozenset[str]]:
         """Return the names in a key's templates and expressions, by their place, such as `cwd` or `env.PATH`."""
         names: dict[str, frozenset[str]] = {}

@@ -21,8 +21,7 @@ class Contest:
         self._scores = scores
         self._per = invocation.campaign.per
         self._problem_by_id: dict[str, Problem] = {}
-        campaign = invocation.campaign
-        if campaign.has_final_stage or (campaign.search and campaign.baseline):
+        if invocation.campaign.needs_winners:
             plan = assignment.plan.where(~assignment.has_role(PointRole.SHARED))
             plan = plan.where(invocation.is_in_own_shard(plan))
             self._problem_by_id = dict(zip(plan.ids, map(self.problem_of, plan.columns.values()), strict=True))

@@ -39,7 +39,7 @@ def passes_for(campaign: Campaign, tools: Tools, counters: Collection[str]) -> l
 def _wanted_kinds(campaign: Campaign, tools: Tools) -> set[PassKind]:
     """Return the passes that the campaign lists, with those that its other keys imply and without needless ones."""
     wanted = {*campaign.passes, *campaign.sanitize}
-    if campaign.geometry or campaign.static_conditions:
+    if campaign.has_static_limits:
         wanted.add(STATIC)
     if SUMMARY not in wanted:
         return wanted

@@ -43,7 +43,7 @@ class Stages:
         rounds = FinalRounds(ledger, put_off=self.search.finalists_passes if self.search else ())
         if ledger.campaign.sanitize:
             yield self._counted(rounds.of_doubted_sanitizers())
-        if ledger.assignment.run.kind.decides:  # an addition to a run has no winners of its own
+        if ledger.campaign.needs_winners and ledger.assignment.run.kind.decides:  # an addition to a run has none
             yield from self._final_stage(rounds)
         if self.search:
             yield self._counted(OneRound(ledger, self.search.finalists(), ledger.due_launches))
@@ -58,8 +58,7 @@ class Stages:
 
     def _final_stage(self, rounds: FinalRounds) -> Iterator[Planner]:
         search = self.search
-        campaign = self._ledger.campaign
-        while campaign.has_final_stage or (search and campaign.baseline):
+        while True:
             next_round = rounds.of_cut_points() or rounds.of_race() or rounds.of_sanitizer()
             if not next_round and search and search.take_in_baselines(rounds.winners()):
                 yield search
@@ -78,8 +77,7 @@ class Stages:
 def _points_for_static_stage(ledger: Ledger) -> list[PendingLaunches]:
     """Return the points that the timing stage will not check, but that a changed geometry or `where` may rule out."""
     stored = ledger.stored
-    may_rule_out = ledger.campaign.geometry or ledger.campaign.static_conditions
-    if not may_rule_out or STATIC not in stored.states:  # `explain --measure` has only the counters' pass
+    if not ledger.campaign.has_static_limits or STATIC not in stored.states:  # `explain --measure` has no such pass
         return []
     is_carried = ledger.assignment.has_role(PointRole.CARRIED)
     is_planned = ledger.assignment.has_role(PointRole.PLANNED)

@@ -69,7 +69,7 @@ class Sweep:
 
     def _lacks_static_for_good(self, pending: PendingLaunches) -> bool:
         """Return whether the static pass has no rows for a point because it has no kernel or geometry to look at."""
-        if STATIC not in pending.missing_repeats or self._campaign.geometry or self._campaign.static_conditions:
+        if STATIC not in pending.missing_repeats or self._campaign.has_static_limits:
             return False
         return not self._ledger.programs.has_kernels(pending.point)
 
