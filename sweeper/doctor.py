@@ -11,10 +11,10 @@ from sweeper.dependencies.tracer_library import NoTracer, tracer_library
 from sweeper.errors import SweeperError
 from sweeper.gpu import health
 from sweeper.gpu.devices import Gpu, visible_gpus
-from sweeper.gpu.toolkit import INSTALL_HINTS, find_tool, version_of
+from sweeper.gpu.toolkit import INSTALL_HINTS, find_nvidia_tool, find_tool, version_of
 from sweeper.passes import METRICS, SUMMARY, PassKind, Role
 from sweeper.planning.profiler_choice import suitable
-from sweeper.profilers import PROFILERS
+from sweeper.profilers import PROFILERS, compute_sanitizer
 from sweeper.profilers.running import Profiler
 from sweeper.runner import run_campaign
 
@@ -52,6 +52,7 @@ def examine() -> Iterator[Check]:
         yield _check_tool(name, find_tool(name), hint)
     for profiler in PROFILERS.values():
         yield _check_installation(profiler)
+    yield _check_sanitizer()
     yield _check_tracer()
 
     yield from _check_rights_to_counters()
@@ -95,6 +96,11 @@ def _check_installation(profiler: Profiler) -> Check:
         except SweeperError as error:
             return _failed(profiler.name, "not built", remedy=str(error))
     return _check_tool(profiler.name, path, installation.hint)
+
+
+def _check_sanitizer() -> Check:
+    name = compute_sanitizer.PROGRAM
+    return _check_tool(name, find_nvidia_tool(name), compute_sanitizer.INSTALL_HINT)
 
 
 def _check_tracer() -> Check:

@@ -10,7 +10,7 @@ from sweeper import bundled, passes
 from sweeper.config.fields import keys_of
 from sweeper.config.keys import Syntax
 from sweeper.config.schema import KEYS, Campaign
-from sweeper.config.sections import OBSERVED
+from sweeper.config.sections import AUTO_REPEATS, OBSERVED, RACE
 from sweeper.gpu.architectures import ARCHITECTURES
 from sweeper.space.strategies import STRATEGIES
 
@@ -101,7 +101,7 @@ def _known_values(key: str) -> Iterable[str]:
         "sanitize": passes.SANITIZERS,
         "arch": ARCHITECTURES,
         "observe": OBSERVED,
-        "repeats": ["auto"],
+        "repeats": [AUTO_REPEATS, RACE],
         "search.strategy": STRATEGIES,
     }
     return closed_sets.get(key, ())

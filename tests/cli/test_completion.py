@@ -92,6 +92,7 @@ def test_bash_completes_files_and_no_keys_for_the_program(after_typing):
         ("profiler", ["profiler=", "profiler_args=", "profiler_args."]),
         ("campaign=sa", ["campaign=saxpy"]),
         ("search.b", ["search.budget="]),
+        ("repeats=r", ["repeats=race"]),
         ("search.strategy=r", ["search.strategy=random"]),
         ("executor.part", ["executor.partition="]),
         ("executor=s", ["executor=slurm"]),

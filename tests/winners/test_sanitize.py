@@ -163,6 +163,24 @@ def test_a_missing_sanitizer_is_refused_before_any_launch(cli, program, launches
     monkeypatch.setenv("SWEEPER_TOOL_PATH", "")
     assert "compute-sanitizer was not found" in cli("run", "sanitize=memcheck", "--", program(), code=2).err
     assert launches() == []
+    assert re.search(r"--  compute-sanitizer: not found\n.*\[sanitizer\]", cli("doctor").out)
+
+
+def test_the_doctor_names_the_sanitizer_that_a_run_would_use(cli, sanitizer):
+    assert f"ok  compute-sanitizer: {sanitizer}" in cli("doctor").out
+
+
+def test_status_tells_of_a_winner_that_is_unchecked_although_no_point_is_pending(run, cli, sanitizer):
+    working_sanitizer = sanitizer.read_text()
+    sanitizer.write_text("#!/bin/sh\n")
+    run("params.tile=1,2", code=2)
+    sentence = "Not passed yet by tile=2: memcheck and racecheck."
+    assert cli("status", "o").out.splitlines()[:2] == ["2 points: 2 done, 0 failed, 0 pending.", sentence]
+    assert cli("status", "o", "--format", "json").json()["unfinished"] == [sentence]
+
+    sanitizer.write_text(working_sanitizer)
+    run("params.tile=1,2", code=0)
+    assert cli("status", "o", "--format", "json").json()["unfinished"] == []
 
 
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck", "initcheck", "synccheck"])

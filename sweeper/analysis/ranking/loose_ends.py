@@ -9,17 +9,22 @@ from sweeper.analysis.ranking.objective import scores_in_race
 from sweeper.analysis.table.passed_checks import checks_asked
 from sweeper.analysis.table.wide_table import RankedTable
 from sweeper.errors import counted
-from sweeper.model import Status
+from sweeper.model import Goal, Status
 from sweeper.store.counted_rows import Current
 from sweeper.text.display import joined_by_and, listed
 
 _MAX_NAMED_POINTS = 3  # within one sentence
 
 
+def asks_more_of_winners(goal: Goal) -> bool:
+    """Return whether a winner may still lack something once every point is done."""
+    return bool(checks_asked(goal) or goal.race_repeats or goal.cutoff)
+
+
 def loose_ends(current: Current, table: RankedTable) -> list[str]:
     """Return a sentence on each way in which a table's winners are less sure than their campaign asks."""
     goal = table.goal
-    if not checks_asked(goal) and not goal.race_repeats and not goal.cutoff:
+    if not asks_more_of_winners(goal):
         return []
     winners = front(table)
     sentences = _unchecked(table, winners)

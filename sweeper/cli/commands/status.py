@@ -16,6 +16,8 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def handle(arguments: Namespace) -> ExitStatus:
+    from sweeper.analysis.ranking.loose_ends import asks_more_of_winners, loose_ends
+    from sweeper.analysis.table.pivot import table_of
     from sweeper.cli.printing.progress import print_status, queues_of
     from sweeper.store.counted_rows import open_current
     from sweeper.store.entries import STATUS_COLUMNS
@@ -25,5 +27,9 @@ def handle(arguments: Namespace) -> ExitStatus:
     store = Store.open(arguments.directory)
     queues = queues_of(store)  # asked first, so that a task that ends meanwhile has its results in what is read
     current = open_current(store, [*STATUS_COLUMNS, *map(column_of, store.layout.parameters)])
-    print_status(current, queues, Format(arguments.format))
+    unfinished = []
+    if asks_more_of_winners(current.goal):  # only then is it worth reading every column, to rank the points
+        current = open_current(store)
+        unfinished = loose_ends(current, table_of(current))
+    print_status(current, queues, unfinished, Format(arguments.format))
     return ExitStatus.OK

@@ -45,15 +45,18 @@ def log_how_it_went(store: Store, progress: Completion, *, is_shard: bool) -> No
         log.info("The same command takes up what is pending.")
 
 
-def print_status(current: Current, queues: Sequence[Queue], output_format: Format) -> None:
-    """Print how many points are in each state, what is wrong with those that failed, and what is in a queue."""
+def print_status(current: Current, queues: Sequence[Queue], unfinished: Sequence[str], output_format: Format) -> None:
+    """Print how many points are in each state, what is wrong with those that failed, and what is in a queue.
+
+    `unfinished` has a sentence on each thing that the winners still lack.
+    """
     store = current.store
     progress = completion_of(current)
     if output_format is Format.JSON:
-        print_json(_as_json(current, progress, queues))
+        print_json(_as_json(current, progress, queues, unfinished))
         return
 
-    lines = [str(progress), *(queue.description for queue in queues if queue.tasks)]
+    lines = [str(progress), *unfinished, *(queue.description for queue in queues if queue.tasks)]
     lines += caveats_of(current, replace(progress, pending=0))  # the first line has said what is pending
     task_logs = _task_logs_in_words(queues) if progress.pending else []
     if output_format is Format.TABLE:
@@ -63,7 +66,9 @@ def print_status(current: Current, queues: Sequence[Queue], output_format: Forma
         print_notes([*lines, *task_logs], output_format)
 
 
-def _as_json(current: Current, progress: Completion, queues: Sequence[Queue]) -> dict[str, object]:
+def _as_json(
+    current: Current, progress: Completion, queues: Sequence[Queue], unfinished: Sequence[str]
+) -> dict[str, object]:
     return {
         "points": progress.points,
         "done": progress.done,
@@ -72,6 +77,7 @@ def _as_json(current: Current, progress: Completion, queues: Sequence[Queue]) ->
         "cut": progress.cut,
         "pending": progress.pending,
         "stale": progress.stale,
+        "unfinished": list(unfinished),
         "differences": differences_of(current),
         "queued_tasks": sum(queue.tasks for queue in queues),
         "task_logs": _task_logs(queues),
