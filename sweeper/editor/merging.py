@@ -138,7 +138,7 @@ def _count_overlapping_points(parts: Sequence[Counted]) -> int:
     series = ["point_id", "device", "pass_name"]
     first_repeats = []
     for part in parts:
-        entries = part.live_entries
+        entries = part.entries[~part.entries["stale"] & ~part.is_borrowed]
         is_first_repeat = is_timed(entries) & (entries["repeat"] == 0) & ~entries["is_imported"]
         first_repeats.append(entries.loc[is_first_repeat, [*series, "launch_id"]].astype(object))
     launches = pd.concat(first_repeats).drop_duplicates()

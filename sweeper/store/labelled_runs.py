@@ -57,9 +57,8 @@ def _without_points_of(earlier: Counted, later: Counted) -> Counted:
     run = earlier.record.run
     if _devices_of(run) != _devices_of(later.record.run):
         return earlier
-    taken_ids = pd.concat(
-        [later.record.point_ids(PointRole.PLANNED).astype(str), later.entries["point_id"].astype(str)]
-    )
+    measured_ids = later.entries.loc[~later.is_borrowed, "point_id"]
+    taken_ids = pd.concat([later.record.point_ids(PointRole.PLANNED).astype(str), measured_ids.astype(str)])
     point_ids = own_points(earlier)
     rest = earlier.within(point_ids[~is_among(point_ids, taken_ids)])
     if run.budget:  # what is left of its budget has passed to the later run

@@ -224,6 +224,26 @@ def test_shards_each_get_the_reference_and_merge_to_a_whole_sweep(study, launche
     assert winners() == [(8, 4, "verify")]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0)])
+@pytest.mark.parametrize("layout", ["one store", "merged", "side by side"])
+def test_a_reference_has_one_value_in_history_for_each_sweep_of_shards(study, cli, order, layout):
+    """Its other launches would show a slowdown several times over, and so pass it off as the new level."""
+    stores = []
+    for night, cost in enumerate([100, 101, 99, 100, 200]):
+        body = f'seq "$1" > "$3"; echo "cost=$(($2 == 1 ? {cost} : 50))"'
+        for shard in order:
+            stores.append("o" if layout == "one store" else f"night{night}-{shard}")
+            study("params.tile=1,2,4", f"shard={shard}/3", f"label=night{night}", body=body, out=stores[-1])
+    if layout == "merged":
+        assert "more than once" not in cli("merge", *stores[-3:], "--out", "last").out
+        sweeper.merge(*stores[:-3], "last", out="o")
+    stores = stores if layout == "side by side" else ["o"]
+
+    assert [len(series["runs"]) for series in cli("history", *stores, "--format", "json").json()] == [5, 5, 5]
+    assert "worse: tile=1: it is 2 times" in cli("history", *stores, "--check", code=1).out
+
+
 @pytest.mark.usefixtures("toy_scheduler")
 def test_a_clusters_tasks_get_the_reference_first(study, launches):
     assert study("executor=toy", "executor.chunk=1") == ONLY_5_IS_WRONG

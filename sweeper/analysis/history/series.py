@@ -11,6 +11,7 @@ import pandas as pd
 from sweeper.analysis.comparing.todays_captures import VISIT_COLUMN, captures_behind, recaptured
 from sweeper.analysis.flags import row_flags
 from sweeper.analysis.history import gate, grouping, steps
+from sweeper.analysis.history.borrowed_launches import borrowed_launch_ids
 from sweeper.analysis.history.checks import Check, better_of, check_latest
 from sweeper.analysis.history.confirmations import NO_VISIT, roles_of_rows, with_confirmations
 from sweeper.analysis.history.courses import Course, course_of
@@ -182,7 +183,7 @@ def history_of(
 
     latest = _with_others_of_its_label(last_run, stores[:-1], stored)
     runs = runs_in(stores, stored.rows["run_id"].cat.categories)
-    visits = visits_in(stored, runs, latest)
+    visits = visits_in(stored, runs, latest, borrowed_launch_ids(stores, stored))
     visits = replace(visits, table=visits.table.assign(occasion=occasions(stores, visits.table, runs)))
     visits = with_confirmations(visits, stored)
     wanted = asked_metric or goal.objective

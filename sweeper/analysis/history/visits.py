@@ -45,10 +45,16 @@ def stored_in(stores: Sequence[Store], layout: Layout, last: Stored) -> Stored:
     return Stored(last.store, [run for store in stores for run in store.runs], rows)
 
 
-def visits_in(stored: Stored, runs: pd.DataFrame, latest: Current) -> Visits:
-    """Return every visit that is stored. Those that the latest run counts are as its record has them."""
-    launches = _with_visits(_launches_in_order(stored, runs), runs)
+def visits_in(stored: Stored, runs: pd.DataFrame, latest: Current, borrowed_ids: set[str]) -> Visits:
+    """Return every visit that is stored. Those that the latest run counts are as its record has them.
+
+    The launches in `borrowed_ids` are left out, unless the latest run counts them for want of the point's own shard.
+    """
     counted = _counted_by_latest(latest)
+    launches = _launches_in_order(stored, runs)
+    if borrowed_ids:
+        launches = launches[~is_among(launches["launch_id"], borrowed_ids.difference(counted["launch_id"]))]
+    launches = _with_visits(launches, runs)
     is_counted = is_among(launches["launch_id"], counted["launch_id"])
 
     first_launches = launches.iloc[first_of_each(launches["visit"])]
