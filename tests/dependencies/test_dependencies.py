@@ -462,3 +462,15 @@ def test_reads_are_observed_under_a_python_that_lacks_memfd_create(cli, program,
         Path("notes").write_text(notes)
         cli("run", "--", app)
         assert len(launches()) == launch_count
+
+
+@pytest.mark.parametrize("mode", ["w", "a"])
+def test_a_file_is_followed_although_one_of_nearly_the_same_name_was_written_first(follows, mode):
+    """The tracer skips what it has just noted, by a hash. That must tell these names and their uses apart."""
+    Path("bench.py").write_text(
+        "import string\n"
+        "for letter in string.ascii_letters.replace('B', ''):\n"
+        f"    open(letter + '.dat', '{mode}').close()\n"
+        "print('v=' + open('B.dat').read())\n"
+    )
+    follows(lambda value: Path("B.dat").write_text(str(value)), "--", sys.executable, "bench.py")
