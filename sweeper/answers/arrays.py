@@ -4,9 +4,11 @@ import contextlib
 import math
 import re
 import zipfile
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from tokenize import TokenError
 from typing import IO, Any
 
 import numpy as np
@@ -17,6 +19,7 @@ from sweeper.errors import SweeperError
 _ELEMENTS_PER_PIECE = 1 << 16  # a piece and its working copies then take a few megabytes
 _NPY_START = np.lib.format.MAGIC_PREFIX
 _NPZ_START = b"PK\x03\x04"  # that of any zip file
+ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError)  # reading a damaged member may raise any of these
 _NUMERIC_KINDS = "biufc"
 _BFLOAT16 = "bfloat16"  # NumPy lacks it. It is the upper half of a float32
 _SIZELESS_TYPES = ("bool", "half", "double")
@@ -36,9 +39,10 @@ def element_type(name: str) -> np.dtype[Any]:
 
 @dataclass(frozen=True)
 class StoredArray:
-    """A stored array is an open file that stands at the array's first element."""
+    """A stored array is a part of an open file."""
 
     file: IO[bytes]
+    start: int  # the position of its first byte
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
     is_raw: bool = False  # the file does not tell the array's shape, only its size
@@ -49,8 +53,13 @@ class StoredArray:
     def size(self) -> int:
         return math.prod(self.shape)
 
+    @property
+    def end(self) -> int:
+        return self.start + self.size * self.dtype.itemsize
+
     def pieces(self, *, column_major: bool) -> Iterator[Values]:
         """Yield the elements in one of the two orders. If the file has the other, all of it is read at once."""
+        self.file.seek(self.start)
         if column_major == self.is_column_major:
             for start in range(0, self.size, _ELEMENTS_PER_PIECE):
                 yield self._read(min(_ELEMENTS_PER_PIECE, self.size - start))
@@ -62,13 +71,11 @@ class StoredArray:
 
     def _read(self, count: int) -> Values:
         content = self.file.read(count * self.dtype.itemsize)
-        if len(content) < count * self.dtype.itemsize:
-            raise Incomparable(f"a file ends before all its {self.size:,} values")
         values = np.frombuffer(content, self.dtype)
         return (values.astype(np.uint32) << 16).view(np.float32) if self.is_bfloat16 else values
 
 
-Arrays = dict[str, StoredArray]  # by name; a file with only one may give it the empty name
+Arrays = dict[str, StoredArray]  # by name
 
 
 def open_arrays(path: Path, dtype: str | None, files: contextlib.ExitStack) -> Arrays | None:
@@ -78,24 +85,42 @@ def open_arrays(path: Path, dtype: str | None, files: contextlib.ExitStack) -> A
     file.seek(0)
     try:
         if start == _NPY_START:
-            return {"": _after_header(file)}
+            return _saved_in_turn(file, path.stat().st_size)
         if start.startswith(_NPZ_START) and zipfile.is_zipfile(path):
             archive = files.enter_context(zipfile.ZipFile(file))
-            members = {name.removesuffix(".npy"): archive.open(name) for name in archive.namelist()}
-            return {name: _after_header(files.enter_context(member)) for name, member in members.items()}
-    except (ValueError, zipfile.BadZipFile) as error:
+            arrays = {}
+            for member in archive.infolist():
+                opened = files.enter_context(archive.open(member))
+                arrays[member.filename.removesuffix(".npy")] = _after_header(opened, member.file_size)
+            return arrays
+    except (ValueError, TokenError, *ZIP_ERRORS) as error:
         raise UnreadableAnswer(f"is not a whole .npy or .npz file ({error})") from None
     return {"": _raw_array(file, path.stat().st_size, dtype)} if dtype else None
 
 
-def _after_header(file: IO[bytes]) -> StoredArray:
-    """Read the header of a .npy file. Nothing in it is unpickled."""
+def _saved_in_turn(file: IO[bytes], byte_count: int) -> Arrays:
+    """Return the arrays of a .npy file. It has several if numpy.save was given the same open file several times."""
+    arrays: Arrays = {}
+    while file.tell() < byte_count:
+        array = _after_header(file, byte_count)
+        arrays[f"array {len(arrays) + 1}"] = array
+        file.seek(array.end)
+    return arrays
+
+
+def _after_header(file: IO[bytes], byte_count: int) -> StoredArray:
+    """Read the next header in a .npy file of this size. Nothing in it is unpickled."""
     major_version, _ = np.lib.format.read_magic(file)
     read_header = np.lib.format.read_array_header_1_0 if major_version == 1 else np.lib.format.read_array_header_2_0
     shape, is_column_major, dtype = read_header(file)
     if dtype.kind not in _NUMERIC_KINDS:
         raise UnreadableAnswer(f"holds values of the type {dtype}, which are not numbers")
-    return StoredArray(file, dtype, shape, is_column_major=is_column_major)
+    if any(length < 0 for length in shape):
+        raise UnreadableAnswer(f"has the impossible shape {shape}")
+    array = StoredArray(file=file, start=file.tell(), dtype=dtype, shape=shape, is_column_major=is_column_major)
+    if array.end > byte_count:
+        raise UnreadableAnswer(f"ends before all its {array.size:,} values")
+    return array
 
 
 def _raw_array(file: IO[bytes], byte_count: int, name: str) -> StoredArray:
@@ -103,7 +128,7 @@ def _raw_array(file: IO[bytes], byte_count: int, name: str) -> StoredArray:
     size, spare_bytes = divmod(byte_count, dtype.itemsize)
     if spare_bytes:
         raise UnreadableAnswer(f"has {byte_count:,} bytes, which is no whole number of {name} values")
-    return StoredArray(file, dtype, (size,), is_raw=True, is_bfloat16=name == _BFLOAT16)
+    return StoredArray(file=file, start=0, dtype=dtype, shape=(size,), is_raw=True, is_bfloat16=name == _BFLOAT16)
 
 
 def difference_of_arrays(actual: Arrays, expected: Arrays, tolerance: Tolerance) -> str | None:

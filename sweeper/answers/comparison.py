@@ -1,10 +1,9 @@
 """This module tells which form an answer has, and compares it with the right one."""
 
 import contextlib
-import zipfile
 from pathlib import Path
 
-from sweeper.answers.arrays import difference_of_arrays, open_arrays
+from sweeper.answers.arrays import ZIP_ERRORS, difference_of_arrays, open_arrays
 from sweeper.answers.tally import Incomparable, Tolerance, UnreadableAnswer
 from sweeper.answers.texts import difference_of_texts, require_text
 
@@ -37,5 +36,5 @@ def difference(actual: Path, expected: Path, tolerance: Tolerance, dtype: str | 
             return str(error)
         except UnreadableAnswer as error:
             return f"it {error}"
-        except zipfile.BadZipFile as error:
+        except ZIP_ERRORS as error:
             return f"a .npz file is damaged ({error})"

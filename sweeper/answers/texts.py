@@ -1,6 +1,7 @@
 """This module compares answers that are text, field by field: numbers within a tolerance, and other words exactly.
 
-Which separators stand between the fields, how lines end, and empty lines do not count.
+Which separators stand between the fields, how lines end, and empty lines do not count. An empty cell before a
+field does, since it moves that field to another column.
 """
 
 import contextlib
@@ -19,16 +20,22 @@ from sweeper.errors import counted
 _CHARACTERS_PER_BLOCK = 1 << 16
 _FIELDS_PER_PIECE = 1 << 14
 _SEPARATORS_AS_SPACES = str.maketrans(dict.fromkeys(",;:=|()[]{}\"'", " "))
+# This matches a run of separators in which a comma or a semicolon follows another, or starts a line.
+_GAP_WITH_EMPTY_CELL = re.compile(r"[,;\n][ \t\"]*[,;][,;\s\"]*")
+_EMPTY_CELL = "<empty>"
 _LINE_BREAK = re.compile(r"\n\s*")
 _NEW_LINE = "\0"  # this stands between the fields of two lines, and no text has it
-_NAN = re.compile(r"[+-]?(nan[qs]?|1\.#(ind|[qs]nan)0*)", re.IGNORECASE)  # the second is Microsoft's C library's
+# The second form is that of Microsoft's C library, and the others are complex numbers.
+_NAN = re.compile(r"[+-]?(nan[qs]?|1\.#(ind|[qs]nan)0*|nan[+-]\S+j|(\S+[+-])?nanj)", re.IGNORECASE)
 _MAY_HAVE_NAN = re.compile(r"nan|#ind")
 # Digits with a leading zero may follow a decimal comma, where 1,5 and 1,05 differ. So they are compared as a word.
 _NUMBER = re.compile(r"[+-]?(?!0[0-9]+$)([0-9]+\.?[0-9]*|\.[0-9]+)([de][+-]?[0-9]{1,3})?", re.IGNORECASE)
 _CHARACTERS_OF_FRACTIONS = re.compile(r"[0-9.eE+ -]*")
 _INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
+_COMPLEX = re.compile(r"\S*[0-9.f]j")  # as Python and NumPy write one
+_EXPONENT_WITHOUT_LETTER = re.compile(r"([+-]?[0-9]*\.[0-9]+)([+-][0-9]{3})")  # Fortran writes 1.0-100 for 1.0e-100
 _FORTRANS_EXPONENT = str.maketrans("dD", "ee")
-_LONGEST_QUOTE_CHARACTERS = 40
+_LONGEST_QUOTE_CHARACTERS = 60  # a complex number from numpy.savetxt has up to 53
 
 
 def require_text(path: Path) -> None:
@@ -43,18 +50,36 @@ def quotable_fields(text: str) -> list[str]:
 
 
 def _blocks_in(path: Path) -> Iterator[str]:
-    """Yield a file's text with spaces for its separators, in blocks that each end with a whole field."""
-    rest = ""
+    """Yield a file's text with spaces for its separators, in blocks that each end with a whole field.
+
+    A line break is put before the text, so that its first line starts as the others do.
+    """
+    rest = "\n"
     with path.open(encoding="utf-8-sig", errors="backslashreplace") as file:
         for text in iter(lambda: file.read(_CHARACTERS_PER_BLOCK), ""):
             if _NEW_LINE in text:
-                raise UnreadableAnswer("is binary, so verify needs its dtype, such as float32")
-            text = rest + text.translate(_SEPARATORS_AS_SPACES)
-            parts = text.rsplit(maxsplit=1)  # the last field may go on in the next block
-            block = parts[0] if len(parts) == 2 else ""
-            rest = text[len(block) :]
-            yield block
-    yield rest.rstrip()
+                raise UnreadableAnswer("is not UTF-8 text. If it is binary, verify needs its dtype, such as float32")
+            text = rest + text
+            parts = text.translate(_SEPARATORS_AS_SPACES).rsplit(maxsplit=1)
+            end = len(parts[0]) if len(parts) == 2 else 0  # the last field may go on in the next block
+            rest = text[end:]
+            yield _with_spaces(text[:end])
+    end = len(rest.translate(_SEPARATORS_AS_SPACES).rstrip())
+    yield _with_spaces(rest[:end])
+
+
+def _with_spaces(block: str) -> str:
+    """Return a block with spaces for its separators, and a word for each empty cell that comes before a field."""
+    if "," in block or ";" in block:
+        block = _GAP_WITH_EMPTY_CELL.sub(_with_empty_cells_named, block)
+    return block.translate(_SEPARATORS_AS_SPACES)
+
+
+def _with_empty_cells_named(gap: re.Match[str]) -> str:
+    _, line_break, last_line = gap[0].rpartition("\n")
+    separator_count = last_line.count(",") + last_line.count(";")
+    empty_cells = separator_count if line_break else separator_count - 1  # else the first ends the field before
+    return gap[0] + f" {_EMPTY_CELL} " * empty_cells
 
 
 def _fields_in(path: Path) -> Iterator[str]:
@@ -65,7 +90,7 @@ def _fields_in(path: Path) -> Iterator[str]:
 
 def _place_of(path: Path, position: int) -> str:
     """Return where a file's field with some number from 0 is, as an editor would count its lines."""
-    line_number = 1
+    line_number = 0
     field_number = 0  # within that line
     for block in _blocks_in(path):
         for breaks_before, line in enumerate(block.split("\n")):
@@ -80,10 +105,16 @@ def _place_of(path: Path, position: int) -> str:
     return f"the end of line {line_number:,}"
 
 
-def _as_number(field: str) -> np.longdouble:
+def _as_number(field: str) -> np.longdouble | complex:
     """Return a field's value in a type that holds large whole numbers too, or NaN if it is a word."""
     if _INFINITY.fullmatch(field):
         return np.longdouble(field)
+    if _COMPLEX.fullmatch(field):
+        with contextlib.suppress(ValueError):
+            return complex(field)
+    without_letter = _EXPONENT_WITHOUT_LETTER.fullmatch(field)
+    if without_letter:
+        field = without_letter.expand(r"\1e\2")
     digits = field.translate(_FORTRANS_EXPONENT)
     # A hash such as 7e88888 only looks like a number.
     is_number = _NUMBER.fullmatch(field) and math.isfinite(float(digits))
@@ -98,7 +129,7 @@ def _as_numbers(fields: np.ndarray) -> np.ndarray:
             numbers = fields.astype(np.float64)
             if np.isfinite(numbers).all():
                 return numbers
-    return np.array(list(map(_as_number, fields)), dtype=np.longdouble)
+    return np.array(list(map(_as_number, fields)))
 
 
 def difference_of_texts(actual: Path, expected: Path, tolerance: Tolerance) -> str | None:

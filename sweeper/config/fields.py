@@ -157,6 +157,12 @@ def pattern(written: Any) -> re.Pattern[str]:
         ) from None
 
 
+def pattern_with_text(written: Any) -> re.Pattern[str]:
+    if not text(written):
+        raise SweeperError("an empty pattern would match every output. Write null for none.")
+    return pattern(written)
+
+
 def expression(written: Any) -> Expression:
     return Expression.parse(text(written))
 

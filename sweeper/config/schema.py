@@ -310,7 +310,7 @@ class Campaign:
         description="A point is `wrong` if its output matches this regular expression.",
     )
     invalid_if: re.Pattern[str] | None = key(
-        fields.pattern,
+        fields.pattern_with_text,
         None,
         holds=Holds.PATTERNS,
         topic=Topic.OUTPUT,

@@ -1,5 +1,6 @@
 """Two answers are compared as NumPy would compare them, and a mismatch says where, by how much and how many."""
 
+import io
 import tracemalloc
 from pathlib import Path
 
@@ -49,7 +50,7 @@ def test_the_relative_tolerance_goes_by_the_right_value():
     assert of_files("100", "50", Tolerance(rtol=0.5, atol=0))
 
 
-@pytest.mark.parametrize("nan", ["nan", "-nan", "NaN", "-nan(ind)", "1.#QNAN0"])
+@pytest.mark.parametrize("nan", ["nan", "-nan", "NaN", "-nan(ind)", "1.#QNAN0", "(nan+nanj)", "(1e+00+nanj)", "nan-2j"])
 def test_nan_in_text_is_a_mismatch_even_in_both(nan):
     assert "first at line 2, field 2" in of_files(f"1\n2 {nan}", f"1\n2 {nan}")
 
@@ -78,6 +79,11 @@ def test_text_agrees_however_it_was_saved(saved):
         (b"\xc8\xc8", b"\xff\xff", "1 of 1 values differs"),
         ("1e99999 1e999", "7e88888 7e999", "2 of 2 values differ"),
         ("1,5", "1,05", "which is 5 and not 05"),
+        ("1,,\n,2,\n", ",1,\n,,2\n", "its shape is"),
+        ("1;;2;3", "1;2;;3", "first at line 1, field 2, which is <empty> and not 2"),
+        ('1,"",2', "1,2", "3 values on 1 line and not 2 values"),
+        ("(1+2j)", "(1-2j)", "the largest difference is 4,"),
+        ("1.0-100", "1.0+100", "1 of 1 values differs"),
         ("\n\n1\n\n7", "1\n2", "first at line 5, field 1"),
         (np.zeros((2, 3)), np.zeros((3, 2)), "its shape is (2, 3) and not (3, 2)"),
         (np.zeros(3), np.zeros((1, 3)), "its shape is (3,) and not (1, 3)"),
@@ -91,9 +97,52 @@ def test_a_mismatch_says_what_differs(found, expected, words):
     assert words in of_files(found, expected)
 
 
+@pytest.mark.parametrize(
+    ("found", "expected"),
+    [
+        ("1,2,\n,,\n3,4,,\n,,", "1 2\n3 4"),
+        (",1,,2\r\n,3", ";1; ;2\n;3"),
+        ("(1.0000001+2j) 3", "(1+2j) 3.0000001"),
+        ("0.5+100 -.25-100", "5e99 -2.5e-101"),
+    ],
+)
+def test_empty_rows_complex_numbers_and_fortrans_long_exponents_agree_with_plainer_forms(found, expected):
+    assert of_files(found, expected, Tolerance(rtol=1e-5, atol=0)) is None
+
+
+def test_empty_cells_count_alike_wherever_a_block_ends():
+    rows = ",1,,2,,\n" * 30_000
+    for padding in range(8):
+        assert of_files(" " * padding + rows, rows) is None
+
+
+def test_every_array_that_was_saved_into_one_file_is_compared():
+    def saved(*arrays):
+        content = io.BytesIO()
+        for array in arrays:
+            np.save(content, array)
+        return content.getvalue()
+
+    right = saved(np.ones(3), np.arange(3))
+    assert of_files(right, right) is None
+    assert of_files(saved(np.ones(3), np.zeros(3)), right).startswith("in array 2, 2 of 3 values differ")
+    assert "['array 1'] and not ['array 1', 'array 2']" in of_files(saved(np.ones(3)), right)
+    assert "not a whole .npy" in of_files(right + b"junk", right)
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_damage_anywhere_in_an_npz_file_is_a_mismatch(save):
+    content = io.BytesIO()
+    save(content, a=np.arange(5000.0))
+    right = content.getvalue()
+    for start in range(60, len(right) - 200, len(right) // 40):
+        assert of_files(right[:start] + b"\xff" * 50 + right[start + 50 :], right)
+
+
 def test_a_file_that_is_cut_off_is_a_mismatch():
     of_files(np.zeros(100), np.zeros(100))
     assert "ends before all its 100 values" in of_files(Path("found").read_bytes()[:-8], np.zeros(100))
+    assert why_unfit_as_expected(Path("found"), None) == "ends before all its 100 values"
     assert "3 values and not 4" in of_files(bytes(12), bytes(16), dtype="int32")
     assert "13 bytes" in of_files(bytes(13), bytes(16), dtype="int32")
 

@@ -50,6 +50,11 @@ def test_a_change_launches_nothing_and_gives_the_answer_of_an_empty_folder(run, 
     assert [status for status, _ in run(f"profiler={profiler}", INVALID_IF)] == ["ok", "invalid", "invalid", "failed"]
 
 
+def test_an_empty_pattern_is_refused(run):
+    with pytest.raises(sweeper.SweeperError, match="would match every output"):
+        run("invalid_if=")
+
+
 def test_a_function_that_raises_can_be_invalid():
     Path("bench.py").write_text("def take(n):\n    if n > 1:\n        raise MemoryError('out of memory')\n")
     table = sweeper.run({"function": "bench.py:take", "params": {"n": [1, 2]}}, [INVALID_IF])
