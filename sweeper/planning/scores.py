@@ -16,7 +16,7 @@ from sweeper.analysis.table.pivot import pivot
 from sweeper.analysis.table.race_repeats import is_final_repeat
 from sweeper.analysis.table.wide_table import Table
 from sweeper.config.schema import Campaign
-from sweeper.frames import plain_value
+from sweeper.frames import Mask, is_among, plain_value
 from sweeper.measure.setup import Setup
 from sweeper.model import NO_PROFILER, Result, Status
 from sweeper.passes import PassKind
@@ -124,12 +124,11 @@ class Scores:
 
     def _relevant(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Return the rows that bear on the ranking: those of the objectives' metrics, and those of failures."""
-        is_of_objective = rows["metric"].isin(self._needed_metrics) & ~is_final_repeat(rows, self._goal)
-        return rows[is_of_objective | (rows["status"] != Status.OK)]
+        return rows[rows["metric"].isin(self._needed_metrics) | (rows["status"] != Status.OK)]
 
     def _turn_results_into_rows(self) -> None:
         new_rows = results.as_table(self._held_results, self._run.run_id, self._run.layout)
-        positions = self._relevant(new_rows.select(["metric", "status", "repeat"]).to_pandas()).index.to_numpy()
+        positions = self._relevant(new_rows.select(["metric", "status"]).to_pandas()).index.to_numpy()
         self._rows = pa.concat_tables([self._rows, new_rows.take(positions)]).combine_chunks()
         self._held_results = []
 
@@ -137,9 +136,21 @@ class Scores:
         if self._standings is None or self._changed_points:
             self._turn_results_into_rows()
             rows = with_frame_names(self._rows, self._run.layout).to_pandas(strings_to_categorical=True)
-            self._standings = self._standings_in(pivot(rows, list(self._run.layout.parameters), self._goal))
+            is_final = is_final_repeat(rows, self._goal)
+            if is_final.any():
+                rows = self._with_deciding_repeats(rows, is_final)
+            self._standings = self._standings_in(self._table_of(rows))
             self._changed_points.clear()
         return self._standings
+
+    def _table_of(self, rows: pd.DataFrame) -> Table:
+        return pivot(rows, list(self._run.layout.parameters), self._goal)
+
+    def _with_deciding_repeats(self, rows: pd.DataFrame, is_final: Mask) -> pd.DataFrame:
+        """Return the rows without a race's final repeats, except where those have overturned the earlier ones."""
+        table = self._table_of(rows)
+        overturned_ids = table.frame.loc[table.kernels.point.isin(objective.overturned_points(table)), "point_id"]
+        return rows[~is_final | is_among(rows["point_id"], overturned_ids)].reset_index(drop=True)
 
     def _standings_in(self, table: Table) -> _Standings:
         by_objective = [

@@ -59,11 +59,32 @@ def test_a_point_whose_first_launch_was_unlucky_can_still_win(race):
 
 @pytest.mark.parametrize("sign", [1, -1])
 def test_the_winner_stays_the_winner_but_its_time_is_from_new_repeats(race, sign):
-    lucky = [sign * 9] * 5 + [sign * 12]
-    race({1: lucky, 2: [sign * 11]}, f"maximize={sign < 0}")
-    assert winner() == (1, sign * 12)
-    assert sweeper.table("o")["cost"].tolist() == [sign * 12, sign * 11]
-    assert "9" not in sweeper.output("o", "best", repeat=30)
+    lucky = [sign * 99] * 5 + [sign * 104]
+    race({1: lucky, 2: [sign * 102]}, f"maximize={sign < 0}")
+    assert winner() == (1, sign * 104)
+    assert sweeper.table("o")["cost"].tolist() == [sign * 104, sign * 102]
+    assert "99" not in sweeper.output("o", "best", repeat=30)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_winner_whose_final_repeats_are_all_far_worse_gives_way(race, cli, sign):
+    costs = {1: [sign * 100] * 5 + [sign * 500], 2: [sign * 200], 3: [sign * 300]}
+    assert race(costs, f"maximize={sign < 0}") == {1: 8, 2: 10, 3: 1}
+    assert winner() == (2, sign * 200)
+    assert "race has not" not in cli("best", "o").err
+    assert race(costs, f"maximize={sign < 0}") == {}
+
+
+def test_if_the_whole_machine_slows_the_rivals_are_timed_again_and_the_best_still_wins(race, cli):
+    counts = race({1: [100] * 5 + [200], 2: [150, 300], 3: [900]})
+    assert winner() == (1, 200)
+    assert sweeper.table("o")["repeats"].tolist()[0] == 5
+    assert counts[2] > 1
+
+
+def test_two_slow_final_repeats_do_not_unseat_a_winner(race):
+    race({1: [100] * 5 + [500, 500, 100], 2: [200]})
+    assert winner()[0] == 1
 
 
 def test_a_better_point_that_is_added_later_takes_over(race):

@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from sweeper.analysis.ranking.directions import is_derived_time
+from sweeper.analysis.ranking.race import is_overturned
 from sweeper.analysis.ranking.statistics import Estimate, estimate
 from sweeper.analysis.table.partial_traces import METRICS_OF_TRACE
 from sweeper.analysis.table.records import Ranking
@@ -223,7 +224,8 @@ def ranking_of(table: Table) -> Ranking:
     points = table.kernels.point[leading_rows]  # in the table's order, which settles ties
     deciding = objectives[goal.objective]
     if table.race:
-        deciding = scores_in_race(table).where(deciding.notna()).fillna(deciding)
+        is_ranked_by_race = deciding.notna() & ~numbers.isin(overturned_points(table))
+        deciding = scores_in_race(table).where(is_ranked_by_race).fillna(deciding)
     by_problem = deciding[points].groupby(table.points.problem[points])
     rank = by_problem.rank("first", ascending=not goal.maximize).reindex(numbers)
     return Ranking(
@@ -247,6 +249,16 @@ def scores_in_race(table: Table) -> pd.Series:
     matched = table.frame[columns].astype(object).assign(point=table.kernels.point).merge(finalists, on=columns)
     by_point[matched["point"]] = matched["score"].to_numpy()
     return by_point
+
+
+def overturned_points(table: Table) -> pd.Index:
+    """Return the points that are ranked by their final repeats, since those contradict the ones that chose them."""
+    sign = -1 if table.goal.maximize else 1
+    values = of_points(table)
+    final_costs = (sign * values["value"]).groupby(table.kernels.point[values["row"]].to_numpy())
+    repeats = final_costs.size()
+    race_costs = sign * scores_in_race(table)[repeats.index]
+    return repeats.index[is_overturned(race_costs, final_costs.min(), repeats)]
 
 
 def _scores_by_leading_row(table: Table, name: str) -> pd.Series:

@@ -1,6 +1,7 @@
-"""Says which points of a race could still be the best, and so are worth another repeat."""
+"""Says which points of a race could still be the best, and whose final repeats have overturned their lead."""
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from sweeper.analysis.ranking.statistics import Estimate
@@ -8,6 +9,10 @@ from sweeper.analysis.ranking.statistics import Estimate
 # No theory fixes these two numbers. benchmarks/race.py measures what a change to one does.
 _REPEATS_OF_LEADER = 5  # these show how noisy a launch is, before any rival is repeated
 _ALPHA = 0.02  # the chance that the interval of a point's gap to the leader misses the truth
+
+# By judgement, neither luck nor a slow launch or two explains so many final repeats that are all so much worse.
+_OVERTURNING_REPEATS = 3
+_OVERTURNING_FRACTION = 0.1
 
 
 def contenders(costs: Estimate, repeats: NDArray[np.int64], precision: float, most_repeats: int) -> NDArray[np.bool_]:
@@ -41,3 +46,9 @@ def _with_pooled_noise(costs: Estimate, repeats: NDArray[np.int64]) -> Estimate:
     pooled = np.average(variance_of_launch, weights=costs.freedom[is_repeated])
     freedom = np.full(len(repeats), costs.freedom[is_repeated].sum())
     return Estimate(value=costs.value, variance=pooled * squared_scale / repeats, freedom=freedom)
+
+
+def is_overturned(race_costs: pd.Series, least_final_costs: pd.Series, final_repeats: pd.Series) -> pd.Series:
+    """Return, by point, whether its final repeats show that it no longer runs as it did in the race."""
+    is_far_worse = least_final_costs > race_costs + _OVERTURNING_FRACTION * race_costs.abs()
+    return is_far_worse & (final_repeats >= _OVERTURNING_REPEATS)
