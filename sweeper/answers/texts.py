@@ -23,13 +23,18 @@ _SEPARATORS_AS_SPACES = str.maketrans(dict.fromkeys(",;:=|()[]{}\"'", " "))
 # This matches a run of separators in which a comma or a semicolon follows another, or starts a line.
 _GAP_WITH_EMPTY_CELL = re.compile(r"[,;\n][ \t\"]*[,;][,;\s\"]*")
 _EMPTY_CELL = "<empty>"
+# This matches the start of -0,5, whose sign would be lost if -0 were a number. Other commas or a decimal point next
+# to it show that its comma only separates cells.
+_NEGATIVE_FRACTION_WITH_COMMA = re.compile(r"(?<![\w.,])-0(?=,[0-9][\w+-]*([^\w.,+-]|,\s))")
+_NEGATIVE_FRACTION = "<-0-before-a-decimal-comma>"
 _LINE_BREAK = re.compile(r"\n\s*")
 _NEW_LINE = "\0"  # this stands between the fields of two lines, and no text has it
 # The second form is that of Microsoft's C library, and the others are complex numbers.
 _NAN = re.compile(r"[+-]?(nan[qs]?|1\.#(ind|[qs]nan)0*|nan[+-]\S+j|(\S+[+-])?nanj)", re.IGNORECASE)
 _MAY_HAVE_NAN = re.compile(r"nan|#ind")
-# Digits with a leading zero may follow a decimal comma, where 1,5 and 1,05 differ. So they are compared as a word.
-_NUMBER = re.compile(r"[+-]?(?!0[0-9]+$)([0-9]+\.?[0-9]*|\.[0-9]+)([de][+-]?[0-9]{1,3})?", re.IGNORECASE)
+# Digits with a leading zero may follow a decimal comma, where 1,5 and 1,05 differ, and so do 1,0e3 and 1,0e5. So
+# they are compared as a word.
+_NUMBER = re.compile(r"[+-]?(?!0[0-9]+$|0[0-9]*[de])([0-9]+\.?[0-9]*|\.[0-9]+)([de][+-]?[0-9]{1,3})?", re.IGNORECASE)
 _CHARACTERS_OF_FRACTIONS = re.compile(r"[0-9.eE+ -]*")
 _INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 _COMPLEX = re.compile(r"\S*[0-9.f]j")  # as Python and NumPy write one
@@ -59,13 +64,20 @@ def _blocks_in(path: Path) -> Iterator[str]:
         for text in iter(lambda: file.read(_CHARACTERS_PER_BLOCK), ""):
             if _NEW_LINE in text:
                 raise UnreadableAnswer("is not UTF-8 text. If it is binary, verify needs its dtype, such as float32")
-            text = rest + text
-            parts = text.translate(_SEPARATORS_AS_SPACES).rsplit(maxsplit=1)
-            end = len(parts[0]) if len(parts) == 2 else 0  # the last field may go on in the next block
+            text = _with_negative_fractions_named(rest + text)
+            # The last field may go on in the next block, and the one before it may then prove to start a fraction.
+            parts = text.translate(_SEPARATORS_AS_SPACES).rsplit(maxsplit=2)
+            end = len(parts[0]) if len(parts) == 3 else 0
             rest = text[end:]
             yield _with_spaces(text[:end])
+    rest = _with_negative_fractions_named(rest + "\n")
     end = len(rest.translate(_SEPARATORS_AS_SPACES).rstrip())
     yield _with_spaces(rest[:end])
+
+
+def _with_negative_fractions_named(text: str) -> str:
+    """Return some text with a word for each -0 that a decimal comma follows, so that it differs from 0."""
+    return _NEGATIVE_FRACTION_WITH_COMMA.sub(_NEGATIVE_FRACTION, text) if "-0," in text else text
 
 
 def _with_spaces(block: str) -> str:

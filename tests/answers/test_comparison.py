@@ -116,6 +116,35 @@ def test_empty_cells_count_alike_wherever_a_block_ends():
         assert of_files(" " * padding + rows, rows) is None
 
 
+@pytest.mark.parametrize(
+    ("found", "expected"),
+    [
+        ("-0,5", "0,5"),
+        ("1,5;0,25;2\n", "1,5;-0,25;2\n"),
+        ('"-0,5","1,5"', '"0,5","1,5"'),
+        ("[-0,5, 1,5]", "[0,5, 1,5]"),
+        ("-0,1234E+03", "0,1234E+03"),
+        ("1,000000e+03", "1,000000e+05"),
+        ("1,0e-10", "1,0e+10"),
+        ("1,5e+10", "1,05e+10"),
+    ],
+)
+def test_a_decimal_comma_hides_no_sign_and_no_exponent(found, expected):
+    assert "differs" in of_files(found, expected)
+    assert of_files(found, found) is None
+
+
+@pytest.mark.parametrize("found", ["-0 5", "-0, 5", "-0,1.5", "-0,5,3", "1,-0,5", "-0.0,5", "1e-0,5"])
+def test_a_negative_zero_that_starts_no_fraction_is_zero(found):
+    assert of_files(found, found.replace("-0", "0")) is None
+
+
+def test_decimal_commas_count_alike_wherever_a_block_ends():
+    rows = "-0,25\n-0,25.5\n" * 10_000
+    for padding in range(14):
+        assert of_files(" " * padding + rows, rows.replace("-", "")).startswith("10,000 of 40,000 values differ")
+
+
 def test_every_array_that_was_saved_into_one_file_is_compared():
     def saved(*arrays):
         content = io.BytesIO()
