@@ -16,7 +16,7 @@ from sweeper.dependencies.trace_session import Watch
 from sweeper.dependencies.watcher import Watcher
 from sweeper.model import Status
 from sweeper.process.launcher import Launcher
-from sweeper.specs.launch import BuildSpec
+from sweeper.specs.build import BuildSpec
 from sweeper.store.folder import Store, unique_name
 from sweeper.store.runs import Run
 

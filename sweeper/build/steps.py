@@ -22,8 +22,9 @@ from sweeper.gpu.toolkit import find_tool
 from sweeper.model import Status, Verdict
 from sweeper.process.launcher import Launcher
 from sweeper.process.output import LONGEST_QUOTE_CHARACTERS, Output
-from sweeper.specs.launch import BuildSpec, revealed
+from sweeper.specs.build import BuildSpec
 from sweeper.specs.places import ARCH, BINARY, Folders
+from sweeper.specs.values import revealed
 
 COPY_FOLDER = "source"  # the name of the private copy of `build.copy`, within a build's folder
 _LOADABLE_SUFFIXES = {".so", ".dll", ".cubin", ".ptx", ".fatbin"}

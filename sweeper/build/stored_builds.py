@@ -12,7 +12,7 @@ from sweeper.dependencies.watch_records import Copy, Loaded
 from sweeper.dependencies.watcher import Watcher
 from sweeper.gpu.resources import Resources
 from sweeper.hashing import digest
-from sweeper.specs.launch import BuildSpec
+from sweeper.specs.build import BuildSpec
 from sweeper.specs.places import ARCH
 from sweeper.store.folder import Store
 from sweeper.store.runs import Run

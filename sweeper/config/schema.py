@@ -14,13 +14,14 @@ from typing import Any, cast
 
 import numpy as np
 
-from sweeper.config import fields, nested_placeholders, readers, sections, verify_section
+from sweeper.config import build_section, fields, nested_placeholders, readers, sections, verify_section
 from sweeper.config.axes import axis_values
+from sweeper.config.build_section import Build
 from sweeper.config.fields import by_name, key, keys_of, list_of, text, whole
 from sweeper.config.keys import Holds, Key, Names, Syntax, Topic
 from sweeper.config.points import Rows, inline_points
 from sweeper.config.readers import Function
-from sweeper.config.sections import Build, Calls, Capture, Geometry, Repeats, Search
+from sweeper.config.sections import Calls, Capture, Geometry, Repeats, Search
 from sweeper.config.template import Command, Template, Values
 from sweeper.config.verify_section import Verify
 from sweeper.errors import SweeperError
@@ -148,7 +149,7 @@ class Campaign:
         description="This file is fed to the program as its standard input.",
     )
     build: Build | None = key(
-        sections.build,
+        build_section.build,
         None,
         section=Build,
         holds=Holds.TEMPLATES,
@@ -159,7 +160,7 @@ class Campaign:
         "`{copy: FOLDER, run: STEPS, output: PROGRAM}`.",
     )
     host_build: Build | None = key(
-        sections.build,
+        build_section.build,
         None,
         section=Build,
         holds=Holds.TEMPLATES,

@@ -18,8 +18,9 @@ from sweeper.model import Pass
 from sweeper.process import guardian, host
 from sweeper.profilers import PROFILERS
 from sweeper.profilers.request import Request
-from sweeper.specs.launch import FunctionCall, Hidden, LaunchSpec, revealed
+from sweeper.specs.launch import FunctionCall, LaunchSpec
 from sweeper.specs.places import ARCH, BINARY, SCRATCH
+from sweeper.specs.values import Hidden, revealed
 
 
 @dataclass(frozen=True)

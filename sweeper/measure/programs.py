@@ -14,7 +14,8 @@ from sweeper.dependencies.watch_records import Loaded
 from sweeper.dependencies.watcher import Watcher
 from sweeper.measure import static
 from sweeper.measure.setup import Setup
-from sweeper.specs.launch import BuildSpec, LaunchSpec, PlannedPoint
+from sweeper.specs.build import BuildSpec
+from sweeper.specs.launch import LaunchSpec, PlannedPoint
 from sweeper.specs.places import ARCH
 
 Upcoming = Callable[[], Sequence[PlannedPoint]]  # gives the points whose builds may as well be made along with one

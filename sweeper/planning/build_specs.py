@@ -9,15 +9,16 @@ from pathlib import Path
 from sweeper.build import tree
 from sweeper.build.compilers import Compilers, tools_of
 from sweeper.build.sources import Sources
+from sweeper.config.build_section import Build
 from sweeper.config.schema import Campaign
-from sweeper.config.sections import Build
 from sweeper.config.template import Values
 from sweeper.errors import SweeperError
 from sweeper.planning.hidden_values import hidden_value
 from sweeper.planning.placeholders import built_ins_as_marks, built_ins_as_written
 from sweeper.planning.points import PointColumns
-from sweeper.specs.launch import BuildSpec, HashedFile, Hidden, Source, Variables
+from sweeper.specs.build import BuildSpec, Source
 from sweeper.specs.places import Folders
+from sweeper.specs.values import HashedFile, Hidden, Variables
 
 
 def _programs_of(build: Build) -> list[str]:

@@ -4,7 +4,7 @@ from sweeper.config import secrets
 from sweeper.config.schema import Campaign
 from sweeper.config.secrets import Secrets
 from sweeper.config.template import Template, Values
-from sweeper.specs.launch import Hidden
+from sweeper.specs.values import Hidden
 
 
 def hidden_value(name: str, template: Template, values: Values) -> Hidden:

@@ -12,22 +12,23 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sweeper.build.sources import Sources
-from sweeper.config import fields
 from sweeper.config.readers import Function
 from sweeper.config.schema import Campaign
-from sweeper.config.template import Columns, Command, Template, Values
-from sweeper.errors import SweeperError, under
+from sweeper.config.template import Columns, Values
+from sweeper.errors import SweeperError
 from sweeper.model import AsTyped, Value, value_of
 from sweeper.planning.build_specs import BuildSpecs
 from sweeper.planning.counterparts import Counterparts
 from sweeper.planning.hidden_values import hidden_value
 from sweeper.planning.placeholders import built_ins_as_marks, without_marks
 from sweeper.planning.points import PointColumns
+from sweeper.planning.profiling_specs import profiling_of
 from sweeper.planning.program_finder import ProgramFinder, is_bare_name
 from sweeper.planning.verifications import Verifications
 from sweeper.specs import interpreters, places
-from sweeper.specs.launch import FunctionCall, HashedFile, Hidden, LaunchSpec, Profiling, Variables, Words, keys_of
+from sweeper.specs.launch import FunctionCall, LaunchSpec, keys_of
 from sweeper.specs.places import Folders
+from sweeper.specs.values import HashedFile, Hidden, Variables, Words
 
 # By judgement, an error shows this much of a name for stdin. A long one is most likely the input itself.
 _SHOWN_STDIN_CHARACTERS = 200
@@ -115,7 +116,7 @@ class LaunchSpecs:
             "build": self.builds.of(campaign.build, points),
             "host_build": self.builds.of(campaign.host_build, points),
             "function": self._function_calls(points),
-            "profiling": self._profiling(points),
+            "profiling": profiling_of(campaign, points),
             "verification": [None] * size,
         }
         columns = [columns_by_field[name] for name in LaunchSpec._fields]
@@ -233,24 +234,6 @@ class LaunchSpecs:
                 values = self.folders.all_portable(template.render_all(placeholders, points.size))
             columns.append([(name, value) for value in values])
         return list(zip(*columns, strict=True))
-
-    def _profiling(self, points: PointColumns) -> Sequence[Profiling | None]:
-        if not self.campaign.profiling_placeholders:
-            return [None] * points.size
-        return list(map(self._profiling_at, points.program_values()))
-
-    def _profiling_at(self, values: Values) -> Profiling:
-        campaign = self.campaign
-        kernels = None
-        if isinstance(campaign.kernels, Template):
-            with under("kernels"):
-                kernels = fields.pattern(campaign.kernels.render_as_pattern(values)).pattern
-        args = [
-            (pass_name, tuple(options.render(values)))
-            for pass_name, options in sorted(campaign.profiler_args.items())
-            if isinstance(options, Command)
-        ]
-        return Profiling(kernels=kernels, args=tuple(args))
 
     def _gpus(self, points: PointColumns) -> Sequence[int]:
         if isinstance(self.campaign.gpus, int):

@@ -11,8 +11,9 @@ from sweeper.config.template import Columns, Template
 from sweeper.config.verify_section import Verify
 from sweeper.errors import SweeperError
 from sweeper.planning.placeholders import without_marks
-from sweeper.specs.launch import HashedFile, LaunchSpec, Verification
+from sweeper.specs.launch import LaunchSpec, Verification
 from sweeper.specs.places import ARCH, Folders
+from sweeper.specs.values import HashedFile
 
 
 class Verifications:

@@ -1,4 +1,4 @@
-"""These specs say what one point's launches are given, and what its program is built from.
+"""These specs say what one point's launches are given.
 
 A key is a hash of a spec's `repr`. So the order of the fields is part of the store's format, and so are the names of
 `Source`, `FunctionCall`, `Profiling` and `Verification` and of their fields. A change would have stores measured again.
@@ -7,62 +7,13 @@ The records are named tuples where a plan makes one for each point, since it may
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
-from sweeper.hashing import digest, digests
+from sweeper.hashing import digests
 from sweeper.model import Point
-
-Words = tuple[str, ...]
-
-
-@dataclass(frozen=True, repr=False)
-class Hidden:
-    """A hidden value reaches the program and nothing else. In a key, its fingerprint stands for it."""
-
-    value: str
-    fingerprint: str
-
-    def __repr__(self) -> str:
-        return f"Hidden({self.fingerprint})"
-
-
-Variables = tuple[tuple[str, str | Hidden], ...]  # environment variables, as pairs of a name and a value
-
-
-class HashedFile(NamedTuple):
-    """A hashed file is one whose content is part of a key."""
-
-    path: str
-    content: str  # a hash
-
-    def __repr__(self) -> str:
-        return f"{self.path!a}={self.content}"
-
-
-class Source(NamedTuple):
-    """A source is a file that a build names."""
-
-    file: HashedFile
-    step: int  # the number, from 0, of a step that reads it
-
-
-@dataclass(frozen=True, repr=False)
-class BuildSpec:
-    """A build's spec holds everything that the build is given."""
-
-    steps: tuple[Words, ...]
-    env: Variables
-    sources: tuple[Source, ...]
-    copy: str | None = None  # the steps work in a private copy of this folder
-    output: str | None = None  # the program that the steps make, unless they write it to {binary}
-
-    @cached_property
-    def key(self) -> str:
-        return digest(ascii((self.steps, self.env, self.sources, self.copy, self.output)))
-
-    def __repr__(self) -> str:
-        return f"Build({self.key})"
+from sweeper.specs.build import BuildSpec
+from sweeper.specs.profiling import Profiling
+from sweeper.specs.values import HashedFile, Variables, Words
 
 
 class FunctionCall(NamedTuple):
@@ -72,13 +23,6 @@ class FunctionCall(NamedTuple):
     name: str
     arguments: str  # as JSON
     optional: Words  # the arguments that the function need not take
-
-
-class Profiling(NamedTuple):
-    """These are the profiler's settings that have placeholders, filled in for one point."""
-
-    kernels: str | None  # a regular expression, or None if `kernels` has no placeholders
-    args: tuple[tuple[str, Words], ...]  # pairs of a pass's name and the user's options for it
 
 
 class Verification(NamedTuple):
@@ -126,11 +70,6 @@ def _hashed_fields(spec: LaunchSpec) -> tuple[object, ...]:
     while end > _ALWAYS_HASHED_FIELDS and spec[end - 1] is None:
         end -= 1
     return spec[:end]  # a slice is a plain tuple, whose repr does not have the names of the fields
-
-
-def revealed(variables: Variables) -> dict[str, str]:
-    """Return the variables as a process gets them, with the true value of each hidden one."""
-    return {name: value.value if isinstance(value, Hidden) else value for name, value in variables}
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,7 +18,7 @@ from sweeper.planning.wrappers.known_wrappers import WrapperKind
 from sweeper.planning.wrappers.shell_words import shell_line
 from sweeper.planning.wrappers.use import Use
 from sweeper.planning.wrappers.wrapper_words import Option, Start
-from sweeper.specs.launch import Words
+from sweeper.specs.values import Words
 
 _DETACH_OPTION = re.compile("-[it]*d[it]*|--detach(=true)?")
 _ATTACH_OPTION = re.compile("-[ai]+|--attach|--interactive")

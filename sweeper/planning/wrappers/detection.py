@@ -9,7 +9,7 @@ from sweeper.planning.wrappers.known_wrappers import WrapperKind
 from sweeper.planning.wrappers.shell_words import commands_in, precedes_program, program_of
 from sweeper.planning.wrappers.wrapper_words import PROGRAM, Start, start_at
 from sweeper.specs.interpreters import is_interpreter
-from sweeper.specs.launch import Words
+from sweeper.specs.values import Words
 
 _OPTION_FOR_SCRIPT = re.compile("-[A-Za-z]*c[A-Za-z]*")  # a shell's -c, alone or among other letters
 

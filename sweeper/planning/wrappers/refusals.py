@@ -10,7 +10,7 @@ from sweeper.planning.wrappers.known_wrappers import WrapperKind
 from sweeper.planning.wrappers.typed_request import Request
 from sweeper.planning.wrappers.use import Use
 from sweeper.planning.wrappers.wrapper_words import PROGRAM
-from sweeper.specs.launch import Words
+from sweeper.specs.values import Words
 
 
 def refusal_of(request: Request, circumstances: Circumstances) -> str | None:

@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sweeper.specs.launch import Words
+from sweeper.specs.values import Words
 
 _NEEDS_NO_QUOTES = re.compile(r"([\w@%+=:,./-]|\{\w+\})+")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=.*", re.DOTALL)

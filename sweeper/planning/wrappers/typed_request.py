@@ -7,7 +7,7 @@ from pathlib import Path
 from sweeper.config.overrides import is_override, parse_override
 from sweeper.config.schema import Campaign
 from sweeper.planning.wrappers.shell_words import shell_line
-from sweeper.specs.launch import Words
+from sweeper.specs.values import Words
 
 
 def as_override_value(words: Sequence[str]) -> str:

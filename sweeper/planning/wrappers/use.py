@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from sweeper.planning.wrappers.typed_request import Request
 from sweeper.planning.wrappers.wrapper_words import Start
-from sweeper.specs.launch import Words
+from sweeper.specs.values import Words
 
 _UNKNOWN_PROGRAM = ("PROGRAM", "ARGUMENTS")  # in a line to type, where the request does not tell what is run
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sweeper.planning.program_finder import is_bare_name
 from sweeper.planning.wrappers.known_wrappers import SUBCOMMAND_GROUPS, WRAPPERS, Wrapper, WrapperKind, name_of
-from sweeper.specs.launch import Words
+from sweeper.specs.values import Words
 
 PROGRAM = "{binary}"  # stands for a program that is not among the words
 

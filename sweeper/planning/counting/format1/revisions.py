@@ -8,8 +8,8 @@ import json
 from pathlib import Path
 
 from sweeper import bundled
+from sweeper.config.build_section import Build
 from sweeper.config.readers import Function
-from sweeper.config.sections import Build
 from sweeper.config.template import Values
 from sweeper.hashing import digest
 from sweeper.planning.build_specs import NamedSources
