@@ -14,6 +14,7 @@ from sweeper.gpu import static_figures
 from sweeper.hashing import identity
 from sweeper.model import NO_PROFILER, TIME_OBJECTIVES, Value, as_text, fits_a_float, value_of
 from sweeper.space.expression import names_behind
+from sweeper.space.names import is_parameter_name
 
 log = logging.getLogger("sweeper")
 
@@ -49,7 +50,8 @@ def _check_spelling(campaign: Campaign) -> None:
     metrics = [*campaign.derived_metrics, *campaign.capture]
     by_folded_name: dict[str, str] = {}
     for name in (*campaign.value_names, *metrics):
-        if not name.isidentifier():
+        is_allowed = is_parameter_name(name) if name in campaign.parameters else name.isidentifier()
+        if not is_allowed:
             raise SweeperError(f"'{name}' cannot name a parameter or a metric. Use letters, digits and _.")
         if name.casefold() in by_folded_name:
             raise SweeperError(

@@ -14,14 +14,25 @@ from typing import Any, cast
 
 import numpy as np
 
-from sweeper.config import build_section, fields, nested_placeholders, readers, sections, verify_section
+from sweeper.config import (
+    build_section,
+    fields,
+    nested_placeholders,
+    readers,
+    records_section,
+    sections,
+    service_section,
+    verify_section,
+)
 from sweeper.config.axes import axis_values
 from sweeper.config.build_section import Build
 from sweeper.config.fields import by_name, key, keys_of, list_of, text, whole
 from sweeper.config.keys import Holds, Key, Names, Syntax, Topic
 from sweeper.config.points import Rows, inline_points
 from sweeper.config.readers import Function
+from sweeper.config.records_section import Records
 from sweeper.config.sections import Calls, Capture, Geometry, Repeats, Search
+from sweeper.config.service_section import Service
 from sweeper.config.template import Command, Template, Values
 from sweeper.config.verify_section import Verify
 from sweeper.errors import SweeperError
@@ -169,6 +180,17 @@ class Campaign:
         topic=Topic.PROGRAM,
         description="This takes the place of `build` for launches where there is no GPU or no CUDA compiler.",
     )
+    service: Service | None = key(
+        service_section.service,
+        None,
+        section=Service,
+        holds=Holds.TEMPLATES,
+        may_use=Names.AT_LAUNCH,
+        syntax=Syntax.VALUE,
+        topic=Topic.PROGRAM,
+        description="This process, such as a server, runs beside the launches. It starts once for all the points that "
+        "share its command.",
+    )
     root: Path = key(
         Path,
         Path(),
@@ -294,6 +316,16 @@ class Campaign:
         syntax=Syntax.PATTERNS,
         topic=Topic.OUTPUT,
         description="Each name has a regular expression, whose match in the program's output becomes a metric.",
+    )
+    records: Records | None = key(
+        records_section.records,
+        None,
+        section=Records,
+        holds=Holds.TEMPLATES,
+        may_use=Names.AT_LAUNCH,
+        syntax=Syntax.VALUE,
+        topic=Topic.OUTPUT,
+        description="The program prints or writes a table, and each of its rows becomes a row of the results.",
     )
     check: tuple[Expression, ...] = key(
         list_of(fields.expression),

@@ -193,7 +193,7 @@ def _take(written: Any) -> Take:
     return Take(one_of(list(Take), "a way to take matches")(written))
 
 
-def _decimal_mark(written: Any) -> str:
+def decimal_mark(written: Any) -> str:
     return DECIMALS[one_of(DECIMALS, "a decimal mark")(written)]
 
 
@@ -211,7 +211,7 @@ class Capture:
         "With `text`, the last is stored as it stands.",
     )
     decimal: str | None = key(
-        _decimal_mark,
+        decimal_mark,
         None,
         default_text="as the numbers show",
         description="The decimal mark is a `point` or a `comma`.",

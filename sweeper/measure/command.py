@@ -38,6 +38,7 @@ class Launch:
     programs: tuple[str, ...]  # the prefix's, if there is one, and the command's
     temporary: str  # the folder to make for the profiler's temporary files, if it needs one
     answer: str | None  # the file that `verify` expects the program to write
+    records_file: str | None  # the file that `records` expects the program to write
 
     @property
     def starts_with_shell(self) -> bool:
@@ -105,6 +106,7 @@ def launch_for(
         programs=(*prefix[:1], command[0]),
         temporary=profiling.temporary,
         answer=folders.filled(answer, marks) if answer else None,
+        records_file=folders.filled(spec.records_file, marks) if spec.records_file else None,
     )
 
 
@@ -133,7 +135,8 @@ def request_for(setup: Setup, pass_: Pass, logs: str, stem: str = "", *, has_par
 
 def uses_scratch(spec: LaunchSpec) -> bool:
     """Return whether a point's launches have {scratch} anywhere, and so need that folder."""
-    return SCRATCH in "".join((*spec.argv, *spec.prefix, spec.cwd, *revealed(spec.env).values(), _answer_file(spec)))
+    written_files = (_answer_file(spec), spec.records_file or "")
+    return SCRATCH in "".join((*spec.argv, *spec.prefix, spec.cwd, *revealed(spec.env).values(), *written_files))
 
 
 def _answer_file(spec: LaunchSpec) -> str:

@@ -25,6 +25,7 @@ from sweeper.planning.points import PointColumns
 from sweeper.planning.profiling_specs import profiling_of
 from sweeper.planning.program_finder import ProgramFinder, is_bare_name
 from sweeper.planning.verifications import Verifications
+from sweeper.planning.written_files import WrittenFiles
 from sweeper.specs import interpreters, places
 from sweeper.specs.launch import FunctionCall, LaunchSpec, keys_of
 from sweeper.specs.places import Folders
@@ -79,6 +80,7 @@ class LaunchSpecs:
         self._hashed = functools.cache(self._hash_file)
         self._is_file = functools.cache(os.path.isfile)
         self.references = Counterparts(campaign, campaign.reference_values)
+        self._written_files = WrittenFiles(folders, arch)
         self._verifications = Verifications(campaign.verify, folders, self.sources, arch) if campaign.verify else None
 
     def of(self, points: PointColumns) -> list[LaunchSpec]:
@@ -118,6 +120,7 @@ class LaunchSpecs:
             "function": self._function_calls(points),
             "profiling": profiling_of(campaign, points),
             "verification": [None] * size,
+            "records_file": self._written_files.of_records(campaign.records, placeholders, cwds, files),
         }
         columns = [columns_by_field[name] for name in LaunchSpec._fields]
         return list(map(LaunchSpec._make, zip(*columns, strict=True)))

@@ -1,7 +1,6 @@
 """This module adds to each point's spec where its answer is, and what that is compared with."""
 
 import functools
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,8 +10,9 @@ from sweeper.config.template import Columns, Template
 from sweeper.config.verify_section import Verify
 from sweeper.errors import SweeperError
 from sweeper.planning.placeholders import without_marks
+from sweeper.planning.written_files import WrittenFiles
 from sweeper.specs.launch import LaunchSpec, Verification
-from sweeper.specs.places import ARCH, Folders
+from sweeper.specs.places import Folders
 from sweeper.specs.values import HashedFile
 
 
@@ -24,6 +24,7 @@ class Verifications:
         self._folders = folders
         self._sources = sources
         self._arch = arch
+        self._written_files = WrittenFiles(folders, arch)
         self._expected = functools.cache(self._check_expected)
 
     def added_to(
@@ -36,25 +37,19 @@ class Verifications:
         for position, spec in enumerate(specs):
             expected = self._expected(expected_names[position]) if self._verify.expected else None
             files = (*spec.files, expected) if expected else spec.files
+            written = None
+            if self._verify.file:
+                written = self._written_files.path("verify.file", written_names[position], spec.cwd, files)
+            if written and written == spec.records_file:
+                raise SweeperError("verify.file and records.file name the same file. Each needs one of its own.")
             verification = Verification(
-                file=self._written(written_names[position], spec.cwd, files) if self._verify.file else None,
+                file=written,
                 dtype=self._verify.dtype,
                 expected=expected.path if expected else None,
                 reference=reference_keys[position] if reference_keys else None,
             )
             completed.append(spec._replace(files=files, verification=verification))
         return completed
-
-    def _written(self, name: str, cwd: str, inputs: Sequence[HashedFile]) -> str:
-        """Return the spec's form of the file that a launch in some folder writes."""
-        starts_with_folder = name.startswith("\0") and not name.startswith(ARCH)  # that is, with the mark of one
-        path = name if starts_with_folder else os.path.join(cwd, name)  # noqa: PTH118
-        path = os.path.normpath(self._folders.filled(path))
-        portable = self._folders.portable(path)
-        if any(os.path.normpath(self._folders.filled(file.path)) == path for file in inputs):
-            shown = without_marks(name, self._folders, self._arch)
-            raise SweeperError(f"verify.file: '{shown}' is removed before each launch, but the campaign also reads it.")
-        return portable
 
     def _check_expected(self, text: str) -> HashedFile:
         name = without_marks(text, self._folders, self._arch)

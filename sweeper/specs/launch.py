@@ -54,6 +54,7 @@ class LaunchSpec(NamedTuple):
     # This field and any later ones are None where they are unset. A new field goes last.
     profiling: Profiling | None
     verification: Verification | None
+    records_file: str | None  # what a launch writes its table to
 
 
 _ALWAYS_HASHED_FIELDS = LaunchSpec._fields.index("profiling")
