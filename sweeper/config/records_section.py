@@ -48,6 +48,16 @@ class Records:
         description="The decimal mark is a `point` or a `comma`.",
     )
 
+    def as_written(self) -> dict[str, Any]:
+        """Return the section in the form that a campaign would write it in."""
+        return {
+            "file": self.file.text if self.file else None,
+            "at": self.at,
+            "pattern": self.pattern.pattern if self.pattern else None,
+            "keys": list(self.keys),
+            "decimal": sections.name_of_decimal_mark(self.decimal),
+        }
+
 
 def records(written: Any) -> Records:
     section = read_section(Records, written)

@@ -197,6 +197,10 @@ def decimal_mark(written: Any) -> str:
     return DECIMALS[one_of(DECIMALS, "a decimal mark")(written)]
 
 
+def name_of_decimal_mark(mark: str | None) -> str | None:
+    return next((name for name, named_mark in DECIMALS.items() if named_mark == mark), None)
+
+
 @dataclass(frozen=True)
 class Capture:
     """A capture finds a value in what the program prints, and makes a metric of it."""

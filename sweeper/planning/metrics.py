@@ -75,9 +75,9 @@ def is_open_ended(name: str) -> bool:
 # ---- What a campaign needs ----
 
 
-def returned_by_function(campaign: Campaign) -> set[str]:
-    """Return the names that a campaign uses and that nothing else gives, which its function must then return."""
-    if not campaign.function:
+def unlisted_names(campaign: Campaign) -> set[str]:
+    """Return the names that a campaign uses and that nothing else gives, which its function or records must give."""
+    if not campaign.function and not campaign.records:
         return set()
     expressions = [*campaign.check, *campaign.derived_metrics.values()]
     in_expressions = {name for expression in expressions for name in expression.names}
@@ -92,7 +92,7 @@ def returned_by_function(campaign: Campaign) -> set[str]:
 
 def of_process(campaign: Campaign) -> set[str]:
     """Return the metrics of a launch as a whole, which are best taken with no profiler."""
-    return {*campaign.capture, *returned_by_function(campaign), *campaign.observed_metrics, "wall_time"}
+    return {*campaign.capture, *unlisted_names(campaign), *campaign.observed_metrics, "wall_time"}
 
 
 def needs_timeline(campaign: Campaign) -> bool:

@@ -11,8 +11,9 @@ from sweeper.model import NO_PROFILER, Pass
 from sweeper.passes import KINDS, PLAIN, STATIC, SUMMARY, TRACE, PassKind, Role
 from sweeper.planning import metrics
 from sweeper.planning.profiler_choice import Tools
-from sweeper.space.expression import Expression, names_behind
-from sweeper.specs.passes import PassSpec, ReadingSpec, StaticSpec
+from sweeper.planning.reading_specs import derived_used_by, reading_spec
+from sweeper.space.expression import Expression
+from sweeper.specs.passes import PassSpec, StaticSpec
 
 # A pass has this in place of a setting with placeholders. Each point's own is in its launch's spec, and so in its key.
 _BY_POINT = "(by point)"
@@ -84,7 +85,7 @@ def pass_specs(campaign: Campaign, kinds: Collection[PassKind], tools: Tools) ->
             keep_reports=campaign.keep_reports and _writes_report(kind, tools),
             metrics=_open_ended_requests(campaign) if kind.reads_counters else (),
             tolerance=Tolerance(verify.rtol, verify.atol) if verify and kind.is_timed else None,
-            reading=_reading_spec(campaign, kind, keeps_numbers=kind is number_keeper),
+            reading=reading_spec(campaign, kind, keeps_numbers=kind is number_keeper),
         )
     return specs
 
@@ -116,30 +117,6 @@ def _open_ended_requests(campaign: Campaign) -> tuple[str, ...]:
     return tuple(sorted(filter(metrics.is_open_ended, metrics.requested(campaign))))
 
 
-def _reading_spec(campaign: Campaign, kind: PassKind, *, keeps_numbers: bool) -> ReadingSpec:
-    times_kernels = kind.tool is Role.TIMES
-    warmup_calls = campaign.calls.warmup if times_kernels else 0
-    if not kind.is_timed and not keeps_numbers:  # the program's answer has been checked in an earlier pass
-        of_function = bool(campaign.function and campaign.fail_if)
-        return ReadingSpec(fail_if=campaign.fail_if, of_function=of_function, warmup_calls=warmup_calls)
-
-    returned = metrics.returned_by_function(campaign)
-    needed = campaign.objective_needs.union(*(check.names for check in campaign.check))
-    return ReadingSpec(
-        capture=campaign.capture,
-        check=campaign.check,
-        derive=derived_used_by(campaign.check, campaign.derived_values),
-        fail_if=campaign.fail_if,
-        invalid_if=campaign.invalid_if,
-        required=tuple(sorted(needed & {*campaign.capture, *returned})),
-        returned=tuple(sorted(returned)),
-        of_function=bool(campaign.function),
-        keeps_numbers=keeps_numbers and bool(campaign.capture or campaign.function),
-        warmup_calls=warmup_calls,
-        timeline=times_kernels and metrics.needs_timeline(campaign),
-    )
-
-
 def static_spec(campaign: Campaign) -> StaticSpec:
     """Return the spec of the static pass."""
     expressions = [*sizes_in(campaign.geometry), *campaign.static_conditions]
@@ -158,10 +135,3 @@ def sizes_in(geometry: Mapping[str | None, Geometry]) -> list[Expression]:
     for shape in geometry.values():
         sizes += [*shape.grid, *shape.block, shape.shared]
     return sizes
-
-
-def derived_used_by(expressions: Iterable[Expression], derive: Mapping[str, Expression]) -> dict[str, Expression]:
-    """Return the entries of `derive` that some expressions use, themselves or through other entries."""
-    used_directly = {name for expression in expressions for name in expression.names}
-    used = names_behind(used_directly, derive)
-    return {name: expression for name, expression in derive.items() if name in used}

@@ -12,7 +12,8 @@ from functools import cached_property
 from typing import Any
 
 from sweeper.answers.tally import Tolerance
-from sweeper.config import fields, sections
+from sweeper.config import fields, records_section, sections
+from sweeper.config.records_section import Records
 from sweeper.config.sections import Calls, Capture, Geometry
 from sweeper.space.expression import Expression
 
@@ -35,6 +36,8 @@ def _as_written(value: Any) -> Any:
         return value.pattern
     if isinstance(value, Capture):
         return _capture_as_written(value)
+    if isinstance(value, Records):
+        return value.as_written()
     if isinstance(value, Calls):
         return [value.skip, value.count]
     if isinstance(value, Geometry):
@@ -51,7 +54,7 @@ def _as_written(value: Any) -> Any:
 def _capture_as_written(capture: Capture) -> str | dict[str, Any]:
     if capture == Capture(capture.pattern):  # every row repeats its options, so the usual case is kept short
         return capture.pattern.pattern
-    decimal = next((name for name, mark in sections.DECIMALS.items() if mark == capture.decimal), None)
+    decimal = sections.name_of_decimal_mark(capture.decimal)
     return {"pattern": capture.pattern.pattern, "take": capture.take, "decimal": decimal}
 
 
@@ -74,6 +77,7 @@ class ReadingSpec:
     keeps_numbers: bool = False  # of a point's passes, this is the one that printed numbers are stored from
     warmup_calls: int = 0
     timeline: bool = False  # the campaign uses a metric that is worked out from the times of all calls
+    records: Records | None = None
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -81,7 +85,7 @@ class ReadingSpec:
 
     @property
     def reads_output(self) -> bool:
-        return bool(self.capture or self.check or self.fail_if or self.invalid_if or self.of_function)
+        return bool(self.capture or self.check or self.fail_if or self.invalid_if or self.of_function or self.records)
 
     @classmethod
     def from_settings(cls, settings: Mapping[str, Any]) -> "ReadingSpec":
@@ -98,6 +102,7 @@ class ReadingSpec:
             keeps_numbers=bool(settings.get("keeps_numbers")),
             warmup_calls=settings.get("warmup_calls") or 0,
             timeline=bool(settings.get("timeline")),
+            records=records_section.records(settings["records"]) if settings.get("records") else None,
         )
 
 

@@ -9,7 +9,8 @@ from typing import Any
 
 from sweeper.config import fields, sections
 from sweeper.passes import PassKind
-from sweeper.planning.pass_specs import derived_used_by, pass_that_keeps_numbers, sizes_in
+from sweeper.planning.pass_specs import pass_that_keeps_numbers, sizes_in
+from sweeper.planning.reading_specs import derived_used_by
 from sweeper.profilers import PROFILERS
 from sweeper.space.expression import Expression, names_behind
 from sweeper.specs.passes import READING_SETTINGS, ReadingSpec, StaticSpec, as_options
