@@ -145,7 +145,9 @@ def _apply(override: Override, tree: DictConfig) -> None:
     key = override.key
     top_key, *inner_keys = key.split(".")
     before = _as_dictionary(tree).get(top_key)
-    if inner_keys:
+    if inner_keys and top_key == "kernels" and not override.delete:
+        tree[top_key] = {}  # one form of it replaces the other
+    elif inner_keys:
         _expand_short_form(tree, key, before)
     elif key == "executor" and isinstance(value, str) and isinstance(before, dict):
         key = "executor.name"  # its other keys stay

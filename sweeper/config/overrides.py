@@ -31,7 +31,7 @@ class Override:
         if top_key not in KEYS:
             return _read(self.text, Syntax.VALUE)
         if not inner_key:
-            return _read(self.text, KEYS[top_key].override_syntax)
+            return _read_whole(self.text, KEYS[top_key])
         return _read_entry(self.text, KEYS[top_key], inner_key)
 
 
@@ -47,6 +47,15 @@ def parse_override(word: str) -> Override:
     if not match or not is_override(word):
         raise SweeperError(f"'{word}' is not an override. Write key=value, and put a program to run after --.")
     return Override(key=match["key"], text=match["text"] or "", delete=match["prefix"] == _DELETE)
+
+
+def _read_whole(text: str, key: Key) -> Any:
+    """Return the value of a key. If that is a pattern, it may also be a mapping, as in kernels={full: add<2>}."""
+    if key.override_syntax is Syntax.PATTERN and key.section:
+        entry = re.fullmatch(r"\{\s*(?P<key>\w+)\s*:\s*(?P<text>.*?)\s*\}", text, re.DOTALL)
+        if entry and entry["key"] in keys_of(key.section):
+            return {entry["key"]: _read(entry["text"], Syntax.PATTERN)}
+    return _read(text, key.override_syntax)
 
 
 def _read_entry(text: str, outer: Key, inner_key: str) -> Any:

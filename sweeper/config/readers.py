@@ -82,14 +82,6 @@ def cutoff(written: Any) -> float:
     return factor
 
 
-def kernels(written: Any) -> re.Pattern[str] | Template:
-    """Return a pattern, or the template of one. A count such as a{2} holds no name, and so is no placeholder."""
-    template = fields.template(written)
-    if template.spliced:
-        raise SweeperError(f"'{template.text}' has {{*...}}, which is for the words of a command. Remove the *.")
-    return template if template.names else fields.pattern(written)
-
-
 def profiler_args(written: Any) -> dict[str, tuple[str, ...] | Command]:
     """Return the profiler's options for each pass."""
     names = passes.names_of_passes(lambda kind: kind.tool or kind.sanitizes)

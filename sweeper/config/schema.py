@@ -17,6 +17,7 @@ import numpy as np
 from sweeper.config import (
     build_section,
     fields,
+    kernels_section,
     nested_placeholders,
     readers,
     records_section,
@@ -27,6 +28,7 @@ from sweeper.config import (
 from sweeper.config.axes import axis_values
 from sweeper.config.build_section import Build
 from sweeper.config.fields import by_name, key, keys_of, list_of, text, whole
+from sweeper.config.kernels_section import FullNames, Kernels
 from sweeper.config.keys import Holds, Key, Names, Syntax, Topic
 from sweeper.config.points import Rows, inline_points
 from sweeper.config.readers import Function
@@ -232,15 +234,16 @@ class Campaign:
         description="These counters are collected too, but are left out with a warning where the profiler or the chip "
         "lacks them.",
     )
-    kernels: re.Pattern[str] | Template | None = key(
-        readers.kernels,
+    kernels: Kernels | None = key(
+        kernels_section.kernels,
         None,
         default_text="all",
+        section=FullNames,
         holds=Holds.TEMPLATES,
         syntax=Syntax.PATTERN,
         topic=Topic.PROFILING,
         description="A kernel is measured only if this regular expression matches its whole bare name, as `add` does "
-        "for `void ns::add<2>(float*)`.",
+        "for `void ns::add<2>(float*)`. To choose among templates or lambdas, write `{full: REGEX}`.",
     )
     calls: Calls = key(
         sections.calls,

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from sweeper.config import fields
 from sweeper.measure.setup import Setup
 from sweeper.specs.launch import LaunchSpec
 
@@ -12,7 +11,9 @@ def setup_for(setup: Setup, launch: LaunchSpec) -> Setup:
     profiling = launch.profiling
     if not profiling:
         return setup
-    kernels = setup.static.kernels if profiling.kernels is None else fields.pattern(profiling.kernels)
+    kernels = setup.static.kernels
+    if kernels and profiling.kernels is not None:
+        kernels = replace(kernels, pattern=profiling.kernels)
     args_by_pass = dict(profiling.args)
     specs = dict(setup.specs)
     for kind, spec in setup.specs.items():

@@ -14,12 +14,9 @@ from sweeper.profilers.parsing.complaints import NO_KERNELS
 from sweeper.profilers.request import Request
 from sweeper.profilers.timeline import first_calls, gpu_activity
 from sweeper.profilers.timeline.process_ranks import with_pids_as_ranks
-from sweeper.profilers.vocabulary.kernel_names import bare_name
 from sweeper.specs.passes import PassSpec
-from sweeper.text.display import listed
 
 _NONE_MATCHES = f"{NO_KERNELS.cause} that `kernels` matches"
-_KERNELS_IN_MESSAGE = 5  # by judgement, enough to show how the names are spelt
 _CATEGORICAL_COLUMNS = ("kind", "name", "shape", "range")  # of a table of calls
 
 
@@ -108,16 +105,16 @@ class ProfilerResults:
         return PROFILERS[self.pass_.profiler].reader.keeps(sample, self.request)
 
     def _is_chosen_kernel(self, name: str) -> bool:
-        return not self.spec.kernels or bool(self.spec.kernels.fullmatch(bare_name(name)))
+        return not self.spec.kernels or self.spec.kernels.takes(name)
 
     def _why_no_kernels(self, profiles: Sequence[Profile]) -> Diagnosis:
         """Return why no kernel is left: `kernels` matches none that ran, or the profiler saw none."""
         names: set[str] = set()
         for profile in profiles:
-            names.update(bare_name(sample.name) for sample in profile.samples if sample.kind == RowKind.KERNEL)
-        pattern = self.spec.kernels
-        if pattern and names and not any(pattern.fullmatch(name) for name in names):
-            remedy = f"The program ran {listed(sorted(names), _KERNELS_IN_MESSAGE)}."
+            names.update(sample.name for sample in profile.samples if sample.kind == RowKind.KERNEL)
+        choice = self.spec.kernels
+        if choice and names and not any(map(choice.takes, names)):
+            remedy = f"The program ran {choice.listed(names)}."
             return Diagnosis(cause=_NONE_MATCHES, remedy=remedy, scope=Scope.EMPTY, clears_profiler=True)
         return PROFILERS[self.pass_.profiler].reader.no_kernels
 

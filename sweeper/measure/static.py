@@ -31,15 +31,28 @@ class _Shape:
 
 def why_no_kernel_can_launch(spec: StaticSpec, values: Values, arch: str) -> str | None:
     """Return why no kernel at all could launch with a point's geometry, if none could. This needs no build."""
-    gpu = known_architecture(arch)
-    if not gpu:
-        gpu = replace(architecture(DEFAULT_ARCH), shared_kib=_UNLIMITED_SHARED_KIB)
-    for geometry in spec.geometry.values():
-        shape = _shape_at(geometry, values)
-        reason = why_invalid(gpu, shape.grid, shape.block, 0, shape.dynamic_shared_bytes)  # with no registers
+    for name, geometry in spec.geometry.items():
+        if not _is_surely_chosen(spec, name):
+            continue
+        reason = _why_past_limits(_shape_at(geometry, values), arch)
         if reason:
             return reason
     return None
+
+
+def _is_surely_chosen(spec: StaticSpec, name: str | None) -> bool:
+    """Return whether a geometry under this name is for a chosen kernel. With full names, only the build can tell."""
+    if name is None or not spec.kernels:
+        return True
+    return not spec.kernels.is_full and spec.kernels.takes(name)
+
+
+def _why_past_limits(shape: _Shape, arch: str) -> str | None:
+    """Return why even a kernel with no registers could not launch with this shape, if it could not."""
+    gpu = known_architecture(arch)
+    if not gpu:
+        gpu = replace(architecture(DEFAULT_ARCH), shared_kib=_UNLIMITED_SHARED_KIB)
+    return why_invalid(gpu, shape.grid, shape.block, 0, shape.dynamic_shared_bytes)
 
 
 def analyse(
@@ -57,10 +70,14 @@ def analyse(
     for name, kernel in kernels.items():
         kernel_samples = _compiled_samples(name, kernel, arch)
         geometry = spec.geometry.get(bare_name(name), unnamed_geometry)
-        if not geometry or not gpu:
+        if not geometry:
             samples += kernel_samples
             continue
         shape = _shape_at(geometry, values)
+        if not gpu:
+            reasons_by_kernel[bare_name(name)].append(_why_past_limits(shape, arch))
+            samples += kernel_samples
+            continue
         shared_bytes = kernel.shared + shape.dynamic_shared_bytes
         reason = why_invalid(gpu, shape.grid, shape.block, kernel.registers, shared_bytes)
         reasons_by_kernel[bare_name(name)].append(reason)
@@ -89,7 +106,7 @@ def _chosen_kernels(spec: StaticSpec, compiled: Sequence[Resources], arch: str) 
             raise SweeperError(f"geometry: the program has no kernel '{name}'.{did_you_mean(name, bare_names)}")
     if not spec.kernels:
         return kernels
-    return {name: kernel for name, kernel in kernels.items() if spec.kernels.fullmatch(bare_name(name))}
+    return {name: kernel for name, kernel in kernels.items() if spec.kernels.takes(name)}
 
 
 def _shape_at(geometry: Geometry, values: Values) -> _Shape:

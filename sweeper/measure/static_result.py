@@ -11,6 +11,7 @@ from sweeper.measure.point_setup import setup_for
 from sweeper.measure.programs import NO_BUILD, Programs, Upcoming
 from sweeper.measure.static_conditions import unmet_condition
 from sweeper.model import Pass, Result, Sample, Status, Verdict
+from sweeper.profilers.vocabulary.kernel_names import demangle
 from sweeper.specs.launch import PlannedPoint
 from sweeper.store.folder import unique_name
 
@@ -40,7 +41,10 @@ class StaticResults:
         if verdict.status == Status.OK and not samples:
             if len(setup.passes) > 1:
                 return None
-            if not setup.static.geometry:  # with one, the pass has at least checked the launch's limits
+            if built.kernels and setup.static.kernels:
+                names = setup.static.kernels.listed(demangle(kernel.kernel) for kernel in built.kernels)
+                verdict = Verdict(Status.FAILED, f"`kernels` matches no kernel. The program has {names}.")
+            elif not setup.static.geometry:  # with one, the pass has at least checked the launch's limits
                 verdict = Verdict(Status.FAILED, _NO_KERNELS)
         return Result(
             point=point,

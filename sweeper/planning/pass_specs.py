@@ -1,6 +1,5 @@
 """This module works out which passes a campaign needs from given profilers, and makes the spec of each."""
 
-import re
 from collections.abc import Collection, Iterable, Mapping
 
 from sweeper.answers.tally import Tolerance
@@ -12,6 +11,7 @@ from sweeper.passes import KINDS, PLAIN, STATIC, SUMMARY, TRACE, PassKind, Role
 from sweeper.planning import metrics
 from sweeper.planning.profiler_choice import Tools
 from sweeper.planning.reading_specs import derived_used_by, reading_spec
+from sweeper.profilers.vocabulary.kernel_choice import KernelChoice
 from sweeper.space.expression import Expression
 from sweeper.specs.passes import PassSpec, StaticSpec
 
@@ -95,10 +95,12 @@ def pass_that_keeps_numbers(kinds: Iterable[PassKind]) -> PassKind | None:
     return next((kind for kind in kinds if kind.is_timed or kind.reads_counters), None)
 
 
-def _kernels(campaign: Campaign) -> re.Pattern[str] | None:
-    if isinstance(campaign.kernels, Template):
-        return re.compile(_BY_POINT)
-    return campaign.kernels
+def _kernels(campaign: Campaign) -> KernelChoice | None:
+    if not campaign.kernels:
+        return None
+    written = campaign.kernels.pattern
+    pattern = _BY_POINT if isinstance(written, Template) else written.pattern
+    return KernelChoice(pattern, is_full=campaign.kernels.is_full)
 
 
 def _profiler_args(campaign: Campaign, kind: PassKind) -> tuple[str, ...]:

@@ -19,9 +19,9 @@ def profiling_of(campaign: Campaign, points: PointColumns) -> Sequence[Profiling
 
 def _profiling_at(campaign: Campaign, values: Values) -> Profiling:
     kernels = None
-    if isinstance(campaign.kernels, Template):
+    if campaign.kernels and isinstance(campaign.kernels.pattern, Template):
         with under("kernels"):
-            kernels = fields.pattern(campaign.kernels.render_as_pattern(values)).pattern
+            kernels = fields.pattern(campaign.kernels.pattern.render_as_pattern(values)).pattern
     args = [
         (pass_name, tuple(options.render(values)))
         for pass_name, options in sorted(campaign.profiler_args.items())

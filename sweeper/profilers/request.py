@@ -17,6 +17,8 @@ class Request:
     stem: str  # the name of those files, without an extension
     metrics: tuple[str, ...] = ()  # as this profiler names them
     kernels: str | None = None  # a pattern for the names of the kernels to measure
+    has_full_names: bool = False  # that pattern is for whole demangled names, as sweeper spells them
+    only_in_range: bool = False  # nothing is wanted outside the program's cudaProfilerStart and cudaProfilerStop
     calls: Calls | None = None  # which calls of each kernel to measure
     extra: tuple[str, ...] = ()  # the user's own options, from `profiler_args`
     keep_report: bool = False  # the file that the tool's GUI opens is wanted too

@@ -15,6 +15,7 @@ from sweeper.answers.tally import Tolerance
 from sweeper.config import fields, records_section, sections
 from sweeper.config.records_section import Records
 from sweeper.config.sections import Calls, Capture, Geometry
+from sweeper.profilers.vocabulary.kernel_choice import KernelChoice
 from sweeper.space.expression import Expression
 
 
@@ -36,7 +37,7 @@ def _as_written(value: Any) -> Any:
         return value.pattern
     if isinstance(value, Capture):
         return _capture_as_written(value)
-    if isinstance(value, Records):
+    if isinstance(value, Records | KernelChoice):
         return value.as_written()
     if isinstance(value, Calls):
         return [value.skip, value.count]
@@ -121,7 +122,8 @@ class PassSpec:
     label: str = ""
     warmup: int = 0  # launches
     observe: tuple[str, ...] = ()
-    kernels: re.Pattern[str] | None = None
+    kernels: KernelChoice | None = None
+    only_in_range: bool = False  # nothing counts outside the program's cudaProfilerStart and cudaProfilerStop
     ranks: tuple[int, ...] = ()  # the ranks that are profiled; by default, all are
     args: tuple[str, ...] = ()  # the user's own options for the profiler
     calls: Calls | None = None  # the calls that counters are read for
@@ -145,7 +147,7 @@ class StaticSpec:
     geometry: Mapping[str | None, Geometry] = field(default_factory=dict)  # by kernel; None stands for all
     # With a point's parameters, these fix every number of the geometry, and what the conditions use.
     derive: Mapping[str, Expression] = field(default_factory=dict)
-    kernels: re.Pattern[str] | None = None
+    kernels: KernelChoice | None = None
     sms: int | None = None
     where: tuple[Expression, ...] = ()  # the conditions on its figures
 

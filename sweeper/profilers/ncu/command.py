@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sweeper.config.sections import Calls
 from sweeper.model import POINT_RANGE, REGION_RANGE
 from sweeper.profilers.request import Request, call_numbers_pattern
+from sweeper.profilers.vocabulary.kernel_choice import words_in_mangled_names
 from sweeper.profilers.vocabulary.metric_names import EVERYTHING
 
 REPORT_SUFFIX = ".ncu-rep"
@@ -88,14 +89,23 @@ def _metric_options(request: Request, users_metrics: list[str]) -> list[str]:
 
 
 def _kernel_options(request: Request) -> list[str]:
-    """Return the option that chooses kernels by name, unless the user's own options do."""
+    """Return the options that choose kernels by name, unless the user's own options do."""
     if not request.kernels or request.user_gave("--kernel-name", "-k", "--kernel-name-base", "--kernel-regex"):
         return []
-    whole_name = f"^(?:{request.kernels})$"
+    if not request.has_full_names:
+        return _name_options(request, f"^(?:{request.kernels})$")
+
+    # ncu counts calls by this base too, so one instance of a template cannot use up the calls of another.
+    base = [_name_in_release(request, new="--kernel-name-base", old="--kernel-regex-base"), "mangled"]
+    sure_words = words_in_mangled_names(request.kernels)
+    return [*base, *_name_options(request, sure_words)] if sure_words else base
+
+
+def _name_options(request: Request, pattern: str) -> list[str]:
     option = _name_in_release(request, new="--kernel-name", old="--kernel-regex")
     if option == "--kernel-regex":
-        return [option, whole_name]
-    return [option, f"regex:{whole_name}"]
+        return [option, pattern]
+    return [option, f"regex:{pattern}"]
 
 
 def _call_options(request: Request) -> list[str]:

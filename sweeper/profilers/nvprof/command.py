@@ -4,6 +4,7 @@ import re
 
 from sweeper.passes import SUMMARY, TRACE
 from sweeper.profilers.request import Request, call_numbers_pattern
+from sweeper.profilers.vocabulary.kernel_choice import words_in_mangled_names
 from sweeper.profilers.vocabulary.metric_names import EVERYTHING
 
 CSV_OPTIONS = ("--csv", "-u", "ns", "--demangling", "off")  # seconds would have too few decimals
@@ -38,15 +39,23 @@ def _kernel_options(request: Request) -> list[str]:
     """Return the option that limits the counters to some kernels and calls, unless the user has given it."""
     if request.user_gave("--kernels"):
         return []
-    name_pattern = ""
-    if request.kernels and re.fullmatch(r"[\w|]+", request.kernels):  # only plain names match within a mangled one
-        name_pattern = f".*({request.kernels}).*"
+    sure_words = _words_in_chosen_names(request)
+    name_pattern = f".*({sure_words}).*" if sure_words else ""
     call_pattern = None
     if request.calls:
         call_pattern = call_numbers_pattern(skip=request.calls.skip, count=request.calls.count)
     if not name_pattern and not call_pattern:
         return []
     return ["--kernels", f"::{name_pattern}:{call_pattern or ''}"]  # the fields are context:stream:name:call
+
+
+def _words_in_chosen_names(request: Request) -> str | None:
+    """Return a pattern that is found in the mangled name of each chosen kernel, if one is known."""
+    if not request.kernels:
+        return None
+    if request.has_full_names:
+        return words_in_mangled_names(request.kernels)
+    return request.kernels if re.fullmatch(r"[\w|]+", request.kernels) else None
 
 
 def _counter_options(request: Request) -> list[str]:

@@ -34,7 +34,8 @@ def _chosen_calls(options, calls):
     """Return the calls that --kernel-name and --kernel-id select. ncu numbers each shape of a kernel apart."""
     name_pattern = options.get("--kernel-name", "regex:").removeprefix("regex:")
     _context, _stream, _name, number_pattern = options.get("--kernel-id", ":::").split(":", 3)
-    named = [call for call in calls if re.search(name_pattern, _bare_name(call["name"]))]
+    base_of = str if options.get("--kernel-name-base") == "mangled" else _bare_name
+    named = [call for call in calls if re.search(name_pattern, base_of(call["name"]))]
     return calls_with_numbers(named, number_pattern, counted_by=("name", "grid", "block"))
 
 

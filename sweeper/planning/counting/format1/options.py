@@ -7,11 +7,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from sweeper.config import fields, sections
+from sweeper.config import sections
 from sweeper.passes import PassKind
 from sweeper.planning.pass_specs import pass_that_keeps_numbers, sizes_in
 from sweeper.planning.reading_specs import derived_used_by
 from sweeper.profilers import PROFILERS
+from sweeper.profilers.vocabulary.kernel_choice import KernelChoice
 from sweeper.space.expression import Expression, names_behind
 from sweeper.specs.passes import READING_SETTINGS, ReadingSpec, StaticSpec, as_options
 from sweeper.store.entries import settings_in
@@ -54,7 +55,7 @@ def _static_spec(settings: Mapping[str, Any], run: Run | None) -> StaticSpec:
     return StaticSpec(
         geometry=geometry,
         derive=derived_used_by(sizes_in(geometry), _derive_of(run)),
-        kernels=fields.pattern(settings["kernels"]) if settings.get("kernels") else None,
+        kernels=KernelChoice(settings["kernels"]) if settings.get("kernels") else None,
         sms=settings.get("sms"),
     )
 
