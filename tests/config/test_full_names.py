@@ -155,4 +155,4 @@ def test_the_static_pass_judges_a_point_by_the_chosen_kernels_alone(static):
     assert "triad" in name
     assert set(static(kernels="forall", geometry=geometry)["status"]) == {"ok"}
     assert set(static(kernels={"full": "other"}, geometry=geometry)["status"]) == {"invalid"}
-    assert "The program has other(), void forall<" in static(kernels={"full": "absent"})["message"].iloc[0]
+    assert "The program has other(); void forall<" in static(kernels={"full": "absent"})["message"].iloc[0]
