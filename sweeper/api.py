@@ -12,6 +12,8 @@ import pandas as pd
 from sweeper.analysis.history import presentation
 from sweeper.analysis.history.series import history_of
 from sweeper.analysis.ranking.winners import winners_of
+from sweeper.analysis.sheets.making import sheet_for
+from sweeper.analysis.sheets.request import request_for
 from sweeper.analysis.single_calls.listing import beside_parameters, calls_at
 from sweeper.analysis.table.caveats import warn_of_caveats
 from sweeper.analysis.table.pivot import table_of
@@ -133,9 +135,37 @@ def load(directory: PathLike) -> pd.DataFrame:
     return without_categories(with_stored_names(current.rows, current.store.layout))
 
 
-def table(directory: PathLike) -> pd.DataFrame:
-    """Return what `sweeper show` prints: a row for each point and kernel, a column for each metric, in base units."""
-    return table_of(_open_results(directory)).public()
+def table(
+    directory: PathLike,
+    *,
+    columns: str | Sequence[str] | None = None,
+    pivot: str | Sequence[str] | None = None,
+    metric: str | None = None,
+) -> pd.DataFrame:
+    """Return what `sweeper show` prints: a row for each point and kernel, a column for each metric, in base units.
+
+    `columns`, `pivot` and `metric` do what the options of those names do. A grid has its labels as its two indexes.
+    """
+    request = request_for(_as_names(columns), _as_names(pivot), [metric] if metric else [])
+    current = _open_results(directory)
+    results = table_of(current)
+    if not request:
+        return results.public([metric] if metric else None)
+
+    sheet = sheet_for(request, current, results)
+    for note in sheet.notes:
+        log.warning(note)
+    if not sheet.grid:
+        return sheet.frame
+    across = pd.Index(list(sheet.grid.values_across.values()), name=sheet.grid.across)
+    return sheet.frame.set_index(list(sheet.grid.down)).set_axis(across, axis="columns")
+
+
+def _as_names(names: str | Sequence[str] | None) -> list[str] | None:
+    """Return some names that are given as a list, or as one text with commas between them."""
+    if isinstance(names, str):
+        return [name.strip() for name in names.split(",")]
+    return None if names is None else list(map(str, names))
 
 
 def output(directory: PathLike, point: str = "best", *, repeat: int | None = None) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from argparse import ArgumentParser
+from collections.abc import Sequence
 
 from sweeper import bundled
 from sweeper.cli.output_format import Format
@@ -82,6 +83,13 @@ def add_verdict_options(parser: ArgumentParser) -> None:
         "--threshold", default="2%", help="the smallest change that matters, such as 5%% or 0.05 (default: 2%%)"
     )
     add_format(parser, Format.JUNIT)
+
+
+def split_at_commas(values: Sequence[str] | None) -> list[str]:
+    """Return the words of an option that may be given several times, each time with several words."""
+    if not values:
+        return []
+    return [word.strip() for word in ",".join(values).split(",")]
 
 
 def threshold_fraction(text: str) -> float:

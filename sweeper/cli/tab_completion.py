@@ -1,16 +1,19 @@
 """This module answers the shell when the user presses Tab. It is imported only then.
 
 The shell code from `sweeper completion` starts sweeper with the unfinished line in its environment. argcomplete reads
-that, and finds the commands, options and files that fit from the parsers. The words of a campaign are added here.
+that, and finds the commands, options and files that fit from the parsers. The words of a campaign and the names of
+columns are added here.
 """
 
 import os
-from argparse import ArgumentParser, Namespace
+from argparse import Action, ArgumentParser, Namespace
 
 import argcomplete
 
 from sweeper.cli import options
 from sweeper.cli.registry import all_commands
+
+_OPTIONS_OF_COLUMNS = ("columns", "pivot", "sort", "metrics")
 
 
 class _Finder(argcomplete.CompletionFinder):
@@ -22,6 +25,11 @@ class _Finder(argcomplete.CompletionFinder):
     def collect_completions(
         self, active_parsers: list[ArgumentParser], parsed_args: Namespace, cword_prefix: str
     ) -> list[str]:
+        option = _open_option_of_columns(active_parsers[-1])
+        if option and not cword_prefix.startswith("-"):
+            from sweeper.cli.column_completion import column_words  # it imports pandas, which is slow
+
+            return column_words(cword_prefix, option, parsed_args, _words_before_cursor())
         if not _expects_campaign_word(active_parsers[-1], cword_prefix):
             return super().collect_completions(active_parsers, parsed_args, cword_prefix)
 
@@ -40,12 +48,24 @@ def complete_and_exit() -> None:
     _Finder()(parser, always_complete_options=False)
 
 
+def _open_option_of_columns(parser: ArgumentParser) -> Action | None:
+    """Return the option whose value is at the cursor, if that is one of `run` or `show` which takes columns."""
+    words = _words_before_cursor()
+    if words[1:2] not in (["run"], ["show"]) or "--" in words:
+        return None
+    return next((action for action in _open_options(parser) if action.dest in _OPTIONS_OF_COLUMNS), None)
+
+
+def _open_options(parser: ArgumentParser) -> list[Action]:
+    open_actions = getattr(parser, "active_actions", [])  # argcomplete notes here what could take the next word
+    return [action for action in open_actions if action.option_strings]
+
+
 def _expects_campaign_word(parser: ArgumentParser, prefix: str) -> bool:
     """Return whether the word at the cursor is a campaign or an override: no option, option's value or program."""
     if not options.takes_campaign(parser) or prefix.startswith("-") or "--" in _words_before_cursor():
         return False
-    open_actions = getattr(parser, "active_actions", [])  # argcomplete notes here what could take the next word
-    return not any(action.option_strings for action in open_actions)
+    return not _open_options(parser)
 
 
 def _words_before_cursor() -> list[str]:

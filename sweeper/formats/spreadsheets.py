@@ -1,30 +1,24 @@
-"""This module writes a table to a .csv, .xlsx or .parquet file, in which text stays text."""
+"""This module writes a sheet to a .csv, .xlsx or .parquet file, in which text stays text."""
 
 import tempfile
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
+from sweeper.analysis.sheets.sheet import Sheet
 from sweeper.errors import SweeperError
-from sweeper.text.display import printable
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")  # a spreadsheet would evaluate a CSV cell that starts so
-_MAX_SHEET_ROWS = 1_048_576  # Excel's limit, which includes the heading
-
-# By judgement, these make a sheet's columns readable without hiding the rest.
-_ROWS_THAT_SET_WIDTHS = 100
-_MAX_COLUMN_CHARACTERS = 60
-_PADDING_CHARACTERS = 2
 
 
-def _write_csv(frame: pd.DataFrame, path: Path, _units: Mapping[str, str]) -> None:
-    frame = frame.rename(columns=_not_a_formula)
+def _write_csv(sheet: Sheet, path: Path) -> None:
+    frame = sheet.frame.copy()
     for name in frame:
         if frame[name].dtype.kind not in "ifb":
             frame[name] = frame[name].map(_not_a_formula)
-    frame.to_csv(path, index=False, encoding="utf-8-sig")  # Excel needs the byte order mark to read UTF-8
+    values_across = sheet.grid.values_across if sheet.grid else {}
+    numbers = {name for name, value in values_across.items() if isinstance(value, int | float)}
+    headings = [name if name in numbers else _not_a_formula(name) for name in frame]
+    frame.to_csv(path, index=False, header=headings, encoding="utf-8-sig")  # Excel needs the byte order mark
 
 
 def _not_a_formula(value: Any) -> Any:
@@ -34,42 +28,14 @@ def _not_a_formula(value: Any) -> Any:
     return value
 
 
-def _write_xlsx(frame: pd.DataFrame, path: Path, units: Mapping[str, str]) -> None:
-    """Write a workbook with one sheet for the table, and one for the units of its columns."""
-    from openpyxl import Workbook  # it is slow to import, and most commands write no workbook
+def _write_xlsx(sheet: Sheet, path: Path) -> None:
+    from sweeper.formats.workbook import write_workbook  # openpyxl is slow to import, and is seldom needed
 
-    if len(frame) >= _MAX_SHEET_ROWS:
-        raise SweeperError(f"{len(frame):,} rows do not fit in a sheet. Write .csv or .parquet, or use --where.")
-    rows = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
-    unit_rows = [[name, unit] for name, unit in units.items() if name in frame]
-    with path.open("wb") as file:
-        book = Workbook(write_only=True)
-        _fill_sheet(book.create_sheet("results"), [list(frame), *rows])
-        _fill_sheet(book.create_sheet("units"), [["metric", "unit"], *unit_rows])
-        book.save(file)
+    write_workbook(sheet, path)
 
 
-def _fill_sheet(sheet: Any, rows: Sequence[Sequence[Any]]) -> None:
-    """Write some rows to a sheet. The first is the heading, which stays in view."""
-    from openpyxl.cell import WriteOnlyCell
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
-    from openpyxl.utils import get_column_letter
-
-    def text_cell(text: str) -> Any:
-        cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(lambda match: printable(match[0]), text))
-        cell.data_type = "s"  # or openpyxl would store a text that starts with = as a formula
-        return cell
-
-    sheet.freeze_panes = "A2"
-    for number, column in enumerate(zip(*rows[:_ROWS_THAT_SET_WIDTHS], strict=True), 1):
-        width = max(len(str(value or "")) for value in column) + _PADDING_CHARACTERS
-        sheet.column_dimensions[get_column_letter(number)].width = min(width, _MAX_COLUMN_CHARACTERS)
-    for row in rows:
-        sheet.append([text_cell(value) if isinstance(value, str) else value for value in row])
-
-
-def _write_parquet(frame: pd.DataFrame, path: Path, _units: Mapping[str, str]) -> None:
-    frame.to_parquet(path, index=False)
+def _write_parquet(sheet: Sheet, path: Path) -> None:
+    sheet.frame.to_parquet(path, index=False)
 
 
 _WRITERS = {".csv": _write_csv, ".xlsx": _write_xlsx, ".parquet": _write_parquet}
@@ -97,8 +63,8 @@ def require_writable(path: Path) -> None:
         ) from None
 
 
-def write_spreadsheet(frame: pd.DataFrame, path: Path, units: Mapping[str, str]) -> None:
-    """Write a table in the format that the file's name ends in, making its folder if need be."""
+def write_spreadsheet(sheet: Sheet, path: Path) -> None:
+    """Write a sheet in the format that the file's name ends in, making its folder if need be."""
     require_writable(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    _WRITERS[path.suffix.lower()](frame, path, units)
+    _WRITERS[path.suffix.lower()](sheet, path)

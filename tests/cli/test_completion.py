@@ -81,6 +81,13 @@ def test_bash_completes_campaigns_keys_and_their_values(after_typing):
     assert after_typing("sweeper run profiler=nc\t") == "sweeper run profiler=ncu "
 
 
+def test_bash_completes_the_names_of_columns(after_typing, cli):
+    cli("run", "params.tile=1", "params.depth=1", "--out", "o", "--", "true", "{tile}", "{depth}")
+    assert after_typing("sweeper show o --columns tile,dur\t") == "sweeper show o --columns tile,duration "
+    assert after_typing("sweeper show o --pivot tile,dep\t") == "sweeper show o --pivot tile,depth "
+    assert after_typing("sweeper run params.tile=1 --columns ti\t") == "sweeper run params.tile=1 --columns tile "
+
+
 def test_bash_completes_files_and_no_keys_for_the_program(after_typing):
     Path("timer").touch()
     assert after_typing("sweeper run -- time\t") == "sweeper run -- timer "

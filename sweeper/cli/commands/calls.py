@@ -35,6 +35,7 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def handle(arguments: Namespace) -> ExitStatus:
+    from sweeper.analysis.sheets.sheet import Sheet
     from sweeper.analysis.single_calls.listing import beside_parameters, calls_at
     from sweeper.cli.printing.call_list import CALL_UNITS, print_calls, warn_of_missing_calls
     from sweeper.formats.perfetto import write_trace
@@ -50,7 +51,7 @@ def handle(arguments: Namespace) -> ExitStatus:
     if not path:
         print_calls(table, calls_by_row, Format(arguments.format))
     elif is_spreadsheet(path):
-        write_spreadsheet(beside_parameters(table, calls_by_row), path, CALL_UNITS)
+        write_spreadsheet(Sheet(beside_parameters(table, calls_by_row), CALL_UNITS), path)
         log.info(f"Wrote {path}.")
     else:
         write_trace(path, _first_repeats_by_title(table, calls_by_row))

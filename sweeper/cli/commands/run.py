@@ -7,23 +7,26 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sweeper.cli import options
+from sweeper.cli import options, sheet_options
 from sweeper.cli.exit_status import ExitStatus
 from sweeper.cli.output_format import Format
 from sweeper.errors import SweeperError
 from sweeper.model import CPU
 
 if TYPE_CHECKING:
+    from sweeper.analysis.sheets.request import SheetRequest
+    from sweeper.analysis.sheets.sheet import Sheet
     from sweeper.analysis.table.wide_table import RankedTable
     from sweeper.config.schema import Campaign
     from sweeper.runner import Outcome
-    from sweeper.store.folder import Store
+    from sweeper.store.counted_rows import Current
 
 log = logging.getLogger("sweeper")
 
 SUMMARY = "Run a campaign, or resume it. With no arguments, run the sample monte_carlo_pi."
 EXAMPLES = (
     "sweeper run",
+    "sweeper run --columns blocks,threads,duration,achieved_occupancy --output pi.xlsx",
     "sweeper run reduction profiler=ncu",
     "sweeper run study.yaml executor=slurm 'params.threads=range(32,1025,32)'",
     "sweeper run params.blocks=1024,4096 params.threads=32,64 -- ./pi {blocks} 8192 {threads}",
@@ -35,7 +38,7 @@ _MAX_PRINTED_ROWS = 200  # by judgement, nobody reads a longer table in a termin
 def add_options(parser: ArgumentParser) -> None:
     options.add_campaign(parser)
     parser.add_argument("--fresh", action="store_true", help="build and measure again, whatever is stored")
-    parser.add_argument("--output", metavar="FILE", help="also write the table to a .csv, .xlsx or .parquet file")
+    sheet_options.add_sheet_options(parser)
     options.add_format(parser)
 
 
@@ -51,23 +54,32 @@ def handle(arguments: Namespace) -> ExitStatus:
         print_composed(campaign)
         return ExitStatus.OK
     campaign = _with_typed_options(campaign, arguments)
+    request = sheet_options.sheet_request(arguments)
     file = None if arguments.output is None else Path(arguments.output)
     if file:
         _check_output_file(file, campaign, arguments.out)
 
     outcome = run_campaign(campaign, arguments.out, fresh=arguments.fresh)
     store = outcome.current.store
+    show = shlex.join(["sweeper", "show", store.shown, *sheet_options.typed_sheet_options(arguments)])
     if outcome.queued and outcome.own_status.pending:
         if file:
-            log.info(f"{file} was not written, since the jobs have not ended. When they have: {_show(store, file)}")
+            log.info(f"{file} was not written, since the jobs have not ended. When they have: {show}")
         return ExitStatus.OK
 
     table = table_of(outcome.current)
-    if file:
-        _write_output_file(file, table, campaign, store)
+    try:
+        sheet = _sheet(request, outcome.current, table)
+        if file:
+            _write_output_file(file, sheet, table, campaign, outcome.current)
+    except SweeperError as error:
+        log_how_it_went(store, outcome.own_status, is_shard=bool(campaign.shard))
+        raise SweeperError(f"{error}\nThe results are stored. To try again: {show}") from None
     if outcome.queued:  # the user has asked not to wait for a table
         return ExitStatus.OK
-    print_results(outcome.current, table, Format(arguments.format), max_rows=_MAX_PRINTED_ROWS, status=outcome.status)
+    print_results(
+        outcome.current, table, Format(arguments.format), sheet=sheet, max_rows=_MAX_PRINTED_ROWS, status=outcome.status
+    )
     log_how_it_went(store, outcome.own_status, is_shard=bool(campaign.shard))
     return _exit_status(campaign, outcome, table)
 
@@ -75,8 +87,7 @@ def handle(arguments: Namespace) -> ExitStatus:
 def _with_typed_options(campaign: "Campaign", arguments: Namespace) -> "Campaign":
     """Return the campaign with the options, besides --out, that a message must repeat when it corrects the command."""
     words = ["--fresh"] if arguments.fresh else []
-    if arguments.output:
-        words += ["--output", arguments.output]
+    words += sheet_options.typed_sheet_options(arguments)
     if arguments.format != Format.TABLE:
         words += ["--format", arguments.format]
     if not words:  # a copy would have to enumerate the points again
@@ -94,25 +105,26 @@ def _check_output_file(file: Path, campaign: "Campaign", out: str | None) -> Non
     output_file.refuse_if_an_input(campaign, store_for(campaign, out), file)
 
 
-def _write_output_file(file: Path, table: "RankedTable", campaign: "Campaign", store: "Store") -> None:
-    """Write the table, and note the file as sweeper's own so that it does not make the next run measure again."""
-    from sweeper.formats.spreadsheets import write_spreadsheet
+def _sheet(request: "SheetRequest | None", current: "Current", table: "RankedTable") -> "Sheet | None":
+    """Return the columns or the grid that were asked for, if any were."""
+    from sweeper.analysis.sheets.making import sheet_for
+
+    return sheet_for(request, current, table) if request else None
+
+
+def _write_output_file(
+    file: Path, sheet: "Sheet | None", table: "RankedTable", campaign: "Campaign", current: "Current"
+) -> None:
+    """Write a sheet or else the whole table, and note the file as sweeper's own, so that no run measures again."""
+    from sweeper.analysis.sheets.sheet import Sheet
     from sweeper.planning import output_file
 
     new_folders = [folder for folder in file.absolute().parents if not folder.exists()]
     try:
-        write_spreadsheet(table.public(), file, table.all_units)
+        sheet_options.write_output(sheet or Sheet(table.public(), table.all_units), file, current, table)
     except (SweeperError, OSError) as error:
-        raise SweeperError(
-            f"{file} was not written: {error}\nThe results are stored. To try again: {_show(store, file)}"
-        ) from None
-    output_file.note_as_outputs(campaign, store, [file, *new_folders])
-    log.info(f"Wrote {file}.")
-
-
-def _show(store: "Store", file: Path) -> str:
-    """Return the command that writes the same file later."""
-    return shlex.join(["sweeper", "show", store.shown, "--output", str(file)])
+        raise SweeperError(f"{file} was not written: {error}") from None
+    output_file.note_as_outputs(campaign, current.store, [file, *new_folders])
 
 
 def _exit_status(campaign: "Campaign", outcome: "Outcome", table: "RankedTable") -> ExitStatus:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sweeper.cli import options
+from sweeper.cli import options, sheet_options
 from sweeper.cli.exit_status import ExitStatus
 from sweeper.cli.output_format import Format
 from sweeper.errors import SweeperError, did_you_mean
@@ -24,7 +24,8 @@ log = logging.getLogger("sweeper")
 SUMMARY = "Print a row for each point and kernel, and a column for each metric."
 EXAMPLES = (
     "sweeper show outputs/pi --sort duration --where 'threads >= 64' --top 10",
-    "sweeper show outputs/pi --output pi.xlsx",
+    "sweeper show outputs/pi --columns blocks,threads,duration,achieved_occupancy --output pi.xlsx",
+    "sweeper show outputs/pi --pivot blocks,threads --metric achieved_occupancy",
 )
 
 _KINDS = [kind.value for kind in RowKind]
@@ -35,7 +36,11 @@ def add_options(parser: ArgumentParser) -> None:
     options.add_store(parser)
     options.add_objective(parser)
     parser.add_argument(
-        "--metrics", "--metric", action="append", metavar="A,B", help="show only these metrics, or `all` of them"
+        "--metrics",
+        "--metric",
+        action="append",
+        metavar="A,B",
+        help="show only these metrics, or `all` of them; with --pivot, the one in the cells (default: the objective)",
     )
     parser.add_argument(
         "--where", "--filter", action="append", metavar="CONDITION", help="keep only the rows where this holds"
@@ -58,20 +63,26 @@ def add_options(parser: ArgumentParser) -> None:
         "--by-range", nargs="?", type=int, const=0, metavar="DEPTH", help="group kernels by their NVTX range"
     )
     parser.add_argument("--by-shape", action="store_true", help="give each grid and block of a kernel its own row")
-    parser.add_argument("--output", metavar="FILE", help="also write the table to a .csv, .xlsx or .parquet file")
+    sheet_options.add_sheet_options(parser)
     options.add_format(parser)
 
 
 def handle(arguments: Namespace) -> ExitStatus:
+    from sweeper.analysis.sheets.making import sheet_for
+    from sweeper.analysis.sheets.sheet import Sheet
     from sweeper.analysis.table.pivot import table_by_shape, table_of
     from sweeper.cli.printing.results import print_results
-    from sweeper.formats.spreadsheets import write_spreadsheet
     from sweeper.store.counted_rows import open_current
     from sweeper.store.folder import Store
 
     kinds = _kinds(arguments.kind)
     if arguments.by_shape and arguments.by_range is not None:
         raise SweeperError("--by-shape cannot be combined with --by-range, which pools kernels. Remove one.")
+    request = sheet_options.sheet_request(
+        arguments, options.split_at_commas(arguments.metrics), _sorted_downwards(arguments)
+    )
+    if request and arguments.minmax:
+        log.warning("--minmax adds nothing to --columns or --pivot. Name what you want, such as duration_max.")
 
     current = open_current(Store.open(arguments.directory)).with_time_as(arguments.objective)
     rows = _rows(current, arguments)
@@ -82,27 +93,39 @@ def handle(arguments: Namespace) -> ExitStatus:
         if table.frame["shape"][table.kernels.kind == RowKind.KERNEL].isna().any():
             log.warning("Some rows pool all calls: nvprof gives shapes only in its trace, and never for counters.")
 
-    metrics = _metrics(table, arguments.metrics)
+    metrics = None if request else _metrics(table, arguments.metrics)
     selection = _selection(current, table, arguments)
+    sheet = None
+    if request:
+        has_whole_points = not kinds and not arguments.by_shape and _has_all_rows_of_its_points(selection, table)
+        sheet = sheet_for(request, current, selection, has_whole_points=has_whole_points)
     if arguments.output:
-        frame = selection.public(metrics, extremes=arguments.minmax)
-        write_spreadsheet(frame, Path(arguments.output), table.all_units)
-        log.info(f"Wrote {arguments.output}.")
+        written = sheet or Sheet(selection.public(metrics, extremes=arguments.minmax), table.all_units)
+        sheet_options.write_output(written, Path(arguments.output), current, selection)
     print_results(
-        current, whole_table, Format(arguments.format), selection=selection, metrics=metrics, extremes=arguments.minmax
+        current,
+        whole_table,
+        Format(arguments.format),
+        selection=selection,
+        sheet=sheet,
+        metrics=metrics,
+        extremes=arguments.minmax,
     )
     return ExitStatus.OK
 
 
-def _split_at_commas(values: Sequence[str] | None) -> list[str]:
-    """Return the words of an option that may be given several times, each time with several words."""
-    if not values:
-        return []
-    return [word.strip() for word in ",".join(values).split(",")]
+def _sorted_downwards(arguments: Namespace) -> list[str]:
+    """Return the columns that --sort puts in falling order."""
+    keys = options.split_at_commas(arguments.sort)
+    return [key.lstrip("-") for key in keys if key.startswith("-") != arguments.descending]
+
+
+def _has_all_rows_of_its_points(selection: "RankedTable", table: "RankedTable") -> bool:
+    return len(selection.frame) == len(table.only(selection.kernels.point).frame)
 
 
 def _kinds(values: Sequence[str] | None) -> list[str]:
-    kinds = _split_at_commas(values)
+    kinds = options.split_at_commas(values)
     for kind in kinds:
         if kind not in (*_KINDS, "all"):
             raise SweeperError(f"--kind '{kind}' is not a kind.{did_you_mean(kind, _KINDS)}")
@@ -113,7 +136,7 @@ def _metrics(table: "RankedTable", values: Sequence[str] | None) -> Sequence[str
     """Return the metrics that --metrics names, or None if the choice is left to sweeper."""
     if not values:
         return None
-    return table.metrics if values == ["all"] else _split_at_commas(values)
+    return table.metrics if values == ["all"] else options.split_at_commas(values)
 
 
 def _percentiles(text: str | None) -> list[float]:
@@ -148,7 +171,7 @@ def _selection(current: "Current", table: "RankedTable", arguments: Namespace) -
     from sweeper.analysis.why.kernels import Kernels
 
     where = arguments.where or []
-    sort = _split_at_commas(arguments.sort)
+    sort = options.split_at_commas(arguments.sort)
     needs_causes = any(name in text for name in (CAUSE_COLUMN, LIMITER_COLUMN) for text in (*where, *sort))
     further = explained_operands(Kernels(current, table)) if needs_causes else None  # they take time to work out
     selection = select(table, where, arguments.kernel, sort, arguments.descending, arguments.top, further=further)

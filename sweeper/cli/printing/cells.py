@@ -34,16 +34,22 @@ def columns_of(
         heading = name
         if is_number and name in units:
             scaled_together = frame[list(alike) if name in alike else [name]]
-            unit, cells = _measurement_cells(frame[name], units[name], scaled_together)
+            unit, cells = measurement_cells(frame[name], units[name], scaled_together)
             if unit:
                 heading = f"{name} ({unit})"
         else:
             cells = _plain_cells(frame[name], markdown=markdown)
-        columns.append(Column(heading=printable(heading), cells=cells, is_number=is_number))
+        columns.append(Column(heading=escaped(heading, markdown=markdown), cells=cells, is_number=is_number))
     return columns
 
 
-def _measurement_cells(column: pd.Series, base_unit: str, scaled_together: pd.DataFrame) -> tuple[str, list[str]]:
+def escaped(text: str, *, markdown: bool) -> str:
+    """Return a heading or a cell in a form that cannot break its table."""
+    text = printable(text)
+    return _MARKDOWN_SYNTAX.sub(r"\\\1", text) if markdown else text
+
+
+def measurement_cells(column: pd.Series, base_unit: str, scaled_together: pd.DataFrame) -> tuple[str, list[str]]:
     """Return a unit and the cells in it. All have as many decimals, so that they compare at a glance."""
     magnitudes = np.abs(scaled_together.to_numpy(dtype=float, na_value=np.nan))
     magnitudes = magnitudes[np.isfinite(magnitudes) & (magnitudes != 0)]
@@ -86,8 +92,6 @@ def _decimals_for(magnitude: float, significant_digits: int) -> int:
 def _plain_cells(column: pd.Series, *, markdown: bool) -> list[str]:
     """Return each value as it is. Each distinct one is converted only once, since a column may be very long."""
     codes, values = pd.factorize(column)
-    texts = [printable(as_text(value)) for value in values.tolist()]
-    if markdown:
-        texts = [_MARKDOWN_SYNTAX.sub(r"\\\1", text) for text in texts]
+    texts = [escaped(as_text(value), markdown=markdown) for value in values.tolist()]
     texts.append("")  # a missing value has the code -1, which picks this
     return list(np.array(texts, dtype=object)[codes])

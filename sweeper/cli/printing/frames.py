@@ -36,9 +36,16 @@ def print_frame(
     if frame.columns.empty:
         return
 
-    is_markdown = output_format is Format.MARKDOWN
-    columns = columns_of(frame, units or {}, alike, markdown=is_markdown)
-    lines = layout.markdown_lines(columns) if is_markdown else layout.table_lines(columns, table_width())
+    columns = columns_of(frame, units or {}, alike, markdown=output_format is Format.MARKDOWN)
+    print_columns(columns, output_format)
+
+
+def print_columns(columns: Sequence[layout.Column], output_format: Format, label_count: int = 0) -> None:
+    """Print columns of text for people. If a table must fold, each part starts with the first `label_count`."""
+    if output_format is Format.MARKDOWN:
+        lines = layout.markdown_lines(columns)
+    else:
+        lines = layout.table_lines(columns, table_width(), label_count)
     print("\n".join(lines))
 
 

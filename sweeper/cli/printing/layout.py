@@ -55,13 +55,13 @@ def _total(widths: Sequence[int]) -> int:
     return sum(widths) + len(_GAP) * (len(widths) - 1)
 
 
-def table_lines(columns: Sequence[Column], width: int) -> list[str]:
+def table_lines(columns: Sequence[Column], width: int, label_count: int = 0) -> list[str]:
     """Return the lines of a table that fits in `width`, or of several with blank lines between them."""
     if fits(columns, width, _MIN_TEXT_WIDTH):
         return _lines(columns, _roomiest_widths(columns, width))
 
     lines: list[str] = []
-    for part in _folded(columns, width):
+    for part in _folded(columns, width, label_count):
         if lines:
             lines.append("")
         lines += _lines(part, [column.width(_MIN_TEXT_WIDTH) for column in part])
@@ -82,16 +82,22 @@ def _roomiest_widths(columns: Sequence[Column], width: int) -> list[int]:
     return widths
 
 
-def _folded(columns: Sequence[Column], width: int) -> list[list[Column]]:
-    """Split some columns into tables that each fit. Each starts with the rows' numbers, by which to match them up."""
-    row_count = len(columns[0].cells)
-    row_numbers = Column(heading="row", cells=[str(number) for number in range(1, row_count + 1)], is_number=True)
-    parts = [[row_numbers, columns[0]]]
-    for column in columns[1:]:
+def _folded(columns: Sequence[Column], width: int, label_count: int) -> list[list[Column]]:
+    """Split some columns into tables that each fit.
+
+    Each starts with the first `label_count` columns or else with the rows' numbers, by which to match them up.
+    """
+    labels = list(columns[:label_count])
+    if not labels:
+        row_numbers = [str(number) for number in range(1, len(columns[0].cells) + 1)]
+        labels = [Column(heading="row", cells=row_numbers, is_number=True)]
+    first, *others = columns[label_count:]
+    parts = [[*labels, first]]
+    for column in others:
         if fits([*parts[-1], column], width, _MIN_TEXT_WIDTH):
             parts[-1].append(column)
         else:
-            parts.append([row_numbers, column])
+            parts.append([*labels, column])
     return parts
 
 

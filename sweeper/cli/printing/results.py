@@ -19,6 +19,7 @@ from sweeper.analysis.ranking.best_points import (
     why_no_best,
 )
 from sweeper.analysis.ranking.loose_ends import loose_ends
+from sweeper.analysis.sheets.sheet import Sheet
 from sweeper.analysis.table.caveats import caveats_of
 from sweeper.analysis.table.wide_table import RankedTable
 from sweeper.analysis.why.findings import findings
@@ -27,6 +28,7 @@ from sweeper.cli.output_format import Format
 from sweeper.cli.printing.column_choice import choose_columns
 from sweeper.cli.printing.frames import print_frame, table_width
 from sweeper.cli.printing.sentences import print_lines, print_notes
+from sweeper.cli.printing.sheets import print_sheet
 from sweeper.errors import counted
 from sweeper.model import RowKind
 from sweeper.profilers.vocabulary.unified_memory import is_fault
@@ -50,6 +52,7 @@ def print_results(
     output_format: Format,
     *,
     selection: RankedTable | None = None,
+    sheet: Sheet | None = None,
     metrics: Sequence[str] | None = None,
     extremes: bool = False,
     max_rows: int | None = None,
@@ -58,7 +61,8 @@ def print_results(
     """Print a table and the notes on it.
 
     `selection` is the part of the table to print, and the best point is then the best of its points. Of a table with
-    more than `max_rows`, people see only the best few rows.
+    more than `max_rows`, people see only the best few rows. A `sheet` is printed in place of the table, and a grid is
+    never cut.
     """
     if table.frame.empty:
         log.info("There are no results yet.")
@@ -70,10 +74,17 @@ def print_results(
     kernels = Kernels(current, table)
 
     notes = []
-    if max_rows and len(table.frame) > max_rows and output_format is Format.TABLE:
+    is_too_long = max_rows and len(table.frame) > max_rows and output_format is Format.TABLE
+    if is_too_long and not (sheet and sheet.grid):
         printed, note = _best_rows(table)
         notes.append(note)
-    if not output_format.is_for_people:
+        if sheet:
+            sheet = sheet.take(table.frame.index.get_indexer(printed.frame.index))
+    if sheet:
+        notes += print_sheet(sheet, output_format)
+        if "duration" in sheet.frame or (sheet.grid and sheet.grid.title == "duration"):
+            notes += _wall_time_in_words(printed)
+    elif not output_format.is_for_people:
         print_frame(printed.public(metrics, extremes=extremes), output_format)
     elif len(printed.frame):
         printed_kernels = Kernels(current, printed) if printed.is_by_shape else kernels
@@ -113,12 +124,16 @@ def _print_for_people(
     notes = []
     if chosen.metrics_left_out:
         notes.append(f"{counted(chosen.metrics_left_out, 'more metric')}: choose with --metrics, or use --format csv.")
-    if (table.kernels.is_wall & (table.kernels.kind == RowKind.KERNEL)).any():
-        notes.append(
-            "duration is the whole process's wall time. Registers and occupancy are the compiler's figures for that "
-            "arch."
-        )
-    return notes
+    return notes + _wall_time_in_words(table)
+
+
+def _wall_time_in_words(table: RankedTable) -> list[str]:
+    """Return a warning if the row of a kernel has the time of its whole process, or else nothing."""
+    if not (table.kernels.is_wall & (table.kernels.kind == RowKind.KERNEL)).any():
+        return []
+    return [
+        "duration is the whole process's wall time. Registers and occupancy are the compiler's figures for that arch."
+    ]
 
 
 def _answer(table: RankedTable, kernels: Kernels, problems_without_winner: Sequence[str]) -> list[str]:

@@ -1,0 +1,44 @@
+"""A workbook names its units, holds numbers as numbers, and marks the cells that cannot be trusted."""
+
+import openpyxl
+import pytest
+
+
+def _values(worksheet):
+    return [list(row) for row in worksheet.iter_rows(values_only=True)]
+
+
+def test_headings_name_the_units_of_the_numbers_under_them(cli, program, machine):
+    machine()
+    app = program("echo KERNEL k 12500 achieved_occupancy=0.625")
+    columns = ("--columns", "seed,duration,achieved_occupancy")
+    keys = ("params.seed=12345678901234567", "profiler=nvprof", "passes=trace,metrics")
+    cli("run", *keys, *columns, "--output", "t.xlsx", "--", app, "{seed}")
+    book = openpyxl.load_workbook("t.xlsx")
+    assert book.sheetnames == ["results", "units"]
+    assert _values(book.active) == [
+        ["seed", "duration (s)", "achieved_occupancy (ratio)"],
+        ["12345678901234567", pytest.approx(12.5e-6), 0.625],
+    ]
+    assert [cell.number_format for cell in book.active[2][1:]] == ["0.00000000", "0.0%"]
+
+    cli("show", "outputs/app", "--minmax", "--output", "all.xlsx")
+    headings = _values(openpyxl.load_workbook("all.xlsx").active)[0]
+    assert {"name", "duration (s)", "duration_max (s)", "total (s)", "share (ratio)", "calls"} <= set(headings)
+    cli("calls", "outputs/app", "--output", "calls.xlsx")
+    assert "duration (s)" in _values(openpyxl.load_workbook("calls.xlsx").active)[0]
+
+
+def test_a_grid_says_what_it_holds_and_why_a_cell_is_empty_or_doubtful(cli, program):
+    app = program("echo took $(($1 * $2)) ms; [ $2 = 64 ] || echo r=1")
+    keys = ("params.blocks=1,2", "params.threads=32,64", "capture.t=took (.*)", "capture.r=r=(.*)", "objective=t")
+    options = ("--pivot", "blocks,threads", "--output", "t.xlsx")
+    cli("run", *keys, "check=[t > 0.04]", *options, "--", app, "{blocks}", "{threads}", code=1)
+    book = openpyxl.load_workbook("t.xlsx")
+    results = book.active
+    assert _values(results) == [["blocks \\ threads: t (s)", 32, 64], [1, None, 0.064], [2, 0.064, 0.128]]
+    assert results["B2"].comment.text.startswith("wrong\ncheck 't > 0.04' fails")
+    assert results["C2"].comment.text == "missing_capture"
+    assert results["B3"].comment is None
+    assert len({results[cell].fill.fgColor.rgb for cell in ("B2", "C2", "B3")}) == 3
+    assert ["No numbers are given for 1 point marked wrong: blocks=1 threads=32."] in _values(book["notes"])
