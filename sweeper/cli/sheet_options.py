@@ -35,24 +35,13 @@ def sheet_request(
     return request_for(columns, pivot, metrics, reversed_names)
 
 
-def typed_sheet_options(arguments: Namespace) -> list[str]:
-    """Return the words that give these options again."""
-    words = []
-    if arguments.columns:
-        words += ["--columns", ",".join(arguments.columns)]
-    if arguments.pivot:
-        words += ["--pivot", arguments.pivot]
-    if arguments.output:
-        words += ["--output", arguments.output]
-    return words
-
-
 def write_output(sheet: "Sheet", path: Path, current: "Current", table: "RankedTable") -> None:
-    """Write a sheet of a table. A workbook is often passed on alone, so it gets the warnings on the results too."""
+    """Write a sheet of a table. A workbook is often passed on alone, so it gets the background and the warnings too."""
     from sweeper.analysis.flags import row_flags
+    from sweeper.analysis.sheets.background import shared_labels_in_words
     from sweeper.analysis.table.caveats import caveats_of
     from sweeper.formats.spreadsheets import write_spreadsheet
 
-    notes = [*sheet.notes, *row_flags.advice(table), *caveats_of(current)]
+    notes = [*shared_labels_in_words(sheet, table), *sheet.notes, *row_flags.advice(table), *caveats_of(current)]
     write_spreadsheet(replace(sheet, notes=notes), path)
     log.info(f"Wrote {path}.")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from openpyxl import Workbook
 from openpyxl.cell import WriteOnlyCell
@@ -29,7 +30,9 @@ _MAX_COLUMN_CHARACTERS = 60
 _NUMBER_CHARACTERS = 11  # a spreadsheet rounds a number with no format to about this many
 _PADDING_CHARACTERS = 3
 _TIME_DIGITS = 4  # the significant digits that a column's shortest time shows
-_MAX_TIME_DECIMALS = 12
+_PERCENT_DIGITS = 2
+_MAX_DECIMALS = 12
+_LEAST_IN_THOUSANDS = 1000  # from here, a quantity still shows four digits without its decimals
 _MAX_COMMENTS = 2000  # a workbook with many more is slow to open; further marked cells are only coloured
 
 _HIDDEN_FILL = PatternFill("solid", fgColor="F4B6B6")
@@ -111,17 +114,23 @@ def _number_formats(sheet: Sheet) -> dict[str, str | None]:
 
 
 def _number_format(values: pd.DataFrame, unit: str) -> str | None:
-    """Return a format that shows a ratio in percent and a time with no exponent, or None for any other unit."""
+    """Return a format that shows a ratio in percent, a time with no exponent, and a large quantity in thousands."""
+    magnitudes = np.abs(values.select_dtypes("number").to_numpy(dtype=float, na_value=np.nan))
+    magnitudes = magnitudes[np.isfinite(magnitudes) & (magnitudes > 0)]
+    if not unit or not magnitudes.size:
+        return None
+    least = magnitudes.min()
     if unit == "ratio":
-        return "0.0%"
-    if unit != "s":
-        return None
-    magnitudes = values.select_dtypes("number").abs()
-    shortest = magnitudes[magnitudes > 0].min(axis=None)
-    if not math.isfinite(shortest):
-        return None
-    decimals = _TIME_DIGITS - 1 - math.floor(math.log10(shortest))
-    return "0." + "0" * min(max(decimals, 1), _MAX_TIME_DECIMALS)
+        return _with_decimals(100 * least, _PERCENT_DIGITS) + "%"
+    if unit == "s":
+        return _with_decimals(least, _TIME_DIGITS)
+    return "#,##0" if least >= _LEAST_IN_THOUSANDS else None
+
+
+def _with_decimals(least: float, digits: int) -> str:
+    """Return a format with enough decimals for the least of some numbers to show so many significant digits."""
+    decimals = digits - 1 - math.floor(math.log10(least))
+    return "0." + "0" * min(max(decimals, 1), _MAX_DECIMALS)
 
 
 def _fill(worksheet: Any, columns: Sequence[_Column], frozen_columns: int = 0) -> None:
@@ -159,6 +168,8 @@ def _cell(worksheet: Any, value: Any, number_format: str | None = None) -> Any:
     """Return a cell that holds a value unchanged."""
     if isinstance(value, int) and abs(value) >= _MOST_KEPT_WHOLE:  # such as a seed
         value = str(value)
+    if isinstance(value, float) and math.isinf(value):  # a workbook has no such number, and would leave a gap
+        value = str(value)
     if isinstance(value, str):
         cell = WriteOnlyCell(worksheet, _legal(value))
         cell.data_type = "s"  # or openpyxl would store a text that starts with = as a formula
@@ -180,5 +191,5 @@ def _width_of(column: _Column) -> int:
         lengths.append(_NUMBER_CHARACTERS if isinstance(value, float) else len(str(value or "")))
     if column.number_format:  # a number that does not fit its format shows as ###
         largest = max((abs(value) for value in column.values if isinstance(value, float)), default=0.0)
-        lengths.append(len(f"{largest:.0f}") + len(column.number_format))
+        lengths.append(len(f"{largest:,.0f}") + len(column.number_format))
     return min(max(lengths) + _PADDING_CHARACTERS, _MAX_COLUMN_CHARACTERS)

@@ -80,6 +80,7 @@ def test_any_heading_can_be_chosen_and_the_other_options_may_use_the_rest(cli, s
         (["--pivot", "n"], "as in --pivot blocks,threads"),
         (["--pivot", "n,m,duration"], "as in --pivot blocks,threads"),
         (["--pivot", "n+,m"], "as in --pivot blocks,threads"),
+        (["--metric", "ipc"], "use metrics=NAME"),
         (["--pivot", "n,n"], "'n' more than once"),
     ],
 )

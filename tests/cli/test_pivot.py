@@ -70,11 +70,18 @@ def test_the_objective_is_laid_out_in_numeric_order_with_gaps_in_every_format(cl
     assert ["1000", "1128"] in lines
 
 
+def test_a_run_can_name_the_metric_of_its_grid(cli, program):
+    words = ("params.a=1,2", "params.b=3", "capture.r=r=(.*)", "--", program("echo r=$1$2"), "{a}", "{b}")
+    rows = cli("run", "--pivot", "a,b", "--metric", "r", "--format", "json", *words).json()
+    assert rows == [{"a": 1, "3": 13}, {"a": 2, "3": 23}]
+
+
 def test_a_third_parameter_is_refused_with_a_command_that_shows_every_value(cli, program, grid):
     app = program("echo cost $1; [ $1 = 1 ]")
     cli("run", "params.n=1,2", "params.a=5", "params.b=7", *COST, "--", app, "{n}", "{a}", "{b}", code=1)
     refusal = cli("show", "outputs/app", "--pivot", "a,b", "--output", "t.csv", code=2).err
-    assert "2 rows would share the cell a=5 b=7, since the rows also differ in n." in refusal
+    assert "2 rows would share the cell a=5 b=7, since the rows also differ in n (1; 2)." in refusal
+    assert "Choose with show's --where 'n == 1'," in refusal
     assert not Path("t.csv").exists()
     assert grid(refusal.split()[-1]) == [["n", "a", "7"], [1, 5, 1], [2, 5, ""]]
     assert grid("a,b", "--where", "n=1") == [["a", "7"], [5, 1]]
@@ -94,7 +101,8 @@ def test_kernels_add_up_only_in_the_objective_and_shapes_and_devices_stay_apart(
     assert grid("a,b", "--kernel", "k", "--metric", "duration") == [["a", "8"], [1, 1e-6], [2, 2e-6]]
     assert grid("a,name") == [["a", "j", "k"], [1, 7e-6, 2e-6], [2, 7e-6, 4e-6]]
     assert grid("a,b", "--metric", "r") == [["a", "8"], [1, 4], [2, 4]]
-    assert "differ in name." in cli("show", "outputs/app", "--pivot", "a,b", "--metric", "duration", code=2).err
+    refusal = cli("show", "outputs/app", "--pivot", "a,b", "--metric", "duration", code=2).err
+    assert "differ in name (k; j). Choose with show's --kernel REGEX" in refusal
 
     by_shape = grid("a,shape", "--by-shape", "--kernel", "k")
     assert by_shape[1:] == [[1, 1e-6, 1e-6], [2, 2e-6, 2e-6]]
@@ -102,7 +110,9 @@ def test_kernels_add_up_only_in_the_objective_and_shapes_and_devices_stay_apart(
     machine([{"name": "Other", "cc": (8, 0)}])
     cli("run", *words, "--out", "other", "--", app, "{a}", "{b}")
     cli("merge", "outputs/app", "other", "--out", "both")
-    assert "differ in device." in cli("show", "both", "--pivot", "a,b", code=2).err
+    refusal = cli("show", "both", "--pivot", "a,b", code=2).err
+    assert """differ in device (Card; Other). Choose with show's --where 'device == "Card"',""" in refusal
+    assert len(cli("show", "both", "--pivot", "a,b", "--where", 'device == "Card"', "--format", "json").json()) == 2
     assert list(cli("show", "both", "--pivot", "a,device", "--format", "json").json()[0]) == ["a", "Card", "Other"]
 
 
@@ -147,6 +157,8 @@ def test_a_name_that_cannot_be_used_is_refused_with_the_reason(cli, program):
         "--pivot blocks,threads --metric duraton": "Did you mean duration?",
         "--pivot blocks,threads --metric ipc": "no point has a value of ipc",
         "--pivot blocks,threads --metrics duration,ipc": "one metric",
+        "--columns 'blocks,duration (ms)'": "Leave out the unit, as in duration.",
+        "--columns 'blocks threads'": "as in blocks,threads.",
         "--columns blocks --metrics duration": "cannot be combined",
     }
     for options, cause in causes.items():

@@ -1,6 +1,7 @@
 """A workbook names its units, holds numbers as numbers, and marks the cells that cannot be trusted."""
 
 import openpyxl
+import pandas as pd
 import pytest
 
 
@@ -15,7 +16,7 @@ def test_headings_name_the_units_of_the_numbers_under_them(cli, program, machine
     keys = ("params.seed=12345678901234567", "profiler=nvprof", "passes=trace,metrics")
     cli("run", *keys, *columns, "--output", "t.xlsx", "--", app, "{seed}")
     book = openpyxl.load_workbook("t.xlsx")
-    assert book.sheetnames == ["results", "units"]
+    assert _values(book["notes"]) == [["note"], ["All rows have name=k device=Card."]]
     assert _values(book.active) == [
         ["seed", "duration (s)", "achieved_occupancy (ratio)"],
         ["12345678901234567", pytest.approx(12.5e-6), 0.625],
@@ -42,3 +43,22 @@ def test_a_grid_says_what_it_holds_and_why_a_cell_is_empty_or_doubtful(cli, prog
     assert results["B3"].comment is None
     assert len({results[cell].fill.fgColor.rgb for cell in ("B2", "C2", "B3")}) == 3
     assert ["No numbers are given for 1 point marked wrong: blocks=1 threads=32."] in _values(book["notes"])
+
+
+def test_no_format_hides_a_small_ratio_or_runs_a_large_quantity_together(cli, program, machine):
+    machine()
+    app = program("echo KERNEL k 1000; echo KERNEL j 4998100; echo rate 96 GB/s")  # with its copy, that makes 5 ms
+    keys = ("capture.rate=rate (.*)", "profiler=nvprof", "passes=summary")
+    cli("run", *keys, "--columns", "share,rate", "--output", "t.xlsx", "--", app)
+    results = openpyxl.load_workbook("t.xlsx").active
+    assert sorted(_values(results)[1:]) == [[pytest.approx(0.0002), 96e9], [pytest.approx(0.99962), 96e9]]
+    assert [cell.number_format for cell in results[2]] == ["0.000%", "#,##0"]
+
+
+@pytest.mark.parametrize("file", ["t.xlsx", "t.csv", "t.parquet"])
+def test_a_filter_that_leaves_no_row_still_writes_a_file(cli, program, file):
+    cli("run", "params.a=1", "params.b=2", "--", program(), "{a}", "{b}")
+    read = {"t.xlsx": pd.read_excel, "t.csv": pd.read_csv, "t.parquet": pd.read_parquet}[file]
+    for options, column_count in ((("--pivot", "a,b"), 1), (("--columns", "a,duration"), 2)):
+        cli("show", "outputs/app", *options, "--where", "a > 1", "--output", file)
+        assert read(file).shape == (0, column_count)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
+from sweeper.analysis.sheets.background import wall_time_in_words
 from sweeper.analysis.sheets.marks import marks_in_words, marks_of, without_hidden
 from sweeper.analysis.sheets.named_columns import COMMON_METRICS, Column, NamedColumns
 from sweeper.analysis.sheets.sheet import Sheet
@@ -30,6 +31,8 @@ def sheet_of_columns(named: NamedColumns, names: Sequence[str]) -> Sheet:
     notes = marks_in_words(table, marks_by_metric.values())
     notes += _unmeasured_in_words(named, columns)
     notes += _missing_labels_in_words(named, columns)
+    if "duration" in metrics:
+        notes += wall_time_in_words(table)
     return Sheet(
         frame=without_categories(pd.DataFrame(cells, table.frame.index)),
         units={name: column.unit for name, column in columns.items() if column.unit is not None},

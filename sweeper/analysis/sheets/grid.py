@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 
 from sweeper.analysis.ranking.best_points import what_is_ranked
+from sweeper.analysis.sheets.background import wall_time_in_words
+from sweeper.analysis.sheets.crowded_cells import crowding_in_words
 from sweeper.analysis.sheets.marks import is_hidden, marks_in_words, marks_of, without_hidden
 from sweeper.analysis.sheets.named_columns import Column, NamedColumns
 from sweeper.analysis.sheets.request import GridRequest
@@ -20,7 +22,7 @@ from sweeper.analysis.table.wide_table import RankedTable
 from sweeper.errors import SweeperError, did_you_mean
 from sweeper.frames import group_numbers, plain_value, without_categories
 from sweeper.model import Value, as_text
-from sweeper.text.display import describe, joined_by_and, printable
+from sweeper.text.display import printable
 
 _NULL_HEADING = "null"  # over the points that lack the parameter which goes across
 _MAX_CELLS = 5_000_000  # by judgement; more would take minutes to write, and be nearly all empty
@@ -42,7 +44,7 @@ def sheet_of_grid(named: NamedColumns, request: GridRequest, *, has_whole_points
     marked_first = marks[cell_of_row.index].isna().sort_values(kind="stable").index  # a flag may be on one kernel only
     rows = _row_of_each_cell(named, request, cell_of_row[marked_first], values)
     if column.metric and column.values[rows].isna().all() and not is_hidden(marks[rows]).all():
-        raise SweeperError(printable(f"no point has a value of {title}. Name another with show's --metric."))
+        raise SweeperError(printable(f"no point has a value of {title}. Name another with --metric."))
 
     labels = labels.loc[rows]
     rows_down, place_down = _in_order(labels[list(request.down)], request.reversed)
@@ -57,11 +59,14 @@ def sheet_of_grid(named: NamedColumns, request: GridRequest, *, has_whole_points
         cells[place_down, place_across] = by_row[rows].to_numpy(dtype=cells.dtype, na_value=np.nan)
         return pd.DataFrame(cells, columns=list(values_across))
 
+    notes = marks_in_words(table, [marks[rows]])
+    if request.metric and column.metric == "duration":  # the objective's title says so already
+        notes += wall_time_in_words(table)
     return Sheet(
         frame=pd.concat([without_categories(rows_down), spread_out(values)], axis=1),
         units={} if column.unit is None else dict.fromkeys(values_across, column.unit),
         marks=spread_out(marks),
-        notes=marks_in_words(table, [marks[rows]]),
+        notes=notes,
         grid=Grid(
             title=title, unit=column.unit or "", down=request.down, across=request.across, values_across=values_across
         ),
@@ -76,7 +81,7 @@ def _labels(named: NamedColumns, names: Sequence[str]) -> pd.DataFrame:
         if name in named.names:
             raise SweeperError(
                 f"'{name}' is a result, and only parameters and the like can go down or across. "
-                f"To have it in the cells, use show's --metric {shlex.quote(name)}."
+                f"To have it in the cells, use --metric {shlex.quote(name)}."
             )
         raise SweeperError(printable(f"'{name}' is not a parameter.{did_you_mean(name, named.labels)}"))
     return pd.DataFrame({name: named.table.frame[named.labels[name]] for name in names})
@@ -123,36 +128,21 @@ def _objective_in_words(table: RankedTable) -> str:
 def _row_of_each_cell(named: NamedColumns, request: GridRequest, cell_of_row: pd.Series, values: pd.Series) -> pd.Index:
     """Return the first row that can fill each cell, or raise an error if a cell would have to hold two values.
 
-    Rows of one point may share a cell if they agree, as they do on a number that the program printed once.
+    Rows of one point may share a cell if they agree, as they do on a number that the program printed once. Rows that
+    differ in a parameter, such as the key of a record, never may.
     """
-    candidates = pd.DataFrame({"cell": cell_of_row, "point": named.table.kernels.point, "value": values})
+    table = named.table
+    parameters = group_numbers(table.frame, list(table.parameters.values()))
+    candidates = pd.DataFrame(
+        {"cell": cell_of_row, "point": table.kernels.point, "parameters": parameters, "value": values}
+    )
     candidates = candidates.loc[cell_of_row.index]
     has_value = candidates["value"].notna()
     point_has_value = has_value.groupby([candidates["cell"], candidates["point"]]).transform("any")
     cells = candidates[has_value | ~point_has_value].drop_duplicates()["cell"]
     if not cells.is_unique:
-        raise SweeperError(_crowded_cell_in_words(named, request, cells[cells.duplicated(keep=False)]))
+        raise SweeperError(crowding_in_words(named, request, cells[cells.duplicated(keep=False)].sort_index()))
     return cells.index
-
-
-def _crowded_cell_in_words(named: NamedColumns, request: GridRequest, crowded_cells: pd.Series) -> str:
-    """Return what the rows that share a cell differ in, and the two ways to part them."""
-    first_row = crowded_cells.index[0]
-    row_count = (crowded_cells == crowded_cells[first_row]).sum()
-
-    def at_first_row(name: str) -> Any:
-        return plain_value(named.table.frame.at[first_row, named.labels[name]])
-
-    cell = describe({name: at_first_row(name) for name in (*request.down, request.across)})
-    differing = named.labels_that_differ(crowded_cells)
-    if not differing:
-        return f"{row_count} rows would share the cell {cell}. Keep one kind of row with --kind, or use --columns."
-
-    pivot = f"{'+'.join([*differing, *request.down])},{request.across}"
-    return printable(
-        f"{row_count} rows would share the cell {cell}, since the rows also differ in {joined_by_and(differing)}. "
-        f"Keep some with show's --where, or see them all with --pivot {shlex.quote(pivot)}"
-    )
 
 
 def _in_order(labels: pd.DataFrame, reversed_names: Collection[str]) -> tuple[pd.DataFrame, np.ndarray]:

@@ -1,5 +1,6 @@
 """Finds the column of the table that a name stands for, after --columns or --pivot."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,6 +24,8 @@ _FIXED_LABELS = ("name", "device", "profiler", "arch", "shape")
 _SUMMARIES_OF_DURATION = ("repeats", "calls", "total", "share")
 _USUAL_GUESSES = {"time": "duration", "occupancy": "achieved_occupancy", "kernel": "name"}  # spelling would mislead
 _MAX_LISTED_NAMES = 40  # by judgement, a few lines
+_HEADING_WITH_UNIT = re.compile(r"(?P<name>.+?) ?\([^()]*\)")
+_OTHER_SEPARATORS = re.compile(r"[;\s]+")
 
 
 @dataclass(frozen=True)
@@ -98,6 +101,12 @@ class NamedColumns:
             return " Ask for that percentile with show's --percentiles."
         if name.casefold() in _USUAL_GUESSES:
             return f" Did you mean {_USUAL_GUESSES[name.casefold()]}?"
+        heading = _HEADING_WITH_UNIT.fullmatch(name)
+        if heading and heading["name"] in self.names:
+            return printable(f" Leave out the unit, as in {heading['name']}.")
+        words = _OTHER_SEPARATORS.split(name)
+        if len(words) > 1 and words[0] in self.names:
+            return printable(f" Put commas between the names, as in {','.join(words)}.")
         suggestion = did_you_mean(name, self.names) or did_you_mean(name, COMMON_METRICS)
         return printable(suggestion or f" The columns are {listed(self.names, _MAX_LISTED_NAMES, separator=', ')}.")
 

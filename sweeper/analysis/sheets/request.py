@@ -36,7 +36,7 @@ def request_for(
 ) -> SheetRequest | None:
     """Return the request that some options make, or None if they ask for neither columns nor a grid."""
     if columns is not None and pivot is not None:
-        raise SweeperError("--columns cannot be combined with --pivot. Name a grid's metric with show's --metric.")
+        raise SweeperError("--columns cannot be combined with --pivot. Name a grid's metric with --metric.")
     if pivot is not None:
         return _grid_request(pivot, metrics, reversed_names)
     if columns is None:
@@ -55,7 +55,7 @@ def _grid_request(pivot: Sequence[str], metrics: Sequence[str], reversed_names: 
     if len(pivot) != 2 or not all([*down, pivot[1]]) or "+" in pivot[1]:
         raise SweeperError(
             "--pivot takes what goes down and what goes across, as in --pivot blocks,threads. Several names may go "
-            "down, as in n+blocks,threads. Name the cells' metric with show's --metric."
+            "down, as in n+blocks,threads. Name the cells' metric with --metric."
         )
     if len(metrics) > 1 or "all" in metrics:
         raise SweeperError("--pivot shows one metric. Give --metric one name, or leave it out for the objective.")

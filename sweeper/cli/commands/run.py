@@ -39,6 +39,7 @@ def add_options(parser: ArgumentParser) -> None:
     options.add_campaign(parser)
     parser.add_argument("--fresh", action="store_true", help="build and measure again, whatever is stored")
     sheet_options.add_sheet_options(parser)
+    parser.add_argument("--metric", metavar="NAME", help="with --pivot, what the cells hold (default: the objective)")
     options.add_format(parser)
 
 
@@ -54,14 +55,14 @@ def handle(arguments: Namespace) -> ExitStatus:
         print_composed(campaign)
         return ExitStatus.OK
     campaign = _with_typed_options(campaign, arguments)
-    request = sheet_options.sheet_request(arguments)
+    request = _sheet_request(arguments)
     file = None if arguments.output is None else Path(arguments.output)
     if file:
         _check_output_file(file, campaign, arguments.out)
 
     outcome = run_campaign(campaign, arguments.out, fresh=arguments.fresh)
     store = outcome.current.store
-    show = shlex.join(["sweeper", "show", store.shown, *sheet_options.typed_sheet_options(arguments)])
+    show = shlex.join(["sweeper", "show", store.shown, *_typed_sheet_options(arguments)])
     if outcome.queued and outcome.own_status.pending:
         if file:
             log.info(f"{file} was not written, since the jobs have not ended. When they have: {show}")
@@ -84,10 +85,32 @@ def handle(arguments: Namespace) -> ExitStatus:
     return _exit_status(campaign, outcome, table)
 
 
+def _sheet_request(arguments: Namespace) -> "SheetRequest | None":
+    if arguments.metric is None:
+        return sheet_options.sheet_request(arguments)
+    if arguments.pivot is None:
+        raise SweeperError("--metric says what the cells of a --pivot hold. To measure a metric, use metrics=NAME.")
+    return sheet_options.sheet_request(arguments, options.split_at_commas([arguments.metric]))
+
+
+def _typed_sheet_options(arguments: Namespace) -> list[str]:
+    """Return the words that ask for the same columns or grid, and the same file, again."""
+    words = []
+    if arguments.columns:
+        words += ["--columns", ",".join(arguments.columns)]
+    if arguments.pivot:
+        words += ["--pivot", arguments.pivot]
+    if arguments.metric:
+        words += ["--metric", arguments.metric]
+    if arguments.output:
+        words += ["--output", arguments.output]
+    return words
+
+
 def _with_typed_options(campaign: "Campaign", arguments: Namespace) -> "Campaign":
     """Return the campaign with the options, besides --out, that a message must repeat when it corrects the command."""
     words = ["--fresh"] if arguments.fresh else []
-    words += sheet_options.typed_sheet_options(arguments)
+    words += _typed_sheet_options(arguments)
     if arguments.format != Format.TABLE:
         words += ["--format", arguments.format]
     if not words:  # a copy would have to enumerate the points again

@@ -19,6 +19,7 @@ from sweeper.analysis.ranking.best_points import (
     why_no_best,
 )
 from sweeper.analysis.ranking.loose_ends import loose_ends
+from sweeper.analysis.sheets.background import wall_time_in_words
 from sweeper.analysis.sheets.sheet import Sheet
 from sweeper.analysis.table.caveats import caveats_of
 from sweeper.analysis.table.wide_table import RankedTable
@@ -82,8 +83,6 @@ def print_results(
             sheet = sheet.take(table.frame.index.get_indexer(printed.frame.index))
     if sheet:
         notes += print_sheet(sheet, output_format)
-        if "duration" in sheet.frame or (sheet.grid and sheet.grid.title == "duration"):
-            notes += _wall_time_in_words(printed)
     elif not output_format.is_for_people:
         print_frame(printed.public(metrics, extremes=extremes), output_format)
     elif len(printed.frame):
@@ -124,16 +123,7 @@ def _print_for_people(
     notes = []
     if chosen.metrics_left_out:
         notes.append(f"{counted(chosen.metrics_left_out, 'more metric')}: choose with --metrics, or use --format csv.")
-    return notes + _wall_time_in_words(table)
-
-
-def _wall_time_in_words(table: RankedTable) -> list[str]:
-    """Return a warning if the row of a kernel has the time of its whole process, or else nothing."""
-    if not (table.kernels.is_wall & (table.kernels.kind == RowKind.KERNEL)).any():
-        return []
-    return [
-        "duration is the whole process's wall time. Registers and occupancy are the compiler's figures for that arch."
-    ]
+    return notes + wall_time_in_words(table)
 
 
 def _answer(table: RankedTable, kernels: Kernels, problems_without_winner: Sequence[str]) -> list[str]:
