@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from sweeper.space.names import NAME, is_parameter_name
 from sweeper.text.numbers import number_or_text
 
 _CAMPAIGN = """\
@@ -25,7 +26,7 @@ params:{params}
 # repeats: auto
 """
 
-_PLACEHOLDER = re.compile(r"\{(\w+)\}")
+_PLACEHOLDER = re.compile(rf"\{{({NAME})\}}")
 _OPTION = re.compile(r"--?[A-Za-z]")
 _NEEDS_NO_QUOTES = re.compile(r"[\w{}=./:,+-]+")
 
@@ -72,8 +73,10 @@ def _with_placeholders(arguments: Sequence[str]) -> tuple[list[str], dict[str, s
 
 def _parameter_name(option: str, *, taken: Collection[str]) -> str:
     """Return block_size for the option --block-size. Without a usable option, return a name such as arg1."""
-    name = re.sub(r"\W", "_", option.lstrip("-"))
-    if name.isidentifier() and name not in taken:
+    name = option.lstrip("-+")  # a + is Hydra's
+    if not is_parameter_name(name):
+        name = re.sub(r"\W", "_", name)
+    if is_parameter_name(name) and name not in taken:
         return name
     return f"arg{len(taken) + 1}"
 

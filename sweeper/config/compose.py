@@ -16,18 +16,20 @@ from omegaconf.errors import OmegaConfBaseException
 
 from sweeper.config import secrets
 from sweeper.config.composer import Composer
+from sweeper.config.dotted_names import split_at_name, with_flat_names
 from sweeper.config.keys import Holds
 from sweeper.config.overrides import Override
 from sweeper.config.schema import KEYS, keys_holding
 from sweeper.config.yaml_file import map_text, mark_typed, read_yaml, restore_typed
 from sweeper.errors import SweeperError, under
+from sweeper.space.names import NAME
 
 HYDRA_ADVICE = (
     "Hydra's launcher is not used. Use --out DIR for the folder, params for a sweep, and executor=slurm for a cluster."
 )
 _KEYS_THAT_NAME_A_CHOICE = ("profiler", "metrics", "executor")  # each has a group of the same name
 _ROWS = "\0rows"  # stands for the rows of `points` while the rest is composed, and can name no file
-_REFERENCE_TO_PARAMETER = re.compile(r"(?<!\\)\$\{(?:params|derive)\.(\w+)\}")
+_REFERENCE_TO_PARAMETER = re.compile(rf"(?<!\\)\$\{{(?:params|derive)\.({NAME})\}}")
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,7 @@ def _compose(written: dict[str, Any], path: Path | None, overrides: Sequence[Ove
     config = _interpolate(uninterpolated, groups)
     if rows and config.get("points") == _ROWS:
         config["points"] = rows
+    config = with_flat_names(config)
     _include_metrics_groups(config, composer)
     _include_profiler_choice(config, composer)
     _include_executor_choice(config, composer)
@@ -154,10 +157,34 @@ def _apply(override: Override, tree: DictConfig) -> None:
     elif key == "metrics":
         tree.pop("optional_metrics", None)  # where a group's choice keeps its metrics
 
-    if override.delete:
+    key_and_name = split_at_name(key)
+    if key_and_name:
+        _apply_to_name(tree, *key_and_name, value, delete=override.delete)
+    elif override.delete:
         _delete(tree, key)
     else:
         OmegaConf.update(tree, key, value, merge=False)
+
+
+def _apply_to_name(tree: DictConfig, key: str, name: str, value: Any, *, delete: bool) -> None:
+    """Set or delete one of the user's names under a key. OmegaConf would take each dot in it for a further level."""
+    before: Any = _as_dictionary(tree)
+    for level in key.split("."):
+        before = before.get(level) or {}
+        if not isinstance(before, dict):
+            raise SweeperError(f"{key}.{name}: {level} is {before!r}, which has no keys. Override {key} whole.")
+
+    entries = with_flat_names(before, key)
+    if not delete:
+        entries |= with_flat_names({name: value}, key)
+    elif name in entries:
+        del entries[name]
+    else:  # ~params.model deletes model.lr and model.depth
+        within = [other for other in entries if str(other).startswith(f"{name}.")]
+        if not within:
+            raise SweeperError(f"~{key}.{name}: the campaign has no such key to delete.")
+        entries = {other: entry for other, entry in entries.items() if other not in within}
+    OmegaConf.update(tree, key, entries, merge=False)
 
 
 def _expand_short_form(tree: DictConfig, key: str, before: Any) -> None:

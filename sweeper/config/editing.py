@@ -9,6 +9,7 @@ from sweeper.config.keys import Holds
 from sweeper.config.schema import KEYS
 from sweeper.config.yaml_file import map_text, unquoted_placeholder
 from sweeper.model import Value
+from sweeper.space.names import NAME
 
 NewNames = Mapping[str, str]  # for each parameter that is renamed, its new name
 
@@ -18,7 +19,7 @@ _GOAL_FIELDS = {
     "scales_with": Holds.PARAMETER_NAMES,
     "reference": Holds.VALUES_BY_PARAMETER,
 }
-_QUOTED_TEXT_OR_NAME = re.compile(r"""'[^']*'|"[^"]*"|\w+(?![\w(])""")  # a word before ( is a function
+_QUOTED_TEXT_OR_NAME = re.compile(rf"""'[^']*'|"[^"]*"|(?<![\w.]){NAME}(?![\w.(])""")  # one before ( is a function
 
 
 def renamed(config: Mapping[str, Any], names: NewNames) -> dict[str, Any]:
@@ -78,7 +79,7 @@ def _renamed_template(text: str, names: NewNames) -> str:
         return match["opening"] + names.get(match["name"], match["name"])
 
     escapes = r"\{\{|\}\}|" if "{{" in text else ""
-    return re.sub(rf"{escapes}(?<!\$)(?P<opening>\{{\*?)(?P<name>\w+)(?=[:}}])", replacement, text)
+    return re.sub(rf"{escapes}(?<!\$)(?P<opening>\{{\*?)(?P<name>{NAME})(?=[:}}])", replacement, text)
 
 
 def _renamed_expression(text: str, names: NewNames) -> str:

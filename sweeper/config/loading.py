@@ -12,6 +12,7 @@ from sweeper import bundled
 from sweeper.config import fields
 from sweeper.config.checks import check_campaign
 from sweeper.config.compose import Composed, compose
+from sweeper.config.dotted_names import with_dotted_braces_as_text, with_flat_names
 from sweeper.config.from_python import plain
 from sweeper.config.keys import Holds
 from sweeper.config.overrides import Override, parse_override
@@ -21,6 +22,7 @@ from sweeper.config.template import BUILT_INS, Command, Template
 from sweeper.config.yaml_file import map_text
 from sweeper.errors import SweeperError, did_you_mean, under
 from sweeper.launchers import is_mpi_launcher
+from sweeper.space.names import NAME
 
 _KEYS_REPLACED_BY_FUNCTION = ("command", "build", "host_build")
 _KEYS_OF_ONE_RUN = ("retry", "shard")  # running a stored campaign again should not repeat these
@@ -110,6 +112,7 @@ def _campaign_of(
         is_dictionary=is_dictionary,
     )
     campaign = _with_hidden_values(campaign, composed.stand_ins)
+    campaign = with_dotted_braces_as_text(campaign)
     campaign = _with_program(campaign)
     campaign = _with_name(campaign, path)
     check_campaign(campaign)
@@ -118,7 +121,8 @@ def _campaign_of(
 
 def _refuse_misplaced_parameters(config: Mapping[str, Any]) -> None:
     """Refuse n=1,2 in words that name the likely mistake, where params.n=1,2 was meant."""
-    for key in config.keys() - KEYS:
+    unknown = {key: config[key] for key in config.keys() - KEYS}
+    for key in (*unknown, *with_flat_names(unknown, "params")):
         is_placeholder = f"{{{key}}}" in json.dumps(config, default=str)
         if is_placeholder or key in (config.get("params") or ()):
             raise SweeperError(f"'{key}' is not a key. Did you mean params.{key}?")
@@ -134,7 +138,7 @@ def _root_of(config: Mapping[str, Any], path: Path | None) -> Path:
 def _names_in(config: Mapping[str, Any]) -> list[str]:
     """Return the names that a config's expressions and placeholders refer to, before it has been read."""
     with_bare_names = [config.get(key) for key in keys_holding(Holds.EXPRESSIONS, Holds.PARAMETER_NAMES)]
-    bare_names = re.findall(r"[^\W\d]\w*", json.dumps(with_bare_names))
+    bare_names = re.findall(NAME, json.dumps(with_bare_names))
 
     texts: list[str] = []
     map_text([value for key, value in config.items() if key not in ("points", "name")], texts.append)

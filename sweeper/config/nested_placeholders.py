@@ -11,10 +11,11 @@ from sweeper import bundled
 from sweeper.config.template import BUILT_INS, Field, FilledText, split, words_of
 from sweeper.errors import SweeperError
 from sweeper.model import Value
+from sweeper.space.names import NAME
 
 BUNDLED = "bundled"
 # A format must end in its type, since {n:1} is more likely a mapping than a number one character wide.
-_FIELD = r"\{(?P<spliced>\*?)(?P<name>[^\W\d]\w*)(?::(?P<spec>[-+#0-9.,_<>^]*[bdeEfFgGosxX%]))?\}"
+_FIELD = rf"\{{(?P<spliced>\*?)(?P<name>{NAME})(?::(?P<spec>[-+#0-9.,_<>^]*[bdeEfFgGosxX%]))?\}}"
 _PLACEHOLDER = re.compile(rf"(?<!\$)(?P<doubled>\{{)?{_FIELD}(?(doubled)\}})")
 
 

@@ -42,7 +42,7 @@ class _Sheet:
 def read_points_file(path: Path, used_names: Collection[str]) -> Rows:
     """Return a file's rows. The names that the campaign uses identify the header, and spell its columns."""
     text = read_text(path)
-    sheet = _find_sheet(path, text, {heading(name): name for name in used_names})
+    sheet = _find_sheet(path, text, _spelling_by_heading(used_names))
     if len(sheet.names) == 1:
         sheet = _as_one_column(sheet, text)
     sheet = _with_full_rows(path, sheet)
@@ -66,6 +66,11 @@ def read_points_file(path: Path, used_names: Collection[str]) -> Rows:
     with under(str(path)):
         rows = with_numbers(read_rows, None, "Write it without grouping, or with a fourth decimal place.")
         return inline_points(rows)
+
+
+def _spelling_by_heading(names: Collection[str]) -> dict[str, str]:
+    """Return the name that each heading stands for. Both `model.lr` and `Model LR` are headings of model.lr."""
+    return {heading(name.replace(".", "_")): name for name in names}
 
 
 def _find_sheet(path: Path, text: str, spelling: Mapping[str, str]) -> _Sheet:

@@ -3,15 +3,16 @@
 import re
 import shlex
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from sweeper.errors import SweeperError
 from sweeper.model import Value, as_text, as_texts, value_of
+from sweeper.space.names import NAME
 
 BUILT_INS = ("binary", "scratch", "arch", "bundled")  # the placeholders that sweeper itself fills
-_FIELD = r"\{(?P<spliced>\*?)(?P<name>[^\W\d]\w*)(?::(?P<spec>[^{}\s'\"]*))?\}"
+_FIELD = rf"\{{(?P<spliced>\*?)(?P<name>{NAME})(?::(?P<spec>[^{{}}\s'\"]*))?\}}"
 _SHELL_WORDS = {"|", "||", "&&", ">", ">>", "<", "2>", "&>", "2>&1"}
 
 Values = Mapping[str, Value | None]  # of one point
@@ -36,6 +37,12 @@ class Field:
     name: str
     spec: str  # Python's format for the value, or empty
     spliced: bool  # it has a *, and so becomes any number of words
+
+    @property
+    def as_written(self) -> str:
+        star = "*" if self.spliced else ""
+        spec = f":{self.spec}" if self.spec else ""
+        return f"{{{star}{self.name}{spec}}}"
 
     def text_for(self, value: Value | None) -> str:
         if not self.spec:
@@ -84,6 +91,17 @@ class Template:
     @cached_property
     def spliced(self) -> bool:
         return any(isinstance(part, Field) and part.spliced for part in self.parts)
+
+    def with_text_for(self, names: Collection[str]) -> "Template":
+        """Return the template in which the placeholders of these names are plain text."""
+        if not names:
+            return self
+        pieces = []
+        for part in self.parts:
+            written = part if isinstance(part, str) else part.as_written
+            is_text = isinstance(part, str) or part.name in names
+            pieces.append(written.replace("{", "{{").replace("}", "}}") if is_text else written)
+        return Template("".join(pieces))
 
     def render(self, values: Values) -> str:
         parts = self.parts

@@ -16,6 +16,7 @@ from sweeper.editor.store_lock import replacing
 from sweeper.errors import SweeperError, counted, did_you_mean
 from sweeper.hashing import point_id
 from sweeper.model import Goal, Value, as_text, value_of
+from sweeper.space.names import SPELLING_ADVICE, is_parameter_name
 from sweeper.store import copying, dropped_rows, results
 from sweeper.store.folder import Store
 from sweeper.store.frame_columns import parameter_column
@@ -257,8 +258,8 @@ def _check(store: Store, added_names: Sequence[str], rename: Mapping[str, str]) 
     kept_names = [name for name in stored_names if name not in rename]
     taken_names = [*kept_names, *(config.get("derive") or ()), *(config.get("capture") or ())]
     for name in (*added_names, *rename.values()):
-        if not name.isidentifier():
-            raise SweeperError(f"'{name}' cannot name a parameter. Use letters, digits and _.")
+        if not is_parameter_name(name):
+            raise SweeperError(f"'{name}' cannot name a parameter. {SPELLING_ADVICE}")
         if name.casefold() in map(str.casefold, taken_names):
             raise SweeperError(f"{store.shown} has something called '{name}' already.")
         taken_names.append(name)

@@ -5,7 +5,7 @@ import importlib
 import importlib.util
 import inspect
 import sys
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -36,14 +36,21 @@ def nested_attribute(owner: Any, names: Sequence[str]) -> Any:
     return functools.reduce(getattr, names, owner)
 
 
-def arguments_to_pass(function: Callable[..., Any], names: Iterable[str], optional: Collection[str]) -> list[str]:
-    """Return the names, less the optional ones that the function does not take.
+def arguments_to_pass(
+    function: Callable[..., Any], names: Collection[str], optional: Collection[str]
+) -> dict[str, str]:
+    """Return each argument with the name whose value it gets. Optional names that the function lacks are left out.
 
     Raise TypeError if it does not take one of the others, or if it needs one that is not among them.
     """
     signature = inspect.signature(function)
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in signature.parameters.values())
-    passed = [name for name in names if takes_any or name in signature.parameters or name not in optional]
+    passed = {}
+    for name in names:
+        without_dots = name.replace(".", "_")  # no signature can have model.lr, so model_lr gets its value
+        argument = without_dots if without_dots in signature.parameters and without_dots not in names else name
+        if takes_any or argument in signature.parameters or name not in optional:
+            passed[argument] = name
     arguments = dict.fromkeys(passed)
     signature.bind_partial(**arguments)  # first, so that a misspelt name is reported, and not the one that is missing
     signature.bind(**arguments)

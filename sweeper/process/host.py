@@ -217,7 +217,7 @@ def main(file: str, name: str, json_or_path: str) -> int:
         return _EXIT_UNUSABLE
 
     for position, values in enumerate(job.points):
-        arguments = {argument: values[argument] for argument in passed}
+        arguments = {argument: values[parameter] for argument, parameter in passed.items()}
         _measure_point(function, arguments, job, position)
     return 0
 

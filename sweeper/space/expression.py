@@ -4,6 +4,7 @@ import ast
 import functools
 import itertools
 import operator
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 
 from sweeper.errors import SweeperError, did_you_mean
 from sweeper.space.arithmetic import BINARY_OPERATORS, COMPARISONS, FUNCTIONS, INT_LIMIT, as_numbers, is_text, truth
+from sweeper.space.names import DOTTED_NAME
 
 # By judgement, no real expression comes near these limits. They keep the parser and the recursion below in bounds.
 MAX_CHARACTERS = 2000
@@ -20,6 +22,8 @@ MAX_DEPTH = 100
 _QUOTED_CHARACTERS = 40  # of an expression that is too long to quote whole
 _MAX_CONSTANT = 1e300  # a whole number past this is near to having no float at all
 _CONSTANTS = {"true": True, "false": False}
+_QUOTED_OR_DOTTED_NAME = re.compile(rf"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|(?<![\w.])(?P<name>{DOTTED_NAME})""")
+_DOT_FOR_PARSER = "\N{MIDDLE DOT}"  # Python allows this within a name
 _SYNTAX = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Call, ast.Name, ast.Constant)
 
 
@@ -50,7 +54,7 @@ class Expression:
                 f"'{text[:_QUOTED_CHARACTERS]}...' is longer than the limit of {MAX_CHARACTERS} characters."
             )
         try:
-            tree = ast.parse(text.replace("\n", " "), mode="eval").body
+            tree = _tree_of(text.replace("\n", " "))
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             raise SweeperError(
                 f"'{text}' is not arithmetic. Write it like 'x * y <= 1024 and x % 32 == 0', with ==, and, or, not."
@@ -86,6 +90,24 @@ def names_behind(names: Iterable[str], derive: Mapping[str, Expression]) -> set[
     for name in behind & derive.keys():
         behind |= names_behind(derive[name].names, derive)
     return behind
+
+
+def _tree_of(text: str) -> ast.expr:
+    """Parse a text in which a name with dots is one name. Python itself would refuse loss.lambda and layers.0."""
+    names_by_stand_in = {}
+
+    def stand_in(match: re.Match[str]) -> str:
+        if not match["name"]:
+            return match[0]
+        without_dots = match["name"].replace(".", _DOT_FOR_PARSER)
+        names_by_stand_in[without_dots] = match["name"]
+        return without_dots
+
+    tree = ast.parse(_QUOTED_OR_DOTTED_NAME.sub(stand_in, text), mode="eval").body
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name):
+            node.id = names_by_stand_in.get(node.id, node.id)
+    return tree
 
 
 def _checked_names(node: ast.expr, text: str, depth: int = 0) -> set[str]:

@@ -17,7 +17,7 @@ _MOST_PARTITIONS = 64
 _LONGEST_QUOTED_CHARACTERS = 200
 _INTEGER_LIMIT = 2**31  # readers take a folder's number for a 32-bit integer
 
-_PLAIN_NAME = re.compile(r"[A-Za-z]\w*", re.ASCII)
+_PLAIN_NAME = re.compile(r"[A-Za-z][\w.]*", re.ASCII)
 _PLAIN_WORD = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,39}")
 _NOT_IN_NUMBER_OR_DATE = re.compile(r"[^-+0-9.e: ]")
 _READ_AS_OTHER_TYPE = {"true", "false", "null", "nan", "inf", "infinity", "epoch"}

@@ -30,7 +30,7 @@ def test_an_expression_has_pythons_value_or_none_where_it_is_undefined(text, val
 
 
 @pytest.mark.parametrize(
-    "text", ["a.b", "a[0]", "open('f')", "lambda: 1", "[x for x in y]", "a = 1", "2 ^ 3", "-" * 500 + "1"]
+    "text", ["(a).b", "a[0]", "open('f')", "lambda: 1", "[x for x in y]", "a = 1", "2 ^ 3", "-" * 500 + "1"]
 )
 def test_anything_but_arithmetic_is_refused(text):
     with pytest.raises(SweeperError):

@@ -8,6 +8,7 @@ from pathlib import Path
 from sweeper.cli import options
 from sweeper.cli.exit_status import ExitStatus
 from sweeper.errors import SweeperError
+from sweeper.space.names import is_parameter_name
 
 log = logging.getLogger("sweeper")
 
@@ -58,7 +59,7 @@ def _fixed_values(words: Sequence[str]) -> dict[str, str]:
     values = {}
     for word in words:
         name, equals, value = word.partition("=")
-        if not equals or not name.isidentifier():
+        if not equals or not is_parameter_name(name):
             raise SweeperError(f"--set '{word}' is not key=value.")
         values[name] = value
     return values

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from sweeper.specs.values import Words
 
-_NEEDS_NO_QUOTES = re.compile(r"([\w@%+=:,./-]|\{\w+\})+")
+_NEEDS_NO_QUOTES = re.compile(r"([\w@%+=:,./-]|\{[\w.]+\})+")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=.*", re.DOTALL)
 _KEYWORDS_BEFORE_COMMAND = ("if", "then", "elif", "else", "while", "until", "do", "!", "{")
 

@@ -12,7 +12,7 @@ from sweeper.specs.values import Words
 
 PROGRAM = "{binary}"  # stands for a program that is not among the words
 
-_SPLICED_PLACEHOLDER = re.compile(r"\{\*\w+\}")
+_SPLICED_PLACEHOLDER = re.compile(r"\{\*[\w.]+\}")
 _LINE_THAT_NEEDS_NO_SHELL = re.compile(r"[\w./-]+( [\w @%+=:,./{}-]*)?|\{binary\}")
 _MPI_OPTIONS_WITH_NAME_AND_VALUE = ("--mca", "-mca", "--gmca", "-genv", "-env")
 
