@@ -6,6 +6,7 @@ from typing import Any
 
 from sweeper.analysis.sheets.sheet import Sheet
 from sweeper.errors import SweeperError
+from sweeper.store.folder import Store
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")  # a spreadsheet would evaluate a CSV cell that starts so
 
@@ -61,6 +62,15 @@ def require_writable(path: Path) -> None:
         raise SweeperError(
             f"--output '{path}' cannot be written: {error.strerror}. Name another file, or close it if it is open."
         ) from None
+
+
+def refuse_among_rows(path: Path, store: Store) -> None:
+    """Raise an error if a file would lie in a folder whose files are all read as the store's own."""
+    for folder in (store.results, store.details):
+        if path.resolve().is_relative_to(folder.resolve()):
+            raise SweeperError(
+                f"--output '{path}' would lie among the store's own rows. Name a file outside {folder.name}/."
+            )
 
 
 def write_spreadsheet(sheet: Sheet, path: Path) -> None:

@@ -88,6 +88,7 @@ def test_a_third_parameter_is_refused_with_a_command_that_shows_every_value(cli,
     assert grid("n,b", "--metric", "status") == [["n", "7"], [1, "ok"], [2, "failed"]]
 
 
+@pytest.mark.slow
 def test_kernels_add_up_only_in_the_objective_and_shapes_and_devices_stay_apart(cli, program, machine, grid):
     app = program("echo KERNEL k ${1}000 grid=1; echo KERNEL k ${1}000 grid=2; echo KERNEL j 7000; echo r=4")
     words = ("params.a=1,2", "params.b=8", "capture.r=r=(.*)", "profiler=nvprof", "passes=summary,trace")

@@ -127,3 +127,11 @@ def test_with_jobs_in_the_queue_run_says_how_to_write_the_file_later(cli, progra
 
     cli("run", "--out", "done", "--", "true")
     assert "Wrote a.csv" in cli("run", *queued, "--out", "done", "--", "true").err
+
+
+@pytest.mark.parametrize("command", ["show", "calls"])
+def test_no_command_writes_its_file_where_the_store_would_read_it_as_rows(cli, program, command):
+    cli("run", "--", program())
+    for file in ("outputs/app/results/a.parquet", "outputs/app/details/calls/a.parquet"):
+        assert "own rows" in cli(command, "outputs/app", "--output", file, code=2).err
+        assert not Path(file).exists()

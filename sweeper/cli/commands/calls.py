@@ -39,14 +39,18 @@ def handle(arguments: Namespace) -> ExitStatus:
     from sweeper.analysis.single_calls.listing import beside_parameters, calls_at
     from sweeper.cli.printing.call_list import CALL_UNITS, print_calls, warn_of_missing_calls
     from sweeper.formats.perfetto import write_trace
-    from sweeper.formats.spreadsheets import is_spreadsheet, write_spreadsheet
+    from sweeper.formats.spreadsheets import is_spreadsheet, refuse_among_rows, write_spreadsheet
     from sweeper.store.folder import Store
 
     path = Path(arguments.output) if arguments.output else None
     if path and not is_spreadsheet(path) and path.suffix.lower() != ".json":
         raise SweeperError(f"--output '{path}' must end in .json for Perfetto, or in .csv, .xlsx or .parquet.")
 
-    table, calls_by_row = calls_at(Store.open(arguments.directory), arguments.points, arguments.repeat)
+    store = Store.open(arguments.directory)
+    if path:
+        refuse_among_rows(path, store)
+
+    table, calls_by_row = calls_at(store, arguments.points, arguments.repeat)
     warn_of_missing_calls(table, calls_by_row)
     if not path:
         print_calls(table, calls_by_row, Format(arguments.format))

@@ -120,12 +120,14 @@ def _with_typed_options(campaign: "Campaign", arguments: Namespace) -> "Campaign
 
 def _check_output_file(file: Path, campaign: "Campaign", out: str | None) -> None:
     """Refuse, before anything is launched, a file that cannot be written or that the campaign reads."""
-    from sweeper.formats.spreadsheets import require_writable
+    from sweeper.formats.spreadsheets import refuse_among_rows, require_writable
     from sweeper.planning import output_file
     from sweeper.planning.invocation import store_for
 
     require_writable(file)
-    output_file.refuse_if_an_input(campaign, store_for(campaign, out), file)
+    store = store_for(campaign, out)
+    refuse_among_rows(file, store)
+    output_file.refuse_if_an_input(campaign, store, file)
 
 
 def _sheet(request: "SheetRequest | None", current: "Current", table: "RankedTable") -> "Sheet | None":

@@ -72,6 +72,7 @@ def handle(arguments: Namespace) -> ExitStatus:
     from sweeper.analysis.sheets.sheet import Sheet
     from sweeper.analysis.table.pivot import table_by_shape, table_of
     from sweeper.cli.printing.results import print_results
+    from sweeper.formats.spreadsheets import refuse_among_rows
     from sweeper.store.counted_rows import open_current
     from sweeper.store.folder import Store
 
@@ -84,7 +85,11 @@ def handle(arguments: Namespace) -> ExitStatus:
     if request and arguments.minmax:
         log.warning("--minmax adds nothing to --columns or --pivot. Name what you want, such as duration_max.")
 
-    current = open_current(Store.open(arguments.directory)).with_time_as(arguments.objective)
+    store = Store.open(arguments.directory)
+    if arguments.output:
+        refuse_among_rows(Path(arguments.output), store)
+
+    current = open_current(store).with_time_as(arguments.objective)
     rows = _rows(current, arguments)
     whole_table = table_of(current, rows, kinds)
     table = whole_table
