@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 _RANK = re.compile(r"(?:^|[._ -])rank[._-]?([0-9]+)", re.IGNORECASE)  # as in out.rank3.csv, but not pagerank_3.csv
+_SUFFIXES_OF_TRACE = re.compile(r"(?<=.)(?:\.pt\.trace\.json(?:\.gz)?|\.json\.gz)$", re.IGNORECASE)
 MAX_RANK_DIGITS = 9  # so that a rank fits in 32 bits
 
 
@@ -22,7 +23,12 @@ def from_root(path: Path) -> Path:
 
 def bare_names(paths: Iterable[Path]) -> dict[Path, str]:
     """Return each file's name without its suffix and its rank. A name that is only a rank keeps it."""
-    return {path: _RANK.sub("", path.stem) or path.stem for path in paths}
+    stems = {path: _stem_of(path) for path in paths}
+    return {path: _RANK.sub("", stem) or stem for path, stem in stems.items()}
+
+
+def _stem_of(path: Path) -> str:
+    return _SUFFIXES_OF_TRACE.sub("", path.name) if _SUFFIXES_OF_TRACE.search(path.name) else path.stem
 
 
 def are_distinct(names: dict[Path, str]) -> bool:

@@ -1,10 +1,12 @@
 """Where the user names no parameters, they are guessed from what varies between the logs."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 from sweeper.importer import file_names
 from sweeper.importer.command_lines import arguments_of, origin_of
+from sweeper.importer.distributed_jobs import job_names
 from sweeper.importer.launches import LoggedLaunch
 from sweeper.importer.parameter_texts import Texts
 
@@ -46,6 +48,7 @@ def _parameter_names(arguments_by_launch: Sequence[dict[str, str]], stored_names
 def _file_labels(launches: Sequence[LoggedLaunch]) -> dict[Path, str]:
     """Return the value of `file` for each log: its name, with as much of its folder as tells it from the others."""
     names = file_names.bare_names(launch.naming_path for launch in launches)
+    names |= job_names(_stated_ranks(launches), names)
     if not file_names.are_distinct(names):
         return file_names.with_folders(names)
 
@@ -54,6 +57,15 @@ def _file_labels(launches: Sequence[LoggedLaunch]) -> dict[Path, str]:
     if len(timing_names) == 1 and _have_one_command(launches):
         return dict.fromkeys(names, timing_names.pop())
     return names
+
+
+def _stated_ranks(launches: Sequence[LoggedLaunch]) -> dict[Path, int]:
+    """Return the rank of each file whose content states one, and no other."""
+    ranks_by_file = defaultdict(set)
+    for launch in launches:
+        ranks_by_file[launch.naming_path].add(launch.profile.rank)
+    only_ranks = {path: ranks.pop() for path, ranks in ranks_by_file.items() if len(ranks) == 1}
+    return {path: rank for path, rank in only_ranks.items() if rank is not None}
 
 
 def _have_one_command(launches: Sequence[LoggedLaunch]) -> bool:

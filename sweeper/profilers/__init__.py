@@ -7,12 +7,13 @@ from sweeper.profilers.legacy import LegacyReader
 from sweeper.profilers.ncu import Ncu
 from sweeper.profilers.nsys import Nsys
 from sweeper.profilers.nvprof import Nvprof
+from sweeper.profilers.pytorch import PytorchReader
 from sweeper.profilers.reading import LogReader
 from sweeper.profilers.running import Profiler
 
 PROFILERS: dict[str, Profiler] = {profiler.name: profiler for profiler in (Nvprof(), Ncu(), Nsys(), Cupti())}
 PAIRS = {"nsys_ncu": ("nsys", "ncu")}  # the first tool takes the times, and the second reads the counters
-_ONLY_IMPORTED = (LegacyReader(),)  # the readers of tools that sweeper never runs
+_ONLY_IMPORTED = (LegacyReader(), PytorchReader())  # the readers of tools that sweeper never runs
 
 
 def only_takes_times(name: str) -> bool:

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from sweeper.model import Diagnosis, Profile, Sample, Scope
 from sweeper.passes import METRICS, SUMMARY, TRACE, PassKind
-from sweeper.profilers.parsing.complaints import NO_KERNELS, Complaint, diagnose
+from sweeper.profilers.parsing.complaints import NO_KERNELS, Complaint, diagnose, worst
 from sweeper.profilers.parsing.logged_launch import LoggedLaunch
 from sweeper.profilers.request import Request
 from sweeper.profilers.timeline.gpu_activity import is_kernel_time
@@ -79,7 +79,7 @@ class LogReader:
         return [profile for launch in launches for profile in self._profiles_of(launch)]
 
     def _profiles_of(self, launch: LoggedLaunch) -> list[Profile]:
-        diagnosis = self.diagnose(launch.messages)
+        diagnosis = worst([self.diagnose(launch.messages), launch.diagnosis])
         samples_by_pass = self._samples_by_pass(launch)
         if not samples_by_pass and diagnosis:  # a profile with no samples carries the diagnosis
             failed_pass = METRICS if diagnosis.scope is Scope.COUNTERS else SUMMARY

@@ -15,7 +15,7 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 # This is how a profiler's own messages and headers begin. Whatever stands before one may be a prefix.
 _PROFILER_LINE = re.compile(
     r'==(?:[0-9]+|PROF|WARNING|ERROR)== |"(?:ID|Type|Device|Start|Time ?\(%\))",|Time \(%\)[ ,]|Start \(ns\)[ ,]'
-    r"|(?:Type +)?Time\(%\) |\*\* (?:CUDA|NVTX)|Section: |# CUDA_|method[=,]"
+    r"|(?:Type +)?Time\(%\) |\*\* (?:CUDA|NVTX)|Section: |# CUDA_|method[=,]|Name +Self CPU %"
 )
 # A prefix is more than the padding, quotes and delimiters of a table. The > of a quoted mail is one too.
 _PLAUSIBLE_PREFIX = re.compile(r'[^"]*[^\s",;|]\W*|\s*>\s*')

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from sweeper.model import Diagnosis
 from sweeper.passes import PassKind
 from sweeper.profilers.parsing.sums import CallSums
 from sweeper.profilers.timeline.point_ranges import Part
@@ -15,6 +16,7 @@ class LoggedLaunch:
     pid: str | None = None
     command: str | None = None
     messages: list[str] = field(default_factory=list)  # the tool's own lines, which may be complaints
+    diagnosis: Diagnosis | None = None  # what the parser itself has found wrong
     passes: dict[PassKind, CallSums] = field(default_factory=dict)
     details: dict[str, dict[str, list[Any]]] = field(default_factory=dict)  # the columns of each side table
     process: int | None = None  # from 0, where one file tells of several processes that ran side by side
