@@ -24,7 +24,7 @@ _RECORD_GPU = (
 class PytorchReader(LogReader):
     """This reads the traces and the printed tables of torch.profiler, which can only be imported."""
 
-    name = "torch"
+    name = "pytorch"
     text_clue = table.CLUE
     formulas = Path(__file__).with_name("formulas.csv")
     may_miss_kernels = True
