@@ -14,7 +14,7 @@ from sweeper.gpu import static_figures
 from sweeper.hashing import identity
 from sweeper.model import NO_PROFILER, TIME_OBJECTIVES, Value, as_text, fits_a_float, value_of
 from sweeper.space.expression import names_behind
-from sweeper.space.names import is_parameter_name
+from sweeper.space.names import SPELLING_ADVICE, is_parameter_name
 
 log = logging.getLogger("sweeper")
 
@@ -50,9 +50,10 @@ def _check_spelling(campaign: Campaign) -> None:
     metrics = [*campaign.derived_metrics, *campaign.capture]
     by_folded_name: dict[str, str] = {}
     for name in (*campaign.value_names, *metrics):
-        is_allowed = is_parameter_name(name) if name in campaign.parameters else name.isidentifier()
+        is_allowed = name.isidentifier() if name in campaign.capture else is_parameter_name(name)
         if not is_allowed:
-            raise SweeperError(f"'{name}' cannot name a parameter or a metric. Use letters, digits and _.")
+            advice = "Use letters, digits and _." if name in campaign.capture else SPELLING_ADVICE
+            raise SweeperError(f"'{name}' cannot name a parameter or a metric. {advice}")
         if name.casefold() in by_folded_name:
             raise SweeperError(
                 f"'{by_folded_name[name.casefold()]}' and '{name}' clash: params, points, derive and capture share "
@@ -73,7 +74,10 @@ def _known_names(campaign: Campaign, allowed: Names) -> list[str] | None:
         if campaign.function:  # it may return any name
             return None
         return [*campaign.value_names, *campaign.capture]
-    return [*campaign.value_names, *_BUILT_IN_PLACEHOLDERS.get(allowed, ())]
+    names = [*campaign.value_names, *_BUILT_IN_PLACEHOLDERS.get(allowed, ())]
+    if allowed is Names.AT_LAUNCH and campaign.service:
+        names.append("port")
+    return names
 
 
 def _names_known_after_build(campaign: Campaign) -> list[str]:

@@ -153,3 +153,16 @@ def test_init_names_parameters_as_the_program_does(cli):
     cli("init", "--", "./app", "model.lr=0.5", "+steps=3")
     (written,) = set(Path().glob("*.yaml")) - {Path("c.yaml")}
     assert load_campaign(written).space.parameters == {"model.lr": [0.5], "steps": [3]}
+
+
+@pytest.mark.parametrize(
+    "condition", ["model.lr == 2 and data.size < 15", "model.lr=2 data.size=10", "s.scaled=20 s.word=a.b"]
+)
+def test_a_condition_on_the_table_takes_such_names(cli, condition):
+    cli("run", "c.yaml", "--out", "o", "derive.s.scaled=model.lr * data.size + 5 * (2 - model.lr)", "params.s.word=a.b")
+    assert [row["loss"] for row in cli("show", "o", "--where", condition, "--format", "json").json()] == [30]
+
+
+def test_a_point_is_picked_by_such_names(cli):
+    cli("run", "c.yaml", "--out", "o")
+    assert "loss 60" in cli("output", "o", "model.lr=2,data.size=20").out

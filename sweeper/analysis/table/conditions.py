@@ -12,15 +12,15 @@ from dataclasses import dataclass
 
 from sweeper.analysis.table.operands import Operand
 from sweeper.space.expression import Expression
+from sweeper.space.names import NAME
 from sweeper.text.quantities import UNITS
 
 _NUMBER = r"0[xX][0-9a-fA-F]+|(?:[0-9]+(?:_[0-9]+)*\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _QUOTED = r"""'[^']*'|"[^"]*\""""
-_NAME = r"[^\W\d]\w*"
-_TOKEN = re.compile(rf"(?P<space>\s*)(?P<text>{_QUOTED}|(?P<name>{_NAME})|(?P<number>{_NUMBER})|[<>!=]=|<<|>>|\S)")
+_TOKEN = re.compile(rf"(?P<space>\s*)(?P<text>{_QUOTED}|(?P<name>{NAME})|(?P<number>{_NUMBER})|[<>!=]=|<<|>>|\S)")
 _PERCENT_SIGN = r"%(?! ?[\w(])|%(?= (?:and|or|if|else) )"  # before an operand, % is the remainder
-_UNIT = re.compile(rf"(?P<space> ?)(?P<unit>{_PERCENT_SIGN}|[^\W\d]+(?:/s\b)?(?!\w))(?P<comparison>(?= *[<>!=]))?")
-_COMPARISON_WITH_WORD = re.compile(r"""\s*(?P<name>\w+)\s*(?P<operator>!=|==?)\s*(?P<word>[^=\s'"][^\s'"]*)\s*""")
+_UNIT = re.compile(rf"(?P<space> ?)(?P<unit>{_PERCENT_SIGN}|[^\W\d]+(?:/s\b)?(?![\w.]))(?P<comparison>(?= *[<>!=]))?")
+_COMPARISON_WITH_WORD = re.compile(r"""\s*(?P<name>[\w.]+)\s*(?P<operator>!=|==?)\s*(?P<word>[^=\s'"][^\s'"]*)\s*""")
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _ARITHMETIC = ("+", "-", "*", "/", "%", "<<", ">>", "&", "|")
 

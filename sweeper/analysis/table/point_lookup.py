@@ -31,7 +31,7 @@ ENDS = tuple(end.value for end in End)
 def named_values(text: str) -> dict[str, str]:
     """Return the names and values in a text such as "a=1,block=16,16". A value may have commas of its own."""
     values = {}
-    for pair in re.split(r"[,\s]+(?=\w+=)", text.strip()):
+    for pair in re.split(r"[,\s]+(?=[\w.]+=)", text.strip()):
         if not pair:
             continue
         name, equals_sign, value = pair.partition("=")

@@ -4,7 +4,7 @@
 "use strict";
 
 const QUOTED_PATTERN = /'[^']*'|"[^"]*"/u;
-const WORD_PATTERN = /[\p{L}_][\p{L}\d_]*/u;
+const WORD_PATTERN = /[\p{L}_][\p{L}\d_]*(?:\.[\p{L}\d_]+)*/u;
 const NUMBER_PATTERN = /0[xX][\da-fA-F]+|(?:\d+(?:_\d+)*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?/u;
 const SIGN_PATTERN = /\*\*|\/\/|<<|>>|[<>!=]=|[-+*\/%<>=&|()\[\],]/u;
 const TOKEN_PATTERN = new RegExp(
@@ -13,9 +13,9 @@ const TOKEN_PATTERN = new RegExp(
   "u",
 );
 // After a number, % is a unit unless an operand follows it, which makes it the remainder.
-const UNIT_PATTERN = /^(?<space> ?)(?<unit>%(?! ?[\w(])|%(?= (?:and|or|if|else) )|\p{L}+(?:\/s\b)?(?![\p{L}\d_]))/u;
+const UNIT_PATTERN = /^(?<space> ?)(?<unit>%(?! ?[\w(])|%(?= (?:and|or|if|else) )|\p{L}+(?:\/s\b)?(?![\p{L}\d_.]))/u;
 // A whole condition such as name=gemm<4> may leave its text without quotes.
-const UNQUOTED_EQUALITY_PATTERN = /^\s*(?<name>[\p{L}\d_]+)\s*(?<sign>!=|==?)\s*(?<value>[^=\s'"][^\s'"]*)\s*$/u;
+const UNQUOTED_EQUALITY_PATTERN = /^\s*(?<name>[\p{L}\d_.]+)\s*(?<sign>!=|==?)\s*(?<value>[^=\s'"][^\s'"]*)\s*$/u;
 const COMPARISON_SIGNS = ["<", "<=", ">", ">=", "==", "!="];
 const ARITHMETIC_SIGNS = ["+", "-", "*", "**", "/", "//", "%", "<<", ">>", "&", "|"];
 const KEYWORDS = ["and", "or", "not", "in", "if", "else"];

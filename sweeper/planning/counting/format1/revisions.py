@@ -99,6 +99,8 @@ class OldRevisions:
             parts += ["stdin", self._sources.hash(campaign.root / stdin)]
         for pattern in campaign.inputs:
             parts += map(self._name_and_hash, self._sources.matching(pattern.render(placeholders)))
+        if campaign.service or (campaign.records and campaign.records.file):
+            parts.append("a key that format 1 lacked")  # so that none of its launches matches
         return parts
 
     def _name_and_hash(self, path: Path) -> str:
