@@ -16,6 +16,7 @@ BENCHMARKS = (
     "planning",
     "scale",
     "importing",
+    "pytorch_traces",
     "explaining",
     "history",
     "gate",
