@@ -91,9 +91,11 @@ def _known_values(key: str) -> Iterable[str]:
     if key == "executor":
         return _executors()
     if key in ("metrics", "optional_metrics"):
-        from sweeper.profilers.vocabulary.metric_names import METRICS  # it imports pandas, as most keys need not
+        # These import pandas, as most keys need not.
+        from sweeper.planning.metrics import section_requests
+        from sweeper.profilers.vocabulary.metric_names import METRICS
 
-        return [*bundled.choices("metrics"), *METRICS]
+        return [*bundled.choices("metrics"), *METRICS, *section_requests()]
     if _FIELD_TYPES.get(key) is bool:
         return ("true", "false")
     closed_sets: dict[str, Iterable[str]] = {

@@ -225,7 +225,8 @@ class Campaign:
         default_text=f"`[{_DEFAULT_METRIC}]`",
         syntax=Syntax.LIST,
         topic=Topic.PROFILING,
-        description="The metrics pass collects these counters. An entry may name a group of them, such as `memory`.",
+        description="The metrics pass collects these counters. An entry may name a group of them, such as `memory`, "
+        "or a section of ncu, such as `SpeedOfLight`.",
     )
     optional_metrics: tuple[str, ...] = key(
         list_of(text),
@@ -253,6 +254,13 @@ class Campaign:
         topic=Topic.PROFILING,
         description="`skip` and `count` choose the calls of each kernel that the metrics pass measures. `warmup` "
         "leaves a kernel's first calls out of its times too.",
+    )
+    profile_from_start: bool = key(
+        fields.flag,
+        True,
+        topic=Topic.PROFILING,
+        description="If this is false, every profiler measures only between the program's own calls of "
+        "`cudaProfilerStart` and `cudaProfilerStop`.",
     )
     profiler_args: Mapping[str, tuple[str, ...] | Command] = key(
         readers.profiler_args,

@@ -17,6 +17,7 @@ from sweeper.profilers.timeline.process_ranks import with_pids_as_ranks
 from sweeper.specs.passes import PassSpec
 
 _NONE_MATCHES = f"{NO_KERNELS.cause} that `kernels` matches"
+_CHECK_RANGE = "With profile_from_start=false, the program must call cudaProfilerStart() before its kernels."
 _CATEGORICAL_COLUMNS = ("kind", "name", "shape", "range")  # of a table of calls
 
 
@@ -83,6 +84,9 @@ class ProfilerResults:
         if not _has_kernels(samples):
             if not diagnosis or diagnosis.scope is Scope.WARNING:  # a warning does not explain it
                 diagnosis = self._why_no_kernels(profiles)
+            if self.spec.only_in_range and diagnosis.scope is Scope.EMPTY and not diagnosis.clears_profiler:
+                # This is far likelier than a blind profiler, and the next one that `auto` tries would find no more.
+                diagnosis = replace(diagnosis, remedy=f"{_CHECK_RANGE} {diagnosis.remedy}", clears_profiler=True)
             return Readout(Observation(), diagnosis)
 
         if diagnosis and diagnosis.scope is Scope.EMPTY:  # beside results it means nothing, unless calls were lost

@@ -44,6 +44,11 @@ def _stored_name_of_native(name: str) -> str | None:
     return None
 
 
+def section_requests() -> dict[str, str]:
+    """Return the request for each of the profilers' own sets of metrics, such as ncu's SpeedOfLight, by its name."""
+    return {name: request for profiler in PROFILERS.values() for name, request in profiler.sections.items()}
+
+
 def canonical(name: str) -> str:
     """Return the name that a requested metric is stored under. Raise if it looks like a typing mistake."""
     stored_name = _stored_name_of_native(name)
@@ -58,11 +63,14 @@ def canonical(name: str) -> str:
     if name in known:
         return name
 
-    similar = get_close_matches(name.lower(), [*known, *bundled.choices("metrics")], n=1, cutoff=_TYPO_SIMILARITY)
+    by_lower_case = {
+        known_name.lower(): known_name for known_name in (*section_requests(), *known, *bundled.choices("metrics"))
+    }
+    similar = get_close_matches(name.lower(), by_lower_case, n=1, cutoff=_TYPO_SIMILARITY)
     if similar:
         raise SweeperError(
-            f"'{name}' is not a metric. Did you mean {similar[0]}? If nvprof does have it, write nvprof:{name}, "
-            f"or event:{name} for an event."
+            f"'{name}' is not a metric. Did you mean {by_lower_case[similar[0]]}? If nvprof does have it, write "
+            f"nvprof:{name}, or event:{name} for an event."
         )
     return name
 
@@ -140,7 +148,7 @@ def _listed_counters(campaign: Campaign, not_counters: Collection[str]) -> dict[
     for name in (*campaign.required_metrics, *campaign.optional_metrics):
         if name in not_counters and name not in METRICS:
             continue
-        stored_name = canonical(name)
+        stored_name = section_requests().get(name) or canonical(name)
         if stored_name not in IN_EVERY_SUMMARY and stored_name not in STATIC_METRICS:
             counters.setdefault(stored_name, name)
     return counters
@@ -151,6 +159,8 @@ def _stored_name_of_used(name: str, counters: Collection[str], suggestions: Sequ
     for observer, observed_metrics in OBSERVED.items():
         if name in observed_metrics:
             raise SweeperError(f"'{name}' is measured only with observe: [{observer}]. Add that.")
+    if name in section_requests():
+        raise SweeperError(f"'{name}' is a section, which has many metrics. Name one of them.")
     stored_name = canonical(name)
     if stored_name not in (*METRICS, *STATIC_METRICS, *counters) and not _stored_name_of_native(name):
         raise SweeperError(f"'{name}' is neither a parameter nor a metric.{did_you_mean(name, suggestions)}")
@@ -199,6 +209,8 @@ def resolve(
         is_barred = any(name in inaccessible for name in _names_in(spellings))
         problem = _why_unavailable(profiler, asked_name, chip, is_known=bool(spellings), is_barred=is_barred)
         if not is_barred and not is_optional(campaign, metric):
+            if asked_name in section_requests():
+                raise SweeperError(f"metrics: {problem}, which is a section of ncu. Name single metrics, or a group.")
             hint = did_you_mean(asked_name, similar_on_chip if spellings else METRICS.keys() - {metric})
             raise SweeperError(f"metrics: {problem}.{hint} `sweeper metrics` lists the names that both tools take.")
         if spellings or asked_name in METRICS:  # a group may list other tools' own names too, which need no warning

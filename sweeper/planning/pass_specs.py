@@ -79,6 +79,7 @@ def pass_specs(campaign: Campaign, kinds: Collection[PassKind], tools: Tools) ->
             warmup=campaign.warmup,
             observe=() if kind.tool else campaign.observe,
             kernels=_kernels(campaign) if kind.tool else None,
+            only_in_range=bool(kind.tool) and not campaign.profile_from_start,
             ranks=tuple(campaign.profile_ranks or ()) if kind.tool else (),
             args=_profiler_args(campaign, kind),
             calls=campaign.calls if kind.reads_counters else None,

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import ClassVar
 
+from sweeper.config.sections import Calls
 from sweeper.model import Diagnosis, Scope
 from sweeper.passes import Role
 from sweeper.profilers.installation import Installation
@@ -72,11 +73,17 @@ class Profiler:
     report_suffix: ClassVar[str | None] = None  # the extension of the file that its GUI opens
     reports_timing: ClassVar[bool] = False  # it writes that file when it times, and not only when it reads counters
 
+    sections: ClassVar[Mapping[str, str]] = {}  # its own names for sets of metrics, each with the request for it
+
     command_line: ClassVar[CommandLine | None] = None
 
     def preference(self, role: Role, capability: tuple[int, int]) -> Preference:
         """Return how well the tool suits a role on a GPU of this compute capability."""
         return Preference.NEVER
+
+    def why_not_in_range(self, calls: Calls | None) -> str | None:
+        """Return why the tool cannot measure these calls of cudaProfilerStart's range alone, or None if it can."""
+        return f"{self.name} cannot keep to the program's cudaProfilerStart and cudaProfilerStop. Use another profiler."
 
     # Starting a launch.
 

@@ -88,6 +88,9 @@ def recorded_activity(request, process):
     if "--nvtx-include" in request.options:
         wanted_range = request.options["--nvtx-include"]
         activity.calls = [call for call in activity.calls if wanted_range in call["ranges"]]
+    if request.options.get("--profile-from-start") == "off":
+        for call in activity.calls:
+            call["is_unprofiled"] = not call["profiler_range"]
     died_before_flushing = activity.ranges and process.returncode
     if died_before_flushing or setting(request.tool, "NOTES"):
         activity.calls = []
@@ -117,6 +120,10 @@ def write_results(request, activity, program_exit_code):
     if tool == "nsys" and setting(tool, "NO_IMPORTER"):
         nsys.leave_raw_recording(request.log)
         return 0
+
+    if "--capture-range=cudaProfilerApi" in request.options:
+        nsys.write_captured_ranges(request, activity)
+        return program_exit_code
 
     if tool == "nsys":
         nsys.write_export(request.log, activity)

@@ -1,6 +1,7 @@
 """This module reads what a process has noted about its own recording. Each line is a keyword and its details."""
 
 from collections import defaultdict
+from typing import NamedTuple
 
 from sweeper.model import TextEnum
 from sweeper.profilers.parsing.cupti_schema import Device
@@ -31,6 +32,15 @@ class Note(TextEnum):
     CONDITIONAL_GRAPH = "conditional_graph"  # the process has made a condition for a graph's `if` or `while`
 
     REFUSED_LAUNCH = "refused_launch"  # CUDA has refused to launch a kernel (the first such error's number)
+    PROFILER = "profiler"  # it has called cudaProfilerStart or Stop (`start` or `stop`, the correlation and the time)
+
+
+class ProfilerSwitch(NamedTuple):
+    """A switch is one call of cudaProfilerStart or cudaProfilerStop."""
+
+    correlation: int  # CUPTI numbers a process's calls of CUDA in their order
+    time: int
+    is_start: bool
 
 
 class Notes:
@@ -53,6 +63,14 @@ class Notes:
     def total(self, note: Note) -> int:
         """Return the sum over the notes with a keyword whose detail is a number."""
         return sum(map(int, self._details[note.value]))
+
+    def profiler_switches(self) -> list[ProfilerSwitch]:
+        """Return the process's switches, in the order in which it made them."""
+        switches = []
+        for details in self._details[Note.PROFILER.value]:
+            action, correlation, time = details.split()
+            switches.append(ProfilerSwitch(correlation=int(correlation), time=int(time), is_start=action == "start"))
+        return sorted(switches)
 
     def devices(self) -> dict[int, Device]:
         """Return the process's GPUs by CUDA's numbers."""

@@ -49,6 +49,8 @@ class CuptiReader(LogReader):
         loss = diagnostics.why_partial(trace)
         if loss:
             return [Profile(profiler=self.name, kind=SUMMARY, samples=(), diagnosis=loss)]
+        if request.only_in_range:
+            trace = trace.within_profiler_ranges()
 
         profiles = self.profiles(_launches_in(trace, as_one_process=request.has_parts))
         if not any(len(process.calls_of(CallKind.KERNEL)) for process in trace.processes):

@@ -1,5 +1,6 @@
 """This module says which GPUs CUPTI suits, and makes the launcher's command line."""
 
+from sweeper.config.sections import Calls
 from sweeper.model import Diagnosis, Scope
 from sweeper.passes import Role
 from sweeper.profilers.cupti.installation import CuptiInstallation
@@ -25,6 +26,9 @@ class Cupti(Profiler):
         if role is Role.TIMES and capability >= _FIRST_CAPABILITY:
             return Preference.UNPROVEN
         return Preference.NEVER
+
+    def why_not_in_range(self, calls: Calls | None) -> str | None:
+        return None
 
     def command(self, request: Request) -> list[str]:
         return ["--output", request.path(TRACE_SUFFIX), *request.extra, "--"]

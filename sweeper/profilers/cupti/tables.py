@@ -95,6 +95,8 @@ class TraceTables:
         if Note.ENDED not in process.notes:  # it has not used the GPU, and only some of its ranges were written
             return
         for start, end, name, thread in closed_ranges(process.events, self._names):
+            if process.limited_to and not process.limited_to.hold_time(start):
+                continue
             owner = pid if thread is None else pid + self._threads_before + thread
             self.ranges.append(NvtxRange(start=start - self._origin, end=end - self._origin, name=name, owner=owner))
 

@@ -2,7 +2,7 @@
 
 import errno
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweeper.profilers.cupti.notes import Notes
+from sweeper.profilers.cupti.profiler_ranges import ProfilerRanges
 
 Records = NDArray[Any]
 
@@ -64,6 +65,7 @@ class ProcessTrace:
     calls: Records
     events: Records
     write_error: int | None  # the value of errno, if any of it could not be written
+    limited_to: ProfilerRanges | None = None  # where only what is within the program's own ranges counts
 
     def calls_of(self, kind: CallKind) -> Records:
         return np.asarray(self.calls[self.calls["kind"] == kind])
@@ -75,6 +77,15 @@ class Trace:
 
     processes: list[ProcessTrace]  # in the order of their process ids
     names: dict[int, str]  # of kernels and ranges, by their numbers
+
+    def within_profiler_ranges(self) -> "Trace":
+        """Return the trace with only the calls that were asked for between cudaProfilerStart and cudaProfilerStop."""
+        processes = []
+        for process in self.processes:
+            ranges = ProfilerRanges(process.notes)
+            calls = process.calls[ranges.hold_requests(process.calls["correlation"])]
+            processes.append(replace(process, calls=calls, limited_to=ranges))
+        return replace(self, processes=processes)
 
 
 def read_trace(folder: Path) -> Trace:

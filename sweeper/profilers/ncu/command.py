@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from sweeper.config.sections import Calls
 from sweeper.model import POINT_RANGE, REGION_RANGE
+from sweeper.profilers.ncu import sections
 from sweeper.profilers.request import Request, call_numbers_pattern
 from sweeper.profilers.vocabulary.kernel_choice import words_in_mangled_names
 from sweeper.profilers.vocabulary.metric_names import EVERYTHING
@@ -34,6 +35,8 @@ def command_for(request: Request) -> list[str]:
     words += _metric_options(request, users_metrics)
     words += _kernel_options(request)
     words += _call_options(request)
+    if request.only_in_range:
+        words += request.default("--profile-from-start", "off")
     if request.keep_report:
         words += ["--force-overwrite", "--export", request.escaped_path(REPORT_SUFFIX)]
     return [*words, *users_other_options]
@@ -74,15 +77,17 @@ def _take_out_metrics(options: Sequence[str]) -> tuple[list[str], list[str]]:
 def _metric_options(request: Request, users_metrics: list[str]) -> list[str]:
     names = list(request.metrics if request.kind.reads_counters else _SUMMARY_METRICS)
     # Flushed caches change DRAM's counters most, so those are never read without the time of the same calls.
-    reads_dram = any(name == EVERYTHING or name.startswith("dram__") for name in names)
-    if reads_dram and _REPLAY_DURATION not in names:
+    may_read_dram = any(name == EVERYTHING or name.startswith(("dram__", sections.PREFIX)) for name in names)
+    if may_read_dram and _REPLAY_DURATION not in names:
         names.append(_REPLAY_DURATION)
 
     words = []
     if EVERYTHING in names:
         names.remove(EVERYTHING)
         words += request.default("--set", "full")
-    names += users_metrics
+    for section in sections.sections_among(names):
+        words += ["--section", section]
+    names = [name for name in names if not name.startswith(sections.PREFIX)] + users_metrics
     if names:
         words += ["--metrics", ",".join(names)]
     return words
@@ -117,6 +122,8 @@ def _call_options(request: Request) -> list[str]:
     if request.has_parts:  # ncu's count would carry on from one point to the next, so only ranges can choose
         words = [] if request.user_gave("--nvtx") else ["--nvtx"]
         return words + request.default("--nvtx-include", REGION_RANGE if request.only_regions else POINT_RANGE)
+    if request.only_in_range:  # its count may include the calls before the range, so the parser alone picks
+        return []
     calls = chosen_calls(request)
     if not calls or not calls.count:
         return []

@@ -18,10 +18,14 @@ _NO_COUNTERS = "Run on another GPU to get counters."
 
 COMPLAINTS = (
     Complaint(
-        r"unrecognised option.*|argument .*for option.*is invalid|option .* is ambiguous.*"
-        r"|.*did not match any section.*",
+        r"unrecognised option.*|argument .*for option.*is invalid|option .* is ambiguous.*",
         Scope.REQUEST,
         "Correct profiler_args.",
+    ),
+    Complaint(
+        r".*did not match any section.*",
+        Scope.REQUEST,
+        "Correct metrics or profiler_args. `ncu --list-sections` lists those of this release.",
     ),
     Complaint(r"Failed to find metric.*", Scope.REQUEST, UNKNOWN_METRIC),
     Complaint(r"failed to connect to the CUDA driver", Scope.MACHINE, NO_DRIVER),

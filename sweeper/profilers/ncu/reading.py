@@ -8,7 +8,7 @@ from sweeper.errors import SweeperError
 from sweeper.gpu.toolkit import output_of
 from sweeper.model import Profile, Sample
 from sweeper.passes import SUMMARY
-from sweeper.profilers.ncu import advice, packed_floats, report
+from sweeper.profilers.ncu import advice, packed_floats, report, sections
 from sweeper.profilers.ncu.command import REPORT_SUFFIX, chosen_calls, csv_options
 from sweeper.profilers.ncu.complaints import COMPLAINTS, refused_among, with_refusals_as_errors
 from sweeper.profilers.ncu.installation import INSTALLATION
@@ -71,7 +71,9 @@ class NcuReader(LogReader):
         if sample.problem and metric in _ADDED_BY_SWEEPER:
             return False
         if request.kind.reads_counters:
-            return metric in request.metrics or not metric.startswith(NOT_COUNTERS)
+            if metric in request.metrics or not metric.startswith(NOT_COUNTERS):
+                return True
+            return sections.is_figure_of(metric, sections.sections_among(request.metrics))
         if request.extra:  # the user's own options may have asked for anything
             return not metric.startswith("device__")
         return metric in METRICS

@@ -4,9 +4,10 @@ import csv
 import re
 from collections.abc import Collection, Mapping, Sequence
 
+from sweeper.config.sections import Calls
 from sweeper.gpu.toolkit import output_of
 from sweeper.passes import Role
-from sweeper.profilers.ncu import packed_floats
+from sweeper.profilers.ncu import packed_floats, sections
 from sweeper.profilers.ncu.command import REPORT_SUFFIX, command_for
 from sweeper.profilers.ncu.installation import INSTALLATION
 from sweeper.profilers.ncu.reading import NcuReader
@@ -16,7 +17,7 @@ from sweeper.profilers.running import CommandLine, Preference, Profiler
 _FIRST_CAPABILITY = (7, 0)
 _ON_EVERY_CHIP = {"sm__warps_active.avg.pct_of_peak_sustained_active"}  # so ncu need not be started to check for it
 _QUERY_HEADING = "Metric name"
-_NCU_NAME = re.compile(r"[\w.]*__[\w.]*|(regex|group|breakdown|pmsampling):\S+")
+_NCU_NAME = re.compile(r"[\w.]*__[\w.]*|(section|regex|group|breakdown|pmsampling):\S+")
 
 
 class Ncu(Profiler):
@@ -29,6 +30,7 @@ class Ncu(Profiler):
     serialises = True
     tells_parts = True
     report_suffix = REPORT_SUFFIX
+    sections = sections.REQUESTS_BY_NAME
     command_line = CommandLine(
         other_names=("nv-nsight-cu-cli",),
         flags="-[fhv]|--(help|version|call-stack|nvtx|support-32bit|null-stdin|list-.*|section-folder-restore"
@@ -43,6 +45,9 @@ class Ncu(Profiler):
     def preference(self, role: Role, capability: tuple[int, int]) -> Preference:
         return Preference.FAIR if capability >= _FIRST_CAPABILITY else Preference.NEVER
 
+    def why_not_in_range(self, calls: Calls | None) -> str | None:
+        return None
+
     def environment(self, tool: str) -> Mapping[str, str]:
         return {"LC_ALL": "C"}  # even its CSV follows the locale
 
@@ -55,6 +60,8 @@ class Ncu(Profiler):
         shared = super().spellings(metric, asked_as)
         if shared:
             return packed_floats.with_packed_spellings(metric, shared)
+        if metric.startswith(sections.PREFIX):
+            return [[metric]]
         if "__" in asked_as or asked_as.startswith(("regex:", "group:", "memory_")):
             return [[asked_as]]
         return []

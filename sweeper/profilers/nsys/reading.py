@@ -7,7 +7,7 @@ from pathlib import Path
 from sweeper.errors import SweeperError
 from sweeper.gpu.toolkit import output_of
 from sweeper.model import Diagnosis, Profile, Scope
-from sweeper.profilers.nsys import diagnostics, export
+from sweeper.profilers.nsys import capture_ranges, diagnostics, export
 from sweeper.profilers.nsys.installation import INSTALLATION
 from sweeper.profilers.nsys.scrubbing import remove_environment_and_output
 from sweeper.profilers.nsys.stats import parse_stats
@@ -52,15 +52,27 @@ class NsysReader(LogReader):
     parse = staticmethod(parse_stats)
 
     def read_launch_file(self, path: Path, request: Request) -> list[Profile]:
-        if path.suffix == _EXPORT_SUFFIX:
-            profiles = self._read_export(path) or []
-        elif path.suffix in _REPORT_SUFFIXES and not path.with_suffix(_EXPORT_SUFFIX).exists():
-            profiles = self._read_report(path)
-        else:
-            return []
+        if request.only_in_range and capture_ranges.range_number(path):
+            return self._read_ranges_from(path)
+        profiles = self._read_one_file(path)
         if not request.has_parts:
             return profiles
         return [part for profile in profiles for part in split_by_point(profile)]
+
+    def _read_one_file(self, path: Path) -> list[Profile]:
+        """Return the profiles in an export, or in a report that has no export beside it."""
+        if path.suffix == _EXPORT_SUFFIX:
+            return self._read_export(path) or []
+        if path.suffix in _REPORT_SUFFIXES and not path.with_suffix(_EXPORT_SUFFIX).exists():
+            return self._read_report(path)
+        return []
+
+    def _read_ranges_from(self, path: Path) -> list[Profile]:
+        """Return the profiles of all of a launch's ranges if this is the first of their files, and otherwise none."""
+        paths = capture_ranges.files_by_range(path)
+        if path != paths[0]:
+            return []
+        return capture_ranges.one_after_another(profile for file in paths for profile in self._read_one_file(file))
 
     def read_binary(self, path: Path, start: bytes) -> list[Profile] | None:
         if start.startswith(_REPORT_MAGIC):

@@ -2,6 +2,7 @@
 
 import re
 
+from sweeper.config.sections import Calls
 from sweeper.passes import Role
 from sweeper.profilers.nsys.installation import INSTALLATION
 from sweeper.profilers.nsys.reading import REPORT_SUFFIX, NsysReader
@@ -18,7 +19,9 @@ _DEFAULTS = {
     "--cuda-event-trace": "false",  # some releases trace events by default, which can make streams wait
     "--wait": "primary",  # or a child that the program leaves behind would hold the launch until its timeout
 }
-_SHORT_FORMS = {"--trace": "-t", "--sample": "-s"}
+# By default, nsys would kill the program at its first cudaProfilerStop. With `stop`, it would miss any later range.
+_WITHIN_RANGE = {"--capture-range": "cudaProfilerApi", "--capture-range-end": "repeat"}
+_SHORT_FORMS = {"--trace": "-t", "--sample": "-s", "--capture-range": "-c"}
 
 
 class Nsys(Profiler):
@@ -46,6 +49,9 @@ class Nsys(Profiler):
             return Preference.GOOD
         return Preference.NEVER
 
+    def why_not_in_range(self, calls: Calls | None) -> str | None:
+        return None
+
     def command(self, request: Request) -> list[str]:
         words = ["profile", *_default_options(request)]
         if "%" not in request.path(""):  # its export expands macros a second time, so such a report is exported later
@@ -66,6 +72,8 @@ def _default_options(request: Request) -> list[str]:
     for option, value in _DEFAULTS.items():
         if request.release_accepts(option):
             values[option] = value
+    if request.only_in_range:
+        values |= _WITHIN_RANGE
     return [
         f"{option}={value}"
         for option, value in values.items()

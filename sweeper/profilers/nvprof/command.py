@@ -15,6 +15,8 @@ EVENT_PREFIX = "event:"  # marks a name as that of one of nvprof's raw events, a
 def command_for(request: Request) -> list[str]:
     """Return the words that go between nvprof and the user's program."""
     words = _log_options(request)
+    if request.only_in_range:
+        words += request.default("--profile-from-start", "off")
     if request.kind is SUMMARY:
         if request.each_call and not request.user_gave("--print-gpu-trace"):
             words.append("--print-gpu-trace")  # nvprof refuses to print a summary beside it
@@ -42,7 +44,7 @@ def _kernel_options(request: Request) -> list[str]:
     sure_words = _words_in_chosen_names(request)
     name_pattern = f".*({sure_words}).*" if sure_words else ""
     call_pattern = None
-    if request.calls:
+    if request.calls and not request.only_in_range:  # its numbers may count the calls before the range too
         call_pattern = call_numbers_pattern(skip=request.calls.skip, count=request.calls.count)
     if not name_pattern and not call_pattern:
         return []

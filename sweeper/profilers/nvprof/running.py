@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from sweeper.config.sections import Calls
 from sweeper.model import Diagnosis, Scope
 from sweeper.passes import Role
 from sweeper.profilers.nvprof.command import EVENT_PREFIX, REPORT_SUFFIX, command_for
@@ -45,6 +46,14 @@ class Nvprof(Profiler):
             return Preference.LAST_RESORT
         return Preference.NEVER
 
+    def why_not_in_range(self, calls: Calls | None) -> str | None:
+        if calls and calls.skip:
+            return (
+                "nvprof reads the counters of all the calls in the range, and cannot leave out the first. Remove "
+                "calls.skip and calls.warmup, or call cudaProfilerStart() after those calls."
+            )
+        return None
+
     def environment(self, tool: str) -> Mapping[str, str]:
         """Return a PATH that has CUPTI's library, which nvprof needs on Windows and the toolkit does not put there."""
         toolkit = Path(tool).parent.parent
@@ -64,7 +73,7 @@ class Nvprof(Profiler):
         """Return nvprof's names for a shared metric. An event or an unknown name is passed on as it was asked for."""
         if metric in METRICS and not asked_as.startswith(EVENT_PREFIX):
             return super().spellings(metric, asked_as)
-        if "__" in asked_as:  # such a name is one of Nsight Compute's
+        if "__" in asked_as or ":" in metric:  # such a name is one of Nsight Compute's
             return []
         return [[asked_as.removeprefix(_METRIC_PREFIX)]]
 

@@ -17,13 +17,26 @@ CALL_COLUMNS = (
 )
 # The first of these parts that a metric's name contains decides its unit.
 UNITS_BY_PART_OF_NAME = {"duration": "ns", "pct": "%", "cycles_elapsed": "hz", "per_second": "byte/s", "bytes": "byte"}
+# These are a few of the metrics of two sections. The raw page has a launch's figures whichever section is asked for.
+COUNTERS_BY_SECTION = {
+    "Occupancy": ["sm__warps_active.avg.pct_of_peak_sustained_active", "sm__maximum_warps_per_active_cycle_pct"],
+    "SpeedOfLight": [NCU_DURATION, "sm__throughput.avg.pct_of_peak_sustained_elapsed"],
+}
+LAUNCH_FIGURES = {"launch__occupancy_limit_warps": 24, "launch__thread_count": 512, "launch__context_id": 1}
 
 
 def write_log(file, request, calls, program_exit_code):
     """Write the requested metrics of the calls that pass the request's filters."""
+    metrics = list(request.metrics)
+    for section in request.sections:
+        if section not in COUNTERS_BY_SECTION:
+            file.write(f"==ERROR== Option '--section {section}' did not match any section.\n")
+            return
+        metrics = list(dict.fromkeys([*metrics, *COUNTERS_BY_SECTION[section], *LAUNCH_FIGURES]))
+
     chosen = _chosen_calls(request.options, calls)
     if chosen:
-        _write_table(csv.writer(file), request.metrics, chosen)
+        _write_table(csv.writer(file), metrics, chosen)
     else:
         file.write("==WARNING== No kernels were profiled.\n")
     if program_exit_code:
@@ -59,7 +72,7 @@ def _write_table(writer, metrics, calls):
         ranges = " ".join(f'"{depth}:<default domain>:{name}:none:none"' for depth, name in enumerate(call["ranges"]))
         block = f"({call['block']}, 1, 1)"
         grid = f"({call['grid']}, 1, 1)"
-        measured = {**call, NCU_DURATION: call["ns"]}
+        measured = {**LAUNCH_FIGURES, **call, NCU_DURATION: call["ns"]}
         values = [measured.get(metric, "n/a") for metric in metrics]
         writer.writerow([number, 1, ranges, call["name"], block, grid, "8.0", *values])
 

@@ -6,6 +6,7 @@ unless it is told not to. It exits with 128 plus the number of a signal that end
 """
 
 import contextlib
+import copy
 import os
 import signal
 import sqlite3
@@ -131,6 +132,23 @@ def write_export(path, activity):
             )
         for number, call in enumerate(activity.calls):
             _insert_call(database, number, call, with_api_call=bool(activity.ranges))
+
+
+def write_captured_ranges(request, activity):
+    """Write an export for each range of the profiler, with a clock of its own. Only `repeat` goes past the first."""
+    numbers = sorted({call["profiler_range"] for call in activity.calls} - {None})
+    if "--capture-range-end=repeat" not in request.options:
+        numbers = numbers[:1]
+    if not numbers:
+        print("Processing events...\nGenerated:\n\tNo reports were generated")
+    for number in numbers:
+        calls = [call for call in activity.calls if call["profiler_range"] == number]
+        captured = copy.copy(activity)
+        captured.calls = [{**call, "start": int(call["start"]) - int(calls[0]["start"])} for call in calls]
+        path = request.log.with_suffix(f".{number}.sqlite") if len(numbers) > 1 else request.log
+        write_export(path, captured)
+        print("Capture range started in the application.\nCapture range ended in the application.")
+        print_progress_and_paths(path)
 
 
 def _insert(database, table, **row):

@@ -1,5 +1,6 @@
 """This module reads what a stand-in profiler is asked for, from its command line and its environment."""
 
+import itertools
 import os
 import re
 from pathlib import Path
@@ -37,12 +38,13 @@ class Request:
         self.tool = tool
         self.options, self.program = _split_options(words)
         self.metrics = _listed(self.options, "--metrics") + _listed(self.options, "--events")
+        self.sections = [word for option, word in itertools.pairwise(words) if option == "--section"]
         self.log = _log_path(tool, self.options)
 
     @property
     def is_counting(self):
         """Return whether counters are wanted. A request that has ncu's duration among its metrics is for timing."""
-        if "--set" in self.options:
+        if "--set" in self.options or self.sections:
             return True
         return bool(self.metrics) and NCU_DURATION not in self.metrics
 

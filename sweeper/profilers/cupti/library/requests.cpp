@@ -10,7 +10,18 @@
 namespace requests {
 namespace {
 
-enum class Purpose : uint8_t { NONE, KERNEL, GRAPH, MEMORY, BEGIN_CAPTURE, END_CAPTURE, CONDITION, RESET };
+enum class Purpose : uint8_t {
+    NONE,
+    KERNEL,
+    GRAPH,
+    MEMORY,
+    BEGIN_CAPTURE,
+    END_CAPTURE,
+    CONDITION,
+    RESET,
+    PROFILER_START,
+    PROFILER_STOP,
+};
 
 struct FunctionFamily {
     const char* start_of_name;
@@ -27,6 +38,8 @@ constexpr FunctionFamily FAMILIES[] = {
     {"cuStreamBegin", Purpose::BEGIN_CAPTURE},  // a capture, or a recapture
     {"cuStreamEndCapture", Purpose::END_CAPTURE},
     {"cuGraphConditionalHandleCreate", Purpose::CONDITION},
+    {"cuProfilerStart", Purpose::PROFILER_START},
+    {"cuProfilerStop", Purpose::PROFILER_STOP},
     {"cudaLaunchKernel", Purpose::KERNEL},
     {"__cudaLaunchKernel", Purpose::KERNEL},
     {"cudaLaunchCooperativeKernel", Purpose::KERNEL},
@@ -37,6 +50,8 @@ constexpr FunctionFamily FAMILIES[] = {
     {"cudaStreamEndCapture", Purpose::END_CAPTURE},
     {"cudaGraphConditionalHandleCreate", Purpose::CONDITION},
     {"cudaDeviceReset", Purpose::RESET},
+    {"cudaProfilerStart", Purpose::PROFILER_START},
+    {"cudaProfilerStop", Purpose::PROFILER_STOP},
 };
 
 constexpr CUpti_CallbackDomain DOMAINS[] = {CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_CB_DOMAIN_RUNTIME_API};
@@ -107,6 +122,12 @@ void on_return(Purpose purpose, int error) {
     if (purpose == Purpose::END_CAPTURE && has_ended_capture(error) && open_captures > 0) open_captures--;
 }
 
+// The runtime's function and the driver's within it are both noted, since CUDA may have been started between the two.
+void note_switch(Purpose purpose, uint32_t correlation) {
+    const char* action = purpose == Purpose::PROFILER_START ? "start" : "stop";
+    trace::note("profiler %s %u %lld", action, correlation, static_cast<long long>(trace::now()));
+}
+
 }  // namespace
 
 CUptiResult watch(CUpti_SubscriberHandle subscriber) {
@@ -130,7 +151,9 @@ CUptiResult watch(CUpti_SubscriberHandle subscriber) {
 void on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData& function_call) {
     if (id >= ID_LIMIT) return;
     Purpose purpose = purpose_of(domain, id);
-    if (function_call.callbackSite == CUPTI_API_ENTER) {
+    if (purpose == Purpose::PROFILER_START || purpose == Purpose::PROFILER_STOP) {
+        if (function_call.callbackSite == CUPTI_API_ENTER) note_switch(purpose, function_call.correlationId);
+    } else if (function_call.callbackSite == CUPTI_API_ENTER) {
         on_entry(purpose, function_call.correlationId);
     } else {
         on_return(purpose, *static_cast<const int*>(function_call.functionReturnValue));  // a CUresult or a cudaError_t

@@ -64,6 +64,16 @@ void reset_device() {
     });
 }
 
+void start_profiler(Api api) {
+    Function runtime{"cudaProfilerStart_v4000", nullptr};
+    call_api(api, runtime, {"cuProfilerStart", nullptr}, nullptr, [](auto) { return CUDA_SUCCESS; });
+}
+
+void stop_profiler(Api api) {
+    Function runtime{"cudaProfilerStop_v4000", nullptr};
+    call_api(api, runtime, {"cuProfilerStop", nullptr}, nullptr, [](auto) { return CUDA_SUCCESS; });
+}
+
 void break_tool() {
     if (attached_tool()) {
         attached_tool()->failed();

@@ -32,6 +32,8 @@ void release_work();
 
 void synchronize();
 void reset_device();
+void start_profiler(Api api);
+void stop_profiler(Api api);
 
 // Have the attached tool meet a fatal error.
 void break_tool();

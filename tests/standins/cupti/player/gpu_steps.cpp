@@ -120,6 +120,12 @@ void play_together(const Step& step) {
     release_work();
 }
 
+template <void (*action)(Api)>
+void play_switch(const Step& step) {
+    require_gpu();
+    action(api_of(step));
+}
+
 template <void (*action)()>
 void play_on_gpu(const Step&) {
     require_gpu();
@@ -147,6 +153,8 @@ Verbs gpu_verbs() {
         {"init", {0, false, play_on_gpu<require_gpu>}},
         {"sync", {0, false, play_on_gpu<synchronize>}},
         {"reset", {0, false, play_on_gpu<reset_device>}},
+        {"profiler-start", {0, false, play_switch<start_profiler>}},
+        {"profiler-stop", {0, false, play_switch<stop_profiler>}},
         {"fatal", {0, false, play_on_gpu<break_tool>}},
     };
 }
