@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sweeper.build import tree
+from sweeper.build.ccache.compiler_cache import CompilerCache
 from sweeper.build.host_turns import HostTurns
+from sweeper.build.shared_files import SharedFiles
 from sweeper.build.sources import FileChanged, stamps
-from sweeper.build.steps import Builder, Built, Workshop
+from sweeper.build.steps import Builder, Built, Savings, Workshop
 from sweeper.build.stored_builds import StoredBuilds
 from sweeper.dependencies.trace_session import Watch
 from sweeper.dependencies.watcher import Watcher
@@ -45,14 +47,18 @@ class BuildCache:
         self._workshop = workshop
         self._launcher = launcher
         self._watcher = watcher
-        self._stored = StoredBuilds(store, run, workshop, watcher)
+        self._savings = Savings(shared_files=SharedFiles(store.shared_files), compiler_cache=CompilerCache(store, run))
+        self._stored = StoredBuilds(store, run, workshop, watcher, self._savings.shared_files)
         self._built_by_key: dict[str, Built] = {}
+        self._spec_by_key: dict[str, BuildSpec] = {}  # of all that have been asked for
+        self._doubts_told: set[str] = set()
         self._generated: set[Path] = set()  # files that one step of a build writes, and a later one reads
         self._shared: set[Path] = set()  # files that several builds write and read
 
     def get(self, spec: BuildSpec) -> Built | None:
         """Return a spec's build, or None if it has yet to be made."""
         if spec.key not in self._built_by_key:
+            self._spec_by_key[spec.key] = spec
             stored = self._stored.find(spec)
             if stored:
                 self._built_by_key[spec.key] = stored
@@ -63,7 +69,7 @@ class BuildCache:
         workshop = self._workshop
         workshop.sources.require_unchanged([*self._users_sources(spec), *workshop.compilers.paths.values()])
 
-        folder = workshop.folder_to_copy(spec)
+        folder = workshop.folder_to_build_in(spec)
         if not folder or not folder.is_dir():
             return
         named_files = workshop.files_of(spec)
@@ -82,6 +88,9 @@ class BuildCache:
             is_side_by_side = not self._written_by_builds
             built_by_key = self._make_batch(missing[:_BUILDS_IN_BATCH], _PARALLEL_BUILDS if is_side_by_side else 1)
 
+            if self._savings.shared_files.stop_sharing_spoilt():
+                self._mend_copies()
+                return
             if is_side_by_side and self._written_by_builds:  # one build may have read what another wrote
                 names = ", ".join(sorted(map(self._workshop.sources.shown, self._written_by_builds)))
                 log.warning(
@@ -91,7 +100,20 @@ class BuildCache:
             for key, built in built_by_key.items():
                 if built.verdict.status == Status.OK:
                     self._stored.add(spec_by_key[key], built)
+                self._tell_once(built.doubts)
             self._built_by_key |= built_by_key
+
+    def _mend_copies(self) -> None:
+        """Give the finished builds their own files again, in place of shared ones that a step has written to."""
+        for key, built in list(self._built_by_key.items()):
+            if built.copy:
+                self._stored.refresh(self._spec_by_key[key], built.copy)
+
+    def _tell_once(self, doubts: Sequence[str]) -> None:
+        for doubt in doubts:
+            if doubt not in self._doubts_told:
+                self._doubts_told.add(doubt)
+                log.warning(doubt)
 
     @property
     def _written_by_builds(self) -> set[Path]:
@@ -138,6 +160,6 @@ class BuildCache:
         stamps_before = stamps(sources)
         folder = self._store.builds / f"{spec.key}-{unique_name()[:8]}"  # other nodes may be making the same build
         with Watch(self._watcher) as watch:
-            builder = Builder(spec, self._workshop, self._launcher, watch, folder)
+            builder = Builder(spec, self._workshop, self._savings, self._launcher, watch, folder)
             built = builder.build()
         return _Attempt(built=built, generated=builder.generated, were_sources_touched=stamps(sources) != stamps_before)

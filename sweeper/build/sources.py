@@ -43,6 +43,11 @@ def _stamp(path: Path) -> object:
     return stamp_in(status) if status else None
 
 
+def included_names(source: bytes) -> list[str]:
+    """Return the headers that a source includes, as it writes them."""
+    return [os.fsdecode(name) for name in _INCLUDE.findall(source)]
+
+
 class Sources:
     """This class knows the named files of one run as they were when the run first looked at them."""
 
@@ -154,7 +159,7 @@ class Sources:
     def _names_included_by(self, path: Path) -> list[str]:
         if path not in self._included_names:
             text = path.read_bytes() if path.suffix.lower() in CODE_SUFFIXES else b""
-            self._included_names[path] = [os.fsdecode(name) for name in _INCLUDE.findall(text)]
+            self._included_names[path] = included_names(text)
         return self._included_names[path]
 
     def matching(self, pattern: str) -> list[Path]:

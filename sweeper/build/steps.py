@@ -9,8 +9,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sweeper.build import tree
+from sweeper.build.ccache.compiler_cache import CompilerCache, may_find_files_by_own_path
 from sweeper.build.compilers import Compilers
+from sweeper.build.define.copied_sources import DefinedSources
 from sweeper.build.machine_code import code_hash, kernels_in, with_instructions
+from sweeper.build.shared_files import SharedFiles
 from sweeper.build.sources import Sources, stamps
 from sweeper.config.secrets import Secrets
 from sweeper.dependencies.outputs import ANY_KEY
@@ -53,6 +56,19 @@ class Workshop:
         """Return the user's folder that a build works in a copy of, if it has one."""
         return Path(self.folders.filled(spec.copy, {ARCH: self.arch})) if spec.copy else None
 
+    def folder_to_build_in(self, spec: BuildSpec) -> Path | None:
+        """Return the user's folder in whose copy a build's steps start, if it has a copy."""
+        copied_folder = self.folder_to_copy(spec)
+        return copied_folder / (spec.within or "") if copied_folder else None
+
+
+@dataclass(frozen=True)
+class Savings:
+    """These spare a build in a copy the work that another one has done."""
+
+    shared_files: SharedFiles
+    compiler_cache: CompilerCache
+
 
 @dataclass(frozen=True)
 class Built:
@@ -64,21 +80,26 @@ class Built:
     code: str | None = None  # a hash of its machine code
     loaded: Loaded = field(default_factory=Loaded)
     copy: Copy | None = None
+    doubts: tuple[str, ...] = ()  # warnings that a value of `build.define` may not hold everywhere
 
 
 class Builder:
     """A builder runs the steps of one spec, once."""
 
-    def __init__(self, spec: BuildSpec, workshop: Workshop, launcher: Launcher, watch: Watch, folder: Path) -> None:
+    def __init__(
+        self, spec: BuildSpec, workshop: Workshop, savings: Savings, launcher: Launcher, watch: Watch, folder: Path
+    ) -> None:
         self._spec = spec
         self._workshop = workshop
+        self._savings = savings
         self._launcher = launcher
         self._watch = watch
         self._folder = folder
         self._log_file = folder / "build.log"
         self._output = Output(kept_bytes=_KEPT_LOG_BYTES)
         self._environment = _environment(revealed(spec.env), workshop.folders)
-        self._cwd = folder / COPY_FOLDER if spec.copy else workshop.folders.root
+        self._copy_folder = folder / COPY_FOLDER
+        self._cwd = self._copy_folder / (spec.within or "") if spec.copy else workshop.folders.root
         self._binary = folder / _file_name(workshop.program_name)  # what {binary} stands for
         self.generated: set[Path] = set()  # named sources that changed before the first step that reads them
 
@@ -86,22 +107,38 @@ class Builder:
         """Run the steps, and return what they have made and what they have read."""
         steps = [list(map(self._filled, step)) for step in self._spec.steps]
         original = self._workshop.folder_to_copy(self._spec)
-        copy = Copy(folder=str(self._cwd.resolve()), original=os.path.normpath(original)) if original else None
+        copy = Copy(folder=str(self._copy_folder.resolve()), original=os.path.normpath(original)) if original else None
 
         self._folder.mkdir(parents=True)
         self._begin_watching(steps, copy)
-        if original:
-            tree.copy(original, self._cwd)
+        defined_sources = self._make_copy(original) if original else None
         program = self._binary
         if self._spec.output:
             program = (self._cwd if original else self._folder) / self._filled(self._spec.output)
             program.unlink(missing_ok=True)  # one that came with the copy must not pass for this build's
 
         problem = self._run_steps(steps)
+        loaded = self._watch.loaded()
+        doubts: list[str] = []
+        if defined_sources and not problem:
+            findings = defined_sources.findings(loaded.opened)
+            problem = next(iter(findings.failures), None)
+            doubts = findings.doubts
+
         built = self._examine(program, problem)
         if copy and original:
-            copy = replace(copy, generated=frozenset(tree.generated_in(self._cwd, original)))
-        return replace(built, loaded=self._watch.loaded(), copy=copy)
+            copy = replace(copy, generated=frozenset(tree.generated_in(self._copy_folder, original)))
+        return replace(built, loaded=loaded, copy=copy, doubts=tuple(doubts))
+
+    def _make_copy(self, original: Path) -> DefinedSources:
+        """Make the private copy, with the values of `build.define` in it."""
+        spec = self._spec
+        place_file = self._savings.shared_files.placer(original / (spec.within or ""), spec.output)
+        tree.copy(original, self._copy_folder, place_file)
+        if not self._cwd.is_dir():
+            raise SweeperError(f"build.within: '{spec.within}' is among the folders that the private copy leaves out.")
+        defines = [define._replace(value=self._filled(define.value)) for define in spec.defines]
+        return DefinedSources(self._copy_folder, defines)
 
     def _filled(self, word: str) -> str:
         """Return a word of the spec as it is for this build on this machine."""
@@ -139,7 +176,7 @@ class Builder:
         tool = self._locate(name)
         if self._must_force_make(name):
             arguments.insert(0, "-B")
-        environment = {**self._environment, **self._watch.starting([tool])}
+        environment = self._environment_of(tool)
         try:
             ended = self._launcher.run([tool, *arguments], environment, self._cwd, self._output)
         except OSError as error:
@@ -147,6 +184,15 @@ class Builder:
         if ended.code == 0:
             return None
         return _first_error(self._output) or f"{name} exited with {ended.code}"
+
+    def _environment_of(self, tool: str) -> dict[str, str]:
+        """Return the variables of a step. Only one that the tracer can enter can be sent through ccache too."""
+        tracer_variables = self._watch.starting([tool])
+        environment = {**self._environment, **tracer_variables}
+        if not tracer_variables or not self._spec.copy:
+            return environment
+        needs_full_paths = may_find_files_by_own_path(self._workshop.files_of(self._spec))
+        return self._savings.compiler_cache.environment(environment, None if needs_full_paths else self._folder)
 
     def _locate(self, name: str) -> str:
         """Return the path of a step's program, or its name if it cannot be found."""
@@ -159,7 +205,9 @@ class Builder:
 
         In a copy, what an earlier make left is up to date by its times. But Autotools would configure again if forced.
         """
-        return bool(self._spec.copy) and name in ("make", "gmake") and not (self._cwd / "configure").exists()
+        if not self._spec.copy or name not in ("make", "gmake"):
+            return False
+        return not any((folder / "configure").exists() for folder in (self._cwd, self._copy_folder))
 
     def _examine(self, program: Path, problem: str | None) -> Built:
         """Keep the build's log, and describe its program or its failure."""

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from sweeper.build import tree
+from sweeper.build.shared_files import SharedFiles
 from sweeper.build.steps import COPY_FOLDER, Built, Workshop
 from sweeper.dependencies.dependency import Vantage
 from sweeper.dependencies.watch_records import Copy, Loaded
@@ -32,11 +33,12 @@ class _Record(TypedDict):
 class StoredBuilds:
     """A spec has a stored build for each state of the files that its steps were seen to read."""
 
-    def __init__(self, store: Store, run: Run, workshop: Workshop, watcher: Watcher) -> None:
+    def __init__(self, store: Store, run: Run, workshop: Workshop, watcher: Watcher, shared_files: SharedFiles) -> None:
         self._store = store
         self._run = run
         self._workshop = workshop
         self._watcher = watcher
+        self._shared_files = shared_files
 
     def find(self, spec: BuildSpec) -> Built | None:
         """Return the newest stored build of a spec that may be reused, if there is one."""
@@ -60,7 +62,8 @@ class StoredBuilds:
 
     def _records_file(self, spec: BuildSpec) -> Path:
         """Return the file that lists a spec's builds with today's compilers."""
-        uses_arch = any(ARCH in word for step in spec.steps for word in step)
+        texts = [word for step in spec.steps for word in step] + [define.value for define in spec.defines]
+        uses_arch = any(ARCH in text for text in texts)
         arch = self._workshop.arch if uses_arch else ""
         versions = self._workshop.compilers.versions.values()
         return self._store.builds / f"{digest(spec.key, arch, *versions)}.json"
@@ -81,6 +84,12 @@ class StoredBuilds:
         changes = self._watcher.present.changes(record["loaded"], Vantage.SAME_MACHINE)
         return not any(changes.values())
 
+    def refresh(self, spec: BuildSpec, copy: Copy) -> None:
+        """Make a finished build's copy agree with the user's folder, apart from what the build has made."""
+        original = Path(copy.original)
+        place_file = self._shared_files.placer(original / (spec.within or ""), spec.output)
+        tree.refresh(Path(copy.folder), original, copy.generated, place_file)
+
     def _restore(self, spec: BuildSpec, record: _Record) -> Built:
         """Return the build that a record describes, with its copy of the user's folder brought up to date."""
         copy = None
@@ -92,7 +101,7 @@ class StoredBuilds:
                 original=os.path.normpath(original),
                 generated=frozenset(record["generated"]),
             )
-            tree.refresh(Path(copy.folder), Path(copy.original), copy.generated)
+            self.refresh(spec, copy)
         return Built(
             program=str(self._store.builds / record["program"]),
             kernels=tuple(Resources(**kernel) for kernel in record["kernels"]),

@@ -5,8 +5,7 @@ One walk lists both what is hashed and what is copied, so the two cannot disagre
 
 import os
 import re
-import shutil
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +16,8 @@ _BUILD_SCRIPT = re.compile(
     r"(gnu)?make.*|cmake.*|configure|.+\.(mk|mak|make|cmake|in|am|ac|ninja|build|sh|py|toml|rs|cfg|config)"
 )
 _NEVER_COPIED = re.compile(r"\.(git|hg|svn|venv)|__pycache__|CMakeCache\.txt|CMakeFiles")
+
+PlaceFile = Callable[[Path, Path], object]  # gives the second path, which is free, the content and time of the first
 
 
 class _Entry(NamedTuple):
@@ -37,7 +38,7 @@ def sources_in(folder: Path) -> list[Path]:
     ]
 
 
-def copy(folder: Path, into: Path) -> None:
+def copy(folder: Path, into: Path, place_file: PlaceFile) -> None:
     """Copy a folder to a new place, keeping the times of its files."""
     entries = list(_entries(folder))  # before the copy is begun, since that may lie within the folder
     into.mkdir()
@@ -47,7 +48,7 @@ def copy(folder: Path, into: Path) -> None:
         elif (folder / path).is_dir():
             (into / path).mkdir()
         elif (folder / path).is_file():
-            shutil.copy2(folder / path, into / path)
+            place_file(folder / path, into / path)
 
 
 def generated_in(copied: Path, original: Path) -> list[str]:
@@ -56,12 +57,13 @@ def generated_in(copied: Path, original: Path) -> list[str]:
     return [str(file) for file in files if _differ(copied / file, original / file)]
 
 
-def refresh(copied: Path, original: Path, generated: Collection[str]) -> None:
+def refresh(copied: Path, original: Path, generated: Collection[str], place_file: PlaceFile) -> None:
     """Bring a finished build's copy up to date in the files that the build did not use, which its program may read."""
     for file in _users_files(original, generated):
         if _differ(copied / file, original / file):
             (copied / file).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(original / file, copied / file)
+            (copied / file).unlink(missing_ok=True)  # other copies may share it
+            place_file(original / file, copied / file)
     for file in _users_files(copied, generated):
         if not (original / file).exists():
             (copied / file).unlink()

@@ -20,6 +20,7 @@ _NEVER_INPUTS = re.compile(
     r"|/nvidia/nsight[_-]|/nsight-compute-lock|/NVIDIA Corporation(/|$)"  # what a profiler's parts tell each other
     r"|/sweeper-[0-9a-f]{16}(/|$)"  # a profiler's private temporary folder, which is gone after its launch
     r"|/sweeper/tracer-\w+\.so$|/libsweeper-\w+\.so$"  # sweeper's own libraries
+    r"|/sweeper-preprocess-\w+\.sh$|^/sweeper-probe/"  # its script for ccache, and what build.define has looked for
 )
 _REMEMBERED_PATHS = 100_000  # by judgement, far more than one launch touches
 _OWN_CODE = str(Path(__file__).parents[1]) + os.sep

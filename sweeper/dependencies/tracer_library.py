@@ -34,14 +34,19 @@ class NoTracer(Exception):
 @functools.cache
 def tracer_library() -> Path:
     """Return the built tracer. Raise NoTracer if there can be none."""
+    return preloadable_library(_SOURCE, "tracer")
+
+
+def preloadable_library(source: Path, name: str) -> Path:
+    """Return a C file as a library that any process can preload. Raise NoTracer if there can be none."""
     machine = platform.machine()
     if sys.platform != "linux" or machine not in _OPTIONS_OF_MACHINE:
         raise NoTracer("that needs Linux on x86-64 or AArch64")
     options = (*_OPTIONS, *_OPTIONS_OF_MACHINE[machine])
-    version = digest(_SOURCE.read_text(encoding="utf-8"), machine, *options)
-    library = cache_folder() / f"tracer-{version}.so"
+    version = digest(source.read_text(encoding="utf-8"), machine, *options)
+    library = cache_folder() / f"{name}-{version}.so"
     if not library.exists():
-        _build(library, options)
+        _build(source, library, options)
     try:
         ctypes.CDLL(str(library))
     except OSError as error:
@@ -49,14 +54,14 @@ def tracer_library() -> Path:
     return library
 
 
-def _build(library: Path, options: Sequence[str]) -> None:
-    """Compile the tracer. It appears whole, since other processes may be building or loading it too."""
+def _build(source: Path, library: Path, options: Sequence[str]) -> None:
+    """Compile a library. It appears whole, since other processes may be building or loading it too."""
     compiler = next(filter(None, map(shutil.which, _COMPILERS)), None)
     if not compiler:
         raise NoTracer("that needs a C compiler, once")
     with tempfile.TemporaryDirectory(dir=library.parent) as folder:
         built = Path(folder, library.name)
-        output_of([compiler, *options, str(_SOURCE), "-o", str(built), *_LIBRARIES])
+        output_of([compiler, *options, str(source), "-o", str(built), *_LIBRARIES])
         if not built.exists():
             raise NoTracer(f"{compiler} cannot build its library")
         built.replace(library)

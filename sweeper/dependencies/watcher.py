@@ -19,7 +19,7 @@ from sweeper.dependencies.state_sets import Sets
 from sweeper.dependencies.todays_state import TodaysState
 from sweeper.dependencies.trace import Trace, accesses_in
 from sweeper.dependencies.tracer_library import NoTracer, tracer_library
-from sweeper.dependencies.watch_records import Loaded, Lookups, Watched
+from sweeper.dependencies.watch_records import Copy, Loaded, Lookups, Watched
 from sweeper.store import details
 from sweeper.store.folder import Store
 
@@ -109,6 +109,7 @@ class Watcher:
             set_ids=tuple(set_id for loaded in sets for set_id in loaded.set_ids),
             changed_file=next((loaded.changed_file for loaded in sets if loaded.changed_file), None),
             read_back=self._read_back(footprint, outputs),
+            opened=None if unseen_because else footprint.opened,
         )
 
     def set_of_program(self, name: str, path: str) -> Loaded:
@@ -193,6 +194,7 @@ class Watcher:
         subjects -= _files(self._bystanders(footprint))
         if watched.copy:
             subjects = {(kind, watched.copy.original_of(path)) for kind, path in subjects}
+            subjects |= _files(_originals_of_patched(watched.copy, outputs, footprint))
         subjects -= _files(watched.declared)
         return self._sets.of([(kind, path) for kind, path in subjects if self._places.counts(path)], began)
 
@@ -299,6 +301,21 @@ class Watcher:
 
 def _files(paths: Iterable[str]) -> set[Subject]:
     return {(DependencyKind.FILE, path) for path in paths}
+
+
+def _originals_of_patched(copy: Copy, outputs: set[str], footprint: Footprint) -> list[str]:
+    """Return the user's files whose copies were written, perhaps from what they held, as `sed -i` does.
+
+    A program that an earlier make left in the user's folder is not among them, though a linker reads what it writes.
+    """
+    originals = []
+    for path in outputs:
+        original = copy.original_of(path)
+        if original == path or not Path(original).is_file():
+            continue
+        if folder.is_code(path) or (path in footprint.opened and not os.access(original, os.X_OK)):
+            originals.append(original)
+    return originals
 
 
 def _without_outputs(subjects: set[Subject], outputs: set[str]) -> set[Subject]:

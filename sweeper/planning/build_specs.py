@@ -2,21 +2,25 @@
 
 import functools
 import itertools
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from sweeper.build import tree
 from sweeper.build.compilers import Compilers, tools_of
+from sweeper.build.define.choosing import chosen_definitions
+from sweeper.build.define.editing import require_one_line
+from sweeper.build.define.tokens import ENCODING
 from sweeper.build.sources import Sources
 from sweeper.config.build_section import Build
 from sweeper.config.schema import Campaign
 from sweeper.config.template import Values
-from sweeper.errors import SweeperError
+from sweeper.errors import SweeperError, did_you_mean, under
 from sweeper.planning.hidden_values import hidden_value
 from sweeper.planning.placeholders import built_ins_as_marks, built_ins_as_written
 from sweeper.planning.points import PointColumns
-from sweeper.specs.build import BuildSpec, Source
+from sweeper.specs.build import BuildSpec, Define, Source
 from sweeper.specs.places import Folders
 from sweeper.specs.values import HashedFile, Hidden, Variables
 
@@ -32,6 +36,23 @@ def missing_tools(build: Build) -> list[str]:
     return [name for name, path in tools_of(_programs_of(build)).items() if not path]
 
 
+def _path_in_copy(folder: Path, path: Path) -> Path:
+    """Return the shortest way from a copied folder to a path. Raise SweeperError if that leads out of the folder."""
+    shortest = Path(os.path.relpath(folder / path, folder))
+    if shortest.parts[:1] == (os.pardir,):
+        raise SweeperError(f"'{path}' lies outside {folder}. Set build.copy to a folder that holds it.")
+    return shortest
+
+
+def _subfolder(folder: Path, written: str) -> Path:
+    """Return the subfolder that `build.within` names."""
+    with under("build.within"):
+        within = _path_in_copy(folder, Path(written))
+        if not (folder / within).is_dir():
+            raise SweeperError(f"'{written}' is not a folder in {folder}. It starts from build.copy.")
+    return within
+
+
 @dataclass(frozen=True)
 class NamedSources:
     """These are the files that a build's words name, as opposed to those that it is seen to read."""
@@ -39,6 +60,7 @@ class NamedSources:
     by_step: Sequence[tuple[Path, int]]  # each file, with the number of a step that reads it
     inputs: Sequence[Path]
     copied_folder: Path | None
+    within: Path = Path()  # the subfolder of the copied one that the steps start from
 
 
 class BuildSpecs:
@@ -52,6 +74,7 @@ class BuildSpecs:
         self._strict = strict
         self._made_specs: dict[tuple[int, str], BuildSpec] = {}
         self._sources_in = functools.cache(tree.sources_in)
+        self._require_definitions = functools.cache(self._require_definitions_in)
         self.compilers = Compilers([name for build in campaign.builds for name in _programs_of(build)], sources)
         # Variables that hold a placeholder are for launches; they would make each point a build of its own.
         self.env = {name: template for name, template in sorted(campaign.env.items()) if not template.names}
@@ -81,7 +104,32 @@ class BuildSpecs:
             sources=self._hashed_sources(named),
             copy=portable(str(named.copied_folder)) if named.copied_folder else None,
             output=build.output.render(placeholders) if build.output else None,
+            within=named.within.as_posix() if named.within.parts else None,
+            defines=self._defines(build, named, placeholders),
         )
+
+    def _defines(self, build: Build, named: NamedSources, placeholders: Values) -> tuple[Define, ...]:
+        """Return what a build sets in its copy. Raise SweeperError if a name does not mean just one definition."""
+        if not named.copied_folder:
+            return ()
+        values_by_file: dict[Path, dict[str, str]] = {}
+        with under("build.define"):
+            for written_file, templates in build.define.items():
+                file = _path_in_copy(named.copied_folder, named.within / written_file)
+                for name, template in templates.items():
+                    value = self._folders.portable(template.render(placeholders))
+                    require_one_line(name, value)
+                    values_by_file.setdefault(file, {})[name] = value
+            for file, values in values_by_file.items():
+                self._require_definitions(named.copied_folder / file, tuple(values))
+
+        defines = []
+        for file, values in values_by_file.items():
+            defines += [Define(file=file.as_posix(), name=name, value=value) for name, value in values.items()]
+        return tuple(sorted(defines))
+
+    def _require_definitions_in(self, file: Path, names: tuple[str, ...]) -> None:
+        chosen_definitions(file.read_bytes().decode(ENCODING), names, self._sources.shown(file))
 
     def _variables(self) -> Variables:
         variables: list[tuple[str, str | Hidden]] = []
@@ -112,8 +160,22 @@ class BuildSpecs:
         folder = campaign.root / build.copy.render(placeholders)
         if not folder.is_dir():
             raise SweeperError(f"build.copy: '{folder}' is not a folder.")
-        copied_files = [(folder / path, 0) for path in self._sources_in(folder)]
-        return NamedSources(by_step=copied_files, inputs=inputs, copied_folder=folder)
+        within = _subfolder(folder, build.within.render(placeholders)) if build.within else Path()
+        # Of the files outside that subfolder, only those count that the build is seen to read.
+        files = [folder / within / path for path in self._sources_in(folder / within)]
+        with under("build.define"):
+            files += [self._file_to_define_in(folder, within, written) for written in build.define]
+        by_step = [(file, 0) for file in dict.fromkeys(files)]
+        return NamedSources(by_step=by_step, inputs=inputs, copied_folder=folder, within=within)
+
+    def _file_to_define_in(self, folder: Path, within: Path, written: str) -> Path:
+        file = folder / _path_in_copy(folder, within / written)
+        if not file.is_file():
+            sources = [path.as_posix() for path in self._sources_in(folder / within)]
+            same_name = [source for source in sources if Path(source).name == file.name]
+            advice = f" Did you mean {same_name[0]}?" if same_name else did_you_mean(written, sources)
+            raise SweeperError(f"'{written}' is not a file in {folder / within}.{advice}")
+        return file
 
     def _named_by_steps(self, build: Build, placeholders: Values) -> list[tuple[Path, int]]:
         """Return each file that a step names, with the step's number. A file that some step writes is no source."""

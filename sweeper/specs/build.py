@@ -15,6 +15,14 @@ class Source(NamedTuple):
     step: int  # the number, from 0, of a step that reads it
 
 
+class Define(NamedTuple):
+    """A define gives a macro or a constant its value in a build's private copy."""
+
+    file: str  # from the top of the copy
+    name: str
+    value: str
+
+
 @dataclass(frozen=True, repr=False)
 class BuildSpec:
     """A build's spec holds everything that the build is given."""
@@ -24,10 +32,15 @@ class BuildSpec:
     sources: tuple[Source, ...]
     copy: str | None = None  # the steps work in a private copy of this folder
     output: str | None = None  # the program that the steps make, unless they write it to {binary}
+    within: str | None = None  # the subfolder of the copy that the steps and `output` start from
+    defines: tuple[Define, ...] = ()
 
     @cached_property
     def key(self) -> str:
-        return digest(ascii((self.steps, self.env, self.sources, self.copy, self.output)))
+        fields = (self.steps, self.env, self.sources, self.copy, self.output)
+        if self.within or self.defines:  # only then, so that every other build keeps the key that stores have for it
+            return digest(ascii((*fields, self.within, self.defines)))
+        return digest(ascii(fields))
 
     def __repr__(self) -> str:
         return f"Build({self.key})"

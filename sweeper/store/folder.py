@@ -58,6 +58,8 @@ class Store:
         self.dropped = self.path / "dropped"
         self.functions = self.path / ".functions"
         self.builds = self.path / "builds"
+        self.shared_files = self.path / ".build-cache" / "files"
+        self.compiled_objects = self.path / ".build-cache" / "ccache"
         self.references = self.path / "references"
         self.displaced = self.path / "displaced"
         self.scratch = self.path / "scratch"

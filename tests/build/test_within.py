@@ -1,0 +1,117 @@
+"""`build.within` builds in a subfolder, and the private copies share the files that no build writes."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.build.project import PRINTS_N, count_builds, printed_values, state_of, write_campaign, write_files
+
+WITHIN = {"within": "apps/one", "run": "make n={n}"}
+COMPILE = "cc -I../../common -DN='(BASE + $(n))' main.c -o app"
+DATA_BYTES = 2_000_000
+
+
+@pytest.fixture(autouse=True)
+def project(real):
+    real("make")
+    write_files(
+        {
+            "src/common/base.h": "#define BASE 100\n",
+            "src/common/rules.mk": "",
+            "src/apps/one/main.c": "#include <base.h>\n" + PRINTS_N,
+            "src/apps/two/main.c": PRINTS_N,
+        }
+    )
+    write_recipe(COMPILE)
+    write_campaign(WITHIN)
+
+
+def write_recipe(*lines):
+    Path("src/apps/one/Makefile").write_text("include ../../common/rules.mk\napp:\n\t" + "\n\t".join(lines) + "\n")
+
+
+def bytes_on_disk(folder):
+    statuses = [path.lstat() for path in Path(folder).rglob("*")]
+    return sum({status.st_ino: status.st_size for status in statuses}.values())
+
+
+def test_a_build_follows_what_it_reads_above_its_folder_and_nothing_else_there():
+    assert printed_values() == [101, 102]
+    write_files({"src/apps/two/main.c": "edited", "src/apps/two/new.c": ""})
+    assert printed_values() == [101, 102]
+    assert count_builds() == 2
+    write_files({"src/common/base.h": "#define BASE 200\n"})
+    assert printed_values() == [201, 202]
+    write_files({"src/common/rules.mk": "override n = 5\n"})
+    assert printed_values() == [205, 205]
+
+
+def test_define_starts_from_the_subfolder_and_may_reach_up():
+    write_campaign({**WITHIN, "define": {"../../common/base.h": {"BASE": "{n}0"}}})
+    before = state_of("src")
+    assert printed_values() == [11, 22]
+    assert state_of("src") == before
+
+
+def test_the_subfolder_may_be_a_parameter():
+    write_files({"src/apps/two/Makefile": "app: ; cc -DN=$(n) main.c -o app\n"})
+    write_campaign({**WITHIN, "within": "apps/{app}"}, params={"app": ["one", "two"], "n": [1]})
+    assert printed_values() == [101, 1]
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        ({"within": "src/apps/one"}, "build.within: 'src/apps/one' is not a folder in"),
+        ({"within": ".."}, "'..' lies outside"),
+        ({"within": "apps/one", "copy": None}, "within is a subfolder of copy, which is missing"),
+    ],
+)
+def test_a_wrong_subfolder_is_told_at_once(cli, build, message):
+    write_campaign(build)
+    assert message in cli("run", "c.yaml", code=2).err
+
+
+def test_large_files_are_copied_once_for_all_builds_and_runs():
+    for name in ("src/apps/two/data.bin", "src/apps/one/data.bin"):
+        Path(name).write_bytes(os.urandom(DATA_BYTES))
+    assert printed_values() == [101, 102]
+    assert printed_values("params.n=3,4") == [101, 102, 103, 104]
+    assert bytes_on_disk("outputs") < 3 * DATA_BYTES
+    assert {path.stat().st_nlink for path in Path("src").rglob("*.bin")} == {1}
+
+
+def test_a_step_that_writes_to_a_file_above_reaches_neither_the_user_nor_another_build():
+    write_recipe("echo $(n) | sed 's/^/#define BASE 100 * /' > ../../common/base.h", "sleep 0.2", COMPILE)
+    before = state_of("src")
+    assert printed_values("params.n=1,2,3") == [101, 202, 303]
+    assert state_of("src") == before
+
+
+def test_a_finished_build_gets_back_a_file_that_a_later_one_wrote_to():
+    write_files(
+        {"src/common/value.txt": "v=1\n", "src/apps/one/show.sh": '#!/bin/sh\ncat "${0%/*}/../../common/value.txt"'}
+    )
+    write_recipe("cp show.sh app; chmod +x app", "[ $(n) = 1 ] || echo v=$(n) > ../../common/value.txt")
+    assert printed_values("params.n=1") == [1]
+    assert printed_values("params.n=1,2", "command={binary} again") == [1, 2]
+
+
+def test_an_edit_to_a_file_above_that_the_build_patches_is_noticed():
+    write_recipe("sed -i 's/BASE /BASE 1/' ../../common/base.h", COMPILE)
+    assert printed_values() == [1101, 1102]
+    write_files({"src/common/base.h": "#define BASE 200\n"})
+    assert printed_values() == [1201, 1202]
+
+
+def test_builds_work_without_hard_links_and_after_the_shared_files_are_deleted(monkeypatch):
+    assert printed_values("params.n=1") == [101]
+    shutil.rmtree("outputs/c/.build-cache")
+
+    def refuse(*_):
+        raise PermissionError
+
+    monkeypatch.setattr(os, "link", refuse)
+    assert printed_values() == [101, 102]
