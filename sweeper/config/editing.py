@@ -52,6 +52,10 @@ def _renamed_value(value: Any, holds: Holds | None, names: NewNames) -> Any:
             return _with_renamed_keys(value, names)
         case Holds.TEMPLATES if unquoted_placeholder(value):
             return _with_renamed_keys(value, names)
+        case Holds.TEMPLATES if isinstance(value, Mapping):  # a placeholder within it may have no quotes either
+            return {name: _renamed_value(entry, holds, names) for name, entry in value.items()}
+        case Holds.TEMPLATES if isinstance(value, list):
+            return [_renamed_value(entry, holds, names) for entry in value]
         case Holds.TEMPLATES:
             return _with_renamed_texts(value, _renamed_template, names)
         case Holds.EXPRESSIONS | Holds.PARAMETER_NAMES | Holds.COLUMN_NAMES:

@@ -29,7 +29,8 @@ def write_campaign(build, **keys):
 
 def printed_values(*overrides):
     """Run the campaign, and return what the program printed at each point that counts."""
-    return sweeper.run("c.yaml", overrides).query("status != 'stale'")["v"].tolist()
+    table = sweeper.run("c.yaml", overrides)
+    return [value for value, flags in zip(table["v"], table["flags"], strict=True) if "stale" not in str(flags)]
 
 
 def state_of(folder):

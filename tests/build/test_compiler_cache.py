@@ -117,8 +117,8 @@ def test_nvcc_reuses_a_kernel_with_its_figures_and_never_the_hosts_code_of_anoth
     sweeper.run("c.yaml")
     rows = sweeper.load("outputs/c")
     assert reused_objects() == 1
-    assert rows.query("metric == 'v'").sort_values("n")["value"].tolist() == [1, 2]
-    assert rows.query("metric == 'spill_bytes'")["value"].tolist() == [0, 0]  # only ptxas's own words tell that
+    assert rows.query("metric == 'v'").sort_values("n")["mean"].tolist() == [1, 2]
+    assert rows.query("metric == 'spill_bytes'")["mean"].tolist() == [0, 0]  # only ptxas's own words tell that
 
 
 @pytest.mark.slow

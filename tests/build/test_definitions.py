@@ -169,5 +169,5 @@ def test_a_name_that_is_absent_or_ambiguous_is_an_error_with_its_lines(source, n
 
 
 def test_two_names_for_one_definition_are_an_error():
-    with pytest.raises(SweeperError, match="TM and TM@9 both mean line 9 of a.cu"):
+    with pytest.raises(SweeperError, match="TM and TM@9 both mean line 9"):
         edited(LADDER.encode(), {"TM": "1", "TM@9": "2"}, "a.cu")

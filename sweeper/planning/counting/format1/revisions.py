@@ -120,6 +120,8 @@ class OldRevisions:
         parts += self._source_parts(named)
         if build.output:
             parts.append(build.output.render(placeholders))
+        if build.within or build.define:  # format 1 had neither, so none of its launches may match
+            parts.append("within or define")
         parts += map(self._name_and_hash, named.inputs)
         return parts
 
