@@ -10,7 +10,7 @@ from sweeper.config.schema import Campaign
 from sweeper.errors import under
 from sweeper.executors.registry import executor_for
 from sweeper.measure import static
-from sweeper.measure.command import launch_for
+from sweeper.measure.command import Launch, launch_for, service_launch_for
 from sweeper.measure.setup import Setup
 from sweeper.model import Pass, Status, Value
 from sweeper.planning.setups import choose_setup
@@ -26,7 +26,7 @@ class ListedPoint:
     """A listed point has the shell lines that would measure it."""
 
     parameters: Mapping[str, Value | None]
-    commands: Mapping[str, str]  # under "build" and each pass's name; or else why it cannot launch, under "invalid"
+    commands: Mapping[str, str]  # under "build", "service" and each pass's name; or else why not, under "invalid"
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def preview_of(campaign: Campaign, out: str | None, *, max_points: int | None) -
 
 
 def _commands(setup: Setup, point: PlannedPoint) -> dict[str, str]:
-    """Return a point's shell lines. The words BUILD and LAUNCH in them stand for ids that only a run has."""
+    """Return a point's shell lines. The words BUILD, SERVICE and LAUNCH stand for ids that only a run has."""
     why_impossible = static.why_no_kernel_can_launch(setup.static, point.values, setup.arch)
     if why_impossible:
         return {Status.INVALID.value: why_impossible}
@@ -72,6 +72,9 @@ def _commands(setup: Setup, point: PlannedPoint) -> dict[str, str]:
     build = point.spec.host_build if setup.on_host else point.spec.build
     if build:
         commands["build"] = " && ".join(_step_line(setup, step, binary) for step in build.steps)
+    if point.spec.service and any(pass_.kind.launches for pass_ in setup.runnable):
+        scratch = str(store.scratch / "SERVICE")
+        commands["service"] = _shell_line(service_launch_for(point.spec.service, setup, binary, scratch))
     for pass_ in setup.runnable:
         if pass_.kind.launches:
             commands[pass_.name] = _launch_line(setup, point, pass_, binary, store)
@@ -84,6 +87,10 @@ def _step_line(setup: Setup, step: Sequence[str], binary: str) -> str:
 
 def _launch_line(setup: Setup, point: PlannedPoint, pass_: Pass, binary: str, store: Store) -> str:
     launch = launch_for(point.spec, setup, pass_, binary, str(store.logs / "LAUNCH"), str(store.scratch / "LAUNCH"))
+    return _shell_line(launch)
+
+
+def _shell_line(launch: Launch) -> str:
     words = [f"{name}={shlex.quote(value)}" for name, value in launch.shown_env.items()]
     words.append(shlex.join(launch.argv))
     if launch.stdin:

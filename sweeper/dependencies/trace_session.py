@@ -1,7 +1,7 @@
 """A watch puts the tracer into one worker's launches, and collects what it has noted."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from sweeper.dependencies import containers
 from sweeper.dependencies.files import file_clock
@@ -28,6 +28,10 @@ class Watch:
 
     def __exit__(self, *_: object) -> None:
         self.set_aside().close()
+
+    def sibling(self) -> "Watch":
+        """Return another watch of the same run, for a process that outlasts many launches."""
+        return Watch(self._watcher)
 
     def set_aside(self) -> contextlib.ExitStack:
         """Leave the trace to a profiler that still notes its writes there, and use a new one for the next launch.
@@ -72,9 +76,14 @@ class Watch:
             return ""
         return self._trace.held_output().decode(errors="replace")
 
-    def loaded(self) -> Loaded:
-        """Return what the launch has depended on so far."""
+    def loaded(self, libraries: Collection[str] = ()) -> Loaded:
+        """Return what the launch has depended on so far.
+
+        The tracer learns where dlopen found a library only as the process exits. So for one that is still running,
+        `libraries` are those that it is known to have loaded.
+        """
         records = as_records(Access.LAUNCHED, self._started) + as_records(Access.ASKED, [self._watched.cwd])
+        records += as_records(Access.LIBRARY, sorted(libraries))
         unseen_because = self._why_unseen()
         if self._trace and not unseen_because:
             records += self._trace.records()

@@ -10,9 +10,11 @@ from sweeper.errors import SweeperError, counted, under
 from sweeper.executors.base import Executed, Executor, Reassign
 from sweeper.executors.overlap import may_overlap
 from sweeper.executors.pool import Pool
+from sweeper.executors.service_pool import ServicePool
 from sweeper.measure.function_worker import FunctionWorker
 from sweeper.measure.profiler_trial import Blocked, Trial
 from sweeper.measure.programs import Programs
+from sweeper.measure.served_worker import ServedWorker
 from sweeper.measure.setup import Setup
 from sweeper.measure.slow_launch_notice import Pace
 from sweeper.measure.worker import Crew, Worker
@@ -149,12 +151,18 @@ class Local(Executor):
             trial = Trial(writer, ledger.stored.worked, retrying=self.campaign.retry)
             overlaps = may_overlap(self.campaign, ledger.programs.setup)
             crew = Crew(self.store, ledger.programs, launcher, trial, Pace(), overlaps=overlaps)
-            worker_class = FunctionWorker if self.campaign.function else Worker
-            workers = [
-                worker_class(crew, gpus, stack.enter_context(Watch(watcher))) for gpus in ledger.programs.setup.workers
-            ]
+            workers = []
+            for gpus in ledger.programs.setup.workers:
+                worker = self._worker_class()(crew, gpus, stack.enter_context(Watch(watcher)))
+                workers.append(stack.enter_context(contextlib.closing(worker)))
             for planner in stages:
-                Pool(planner, launcher).run(workers)
+                pool = ServicePool(planner, launcher, ledger) if self.campaign.service else Pool(planner, launcher)
+                pool.run(workers)
                 if launcher.stopping:
                     return
             trial.close()
+
+    def _worker_class(self) -> type[Worker]:
+        if self.campaign.service:
+            return ServedWorker
+        return FunctionWorker if self.campaign.function else Worker

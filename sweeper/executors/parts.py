@@ -36,6 +36,7 @@ from sweeper.planning.counting import outside_points
 from sweeper.planning.invocation import Invocation
 from sweeper.planning.planner import Assignment
 from sweeper.planning.points import Plan
+from sweeper.planning.service_specs import service_ids
 from sweeper.store import results
 from sweeper.store.completed_work import without_failures
 from sweeper.store.counted_rows import Current, current_of
@@ -109,10 +110,24 @@ def share_count(campaign: Campaign, points: int, most_in_share: int) -> int:
     return 1 if campaign.search else max(1, math.ceil(points / most_in_share))
 
 
-def split_into_shares(plan: Plan, count: int) -> list[Share]:
-    """Return a plan's points as `count` shares of nearly equal size."""
-    chunks = np.array_split(np.arange(len(plan)), count)
+def split_into_shares(campaign: Campaign, plan: Plan, count: int) -> list[Share]:
+    """Return a plan's points as `count` shares of nearly equal size, or as fewer if they have fewer services."""
+    if campaign.service and len(plan):
+        chunks = _chunks_by_service(service_ids(campaign, plan.columns), count)
+    else:
+        chunks = [chunk.tolist() for chunk in np.array_split(np.arange(len(plan)), count)]
     return [{plan.ids[position]: int(plan.indices[position]) for position in chunk} for chunk in chunks]
+
+
+def _chunks_by_service(ids: Sequence[str], most_chunks: int) -> list[list[int]]:
+    """Return the positions of some points in chunks, such that each service is in only one."""
+    positions_by_service: dict[str, list[int]] = {}
+    for position, service_id in enumerate(ids):
+        positions_by_service.setdefault(service_id, []).append(position)
+    chunks: list[list[int]] = [[] for _ in range(min(most_chunks, len(positions_by_service)))]
+    for positions in sorted(positions_by_service.values(), key=len, reverse=True):
+        min(chunks, key=len).extend(positions)
+    return chunks
 
 
 def write_parts(invocation: Invocation, run: Run, shares: Sequence[Share]) -> None:

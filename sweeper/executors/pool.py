@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import threading
 from collections.abc import Sequence
+from functools import partial
 
 from sweeper.measure.worker import Work, Worker
 from sweeper.planning.planner import Planner
@@ -39,7 +40,7 @@ class Pool:
 
     def _serve(self, worker: Worker) -> None:
         try:
-            for batch in iter(self._take_batch, []):
+            for batch in iter(partial(self._take_batch, worker), []):
                 self._work_from(batch, worker)
                 with self._changed:
                     self._busy_workers -= 1
@@ -65,20 +66,26 @@ class Pool:
             work = self._planner.take_ahead()
         return [work] if work else []
 
-    def _take_batch(self) -> list[Work]:
+    def _take_batch(self, worker: Worker) -> list[Work]:
         """Return a worker's next work, or nothing at the end. While others are busy, their results may bring more."""
         with self._changed:
             while not self._errors and not self._launcher.stopping:
-                available = iter(self._planner.take, None)
-                size = self._planner.in_one_process(len(self._workers)) if self._workers[0].shares_process else 1
-                batch = list(itertools.islice(available, size))
+                batch = self._batch_for(worker)
                 if batch:
                     self._busy_workers += 1
                     return batch
-                if not self._busy_workers:
+                if not self._may_get_more_work():
                     break
                 self._changed.wait(_IDLE_SECONDS)
         return []
+
+    def _batch_for(self, worker: Worker) -> list[Work]:
+        """Return the work that there is for a worker at this moment."""
+        size = self._planner.in_one_process(len(self._workers)) if worker.shares_process else 1
+        return list(itertools.islice(iter(self._planner.take, None), size))
+
+    def _may_get_more_work(self) -> bool:
+        return bool(self._busy_workers)
 
     def _finished(self, work: Work) -> None:
         with self._changed:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -9,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from sweeper.config import service_section
 from sweeper.config.secrets import HIDDEN
 from sweeper.launchers import is_mpi_launcher
 from sweeper.measure import output_separation, rank_wrapper
@@ -18,9 +20,9 @@ from sweeper.model import Pass
 from sweeper.process import guardian, host
 from sweeper.profilers import PROFILERS
 from sweeper.profilers.request import Request
-from sweeper.specs.launch import FunctionCall, LaunchSpec
-from sweeper.specs.places import ARCH, BINARY, SCRATCH
-from sweeper.specs.values import Hidden, revealed
+from sweeper.specs.launch import FunctionCall, LaunchSpec, ServiceSpec
+from sweeper.specs.places import ARCH, BINARY, PORT, SCRATCH
+from sweeper.specs.values import Hidden, Variables, revealed
 
 
 @dataclass(frozen=True)
@@ -79,13 +81,13 @@ def launch_for(
     spec: LaunchSpec, setup: Setup, pass_: Pass, binary: str, logs: str, scratch: str, *, only_regions: bool = False
 ) -> Launch:
     """Return the launch for one pass of a point. The three paths are its built program's and its two folders'."""
-    marks = {BINARY: binary, SCRATCH: scratch, ARCH: setup.arch}
+    marks = _marks(setup, binary, scratch)
     folders = setup.folders
     prefix = _local_words(spec.prefix, setup, marks)
     command = _local_words(spec.argv, setup, marks)
     if spec.function:
         command += _host_arguments(spec.function, setup)
-    env = {name: folders.filled(value, marks) for name, value in revealed(spec.env).items()}
+    env = _local_variables(spec.env, setup, marks)
 
     profiling = _NO_PROFILING
     if pass_.kind.tool:
@@ -100,7 +102,7 @@ def launch_for(
         bare=[*prefix, *command],
         name=spec.name or Path(command[0]).name,
         env={**env, **profiling.env},
-        hidden=tuple(name for name, value in spec.env if isinstance(value, Hidden)),
+        hidden=_hidden_names(spec.env),
         cwd=folders.filled(spec.cwd, marks),
         stdin=folders.filled(spec.stdin, marks) if spec.stdin else None,
         programs=(*prefix[:1], command[0]),
@@ -108,6 +110,44 @@ def launch_for(
         answer=folders.filled(answer, marks) if answer else None,
         records_file=folders.filled(spec.records_file, marks) if spec.records_file else None,
     )
+
+
+def service_launch_for(spec: ServiceSpec, setup: Setup, binary: str, scratch: str) -> Launch:
+    """Return what starts a service. It has no prefix and no profiler, and its scratch folder is its own."""
+    marks = _marks(setup, binary, scratch)
+    command = _local_words(spec.argv, setup, marks)
+    return Launch(
+        argv=command,
+        started=command,
+        bare=command,
+        name=Path(command[0]).name,
+        env=_local_variables(spec.env, setup, marks),
+        hidden=_hidden_names(spec.env),
+        cwd=setup.folders.filled(spec.cwd, marks),
+        stdin=None,
+        programs=(command[0],),
+        temporary="",
+        answer=None,
+        records_file=None,
+    )
+
+
+def ready_pattern_for(spec: ServiceSpec, setup: Setup, binary: str, scratch: str) -> re.Pattern[str] | None:
+    """Return what a service prints once it is ready, or None if it is ready once it listens."""
+    if not spec.ready:
+        return None
+    marks = {mark: re.escape(value) for mark, value in _marks(setup, binary, scratch).items()}
+    return re.compile(setup.folders.filled(spec.ready, marks), re.MULTILINE)
+
+
+def with_port_argument(spec: LaunchSpec, port: str) -> LaunchSpec:
+    """Return a function's spec with the free port of its service, if that has one, as an argument that it may take."""
+    function = spec.function
+    if not function or not spec.service or spec.service.port != PORT:
+        return spec
+    arguments = json.dumps({**json.loads(function.arguments), service_section.PORT: int(port)})
+    optional = (*function.optional, service_section.PORT)
+    return spec._replace(function=function._replace(arguments=arguments, optional=optional))
 
 
 def request_for(setup: Setup, pass_: Pass, logs: str, stem: str = "", *, has_parts: bool = False) -> Request:
@@ -141,9 +181,26 @@ def uses_scratch(spec: LaunchSpec) -> bool:
     return SCRATCH in "".join((*spec.argv, *spec.prefix, spec.cwd, *revealed(spec.env).values(), *written_files))
 
 
+def service_uses_scratch(spec: ServiceSpec) -> bool:
+    return SCRATCH in "".join((*spec.argv, spec.cwd, *revealed(spec.env).values()))
+
+
 def _answer_file(spec: LaunchSpec) -> str:
     """Return the file that a point's launches write their answer to, or empty text if there is none."""
     return (spec.verification.file or "") if spec.verification else ""
+
+
+def _marks(setup: Setup, binary: str, scratch: str) -> dict[str, str]:
+    """Return what the marks that are not folders stand for in one process."""
+    return {BINARY: binary, SCRATCH: scratch, ARCH: setup.arch, PORT: setup.port}
+
+
+def _local_variables(variables: Variables, setup: Setup, marks: Mapping[str, str]) -> dict[str, str]:
+    return {name: setup.folders.filled(value, marks) for name, value in revealed(variables).items()}
+
+
+def _hidden_names(variables: Variables) -> tuple[str, ...]:
+    return tuple(name for name, value in variables if isinstance(value, Hidden))
 
 
 def _local_words(words: Sequence[str], setup: Setup, marks: Mapping[str, str]) -> list[str]:

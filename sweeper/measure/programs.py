@@ -15,7 +15,7 @@ from sweeper.dependencies.watcher import Watcher
 from sweeper.measure import static
 from sweeper.measure.setup import Setup
 from sweeper.specs.build import BuildSpec
-from sweeper.specs.launch import LaunchSpec, PlannedPoint
+from sweeper.specs.launch import LaunchSpec, PlannedPoint, ServiceSpec
 from sweeper.specs.places import ARCH
 
 Upcoming = Callable[[], Sequence[PlannedPoint]]  # gives the points whose builds may as well be made along with one
@@ -33,7 +33,7 @@ class Programs:
         self._prebuilt: dict[str, Built] = {}  # by the program's path
         self._local_paths: dict[str, Path] = {}  # by the paths in specs; making a Path at each launch would be slow
 
-    def files_of(self, spec: LaunchSpec) -> list[Path]:
+    def files_of(self, spec: LaunchSpec | ServiceSpec) -> list[Path]:
         """Return the files whose hashes are in a spec."""
         for file in spec.files:
             if file.path not in self._local_paths:

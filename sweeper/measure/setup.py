@@ -41,6 +41,10 @@ class Setup:
     notes: tuple[str, ...]  # warnings about this set-up, for the user
     has_other_timer: bool  # `auto` has another way to take times here, should its profiler see no kernels
 
+    service_timeout: float | None  # for a service to get ready
+    service_names: tuple[str, ...]  # the values that tell one service from another, for a message
+    port: str = "{port}"  # a worker's own set-up has the number that its running service was given
+
     @property
     def runnable(self) -> list[Pass]:
         """Return the passes that can run on this machine."""

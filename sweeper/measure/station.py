@@ -1,8 +1,9 @@
 """This module starts one worker's processes, on the GPUs that are that worker's alone."""
 
+import contextlib
 import errno
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from sweeper.measure.slow_launch_notice import Pace
 from sweeper.model import Pass
 from sweeper.process.launcher import Background, Exit, Launcher
 from sweeper.process.output import Output
+from sweeper.process.service_process import ServiceProcess
 from sweeper.profilers import PROFILERS
 from sweeper.specs.launch import PlannedPoint
 from sweeper.store.folder import Store
@@ -61,6 +63,7 @@ class Station:
         self.pace = pace
         self.gpus = gpus
         self.watch = watch
+        self._service: ServiceProcess | None = None  # that is running beside the launches
 
         # What follows is worked out once, since a launch may take well under a millisecond.
         self._env = dict(os.environ)
@@ -95,7 +98,8 @@ class Station:
     def new_observers(self, point: PlannedPoint, pass_: Pass, name: str) -> list[Observer]:
         """Return the observers for a launch that is about to start. `name` is its program's."""
         spec = self.setup.specs[pass_.kind]
-        observed = Observed(spec=spec, gpus=self.gpus_for(point), point=point, pass_=pass_, name=name)
+        gpus = self.gpus_for(point)
+        observed = Observed(spec=spec, gpus=gpus, point=point, pass_=pass_, name=name, service=self._service)
         return [observer(observed) for observer in self._wanted_observers[pass_.kind]]
 
     def begin_watching(
@@ -108,7 +112,19 @@ class Station:
         copy: Copy | None = None,
     ) -> None:
         """Count all that is read by the processes which start from now on as this launch's dependencies."""
-        watched = Watched(
+        self.watch.begin(self.watched(point, launch, files_in_key, tools=tools, copy=copy))
+
+    def watched(
+        self,
+        point: PlannedPoint,
+        launch: Launch,
+        files_in_key: Sequence[Path],
+        *,
+        tools: Sequence[str] = (),
+        copy: Copy | None = None,
+    ) -> Watched:
+        """Return what a watch is told of a launch."""
+        return Watched(
             key=point.key,
             words=launch.bare,
             cwd=launch.cwd,
@@ -117,7 +133,24 @@ class Station:
             tools=tools,
             copy=copy,
         )
-        self.watch.begin(watched)
+
+    @contextlib.contextmanager
+    def serving(self, point: PlannedPoint, launch: Launch, watch: Watch, output: Output) -> Iterator[ServiceProcess]:
+        """Run a point's service during the block. A launch that is still running when the service ends is killed."""
+        env = {**self._env, **launch.env, **watch.starting(launch.programs), **self._gpu_variables(point)}
+        with contextlib.ExitStack() as stack:
+            try:
+                self._service = stack.enter_context(self.launcher.serving(launch.argv, env, launch.cwd, output))
+            except OSError as error:
+                raise _cannot_start(launch.argv[0], error, key="service.command") from None
+            try:
+                yield self._service
+            finally:
+                self._service = None
+
+    def _has_lost_service(self) -> bool:
+        service = self._service
+        return service is not None and service.exit_code() is not None
 
     def run_process(
         self,
@@ -134,7 +167,9 @@ class Station:
         argv = launch.bare if is_bare else launch.started
         env = self._environment(point, pass_, launch, is_bare=is_bare)
         try:
-            ended = self.launcher.run(argv, env, launch.cwd, output, stdin=launch.stdin, timeout=timeout, poll=poll)
+            ended = self.launcher.run(
+                argv, env, launch.cwd, output, launch.stdin, timeout, poll, is_in_vain=self._has_lost_service
+            )
         except OSError as error:
             raise _cannot_start(argv[0], error) from None
         return ended if is_bare else programs_exit(pass_, ended)
@@ -154,7 +189,7 @@ class Station:
         env = {**self._environment(point, pass_, launch, is_bare=False), **variables}
         try:
             return self.launcher.run_in_background(
-                launch.started, env, launch.cwd, output, stdin=launch.stdin, timeout=timeout, poll=poll
+                launch.started, env, launch.cwd, output, launch.stdin, timeout, poll, is_in_vain=self._has_lost_service
             )
         except OSError as error:
             raise _cannot_start(launch.started[0], error) from None
@@ -163,12 +198,15 @@ class Station:
         """Return the whole environment of a process that is about to start, and tell the watch of that process."""
         tool = self.setup.sanitizer if pass_.kind.sanitizes else self.setup.tools.get(pass_.profiler, "")
         tracing = self.watch.starting(launch.programs, tool)
-        env = {**self._env, **launch.env, **tracing}
+        env = {**self._env, **launch.env, **tracing, **self._gpu_variables(point)}
         if launch.starts_with_shell and not is_bare:
             output_separation.put_locale_aside(env)
-        if self._chooses_gpus:
-            env["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.selector for gpu in self.gpus_for(point))
         return env
+
+    def _gpu_variables(self, point: PlannedPoint) -> dict[str, str]:
+        if not self._chooses_gpus:
+            return {}
+        return {"CUDA_VISIBLE_DEVICES": ",".join(gpu.selector for gpu in self.gpus_for(point))}
 
     def keep_output(self, output: Output, logs: str) -> None:
         """Write what a launch printed into its folder of logs, where a message about its failure points to."""
@@ -183,8 +221,8 @@ def programs_exit(pass_: Pass, ended: Exit) -> Exit:
     return ended
 
 
-def _cannot_start(program: str, error: OSError) -> SweeperError:
-    message = f"command: '{error.filename or program}' cannot start: {error.strerror}."
+def _cannot_start(program: str, error: OSError, key: str = "command") -> SweeperError:
+    message = f"{key}: '{error.filename or program}' cannot start: {error.strerror}."
     if error.errno == errno.ENOEXEC:
         message += " A script needs a first line such as #!/bin/sh."
     return SweeperError(message)

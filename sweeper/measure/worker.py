@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sweeper.build.sources import FileChanged
+from sweeper.build.steps import Built
 from sweeper.dependencies.trace_session import Watch
 from sweeper.gpu.devices import Gpu
 from sweeper.measure.command import request_for
@@ -139,6 +140,9 @@ class Worker:
         self._paused = None
         self._tails.finish_all()
 
+    def close(self) -> None:
+        """End whatever the worker has kept running between its launches."""
+
     def _put_off(self, work: Work, rest: _Rest, finished: Finished) -> None:
         """Have the rest of a piece of work done after that of the earlier pieces."""
         if rest.passes:
@@ -179,14 +183,20 @@ class Worker:
         if self._store_if_unverifiable(work, pass_, repeat):
             return None
         built = self._station.programs.runnable(work.point, upcoming)
+        if built.verdict.status == Status.OK and not self._has_nothing_to_count(pass_):
+            return self._launch(work, pass_, repeat, built, is_last=is_last)
+        outcome = Outcome(launch_id=unique_name(), observation=Observation(verdict=built.verdict))
+        outcome.add_build(built, work.point)
+        self._store(work, pass_, repeat, outcome)
+        return None
+
+    def _launch(self, work: Work, pass_: Pass, repeat: int, built: Built, *, is_last: bool) -> Tail | None:
+        """Launch a point's program for one pass, and store the result or return the tail."""
 
         def store(outcome: Outcome) -> None:
             outcome.add_build(built, work.point)
             self._store(work, pass_, repeat, outcome)
 
-        if built.verdict.status != Status.OK or self._has_nothing_to_count(pass_):
-            store(Outcome(launch_id=unique_name(), observation=Observation(verdict=built.verdict)))
-            return None
         launch = CommandLaunch(self._station, work.point, pass_, built, work.terms)
         may_overlap = self._may_overlap(pass_)
         with launch.answer.reserved():

@@ -1,11 +1,12 @@
 """This module chooses the launches that depend on who is winning: for `cutoff`, `repeats: race` and `sanitize`."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
 from sweeper.analysis.ranking.race import contenders
 from sweeper.analysis.ranking.statistics import Estimate
 from sweeper.frames import is_among
+from sweeper.measure.worker import Passes
 from sweeper.model import Status
 from sweeper.passes import PassKind
 from sweeper.planning.ledger import Ledger
@@ -41,7 +42,7 @@ class FinalRounds:
                 ledger.launch_again(pending, launch.kind, launch.repeat)
                 self._revived.append(pending)
         self._revived = list(dict.fromkeys(self._revived))
-        return OneRound(ledger, self._revived, partial(ledger.due_launches, without=self._put_off))
+        return self._round(self._revived, partial(ledger.due_launches, without=self._put_off))
 
     def of_race(self) -> OneRound:
         """Repeat the points that could still be the best."""
@@ -53,7 +54,7 @@ class FinalRounds:
                 contends = contenders(costs, rivals["repeats"].to_numpy(), self._repeats.precision, self._repeats.max)
                 point_ids += rivals.index[contends].tolist()
         numbers = range(self._repeats.max)
-        return OneRound(ledger, ledger.contestants(point_ids), partial(ledger.further_repeat, numbers=numbers))
+        return self._round(ledger.contestants(point_ids), partial(ledger.further_repeat, numbers=numbers))
 
     def of_sanitizer(self) -> OneRound:
         """Take the winners through the sanitizer's tools."""
@@ -76,4 +77,10 @@ class FinalRounds:
         """Time the winners of a race by repeats that have no say in who wins."""
         winners = self.winners() if self._repeats.is_race else []
         numbers = range(self._repeats.max, self._repeats.most)
-        return OneRound(self._ledger, winners, partial(self._ledger.further_repeat, numbers=numbers))
+        return self._round(winners, partial(self._ledger.further_repeat, numbers=numbers))
+
+    def _round(self, points: Sequence[PendingLaunches], launches_of: Callable[[PendingLaunches], Passes]) -> OneRound:
+        """Return one of many rounds. While a running service has any points in them, the other services wait."""
+        if self._ledger.campaign.service:
+            points = self._ledger.service_holders.nearest(list(filter(launches_of, points)))
+        return OneRound(self._ledger, points, launches_of)

@@ -14,7 +14,7 @@ from pathlib import Path
 from sweeper.build.sources import Sources
 from sweeper.config.readers import Function
 from sweeper.config.schema import Campaign
-from sweeper.config.template import Columns, Values
+from sweeper.config.template import Columns, Command, Values
 from sweeper.errors import SweeperError
 from sweeper.model import AsTyped, Value, value_of
 from sweeper.planning.build_specs import BuildSpecs
@@ -24,6 +24,7 @@ from sweeper.planning.placeholders import built_ins_as_marks, without_marks
 from sweeper.planning.points import PointColumns
 from sweeper.planning.profiling_specs import profiling_of
 from sweeper.planning.program_finder import ProgramFinder, is_bare_name
+from sweeper.planning.service_specs import SERVICE_COMMAND, service_spec
 from sweeper.planning.verifications import Verifications
 from sweeper.planning.written_files import WrittenFiles
 from sweeper.specs import interpreters, places
@@ -103,7 +104,7 @@ class LaunchSpecs:
         placeholders = self._placeholders(points)
         cwds = self._cwds(placeholders, size)
         stdins = self._stdins(placeholders, size)
-        commands = self._commands(placeholders, points, cwds)
+        commands = self._commands_of_launches(placeholders, points, cwds)
         files = self._with_input_files(commands.files, placeholders, stdins)
 
         columns_by_field: dict[str, Sequence[object]] = {
@@ -121,13 +122,31 @@ class LaunchSpecs:
             "profiling": profiling_of(campaign, points),
             "verification": [None] * size,
             "records_file": self._written_files.of_records(campaign.records, placeholders, cwds, files),
+            "service": [None] * size,
         }
         columns = [columns_by_field[name] for name in LaunchSpec._fields]
-        return list(map(LaunchSpec._make, zip(*columns, strict=True)))
+        specs = list(map(LaunchSpec._make, zip(*columns, strict=True)))
+        return self._with_services(specs, placeholders, points)
+
+    def _with_services(self, specs: list[LaunchSpec], placeholders: Columns, points: PointColumns) -> list[LaunchSpec]:
+        """Return each spec with that of its service, if the campaign has one."""
+        service = self.campaign.service
+        if not service:
+            return specs
+        cwds = [spec.cwd for spec in specs]
+        commands = self._commands(service.command, SERVICE_COMMAND, placeholders, points, cwds)
+        served = []
+        for spec, argv, files, values in zip(
+            specs, commands.argvs, commands.files, points.program_values(), strict=True
+        ):
+            # The launch's own files include the service's, so that a change to one during the run stops the point.
+            its_service = service_spec(self.campaign, spec, argv, files, values)
+            served.append(spec._replace(files=(*spec.files, *files), service=its_service))
+        return served
 
     def is_interpreter(self, word: str) -> bool:
         """Return whether a command's first word leads to an interpreter."""
-        return self._program(word).is_interpreter
+        return self._program(word, "command").is_interpreter
 
     def _without_marks(self, text: str) -> str:
         return without_marks(text, self.folders, self.arch)
@@ -137,32 +156,40 @@ class LaunchSpecs:
 
     # ---- The program ----
 
-    def _commands(self, placeholders: Columns, points: PointColumns, cwds: Sequence[str]) -> _Commands:
-        argvs = self.campaign.command.render_all(placeholders, points.size, self.folders.all_portable)
-        if self.campaign.function:
-            return self._commands_of_function(self.campaign.function, argvs)
+    def _commands_of_launches(self, placeholders: Columns, points: PointColumns, cwds: Sequence[str]) -> _Commands:
+        campaign = self.campaign
+        if not campaign.function:
+            return self._commands(campaign.command, "command", placeholders, points, cwds)
+        argvs = campaign.command.render_all(placeholders, points.size, self.folders.all_portable)
+        return self._commands_of_function(campaign.function, argvs)
+
+    def _commands(
+        self, command: Command, key: str, placeholders: Columns, points: PointColumns, cwds: Sequence[str]
+    ) -> _Commands:
+        """Return a command at each point. `key` is the campaign's key that holds it, for an error."""
+        argvs = command.render_all(placeholders, points.size, self.folders.all_portable)
         if self.finder.depends_on_point:
             argvs = [
-                (self.finder.first_word_at(argv[0], values), *argv[1:]) if argv else argv
+                (self.finder.first_word_at(argv[0], values, key), *argv[1:]) if argv else argv
                 for argv, values in zip(argvs, points.program_values(), strict=True)
             ]
 
         commands = _Commands(argvs=[], names=[], files=[])
         for argv, cwd in zip(argvs, cwds, strict=True):
-            program = self._program(argv[0] if argv else "")
+            program = self._program(argv[0] if argv else "", key)
             commands.argvs.append(argv if program.word == argv[0] else (program.word, *argv[1:]))
             commands.names.append(program.name)
             commands.files.append(program.files)
             if program.is_interpreter:
-                self._add_script_to_last(commands, cwd)
+                self._add_script_to_last(commands, cwd, key)
         return commands
 
-    def _find_program(self, word: str) -> _Program:
+    def _find_program(self, word: str, key: str) -> _Program:
         if word == places.BINARY:  # the build's spec stands for it
             return _Program(word=word, name="", files=(), is_interpreter=False)
 
         written = self._without_marks(word)
-        path = Path(self.finder.locate(written))
+        path = Path(self.finder.locate(written, key))
         is_interpreter = interpreters.is_interpreter(path)
         if is_bare_name(written):  # a cluster's nodes may have another of this name, so it is observed and not hashed
             self.programs[written] = str(path)
@@ -176,10 +203,10 @@ class LaunchSpecs:
             is_interpreter=is_interpreter,
         )
 
-    def _add_script_to_last(self, commands: _Commands, cwd: str) -> None:
+    def _add_script_to_last(self, commands: _Commands, cwd: str, key: str) -> None:
         """Name the last command after its script, if it has one, and make the script's content part of the key."""
         argv = list(commands.argvs[-1])
-        script = self.finder.script_in([self.folders.filled(word) for word in argv], self.folders.filled(cwd))
+        script = self.finder.script_in([self.folders.filled(word) for word in argv], self.folders.filled(cwd), key)
         if not script:
             return
         if self.campaign.cwd:  # the script may be beside the campaign, and not in that folder

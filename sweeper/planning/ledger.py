@@ -23,6 +23,7 @@ from sweeper.planning.points import Plan
 from sweeper.planning.progress import Progress
 from sweeper.planning.references import References
 from sweeper.planning.scores import Scores, is_of_setup
+from sweeper.planning.service_holders import ServiceHolders
 from sweeper.space.space import Indices
 from sweeper.store.completed_work import EMPTY_SLOT, StoredWork, seconds_spent, without_failures
 from sweeper.store.entries import is_ruled_out
@@ -59,6 +60,7 @@ class Ledger:
         self.ruled_out_ids: set[str] = set(rows_here.loc[is_ruled_out(rows_here), "point_id"])  # by the static pass
         self.contest = Contest(invocation, assignment, self.scores)
         self.cutoffs = Cutoffs(invocation, run, rows_here, self.contest)
+        self.service_holders = ServiceHolders(len(setup.workers))
         self._references = References(invocation, rows_here)
         # In a plain sweep, which may have millions of points, none depends on another. Only where some do are the
         # points remembered, by point_id, for later stages, and does their work have terms.
@@ -215,10 +217,19 @@ class Ledger:
         is_sanitized = any(pass_.kind.sanitizes for pass_, _ in launches)
         work.terms = Terms(
             reference=reference,
-            cutoff_seconds={} if pending.reference is pending else self.cutoffs.limits(pending.point, launches),
+            cutoff_seconds=self._cutoff_seconds(pending, launches),
             device=self.scores.device_of(pending.point.id) if is_sanitized else None,
         )
         return work
+
+    def renew_cutoffs(self, work: Work) -> None:
+        """Give work that has waited in a queue the limits that follow from the results since."""
+        if self.campaign.cutoff:
+            limits = self._cutoff_seconds(self._known[work.point.id], work.passes)
+            work.terms = replace(work.terms, cutoff_seconds=limits)
+
+    def _cutoff_seconds(self, pending: PendingLaunches, launches: Passes) -> dict[PassKind, float]:
+        return {} if pending.reference is pending else self.cutoffs.limits(pending.point, launches)
 
     def most_at_once(self, points: int) -> int:
         """Return how many of some points may share a process. `cutoff` needs the first results soon."""

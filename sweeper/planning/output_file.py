@@ -35,6 +35,8 @@ def _key_that_names(campaign: Campaign, file: Path) -> str | None:
         return "stdin"
     if _any_names(file, campaign.command.words, campaign.root):
         return "command"
+    if campaign.service and _any_names(file, campaign.service.command.words, campaign.root):
+        return "service"
     if any(_would_match(pattern, campaign.root, file) for pattern in campaign.inputs):
         return "inputs"
     return None

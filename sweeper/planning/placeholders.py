@@ -11,6 +11,7 @@ def built_ins_as_marks(campaign: Campaign) -> dict[str, str]:
     return {
         "binary": places.BINARY,
         "scratch": places.SCRATCH,
+        "port": places.PORT,
         "arch": campaign.arch or places.ARCH,
         "bundled": str(bundled.KERNELS),
     }
@@ -21,6 +22,7 @@ def built_ins_as_written(campaign: Campaign) -> dict[str, str]:
     return {
         "binary": "{binary}",
         "scratch": "{scratch}",
+        "port": "{port}",
         "arch": campaign.arch or "{arch}",
         "bundled": str(bundled.KERNELS),
     }
@@ -28,4 +30,5 @@ def built_ins_as_written(campaign: Campaign) -> dict[str, str]:
 
 def without_marks(text: str, folders: Folders, arch: str) -> str:
     """Return a spec's text as it is on this machine. What only a launch knows is written as its placeholder."""
-    return folders.filled(text, {places.ARCH: arch, places.BINARY: "{binary}", places.SCRATCH: "{scratch}"})
+    marks = {places.ARCH: arch, places.BINARY: "{binary}", places.SCRATCH: "{scratch}", places.PORT: "{port}"}
+    return folders.filled(text, marks)

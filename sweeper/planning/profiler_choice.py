@@ -42,6 +42,11 @@ class ToolChoice:
     notes: tuple[str, ...] = ()
 
 
+def chooses_profiler(campaign: Campaign) -> bool:
+    """Return whether sweeper chooses the profilers. A service's client gets none unless the user names one."""
+    return campaign.profiler == AUTO and not campaign.service
+
+
 def suitable(role: Role, capability: tuple[int, int]) -> list[Profiler]:
     """Return the profilers that `auto` would use on a GPU of this compute capability, the best first."""
     able = [
@@ -96,11 +101,16 @@ def _names_metrics(campaign: Campaign) -> bool:
 def notes_on_unread_counters(campaign: Campaign) -> list[str]:
     """Return what to tell a user who has named both counters and a tool that reads none."""
     is_only_timer = campaign.profiler in PROFILERS and only_takes_times(campaign.profiler)
-    if not is_only_timer or METRICS not in campaign.passes or not _names_metrics(campaign):
+    is_unprofiled_client = campaign.profiler == AUTO and bool(campaign.service)
+    if not (is_only_timer or is_unprofiled_client) or METRICS not in campaign.passes or not _names_metrics(campaign):
         return []
     counters = listed(list(metrics.requested(campaign)), _COUNTERS_IN_NOTE, separator=", ")
     if not counters:
         return []
+    if is_unprofiled_client:
+        return [
+            f"A service's client is not profiled unless you name a profiler, so these are not collected: {counters}."
+        ]
     return [f"{campaign.profiler} reads no counters, so these are not collected: {counters}. Use profiler=auto."]
 
 

@@ -77,7 +77,7 @@ class ProgramFinder:
         fix = did_you_mean(path.name, programs) or " Build it first."
         return f"the program '{word}' does not exist in {self._campaign.root}.{fix}"
 
-    def first_word_at(self, word: str, values: Values) -> str:
+    def first_word_at(self, word: str, values: Values, key: str = "command") -> str:
         """Return a command's first word as it is, or as a path if this point's own PATH leads to another program."""
         campaign = self._campaign
         name = self._without_marks(word)
@@ -91,15 +91,13 @@ class ProgramFinder:
         points_path = self._without_marks(self._path_by_point.render(placeholders))
         program = self._program_on(points_path, name, cwd)
         if not program:
-            raise SweeperError(
-                f"command: the program '{name}' is not on the PATH that env gives for {describe(values)}."
-            )
+            raise SweeperError(f"{key}: the program '{name}' is not on the PATH that env gives for {describe(values)}.")
 
         common_path = self.search_path or os.environ.get("PATH", os.defpath)
         usual_program = self._program_on(common_path, name, Path.cwd())
         return word if program == usual_program else program
 
-    def script_in(self, argv: Sequence[str], cwd: str) -> Script | None:
+    def script_in(self, argv: Sequence[str], cwd: str, key: str = "command") -> Script | None:
         """Return the script in an interpreter's command, which is the first of its arguments that names a file."""
         root = self._campaign.root
         for position, word in enumerate(argv[1:], start=1):
@@ -109,7 +107,7 @@ class ProgramFinder:
                 if self._is_file(os.path.join(folder, word)):  # noqa: PTH118
                     return Script(position, Path(folder, word))
             if _LOOKS_LIKE_SCRIPT.fullmatch(word):
-                raise SweeperError(f"command: the script '{self._without_marks(word)}' does not exist in {root}.")
+                raise SweeperError(f"{key}: the script '{self._without_marks(word)}' does not exist in {root}.")
         return None
 
     def _without_marks(self, text: str) -> str:

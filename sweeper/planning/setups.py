@@ -18,17 +18,18 @@ from sweeper.planning.hidden_values import secrets_of
 from sweeper.planning.launch_specs import LaunchSpecs
 from sweeper.planning.pass_specs import pass_specs, passes_for, static_spec
 from sweeper.planning.profiler_choice import (
-    AUTO,
     Experience,
     ToolChoice,
     Tools,
     choose_tools,
+    chooses_profiler,
     is_parallel,
     named_tools,
     notes_on_unread_counters,
     usable,
     withholds_counters,
 )
+from sweeper.planning.service_specs import has_free_port, service_names
 from sweeper.profilers import PROFILERS, compute_sanitizer
 from sweeper.store.runs import PassSet
 
@@ -62,7 +63,7 @@ def choose_setup(specs: LaunchSpecs, gpus: Sequence[Gpu], experience: Experience
     if gpu and campaign.launches:
         notes += health.caveats(list(itertools.chain(*workers)))
 
-    if campaign.profiler == AUTO and campaign.launches:
+    if chooses_profiler(campaign) and campaign.launches:
         if gpu:
             choice = choose_tools(campaign, gpu, experience)
             notes += choice.notes
@@ -102,6 +103,8 @@ def choose_setup(specs: LaunchSpecs, gpus: Sequence[Gpu], experience: Experience
         optional_metrics={metric for metric in native_metrics if metrics.is_optional(campaign, metric)},
         notes=tuple(notes),
         has_other_timer=_has_other_timer(campaign, gpu, experience),
+        service_timeout=campaign.service.timeout if campaign.service else None,
+        service_names=service_names(campaign),
     )
 
 
@@ -155,7 +158,11 @@ def _workers(campaign: Campaign, gpus: Sequence[Gpu], notes: list[str]) -> Worke
         raise SweeperError(
             "env: sweeper sets CUDA_VISIBLE_DEVICES for each launch. Set it before sweeper starts instead."
         )
-    return tuple(tuple(alike[first : first + needed]) for first in range(0, len(alike) - needed + 1, needed))
+    workers = tuple(tuple(alike[first : first + needed]) for first in range(0, len(alike) - needed + 1, needed))
+    if len(workers) > 1 and campaign.service and not has_free_port(campaign):
+        notes.append("One worker is used, since two services might take the same port. Give them {port}, a free one.")
+        return workers[:1]
+    return workers
 
 
 def _chip_of(arch: str) -> str | None:
@@ -205,7 +212,7 @@ def _device(gpu: Gpu | None, tools: Tools) -> str | None:
 
 def _has_other_timer(campaign: Campaign, gpu: Gpu | None, experience: Experience) -> bool:
     """Return whether `auto` has a second way to take times, should its first profiler see no kernels."""
-    if not gpu or campaign.profiler != AUTO:
+    if not gpu or not chooses_profiler(campaign):
         return False
     timers = usable(campaign, Role.TIMES, gpu, experience)
     return len(timers) > 1 or any(timer.yields_to_wall_time for timer in timers)
@@ -226,7 +233,7 @@ def passes_elsewhere(campaign: Campaign) -> list[PassSet]:
 
 def _pass_sets(campaign: Campaign, counters_of: Callable[[Tools], Collection[str]]) -> list[PassSet]:
     """Return the passes under each choice of profilers that the campaign allows, on any device."""
-    if campaign.profiler != AUTO:
+    if not chooses_profiler(campaign):
         tools = named_tools(campaign.profiler)
         return [PassSet(None, passes_for(campaign, tools, counters_of(tools)))]
 

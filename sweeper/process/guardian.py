@@ -4,19 +4,26 @@ A launch has a session of its own, so nothing else would end it. And until sweep
 hold the launch's whole environment.
 
 Its arguments are the variable that marks a launch, what that variable's values start with, and the folder of unfinished
-logs. sweeper holds the other end of its input, and writes to it only when it ends in good order.
+logs. sweeper holds the other end of its input, and writes orders to it, one to a line.
 """
 
 import contextlib
 import os
 import shutil
+import signal
 import sys
 import time
 from pathlib import Path
 
+DONE = b"done"  # sweeper ends in good order
+# These two come with a service's pid. Its marker is not enough, since a server that sets its title overwrites that.
+WATCH = b"watch"
+FORGET = b"forget"
+
 # A dying launch may still start a process or write a file, so the guardian looks again, for a second by judgement.
 _MOST_ROUNDS = 20
 _PAUSE_SECONDS = 0.05
+_TERMINATION_SECONDS = 0.5  # for a service to end by itself; by judgement
 
 
 def temporary_name(launch_id: str) -> str:
@@ -61,12 +68,39 @@ def _kill_launches(variable: str, prefix: str) -> bool:
     return bool(marked)
 
 
+def _kill_service(pid: int) -> None:
+    """Kill a service, its descendants and its process group. It is asked first, so that it can end a container."""
+    import psutil
+
+    processes = []
+    with contextlib.suppress(psutil.Error):
+        service = psutil.Process(pid)
+        processes = [service, *service.children(recursive=True)]
+        service.terminate()
+        service.wait(_TERMINATION_SECONDS)
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            process.kill()
+    if sys.platform != "win32":
+        with contextlib.suppress(OSError):
+            os.killpg(pid, signal.SIGKILL)
+
+
 def main(variable: str, prefix: str, unfinished: str) -> None:
     """Wait until sweeper has ended, and clean up after it unless it ended in good order."""
     os.write(sys.stdout.fileno(), b"ready")
-    has_ended_in_good_order = bool(os.read(sys.stdin.fileno(), 1))
-    if has_ended_in_good_order:
-        return
+    service_pids = set()
+    for line in sys.stdin.buffer:
+        order, _, pid = line.partition(b" ")
+        if order == DONE:
+            return
+        if order == WATCH:
+            service_pids.add(int(pid))
+        else:
+            service_pids.discard(int(pid))
+
+    for service_pid in service_pids:
+        _kill_service(service_pid)
     for _ in range(_MOST_ROUNDS):
         if not _kill_launches(variable, prefix):
             break

@@ -18,7 +18,10 @@ from sweeper.process import guardian
 from sweeper.process.killing import MARKER, kill_group, kill_tree
 from sweeper.process.output import Output
 from sweeper.process.pipe import Pipe
+from sweeper.process.ports import Ports
 from sweeper.process.running_process import RunningProcess
+from sweeper.process.service_process import ServiceProcess
+from sweeper.process.terminal import Terminal
 from sweeper.store.folder import Store
 
 # These times are all chosen by judgement.
@@ -63,6 +66,7 @@ class Launcher:
     def __init__(self, store: Store) -> None:
         self.stop = threading.Event()  # set it to end all launches
         self.signal: int | None = None  # the first one that asked sweeper to stop
+        self.ports = Ports()
         self._name = f"{os.getpid()}.{time.time_ns()}"
         self._launch_numbers = itertools.count()
         self._running: set[RunningProcess] = set()
@@ -93,7 +97,7 @@ class Launcher:
             self._threads.shutdown()
             guardian.remove_unfinished(self._unfinished)
             if self._guardian:
-                self._guardian.communicate(b"done")
+                self._guardian.communicate(guardian.DONE)
             for number, handler in earlier_handlers.items():
                 signal.signal(number, handler)
         if self._thread_errors:
@@ -108,12 +112,15 @@ class Launcher:
         stdin: str | None = None,
         timeout: float | None = None,
         poll: Callable[[], None] | None = None,
+        is_in_vain: Callable[[], bool] | None = None,
     ) -> Exit:
         """Run a process to its end, while another thread calls `poll` five times a second.
 
-        Raise OSError if the process cannot start, and Interrupted if the launcher is asked to stop.
+        The process is killed once `is_in_vain` is true. Raise OSError if it cannot start, and Interrupted if the
+        launcher is asked to stop.
         """
         running, pipe = self._start(argv, env, cwd, output, stdin, timeout, poll)
+        running.is_in_vain = is_in_vain
         return self._finish(running, pipe)
 
     def run_in_background(
@@ -125,10 +132,43 @@ class Launcher:
         stdin: str | None = None,
         timeout: float | None = None,
         poll: Callable[[], None] | None = None,
+        is_in_vain: Callable[[], bool] | None = None,
     ) -> Background:
         """Do as `run` does, but return as soon as the process has started."""
         running, pipe = self._start(argv, env, cwd, output, stdin, timeout, poll)
+        running.is_in_vain = is_in_vain
         return Background(running, self._threads.submit(self._finish, running, pipe), pipe)
+
+    @contextlib.contextmanager
+    def serving(
+        self, argv: Sequence[str], env: Mapping[str, str], cwd: str, output: Output
+    ) -> Iterator[ServiceProcess]:
+        """Start a service, and end its whole tree after the block. Raise as `run` does."""
+        marker = self._next_marker()
+        with Terminal(output) as terminal:
+            service = ServiceProcess(argv, {**env, MARKER: marker}, cwd, terminal.writing_end)
+            reader = self._threads.submit(self._read_to_end, terminal)
+            try:
+                self._tell_guardian(guardian.WATCH, service.pid)
+                yield service
+            finally:
+                service.end()
+                self._tell_guardian(guardian.FORGET, service.pid)
+                terminal.finish()
+                reader.result()
+
+    def _tell_guardian(self, order: bytes, pid: int) -> None:
+        assert self._guardian and self._guardian.stdin
+        with contextlib.suppress(BrokenPipeError):  # someone has killed it, which need not stop the run
+            os.write(self._guardian.stdin.fileno(), b"%s %d\n" % (order, pid))
+
+    def _next_marker(self) -> str:
+        """Return the marker of a process that is about to start, by which the guardian will know it."""
+        if self.stopping:
+            raise Interrupted
+        if not self._guardian:
+            self._start_guardian()
+        return f"{self._name}.{next(self._launch_numbers)}"
 
     def _start(
         self,
@@ -140,12 +180,7 @@ class Launcher:
         timeout: float | None,
         poll: Callable[[], None] | None,
     ) -> tuple[RunningProcess, Pipe]:
-        if self.stopping:
-            raise Interrupted
-        if not self._guardian:
-            self._start_guardian()
-
-        marker = f"{self._name}.{next(self._launch_numbers)}"
+        marker = self._next_marker()
         marked_env = {**env, MARKER: marker}
         input_descriptor = os.open(stdin or os.devnull, os.O_RDONLY)
         pipe = Pipe(output)
@@ -212,7 +247,7 @@ class Launcher:
             reader.result()
         return Exit(code=code, seconds=seconds, timed_out=running.is_killed)
 
-    def _read_to_end(self, pipe: Pipe) -> None:
+    def _read_to_end(self, pipe: Pipe | Terminal) -> None:
         try:
             pipe.read_to_end()
         except Exception as error:
@@ -235,6 +270,9 @@ class Launcher:
             if self.stopping or time.perf_counter() > running.deadline:
                 running.is_killed = True
                 kill_tree(running.process, running.marker)
+                return
+            if running.is_in_vain and running.is_in_vain():
+                kill_group(running.process.pid)
                 return
             running.tick()
             if running.poll and is_time_to_poll and not running.is_giving_way:

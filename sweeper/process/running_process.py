@@ -21,6 +21,7 @@ class RunningProcess:
     began: float  # by `perf_counter`
     timeout: float | None
     poll: Callable[[], None] | None
+    is_in_vain: Callable[[], bool] | None = None  # once this is true, the process is killed, but has not timed out
     is_killed: bool = False
     _restarted_at: float | None = None  # this and the next two are by `perf_counter` too
     _gave_way_at: float | None = None

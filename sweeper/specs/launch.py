@@ -1,8 +1,8 @@
 """These specs say what one point's launches are given.
 
 A key is a hash of a spec's `repr`. So the order of the fields is part of the store's format, and so are the names of
-`Source`, `FunctionCall`, `Profiling` and `Verification` and of their fields. A change would have stores measured again.
-The records are named tuples where a plan makes one for each point, since it may have millions.
+`Source`, `FunctionCall`, `Profiling`, `Verification` and `ServiceSpec` and of their fields. A change would have stores
+measured again. The records are named tuples where a plan makes one for each point, since it may have millions.
 """
 
 from collections.abc import Iterable
@@ -34,6 +34,20 @@ class Verification(NamedTuple):
     reference: str | None  # the key that its reference point has without this field
 
 
+class ServiceSpec(NamedTuple):
+    """A service's spec holds everything that it is given. Points whose services have the same spec share one."""
+
+    argv: Words
+    env: Variables
+    cwd: str
+    gpus: int
+    files: tuple[HashedFile, ...]  # the program and its script
+    build: BuildSpec | None  # this and the next are None unless the service is given {binary}
+    host_build: BuildSpec | None
+    ready: str | None  # a regular expression
+    port: str | None  # what {port} stands for, if the service is given that
+
+
 class LaunchSpec(NamedTuple):
     """A launch's spec holds everything that a point's launches get, whichever pass they are for.
 
@@ -55,6 +69,7 @@ class LaunchSpec(NamedTuple):
     profiling: Profiling | None
     verification: Verification | None
     records_file: str | None  # what a launch writes its table to
+    service: ServiceSpec | None
 
 
 _ALWAYS_HASHED_FIELDS = LaunchSpec._fields.index("profiling")

@@ -14,6 +14,7 @@ STORE = "\0store\0"
 BUNDLED = "\0bundled\0"  # the folder of the kernels that come with sweeper
 BINARY = "\0binary\0"  # the program that the point's build makes
 SCRATCH = "\0scratch\0"  # the launch's own temporary folder
+PORT = "\0port\0"  # the free port that the point's service is given
 ARCH = "\0arch\0"  # the GPU's architecture, such as sm_80
 
 

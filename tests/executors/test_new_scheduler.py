@@ -29,7 +29,8 @@ class Toy(Executor):
         due = parts.points_to_submit(self.invocation, assignment)
         if not parts.needs_tasks(self.invocation, assignment, due, has_queued_tasks=False):
             return Executed(run, has_stored=False)
-        shares = parts.split_into_shares(due, parts.share_count(self.campaign, len(due), self.settings.chunk))
+        count = parts.share_count(self.campaign, len(due), self.settings.chunk)
+        shares = parts.split_into_shares(self.campaign, due, count)
         parts.write_parts(self.invocation, run, shares)
         env = {**os.environ, **parts.variables_for_parts(self.invocation), "TOY_QUEUE": self.settings.queue}
         for number in range(len(shares)):

@@ -10,6 +10,7 @@ from sweeper.cli.printing.frames import print_frame, print_json
 from sweeper.cli.printing.sentences import print_notes
 from sweeper.config.schema import Campaign
 from sweeper.errors import counted
+from sweeper.planning.service_specs import service_count
 from sweeper.text.display import describe, printable
 
 
@@ -54,6 +55,10 @@ def _counts_in_words(campaign: Campaign, preview: Preview) -> list[str]:
     lines = [f"{campaign.name}: {counted(preview.point_count, 'point')}, {space.excluded:,} excluded."]
     lines += [f"  {count:,} by '{condition}'" for condition, count in space.excluded_by.items() if count]
     lines += [f"  '{condition.text}' is tested once a point is built." for condition in campaign.static_conditions]
+    if campaign.service:
+        lines.append(
+            f"{counted(service_count(campaign), 'service')} in all. Points that share one are measured together."
+        )
     if campaign.search:
         scope = " for each problem" if campaign.per else ""
         lines.append(f"A search measures at most {campaign.search.budget:,}{scope}.")

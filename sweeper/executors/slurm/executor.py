@@ -23,6 +23,7 @@ from sweeper.planning.invocation import Invocation
 from sweeper.planning.planner import Assignment
 from sweeper.planning.points import Plan
 from sweeper.planning.progress import Progress
+from sweeper.planning.service_specs import service_count
 from sweeper.store.counted_rows import current_of
 from sweeper.store.entries import STATUS_COLUMNS, Stored
 from sweeper.store.folder import Store
@@ -57,8 +58,10 @@ class Slurm(Executor):
         return replace(run, job_name=self._job_name(run.run_id), requeues=self.settings.requeues)
 
     def script(self) -> str:
-        tasks = range(self._task_count(len(self.campaign.space)))
-        return submission.batch_script(self._job("RUN_ID", tasks, self.campaign.most_gpus))
+        count = self._task_count(len(self.campaign.space))
+        if self.campaign.service:
+            count = min(count, service_count(self.campaign))
+        return submission.batch_script(self._job("RUN_ID", range(count), self.campaign.most_gpus))
 
     def queued_points(self) -> dict[str, list[str]]:
         self._earlier_tasks = _settled_tasks(self.store)
@@ -155,7 +158,7 @@ class Slurm(Executor):
         shares: list[parts.Share] = []
         for gpus, points in points_by_gpus.items():
             first_task = len(shares)
-            shares += parts.split_into_shares(points, self._task_count(len(points), len(points_by_gpus)))
+            shares += parts.split_into_shares(self.campaign, points, self._task_count(len(points), len(points_by_gpus)))
             jobs.append(self._job(run.run_id, range(first_task, len(shares)), gpus))
 
         parts.write_parts(self.invocation, run, shares)

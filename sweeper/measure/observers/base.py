@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from sweeper.gpu.devices import Gpu
 from sweeper.model import Details, Pass, Point, Sample, Verdict
+from sweeper.process.service_process import ServiceProcess
 from sweeper.specs.passes import PassSpec
 
 
@@ -17,6 +18,7 @@ class Observed:
     point: Point
     pass_: Pass
     name: str  # the program's, which is also the name of the row for its process
+    service: ServiceProcess | None = None  # that is running beside it
 
 
 @dataclass(frozen=True)

@@ -51,6 +51,8 @@ class GpuHealth(Observer):
 
     def _is_shared(self, gpu: Gpu, *, is_running: bool) -> bool:
         """Return whether a process that this run did not launch is on the GPU."""
+        if self.launch.service:
+            return other_processes.beside_service(gpu, self.launch.service)
         if self._is_function:
             return other_processes.beside_function(gpu)
         if is_running:

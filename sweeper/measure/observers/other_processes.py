@@ -5,6 +5,7 @@ In a container, NVML gives the host's process numbers, which name no process her
 
 import contextlib
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import psutil
@@ -13,6 +14,7 @@ from sweeper.gpu import health
 from sweeper.gpu.devices import Gpu
 from sweeper.process import descriptors, host
 from sweeper.process.killing import MARKER
+from sweeper.process.service_process import ServiceProcess
 
 _DEVICE_FILES = ("/dev/nvidia", "/dev/dxg")  # the second is WSL's
 _HOST_COMMAND_WORDS = 4  # python -u -m MODULE; a profiler of that process has the module later in its command
@@ -38,14 +40,26 @@ def beside_command(gpu: Gpu) -> bool:
 
 def beside_function(gpu: Gpu) -> bool:
     """Return whether a stranger is on the GPU, where a function's process keeps its context from point to point."""
+    return _beside_lasting(gpu, _function_processes)
+
+
+def beside_service(gpu: Gpu, service: ServiceProcess) -> bool:
+    """Return whether a stranger is on the GPU, where a service keeps its context, and its launches may have theirs."""
+    return _beside_lasting(gpu, lambda gpu: service.family() | _launched_processes(gpu), service)
+
+
+def _beside_lasting(
+    gpu: Gpu, own_processes: Callable[[Gpu], set[psutil.Process]], service: ServiceProcess | None = None
+) -> bool:
+    """Return whether a stranger is on a GPU on which this run's own processes stay between launches."""
     pids = health.compute_processes(gpu)
     if pids & gpu.earlier_processes:
         return True
-    owners = _sort_by_owner(pids)
+    owners = _sort_by_owner(pids, service)
     if owners.launched:  # so NVML's numbers are this system's, and one that cannot be seen is hidden as another user's
         return bool(_still_listed(owners.strangers | owners.unseen, gpu))
     if len(owners.unseen) > 1:
-        accounted_for = _most_contexts_of_function(gpu)
+        accounted_for = _most_contexts_of(own_processes(gpu))
         if len(_still_listed(owners.unseen, gpu)) > accounted_for:
             return True
     return bool(_still_listed(owners.strangers, gpu))
@@ -56,12 +70,12 @@ def _still_listed(pids: set[int], gpu: Gpu) -> set[int]:
     return pids & health.compute_processes(gpu) if pids else set()
 
 
-def _sort_by_owner(pids: set[int]) -> _Owners:
+def _sort_by_owner(pids: set[int], service: ServiceProcess | None = None) -> _Owners:
     owners = _Owners()
     for pid in pids:
         try:
             process = psutil.Process(pid)
-            if _is_launched_here(process) or _is_ending(process):
+            if _is_launched_here(process) or _is_ending(process) or (service and service.includes(process)):
                 owners.launched.add(pid)
             else:
                 owners.strangers.add(pid)
@@ -74,9 +88,13 @@ def _is_launched_here(process: psutil.Process) -> bool:
     """Return whether a process, or one that started it, has a marker of this process's launcher."""
     for relative in (process, *process.parents()):
         with contextlib.suppress(psutil.Error, OSError):
-            if relative.environ().get(MARKER, "").startswith(f"{os.getpid()}."):
+            if _has_own_marker(relative):
                 return True
     return False
+
+
+def _has_own_marker(process: psutil.Process) -> bool:
+    return process.environ().get(MARKER, "").startswith(f"{os.getpid()}.")
 
 
 def _is_ending(process: psutil.Process) -> bool:
@@ -84,9 +102,8 @@ def _is_ending(process: psutil.Process) -> bool:
     return process.status() == psutil.STATUS_ZOMBIE or not process.cmdline()
 
 
-def _most_contexts_of_function(gpu: Gpu) -> int:
-    """Return how many of NVML's processes a function can account for."""
-    processes = _function_processes(gpu)
+def _most_contexts_of(processes: set[psutil.Process]) -> int:
+    """Return how many of NVML's processes some of this run's own can account for."""
     with_gpu_open = sum(map(_has_opened_a_gpu, processes))
     if with_gpu_open:
         return with_gpu_open
@@ -101,6 +118,16 @@ def _function_processes(gpu: Gpu) -> set[psutil.Process]:
             is_host = host.__name__ in process.cmdline()[:_HOST_COMMAND_WORDS]
             if is_host and _is_launched_here(process) and _may_use(process, gpu):
                 processes |= {process, *process.children(recursive=True)}
+    return processes
+
+
+def _launched_processes(gpu: Gpu) -> set[psutil.Process]:
+    """Return all the processes that this run has started for a GPU."""
+    processes = set()
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):
+            if _has_own_marker(process) and _may_use(process, gpu):
+                processes.add(process)
     return processes
 
 

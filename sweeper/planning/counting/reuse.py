@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from sweeper.config.keys import Holds
 from sweeper.config.schema import keys_holding
+from sweeper.config.service_section import DEFAULT_TIMEOUT_SECONDS
 from sweeper.dependencies.dependency import Vantage
 from sweeper.frames import Mask, as_text_array, first_of_each, group_numbers, holds_for, is_among, positions_in
 from sweeper.model import Pass, Status, value_of
@@ -246,6 +247,8 @@ class Reuse:
 
         timed_out = (launches["status"] == Status.TIMEOUT).to_numpy()
         has_more_time = (limit > limit_then) | (limit == np.inf)
+        if self._invocation.campaign.service:  # with no timeout, it is the service that has run past its own
+            has_more_time = (limit > limit_then) | self._has_service_more_time()
         self.object_to(launches[timed_out & has_more_time], "timeout is longer")
 
         with_less_time = launches[is_launched(launches) & ~timed_out & (limit < limit_then)]
@@ -253,6 +256,12 @@ class Reuse:
             seconds = launch_seconds(stored.store, stored.rows[stored.rows_of(with_less_time)])
             ended_in_time = seconds.reindex(with_less_time["launch_id"].astype(object)).to_numpy() <= limit
             self.object_to(with_less_time[~ended_in_time], "timeout is shorter")
+
+    def _has_service_more_time(self) -> Mask:
+        """Return for each launch that is left whether its service would now have longer to get ready."""
+        stored = self._stored
+        limit_by_run = np.array([_service_limit_of(stored.run_by_id.get(run_id)) for run_id in stored.run_ids])
+        return np.asarray(_service_limit_of(self._run) > limit_by_run[self._launches["order"]])
 
     def _check_cutoff(self) -> None:
         """Object to the launches that were cut off sooner than they would be today."""
@@ -313,6 +322,14 @@ class Reuse:
 
     def _check_partial_traces(self) -> None:
         self.object_to(self._launches[partial_traces.were_ranked(self._launches)], partial_traces.OBJECTION)
+
+
+def _service_limit_of(run: Run | None) -> float:
+    """Return the seconds that a run gave a service to get ready, or 0 if it had none or its record is lost."""
+    section = run.config.get("service") if run and run.config else None
+    if not section:
+        return 0
+    return value_of(section.get("timeout", DEFAULT_TIMEOUT_SECONDS)) or np.inf
 
 
 def _limit_of(run: Run | None, key: str) -> float:

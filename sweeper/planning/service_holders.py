@@ -1,0 +1,32 @@
+"""This module remembers which worker has which service, so that work can go where its service is running."""
+
+from collections.abc import Sequence
+
+from sweeper.measure.worker import Worker
+from sweeper.planning.pending_launches import PendingLaunches
+from sweeper.specs.launch import ServiceSpec
+
+
+class ServiceHolders:
+    """This knows which service each worker holds. It lasts from stage to stage, as the services themselves do."""
+
+    def __init__(self, workers: int) -> None:
+        self._workers = workers
+        self._service_by_worker: dict[Worker, ServiceSpec | None] = {}
+
+    def held_by(self, worker: Worker) -> ServiceSpec | None:
+        return self._service_by_worker.get(worker)
+
+    def is_held(self, service: ServiceSpec | None) -> bool:
+        return service in self._service_by_worker.values()
+
+    def hand_over(self, service: ServiceSpec | None, worker: Worker) -> None:
+        """Note that a worker takes a service, in place of any that it had."""
+        self._service_by_worker[worker] = service
+
+    def nearest(self, points: Sequence[PendingLaunches]) -> list[PendingLaunches]:
+        """Return the points of as many services as there are workers, beginning with the services that are running."""
+        services = list(dict.fromkeys(pending.point.spec.service for pending in points))
+        services.sort(key=self.is_held, reverse=True)
+        chosen = services[: self._workers]
+        return [pending for pending in points if pending.point.spec.service in chosen]
