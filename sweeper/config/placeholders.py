@@ -8,6 +8,7 @@ from typing import Any
 from sweeper.config import nested_placeholders
 from sweeper.config.keys import Holds, Key
 from sweeper.config.schema import Campaign, keys_holding
+from sweeper.config.service_section import PORT
 from sweeper.config.template import BUILT_INS
 from sweeper.config.yaml_file import unquoted_placeholder
 from sweeper.errors import SweeperError
@@ -84,6 +85,8 @@ def _check_value(campaign: Campaign, owner: str, text: str) -> None:
                 f"{place} has {{{name}}}, which is known only at the launch. Write {{{name}}} in command, build or env "
                 f"itself; or, to pass it on as text, {{{{{name}}}}}."
             )
+        elif name == PORT and campaign.service:
+            raise SweeperError(f"{place} has {{port}}, which is known only at the launch. Write it in command or env.")
         elif close_names:
             log.warning(f"In {place}, {{{name}}} is passed on as text. Did you mean {{{close_names[0]}}}?")
         else:

@@ -1,6 +1,7 @@
 """This module launches points beside their services, and makes each service a part of what was measured."""
 
 import logging
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -47,7 +48,7 @@ class ServedWorker(Worker):
             self._service = None
 
     def _launch(self, work: Work, pass_: Pass, repeat: int, built: Built, *, is_last: bool) -> None:
-        service, verdict = self._ready_service(work.point, pass_, built)
+        service, verdict = self._ready_service(work, pass_, built)
         if verdict.status == Status.OK:
             outcome = self._outcome_beside(service, work, pass_, built)
         else:
@@ -64,9 +65,9 @@ class ServedWorker(Worker):
             self.close()
         self._store(work, pass_, repeat, outcome)
 
-    def _ready_service(self, point: PlannedPoint, pass_: Pass, built: Built) -> tuple[Service, Verdict]:
+    def _ready_service(self, work: Work, pass_: Pass, built: Built) -> tuple[Service, Verdict]:
         """Return a point's service, which is started unless it is running, and the verdict on its start."""
-        spec = point.spec.service
+        spec = work.point.spec.service
         assert spec
         if spec in self._never_ready:
             return self._never_ready[spec]
@@ -74,15 +75,17 @@ class ServedWorker(Worker):
             return self._service, Verdict()
 
         self.close()
-        service = Service(self._station, point, built)
+        service = Service(self._station, work.point, built)
         self._service = service
+        began = time.monotonic()
         try:
             verdict = service.start()
         except Exception:
             self.close()
             raise
+        work.service_seconds = time.monotonic() - began
         if verdict.status != Status.OK:
-            self._blame_service(service, verdict, point, pass_)
+            self._blame_service(service, verdict, work.point, pass_)
             self._never_ready[spec] = (service, verdict)
         return service, verdict
 

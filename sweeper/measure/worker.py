@@ -44,6 +44,7 @@ class Work:
     has_region: bool = False  # the point's function has been seen to mark one
     terms: Terms = NO_TERMS
     launch_count: int = 0  # not every result has taken a launch
+    service_seconds: float = 0.0  # that its service took to get ready, if that was started for this work
 
     @property
     def goes_on(self) -> bool:

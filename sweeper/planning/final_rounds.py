@@ -27,6 +27,7 @@ class FinalRounds:
         self._repeats = ledger.campaign.repeats
         self._put_off = put_off
         self._revived: list[PendingLaunches] = []
+        self._raced_ids: set[str] = set()  # of the points that have contended in some round
 
     def winners(self) -> list[PendingLaunches]:
         return self._ledger.contestants(self._ledger.contest.winner_ids())
@@ -52,9 +53,26 @@ class FinalRounds:
             for rivals in ledger.contest.standings().values():
                 costs = Estimate(*(rivals[column].to_numpy() for column in ("cost", "variance", "freedom")))
                 contends = contenders(costs, rivals["repeats"].to_numpy(), self._repeats.precision, self._repeats.max)
-                point_ids += rivals.index[contends].tolist()
+                contender_ids = rivals.index[contends].tolist()
+                point_ids += contender_ids
+                if ledger.campaign.service:
+                    point_ids += self._raced_ahead(rivals.index.tolist(), contender_ids)
         numbers = range(self._repeats.max)
         return self._round(ledger.contestants(point_ids), partial(ledger.further_repeat, numbers=numbers))
+
+    def _raced_ahead(self, ranked_ids: list[str], contender_ids: list[str]) -> list[str]:
+        """Return the points to repeat before their service makes way for a contender's, lest they contend again later.
+
+        Those are the points of a problem that rank no lower than one which has contended.
+        """
+        holders = self._ledger.service_holders
+        self._raced_ids.update(contender_ids)
+        if all(holders.is_held(pending.point.spec.service) for pending in self._ledger.contestants(contender_ids)):
+            return []
+        last_rank = max(rank for rank, point_id in enumerate(ranked_ids) if point_id in self._raced_ids)
+        close_ids = [point_id for point_id in ranked_ids[: last_rank + 1] if point_id not in contender_ids]
+        close = self._ledger.contestants(close_ids)
+        return [pending.point.id for pending in close if holders.is_worth_keeping(pending.point.spec.service)]
 
     def of_sanitizer(self) -> OneRound:
         """Take the winners through the sanitizer's tools."""

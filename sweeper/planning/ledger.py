@@ -252,6 +252,8 @@ class Ledger:
         pending.has_region = work.has_region
         pending.ended = not work.goes_on
 
+        if self.campaign.service:
+            self.service_holders.note(work)
         if work.results:
             self.has_results = True
         if not work.changed_file:

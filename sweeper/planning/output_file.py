@@ -17,11 +17,9 @@ from sweeper.store import details
 from sweeper.store.folder import Store, unique_name
 
 
-def refuse_if_an_input(campaign: Campaign, store: Store, path: Path) -> None:
-    """Refuse to write over a file that the campaign names, or to add one to its `inputs` or to the stored rows."""
+def refuse_if_an_input(campaign: Campaign, path: Path) -> None:
+    """Refuse to write over a file that the campaign names, or to add one to its `inputs`."""
     file = path.resolve()
-    if file.is_relative_to(store.results.resolve()):
-        raise SweeperError(f"--output '{path}' would lie among the store's own rows. Name a file outside results/.")
     key = _key_that_names(campaign, file)
     if key:
         raise SweeperError(f"--output '{path}' is a file that the campaign uses, under {key}. Name another file.")

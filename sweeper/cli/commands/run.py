@@ -127,7 +127,7 @@ def _check_output_file(file: Path, campaign: "Campaign", out: str | None) -> Non
     require_writable(file)
     store = store_for(campaign, out)
     refuse_among_rows(file, store)
-    output_file.refuse_if_an_input(campaign, store, file)
+    output_file.refuse_if_an_input(campaign, file)
 
 
 def _sheet(request: "SheetRequest | None", current: "Current", table: "RankedTable") -> "Sheet | None":
