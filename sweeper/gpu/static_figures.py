@@ -6,3 +6,6 @@ COMPILED = ("registers", "static_shared_memory", "stack_bytes", "spill_bytes", *
 # These also need the kernel's geometry.
 PREDICTED = ("theoretical_occupancy", "blocks_per_sm", "block_size", "dynamic_shared_memory", "waves", "limiter")
 NAMES = (*COMPILED, *PREDICTED)
+
+# Past this many kernels, of which none is known to have run, a table of all is of no use. The number is a judgement.
+MOST_UNCHOSEN_KERNELS = 8

@@ -1,10 +1,12 @@
 """This module takes a point through the static pass, which builds its program and launches nothing."""
 
+import logging
 import time
 from collections.abc import Sequence
 from functools import cached_property
 
 from sweeper.gpu.devices import Gpu, sm_count
+from sweeper.gpu.static_figures import MOST_UNCHOSEN_KERNELS
 from sweeper.measure import static
 from sweeper.measure.outcome import program_details, row_for_verdict
 from sweeper.measure.point_setup import setup_for
@@ -15,6 +17,8 @@ from sweeper.profilers.vocabulary.kernel_names import demangle
 from sweeper.specs.launch import PlannedPoint
 from sweeper.store.folder import unique_name
 
+log = logging.getLogger("sweeper")
+
 _NO_KERNELS = "no CUDA kernels were found in the program. Is cuobjdump installed?"
 
 
@@ -24,6 +28,7 @@ class StaticResults:
     def __init__(self, programs: Programs, gpus: Sequence[Gpu]) -> None:
         self._programs = programs
         self._gpus = gpus
+        self._has_told_of_many_kernels = False
 
     def result_for(self, point: PlannedPoint, pass_: Pass, upcoming: Upcoming) -> Result | None:
         """Return a point's static result, or None if there is nothing to say and other passes will measure it."""
@@ -34,6 +39,7 @@ class StaticResults:
         if not why_invalid:
             built = self._programs.compiled(point, upcoming)
             samples, why_invalid = static.analyse(setup.static, point.values, built.kernels, setup.arch, self._sms)
+            self._tell_of_many_kernels(samples)
         if setup.static.where and not why_invalid and built.verdict.status == Status.OK:
             why_invalid = unmet_condition(setup.static, point.values, samples)
 
@@ -57,6 +63,20 @@ class StaticResults:
             details=program_details(built, point),
             loaded=built.loaded.set_ids,
         )
+
+    def _tell_of_many_kernels(self, samples: Sequence[Sample]) -> None:
+        """Say once how to choose among a program's kernels, if it has many and no profiler will see which run."""
+        setup = self._programs.setup
+        has_chosen = setup.static.kernels or setup.static.geometry
+        if self._has_told_of_many_kernels or has_chosen or any(pass_.kind.tool for pass_ in setup.passes):
+            return
+        count = len({sample.name for sample in samples})
+        if count > MOST_UNCHOSEN_KERNELS:
+            self._has_told_of_many_kernels = True
+            log.info(
+                f"The program has {count:,} kernels, and no profiler tells which of them run. Choose some with "
+                "kernels=NAME or kernels.full=REGEX. `sweeper show --kind kernel` lists them all."
+            )
 
     @cached_property
     def _sms(self) -> int | None:
