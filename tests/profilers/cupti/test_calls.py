@@ -149,3 +149,9 @@ def test_the_table_is_the_one_that_nsys_gives_for_the_same_work(cli, machine, us
         expected = rows_of("show", "nsys", *options)
         assert expected
         assert rows_of("show", "cupti", *options) == [pytest.approx(row) for row in expected]
+
+
+def test_a_full_name_chooses_one_instance_of_a_template(run):
+    play = "kernel _Z6reduceIfLj128EEvPT_ 100 kernel _Z6reduceIfLj256EEvPT_ 200"
+    run(play, "params.n=256", "kernels.full=reduce<float, {n}u>")
+    assert totals() == {"void reduce<float, 256u>(float*)": (1, 200)}
