@@ -23,6 +23,7 @@ BENCHMARKS = (
     "report",
     "pruning",
     "functions",
+    "building",
     "search",
     "guided",
     "race",

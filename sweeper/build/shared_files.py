@@ -75,12 +75,22 @@ class SharedFiles:
         assert look
         path = self._folder / digest(str(original), repr(tuple(stamp_in(status))))
         if _look_of(status_of(path)) != look:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            unfinished = self._folder / unique_name()
-            shutil.copy2(original, unfinished)
-            unfinished.replace(path)  # so that it appears whole to other nodes
+            self._add(original, path, look)
         os.link(path, target)
         self._original_by_file[_SharedFile(path=path, inode=target.stat().st_ino, look=look)] = original
+
+    def _add(self, original: Path, path: Path, look: _Look) -> None:
+        """Copy a file into the store, where it appears whole. A good copy that another node has just made stays."""
+        self._folder.mkdir(parents=True, exist_ok=True)
+        unfinished = self._folder / unique_name()
+        try:
+            shutil.copy2(original, unfinished)
+            os.link(unfinished, path)
+        except FileExistsError:
+            if _look_of(status_of(path)) != look:
+                unfinished.replace(path)
+        finally:
+            unfinished.unlink(missing_ok=True)
 
     def stop_sharing_spoilt(self) -> bool:
         """Return whether a shared file has been written to since it was linked. Such a file is not shared again.

@@ -6,6 +6,7 @@ from typing import Any
 
 from sweeper.config import fields
 from sweeper.config.fields import key, list_of, read_section, text
+from sweeper.config.keys import Syntax
 from sweeper.config.template import Command, Template
 from sweeper.config.yaml_file import unquoted_placeholder
 from sweeper.errors import SweeperError, under
@@ -51,6 +52,7 @@ class Build:
     define: Defines = key(
         _defines,
         {},
+        syntax=Syntax.VALUE,
         description='`{FILE: {NAME: "{x}"}}` sets a `#define`, `const` or `constexpr` in the private copy. A name may '
         "be written as `FUNCTION::NAME` or `NAME@LINE`.",
     )

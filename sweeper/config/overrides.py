@@ -64,7 +64,7 @@ def _read_entry(text: str, outer: Key, inner_key: str) -> Any:
     section_keys = keys_of(outer.section) if outer.section else {}
     if syntax is Syntax.SWEEPS:
         return text  # it is read as sweep grammar later, just as in a file
-    if syntax is Syntax.VALUE and inner_key in section_keys:
+    if inner_key in section_keys and (syntax is Syntax.VALUE or section_keys[inner_key].syntax is Syntax.VALUE):
         return _read(text, section_keys[inner_key].override_syntax)
     if syntax is Syntax.PATTERNS:
         first_key = re.match(r"\{\s*(\w+)\s*:", text)

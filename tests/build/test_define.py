@@ -36,6 +36,7 @@ def test_each_value_is_built_once_and_its_parameter_counts_as_used(cli):
 def test_what_is_stored_is_not_reused_for_another_value_or_an_edited_file():
     assert printed_values() == [1, 2]
     assert printed_values("build.define.n.h.N={n}0") == [10, 20]
+    assert printed_values("build.define={n.h: {N: '{n}00'}}") == [100, 200]
     assert printed_values("~build.define", "params.n=1")[0] == 16
     Path("src/n.h").write_text("#define N 16\n#define printf(format, n) printf(format, -n)\n")
     Path("src/main.c").write_text(PRINTS_N.replace("\n", '\n#include "n.h"\n', 1))
@@ -118,6 +119,13 @@ def test_another_source_with_the_same_macro_is_warned_of_once(cli):
     write_files({"src/other.c": "#define N 16\nint x = N;", "src/Makefile": "app: ; cc main.c other.c -o app\n"})
     assert cli("run", "c.yaml").err.count("line 1 of other.c defines it too") == 1
     assert "defines it too" not in cli("run", "c.yaml", "build.define.other.c.N={n}").err
+
+
+def test_a_constant_that_nothing_uses_is_warned_of(cli):
+    write_files({"src/n.h": "const int N = 16, M = 2;  // M is not used\n"})
+    messages = cli("run", "c.yaml", "build.define.n.h.M={n}").err
+    assert "sets M on line 1 of n.h, but no source uses that constant" in messages
+    assert "sets N" not in messages
 
 
 def test_a_step_may_patch_the_rest_of_the_file():

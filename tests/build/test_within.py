@@ -115,3 +115,12 @@ def test_builds_work_without_hard_links_and_after_the_shared_files_are_deleted(m
 
     monkeypatch.setattr(os, "link", refuse)
     assert printed_values() == [101, 102]
+
+
+def test_shards_that_start_together_share_one_copy(spawn):
+    for number in range(20):
+        Path(f"src/common/{number}.bin").write_bytes(os.urandom(DATA_BYTES // 20))
+    shards = [spawn("run", "c.yaml", "params.n=1,2,3,4", f"shard={number}/2") for number in (0, 1)]
+    assert [shard.wait() for shard in shards] == [0, 0]
+    assert printed_values() == [101, 102, 103, 104]
+    assert bytes_on_disk("outputs") < 1.5 * DATA_BYTES

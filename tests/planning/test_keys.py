@@ -84,6 +84,14 @@ def test_format_1s_result_is_not_reused_where_a_points_own_path_leads_to_another
     assert [then == now for then, now in zip(as_stored, revisions(), strict=True)] == [True, False]
 
 
+@pytest.mark.parametrize("addition", ["build.within=.", "build.define.m.h.X=1"])
+def test_format_1s_result_is_not_reused_for_a_build_with_a_key_that_it_lacked(invocation_of, addition):
+    Path("src/m.h").write_text("#define X 0")
+    without_key = invocation_of(BUILD_IN_A_COPY, ["{binary}"])
+    with_key = invocation_of([*BUILD_IN_A_COPY, addition], ["{binary}"])
+    assert OldRevisions(with_key).of(with_key.plan()) != OldRevisions(without_key).of(without_key.plan())
+
+
 def test_a_field_that_is_added_to_the_spec_changes_a_key_only_where_it_is_set():
     today = (*["value"] * (len(LaunchSpec._fields) - 1), None)
     assert keys_of([(*today, None)]) == keys_of([today])

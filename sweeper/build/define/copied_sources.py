@@ -4,13 +4,13 @@ import os
 import re
 import shutil
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from sweeper.build.define.definitions import Definition, definitions_in
 from sweeper.build.define.editing import Edited, Setting, edited
-from sweeper.build.define.tokens import ENCODING
+from sweeper.build.define.tokens import ENCODING, Directive, tokens_and_directives
 from sweeper.build.sources import included_names
 from sweeper.dependencies.folder import is_source
 from sweeper.errors import SweeperError, under
@@ -76,6 +76,9 @@ class DefinedSources:
                     findings.failures.append(f"build.define sets {place}, but an #if leaves that line out")
                 elif setting.is_macro:
                     self._note_rivals(setting, path, sources, findings)
+                elif path in sources and _count_mentions(setting.name, sources.values()) <= len(setting.lines):
+                    # Such a constant may still be put into the program, whose machine code then looks changed.
+                    findings.doubts.append(f"build.define sets {place}, but no source uses that constant.")
         return findings
 
     def _overwritten(self, path: Path) -> Iterator[str]:
@@ -115,6 +118,16 @@ def _values_of(name: str, content: bytes) -> list[list[str]]:
         definition for definition in definitions_in(content.decode(ENCODING)) if definition.name.text == name
     ]
     return [[token.text for token in definition.value] for definition in definitions]
+
+
+def _count_mentions(name: str, contents: Iterable[bytes]) -> int:
+    """Return how often some sources have a name, outside their comments and strings."""
+    count = 0
+    for content in contents:
+        if name.encode() in content:
+            for part in tokens_and_directives(content.decode(ENCODING)):
+                count += part.words.count(name) if isinstance(part, Directive) else part.text == name
+    return count
 
 
 def _macros_named(name: str, content: bytes) -> list[Definition]:
