@@ -76,6 +76,7 @@ def test_ccache_can_be_switched_off(monkeypatch):
     assert not Path("outputs/c/.build-cache/ccache").exists()
 
 
+@pytest.mark.slow
 def test_a_makefile_may_call_ccache_itself():
     write_campaign({"run": "make n={n} 'CC=ccache gcc' 'CFLAGS=-DN={n} -Ifirst'"})
     write_files({"src/first/base.h": "#define BASE 300\n"})

@@ -33,6 +33,7 @@ def test_each_value_is_built_once_and_its_parameter_counts_as_used(cli):
     assert count_builds() == 2
 
 
+@pytest.mark.slow
 def test_what_is_stored_is_not_reused_for_another_value_or_an_edited_file():
     assert printed_values() == [1, 2]
     assert printed_values("build.define.n.h.N={n}0") == [10, 20]
@@ -133,6 +134,7 @@ def test_a_step_may_patch_the_rest_of_the_file():
     assert printed_values() == [1, 2]
 
 
+@pytest.mark.slow
 def test_a_placeholder_needs_no_quotes_and_follows_its_parameters_new_name(cli):
     Path("c.yaml").write_text(
         "build:\n  copy: src\n  run: make\n  output: app\n  define:\n    n.h:\n      N: {n}\n"

@@ -37,6 +37,7 @@ def bytes_on_disk(folder):
     return sum({status.st_ino: status.st_size for status in statuses}.values())
 
 
+@pytest.mark.slow
 def test_a_build_follows_what_it_reads_above_its_folder_and_nothing_else_there():
     assert printed_values() == [101, 102]
     write_files({"src/apps/two/main.c": "edited", "src/apps/two/new.c": ""})
@@ -74,6 +75,7 @@ def test_a_wrong_subfolder_is_told_at_once(cli, build, message):
     assert message in cli("run", "c.yaml", code=2).err
 
 
+@pytest.mark.slow
 def test_large_files_are_copied_once_for_all_builds_and_runs():
     for name in ("src/apps/two/data.bin", "src/apps/one/data.bin"):
         Path(name).write_bytes(os.urandom(DATA_BYTES))
@@ -83,6 +85,7 @@ def test_large_files_are_copied_once_for_all_builds_and_runs():
     assert {path.stat().st_nlink for path in Path("src").rglob("*.bin")} == {1}
 
 
+@pytest.mark.slow
 def test_a_step_that_writes_to_a_file_above_reaches_neither_the_user_nor_another_build():
     write_recipe("echo $(n) | sed 's/^/#define BASE 100 * /' > ../../common/base.h", "sleep 0.2", COMPILE)
     before = state_of("src")
@@ -90,6 +93,7 @@ def test_a_step_that_writes_to_a_file_above_reaches_neither_the_user_nor_another
     assert state_of("src") == before
 
 
+@pytest.mark.slow
 def test_a_finished_build_gets_back_a_file_that_a_later_one_wrote_to():
     write_files(
         {"src/common/value.txt": "v=1\n", "src/apps/one/show.sh": '#!/bin/sh\ncat "${0%/*}/../../common/value.txt"'}
@@ -117,6 +121,7 @@ def test_builds_work_without_hard_links_and_after_the_shared_files_are_deleted(m
     assert printed_values() == [101, 102]
 
 
+@pytest.mark.slow
 def test_shards_that_start_together_share_one_copy(spawn):
     for number in range(20):
         Path(f"src/common/{number}.bin").write_bytes(os.urandom(DATA_BYTES // 20))
