@@ -29,6 +29,7 @@ from sweeper.planning.profiler_choice import (
     usable,
     withholds_counters,
 )
+from sweeper.planning.profiler_range import require_passes_within_range
 from sweeper.planning.service_specs import has_free_port, service_names
 from sweeper.profilers import PROFILERS, compute_sanitizer
 from sweeper.store.runs import PassSet
@@ -79,6 +80,8 @@ def choose_setup(specs: LaunchSpecs, gpus: Sequence[Gpu], experience: Experience
         asked = ", ".join(kind.name for kind in campaign.passes)
         tools = " and ".join(dict.fromkeys(profiler.name for profiler in choice.tools.values())) or "no profiler"
         raise SweeperError(f"passes: none of [{asked}] can run with {tools}. Add summary.")
+    if strict:
+        require_passes_within_range(campaign, passes)
     paths = _profiler_paths(passes, choice, strict=strict)
 
     return Setup(
