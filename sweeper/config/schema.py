@@ -529,7 +529,7 @@ class Campaign:
         None,
         topic=Topic.CLUSTERS,
         description="With `I/N`, the points are split into N shares by their hash, and only share I is measured. The "
-        "first share is 0.",
+        "first share is 0. Points that share a `service` stay together.",
     )
 
     @cached_property

@@ -131,7 +131,7 @@ class Service:
             if self._station.launcher.stopping:
                 raise Interrupted
             if self.process.exit_code() is not None:
-                return self._failure("before it was ready")
+                return self._failure(was_ready=False)
             if time.monotonic() > deadline:
                 return self._timed_out()
         self._has_listened = bool(self.spec.port) and is_listened_on(int(self.port))
@@ -150,8 +150,8 @@ class Service:
         if self._has_stopped_listening():
             self._wait_for_exit(_DYING_SECONDS, self._has_stopped_listening)  # some servers listen anew for each client
             if self._has_stopped_listening():
-                return self._failure("during the launch")
-        return self._failure("during the launch") if self.has_ended else Verdict()
+                return self._failure(was_ready=True)
+        return self._failure(was_ready=True) if self.has_ended else Verdict()
 
     def _has_stopped_listening(self) -> bool:
         return self._has_listened and not is_listened_on(int(self.port))
@@ -161,14 +161,19 @@ class Service:
         while self.process.exit_code() is None and time.monotonic() < deadline and as_long_as():
             time.sleep(_LOOK_SECONDS)
 
-    def _failure(self, when: str) -> Verdict:
+    def _failure(self, *, was_ready: bool) -> Verdict:
         """End what is left of the service, so that its log is whole, and return a verdict with the cause in that."""
         code = self.process.exit_code()
         self.own_exit_code = code
         self.end()
         how = "stopped listening" if code is None else how_it_ended(code)
-        cause = cause_in(self.output, has_crashed=code is None or code < 0)
-        return Verdict(Status.FAILED, f"the service {how} {when}{': ' + cause if cause else ''}")
+        message = f"the service {how} {'during the launch' if was_ready else 'before it was ready'}"
+        # An ordinary last line is a cause only where the service has given up as it started.
+        has_given_up = not was_ready and code is not None and code > 0
+        cause = cause_in(self.output, has_crashed=not has_given_up)
+        if cause:
+            return Verdict(Status.FAILED, f"{message}: {cause}")
+        return Verdict(Status.FAILED, f"{message}. It must stay in the foreground" if code == 0 else message)
 
     def _timed_out(self) -> Verdict:
         """End a service that is not ready in time, and return a verdict that says how far it came."""

@@ -32,6 +32,13 @@ def test_a_service_that_ends_early_is_tried_once_and_fails_only_its_points(study
     assert "ends with:\n  loading huge \n  error: out of memory\n" in result.err
 
 
+def test_one_that_goes_into_the_background_is_ended_and_told_not_to(study, run):
+    daemon = ["sh", "-c", "sleep 300 & echo {model} $! >> starts.txt"]
+    row = run(study(model=["a"], request=[1], service={"command": daemon}), code=1).rows["a", 1]
+    assert row["message"] == "the service exited with 0 before it was ready. It must stay in the foreground"
+    assert [is_gone(pid) for pid in started_pids()] == [True]
+
+
 def test_one_that_lacked_a_file_is_tried_again_once_that_is_there(study, run):
     campaign = study(model=["new"], request=[1])
     assert "new.weights" in run(campaign, code=1).rows["new", 1]["message"]
@@ -64,7 +71,7 @@ def test_one_that_is_not_ready_in_time_is_ended_and_is_tried_again_only_with_mor
 def test_the_point_that_a_service_dies_at_fails_and_it_starts_again(study, run, starts, fatal, message):
     result = run(study(model=["a"], request=["x", fatal, "y"], repeats=2), code=1)
     assert [result.rows["a", request]["status"] for request in ("x", fatal, "y")] == ["ok", "failed", "ok"]
-    assert result.rows["a", fatal]["message"].startswith(message)
+    assert result.rows["a", fatal]["message"] == message
     assert f"failed at request={fatal} model=a: {message}" in result.err
     assert starts() == ["a", "a"]
 

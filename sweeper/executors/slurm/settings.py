@@ -118,7 +118,8 @@ class Settings:
         whole(1),
         50,
         topic=Topic.CLUSTERS,
-        description="Each task gets at most this many points, unless the array would then pass the site's limit.",
+        description="Each task gets at most this many points, unless the array would then pass the site's limit. "
+        "Points that share a `service` stay together.",
     )
     requeues: int = key(
         whole(0),
