@@ -61,6 +61,7 @@ class RowKind(TextEnum):
     NVTX = "nvtx"  # a range that the program marked
     PROCESS = "process"  # the launch as a whole
     LINE = "line"  # one of the lines that the program printed
+    RECORD = "record"  # a row of the program's own table, whose keys are in `shape`
 
 
 class Flag(TextEnum):
@@ -157,9 +158,11 @@ class Sample:
     problem: str | None = None  # why there is no value
 
     @classmethod
-    def single(cls, kind: RowKind, name: str, metric: str, unit: str, value: float) -> "Sample":
+    def single(
+        cls, kind: RowKind, name: str, metric: str, unit: str, value: float, *, shape: str | None = None
+    ) -> "Sample":
         """Return the sample of something that was measured once."""
-        return cls(kind, name, metric, unit=unit, count=1, mean=value, min=value, max=value)
+        return cls(kind, name, metric, unit=unit, count=1, mean=value, min=value, max=value, shape=shape)
 
 
 class Scope(Enum):

@@ -1,12 +1,14 @@
 """These checks find the mistakes that involve more than one key of a campaign, before anything is launched."""
 
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
 
 from sweeper import passes
 from sweeper.config import fields
 from sweeper.config.keys import Holds, Names
 from sweeper.config.placeholders import check_unfilled
+from sweeper.config.records_checks import check_records
 from sweeper.config.schema import Campaign, keys_holding
 from sweeper.config.template import BUILT_INS, Template
 from sweeper.errors import SweeperError, did_you_mean, under
@@ -33,6 +35,7 @@ def check_campaign(campaign: Campaign) -> None:
     _check_spelling(campaign)
     check_unfilled(campaign)
     _check_expressions(campaign)
+    check_records(campaign)
     _check_parameter_names(campaign)
     _check_exactness(campaign)
     _check_templates(campaign)
@@ -41,7 +44,7 @@ def check_campaign(campaign: Campaign) -> None:
     _warn_of_time_over_several_gpus(campaign)
     _check_objectives(campaign)
     _check_passes_and_search(campaign)
-    _check_values_of_point(campaign, "baseline", campaign.baseline)
+    _check_baseline(campaign)
     _check_verify(campaign)
 
 
@@ -71,7 +74,7 @@ def _known_names(campaign: Campaign, allowed: Names) -> list[str] | None:
     if allowed is Names.OF_BUILD:
         return _names_known_after_build(campaign)
     if allowed is Names.OF_OUTPUT:
-        if campaign.function:  # it may return any name
+        if campaign.function or campaign.records:  # either may give any name
             return None
         return [*campaign.value_names, *campaign.capture]
     names = [*campaign.value_names, *_BUILT_IN_PLACEHOLDERS.get(allowed, ())]
@@ -119,11 +122,29 @@ def _check_templates(campaign: Campaign) -> None:
 
 
 def _check_parameter_names(campaign: Campaign) -> None:
-    read_parameters = fields.list_of(fields.one_of(campaign.parameters, "a parameter"))
     for key_name in keys_holding(Holds.PARAMETER_NAMES):
         if campaign.resolved.get(key_name) is not None:
+            read_name = _reader_of_ranking_name(campaign) if key_name == "per" else _reader_of_parameter(campaign)
             with under(key_name):
-                read_parameters(campaign.resolved[key_name])
+                fields.list_of(read_name)(campaign.resolved[key_name])
+
+
+def _reader_of_parameter(campaign: Campaign) -> Callable[[Any], str]:
+    return fields.one_of(campaign.parameters, "a parameter")
+
+
+def _reader_of_ranking_name(campaign: Campaign) -> Callable[[Any], str]:
+    """Return a reader of the names that tell results apart, which the keys of `records` do as well."""
+    if not campaign.records:
+        return _reader_of_parameter(campaign)
+    return fields.one_of([*campaign.parameters, *campaign.records.keys], "a parameter, or among records.keys")
+
+
+def _check_baseline(campaign: Campaign) -> None:
+    with under("baseline"):
+        names = list(map(_reader_of_ranking_name(campaign), campaign.baseline))
+    of_parameters = {name: campaign.baseline[name] for name in names if name in campaign.parameters}
+    _check_values_of_point(campaign, "baseline", of_parameters)
 
 
 def _check_exactness(campaign: Campaign) -> None:
@@ -231,7 +252,7 @@ def _check_verify(campaign: Campaign) -> None:
 
 def _check_values_of_point(campaign: Campaign, key_name: str, chosen_values: Mapping[str, Value]) -> None:
     """Check that a key which picks out some points names only parameters, and only values that they have."""
-    read_parameter = fields.one_of(campaign.parameters, "a parameter")
+    read_parameter = _reader_of_parameter(campaign)
     with under(key_name):
         for name, chosen in chosen_values.items():
             values = campaign.space.parameters[read_parameter(name)]

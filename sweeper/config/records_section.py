@@ -1,6 +1,7 @@
 """This module declares and reads the keys under `records`."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,9 @@ from sweeper.config import fields, sections
 from sweeper.config.fields import key, list_of, read_section, text
 from sweeper.config.keys import Syntax
 from sweeper.config.template import Template
-from sweeper.errors import SweeperError
+from sweeper.errors import SweeperError, did_you_mean
+from sweeper.records.headings import headings_of, position_of
+from sweeper.records.tables import Wanted
 
 
 @dataclass(frozen=True)
@@ -63,4 +66,16 @@ def records(written: Any) -> Records:
     section = read_section(Records, written)
     if section.pattern and section.at:
         raise SweeperError("it has both pattern and at, which is for JSON. Remove one.")
+    if len(set(section.keys)) < len(section.keys):
+        raise SweeperError("keys names a field twice.")
+    if section.pattern:
+        _check_groups(list(section.pattern.groupindex), section.keys)
     return section
+
+
+def _check_groups(groups: Sequence[str], keys: Sequence[str]) -> None:
+    if not groups:
+        raise SweeperError("its pattern has no named group. Write each field as (?P<name>...).")
+    for name in Wanted(keys, metrics=()).written_keys:
+        if position_of(name, headings_of(groups)) is None:
+            raise SweeperError(f"keys has '{name}', which is no group of its pattern.{did_you_mean(name, groups)}")

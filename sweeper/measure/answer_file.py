@@ -1,10 +1,6 @@
-"""This module looks after the file that a launch's answer is written to, and verifies that answer."""
+"""This module verifies the answer that a launch has written to a file."""
 
-import contextlib
-import logging
-import os
 import shutil
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,17 +9,13 @@ from sweeper.answers.tally import Tolerance
 from sweeper.answers.texts import quotable_fields
 from sweeper.config.secrets import HIDDEN
 from sweeper.errors import SweeperError
-from sweeper.hashing import digest
 from sweeper.measure.command import Launch
 from sweeper.measure.observers.base import Observation
 from sweeper.measure.station import Station
+from sweeper.measure.written_file import WrittenFile
 from sweeper.model import Status, Verdict
 from sweeper.specs.launch import Verification
 from sweeper.store.folder import unique_name
-from sweeper.store.locks import exclusive
-from sweeper.user_cache import cache_folder
-
-log = logging.getLogger("sweeper")
 
 # Stored verdicts are told by the start of their messages, so these two are part of the store's format.
 MISMATCH_START = "verify: "  # of a launch with a wrong answer
@@ -53,7 +45,7 @@ class Reference:
         return Verdict(status, f"{UNVERIFIABLE_START}({self.point}) gave no answer: {self.failure.message}")
 
 
-class AnswerFile:
+class AnswerFile(WrittenFile):
     """This is the answer of one launch, which runs within `reserved`. With no `verify`, it does nothing.
 
     `tolerance` is None for a launch that is not verified, although it may write the file.
@@ -72,44 +64,18 @@ class AnswerFile:
         self._tolerance = tolerance
         self._reference = reference
         self._shown = "the answer"
-        self.path: Path | None = None
+        path = None
         if launch.answer:
-            self.path = Path(launch.answer)
-            self._shown = self.path.name
+            path = Path(launch.answer)
+            self._shown = path.name
         elif tolerance:
-            self.path = station.store.temporary / f".{unique_name()}.tmp"
+            path = station.store.temporary / f".{unique_name()}.tmp"
+        super().__init__(station.store, "verify", path)
 
     @property
     def is_returned(self) -> bool:
         """Return whether the process of a function is to save what that returns at `path`."""
         return bool(self.path and self._verification and not self._verification.file)
-
-    @contextlib.contextmanager
-    def reserved(self) -> Iterator[None]:
-        """Keep other launches from the file, in other processes too, and remove it afterwards."""
-        with contextlib.ExitStack() as stack:
-            if self.path and not self.path.is_relative_to(self._station.store.path):  # within it, each has its own
-                name = digest(os.fsdecode(self.path.parent.resolve() / self.path.name))
-                stack.enter_context(exclusive(cache_folder() / f"answer-{name}.lock"))
-                self._move_aside(self.path)
-            stack.callback(self.remove)
-            yield
-
-    def _move_aside(self, path: Path) -> None:
-        """Move into the store a file that is there already. No launch leaves one, so it may be the user's."""
-        if not os.path.lexists(path):
-            return
-        if not path.is_file() or path.is_symlink():
-            raise SweeperError(f"verify: {path} is not an ordinary file. Name one that the program writes.")
-        folder = self._station.store.displaced / unique_name()
-        folder.mkdir(parents=True)
-        shutil.move(path, folder)
-        log.warning(f"{path} was there before the launch that is to write it, so it was moved to {folder}.")
-
-    def remove(self) -> None:
-        """Remove what an earlier process wrote, so that it cannot pass for the answer of the next."""
-        if self.path and not self.path.is_dir():
-            self.path.unlink(missing_ok=True)
 
     def observation(self) -> Observation:
         """Judge the answer of a launch that has ended well."""

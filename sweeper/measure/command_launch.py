@@ -22,6 +22,7 @@ from sweeper.measure.point_setup import setup_for
 from sweeper.measure.profiler_files import finish_logs, has_all_calls, read_profiler_results
 from sweeper.measure.profiler_samples import Readout
 from sweeper.measure.program_end import ProgramEnd
+from sweeper.measure.records_file import RecordsFile
 from sweeper.measure.sanitizing import sanitized
 from sweeper.measure.station import EndedProcess, Station, programs_exit
 from sweeper.measure.terms import Terms
@@ -67,6 +68,7 @@ class CommandLaunch:
         self._timeout = self._cutoff_seconds or station.setup.timeout
         tolerance = station.setup.specs[pass_.kind].tolerance
         self.answer = AnswerFile(station, self._launch, point.spec.verification, tolerance, terms.reference)
+        self._records = RecordsFile(station.store, self._launch)
 
         # `run` fills these in.
         self._observers: Sequence[Observer] = ()
@@ -89,6 +91,10 @@ class CommandLaunch:
 
         With `may_overlap`, the station is then free for another launch, and any thread may ask for the `outcome`.
         """
+        with self._records.reserved():
+            self._run_and_observe(is_warm=is_warm, may_overlap=may_overlap)
+
+    def _run_and_observe(self, *, is_warm: bool, may_overlap: bool) -> None:
         station = self._station
         self._started = time.time()
         self._may_overlap = may_overlap
@@ -99,6 +105,7 @@ class CommandLaunch:
             if self._pass.kind.tool:
                 station.launcher.begin_logs(self._logs, self._launch.temporary)
             self._observers = station.new_observers(self._point, self._pass, self._launch.name)
+            self._records.announce_to(self._observers)
             self._output = Output(listeners=[observer.printed for observer in self._observers])
             if self._ends_before_profiler():
                 self._run_until_program_ends()
@@ -242,6 +249,7 @@ class CommandLaunch:
     def _prepare_process(self) -> None:
         """Remove what an earlier process left. Raise FileChanged if a file in the command's key is not as planned."""
         self.answer.remove()
+        self._records.remove()
         if self._scratch:
             shutil.rmtree(self._scratch, ignore_errors=True)
             Path(self._scratch).mkdir(parents=True)
@@ -268,6 +276,7 @@ class CommandLaunch:
             return False
         if not is_worth_a_bare_launch(self._station, self._pass, process.exit, measured.diagnosis):
             return False
-        ended = self._run(Output(), is_bare=True)
-        self._station.watch.loaded()  # so that what it has written is known to be no input
+        with self._records.reserved():
+            ended = self._run(Output(), is_bare=True)
+            self._station.watch.loaded()  # so that what it has written is known to be no input
         return ended.code == 0 and not ended.timed_out

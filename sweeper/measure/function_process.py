@@ -23,6 +23,7 @@ from sweeper.measure.outcome import Outcome, merged, with_wall_time
 from sweeper.measure.profiler_files import finish_logs, has_all_calls, read_profiler_results
 from sweeper.measure.profiler_samples import Readout
 from sweeper.measure.profiler_trial import Blocked
+from sweeper.measure.records_file import RecordsFile
 from sweeper.measure.sanitizing import sanitized
 from sweeper.measure.station import EndedProcess, Station
 from sweeper.measure.task_line import TaskLine
@@ -72,6 +73,7 @@ class FunctionProcess:
         self._launch = self._launch_of(points[0], only_regions=only_regions)
         self._cutoffs = [point_terms.cutoff_seconds.get(pass_.kind) for point_terms in terms]
         self._answer = AnswerFile(station, self._launch, points[0].spec.verification, tolerance, terms[0].reference)
+        self._records = RecordsFile(station.store, self._launch)
         # A profiler's files, a sanitizer's report and an answer are whole only once the process has ended.
         self._delivers_at_once = not (pass_.kind.tool or pass_.kind.sanitizes or tolerance)
         self._files_by_point = [set(station.programs.files_of(point.spec)) for point in points]
@@ -87,7 +89,7 @@ class FunctionProcess:
 
         Raise FileChanged if a file in one of their keys is not as planned.
         """
-        with self._answer.reserved():
+        with self._answer.reserved(), self._records.reserved():
             self._run_and_deliver()
         if self._scratch and all(turn.has_worked for turn in self._turns):
             shutil.rmtree(self._scratch, ignore_errors=True)
@@ -177,7 +179,9 @@ class FunctionProcess:
             job_file.unlink()
 
     def _observers_at(self, position: int) -> list[Observer]:
-        return self._station.new_observers(self._points[position], self._pass, self._launch.name)
+        observers = self._station.new_observers(self._points[position], self._pass, self._launch.name)
+        self._records.announce_to(observers)
+        return observers
 
     def _poll(self) -> None:
         self._after_turns.raise_any_error()  # which ends the process, since its results could not be kept

@@ -74,7 +74,7 @@ class FunctionWorker(Worker):
     def _needs_own_process(self, work: Work, pass_: Pass) -> bool:
         """Return whether a point must be alone, so that a report, a file or an answer can only be its own."""
         verification = work.point.spec.verification
-        writes_file = bool(verification and verification.file)
+        writes_file = bool((verification and verification.file) or work.point.spec.records_file)
         return pass_.kind.sanitizes or writes_file or self._tolerance_of(work, pass_) is not None
 
     def _tolerance_of(self, work: Work, pass_: Pass) -> Tolerance | None:

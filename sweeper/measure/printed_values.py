@@ -4,16 +4,20 @@ import json
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 from sweeper.config.secrets import HIDDEN
 from sweeper.config.sections import Capture
 from sweeper.config.template import Values
 from sweeper.errors import did_you_mean
+from sweeper.measure import printed_records
 from sweeper.measure.reading import Line, Quantity, Reading, failed_check
+from sweeper.measure.records_source import RecordsSource
 from sweeper.model import Flag, Status, Verdict
 from sweeper.process.host_protocol import RETURNED_MARK
 from sweeper.process.output import GAP
 from sweeper.process.returned_values import LONGEST_TEXT_CHARACTERS
+from sweeper.records.tables import Unreadable
 from sweeper.specs.passes import ReadingSpec
 from sweeper.text.numbers import Numbers
 from sweeper.text.quantities import read_quantity
@@ -74,10 +78,15 @@ class Matches:
             self.why_invalid = f"the output matches invalid_if: {_quoted(invalidity[0])}"
         return next_start
 
-    def read(self, decimals: Mapping[str, str] | None = None) -> Reading:
-        """Return the values of the matches. `decimals` are the decimal marks that other launches show, by capture."""
+    def read(self, decimals: Mapping[str, str] | None = None, records: RecordsSource | None = None) -> Reading:
+        """Return the values of the matches, and the records in a source.
+
+        `decimals` are the decimal marks that other launches show, by capture.
+        """
         reading = Reading()
-        self._read_returned(reading)
+        if records:
+            self._read_records(reading, records)
+        self._read_returned(reading, records)
         for name, capture in self._spec.capture.items():
             mark_of_other_launches = decimals.get(name) if decimals else None
             try:
@@ -90,6 +99,9 @@ class Matches:
         """Judge a launch by what it printed, at a point with these values."""
         if self._failure is not None:
             return Verdict(Status.WRONG, f"the output matches fail_if: {_quoted(self._failure)}")
+
+        if reading.why_no_records:
+            return Verdict(Status.WRONG, reading.why_no_records)
 
         for name, problem in reading.problems.items():
             if name in self._spec.required:
@@ -121,10 +133,21 @@ class Matches:
             texts.append(_text_of(capture, match))
         return end
 
-    def _read_returned(self, reading: Reading) -> None:
-        """Add what the function has returned to a reading."""
-        for name in sorted(set(self._spec.returned) - self._returned.keys()):
-            reading.problems[name] = f"the function returned no {name}.{did_you_mean(name, self._returned)}"
+    def _read_records(self, reading: Reading, source: RecordsSource) -> None:
+        without_returned_line = replace(source, text=_RETURNED_LINE.sub("", source.text))
+        try:
+            reading.records = printed_records.records_in(without_returned_line, self._spec)
+        except Unreadable as problem:
+            reading.why_no_records = printed_records.message_on(source, str(problem))
+
+    def _read_returned(self, reading: Reading, records: RecordsSource | None) -> None:
+        """Add what the function has returned to a reading, and note each name that neither it nor the records give."""
+        given = {*self._returned, *printed_records.fields_of(reading.records)}
+        for name in sorted(set(self._spec.returned) - given):
+            if records:
+                reading.problems[name] = printed_records.message_on_missing_field(records, name, reading.records)
+            else:
+                reading.problems[name] = f"the function returned no {name}.{did_you_mean(name, self._returned)}"
         for name, value in self._returned.items():
             if isinstance(value, str) or math.isfinite(value):
                 metric = "returned_duration" if name == "duration" else name  # `duration` is the measured one

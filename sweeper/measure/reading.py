@@ -1,12 +1,15 @@
 """This module holds the values that were read from a launch's output, and tests a campaign's checks on them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sweeper.config.template import Values
+from sweeper.errors import SweeperError
+from sweeper.measure import printed_records
 from sweeper.model import RowKind, Sample
+from sweeper.records.reading import Record
 from sweeper.space.expression import Expression
 
 Line = str | None  # the name that a capture's group `name` has matched, or None for a capture without that group
@@ -26,6 +29,8 @@ class Reading:
     values: dict[str, dict[Line, Quantity]] = field(default_factory=dict)  # by capture, and then by line
     problems: dict[str, str] = field(default_factory=dict)  # why a capture has no value
     decimals: dict[str, list[str | None]] = field(default_factory=lambda: defaultdict(list))  # a side table's columns
+    records: list[Record] = field(default_factory=list)
+    why_no_records: str | None = None
 
     def note_decimal_mark(self, capture: str, *, shown: str | None, guessed: str | None) -> None:
         """Record the decimal mark that a capture's matches have shown, or a number whose mark had to be guessed."""
@@ -44,15 +49,41 @@ class Reading:
                     samples.append(Sample(kind, name, metric, unit="", text=value))
                 else:
                     samples.append(Sample.single(kind, name, metric, unit, value))
-        return samples
+        return [*samples, *printed_records.samples_of(self.records, program)]
 
 
 def failed_check(checks: Iterable[Expression], reading: Reading, values: Values) -> str | None:
     """Return a message about the first check that fails, at a point with these values, or None if all hold."""
     for check in checks:
+        fields = sorted(check.names - {*values, *reading.values})
         for line, captured in _inputs_by_line(check, reading):
-            if not check.value({**values, **captured}):
+            if fields and reading.records:
+                failure = _failure_in_records(check, fields, reading.records, values, captured)
+                if failure:
+                    return failure
+            elif not check.value({**values, **captured}):
                 return _describe_failure(check, line, captured)
+    return None
+
+
+def _failure_in_records(
+    check: Expression, fields: Sequence[str], records: Sequence[Record], values: Values, captured: Values
+) -> str | None:
+    """Return a message about the first record that fails a check. One that lacks any of its fields has not passed."""
+    for record in records:
+        label = str(record) or None
+        inputs = dict(captured)
+        for name in fields:
+            value = record.value_of(name)
+            if value is None:
+                return f"{_describe_failure(check, label, captured={})}: it has no value of {name}"
+            inputs[name] = value
+        try:
+            has_passed = check.value({**values, **inputs})
+        except SweeperError:  # the program has printed a word in place of a number
+            has_passed = False
+        if not has_passed:
+            return _describe_failure(check, label, inputs)
     return None
 
 

@@ -7,11 +7,12 @@ import pandas as pd
 from sweeper.model import Point, Value
 from sweeper.planning.invocation import Invocation
 from sweeper.planning.planner import Assignment
+from sweeper.planning.problems import parameters_of_problem
 from sweeper.planning.scores import Scores
 from sweeper.space.pareto import on_front
 from sweeper.store.record import PointRole
 
-Problem = tuple[Value | None, ...]  # the values of the parameters under `per`
+Problem = tuple[Value | None, ...]  # the values of the parameters under `per`, and then those of any keys of `records`
 
 
 class Contest:
@@ -19,7 +20,7 @@ class Contest:
 
     def __init__(self, invocation: Invocation, assignment: Assignment, scores: Scores) -> None:
         self._scores = scores
-        self._per = invocation.campaign.per
+        self._per = parameters_of_problem(invocation.campaign)
         self._problem_by_id: dict[str, Problem] = {}
         if invocation.campaign.needs_winners:
             plan = assignment.plan.where(~assignment.has_role(PointRole.SHARED))
@@ -39,15 +40,16 @@ class Contest:
     def standings(self) -> dict[Problem, pd.DataFrame]:
         """Return the rows of `Scores.estimates` for the contestants of each problem that can win, the best first."""
         estimates = self._scores.estimates().sort_values("cost", kind="stable")
-        ids_by_problem: dict[Problem, list[str]] = {}
-        for point_id in filter(self.has, estimates.index):
-            ids_by_problem.setdefault(self._problem_by_id[point_id], []).append(point_id)
-        return {problem: estimates.loc[point_ids] for problem, point_ids in ids_by_problem.items()}
+        positions_by_problem: dict[Problem, list[int]] = {}
+        for position, (point_id, of_record) in enumerate(estimates["record_problem"].items()):
+            if self.has(point_id):
+                positions_by_problem.setdefault((*self._problem_by_id[point_id], *of_record), []).append(position)
+        return {problem: estimates.iloc[positions] for problem, positions in positions_by_problem.items()}
 
     def winner_ids(self) -> list[str]:
         """Return the best contestant of each problem or, with several objectives, those on its Pareto front."""
         winners = []
         for rivals in self.standings().values():
-            costs = self._scores.costs(rivals.index.tolist())
+            costs = self._scores.costs_in(rivals)
             winners += rivals.index[on_front(costs) if costs.shape[1] > 1 else [0]].tolist()
-        return winners
+        return list(dict.fromkeys(winners))

@@ -13,6 +13,7 @@ from sweeper.errors import SweeperError
 from sweeper.hashing import identity
 from sweeper.model import Point, Value, value_of
 from sweeper.planning.points import OUTSIDE, PointColumns
+from sweeper.planning.problems import parameters_of_problem
 from sweeper.space.space import Indices, beyond_space
 from sweeper.text.display import describe
 
@@ -98,7 +99,7 @@ class Counterparts:
     def _first_in_problem_of(self, point: Mapping[str, Value]) -> int:
         index = self._first_by_problem.get(self._problem_of(point))
         if index is None:
-            problem = describe({name: point[name] for name in self._campaign.per})
+            problem = describe({name: point[name] for name in parameters_of_problem(self._campaign)})
             raise SweeperError(
                 f"verify.against: no point {f'for {problem} ' if problem else ''}has {describe(self._values)}. "
                 "Have params, points and where allow one."
@@ -106,7 +107,7 @@ class Counterparts:
         return index
 
     def _problem_of(self, point: Mapping[str, Value]) -> tuple[Value, ...]:
-        return tuple(point[name] for name in self._campaign.per if name not in self._values)
+        return tuple(point[name] for name in parameters_of_problem(self._campaign) if name not in self._values)
 
     @cached_property
     def _first_by_problem(self) -> dict[tuple[Value, ...], int]:

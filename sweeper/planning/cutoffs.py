@@ -13,6 +13,7 @@ from sweeper.passes import KINDS, PassKind
 from sweeper.planning.contest import Contest, Problem
 from sweeper.planning.counterparts import Counterparts
 from sweeper.planning.invocation import Invocation
+from sweeper.planning.problems import parameters_of_baseline
 from sweeper.store.runs import Run
 
 
@@ -35,7 +36,8 @@ class Cutoffs:
         self._campaign = invocation.campaign
         self._factor = self._campaign.cutoff if run.kind.decides else None
         self._contest = contest
-        self._baselines = Counterparts(self._campaign, self._campaign.baseline)  # their times are wanted in any case
+        # Their times are wanted in any case.
+        self._baselines = Counterparts(self._campaign, parameters_of_baseline(self._campaign))
         self._seconds: dict[tuple[str, PassKind], list[float]] = defaultdict(list)  # by point_id, of sound launches
         self.cut: dict[str, TimedLaunch] = {}  # by point_id
         self._shortest_seconds: dict[tuple[Problem, PassKind], float] = {}  # of this run's launches

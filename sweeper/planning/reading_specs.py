@@ -18,7 +18,11 @@ def reading_spec(campaign: Campaign, kind: PassKind, *, keeps_numbers: bool) -> 
         return ReadingSpec(fail_if=campaign.fail_if, of_function=of_function, warmup_calls=warmup_calls)
 
     returned = metrics.unlisted_names(campaign)
-    needed = campaign.objective_needs.union(*(check.names for check in campaign.check))
+    in_checks = {name for check in campaign.check for name in check.names}
+    needed = campaign.objective_needs | in_checks
+    if campaign.records:
+        returned |= in_checks - {*campaign.value_names, *campaign.capture}  # even one that a profiler has too
+        returned -= {*campaign.records.keys}
     return ReadingSpec(
         capture=campaign.capture,
         check=campaign.check,
@@ -28,9 +32,10 @@ def reading_spec(campaign: Campaign, kind: PassKind, *, keeps_numbers: bool) -> 
         required=tuple(sorted(needed & {*campaign.capture, *returned})),
         returned=tuple(sorted(returned)),
         of_function=bool(campaign.function),
-        keeps_numbers=keeps_numbers and bool(campaign.capture or campaign.function),
+        keeps_numbers=keeps_numbers and bool(campaign.capture or campaign.function or campaign.records),
         warmup_calls=warmup_calls,
         timeline=times_kernels and metrics.needs_timeline(campaign),
+        records=campaign.records,
     )
 
 

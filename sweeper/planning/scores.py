@@ -18,9 +18,10 @@ from sweeper.analysis.table.wide_table import Table
 from sweeper.config.schema import Campaign
 from sweeper.frames import Mask, is_among, plain_value
 from sweeper.measure.setup import Setup
-from sweeper.model import NO_PROFILER, Result, Status
+from sweeper.model import NO_PROFILER, Result, RowKind, Status
 from sweeper.passes import PassKind
 from sweeper.profilers.timeline.first_calls import WARMUP_DURATION
+from sweeper.records import keys
 from sweeper.store import results
 from sweeper.store.entries import is_launched
 from sweeper.store.frame_columns import with_frame_names, with_stored_names
@@ -30,13 +31,16 @@ from sweeper.store.runs import Run
 _MAX_HELD_RESULTS = 10_000
 
 
+RecordProblem = tuple[str, ...]  # a record's values of those keys of `records` that `per` names
+
+
 @dataclass(frozen=True)
 class _Standings:
-    """The standings have an entry, by point_id, for each point that can win."""
+    """The standings have an entry for each point that can win or, where it has records, for each of them that can."""
 
-    costs: pd.DataFrame  # a column for each objective, in which lower is better
+    costs: NDArray[np.float64]  # a row for each entry and a column for each objective, in which lower is better
     first_objective: pd.DataFrame  # as `Scores.estimates` gives it
-    is_noisy: pd.Series  # some objective is not yet as precise as the campaign asks
+    is_noisy: pd.Series  # by point_id; some objective is not yet as precise as the campaign asks
 
 
 def is_of_setup(rows: pd.DataFrame, setup: Setup) -> pd.Series:
@@ -84,28 +88,50 @@ class Scores:
         self._rows = self._rows.filter(~((pc.field("point_id") == point_id) & is_chosen))
         self._changed_points.add(point_id)
 
-    def costs(self, point_ids: Sequence[str]) -> NDArray[np.float64]:
-        """Return a row for each point, and a column for each objective. Lower is better, and NaN cannot win."""
-        return np.asarray(self._latest_standings().costs.reindex(point_ids), dtype=float)
+    def costs(self, point_ids: Sequence[str], record_problem: RecordProblem = ()) -> NDArray[np.float64]:
+        """Return a row for each point, and a column for each objective. Lower is better, and NaN cannot win.
+
+        A point with records has the costs of its best one in a problem.
+        """
+        best = self._best_entries(record_problem)
+        return np.asarray(pd.DataFrame(self.costs_in(best), best.index).reindex(point_ids), dtype=float)
+
+    def costs_in(self, estimates: pd.DataFrame) -> NDArray[np.float64]:
+        """Return the costs of some rows of `estimates`, with a column for each objective."""
+        return np.asarray(self._latest_standings().costs[estimates["entry"].to_numpy()])
+
+    def record_problems(self) -> list[RecordProblem]:
+        """Return the problems that records have shown so far. Unless `per` names a key, there is one, with none."""
+        return list(dict.fromkeys(self.estimates()["record_problem"])) or [()]
 
     def first_objective(self, point_ids: Sequence[str]) -> pd.Series:
         """Return the value of the first objective, by point_id, for those of the points that can win."""
-        return self.estimates()["value"].reindex(point_ids).dropna()
+        return self._best_entries(record_problem=())["value"].reindex(point_ids).dropna()
+
+    def _best_entries(self, record_problem: RecordProblem) -> pd.DataFrame:
+        estimates = self.estimates()
+        if record_problem:
+            estimates = estimates[[problem == record_problem for problem in estimates["record_problem"]]]
+        if estimates.index.is_unique:
+            return estimates
+        estimates = estimates.sort_values("cost", kind="stable")
+        return estimates[~estimates.index.duplicated()]
 
     def estimates(self) -> pd.DataFrame:
         """Return the first objective of each point that can win, by point_id and in the order that settles ties.
 
         The columns are its `value`, its `cost`, the `variance` and `freedom` of that, its `repeats` and its `device`.
+        A point has a row for each of its records, with that one's `record_problem`. `entry` numbers the rows.
         """
         return self._latest_standings().first_objective
 
     def device_of(self, point_id: str) -> str | None:
         """Return the device that a point was timed on, or None unless it can win."""
-        return cast("str | None", plain_value(self.estimates()["device"].get(point_id)))
+        return cast("str | None", plain_value(self._best_entries(record_problem=())["device"].get(point_id)))
 
     def can_win(self, point_id: str) -> bool:
         """Return whether a point has a sound value of every objective."""
-        return point_id in self._latest_standings().costs.index
+        return point_id in self._latest_standings().is_noisy.index
 
     def is_noisy(self, point_id: str) -> bool:
         """Return whether a point that can win is less precise than the campaign asks."""
@@ -149,34 +175,47 @@ class Scores:
     def _with_deciding_repeats(self, rows: pd.DataFrame, is_final: Mask) -> pd.DataFrame:
         """Return the rows without a race's final repeats, except where those have overturned the earlier ones."""
         table = self._table_of(rows)
-        overturned_ids = table.frame.loc[table.kernels.point.isin(objective.overturned_points(table)), "point_id"]
-        return rows[~is_final | is_among(rows["point_id"], overturned_ids)].reset_index(drop=True)
+        overturned = objective.identities_of(table)[table.kernels.point.isin(objective.overturned_points(table))]
+        is_overturned = np.array(is_among(rows["point_id"], overturned["point_id"]))
+        is_record = is_overturned & (rows["kind"] == RowKind.RECORD).to_numpy()
+        overturned_records = set(zip(overturned["point_id"], overturned["record"], strict=True))
+        is_overturned[is_record] = [
+            shape == keys.NO_KEYS or (point_id, keys.identity(shape)) in overturned_records
+            for point_id, shape in rows.loc[is_record, ["point_id", "shape"]].itertuples(index=False)
+        ]
+        return rows[~is_final | is_overturned].reset_index(drop=True)
 
     def _standings_in(self, table: Table) -> _Standings:
         by_objective = [
             self._estimates_of(table, name, maximize=maximize) for name, maximize in self._goal.objectives.items()
         ]
-        # The join keeps the points that have every objective. Its columns are ("cost", 0), ("cost", 1) and so on.
+        # The join keeps the entries that have every objective. Its columns are ("cost", 0), ("cost", 1) and so on.
         joined = pd.concat(by_objective, axis=1, keys=range(len(by_objective)), join="inner").swaplevel(axis=1)
+        first = by_objective[0].loc[joined.index]
+        point_ids = pd.Index(first["point_id"].to_numpy(), dtype=object)
         return _Standings(
-            costs=joined["cost"],
-            first_objective=by_objective[0].loc[by_objective[0].index.isin(joined.index)],
-            is_noisy=joined["noisy"].any(axis=1),
+            costs=joined["cost"].to_numpy(dtype=float),
+            first_objective=first.set_axis(point_ids).assign(entry=np.arange(len(first))),
+            is_noisy=joined["noisy"].any(axis=1).set_axis(point_ids).groupby(level=0).any(),
         )
 
     def _estimates_of(self, table: Table, name: str, *, maximize: bool) -> pd.DataFrame:
-        """Return the columns of `estimates` for one objective, and whether it is `noisy`, by point_id."""
+        """Return the columns of `estimates` for one objective, and whether it is `noisy`, by the table's point."""
         measured = objective.of_points(objective.as_sole(table, name))
-        point_id_by_row = table.frame.loc[table.frame.index.isin(measured["row"]), "point_id"]
-        point_id_by_row = point_id_by_row.astype(object).drop_duplicates()
-        estimates = objective.estimates(table, measured)[point_id_by_row.index.to_numpy()]
+        identities = objective.identities_of(table)[table.frame.index.isin(measured["row"])]
+        identities = identities.drop_duplicates(["point_id", "record"])
+        rows = identities.index
+        estimates = objective.estimates(table, measured)[rows.to_numpy()]
+        per_keys = [table.parameters[key] for key in self._goal.per if key in table.record_keys]
         columns = {
+            "point_id": identities["point_id"].to_numpy(),
+            "record_problem": list(map(tuple, table.frame.loc[rows, per_keys].astype(str).to_numpy().tolist())),
             "value": estimates.value,
             "cost": -estimates.value if maximize else estimates.value,
             "variance": estimates.variance,
             "freedom": estimates.freedom,
-            "repeats": measured["row"].value_counts()[point_id_by_row.index].to_numpy(),
-            "device": table.frame.loc[point_id_by_row.index, "device"].to_numpy(dtype=object),
+            "repeats": measured["row"].value_counts()[rows].to_numpy(),
+            "device": identities["device"].to_numpy(),
             "noisy": ~estimates.is_precise(self._precision),
         }
-        return pd.DataFrame(columns, index=point_id_by_row.to_numpy())
+        return pd.DataFrame(columns, index=table.kernels.point[rows].to_numpy())

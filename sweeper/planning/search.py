@@ -14,6 +14,8 @@ from sweeper.planning.counterparts import Counterparts
 from sweeper.planning.ledger import Ledger
 from sweeper.planning.pending_launches import PendingLaunches
 from sweeper.planning.points import OUTSIDE
+from sweeper.planning.problems import parameters_of_baseline
+from sweeper.planning.scores import RecordProblem
 from sweeper.planning.search_budget import Budget, indices_by_problem
 from sweeper.planning.search_prior import axes_of, earlier_ranks
 from sweeper.profilers.vocabulary.metric_names import WITHOUT_COUNTERS
@@ -26,6 +28,7 @@ from sweeper.store.record import PointRole
 # This number is therefore small; it is a judgement.
 _POINTS_PER_PROCESS = 4
 _FINALISTS_PER_PROBLEM = 3  # these get the metrics pass, as the manual says
+_GOLDEN_STEP = (5**0.5 - 1) / 2  # steps of this fraction cover a range evenly, however early they stop
 
 
 class Search:
@@ -49,7 +52,8 @@ class Search:
             axes, len(space), settings.seed, self._problem_by_index, earlier_ranks(campaign)
         )
 
-        self._baselines = Counterparts(campaign, campaign.baseline) if campaign.baseline else None
+        baseline = parameters_of_baseline(campaign)
+        self._baselines = Counterparts(campaign, baseline) if baseline else None
         self._sole_baselines = self._sole_baseline_by_problem()
 
         self._chosen: dict[int, PendingLaunches] = {}  # the points so far, by their indices in the space
@@ -126,7 +130,13 @@ class Search:
         """Return the best few points of each problem: those on its Pareto front first, and then by the first cost."""
         # A tie goes to the point that was chosen first, in whatever order the results have come in.
         self._finished = {index: self._finished[index] for index in self.chosen if index in self._finished}
-        costs = self._costs_of_finished()
+        record_problems = self._ledger.scores.record_problems()
+        count = _FINALISTS_PER_PROBLEM if len(record_problems) == 1 else 1  # many problems then share each point
+        finalists = [pending for problem in record_problems for pending in self._best_few(problem, count)]
+        return list(dict.fromkeys(finalists))
+
+    def _best_few(self, record_problem: RecordProblem, count: int) -> list[PendingLaunches]:
+        costs = self._costs_of_finished(record_problem)
         can_win = np.isfinite(costs).all(axis=1)
         indices = np.array(list(self._finished), dtype=np.int64)
         problems = self._problem_by_index[indices]
@@ -135,18 +145,19 @@ class Search:
         for problem in np.unique(problems):
             rivals = np.flatnonzero((problems == problem) & can_win)
             order = np.lexsort((costs[rivals, 0], ~on_front(costs[rivals])))  # the last key counts most
-            best_rivals = rivals[order[:_FINALISTS_PER_PROBLEM]]
+            best_rivals = rivals[order[:count]]
             finalists += [self._finished[index] for index in indices[best_rivals]]
         return finalists
 
     def _choose_point(self) -> None:
         """Take one more point into the search, for a problem that has some budget left."""
+        problem = whose_turn({number: budget.spent for number, budget in enumerate(self._budgets) if budget.left})
         if self._strategy.learns and self._finished:
             # Each cost is told again, since a later result may show that a quick point had skipped a kernel.
-            for finished, costs in zip(self._finished, self._costs_of_finished(), strict=True):
+            all_costs = self._costs_of_finished(self._record_problem_for(self._budgets[problem]))
+            for finished, costs in zip(self._finished, all_costs, strict=True):
                 self._strategy.tell(finished, None if np.isnan(costs).any() else costs)
 
-        problem = whose_turn({number: budget.spent for number, budget in enumerate(self._budgets) if budget.left})
         index = self._sole_baselines.get(problem)
         if index is None or index in self._chosen:
             index = self._strategy.ask(problem)
@@ -160,6 +171,15 @@ class Search:
             self._begin(reference)
         if self._budgets[problem].left:
             self._begin(pending)
+
+    def _record_problem_for(self, budget: Budget) -> RecordProblem:
+        """Return the problem among the records that the next point is chosen for. Every launch serves all of them.
+
+        They take turns. Where they outnumber the points, the turns are spread evenly over them.
+        """
+        record_problems = self._ledger.scores.record_problems()
+        turn = int(budget.spent * _GOLDEN_STEP % 1 * len(record_problems))
+        return record_problems[turn]
 
     def _sole_baseline_by_problem(self) -> dict[int, int]:
         """Return the index of the baseline's point in each problem that has just one. It is measured first."""
@@ -210,8 +230,8 @@ class Search:
         self._ready.extend(self._waiting)
         self._waiting.clear()
 
-    def _costs_of_finished(self) -> NDArray[np.float64]:
-        return self._ledger.scores.costs([pending.point.id for pending in self._finished.values()])
+    def _costs_of_finished(self, record_problem: RecordProblem) -> NDArray[np.float64]:
+        return self._ledger.scores.costs([pending.point.id for pending in self._finished.values()], record_problem)
 
 
 def _passes_for_finalists_only(ledger: Ledger) -> set[PassKind]:

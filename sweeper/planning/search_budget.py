@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from sweeper.config.schema import Campaign
+from sweeper.planning.problems import parameters_of_problem
 from sweeper.space.space import Indices
 
 
@@ -14,12 +15,13 @@ def indices_by_problem(campaign: Campaign) -> list[Indices]:
     """Return the indices in the space of each problem's points. A problem is one combination of the values of `per`."""
     space = campaign.space
     all_indices = np.arange(len(space))
-    if not campaign.per:
+    per = parameters_of_problem(campaign)
+    if not per:
         return [all_indices]
 
     positions = space.positions(all_indices)
     value_codes = {}
-    for name in campaign.per:
+    for name in per:
         codes, _ = pd.factorize(np.array(space.parameters[name], dtype=object))  # `points` may repeat a value
         value_codes[name] = codes[positions[name]]
     return list(pd.DataFrame(value_codes).groupby(list(value_codes), sort=False).indices.values())

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -18,6 +19,7 @@ class SideTable(TextEnum):
 
     LAUNCHES = "launches"
     OUTPUT = "output"
+    RECORDS = "records"  # what `records` has read, unless OUTPUT has all of it
     VERDICTS = "verdicts"  # those that `invalid_if` has overruled
     DECIMALS = "decimals"
     ADVICE = "advice"
@@ -34,6 +36,7 @@ _PATH = pa.binary()  # a file's name need not be valid text
 _COLUMNS: dict[str, dict[str, pa.DataType]] = {
     SideTable.LAUNCHES: {"seconds": REAL, "overlapped": pa.bool_()},
     SideTable.OUTPUT: {"program": TEXT, "text": pa.large_string(), "left_out": WHOLE},
+    SideTable.RECORDS: {"file": TEXT, "text": pa.large_string(), "problem": TEXT},
     SideTable.VERDICTS: {"status": TEXT, "message": TEXT},
     SideTable.DECIMALS: {"capture": TEXT, "shown": TEXT, "guessed": TEXT},
     SideTable.ADVICE: {"name": TEXT, "rule": TEXT, "text": TEXT, "saving": REAL},
@@ -127,6 +130,12 @@ def read(store: Store, kind: str, launches: Collection[str] | None = None) -> pd
 
     tables = [table for table in parquet.read_all(store.details / kind, read_wanted_rows).values() if len(table)]
     return parquet.each_entry_once(tables or [schema.empty_table()]).to_pandas()
+
+
+def row_by_launch(store: Store, kind: str, launches: Collection[str]) -> dict[str, dict[str, Any]]:
+    """Return the row of each of some launches, from a side table that has at most one for each. A null is None."""
+    rows = read(store, kind, launches).set_index("launch_id")
+    return dict(rows.astype(object).where(rows.notna(), None).to_dict("index"))
 
 
 def outputs_containing(store: Store, part: str) -> Iterator[tuple[str, str]]:

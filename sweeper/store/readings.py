@@ -22,7 +22,7 @@ def is_captured(rows: pd.DataFrame) -> Mask:
     for observer in OBSERVED:
         is_measured = is_measured | _is_from_observer(rows, observer)
     is_captured_for_process = (rows["kind"] == RowKind.PROCESS) & ~is_measured & _has_value(rows)
-    return np.asarray((rows["kind"] == RowKind.LINE) | is_captured_for_process)
+    return np.asarray(is_among(rows["kind"], [RowKind.LINE, RowKind.RECORD]) | is_captured_for_process)
 
 
 def _is_from_timeline(rows: pd.DataFrame) -> Mask:

@@ -55,10 +55,16 @@ def read_quantity(printed: str, numbers: Numbers) -> tuple[float, str] | None:
     if value is None:
         return None
 
+    value, base_unit = in_base_unit(value, unit)
+    return (value, base_unit) if math.isfinite(value) else None
+
+
+def in_base_unit(value: float, unit: str) -> tuple[float, str]:
+    """Return a value in its base unit, and that unit. `unit` is one of UNITS, or empty."""
     factor, base_unit = UNITS.get(unit, (1.0, ""))
     if factor != 1:
         value = float(f"{value * factor:.{_EXACT_DIGITS}g}")
-    return (value, base_unit) if math.isfinite(value) else None
+    return value, base_unit
 
 
 def _in_plain_notation(number: str) -> str:

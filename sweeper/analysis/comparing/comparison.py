@@ -11,6 +11,7 @@ import pandas as pd
 from sweeper.analysis.comparing import sentences
 from sweeper.analysis.comparing.pairing import Pairing, Side, newly_failing, pair_rows
 from sweeper.analysis.comparing.todays_captures import captures_behind, recaptured
+from sweeper.analysis.comparing.todays_records import with_todays_records
 from sweeper.analysis.comparing.versions import Version, machine_differences
 from sweeper.analysis.flags import row_flags
 from sweeper.analysis.ranking import objective
@@ -20,7 +21,7 @@ from sweeper.analysis.table.caveats import caveats_of
 from sweeper.analysis.table.wide_table import Table
 from sweeper.errors import SweeperError
 from sweeper.frames import Mask, with_columns, without_categories
-from sweeper.model import TIME_PER_CALL, TOTAL_TIME
+from sweeper.model import TIME_PER_CALL, TOTAL_TIME, Status
 
 
 @dataclass(frozen=True)
@@ -133,7 +134,7 @@ def compare(
 
 
 def _read_by_the_same_captures(first: Version, second: Version, metric: str | None) -> tuple[Version, list[str]]:
-    """Return A with its output read by B's captures, and the sentences that tell the user so.
+    """Return A with its output read by B's captures and records, and the sentences that tell the user so.
 
     Another store may be of a program that prints in another way. It keeps its own captures unless B's can read it.
     """
@@ -141,16 +142,28 @@ def _read_by_the_same_captures(first: Version, second: Version, metric: str | No
         metric = second.goal.objective
     captures_a = captures_behind(metric, second.goal, [first.current.run])
     captures_b = captures_behind(metric, second.goal, [second.current.run])
-    reread = recaptured(first.rows, captures_b, [first.current.store])
+    stores = [first.current.store]
     is_same_store = first.current.store.path == second.current.store.path
+
+    notes: list[str] = []
+    records = with_todays_records(first.rows, second.current, stores)
+    if is_same_store or not records.unread:
+        first = replace(first, rows=records.rows)
+        notes += records.notes
+    else:
+        notes.append("records differs between A and B.")
+
+    reread = recaptured(first.rows, captures_b, stores)
     if is_same_store or not reread.unread:
-        return replace(first, rows=reread.rows), list(reread.notes)
+        return replace(first, rows=reread.rows), [*notes, *reread.notes]
     differing = [name for name in captures_b if name in captures_a and captures_a[name] != captures_b[name]]
-    return first, [f"capture.{name} differs between A and B." for name in differing]
+    return first, [*notes, *(f"capture.{name} differs between A and B." for name in differing)]
 
 
 def _require_same_parameters(before: Side, after: Side) -> None:
     if before.free_parameters.keys() == after.free_parameters.keys():
+        return
+    if not (after.table.frame["status"] == Status.OK).any():  # which explains a lack of keys, and is told next
         return
     names_a = ", ".join(before.free_parameters) or "none"
     names_b = ", ".join(after.free_parameters) or "none"

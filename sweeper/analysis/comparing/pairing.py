@@ -13,6 +13,7 @@ from sweeper.frames import without_categories
 from sweeper.hashing import point_id
 from sweeper.model import Flag, RowKind, Status
 from sweeper.profilers.vocabulary.kernel_names import normalised, without_arguments
+from sweeper.records import keys
 
 
 @dataclass(frozen=True)
@@ -29,14 +30,22 @@ class Side:
         return {name: column for name, column in self.table.parameters.items() if name not in self.fixed}
 
     def point_keys(self) -> pd.Series:
-        """Return, by row, the id that its point would have with only the free parameters."""
+        """Return, by row, what its point is matched by: the id of its launches, and the free keys of its record."""
+        if not self.table.record_keys:
+            return self.launch_keys()
+        records = self.table.by_row(self.table.points.record)
+        free_keys = {record: record and keys.identity(record, without=self.fixed) for record in records.unique()}
+        return self.launch_keys() + records.map(free_keys)
+
+    def launch_keys(self) -> pd.Series:
+        """Return, by row, the id that its launches' point would have with only the free parameters."""
         frame = self.table.frame
         if not self.fixed:
             return frame["point_id"].astype(object)
-        free = self.free_parameters
+        free = {name: column for name, column in self.free_parameters.items() if name not in self.table.record_keys}
         values_by_row = frame[list(free.values())].to_numpy(dtype=object)
-        keys = [point_id(dict(zip(free, values, strict=True))) for values in values_by_row]
-        return pd.Series(keys, frame.index, dtype=object)
+        ids = [point_id(dict(zip(free, values, strict=True))) for values in values_by_row]
+        return pd.Series(ids, frame.index, dtype=object)
 
 
 @dataclass(frozen=True)
@@ -118,5 +127,5 @@ def newly_failing(before: Side, after: Side, pairing: Pairing) -> pd.DataFrame:
         status=frame["status"].mask(is_newly_untimed, Flag.INCOMPLETE.value),
         message=frame["message"].mask(is_newly_untimed, reason),
     )
-    worked_before = point_keys.isin(pairing.candidates_a["point_id"])
+    worked_before = after.launch_keys().isin(before.launch_keys()[pairing.candidates_a["row"]])  # a failure has no keys
     return described[worked_before & (has_failed | is_newly_untimed)].drop_duplicates("point_id")

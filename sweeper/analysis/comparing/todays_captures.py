@@ -12,7 +12,7 @@ from sweeper.errors import counted
 from sweeper.frames import holds_for, is_among
 from sweeper.measure.mixed_output import could_mislead
 from sweeper.measure.printed_values import matches_in_kept
-from sweeper.model import Goal
+from sweeper.model import Goal, RowKind, Sample
 from sweeper.profilers import readers
 from sweeper.space.expression import Expression, names_behind
 from sweeper.specs.passes import ReadingSpec
@@ -24,7 +24,7 @@ from sweeper.store.runs import Run
 
 VISIT_COLUMN = "visit"  # in the rows of a history, it says which visit each belongs to
 _NUMERIC_COLUMNS = ("count", "mean", "min", "max")
-_SAMPLE_COLUMNS = ("kind", "name", "metric", "unit", *_NUMERIC_COLUMNS, "text")  # the others are the launch's
+_SAMPLE_COLUMNS = ("kind", "name", "shape", "metric", "unit", *_NUMERIC_COLUMNS, "text")  # the others are the launch's
 
 
 @dataclass(frozen=True)
@@ -58,19 +58,34 @@ def recaptured(rows: pd.DataFrame, captures: Mapping[str, Capture], stores: Coll
     is_outdated &= is_among(rows["metric"], captures)
     if not is_outdated.any():
         return Recaptured(rows)
-    is_outdated &= is_captured(rows)
+    is_outdated &= is_captured(rows) & (rows["kind"] != RowKind.RECORD).to_numpy()
 
-    # In a history, a launch appears once for each run that counts it.
-    launch_key = ["launch_id", VISIT_COLUMN] if VISIT_COLUMN in rows else ["launch_id"]
-    launches = rows[is_outdated].drop_duplicates(launch_key)
-    samples = _read_kept_output(launches, ReadingSpec(capture=captures), stores)
-    new_rows = launches.drop(columns=list(_SAMPLE_COLUMNS)).astype({"launch_id": object}).merge(samples)
+    launches = _one_row_of_each_launch(rows[is_outdated])
+    new_rows = rows_with_samples(launches, _read_kept_output(launches, ReadingSpec(capture=captures), stores))
     unread = launches["launch_id"].nunique() - new_rows["launch_id"].nunique()
     return Recaptured(
-        rows=_joined(rows[~is_outdated], new_rows),
+        rows=with_new_rows(rows[~is_outdated], new_rows),
         notes=[_describe_rereading(captures, len(launches), unread)],
         unread=unread,
     )
+
+
+def _one_row_of_each_launch(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return one row of each launch. In a history, a launch appears once for each run that counts it."""
+    return rows.drop_duplicates(["launch_id", VISIT_COLUMN] if VISIT_COLUMN in rows else ["launch_id"])
+
+
+def rows_with_samples(rows: pd.DataFrame, samples_by_launch: Mapping[str, Sequence[Sample]]) -> pd.DataFrame:
+    """Return a long row for each sample, with all else as in some rows of its launch."""
+    values = [
+        [launch_id, *(getattr(sample, column) for column in _SAMPLE_COLUMNS)]
+        for launch_id, samples in samples_by_launch.items()
+        for sample in samples
+    ]
+    samples = pd.DataFrame(values, columns=["launch_id", *_SAMPLE_COLUMNS])
+    samples = samples.astype({"launch_id": object, **dict.fromkeys(_NUMERIC_COLUMNS, float)})
+    launches = _one_row_of_each_launch(rows).drop(columns=list(_SAMPLE_COLUMNS))
+    return launches.astype({"launch_id": object}).merge(samples)
 
 
 def _has_other_captures(options: str, captures: Mapping[str, Capture]) -> bool:
@@ -79,25 +94,22 @@ def _has_other_captures(options: str, captures: Mapping[str, Capture]) -> bool:
     return any(name in used and used[name] != capture for name, capture in captures.items())
 
 
-def _read_kept_output(launches: pd.DataFrame, spec: ReadingSpec, stores: Collection[Store]) -> pd.DataFrame:
-    """Return a row for each number that the spec's captures find in the kept output of these launches."""
+def _read_kept_output(launches: pd.DataFrame, spec: ReadingSpec, stores: Collection[Store]) -> dict[str, list[Sample]]:
+    """Return what the spec's captures find in the kept output of each of these launches."""
     outputs = pd.concat([details.read(store, "output", launches["launch_id"]) for store in stores])
     profiler_by_launch = dict(zip(launches["launch_id"], launches["profiler"], strict=True))
-    records = []
+    samples = {}
     for output in outputs.drop_duplicates("launch_id").itertuples():
         profiler = readers().get(profiler_by_launch[output.launch_id])
         if profiler and could_mislead(spec, profiler, output.text, output.left_out):
             continue
         matches = matches_in_kept(spec, output.text, output.left_out)
-        if not matches:
-            continue
-        for sample in matches.read().samples(output.program):
-            records.append([output.launch_id, *(getattr(sample, column) for column in _SAMPLE_COLUMNS)])
-    samples = pd.DataFrame(records, columns=["launch_id", *_SAMPLE_COLUMNS])
-    return samples.astype({"launch_id": object, **dict.fromkeys(_NUMERIC_COLUMNS, float)})
+        if matches:
+            samples[output.launch_id] = matches.read().samples(output.program)
+    return samples
 
 
-def _joined(rows: pd.DataFrame, new_rows: pd.DataFrame) -> pd.DataFrame:
+def with_new_rows(rows: pd.DataFrame, new_rows: pd.DataFrame) -> pd.DataFrame:
     """Return two frames of long rows as one, which is categorical in the same columns as the first."""
     text_columns = [column for column in rows if rows[column].dtype == "category"]
     as_objects = dict.fromkeys(text_columns, object)

@@ -11,7 +11,8 @@ from sweeper.analysis.table.point_lookup import has_value, named_values
 from sweeper.analysis.table.wide_table import RankedTable
 from sweeper.errors import SweeperError, did_you_mean
 from sweeper.frames import is_among
-from sweeper.model import Goal
+from sweeper.model import Goal, RowKind
+from sweeper.records import keys
 from sweeper.store.counted_rows import Current, current_of, open_current
 from sweeper.store.entries import Stored, is_launched, is_timed, places_of
 from sweeper.store.folder import Store
@@ -83,9 +84,17 @@ def _rows_with_values(latest: Current, values: dict[str, str], path: str) -> pd.
     parameters = latest.store.layout.parameters
     rows = latest.live_rows
     for name, value in values.items():
-        if name not in parameters:
-            raise SweeperError(f"'{name}' is not a parameter of {path}.{did_you_mean(name, parameters)}")
-        rows = rows[has_value(rows[parameter_column(name)], name, value)]
+        if name in parameters:
+            rows = rows[has_value(rows[parameter_column(name)], name, value)]
+            continue
+        is_record = rows["kind"] == RowKind.RECORD
+        shapes = rows.loc[is_record, "shape"].unique().tolist()
+        keys_by_shape = pd.DataFrame(map(keys.from_stored, shapes), index=shapes, dtype=object)
+        if name not in keys_by_shape:
+            advice = did_you_mean(name, [*parameters, *keys_by_shape])
+            raise SweeperError(f"'{name}' is not a parameter of {path}.{advice}")
+        chosen_shapes = keys_by_shape.index[has_value(keys_by_shape[name], name, value)]
+        rows = rows[~is_record | is_among(rows["shape"], chosen_shapes)]
     return rows
 
 

@@ -21,7 +21,7 @@ def has_failed_reference(table: Table, rows: pd.DataFrame) -> pd.Series:
     has_worked = table.frame["status"] == Status.OK
     has_failed = is_reference & ~has_worked & table.kernels.point.isin(rows.loc[ends_point(rows), "measurement"])
 
-    others = [name for name in table.parameters if name not in values]
+    others = [name for name in table.of_launches(table.parameters) if name not in values]
     of_problem = [name for name in others if name in table.goal.per]
     has_counterpart = _agrees_with_any(table, is_reference, others)
     is_affected = _agrees_with_any(table, has_failed, others)

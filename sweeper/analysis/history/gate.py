@@ -115,6 +115,7 @@ def what_is_not_judged(history: "History") -> list[str]:
         wrong_label(history),
         _pending_points(status.pending, status.points),
         *_lost_values(history),
+        _lost_records(history),
         _points_ruled_out(history, status.problems),
         _slower_only_per_call(history),
         _untimed_work(history),
@@ -173,6 +174,22 @@ def _lost_values(history: "History") -> list[str]:
             example = history.table.point(affected.index[0]) or "the only one"
             clauses.append(f"{counted(affected['point'].nunique(), 'point')}, such as {example}, {loss}")
     return clauses
+
+
+def _lost_records(history: "History") -> str | None:
+    """Return a clause if a point that still has values lacks one for a record that its visit before had."""
+    rows = history.series_rows
+    if not rows["is_record"].any():
+        return None
+    rows = rows.assign(place=group_numbers(rows, ["point", "device"]))
+    rows = rows[rows["place"].isin(rows.loc[rows["is_latest"], "place"])]
+    rows = rows.assign(runs_ago=rows.groupby("place")["turn"].rank("dense", ascending=False) - 1)
+    in_one_run_only = rows[rows["runs_ago"] <= 1].drop_duplicates(["place", "kernel_key"], keep=False)
+    lost = in_one_run_only[(in_one_run_only["runs_ago"] == 1) & in_one_run_only["is_record"]]
+    if lost.empty:
+        return None
+    example = history.table.point(lost.index[0])
+    return f"{counted(len(lost), 'record')} of the run before, such as {example}, gave no {history.metric}"
 
 
 def _points_ruled_out(history: "History", problems: pd.DataFrame) -> str | None:

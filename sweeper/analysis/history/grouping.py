@@ -3,12 +3,14 @@
 import numpy as np
 import pandas as pd
 
+from sweeper.analysis.table.record_points import NO_RECORD
 from sweeper.analysis.table.wide_table import Table
 from sweeper.frames import group_numbers
 from sweeper.model import RowKind
 from sweeper.profilers.vocabulary.kernel_names import normalised, without_arguments
 
 _PROCESS_KEY = -1
+_FIRST_RECORD_KEY = -2  # the others go down from here
 _ANY_SETUP = -1
 
 
@@ -16,6 +18,7 @@ def kernel_keys(table: Table) -> np.ndarray:
     """Return a number for each row that stays the same for its kernel from run to run.
 
     As in `compare`, a process goes by its point, and a kernel by its name; by its arguments too if it is overloaded.
+    A record goes by its keys.
     """
     whole_name_keys, names = pd.factorize(table.frame["name"])
     short_names = np.array([normalised(without_arguments(name)) for name in names], dtype=object)
@@ -24,7 +27,11 @@ def kernel_keys(table: Table) -> np.ndarray:
 
     is_shared_in_point = table.kernels.point.to_frame().assign(key=keys).duplicated(keep=False).to_numpy()
     is_overloaded = np.isin(keys, keys[is_shared_in_point])
-    return np.asarray(np.where(is_overloaded, len(names) + whole_name_keys, keys))
+    keys = np.where(is_overloaded, len(names) + whole_name_keys, keys)
+
+    records = table.by_row(table.points.record)
+    record_numbers, _ = pd.factorize(records)
+    return np.asarray(np.where(records == NO_RECORD, keys, _FIRST_RECORD_KEY - record_numbers))
 
 
 def into_series(rows: pd.DataFrame) -> list[np.ndarray]:

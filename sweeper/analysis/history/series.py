@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from sweeper.analysis.comparing.todays_captures import VISIT_COLUMN, captures_behind, recaptured
+from sweeper.analysis.comparing.todays_records import with_todays_records
 from sweeper.analysis.flags import row_flags
 from sweeper.analysis.history import gate, grouping, steps
 from sweeper.analysis.history.borrowed_launches import borrowed_launch_ids
@@ -23,6 +24,7 @@ from sweeper.analysis.ranking.statistics import DEFAULT_THRESHOLD, ChangeVerdict
 from sweeper.analysis.table.caveats import differences_in_words
 from sweeper.analysis.table.headings import without_prefix
 from sweeper.analysis.table.pivot import pivot
+from sweeper.analysis.table.record_points import NO_RECORD
 from sweeper.analysis.table.selection import select
 from sweeper.analysis.table.wide_table import Table
 from sweeper.errors import SweeperError, did_you_mean
@@ -190,7 +192,8 @@ def history_of(
     # A merge only repeats the campaign of one of its parts, which may have been dropped since.
     runs_besides_merges = [run for run in stored.runs if run.kind is not RunKind.MERGE]
     captures = captures_behind(wanted, goal, [*runs_besides_merges, latest.run])
-    reread = recaptured(_rows_needed_for(wanted, visits.rows, goal), captures, stores)
+    records = with_todays_records(visits.rows, latest, stores)
+    reread = recaptured(_rows_needed_for(wanted, records.rows, goal), captures, stores)
 
     # To the table, each visit to a point is a point of its own.
     as_points = pd.Categorical.from_codes(reread.rows[VISIT_COLUMN], visits.table.index.astype(str))
@@ -229,7 +232,7 @@ def history_of(
         in_total=in_total,
         direction=better == "higher" if better else higher_is_better(column, table, stored.runs),
         threshold=threshold,
-        notes=[*reread.notes, *differences, *([_CALLS_VARY] if calls_vary else [])],
+        notes=[*records.notes, *reread.notes, *differences, *([_CALLS_VARY] if calls_vary else [])],
         values=values,
         run_positions=visit_by_row["order"].to_numpy(),
         occasion=visit_by_row["occasion"].to_numpy(),
@@ -318,6 +321,7 @@ def _row_facts(table: Table, visit_by_row: pd.DataFrame, is_latest: Mask, column
         is_confirmation=is_confirmation,
         turn=visit_by_row["visit"].mask(is_confirmation, visit_by_row["confirms"]),  # its visit's place in time
         is_latest=is_latest,
+        is_record=table.by_row(table.points.record) != NO_RECORD,
         on_host=frame["device"] == CPU,
         is_wall=table.kernels.is_wall & (column == "duration"),
         is_partial=is_partial,
@@ -339,7 +343,12 @@ def _choose_rows(
         raise SweeperError(
             f"No point that worked has a value of {column}{' and is chosen' if where or kernel else ''}."
         )
-    return facts.loc[chosen_points.frame.index.intersection(facts.index, sort=False)], series_rows
+    chosen_rows = facts.loc[chosen_points.frame.index.intersection(facts.index, sort=False)]
+    # A visit with no records has no keys to meet a condition, but it has failed to give those that were chosen.
+    has_no_records = ~facts["is_record"].groupby(facts["visit"]).transform("any")
+    lacks_chosen = has_no_records & facts["point"].isin(chosen_rows.loc[chosen_rows["is_record"], "point"])
+    lacks_chosen &= ~facts.index.isin(chosen_rows.index)
+    return pd.concat([chosen_rows, facts[lacks_chosen]]) if lacks_chosen.any() else chosen_rows, series_rows
 
 
 def _series_whose_calls_vary(table: Table, series: list[np.ndarray]) -> list[int]:

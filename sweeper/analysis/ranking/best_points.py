@@ -20,6 +20,7 @@ _MAX_FRONTS = 12
 _MAX_POINTS_OF_A_FRONT = 12
 _MAX_TIES = 3
 _MAX_SUGGESTED_METRICS = 8
+_MAX_SUGGESTED_FIELDS = 16
 
 _SMALLEST_SHOWN_GAIN = 1.005  # anything less would be printed as 1x
 
@@ -179,15 +180,30 @@ def why_no_best(table: RankedTable) -> str | None:
     is_sound = has_worked & table.by_row(table.points.is_comparable)
     if not is_sound.any():
         return None
+    if not table.by_row(table.points.may_win)[is_sound].any():
+        return _ask_for_objective(table, is_sound)
     for name, by_point in table.ranking.objectives.items():
         if table.column_of(name) != "duration" and table.by_row(by_point)[is_sound].isna().all():
             return _describe_unmeasured_objective(table, name, is_sound)
     return None
 
 
-def _describe_unmeasured_objective(table: Table, name: str, is_sound: pd.Series) -> str:
+def _metrics_with_numbers(table: Table, is_sound: pd.Series) -> list[str]:
     sound = table.frame[is_sound]
-    measured = [metric for metric in table.metrics if sound[metric].dtype.kind == "f" and sound[metric].notna().any()]
+    return [metric for metric in table.metrics if sound[metric].dtype.kind == "f" and sound[metric].notna().any()]
+
+
+def _ask_for_objective(table: Table, is_sound: pd.Series) -> str:
+    with_numbers = _metrics_with_numbers(table, is_sound)
+    fields = [name for name, column in table.users_metrics.items() if column in with_numbers]
+    return (
+        "There is no best point until a field of the records is the objective. Add objective=NAME, and maximize=true "
+        f"if more is better. The fields are {listed(fields, _MAX_SUGGESTED_FIELDS, separator=', ') or 'all text'}."
+    )
+
+
+def _describe_unmeasured_objective(table: Table, name: str, is_sound: pd.Series) -> str:
+    measured = _metrics_with_numbers(table, is_sound)
     answer = "Pareto front" if table.goal.others else "best point"
     return (
         f"There is no {answer}: none has a number for the objective, {name}. Choose a profiler and passes that "
@@ -207,8 +223,9 @@ def what_is_ranked(table: Table, row: int) -> str:
 def problem_of(table: Table, row: int) -> str:
     """Return words that tell a row's problem from the others, such as "for n=64 on cpu"."""
     phrases = []
-    if table.goal.per:
-        phrases.append(f"for {table.point(row, table.goal.per)}")
+    problem = table.point(row, table.goal.per)
+    if problem:
+        phrases.append(f"for {problem}")
     device = table.frame.at[row, "device"]
     if pd.notna(device):
         phrases.append(f"on {printable(device)}")
@@ -234,15 +251,16 @@ def heading_of(table: Table, best: Best) -> str:
 
 def unanswered(table: Table) -> list[str]:
     """Return a sentence on each problem of `per` whose points all failed."""
-    if not table.goal.per:
+    per = table.of_launches(table.goal.per)
+    if not per:
         return []
-    points = table.frame.loc[table.without_stale().first_rows]
-    problem = group_numbers(points, [table.parameters[name] for name in table.goal.per])
+    points = table.frame.loc[table.without_stale().first_rows].drop_duplicates(["point_id", "device", "profiler"])
+    problem = group_numbers(points, [table.parameters[name] for name in per])
     all_rivals_failed = (points["status"] != Status.OK).groupby(problem).transform("all")
 
     sentences = []
     for _, rivals in itertools.islice(points[all_rivals_failed].groupby(problem, sort=False), _MAX_PROBLEMS):
-        label = table.point(rivals.index[0], table.goal.per)
+        label = table.point(rivals.index[0], per)
         statuses = ", ".join(rivals["status"].unique())
         sentences.append(f"No best for {label}: none of its {counted(len(rivals), 'point')} worked ({statuses}).")
     return sentences

@@ -3,7 +3,6 @@
 import pandas as pd
 
 from sweeper.analysis.ranking import cut_points
-from sweeper.analysis.ranking.baseline import is_baseline
 from sweeper.analysis.ranking.best_points import front
 from sweeper.analysis.ranking.objective import scores_in_race
 from sweeper.analysis.table.passed_checks import checks_asked
@@ -69,14 +68,15 @@ def _cut_too_early(current: Current, table: RankedTable, winners: pd.Index) -> l
     is_cut = launches["status"] == Status.CUT
 
     # The device comes from the launches. Where only a profiler can tell it, one that was cut off has none.
-    per = [table.parameters[name] for name in table.goal.per]
+    per = [table.parameters[name] for name in table.of_launches(table.goal.per)]
     of_winners = table.frame.loc[winners, ["point_id", *per]].astype(object).merge(launches[~is_cut])
     of_cut = cut[["point_id", *per]].astype(object).assign(row=cut.index).merge(launches[is_cut])
     alike = [*per, "pass_name", *(["device"] if of_cut["device"].notna().all() else [])]
     best_seconds = of_winners.groupby(alike, as_index=False)["seconds"].median().rename(columns={"seconds": "best"})
     of_cut = of_cut.merge(best_seconds.astype(dict.fromkeys(alike, object)), on=alike, how="left")
 
-    baseline_rows = table.frame.index[is_baseline(table)] if table.goal.baseline else ()
+    baseline = {name: table.goal.baseline[name] for name in table.of_launches(table.goal.baseline)}
+    baseline_rows = table.frame.index[table.has_values(baseline)] if baseline else ()
     rows = []
     for row, seconds, best in of_cut[["row", "seconds", "best"]].itertuples(index=False):
         best_seconds_or_none = best if pd.notna(best) else None

@@ -127,7 +127,7 @@ def _leading_row_of_counted_rows(table: Table) -> pd.Series:
     sums_lines = is_by_line(table)
     kinds = [RowKind.LINE] if sums_lines else [RowKind.KERNEL, RowKind.PROCESS, RowKind.LINE]
     is_sound = (table.frame["status"] == Status.OK) & table.by_row(table.points.is_comparable)
-    is_candidate = is_sound & kernels.kind.isin(kinds)
+    is_candidate = is_sound & table.by_row(table.points.may_win) & kernels.kind.isin(kinds)
 
     point = kernels.point[is_candidate]
     is_kernel = kernels.kind[is_candidate] == RowKind.KERNEL
@@ -244,11 +244,17 @@ def scores_in_race(table: Table) -> pd.Series:
         return by_point
     race = replace(table.race, goal=table.goal)
     scores = _scores_by_leading_row(race, table.goal.objective)
-    columns = ["point_id", "device", "profiler"]
-    finalists = race.frame.loc[scores.index, columns].astype(object).assign(score=scores)
-    matched = table.frame[columns].astype(object).assign(point=table.kernels.point).merge(finalists, on=columns)
+    finalists = identities_of(race).loc[scores.index].assign(score=scores)
+    matched = identities_of(table).assign(point=table.kernels.point).merge(finalists)
     by_point[matched["point"]] = matched["score"].to_numpy()
     return by_point
+
+
+def identities_of(table: Table) -> pd.DataFrame:
+    """Return, by row, the columns by which its point is known in any table of the same store."""
+    return (
+        table.frame[["point_id", "device", "profiler"]].astype(object).assign(record=table.by_row(table.points.record))
+    )
 
 
 def overturned_points(table: Table) -> pd.Index:

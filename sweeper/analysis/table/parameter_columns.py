@@ -53,7 +53,7 @@ def with_derived_values(
                 values = values.where(is_recorded, computed)
         if values.notna().any() or values.empty:
             columns[name] = derived_column(name)
-            frame = with_columns(frame, {columns[name]: _with_one_type(values)})
+            frame = with_columns(frame, {columns[name]: with_one_type(values)})
     return frame, columns
 
 
@@ -90,7 +90,7 @@ def _computed_values(
     return values.astype(object)
 
 
-def _with_one_type(values: pd.Series) -> pd.Series:
+def with_one_type(values: pd.Series) -> pd.Series:
     """Return the values as numbers, truth values or text. A stale point may have had a value of another type."""
     types = set(map(type, values.dropna()))
     is_mixed = len(types) > 1

@@ -20,6 +20,7 @@ from sweeper.analysis.table.imported_names import with_one_spelling
 from sweeper.analysis.table.measurements import group_into_measurements
 from sweeper.analysis.table.passed_checks import passed_checks
 from sweeper.analysis.table.pooling import pool
+from sweeper.analysis.table.record_points import with_record_points
 from sweeper.analysis.table.records import KernelRecords, PointRecords
 from sweeper.analysis.table.subjects import choose_subjects, values_by_row
 from sweeper.analysis.table.time_shares import activities_of
@@ -100,6 +101,10 @@ def pivot(
     # Reduce the long rows to one value for each row of the table, metric and repeat.
     rows = metric_columns.with_units_apart(captured_metrics.with_captures_marked(with_one_spelling(rows)))
     points, all_rows = group_into_measurements(rows)
+    by_record = with_record_points(points, all_rows, parameters, goal)
+    points = by_record.points
+    all_rows = by_record.rows
+    parameters = [*parameters, *by_record.keys]
     rows = partial_traces.without_needless_times(all_rows)
     rows = shapes.by_shape(rows) if by_shape else rows.assign(part=0)
     pooled = call_loops.with_loops(pool(rows))
@@ -129,6 +134,7 @@ def pivot(
         kernels=kernels,
         points=_point_records(points, problem, rows, goal, programs if goal.built_with else None),
         parameters=parameter_names,
+        record_keys=by_record.keys,
         derived=derived_names,
         units=units,
         headings=parameter_columns.headings_of(parameter_names, derived_names, units),
@@ -179,6 +185,8 @@ def _point_records(
     code, twin = identical_builds.machine_code(rows, programs, len(points))
     return PointRecords(
         problem=problem.reindex(points.index, fill_value=-1),
+        record=points["record"],
+        may_win=points["may_win"],
         was_launched=points["launched"],
         is_stale=is_stale,
         is_comparable=~is_stale,

@@ -54,10 +54,11 @@ def has_value(column: pd.Series, name: str, text: str) -> pd.Series:
     return column.isin(matching)
 
 
-def find_point(table: RankedTable, text: str, *, like: int | None = None) -> int:
+def find_point(table: RankedTable, text: str, *, like: int | None = None, of_launch: bool = False) -> int:
     """Return the row that stands for the point which `text` names.
 
-    "best,n=64" is the best of the points with n=64. `like` is a row whose problem is preferred to the others.
+    "best,n=64" is the best of the points with n=64. `like` is a row whose problem is preferred to the others. With
+    `of_launch`, any record of the point's launches will do.
     """
     first_word, _, rest = text.partition(",")
     end = End(first_word) if first_word in ENDS else None
@@ -72,6 +73,9 @@ def find_point(table: RankedTable, text: str, *, like: int | None = None) -> int
         has_same_problem = (table.problem_by_row[rows] == table.problem_by_row[like]).to_numpy()
         if has_same_problem.any():
             rows = rows[has_same_problem]
+
+    if of_launch and not end:
+        rows = table.frame.loc[rows].drop_duplicates(["point_id", "device", "profiler"]).index
 
     if rows.empty:
         raise SweeperError(f"No point has {text}." if len(table.frame) else "There are no results yet.")

@@ -49,8 +49,8 @@ def output_at(store: Store, point: str, repeat: int | None = None, pass_name: st
     current = open_current(store)
     warn_of_caveats(current)
     table = table_of(current)
-    row = find_point(table, point)
-    label = table.point(row) or "The point"
+    row = find_point(table, point, of_launch=True)
+    label = table.point(row, table.of_launches(table.varying)) or "The point"
 
     launches = launches_of(current.rows, table.frame.loc[row])
     if launches.empty:

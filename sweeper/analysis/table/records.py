@@ -1,7 +1,8 @@
 """Holds what a table knows of its points and its kernels, besides the columns that users see.
 
-A point here is one combination of parameters on one device, timed by one profiler. Points are numbered from 0. Each
-record holds one array for each of its fields, since a table may have a hundred thousand points.
+A point here is one combination of parameters on one device, timed by one profiler, or one row of the table that its
+program prints. Points are numbered from 0. Each class holds one array for each of its fields, since a table may have a
+hundred thousand points.
 """
 
 from collections.abc import Mapping
@@ -39,6 +40,8 @@ class PointRecords:
     """These records say which points compete with which, and are indexed by the number of the point."""
 
     problem: pd.Series  # a point competes with those that have the same number here
+    record: pd.Series  # a text that stands for the keys of its record, or empty text if it stands for whole launches
+    may_win: pd.Series  # false for a record if the objective is of whole launches, and the other way round
     was_launched: pd.Series  # false if it only went through the static pass
     is_stale: pd.Series
     is_comparable: pd.Series  # it is not stale, and none of its kernels or lines is missing

@@ -1,6 +1,6 @@
 """Defines the wide table, which has a row for each point and kernel and a column for each metric."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -18,7 +18,8 @@ from sweeper.space.expression import Expression
 from sweeper.store.frame_columns import is_of_point
 from sweeper.text.display import describe
 
-KINDS = tuple(kind.value for kind in RowKind)  # the kinds of row that a user may ask for
+# These are the kinds of row that a user may ask for. In the table, a record is the process of a point of its own.
+KINDS = tuple(kind.value for kind in RowKind if kind is not RowKind.RECORD)
 LEADING_COLUMNS = ("name", "device", "profiler", "arch", "status")  # the columns before the metrics
 TRAILING_COLUMNS = ("shape", "flags", "message")  # the columns after the metrics
 FIXED_COLUMNS = ("point_id", *LEADING_COLUMNS, *TRAILING_COLUMNS)
@@ -60,6 +61,7 @@ class Table:
     kernels: KernelRecords
     points: PointRecords
     parameters: dict[str, str]  # the column of each parameter, which users never see
+    record_keys: list[str]  # those of the parameters that are keys of the program's own table
     derived: dict[str, str]  # the column of each derived value
     headings: dict[str, str]  # what users see in place of each of those columns
     units: dict[str, str]  # the unit of each metric's column
@@ -147,6 +149,10 @@ class Table:
         names = [name for name, column in self.parameters.items() if self.frame[column].nunique(dropna=False) > 1]
         return names if names else list(self.parameters)
 
+    def of_launches(self, parameters: Iterable[str]) -> list[str]:
+        """Return those of some parameters that a launch is given, and that even a point with no records has."""
+        return [name for name in parameters if name not in self.record_keys]
+
     @property
     def problem_columns(self) -> list[str]:
         """Return the columns in which points must agree to compete."""
@@ -219,7 +225,7 @@ class Table:
         for name, value in values.items():
             column = self.frame[self.parameters[name]]
             is_text = column.dtype.kind not in "ifb"
-            has_all &= column == (as_text(value) if is_text else value)
+            has_all &= (column == (as_text(value) if is_text else value)).fillna(False).astype(bool)
         return has_all
 
     def point(self, row: int, names: Sequence[str] | None = None) -> str:

@@ -16,6 +16,7 @@ from sweeper.measure.observers.sanitizer import verdict_on
 from sweeper.measure.outcome import overruled
 from sweeper.measure.printed_values import matches_in_kept
 from sweeper.measure.profiler_samples import from_calls
+from sweeper.measure.records_source import kept_source
 from sweeper.model import Flag, Pass, Point, Result, RowKind, Sample, Status, Verdict
 from sweeper.passes import KINDS
 from sweeper.planning.points import Plan
@@ -39,6 +40,7 @@ class _KeptLaunch:
 
     entry: Mapping[str, Any]
     output: Mapping[str, Any] | None  # its row of the side table `output`
+    records: Mapping[str, Any] | None  # and of `records`
     needs_retiming: bool  # its kernels' times are to be worked out anew; only then are the next two loaded
     calls: pd.DataFrame | None
     kernels: Sequence[Sample]
@@ -109,9 +111,9 @@ def _kept_launches(stored: Stored, launches: pd.DataFrame) -> Iterator[_KeptLaun
     kernel_rows = stored.rows[is_to_be_retimed & (stored.rows["kind"] == RowKind.KERNEL)]
     for start in range(0, len(launches), _LAUNCHES_PER_BATCH):
         batch = launches[start : start + _LAUNCHES_PER_BATCH]
-        outputs = details.read(stored.store, "output", batch["launch_id"]).set_index("launch_id").to_dict("index")
-        overruled_verdicts = details.read(stored.store, SideTable.VERDICTS, batch["launch_id"])
-        verdicts = {row.pop("launch_id"): row for row in _as_records(overruled_verdicts)}
+        outputs = details.row_by_launch(stored.store, SideTable.OUTPUT, batch["launch_id"])
+        sources = details.row_by_launch(stored.store, SideTable.RECORDS, batch["launch_id"])
+        verdicts = details.row_by_launch(stored.store, SideTable.VERDICTS, batch["launch_id"])
         retimed_ids = batch.loc[batch["needs_retiming"], "launch_id"]
         calls = _calls_by_launch(stored.store, retimed_ids)
         kernels = _samples_by_launch(kernel_rows[is_among(kernel_rows["launch_id"], retimed_ids)])
@@ -120,6 +122,7 @@ def _kept_launches(stored: Stored, launches: pd.DataFrame) -> Iterator[_KeptLaun
             yield _KeptLaunch(
                 entry=_before_invalid_if(entry, verdicts.get(launch_id)),
                 output=outputs.get(launch_id),
+                records=sources.get(launch_id),
                 needs_retiming=entry["needs_retiming"],
                 calls=calls.get(launch_id),
                 kernels=kernels.get(launch_id, []),
@@ -197,9 +200,10 @@ def _read_output(
     if not launch.output:
         return None
     matches = matches_in_kept(spec, launch.output["text"], launch.output["left_out"])
-    if not matches:
+    source = kept_source(launch.records, launch.output) if spec.records else None
+    if not matches or (spec.records and not source):
         return None
-    return observation_of_matches(matches, spec, point.values, launch.output["program"], decimals)
+    return observation_of_matches(matches, spec, point.values, launch.output["program"], decimals, records=source)
 
 
 def _verdict_before_reading(launch: _KeptLaunch) -> Verdict:

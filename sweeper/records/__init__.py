@@ -1,0 +1,1 @@
+"""This package reads a program's own table of results, for the key `records`. Start at `reading.py`."""

@@ -1,0 +1,78 @@
+"""This module reads the number in one cell, which may have a unit and a ±."""
+
+import re
+from dataclasses import dataclass
+
+from sweeper.text.numbers import Numbers
+from sweeper.text.quantities import UNITS, in_base_unit, read_quantity
+
+PLUS_MINUS = r"±|\+/?-"
+
+_NO_VALUE = {"", "-", "--", "n/a", "na", "nan", "-nan", "inf", "-inf", "null"}  # in any letter case
+_PLUS_MINUS = re.compile(rf"\s*\(?(?:{PLUS_MINUS})\s*")
+_WITH_UNKNOWN_UNIT = re.compile(r"(\S*[0-9]) ([^\W\d][^\s\d]*)")  # as in 1200 tok/s
+_UNIT_AT_END = re.compile(r".*[0-9]\s*([^\s\d]+)")
+
+
+@dataclass(frozen=True)
+class Amount:
+    """An amount is a cell's number in its base unit. A unit that is not known stays as it was written."""
+
+    value: float
+    unit: str
+    plus_minus: float | None = None
+
+
+def has_no_value(cell: str) -> bool:
+    """Return whether a cell is empty, or has one of the marks that stand where a number is missing."""
+    return cell.strip().casefold() in _NO_VALUE
+
+
+def is_number(cell: str) -> bool:
+    return read_amount(cell, Numbers()) is not None
+
+
+def stands_for_number(cell: str) -> bool:
+    """Return whether a cell is fit for a column of numbers."""
+    return has_no_value(cell) or is_number(cell)
+
+
+def read_amount(cell: str, numbers: Numbers, column_unit: str = "") -> Amount | None:
+    """Return the amount in a cell such as "12.5 ± 0.3 ms", or None. `column_unit` serves where the cell has no unit."""
+    written, *rest = _PLUS_MINUS.split(cell.strip(), maxsplit=1)
+    if not rest:
+        return _read_plain(written, numbers, column_unit)
+
+    written_error = rest[0].rstrip(")")
+    error_unit = _unit_in(written_error)
+    is_relative = error_unit == "%" and _unit_in(written) != "%" and column_unit != "%"
+    shared_unit = _unit_in(written) or ("" if is_relative else error_unit) or column_unit
+    amount = _read_plain(written, numbers, shared_unit)
+    error = _read_plain(written_error, numbers, shared_unit)
+    if amount is None or error is None:
+        return amount
+    plus_minus = abs(amount.value) * error.value / 100 if is_relative else error.value
+    return Amount(amount.value, amount.unit, plus_minus)
+
+
+def with_unit(value: float, unit: str) -> Amount:
+    """Return the amount of a number whose unit was written apart from it."""
+    if unit not in UNITS:
+        return Amount(value, unit)
+    return Amount(*in_base_unit(value, unit))
+
+
+def _unit_in(written: str) -> str:
+    match = _UNIT_AT_END.fullmatch(written)
+    return match[1] if match else ""
+
+
+def _read_plain(written: str, numbers: Numbers, default_unit: str) -> Amount | None:
+    quantity = read_quantity(written, numbers)
+    if quantity:
+        value, unit = quantity
+        return Amount(value, unit) if unit else with_unit(value, default_unit)
+
+    match = _WITH_UNKNOWN_UNIT.fullmatch(written)
+    number = numbers.read(match[1]) if match else None
+    return Amount(number, match[2]) if match and number is not None else None
