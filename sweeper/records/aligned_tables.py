@@ -13,7 +13,7 @@ from sweeper.records.aligned_lines import (
     phrases_in,
     split_by_header,
 )
-from sweeper.records.cells import is_number, stands_for_number
+from sweeper.records.cells import ends_early, is_number, stands_for_number
 from sweeper.records.headings import folded
 from sweeper.records.tables import FoundTable, Unreadable, Wanted, quoted_line, title_above
 from sweeper.text.quantities import UNITS
@@ -104,14 +104,14 @@ def _table_under(lines: Sequence[str], header_number: int, end: int, wanted: Wan
     if not wanted.fits(table.headings):
         return None
 
-    rows = []
+    rows: list[list[str]] = []
     is_after_gap = False
     for number, line in body.items():
         if _ELLIPSIS.search(line) and not is_after_gap and set(line) <= {".", " "}:
             raise Unreadable(f"has a table whose middle the program has left out, in {quoted_line(number, line)}")
         row = model.row_in(line, is_after_gap=is_after_gap)
-        if row and number == len(lines) - 1 and not row[-1]:  # the text ends within that line
-            row = None
+        if row and number == len(lines) - 1 and ends_early(row, rows):  # that line has no line end
+            raise Unreadable(f"is cut off in {quoted_line(number, line)}")
         if row:
             rows.append(row)
         elif not is_after_gap and model.starts_as_row(line):
@@ -139,7 +139,7 @@ class _Model:
         by_place = cells_by_place(self.split.headings, line)
         if by_place and self._is_whole(by_place):
             return by_place
-        if is_after_gap:
+        if is_after_gap or self._is_sentence(line):
             return None
         # A row may have a word such as OOM in place of some numbers, or nothing.
         partial_rows = [by_place] if _is_in_columns(self.line) else [in_order]
@@ -156,9 +156,12 @@ class _Model:
             return all(is_number(cell.text) for cell in cells[position:])
         own = own_cells[position]
         cell = cells[position]
-        is_in_place = cell.start <= own.end and own.start <= cell.end
-        is_sentence = len(cells) > position + 1 and not _is_in_columns(line) and not is_number(cells[-1].text)
-        return is_in_place and not is_sentence
+        return cell.start <= own.end and own.start <= cell.end and not self._is_sentence(line)
+
+    def _is_sentence(self, line: str) -> bool:
+        """Return whether a line is a remark such as "3 sizes took 2 s", with no wide space although the model has."""
+        has_several_words = sum(not stands_for_number(cell.text) for cell in cells_in(line)) > 1
+        return has_several_words and _is_in_columns(self.line) and not _is_in_columns(line)
 
     def _under_numbers(self, row: Sequence[str]) -> list[str]:
         return [cell for cell, has_number in zip(row, self.has_number, strict=True) if has_number]

@@ -1,6 +1,7 @@
 """This module reads the number in one cell, which may have a unit and a ±."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sweeper.text.numbers import Numbers
@@ -11,6 +12,7 @@ PLUS_MINUS = r"±|\+/?-"
 _NO_VALUE = {"", "-", "--", "n/a", "na", "nan", "-nan", "inf", "-inf", "null"}  # in any letter case
 _PLUS_MINUS = re.compile(rf"\s*\(?(?:{PLUS_MINUS})\s*")
 _WITH_UNKNOWN_UNIT = re.compile(r"(\S*[0-9]) ([^\W\d][^\s\d]*)")  # as in 1200 tok/s
+_UNFINISHED_NUMBER = re.compile(r"-?[0-9.]+(\.|[eE][+-]?)")
 _UNIT_AT_END = re.compile(r".*[0-9]\s*([^\s\d]+)")
 
 
@@ -35,6 +37,21 @@ def is_number(cell: str) -> bool:
 def stands_for_number(cell: str) -> bool:
     """Return whether a cell is fit for a column of numbers."""
     return has_no_value(cell) or is_number(cell)
+
+
+def ends_early(last_row: Sequence[str], rows_above: Sequence[Sequence[str]]) -> bool:
+    """Return whether a row's last cell is empty or has lost digits. Only a fixed number of decimals shows the latter."""
+    cell = last_row[-1]
+    above = [row[len(last_row) - 1] for row in rows_above]
+    if not cell or _UNFINISHED_NUMBER.fullmatch(cell):
+        return True
+    decimals = {_count_decimals(other) for other in above}
+    is_padded = len(decimals) == 1 and any(other.endswith("0") for other in above)
+    return is_padded and is_number(cell) and _count_decimals(cell) < decimals.pop()
+
+
+def _count_decimals(cell: str) -> int:
+    return len(cell.partition(".")[2])
 
 
 def read_amount(cell: str, numbers: Numbers, column_unit: str = "") -> Amount | None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from sweeper.records.cells import is_number, stands_for_number
+from sweeper.records.cells import ends_early, has_no_value, is_number, stands_for_number
 from sweeper.records.headings import headings_of
 from sweeper.records.tables import FoundTable, Unreadable, Wanted, quoted_line, title_above
 from sweeper.text.files import DELIMITERS, cells
@@ -80,9 +80,12 @@ def _rows_under(
             return rows, number
 
         if len(row) >= least_width and _width_without_empty_end(row) <= width:
-            if rows and _is_header_of_other_table(row, rows[0]):
+            if rows and _is_header_of_other_table(row, rows[0], follows_gap=not lines[number - 1].strip()):
                 return rows, number
-            if has_number or not rows or _has_room_for_numbers(row, rows[0]):
+            is_last_line = number == len(lines) - 1  # which then has no line end
+            if is_last_line and has_number and _is_cut_off(line, row[: _width_without_empty_end(header)], rows):
+                raise Unreadable(f"is cut off in {quoted_line(number, line)}")
+            if has_number or _has_room_for_numbers(row, rows):
                 rows.append([*row, *[""] * width][:width])
         elif len(row) > 1 and not has_number:
             width_of_other_table = len(row)
@@ -90,6 +93,13 @@ def _rows_under(
             how = "is cut off" if len(row) < width else "has more cells than headings"
             raise Unreadable(f"{how} in {quoted_line(number, line)}")
     return (rows if any(is_number(cell) for row in rows for cell in row) else []), len(lines)
+
+
+def _is_cut_off(line: str, row: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
+    """Return whether a last line with no line end has stopped within its last cell."""
+    if line.rstrip().endswith(_MARKDOWN):
+        return False
+    return line.count('"') % 2 == 1 or ends_early(row, rows)
 
 
 def _width_without_empty_end(row: Sequence[str]) -> int:
@@ -101,14 +111,18 @@ def _cells_under_numbers(row: Sequence[str], model: Sequence[str]) -> list[str]:
     return [cell for cell, of_model in zip(row, model, strict=False) if is_number(of_model)]
 
 
-def _has_room_for_numbers(row: Sequence[str], model: Sequence[str]) -> bool:
+def _has_room_for_numbers(row: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
     """Return whether a row with no number is still one of the table, such as "copy,n/a"."""
-    return all(map(stands_for_number, _cells_under_numbers(row, model)))
+    if not rows:
+        return any(map(has_no_value, row[1:]))
+    return all(map(stands_for_number, _cells_under_numbers(row, rows[0])))
 
 
-def _is_header_of_other_table(row: Sequence[str], model: Sequence[str]) -> bool:
-    """Return whether a row has a different word in each of several columns of numbers."""
+def _is_header_of_other_table(row: Sequence[str], model: Sequence[str], *, follows_gap: bool) -> bool:
+    """Return whether a row has a different name in each of several columns of numbers. A remark has several words."""
     words = _cells_under_numbers(row, model)
+    if not follows_gap and any(" " in word for word in words):
+        return False
     return len(words) > 1 and len(set(words)) == len(words) and not any(map(stands_for_number, words))
 
 

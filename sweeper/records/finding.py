@@ -7,7 +7,7 @@ from sweeper.errors import did_you_mean
 from sweeper.records.aligned_tables import aligned_tables
 from sweeper.records.delimited_tables import delimited_tables
 from sweeper.records.headings import position_of
-from sweeper.records.json_tables import json_tables
+from sweeper.records.json_tables import json_tables, raise_if_damaged
 from sweeper.records.tables import FoundTable, Unreadable, Wanted
 from sweeper.text.display import listed
 
@@ -33,6 +33,7 @@ def tables_in(text: str, wanted: Wanted, at: str | None, pattern: re.Pattern[str
             return with_metric or tables
         with_keys = with_keys or tables
     if not with_keys:
+        raise_if_damaged(text)
         raise Unreadable(_why_no_table(text, wanted, at))
     return with_keys
 

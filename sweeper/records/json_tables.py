@@ -25,12 +25,23 @@ def json_tables(text: str, wanted: Wanted, at: str | None) -> list[FoundTable]:
             tables += _tables_within(document, wanted)
 
     has_records = any(wanted.fits(table.headings) for table in tables)
-    if damage and (has_records or at or _START_OF_DOCUMENT.match(text.lstrip())):
-        raise Unreadable(f"has JSON that is cut off or damaged in line {damage.lineno} ({damage.msg})")
+    if damage and (has_records or at):
+        raise _unreadable(damage)
     if at and not tables:
         names = dict.fromkeys(name for document in documents if isinstance(document, dict) for name in document)
         raise Unreadable(f"has no records at {at}. Its JSON has {', '.join(names)}" if names else "has no JSON object")
     return tables
+
+
+def raise_if_damaged(text: str) -> None:
+    """Raise Unreadable if a text has something that starts as JSON and is none."""
+    _, damage = _documents_in(text)
+    if damage:
+        raise _unreadable(damage)
+
+
+def _unreadable(damage: json.JSONDecodeError) -> Unreadable:
+    return Unreadable(f"has JSON that is cut off or damaged in line {damage.lineno} ({damage.msg})")
 
 
 def _documents_in(text: str) -> tuple[list[Any], json.JSONDecodeError | None]:

@@ -77,7 +77,7 @@ def with_record_points(points: pd.DataFrame, rows: pd.DataFrame, parameters: Seq
     of_kept = rows[~is_record & rows["measurement"].isin(kept.index)]
     inherited = _inherited_rows(rows).merge(records[["measurement", "number"]], on="measurement")
     pieces = [
-        of_kept.assign(measurement=of_kept["measurement"].map(new_number)),
+        of_kept.assign(measurement=of_kept["measurement"].map(new_number).astype("int64")),
         own_rows.drop(columns="record").assign(measurement=record_number + len(kept)),
         inherited.drop(columns="number").assign(measurement=inherited["number"] + len(kept)),
     ]

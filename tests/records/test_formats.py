@@ -1,0 +1,250 @@
+"""Which records are read from a text, in each format and among other output."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from sweeper.records.cells import Amount
+from sweeper.records.reading import read_records
+from sweeper.records.tables import Unreadable, Wanted
+
+SAMPLES = Path(__file__).parent.parent / "fixtures" / "records"
+
+
+def read(text, keys="", metrics="", **settings):
+    return read_records(text, Wanted(keys.split(), metrics.split()), **settings)
+
+
+def sample(name):
+    return (SAMPLES / name).read_text(encoding="utf-8")
+
+
+def pairs(records, metric):
+    """Return each record's keys, followed by one of its values."""
+    return [(*record.keys.values(), record.value_of(metric)) for record in records]
+
+
+def test_nccl_tests_has_its_units_on_a_line_of_their_own_and_its_log_between_the_rows():
+    records = read(sample("nccl-tests.txt"), "size", "busbw")
+    assert pairs(records, "busbw") == [(1024, 0.08e9), (8192, 0.51e9), (65536, 3.2e9), (8388608, 65.54e9)]
+    assert records[-1].metrics == {
+        "count": Amount(2097152, ""),
+        "type": "float",
+        "redop": "sum",
+        "root": Amount(-1, ""),
+        "time": Amount(128e-6, "s"),
+        "algbw": Amount(65.54e9, "B/s"),
+        "busbw": Amount(65.54e9, "B/s"),
+        "wrong": Amount(0, ""),
+        "time_2": Amount(125e-6, "s"),
+        "algbw_2": Amount(67.11e9, "B/s"),
+        "busbw_2": Amount(67.11e9, "B/s"),
+    }
+
+
+def test_llama_benchs_markdown_has_units_and_spreads():
+    records = read(sample("llama-bench.md"), "model test", "t/s")
+    assert pairs(records, "t/s") == [("llama 7B Q4_0", "pp512", 3120.5), ("llama 7B Q4_0", "tg128", 91.75)]
+    assert records[0].value_of("t/s_plus_minus") == 41.25
+    assert records[0].metrics["size"] == Amount(3.5 * 2**30, "B")
+
+
+@pytest.mark.parametrize("suffix", ["json", "jsonl", "csv"])
+def test_llama_benchs_other_formats_agree(suffix):
+    records = read(sample(f"llama-bench.{suffix}"), "n_prompt n_gen", "avg_ts")
+    assert pairs(records, "avg_ts") == [(512, 0, 3120.5), (0, 128, 91.75)]
+    assert records[0].metrics["gpu_info"] == "NVIDIA GeForce RTX 4070"
+
+
+def test_cutlass_profilers_csv_is_found_after_its_report():
+    records = read(sample("cutlass_profiler.txt"), "m cta_m", "gflops")
+    expected = [(1024, 128, 8598.32), (1024, 256, 5373.95), (4096, 128, 10747.9), (4096, 256, 13434.9)]
+    assert pairs(records, "gflops") == expected
+    assert records[0].value_of("GB_s") == 46.875
+
+
+def test_babelstreams_columns_have_a_heading_with_a_space():
+    records = read(sample("babelstream.txt"), "function", "MBytes_sec")
+    assert [record.keys["function"] for record in records] == ["Copy", "Mul", "Add", "Triad", "Dot"]
+    assert records[3].metrics == {
+        "MBytes_sec": Amount(1388459.255, ""),
+        "Min": Amount(0.00058, "s"),
+        "Max": Amount(0.0006, ""),
+        "Average": Amount(0.00059, ""),
+    }
+
+
+def test_of_babelstreams_two_tables_the_keys_choose_one():
+    assert pairs(read(sample("babelstream.csv"), "phase"), "runtime") == [("Init", 0.2), ("Read", 0.001)]
+    assert pairs(read(sample("babelstream.csv"), "function"), "min_runtime")[4] == ("Dot", 0.00044)
+
+
+def test_tritons_row_numbers_are_not_taken_for_a_column_although_the_counts_would_agree():
+    records = read(sample("triton-softmax.txt"), "N")
+    assert pairs(records, "Naive_Softmax") == [(256, 205.5), (384, 260.25), (12672, 380.0)]
+    assert list(records[0].metrics) == ["Triton", "Torch", "Naive_Softmax"]
+    assert type(records[0].keys["N"]) is int
+
+
+def test_tritons_several_tables_are_told_apart_by_their_titles():
+    text = sample("triton-attention.txt")
+    with pytest.raises(Unreadable, match="two records with N_CTX=1024.*such as title"):
+        read(text, "N_CTX")
+    assert pairs(read(text, "title N_CTX"), "Triton_FP16")[1:3] == [
+        ("fused-attention-batch4-head32-d64-fwd-causal=True", 2048, 140.25e12),
+        ("fused-attention-batch4-head32-d64-fwd-causal=False", 1024, 160.5e12),
+    ]
+
+
+SAME_TABLE = {
+    "commas": "size,time\n128,1.5\n4096,20.25\n",
+    "no last line end": "size,time\n128,1.5\n4096,20.25",
+    "semicolons and decimal commas": "size;time\r\n128;1,5\r\n4.096;20,25\r\n",
+    "tabs": "size\ttime\n128\t1.5\n4096\t20.25\n",
+    "tabs that align": "size\t\ttime\n128\t\t1.5\n4096\t\t20.25\n",
+    "spaces after commas": "size, time\n128, 1.5\n4096, 20.25\n",
+    "quotes and thousands": '"size","time"\n"128","1.5"\n"4,096","20.25"\n',
+    "capitals": "SIZE,Time\n128,1.5\n4096,20.25\n",
+    "a title and empty rows": "Results by size,\n\nsize,time\n,\n128,1.5\n\n4096,20.25\n,\n",
+    "a last separator": "size,time,\n128,1.5,\n4096,20.25,\n",
+    "old line ends": "size,time\r128,1.5\r4096,20.25\r",
+    "a header in a comment": "# size,time\n128,1.5\n4096,20.25\n",
+    "a header for each row": "size,time\n128,1.5\nsize,time\n4096,20.25\n",
+    "an index": ",size,time\n0,128,1.5\n1,4096,20.25\n",
+    "logs between rows": "size,time\nstarting, please wait\n128,1.5\nwarm-up 2, size 4096\n4096,20.25\nDone, bye\n",
+    "another table after it": "size,time\n128,1.5\n4096,20.25\n\ndevice,clock\n0,1410\n",
+    "markdown": "| size | **time** |\n|---:|:-:|\n| 128 | 1.5 |\n| `4096` | **20.25** |\n",
+    "markdown with no edges": "size | time\n--- | ---\n128 | 1.5\n4096 | 20.25\n",
+    "a box": "+------+-------+\n| size | time  |\n+======+=======+\n| 128  | 1.5   |\n| 4096 | 20.25 |\n+------+-------+\n",
+    "a drawn box": "┏━━━━━━┳━━━━━━━┓\n┃ size ┃ time  ┃\n┡━━━━━━╇━━━━━━━┩\n│ 128  │ 1.5   │\n│ 4096 │ 20.25 │\n└──────┴───────┘\n",
+    "single spaces": "size time\n128 1.5\n4096 20.25\n",
+    "single spaces after prose": "Timing each size now\nsize time\n128 1.5\n4096 20.25\nTotal time: 22 s\n",
+    "columns to the right": "  size    time\n------  ------\n   128     1.5\n\n  4096   20.25\n\n2 sizes took 22 s\n",
+    "columns with a count after them": "size    time\n128     1.5\n4096    20.25\n2 sizes were timed\n",
+    "colours": "\x1b[1msize    time\x1b[0m\n128     \x1b[32m1.5\x1b[0m\n4096    20.25\n",
+    "columns after a label": "Array size: 3 MB\nTotal size: 9 MB\nsize    time\n128     1.5\n4096    20.25\n",
+    "json": '[{"size": 128, "time": 1.5}, {"size": 4096, "time": 20.25}]',
+    "json within json": '{"gpu": {"size": 80}, "runs": [{"size": 128, "time": 1.5}, {"size": 4096, "time": 20.25}]}',
+    "json lines": '{"size": 128, "state": "go"}\n[0] log\n{"size": 128, "time": 1.5}\nOUT {"size": "4096", "time": 20.25}\n',
+    "csv after json": '{"size": 1, "seed": 2}\nsize,time\n128,1.5\n4096,20.25\n',
+}
+
+
+@pytest.mark.parametrize("form", SAME_TABLE)
+def test_a_table_gives_the_same_records_in_any_form(form):
+    records = read(SAME_TABLE[form], "size", "time")
+    assert pairs(records, "time") == [(128, 1.5), (4096, 20.25)]
+    assert [list(record.metrics) for record in records] == [["time"], ["time"]]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "is empty"),
+        ("all done\n", "has no table"),
+        ("size,time,bw\n", "has no table"),
+        ("size,time,bw\n128,1.5,3\n4096,20", r"is cut off in line 3 \('4096,20'\)"),
+        ("size,time,bw\n128,1.5,3\n40", "is cut off in line 3"),
+        ("size,time,bw\n128,1.", "is cut off in line 2"),
+        ("size,time,bw\n128,1.5,3\n4096,20.25,", "is cut off in line 3"),
+        ('size,time,bw\n"128","1.5","3"\n"4096","20.25","1', "is cut off in line 3"),
+        ("size,time\n128,1.5\n4096,20,25\n", "has more cells than headings in line 3"),
+        ("| size | time |\n|--|--|\n| 128 | 1.5 |\n| 4096 | 20", "is cut off in line 4"),
+        ("size   time   bw\n 128    1.5    3\n4096   20.2", "is cut off in line 3"),
+        ("size   time\n 128   1.50\n4096  20.2", "is cut off in line 3"),
+        ("size,time\n128,1.50\n4096,2", "is cut off in line 3"),
+        ("size   time   bw\n 128    1.5    3\n4096NCCL INFO hello\n   20.2    4\n", "cut off or broken in line 4"),
+        ("    size  time\n0    128   1.5\n..   ...   ...\n99  4096  20.2\n", "whose middle the program has left out"),
+        ('[{"size": 128, "time": 1.5}, {"size": 40', "JSON that is cut off or damaged in line 1"),
+        ('log\n[\n  {"size": 128, "time": 1.5}\n', "JSON that is cut off or damaged in line 4"),
+        ('{"size": 128, "time": 1.5}\n{"si', "JSON that is cut off or damaged in line 2"),
+        ('{"size": 128, "time": 1.5}\n{', "JSON that is cut off or damaged in line 2"),
+        ("sise,time\n128,1.5\n", r"has no field 'size'\. Did you mean sise\?"),
+        ("size,type,time\n128,half,1.5\n128,float,2.5\n", "two records with size=128.*such as type"),
+        ("size,time\n128,1.5\n128,1.5\n", "two records with size=128.*row to number them"),
+        ("size;time\n128;1,250\n", "1,250, and nothing shows whether its comma is the decimal mark"),
+    ],
+)
+def test_a_table_that_cannot_be_trusted_is_refused_with_its_cause(text, cause):
+    with pytest.raises(Unreadable, match=cause):
+        read(text, "size", "time")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "size,time,bw\n128,,3\n256,OOM,n/a\n512,2,nan\n",
+        "size   time    bw\n 128            3\n 256    OOM   N/A\n 512      2   nan\n1024      4     5\n",
+        '[{"size": 128, "time": null, "bw": 3}, {"size": 256, "time": "OOM"}, {"size": 512, "time": 2, "bw": NaN}]',
+    ],
+)
+def test_a_cell_with_no_number_is_no_value_and_shifts_no_other(text):
+    records = read(text, "size", "time")[:3]
+    assert pairs(records, "time") == [(128, None), (256, None), (512, 2)]
+    assert pairs(records, "bw") == [(128, 3), (256, None), (512, None)]
+
+
+@pytest.mark.parametrize(
+    ("cell", "amount"),
+    [
+        ("768 us", Amount(768e-6, "s")),
+        ("2ms", Amount(2e-3, "s")),
+        ("2 ± 0.5", Amount(2, "", 0.5)),
+        ("2±0.5 ms", Amount(2e-3, "s", 0.5e-3)),
+        ("2 ms +/- 50 us", Amount(2e-3, "s", 50e-6)),
+        ("200 ± 5%", Amount(200, "", 10)),
+        ("1200 tok/s", Amount(1200, "tok/s")),
+    ],
+)
+@pytest.mark.parametrize("layout", ["name,value,n\na b,{},1\n", "name   value            n\na b    {:<17}1\n"])
+def test_a_cell_may_have_a_unit_and_a_spread(layout, cell, amount):
+    (record,) = read(layout.format(cell), "name")
+    assert record.keys == {"name": "a b"}
+    assert record.metrics["value"] == amount
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        ("512 B|4 KiB|1 MiB", [512, 4096, 1048576]),
+        ("0.5|1|1e3", [0.5, 1, 1000]),
+        ("9007199254740993|9007199254740992", [9007199254740993, 9007199254740992]),
+        ("True|false", [True, False]),
+        ("1.1|1.10", ["1.1", "1.10"]),
+        ("007|8", ["007", "8"]),
+        ("7B|13B", ["7B", "13B"]),
+        ("16,16|32,8", ["16,16", "32,8"]),
+        ("64|auto", ["64", "auto"]),
+    ],
+)
+def test_keys_are_typed_only_where_that_loses_nothing(cells, values):
+    text = "key;time\n" + "".join(f"{cell};1.5\n" for cell in cells.split("|"))
+    typed = [record.keys["key"] for record in read(text, "key")]
+    assert list(map(repr, typed)) == list(map(repr, values))
+
+
+def test_a_long_name_may_push_its_row_out_of_line_but_a_last_remark_is_no_row():
+    text = "kernel        time\ncopy           1.5\na_very_long_kernel_name 2.5\nElapsed 3 s\n"
+    assert pairs(read(text, "kernel"), "time") == [("copy", 1.5), ("a_very_long_kernel_name", 2.5)]
+
+
+@pytest.mark.parametrize("at", ["suites.runs", "$.suites[*].runs", "/suites/0/runs"])
+def test_at_chooses_a_list_within_json_whose_objects_may_be_nested(at):
+    runs = [{"config": {"n": 8}, "time": "2 ms"}]
+    text = json.dumps({"warm_up": [{"config": {"n": 8}, "time": 9}], "suites": [{"runs": runs}]}, indent=1)
+    assert pairs(read(text, "config.n", at=at), "time") == [(8, 0.002)]
+    with pytest.raises(Unreadable, match="has no records at suite. Its JSON has warm_up, suites"):
+        read(text, "config.n", at="suite")
+
+
+def test_a_pattern_has_any_number_of_groups_and_a_group_may_hold_anothers_unit():
+    pattern = re.compile(r"(?P<m>\d+)x(?P<n>\d+): (?P<time>\S+) (?P<time_unit>\w+)(, (?P<gflops>\S+) GFLOPS)?")
+    records = read("8x16: 3 us, 2.5 GFLOPS\nnoise\n32x16: 1 ms\n", "m n", pattern=pattern)
+    assert pairs(records, "time") == [(8, 16, 3e-6), (32, 16, 1e-3)]
+    assert pairs(records, "gflops") == [(8, 16, 2.5), (32, 16, None)]
+
+
+def test_row_numbers_the_records_that_nothing_else_tells_apart():
+    assert pairs(read("size,time\n8,1.5\n8,2.5\n", "size row"), "time") == [(8, 1, 1.5), (8, 2, 2.5)]
