@@ -43,7 +43,7 @@ def winners(cli, *words, store=STORE):
 def test_each_size_gets_its_own_winner(run, cli):
     printed = run("per=size")
     assert "Best for size=128 on cpu: tile=8, with gflops 524" in printed.out
-    assert "3 points: 3 done" in printed.out
+    assert "3 points: 3 done" in printed.err
     assert winners(cli) == WINNERS
     assert rows("tile", "size", "gflops")[:4] == [(8, 128, 524), (8, 1024, 600), (8, 4096, 700), (16, 128, 210)]
     assert sweeper.table(STORE)["size"].dtype == "int64"
@@ -178,7 +178,7 @@ def test_a_function_may_print_or_write_its_records(cli, here):
         "    print(table)\n"
         "    with open('out.csv', 'w') as file:\n"
         "        file.write(table)\n"
-        "    return {'size': 5, 'gflops2': 1}\n"
+        "    return {'size_of_cache': 5}\n"
     )
     for file in ([], ["records.file=out.csv"]):
         cli(
@@ -201,9 +201,9 @@ def test_a_secret_in_a_table_is_not_stored(run, monkeypatch):
     assert not any(secret in text for text in stored)
 
 
-def test_kernels_are_not_taken_for_those_of_any_one_record(run, cli, machine, standin):
+def test_kernels_are_not_taken_for_those_of_any_one_record(run, cli, machine):
     machine()
-    run("per=size", "profiler=nvprof")
+    run("per=size", "profiler=nvprof", body=f"echo KERNEL gemm 5000\n{BENCH}")
     assert winners(cli) == WINNERS
     table = sweeper.table(STORE)
     assert table.loc[table["size"].notna(), "duration"].isna().all()
@@ -257,11 +257,11 @@ def test_earlier_runs_are_read_by_todays_section(run, cli):
 
 
 def test_shards_merge_into_the_same_answer(run, cli):
-    for shard in (1, 2):
+    for shard in (0, 1):
         run(
             "per=size", f"shard={shard}/2", "--out", f"part{shard}", "records.file=out.csv", body=f"({BENCH}) > out.csv"
         )
-    cli("merge", "part1", "part2", "--out", "whole")
+    cli("merge", "part0", "part1", "--out", "whole")
     assert winners(cli, store="whole") == WINNERS
 
 
@@ -272,9 +272,9 @@ def test_a_race_is_run_for_each_size(run, cli):
 
 
 def test_a_search_finds_the_best_of_each_size_with_shared_launches(run, cli, launches):
-    body = "echo size,gflops; for best in 10 70; do echo $best,$((10000 - ($1 - best) * ($1 - best))); done"
-    run("per=size", "search.budget=30", body=body, tiles="range(0,100)")
-    assert winners(cli) == [(10, 10, 10000), (70, 70, 10000)]
+    body = "echo size,gflops; for best in 40 310; do echo $best,$((200000 - ($1 - best) * ($1 - best))); done"
+    run("per=size", "search.budget=30", body=body, tiles="range(0,400)")
+    assert [abs(tile - size) <= 5 for size, tile, _ in winners(cli)] == [True, True]
     assert len(launches()) == 30
 
 

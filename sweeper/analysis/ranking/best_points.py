@@ -180,12 +180,18 @@ def why_no_best(table: RankedTable) -> str | None:
     is_sound = has_worked & table.by_row(table.points.is_comparable)
     if not is_sound.any():
         return None
-    if not table.by_row(table.points.may_win)[is_sound].any():
+    if awaits_objective(table):
         return _ask_for_objective(table, is_sound)
     for name, by_point in table.ranking.objectives.items():
         if table.column_of(name) != "duration" and table.by_row(by_point)[is_sound].isna().all():
             return _describe_unmeasured_objective(table, name, is_sound)
     return None
+
+
+def awaits_objective(table: Table) -> bool:
+    """Return whether the points that worked are all records, of which the campaign ranks no field."""
+    has_worked = (table.frame["status"] == Status.OK) & ~table.by_row(table.points.is_stale)
+    return bool(has_worked.any() and not table.by_row(table.points.may_win)[has_worked].any())
 
 
 def _metrics_with_numbers(table: Table, is_sound: pd.Series) -> list[str]:

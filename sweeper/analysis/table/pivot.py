@@ -10,6 +10,7 @@ from sweeper.analysis.flags.judging import with_statuses_and_flags
 from sweeper.analysis.ranking import baseline, objective
 from sweeper.analysis.table import (
     captured_metrics,
+    compiled_kernels,
     metric_columns,
     parameter_columns,
     partial_traces,
@@ -107,8 +108,9 @@ def pivot(
     parameters = [*parameters, *by_record.keys]
     rows = partial_traces.without_needless_times(all_rows)
     rows = shapes.by_shape(rows) if by_shape else rows.assign(part=0)
-    pooled = call_loops.with_loops(pool(rows))
-    subjects, row_of_value = choose_subjects(rows, pooled, len(points), kinds)
+    shown_rows = rows if kinds else compiled_kernels.without_idle_kernels(rows, goal)
+    pooled = call_loops.with_loops(pool(shown_rows))
+    subjects, row_of_value = choose_subjects(shown_rows, pooled, len(points), kinds)
     pooled["row"] = row_of_value
     repeats, column_of_metric = values_by_row(pooled, subjects, parameters, goal)
     activities = activities_of(pooled)
@@ -161,6 +163,7 @@ def _kernel_records(subjects: pd.DataFrame, repeats: pd.DataFrame, activities: p
     durations = repeats.loc[repeats["metric"] == "duration", columns]
     wall_timed_rows = durations["row"][durations["kind"] == RowKind.PROCESS]
     by_row = durations.groupby("row")
+    launch_counts = repeats.loc[repeats["metric"] == "wall_time", "row"].value_counts()  # a record has no duration
     return KernelRecords(
         point=subjects["measurement"],
         kind=subjects["kind"],
@@ -170,7 +173,7 @@ def _kernel_records(subjects: pd.DataFrame, repeats: pd.DataFrame, activities: p
         all_calls=by_row["all_calls"].mean().reindex(rows),
         loop_calls=by_row["loop_calls"].mean().reindex(rows),
         time_per_call=by_row["time_per_call"].mean().reindex(rows),
-        repeats=by_row.size().reindex(rows).astype("Int64"),
+        repeats=by_row.size().reindex(rows).fillna(launch_counts).astype("Int64"),
         spread=(by_row["mean"].std() / by_row["mean"].mean()).reindex(rows),
         share=activities[activities["row"] >= 0].set_index("row")["share"].reindex(rows),
     )

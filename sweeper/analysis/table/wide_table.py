@@ -332,6 +332,8 @@ class RankedTable(Table):
                 columns |= self._summary_columns("spread")
             if metric == "duration":
                 columns |= self._summary_columns(*_DURATION_SUMMARIES)
+        if self.record_keys:
+            columns |= self._summary_columns("repeats")
         columns |= {name: frame[name] for name in TRAILING_COLUMNS}
         columns |= self._summary_columns("objective")
         if "duration" in metrics:
