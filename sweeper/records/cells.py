@@ -40,7 +40,7 @@ def stands_for_number(cell: str) -> bool:
 
 
 def ends_early(last_row: Sequence[str], rows_above: Sequence[Sequence[str]]) -> bool:
-    """Return whether a row's last cell is empty or has lost digits. Only a fixed number of decimals shows the latter."""
+    """Return whether a row's last cell is empty or has lost digits. Only fixed decimals can show the latter."""
     cell = last_row[-1]
     above = [row[len(last_row) - 1] for row in rows_above]
     if not cell or _UNFINISHED_NUMBER.fullmatch(cell):

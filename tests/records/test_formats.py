@@ -90,7 +90,7 @@ def test_tritons_row_numbers_are_not_taken_for_a_column_although_the_counts_woul
 
 def test_tritons_several_tables_are_told_apart_by_their_titles():
     text = sample("triton-attention.txt")
-    with pytest.raises(Unreadable, match="two records with N_CTX=1024.*such as title"):
+    with pytest.raises(Unreadable, match=r"two records with N_CTX=1024.*such as title"):
         read(text, "N_CTX")
     assert pairs(read(text, "title N_CTX"), "Triton_FP16")[1:3] == [
         ("fused-attention-batch4-head32-d64-fwd-causal=True", 2048, 140.25e12),
@@ -117,8 +117,8 @@ SAME_TABLE = {
     "another table after it": "size,time\n128,1.5\n4096,20.25\n\ndevice,clock\n0,1410\n",
     "markdown": "| size | **time** |\n|---:|:-:|\n| 128 | 1.5 |\n| `4096` | **20.25** |\n",
     "markdown with no edges": "size | time\n--- | ---\n128 | 1.5\n4096 | 20.25\n",
-    "a box": "+------+-------+\n| size | time  |\n+======+=======+\n| 128  | 1.5   |\n| 4096 | 20.25 |\n+------+-------+\n",
-    "a drawn box": "┏━━━━━━┳━━━━━━━┓\n┃ size ┃ time  ┃\n┡━━━━━━╇━━━━━━━┩\n│ 128  │ 1.5   │\n│ 4096 │ 20.25 │\n└──────┴───────┘\n",
+    "a box": "+----+-----+\n|size|time |\n+====+=====+\n|128 |1.5  |\n|4096|20.25|\n+----+-----+\n",
+    "a drawn box": "┏━━━━┳━━━━━┓\n┃size┃time ┃\n┡━━━━╇━━━━━┩\n│128 │1.5  │\n│4096│20.25│\n└────┴─────┘\n",
     "single spaces": "size time\n128 1.5\n4096 20.25\n",
     "single spaces after prose": "Timing each size now\nsize time\n128 1.5\n4096 20.25\nTotal time: 22 s\n",
     "columns to the right": "  size    time\n------  ------\n   128     1.5\n\n  4096   20.25\n\n2 sizes took 22 s\n",
@@ -127,7 +127,7 @@ SAME_TABLE = {
     "columns after a label": "Array size: 3 MB\nTotal size: 9 MB\nsize    time\n128     1.5\n4096    20.25\n",
     "json": '[{"size": 128, "time": 1.5}, {"size": 4096, "time": 20.25}]',
     "json within json": '{"gpu": {"size": 80}, "runs": [{"size": 128, "time": 1.5}, {"size": 4096, "time": 20.25}]}',
-    "json lines": '{"size": 128, "state": "go"}\n[0] log\n{"size": 128, "time": 1.5}\nOUT {"size": "4096", "time": 20.25}\n',
+    "json lines": '{"size":128,"go":1}\n[0] log\n{"size":128,"time":1.5}\nOUT {"size":"4096","time":20.25}\n',
     "csv after json": '{"size": 1, "seed": 2}\nsize,time\n128,1.5\n4096,20.25\n',
 }
 
@@ -235,7 +235,7 @@ def test_at_chooses_a_list_within_json_whose_objects_may_be_nested(at):
     runs = [{"config": {"n": 8}, "time": "2 ms"}]
     text = json.dumps({"warm_up": [{"config": {"n": 8}, "time": 9}], "suites": [{"runs": runs}]}, indent=1)
     assert pairs(read(text, "config.n", at=at), "time") == [(8, 0.002)]
-    with pytest.raises(Unreadable, match="has no records at suite. Its JSON has warm_up, suites"):
+    with pytest.raises(Unreadable, match=r"has no records at suite\. Its JSON has warm_up, suites"):
         read(text, "config.n", at="suite")
 
 

@@ -18,6 +18,7 @@ echo "$1 $2 ${MODE:-0} ${fed:-0} $factor $data $local VERSION BUILT $STANDIN_SAN
 if [ "$RULE_ANSWER" ]; then echo $((cost / 30)) > "$RULE_ANSWER"; fi
 if [ "$STANDIN_SANITIZER" ] && [ $((cost % 3)) = 0 ]; then echo FAULT; fi
 echo "cost=$cost other=$((200 - cost))"
+if [ "$RULE_TABLE" ]; then printf 'part,amount\\n1,%s\\n2,%s\\n' $cost $((200 - cost)) > "$RULE_TABLE"; fi
 echo "KERNEL first ${cost}000"
 echo "KERNEL first ${cost}500"
 echo "KERNEL second 700"
@@ -37,6 +38,9 @@ def cost(**values):
     if "RULE_ANSWER" in os.environ:
         with open(os.environ["RULE_ANSWER"], "w") as answer:
             print(n * helper.OFFSET % 3, file=answer)
+    if "RULE_TABLE" in os.environ:
+        with open(os.environ["RULE_TABLE"], "w") as table:
+            print(f"part,amount\\n1,{n * helper.OFFSET}", file=table)
     print(f"cost={n * helper.OFFSET % 7 + 1} other={n}")
 """
 FILES = ("app", "factor", "data1", "data2", "local", "sub/local", "fed", "built", "helper.py", "notes", "right")
@@ -50,6 +54,8 @@ BASE = {
 }
 _PROFILED = {"profiler": "nsys_ncu"}
 _ANSWER = "{scratch}/answer"
+_TABLE = "{scratch}/table.csv"
+_EACH_NUMBER = r"(?P<part>cost|other)=(?P<amount>\d+)"
 
 
 @dataclass(frozen=True)
@@ -110,6 +116,25 @@ CHOICES = {
     "gpus": Choice([{"gpus": 2}], may_launch=True),
     "observe": Choice([{"observe": ["energy"]}], may_launch=True),
     "capture": Choice([{"capture": {"cost": r"other=(\d+)"}}, {"capture": {"cost": r"cost=(\d)", "more": r"r=(\d+)"}}]),
+    "records": Choice(
+        [
+            {"records": {"pattern": r"other=(?P<amount>\d+)"}},
+            {"records": {"pattern": _EACH_NUMBER, "keys": ["part"]}},
+            {"records": {"pattern": _EACH_NUMBER, "keys": ["row"]}, "objective": "amount"},
+            {"records": {"pattern": _EACH_NUMBER}},  # whose two records have the same keys
+        ]
+    ),
+    "records in a file": Choice(
+        [{"records": {"file": _TABLE, "keys": ["part"]}}, {"records": {"file": _TABLE, "keys": ["row"]}}],
+        may_launch=True,
+    ),
+    "service": Choice(
+        [
+            {"service": {"command": ["sh", "-c", "echo up; exec sleep 300"], "ready": "up"}},
+            {"service": {"command": ["sh", "-c", "echo up {@n}; exec sleep 300"], "ready": "up", "timeout": 60}},
+        ],
+        may_launch=True,
+    ),
     "check": Choice([{"check": "cost > 20"}, {"check": "cost > offset * 3"}]),
     "fail_if": Choice([{"fail_if": r"cost=\d*[13] "}]),
     "invalid_if": Choice([{"invalid_if": r"cost=\d*[27] "}, {"invalid_if": r"cost=[1-4]"}]),
@@ -170,6 +195,8 @@ class Project:
                 config |= choice.ways[self.ways[name]]
         if "verify" in config:
             config["env"] = {**config.get("env", {}), "RULE_ANSWER": _ANSWER}
+        if "file" in config.get("records", ()):
+            config["env"] = {**config.get("env", {}), "RULE_TABLE": _TABLE}
         if values is None:
             values = self.values
         config["params"] = {name: [value] for name, value in self.added.items()}
