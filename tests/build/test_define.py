@@ -92,6 +92,13 @@ def test_a_mistake_is_told_before_anything_is_built(cli, build, message):
             "sets N on line 2 of n.h, but an #if leaves that line out",
         ),
         (
+            {
+                "src/n.h": "int x;\n#ifndef TUNED\n#define TUNED\n#define N 16\n#endif\n",
+                "src/Makefile": "app: ; cc -DTUNED -DN=5 main.c -o app\n",
+            },
+            "sets N on line 4 of n.h, but an #if leaves that line out",
+        ),
+        (
             {"src/n.h": "#ifndef N\nconst int N = 16;\n#endif\n", "src/Makefile": "app: ; cc -DN=5 main.c -o app\n"},
             "an #if leaves that line out",
         ),
@@ -120,6 +127,13 @@ def test_another_source_with_the_same_macro_is_warned_of_once(cli):
     write_files({"src/other.c": "#define N 16\nint x = N;", "src/Makefile": "app: ; cc main.c other.c -o app\n"})
     assert cli("run", "c.yaml").err.count("line 1 of other.c defines it too") == 1
     assert "defines it too" not in cli("run", "c.yaml", "build.define.other.c.N={n}").err
+
+
+def test_a_header_that_borrows_the_name_for_itself_fails_nothing():
+    write_files(
+        {"src/other.h": "#define N 5\n#undef N\n", "src/main.c": '#include "other.h"\n#include "n.h"\n' + PRINTS_N}
+    )
+    assert printed_values() == [1, 2]
 
 
 def test_a_constant_that_nothing_uses_is_warned_of(cli):

@@ -20,6 +20,7 @@ class Conditional:
     openings: list[Directive]  # the first line of each branch
     content: list[Token | Directive] = field(default_factory=list)  # of all its branches, without what is nested deeper
     closing: Directive | None = None
+    spans_file: bool = False
 
     @property
     def guarded_name(self) -> str | None:
@@ -30,9 +31,9 @@ class Conditional:
     @property
     def is_include_guard(self) -> bool:
         """Return whether this only keeps a header from being read twice."""
-        if not self.content or not isinstance(self.content[0], Directive):
+        if not self.spans_file or len(self.content) < 2 or not isinstance(self.content[0], Directive):
             return False
-        return self.content[0].words in (["define", self.guarded_name], ["define", self.guarded_name, "1"])
+        return self.content[0].words == ["define", self.guarded_name]
 
     def gives_default_of(self, name: str) -> bool:
         """Return whether this does nothing but define macros where the one with this name is not defined yet."""

@@ -105,7 +105,8 @@ class DefinedSources:
                 f"build.define sets {setting.name} in {self._shown(path)}, but line {rivals[0].name.line} of "
                 f"{self._shown(other_path)} defines it too"
             )
-            is_certain = any(not rival.conditions for rival in rivals)
+            is_taken_back = re.search(rf"undef\s+{setting.name}\b", content[rivals[-1].name.end :].decode(ENCODING))
+            is_certain = not is_taken_back and any(not rival.conditions for rival in rivals)
             if is_certain and _files_reaching(path, sources) & _files_reaching(other_path, sources):
                 findings.failures.append(f"{message}, and they are compiled together. Set it in both")
             else:

@@ -31,11 +31,7 @@ class Definition:
     @property
     def conditions(self) -> Nesting:
         """Return the branches that decide whether it is compiled. An include guard decides nothing."""
-        return tuple(branch for branch in self.nesting if not self._is_include_guard(branch.conditional))
-
-    def _is_include_guard(self, conditional: Conditional) -> bool:
-        guards_a_header = len(conditional.content) > 1 and conditional.guarded_name != self.name.text
-        return conditional.is_include_guard and guards_a_header
+        return tuple(branch for branch in self.nesting if not branch.conditional.is_include_guard)
 
 
 @dataclass(frozen=True)
@@ -61,8 +57,11 @@ class _Place:
 def definitions_in(source: str) -> list[Definition]:
     """Return a source's definitions in order, without those in comments, in strings and under #if 0."""
     reader = _Reader()
-    for part in tokens_and_directives(source):
+    parts = list(tokens_and_directives(source))
+    for part in parts:
         reader.read(part)
+    for conditional in reader.conditionals:
+        conditional.spans_file = conditional.openings[0] is parts[0] and conditional.closing is parts[-1]
     return sorted([*reader.macros, *reader.constants()], key=lambda definition: definition.name.start)
 
 
@@ -71,6 +70,7 @@ class _Reader:
 
     def __init__(self) -> None:
         self.macros: list[Definition] = []
+        self.conditionals: list[Conditional] = []
         self._tokens: list[Token] = []
         self._places: list[_Place] = []  # of each of the tokens
         self._heading: list[str] = []  # the words since the last statement ended
@@ -91,6 +91,7 @@ class _Reader:
                 self._read_token(part)
         elif part.keyword in OPENING_KEYWORDS:
             conditional = Conditional(openings=[part])
+            self.conditionals.append(conditional)
             self._brackets_before[conditional] = self._brackets
             self._nesting += (Branch(conditional, 0),)
         elif part.keyword == "define" and len(part.tokens) > 1 and not is_switched_off:

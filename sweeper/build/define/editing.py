@@ -1,4 +1,4 @@
-"""This module writes new values into a source. Every other byte stays, and so does the number of each line."""
+"""This module writes new values into a source. Its other bytes stay, and a value keeps its number of lines."""
 
 import os
 import re
