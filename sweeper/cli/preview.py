@@ -26,7 +26,8 @@ class ListedPoint:
     """A listed point has the shell lines that would measure it."""
 
     parameters: Mapping[str, Value | None]
-    commands: Mapping[str, str]  # under "build", "service" and each pass's name; or else why not, under "invalid"
+    # These are under "define", "build", "service" and each pass's name. Or else "invalid" has why there are none.
+    commands: Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,9 @@ def _commands(setup: Setup, point: PlannedPoint) -> dict[str, str]:
     binary = str(store.builds / "BUILD" / setup.name)
     commands = {}
     build = point.spec.host_build if setup.on_host else point.spec.build
+    if build and build.defines:
+        words = [f"{define.name}={define.value}" for define in build.defines]
+        commands["define"] = _step_line(setup, words, binary)
     if build:
         commands["build"] = " && ".join(_step_line(setup, step, binary) for step in build.steps)
     if point.spec.service and any(pass_.kind.launches for pass_ in setup.runnable):

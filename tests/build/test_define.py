@@ -143,6 +143,10 @@ def test_a_constant_that_nothing_uses_is_warned_of(cli):
     assert "sets N" not in messages
 
 
+def test_a_plan_shows_each_points_values(cli):
+    assert "n=2\n  define: N=2\n  build: make\n" in cli("plan", "c.yaml").out
+
+
 def test_a_step_may_patch_the_rest_of_the_file():
     write_files({"src/Makefile": "app: ; echo 'int x;' >> n.h; cc main.c -o app\n"})
     assert printed_values() == [1, 2]

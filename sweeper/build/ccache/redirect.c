@@ -1,4 +1,4 @@
-// This library is preloaded into a build. When nvcc or gcc starts in order to compile a source, it starts ccache instead.
+// This library is preloaded into a build. When nvcc or gcc is started to compile a source, ccache takes its place.
 //
 // Real Makefiles name nvcc by its full path, and find the toolkit from where nvcc is. So nothing that is put on PATH
 // would reach all of them, and it would mislead some.
@@ -30,7 +30,7 @@ static int has_argument(char* const* arguments, const char* const* patterns) {
     return 0;
 }
 
-// Returns whether this process is about to make an object file. nvcc hands any source but CUDA's to the host's compiler.
+// Returns whether this process is about to make an object file. nvcc hands sources that are not CUDA's to gcc.
 static int is_compiling(char* const* arguments) {
     char program[4096];
     if (!has_argument(arguments, ONLY_COMPILE)) return 0;
