@@ -16,7 +16,7 @@ NCU_METRIC = "dram__bytes_read.sum"
 
 @pytest.fixture
 def app(program):
-    return program("echo KERNEL k 5 inst_issued=3")
+    return program("echo PROFILER start; echo KERNEL k 5 inst_issued=3")
 
 
 def suggestion(refusal):

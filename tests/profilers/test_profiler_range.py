@@ -63,6 +63,29 @@ def test_a_program_that_never_starts_the_profiler_fails_by_name(cli, program, pr
     assert set(sweeper.table("outputs/app")["status"]) == {"failed"}
 
 
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["profiler=none"], "that of the whole program"),
+        (["passes=plain,metrics"], "that of the whole program"),
+        (["profiler=nvprof", "calls.skip=1"], "cannot leave out the first"),
+    ],
+)
+def test_what_cannot_keep_to_the_range_is_refused(cli, program, launches, words, message):
+    assert message in cli("run", "profile_from_start=false", *words, "--", program(TWO_RANGES), code=2).err
+    assert not launches()
+
+
+def test_auto_does_not_fall_back_to_the_wall_time(cli, machine, program):
+    machine(gpus=0)
+    assert "that of the whole program" in cli("run", "profile_from_start=false", "--", program(), code=2).err
+
+
+def test_a_function_is_pointed_to_its_own_regions(cli, here):
+    (here / "f.py").write_text("def f():\n    pass\n")
+    assert "sweeper.region" in cli("run", "profile_from_start=false", "function=f.py:f", code=2).err
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("tool", "kind"), [("nsys", SUMMARY), ("ncu", METRICS), ("nvprof", SUMMARY)])
 def test_the_real_tools_accept_the_options(real, tmp_path_factory, tool, kind):
