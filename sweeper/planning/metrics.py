@@ -137,6 +137,8 @@ def requested(campaign: Campaign) -> dict[str, str]:
         for name in sorted(names - not_counters):
             with under(key):
                 stored_name = _stored_name_of_used(name, counters, suggestions)
+                if stored_name != name and key != "objective":  # the two may differ in their units, too
+                    raise SweeperError(f"'{name}' is the column {stored_name} here. Use that name.")
             if stored_name not in WITHOUT_COUNTERS:
                 counters.setdefault(stored_name, name)
     return counters

@@ -46,11 +46,13 @@ def test_nsys_counts_calls_on_from_one_range_to_the_next(program):
     assert list((calls["duration"] * 1e7).round()) == list(range(1, 12))
 
 
-def test_launches_with_and_without_the_key_are_kept_apart(program, launches):
+def test_launches_with_and_without_the_key_are_kept_apart(program, launches, caplog):
+    caplog.set_level("INFO", "sweeper")
     app = program(TWO_RANGES)
     assert list(measure(app, profiler="nsys")["name"]) == ["work"]
     assert set(measure(app, profiler="nsys", profile_from_start=True)["name"]) == {"setup", "work", "check"}
     assert len(launches()) == 2
+    assert "profile_from_start has changed" in caplog.text
     assert list(measure(app, profiler="nsys")["calls"]) == [2]
     assert not launches()
 

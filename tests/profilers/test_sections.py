@@ -37,6 +37,12 @@ def test_another_section_is_measured_and_the_times_are_kept(app, machine):
     assert not requests()
 
 
+def test_an_expression_can_use_one_of_ncus_own_names(program, machine):
+    machine()
+    app = program("echo KERNEL work 100 dram__cycles_active.sum=21")
+    assert list(sweeper.run({"command": app, "derive": {"twice": "2 * dram__cycles_active.sum"}})["twice"]) == [42]
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
@@ -45,6 +51,7 @@ def test_another_section_is_measured_and_the_times_are_kept(app, machine):
         (["metrics=section:Mine"], "ncu --list-sections"),
         (["metrics=Occupancy", "profiler=nvprof"], "nvprof has no 'Occupancy', which is a section of ncu"),
         (["objective=SpeedOfLight"], "is a section, which has many metrics"),
+        (["derive.x=2 * sm__throughput.avg.pct_of_peak_sustained_elapsed"], "is the column compute_utilization"),
     ],
 )
 def test_a_mistake_is_named(cli, app, machine, words, message):

@@ -24,6 +24,7 @@ FIT_COLUMNS = ["pass_name", "profiler", "options", "device", "arch", "format1_ru
 _KEY_OF_SETTING = {
     "args": "profiler_args",
     "ranks": "profile_ranks",
+    "only_in_range": "profile_from_start",
     "warmup_calls": "calls.warmup",
     TOLERANCE: "verify",
 }
