@@ -20,6 +20,7 @@ if [ "$STANDIN_SANITIZER" ] && [ $((cost % 3)) = 0 ]; then echo FAULT; fi
 echo "cost=$cost other=$((200 - cost))"
 if [ "$RULE_TABLE" ]; then printf 'part,amount\\n1,%s\\n2,%s\\n' $cost $((200 - cost)) > "$RULE_TABLE"; fi
 echo "KERNEL first ${cost}000"
+echo "PROFILER start"
 echo "KERNEL first ${cost}500"
 echo "KERNEL second 700"
 echo "KERNEL k$2 900"
@@ -28,6 +29,7 @@ if [ "$CUDA_INJECTION64_PATH" ]; then  # the stand-in for CUPTI sees what the pl
 fi
 """
 BUILD = 'read built < built; sed "s/+ 0)/+ $built)/; s/ 0 .STANDIN/ $built \\$STANDIN/" app > "$1"; chmod +x "$1"\n'
+MAKE = 'read _ _ built < built.h; sed "s/BUILT/$built/" ../app.in > program; chmod +x program\n'
 FUNCTION = """import os
 import helper
 
@@ -53,6 +55,13 @@ BASE = {
     "objective": "cost",
 }
 _PROFILED = {"profiler": "nsys_ncu"}
+_BUILD_IN_A_COPY = {
+    "copy": "source",
+    "within": "part",
+    "define": {"built.h": {"BUILT": "{offset}"}},
+    "run": "sh make.sh",
+    "output": "program",
+}
 _ANSWER = "{scratch}/answer"
 _TABLE = "{scratch}/table.csv"
 _EACH_NUMBER = r"(?P<part>cost|other)=(?P<amount>\d+)"
@@ -74,6 +83,7 @@ CHOICES = {
             {"command": "{binary} {@n} {offset}", "build": "sh build.sh {binary}"},
             {"command": "{binary} {@n} {offset}", "host_build": "sh build.sh {binary}"},
             {"command": None, "function": "bench.py:cost"},
+            {"command": "{binary} {@n} {offset}", "build": _BUILD_IN_A_COPY},
         ],
         may_launch=True,
     ),
@@ -97,6 +107,8 @@ CHOICES = {
             {**_PROFILED, "kernels": "second"},
             {**_PROFILED, "kernels": "second|k{offset}"},
             {**_PROFILED, "kernels": "first|k{@n}"},
+            {**_PROFILED, "kernels": {"full": "^(first|k{offset})"}},
+            {**_PROFILED, "profile_from_start": False},
             {**_PROFILED, "profiler_args": {"metrics": ["--launch-skip-before-match", "{offset}"]}},
             {**_PROFILED, "calls": {"skip": 1}},
             {**_PROFILED, "calls": {"warmup": 1}},
@@ -176,9 +188,12 @@ class Project:
 
     def write_files(self):
         """Write the files whose version has changed. The others keep their times."""
-        (self.folder / "sub").mkdir(parents=True, exist_ok=True)
+        for folder in ("sub", "source/part"):
+            (self.folder / folder).mkdir(parents=True, exist_ok=True)
         texts = {name: f"{version + len(name)}\n" for name, version in self.versions.items()}
-        texts["app"] = APP.replace("VERSION", str(self.versions["app"])).replace("BUILT", "0")
+        texts["source/app.in"] = APP.replace("VERSION", str(self.versions["app"]))
+        texts["app"] = texts["source/app.in"].replace("BUILT", "0")
+        texts |= {"source/part/built.h": "#define BUILT 0\n", "source/part/make.sh": MAKE}
         texts["helper.py"] = f"OFFSET = {'1' * self.versions['helper.py']} + 2\n"
         texts |= {"data3": "3\n", "data4": "1\n", "build.sh": BUILD, "bench.py": FUNCTION}
         for name, text in texts.items():

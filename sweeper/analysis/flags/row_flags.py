@@ -32,7 +32,7 @@ _ADVICE = {
     Flag.FAILED_REFERENCE: "were verified against a reference that has failed, and cannot be the best.",
     Flag.PARTIAL_TRACE: (
         "have a trace that lacks some calls, so their kernel time is too low, and they cannot be the best by it. "
-        "Import the whole log. If nvprof has not recorded all, have the program call cudaProfilerStop() or "
+        "Import the whole log or table. If nvprof has not recorded all, have the program call cudaProfilerStop() or "
         "cudaDeviceReset() before it exits."
     ),
     Flag.ONLY_WARMUP: (
