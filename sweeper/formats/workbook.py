@@ -48,6 +48,7 @@ class _Column:
     values: Sequence[Any]
     number_format: str | None = None
     marks: dict[int, Mark] | None = None
+    displayed_unit: str = ""  # is seen after the heading, but is no part of that cell's value
 
 
 def write_workbook(sheet: Sheet, path: Path) -> None:
@@ -84,13 +85,19 @@ def _result_columns(sheet: Sheet) -> list[_Column]:
             values=values.astype(object).where(values.notna(), None).tolist(),
             number_format=number_formats.get(name),
             marks=sheet.marks_in(name),
+            displayed_unit="" if sheet.is_chosen else sheet.units.get(name, ""),
         )
         for name, values in sheet.frame.items()
     ]
 
 
 def _headings(sheet: Sheet) -> dict[str, Any]:
-    """Return what stands over each column. A grid's corner says what its cells, its rows and its columns are."""
+    """Return the value of the cell over each column. A grid's corner says what its cells, rows and columns are.
+
+    Programs look up the columns of a whole table by the names that CSV has, so there a unit is only displayed.
+    """
+    if not sheet.is_chosen:
+        return {name: name for name in sheet.frame}
     grid = sheet.grid
     if not grid:
         return {name: _with_unit(name, sheet.units.get(name, "")) for name in sheet.frame}
@@ -159,9 +166,17 @@ def _fill(worksheet: Any, columns: Sequence[_Column], frozen_columns: int = 0) -
 def _heading_cell(worksheet: Any, column: _Column) -> Any:
     cell = _cell(worksheet, column.heading)
     cell.font = Font(name="Calibri", size=11, bold=True)
+    if column.displayed_unit:
+        cell.number_format = _text_format(_with_unit("", column.displayed_unit))
     if not any(isinstance(value, str) for value in column.values[:_ROWS_THAT_SET_WIDTHS]):
         cell.alignment = Alignment(horizontal="right")  # as its numbers are
     return cell
+
+
+def _text_format(ending: str) -> str:
+    """Return a format that displays a cell's text, which @ stands for, and then an ending."""
+    without_quotes = _legal(ending).replace('"', "'")  # a double quote would end the format's own
+    return f'@"{without_quotes}"'
 
 
 def _cell(worksheet: Any, value: Any, number_format: str | None = None) -> Any:
@@ -186,7 +201,7 @@ def _legal(text: str) -> str:
 
 
 def _width_of(column: _Column) -> int:
-    lengths = [len(str(column.heading))]
+    lengths = [len(_with_unit(str(column.heading), column.displayed_unit))]
     for value in column.values[:_ROWS_THAT_SET_WIDTHS]:
         lengths.append(_NUMBER_CHARACTERS if isinstance(value, float) else len(str(value or "")))
     if column.number_format:  # a number that does not fit its format shows as ###

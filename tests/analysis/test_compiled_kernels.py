@@ -58,3 +58,14 @@ def test_with_no_profiler_a_point_shows_its_program_or_what_was_asked_for(run, c
 def test_all_are_shown_where_the_compilers_figures_are_the_answer(run):
     assert len(run("passes=static", code=0)[16]) == COMPILED
     assert len(run("objective=registers")[16]) == COMPILED
+
+
+def test_a_kernel_that_is_not_shown_can_be_asked_for_and_is_never_called_unmeasured(run, cli):
+    run()
+    rows = cli("show", "o", "--kernel", "sum<32>", "--format", "json").json()
+    assert [(row["n"], row["static_shared_memory"]) for row in rows] == [(16, 128), (64, 128)]
+
+    columns = cli("show", "o", "--columns", "n,registers").out
+    assert "--kernel REGEX" in columns
+    assert "not measured" not in columns
+    assert "--kernel REGEX" in cli("show", "o", "--pivot", "n,device", "--metric", "registers", code=2).err

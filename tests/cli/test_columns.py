@@ -67,6 +67,9 @@ def test_any_heading_can_be_chosen_and_the_other_options_may_use_the_rest(cli, s
     assert "--percentiles" in cli("show", store, "--columns", "duration_p99", code=2).err
     for name, meant in {"duraton": "duration", "Blocks": "blocks", "time": "duration", "ipcc": "ipc"}.items():
         assert f"Did you mean {meant}?" in cli("show", store, "--columns", name, "--output", "t.csv", code=2).err
+    assert "copy_overlap was not measured" in cli("show", store, "--columns", "copy_overlap").out
+    ncus_name = "sm__warps_active.avg.pct_of_peak_sustained_active"
+    assert "that metric is achieved_occupancy." in cli("show", store, "--columns", ncus_name, code=2).err
     assert "The columns are blocks, threads, name," in cli("show", store, "--columns", "zzz", code=2).err
     assert not Path("t.csv").exists()
 

@@ -164,3 +164,28 @@ def test_a_name_that_cannot_be_used_is_refused_with_the_reason(cli, program):
     }
     for options, cause in causes.items():
         assert cause in cli("show", "outputs/app", *shlex.split(options), code=2).err
+
+
+def test_a_point_that_failed_before_the_chosen_kernel_keeps_its_cell(cli, program, machine):
+    machine()
+    app = program("[ $2 = 64 ] && exit 1; echo KERNEL main 2000; echo KERNEL side 500")
+    cli("run", "params.a=1", "params.b=32,64", "passes=summary", "--", app, "{a}", "{b}", code=1)
+    show = ("show", "outputs/app", "--pivot", "a,b")
+    printed = cli(*show, "--kernel", "main").out
+    assert printed.splitlines()[4].split() == ["1", "2", "failed"]
+    assert "1 point marked failed: b=64" in printed
+    assert "No row is left" in cli(*show, "--kernel", "absent").err
+
+
+def test_the_kernels_beside_records_add_no_empty_row_or_column(cli, program, machine, grid):
+    machine()
+    app = program("echo KERNEL main 2000; echo size,rate; echo 8,$1; echo 16,$(($1 * 2))")
+    cli("run", "params.n=3,5", "records.keys=size", "objective=rate", "passes=summary", "--", app, "{n}")
+    assert grid("n,size") == [["n", "8", "16"], [3, 3, 6], [5, 5, 10]]
+    assert grid("size,n") == [["size", "3", "5"], [8, 3, 5], [16, 6, 10]]
+
+
+def test_a_grid_of_statuses_has_no_sign_for_a_flag(cli, program):
+    cli("run", "params.a=1", "params.b=2", *COST, "--", program("exit 1"), "{a}", "{b}", code=1)
+    printed = cli("show", "outputs/app", "--pivot", "a,b", "--metric", "status").out
+    assert printed.splitlines()[4].split() == ["1", "failed"]

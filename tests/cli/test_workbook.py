@@ -23,11 +23,19 @@ def test_headings_name_the_units_of_the_numbers_under_them(cli, program, machine
     ]
     assert [cell.number_format for cell in book.active[2][1:]] == ["0.00000000", "0.0%"]
 
-    cli("show", "outputs/app", "--minmax", "--output", "all.xlsx")
-    headings = _values(openpyxl.load_workbook("all.xlsx").active)[0]
-    assert {"name", "duration (s)", "duration_max (s)", "total (s)", "share (ratio)", "calls"} <= set(headings)
-    cli("calls", "outputs/app", "--output", "calls.xlsx")
-    assert "duration (s)" in _values(openpyxl.load_workbook("calls.xlsx").active)[0]
+
+@pytest.mark.parametrize("command", ["show", "calls"])
+def test_a_whole_table_displays_its_units_and_a_program_finds_its_columns_by_name(cli, program, machine, command):
+    machine()
+    cli("run", "passes=summary", "--", program("echo KERNEL k 12500"))
+    cli(command, "outputs/app", "--output", "t.xlsx")
+    cli(command, "outputs/app", "--output", "t.csv")
+    table = pd.read_excel("t.xlsx")
+    assert list(table) == list(pd.read_csv("t.csv"))
+    assert table["duration"][0] == pytest.approx(12.5e-6)
+    formats = {cell.value: cell.number_format for cell in openpyxl.load_workbook("t.xlsx").active[1]}
+    assert formats["duration"] == '@" (s)"'
+    assert formats["name"] == "General"
 
 
 def test_a_grid_says_what_it_holds_and_why_a_cell_is_empty_or_doubtful(cli, program):

@@ -38,16 +38,18 @@ def sheet_of_columns(named: NamedColumns, names: Sequence[str]) -> Sheet:
         units={name: column.unit for name, column in columns.items() if column.unit is not None},
         marks=pd.DataFrame(marks, table.frame.index).reset_index(drop=True),
         notes=notes,
+        is_chosen=True,
     )
 
 
 def _unmeasured_in_words(named: NamedColumns, columns: Mapping[str, Column]) -> list[str]:
-    """Return a sentence on each column that is empty since no pass has measured its metric."""
-    return [
-        f"{name} was not measured, so its column is empty."
+    """Return a sentence on each column that is empty since no pass has measured its metric for these rows."""
+    sentences = [
+        named.why_not_shown(name) or f"{name} was not measured, so its column is empty."
         for name, column in columns.items()
         if name in COMMON_METRICS and name not in named.names and column.values.isna().all()
     ]
+    return list(dict.fromkeys(sentences))
 
 
 def _missing_labels_in_words(named: NamedColumns, columns: Mapping[str, Column]) -> list[str]:

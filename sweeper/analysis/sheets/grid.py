@@ -40,11 +40,19 @@ def sheet_of_grid(named: NamedColumns, request: GridRequest, *, has_whole_points
     title, column = _what_cells_hold(named, request.metric, cell_of_row, has_whole_points=has_whole_points)
     shown = () if column.metric else ("status", title)  # a grid of statuses or messages has no number to hide
     marks = marks_of(table, column.metric or table.objective, shown)
+    if not column.metric:  # nor any to warn of
+        marks = marks.where(is_hidden(marks))
     values = without_hidden(column.values, marks)
     marked_first = marks[cell_of_row.index].isna().sort_values(kind="stable").index  # a flag may be on one kernel only
     rows = _row_of_each_cell(named, request, cell_of_row[marked_first], values)
     if column.metric and column.values[rows].isna().all() and not is_hidden(marks[rows]).all():
-        raise SweeperError(printable(f"no point has a value of {title}. Name another with --metric."))
+        advice = named.why_not_shown(column.metric) or "Name another with --metric."
+        raise SweeperError(printable(f"no point has a value of {title}. {advice}"))
+
+    # With records, a launch's own rows have no keys. They would add an empty row or column, headed null.
+    is_idle = labels.isna().any(axis="columns") & values.isna() & ~is_hidden(marks)
+    if not is_idle[rows].all():
+        rows = rows[~is_idle[rows].to_numpy()]
 
     labels = labels.loc[rows]
     rows_down, place_down = _in_order(labels[list(request.down)], request.reversed)
@@ -67,6 +75,7 @@ def sheet_of_grid(named: NamedColumns, request: GridRequest, *, has_whole_points
         units={} if column.unit is None else dict.fromkeys(values_across, column.unit),
         marks=spread_out(marks),
         notes=notes,
+        is_chosen=True,
         grid=Grid(
             title=title, unit=column.unit or "", down=request.down, across=request.across, values_across=values_across
         ),

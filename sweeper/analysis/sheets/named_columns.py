@@ -8,17 +8,20 @@ import numpy as np
 import pandas as pd
 
 from sweeper.analysis.single_calls.recomputed_rows import is_percentile
+from sweeper.analysis.table.compiled_kernels import idle_kernels_in_words
 from sweeper.analysis.table.operands import Operand, operands_of
 from sweeper.analysis.table.wide_table import LEADING_COLUMNS, TRAILING_COLUMNS, RankedTable
 from sweeper.analysis.why.columns import CAUSE_COLUMN, LIMITER_COLUMN, explained_operands
 from sweeper.analysis.why.kernels import Kernels
 from sweeper.errors import SweeperError, did_you_mean
 from sweeper.gpu import static_figures
-from sweeper.profilers.vocabulary.metric_names import METRICS
+from sweeper.profilers import PROFILERS
+from sweeper.profilers.vocabulary.metric_names import METRICS, OF_TIMELINE
 from sweeper.store.counted_rows import Current
 from sweeper.text.display import listed, printable
 
-COMMON_METRICS = (*METRICS, *static_figures.NAMES)  # these are no misspellings, even where they were not measured
+# These are no misspellings, even where they were not measured.
+COMMON_METRICS = (*METRICS, *OF_TIMELINE, *static_figures.NAMES)
 
 _FIXED_LABELS = ("name", "device", "profiler", "arch", "shape")
 _SUMMARIES_OF_DURATION = ("repeats", "calls", "total", "share")
@@ -79,6 +82,12 @@ class NamedColumns:
             return Column(pd.Series(np.nan, table.frame.index), metric=name)
         raise SweeperError(f"'{printable(name)}' is not a column.{self._advice_on(name)}")
 
+    def why_not_shown(self, name: str) -> str | None:
+        """Return why a stored metric has no values, if that is because its kernels are not shown."""
+        rows = self.current.rows
+        is_stored = (rows["metric"] == name).any()
+        return idle_kernels_in_words(self.table, rows) if is_stored else None
+
     @cached_property
     def _operands(self) -> dict[str, Operand]:
         return operands_of(self.table)
@@ -101,6 +110,10 @@ class NamedColumns:
             return " Ask for that percentile with show's --percentiles."
         if name.casefold() in _USUAL_GUESSES:
             return f" Did you mean {_USUAL_GUESSES[name.casefold()]}?"
+        for profiler in PROFILERS.values():
+            stored_name = profiler.stored_name(name)
+            if stored_name and stored_name != name:
+                return printable(f" sweeper's name for that metric is {stored_name}.")
         heading = _HEADING_WITH_UNIT.fullmatch(name)
         if heading and heading["name"] in self.names:
             return printable(f" Leave out the unit, as in {heading['name']}.")

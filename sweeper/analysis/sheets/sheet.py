@@ -37,6 +37,7 @@ class Sheet:
     marks: pd.DataFrame | None = None  # like the frame, with a Mark in each cell that has one
     notes: Sequence[str] = ()
     grid: Grid | None = None
+    is_chosen: bool = False  # the user has chosen its columns or its grid; if not, it is a whole table
 
     def take(self, rows: Sequence[int]) -> "Sheet":
         """Return the sheet with only these rows, in this order."""

@@ -3,12 +3,14 @@
 That is so where the point has failed, is invalid or pending, or has run with no profiler.
 """
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
 from sweeper.analysis.table.measurements import LAUNCHING_PASSES
+from sweeper.analysis.table.wide_table import Table
 from sweeper.frames import first_of_each, group_numbers
 from sweeper.gpu import static_figures
 from sweeper.model import Flag, Goal, RowKind
@@ -20,10 +22,11 @@ from sweeper.store.entries import settings_in
 _KERNEL_OF_POINT = ["measurement", "name"]
 
 
-def without_idle_kernels(rows: pd.DataFrame, goal: Goal) -> pd.DataFrame:
+def without_idle_kernels(rows: pd.DataFrame, goal: Goal, asked_for: re.Pattern[str] | None = None) -> pd.DataFrame:
     """Return the long rows without those of the compiled kernels that neither ran nor were asked for.
 
-    A point that a profiler has measured is left alone, since it shows its launched kernels in any case.
+    A point that a profiler has measured is left alone, since it shows its launched kernels in any case. `asked_for`
+    is the pattern of --kernel.
     """
     is_kernel = rows["kind"] == RowKind.KERNEL
     is_launched = rows["pass_name"].isin(LAUNCHING_PASSES)
@@ -40,6 +43,7 @@ def without_idle_kernels(rows: pd.DataFrame, goal: Goal) -> pd.DataFrame:
     kernels = candidates.iloc[first_of_each(kernel_of_row)].reset_index(drop=True)
     is_shown = _are_shown(
         kernels,
+        asked_for=asked_for,
         names_that_ran=set(rows.loc[has_run & ~has_flag(rows, Flag.STALE), "name"].unique()),
         launched_points=rows.loc[is_launched, "measurement"],
     )
@@ -48,13 +52,29 @@ def without_idle_kernels(rows: pd.DataFrame, goal: Goal) -> pd.DataFrame:
     return rows[is_kept]
 
 
+def idle_kernels_in_words(table: Table, rows: pd.DataFrame) -> str | None:
+    """Return how to see a point's kernels, if the long rows have only compiled ones and the table shows none."""
+    kernel_rows = rows[rows["kind"] == RowKind.KERNEL]
+    with_kernels = set(table.frame["point_id"]) & set(kernel_rows["point_id"].unique())
+    profiled = set(kernel_rows.loc[kernel_rows["pass_name"].isin(LAUNCHING_PASSES), "point_id"].unique())
+    shown = set(table.frame.loc[table.kernels.kind == RowKind.KERNEL, "point_id"])
+    if not with_kernels - profiled - shown:
+        return None
+    return (
+        "No profiler has told which of the program's kernels ran. To see what the static pass has found, use "
+        "show's --kernel REGEX, or --kind kernel for all of them."
+    )
+
+
 def _ranks_by_compilers_figures(goal: Goal) -> bool:
     """Return whether an objective is made of figures that every compiled kernel has, so that all of them count."""
     derive = {name: Expression.parse(text) for name, text in goal.derive.items()}
     return not names_behind(goal.objectives, derive).isdisjoint(static_figures.COMPILED)
 
 
-def _are_shown(kernels: pd.DataFrame, *, names_that_ran: set[str], launched_points: pd.Series) -> pd.Series:
+def _are_shown(
+    kernels: pd.DataFrame, *, asked_for: re.Pattern[str] | None, names_that_ran: set[str], launched_points: pd.Series
+) -> pd.Series:
     """Return which of the points' kernels are shown. `kernels` has one long row for each."""
     point = kernels["measurement"]
     names = kernels["name"].astype(object)
@@ -64,6 +84,7 @@ def _are_shown(kernels: pd.DataFrame, *, names_that_ran: set[str], launched_poin
 
     # Each sign of interest narrows a point's kernels further, unless none of those that are left has it.
     signs = [
+        names.map(lambda name: bool(asked_for and asked_for.search(name))),
         pd.Series(map(_has_geometry, bare_names, settings), kernels.index),
         bare_names.isin(set(map(bare_name, names_that_ran))),  # its template may have other arguments at each point
         names.isin(names_that_ran),

@@ -1,5 +1,6 @@
 """Makes the wide table from a store's long rows. `pivot` lists the steps, and the modules beside it carry them out."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import fields, replace
 
@@ -32,16 +33,24 @@ from sweeper.store import details
 from sweeper.store.counted_rows import Current, has_flag, without_flag
 
 
-def table_of(current: Current, rows: pd.DataFrame | None = None, kinds: Sequence[str] = ()) -> RankedTable:
+def table_of(
+    current: Current, rows: pd.DataFrame | None = None, kinds: Sequence[str] = (), kernel: re.Pattern[str] | None = None
+) -> RankedTable:
     """Return the table of the results that count and of the stale ones. Any `rows` replace the stored rows."""
     if rows is None:
         rows = current.rows
-    return ranked_table(_pivot_of(current, rows, kinds))
+    return ranked_table(_pivot_of(current, rows, kinds, kernel))
 
 
-def table_by_shape(whole: RankedTable, current: Current, rows: pd.DataFrame, kinds: Sequence[str]) -> RankedTable:
+def table_by_shape(
+    whole: RankedTable,
+    current: Current,
+    rows: pd.DataFrame,
+    kinds: Sequence[str],
+    kernel: re.Pattern[str] | None = None,
+) -> RankedTable:
     """Return a table with a row for each grid and block. Its points keep the ranks and flags of the `whole`."""
-    table = _pivot_of(current, rows, kinds, by_shape=True)
+    table = _pivot_of(current, rows, kinds, kernel, by_shape=True)
     flags_by_point = whole.frame["flags"].groupby(whole.kernels.point).first()
     flags_by_point = flags_by_point.map(lambda flags: without_flag(flags, Flag.MIXED_SHAPES), na_action="ignore")
     frame = table.frame.assign(flags=table.kernels.point.map(flags_by_point))
@@ -51,7 +60,14 @@ def table_by_shape(whole: RankedTable, current: Current, rows: pd.DataFrame, kin
     return replace(ranked, ranking=ranking, speedups=whole.speedups, whole_per_call=None)
 
 
-def _pivot_of(current: Current, rows: pd.DataFrame, kinds: Sequence[str], *, by_shape: bool = False) -> Table:
+def _pivot_of(
+    current: Current,
+    rows: pd.DataFrame,
+    kinds: Sequence[str],
+    kernel: re.Pattern[str] | None,
+    *,
+    by_shape: bool = False,
+) -> Table:
     store = current.store
     return pivot(
         rows,
@@ -61,6 +77,7 @@ def _pivot_of(current: Current, rows: pd.DataFrame, kinds: Sequence[str], *, by_
         programs=details.read(store, "programs") if current.goal.built_with else None,
         derived=current.derived,
         by_shape=by_shape,
+        kernel=kernel,
     )
 
 
@@ -88,11 +105,13 @@ def pivot(
     derived: pd.DataFrame | None = None,
     *,
     by_shape: bool = False,
+    kernel: re.Pattern[str] | None = None,
 ) -> Table:
     """Return the wide table of some long rows, with its statuses and flags but no ranks.
 
     `kinds` are the kinds of row to show. With none, a point shows its kernels, or else whatever it has.
     `programs` is the side table of that name. `derived` has, by point_id, the derived values that a run recorded.
+    `kernel` finds the names of compiled kernels that are wanted although they are not known to have run.
     """
     rows, race_rows = race_repeats.split(rows, goal)
     race = None
@@ -108,7 +127,7 @@ def pivot(
     parameters = [*parameters, *by_record.keys]
     rows = partial_traces.without_needless_times(all_rows)
     rows = shapes.by_shape(rows) if by_shape else rows.assign(part=0)
-    shown_rows = rows if kinds else compiled_kernels.without_idle_kernels(rows, goal)
+    shown_rows = rows if kinds else compiled_kernels.without_idle_kernels(rows, goal, kernel)
     pooled = call_loops.with_loops(pool(shown_rows))
     subjects, row_of_value = choose_subjects(shown_rows, pooled, len(points), kinds)
     pooled["row"] = row_of_value

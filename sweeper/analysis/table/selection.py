@@ -1,6 +1,7 @@
 """Filters and sorts the table's rows, as --where, --kernel, --sort and --top ask."""
 
 import logging
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -9,10 +10,10 @@ import pandas as pd
 from sweeper.analysis.table.conditions import parse_condition, unit_hints
 from sweeper.analysis.table.evaluation import evaluate
 from sweeper.analysis.table.operands import Operand, operands_of
-from sweeper.analysis.table.wide_table import SomeTable
+from sweeper.analysis.table.wide_table import SomeTable, Table
 from sweeper.config import fields
 from sweeper.errors import SweeperError, did_you_mean, under
-from sweeper.model import Goal
+from sweeper.model import Goal, Status
 
 log = logging.getLogger("sweeper")
 
@@ -27,27 +28,43 @@ def select(
     *,
     option: str = "--where",
     further: Mapping[str, Operand] | None = None,
+    keeps_failures: bool = False,
 ) -> SomeTable:
     """Return the table with the rows that meet every condition and whose names match `kernel`, sorted and cut short.
 
     A "-" before a name in `sort` reverses its order. `option` is what errors say that the conditions came from.
-    `further` has columns that the table lacks.
+    `further` has columns that the table lacks. With `keeps_failures`, a point that has not ended `ok` keeps one row
+    even if `kernel` matches none, since it may have ended before that kernel.
     """
     operands = {**(further or {}), **operands_of(table)}
     rows = table.frame.index
     with under(option):
         for condition in where:
             rows = _rows_that_meet(condition, rows, operands)
-    if kernel:
-        with under("--kernel"):
-            pattern = fields.pattern(kernel)
-        matches = [bool(pattern.search(name)) for name in table.frame["name"][rows]]
-        rows = rows[np.array(matches, dtype=bool)]
+    pattern = kernel_pattern(kernel)
+    if pattern:
+        rows = _rows_with_name(pattern, rows, table, keeps_failures=keeps_failures)
     for key in reversed(sort):  # each sort is stable, so the first key has the last word
         rows = _sorted_by(key, rows, operands, descending=descending)
     if top is not None and top < 1:
         raise SweeperError(f"--top is {top}. Give the number of rows to keep.")
     return table.with_rows(rows[:top])
+
+
+def kernel_pattern(text: str | None) -> re.Pattern[str] | None:
+    """Return the pattern that --kernel gives, if it gives one."""
+    with under("--kernel"):
+        return fields.pattern(text) if text else None
+
+
+def _rows_with_name(pattern: re.Pattern[str], rows: pd.Index, table: Table, *, keeps_failures: bool) -> pd.Index:
+    matches = np.array([bool(pattern.search(name)) for name in table.frame["name"][rows]], dtype=bool)
+    if not keeps_failures or not matches.any():
+        return rows[matches]
+    point = table.kernels.point[rows]
+    has_failed = table.frame["status"][rows] != Status.OK
+    stands_for_failure = has_failed & ~point.isin(point[matches]) & ~point.duplicated()
+    return rows[matches | stands_for_failure.to_numpy()]
 
 
 def _rows_that_meet(text: str, rows: pd.Index, operands: Mapping[str, Operand]) -> pd.Index:

@@ -71,6 +71,7 @@ def handle(arguments: Namespace) -> ExitStatus:
     from sweeper.analysis.sheets.making import sheet_for
     from sweeper.analysis.sheets.sheet import Sheet
     from sweeper.analysis.table.pivot import table_by_shape, table_of
+    from sweeper.analysis.table.selection import kernel_pattern
     from sweeper.cli.printing.results import print_results
     from sweeper.formats.spreadsheets import refuse_among_rows
     from sweeper.store.counted_rows import open_current
@@ -91,10 +92,11 @@ def handle(arguments: Namespace) -> ExitStatus:
 
     current = open_current(store).with_time_as(arguments.objective)
     rows = _rows(current, arguments)
-    whole_table = table_of(current, rows, kinds)
+    kernel = kernel_pattern(arguments.kernel)
+    whole_table = table_of(current, rows, kinds, kernel)
     table = whole_table
     if arguments.by_shape:
-        table = table_by_shape(whole_table, current, rows, kinds)
+        table = table_by_shape(whole_table, current, rows, kinds, kernel)
         if table.frame["shape"][table.kernels.kind == RowKind.KERNEL].isna().any():
             log.warning("Some rows pool all calls: nvprof gives shapes only in its trace, and never for counters.")
 
@@ -179,7 +181,16 @@ def _selection(current: "Current", table: "RankedTable", arguments: Namespace) -
     sort = options.split_at_commas(arguments.sort)
     needs_causes = any(name in text for name in (CAUSE_COLUMN, LIMITER_COLUMN) for text in (*where, *sort))
     further = explained_operands(Kernels(current, table)) if needs_causes else None  # they take time to work out
-    selection = select(table, where, arguments.kernel, sort, arguments.descending, arguments.top, further=further)
+    selection = select(
+        table,
+        where,
+        arguments.kernel,
+        sort,
+        arguments.descending,
+        arguments.top,
+        further=further,
+        keeps_failures=arguments.pivot is not None,  # an empty cell would say that there is no such point
+    )
     if selection.frame.empty and not table.frame.empty:
         log.warning("No row is left after --where and --kernel.")
     return selection

@@ -32,8 +32,13 @@ def print_sheet(sheet: Sheet, output_format: Format) -> list[str]:
     marked_columns = [_with_marks(column, sheet, name) for name, column in zip(sheet.frame, columns, strict=True)]
     print_columns(marked_columns, output_format, label_count=len(sheet.grid.down) if sheet.grid else 0)
 
-    has_flags = any(not mark.hides_value for name in sheet.frame for mark in sheet.marks_in(name).values())
+    has_flags = any(_has_flagged_value(sheet, name) for name in sheet.frame)
     return [f"A number with {_FLAG_SIGN} is flagged.", *sheet.notes] if has_flags else list(sheet.notes)
+
+
+def _has_flagged_value(sheet: Sheet, name: str) -> bool:
+    """Return whether a column shows any value with a mark. A hidden value is null."""
+    return bool(sheet.frame[name].iloc[list(sheet.marks_in(name))].notna().any())
 
 
 def _grid_in_words(grid: Grid, unit: str) -> str:
