@@ -169,6 +169,22 @@ def test_a_kernel_with_no_time_is_named_and_never_dropped(cli, duration):
 
 
 @pytest.mark.parametrize(
+    "odd_event",
+    [
+        {**kernel("odd", 9, 5), "cat": "KERNEL"},
+        {**kernel("odd", 9, 5), "ph": "B"},
+        {key: value for key, value in kernel("odd", 9, 5).items() if key != "ph"},
+        {**on_gpu("gpu_memcpy", "odd", 9, 5), "ph": "b"},
+    ],
+)
+def test_work_that_another_tool_has_rewritten_is_named_and_never_dropped(cli, odd_event):
+    write_trace("t.json", [kernel("sound", 0, 5), odd_event])
+    message = cli("import", "t.json", "--out", "o", code=1).err
+    assert "is work on the GPU" in message
+    assert "odd" in message
+
+
+@pytest.mark.parametrize(
     ("events", "cause"),
     [
         ([], "has no GPU events"),

@@ -46,7 +46,9 @@ _ROLE_OF_CATEGORY = {
     "cpu_op": Role.OPERATOR,
     "Operator": Role.OPERATOR,
 }
+_ROLES_OF_WORK = (Role.KERNEL, Role.COPY, Role.MEMSET)
 _ROLES_OF_RANGES = (Role.ANNOTATION, Role.GPU_ANNOTATION, Role.OPERATOR)  # of operators, only the steps are kept
+_WITH_DURATION = "X"  # the phase of an event that has both its start and its length
 _BACKWARD_OPERATOR = "autograd::engine::evaluate_function"
 _NUMBERS_OF_EVENT = ("series", "start", "duration", "correlation", "bytes")
 _MAX_MICROSECONDS = 2**63 / 1000  # so that every time fits in 64 bits as nanoseconds
@@ -105,14 +107,17 @@ class EventCollector:
 
     def take(self, json_object: dict[str, Any]) -> dict[str, Any] | None:
         """Return None for an event, which need not be kept any longer, and any other object as it is."""
-        if "ph" not in json_object:
+        if "ph" not in json_object and "ts" not in json_object:
             return json_object
-        if json_object["ph"] == "X":  # an event with a duration
-            try:
-                self._add(json_object)
-            except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
-                raise damaged_event_error(json.dumps(json_object), "has no readable name, time or arguments") from None
-        return None
+        try:
+            role = _ROLE_OF_CATEGORY.get(json_object.get("cat", ""))
+            if role and json_object.get("ph") == _WITH_DURATION:
+                self._add(json_object, role)
+            elif role in _ROLES_OF_WORK or _has_arguments_of_kernel(json_object):
+                raise damaged_event_error(json.dumps(json_object), "is work on the GPU, but has another `cat` or `ph`")
+        except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
+            raise damaged_event_error(json.dumps(json_object), "has no readable name, time or arguments") from None
+        return None if "ph" in json_object else json_object
 
     def events(self) -> Events:
         """Return all that has been taken."""
@@ -122,11 +127,8 @@ class EventCollector:
         frame["start"] -= frame["start"].min()
         return Events(series=series, frame=frame, backward_threads=self._backward_threads)
 
-    def _add(self, event: dict[str, Any]) -> None:
-        category = event.get("cat", "")
-        role = _ROLE_OF_CATEGORY.get(category)
-        if role is None:
-            return
+    def _add(self, event: dict[str, Any], role: Role) -> None:
+        category = event["cat"]
         name = event["name"]
         if role is Role.OPERATOR:
             name = name or ""
@@ -142,7 +144,7 @@ class EventCollector:
 
         start = float(event["ts"])
         duration = float(event["dur"])
-        if duration < 0 and role not in (Role.KERNEL, Role.COPY, Role.MEMSET):  # it had not ended when the trace did
+        if duration < 0 and role not in _ROLES_OF_WORK:  # it had not ended when the trace did
             return
         if not (0 <= duration < _MAX_MICROSECONDS and math.fabs(start) < _MAX_MICROSECONDS):
             raise ValueError
@@ -164,6 +166,11 @@ class EventCollector:
         correlation = float(arguments.get("correlation") or 0)
         size = whole_number(arguments["bytes"]) if "bytes" in arguments else None
         self._numbers.fromlist([series_number, start, duration, correlation, math.nan if size is None else size])
+
+
+def _has_arguments_of_kernel(event: dict[str, Any]) -> bool:
+    arguments = event.get("args")
+    return isinstance(arguments, dict) and "registers per thread" in arguments
 
 
 def damaged_event_error(event_text: str, fault: str) -> SweeperError:
