@@ -83,3 +83,8 @@ def test_a_page_of_the_real_ncu_gives_the_figures_of_the_section(real, ncu_home,
     (row,) = sweeper.run({"command": app, "metrics": "Occupancy", "passes": "metrics"}).to_dict("records")
     assert row["launch__occupancy_limit_blocks"] == 16
     assert "launch__thread_count" not in row
+
+
+def test_the_list_of_metrics_finds_a_section(cli):
+    assert "sections are accepted too: LaunchStats." in cli("metrics", "launchst").out
+    assert "sections" not in cli("metrics", "ipc").out

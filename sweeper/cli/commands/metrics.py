@@ -30,8 +30,16 @@ def handle(arguments: Namespace) -> ExitStatus:
 
     groups = ", ".join(bundled.choices("metrics"))
     note = f"Either tool's name is accepted, and other native names pass through. Groups: {groups}."
-    print_notes([note], output_format)
+    print_notes([note, *_sections_in_words(arguments.text)], output_format)
     return ExitStatus.OK
+
+
+def _sections_in_words(text: str) -> list[str]:
+    """Return a sentence on the profilers' own sets of metrics whose names mention a text, or nothing if none does."""
+    from sweeper.planning.metrics import section_requests
+
+    names = [name for name in section_requests() if text.lower() in name.lower()]
+    return [f"ncu's sections are accepted too: {', '.join(names)}."] if names else []
 
 
 def _rows() -> list[dict[str, str]]:
