@@ -93,6 +93,16 @@ def test_an_annotation_round_a_lone_kernel_is_no_kernel(total):
     assert kernels(table(rows, total)) == {"add": 70}
 
 
+def test_an_annotation_round_a_kernel_that_no_operator_launched_is_never_counted(cli):
+    rows = [row("step", cpu=9), row("step", own=75), row("cuLaunchKernel", cpu=4), row("softmax_kernel", own=70)]
+    assert kernels(table(rows, total=70)) == {"softmax_kernel": 70}
+    assert sweeper.read_log("t.txt")["message"].isna().all()
+
+    saved(table(rows, total=145))  # this total is also that of two kernels
+    assert "whether 'step' is a kernel or an annotation" in cli("import", "t.txt", "--out", "o", code=1).err
+    assert kernels(table([row("lone", cpu=9), row("lone", own=70)], total=70)) == {"lone": 70}
+
+
 def test_a_row_that_may_be_an_annotation_is_named_and_not_counted(cli):
     saved(table([row("forward", own=90), row("aten::mm", cpu=5, own=70), row("gemm", own=70)], total=200))
     message = cli("import", "t.txt", "--out", "o", code=1).err

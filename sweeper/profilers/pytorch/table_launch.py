@@ -58,10 +58,12 @@ def lack_of_rows(table: Table) -> Diagnosis | None:
     work = sum_of([row.gpu_self for row in rows.work])
     with_annotations = sum_of([row.gpu_self for row in (*rows.work, *rows.annotations)])
     total = table.gpu_total
-    if total and (work.agrees_with(total) or with_annotations.agrees_with(total)):  # older releases add up both
+    if total and work.agrees_with(total):
+        return None
+    if total and with_annotations.agrees_with(total) and not rows.likely_annotations:  # older releases add up both
         return None
 
-    doubtful = [row for row in rows.work if not rows.is_surely_work(row)]
+    doubtful = rows.likely_annotations + [row for row in rows.work if not rows.is_surely_work(row)]
     if doubtful:
         raise SweeperError(
             f"its table of PyTorch's does not say whether '{doubtful[0].name}' is a kernel or an annotation round "
@@ -82,12 +84,22 @@ class _SortedRows:
     def __init__(self, table: Table) -> None:
         self._on_gpu = list(table.on_gpu.values())
         self._operators = {name: row for name, row in table.on_host.items() if row.gpu_total.seconds > 0}
-        self.annotations = [row for row in self._on_gpu if self._is_annotation(row)]
-        self.work = [row for row in self._on_gpu if row not in self.annotations]
+        sure_annotations = [row for row in self._on_gpu if self._is_annotation(row)]
+        others = [row for row in self._on_gpu if row not in sure_annotations]
+
+        # The host's row of an annotation has no time on the GPU if no operator launched its kernels, as with a Triton
+        # kernel or a graph. An annotation is always round some work.
+        idle_on_host = table.on_host.keys() - self._operators.keys()
+        self.likely_annotations = [row for row in others if row.name in idle_on_host and not _is_named_as_work(row)]
+        if len(self.likely_annotations) == len(others):
+            self.likely_annotations = []
+
+        self.annotations = sure_annotations + self.likely_annotations
+        self.work = [row for row in others if row not in self.likely_annotations]
 
     def is_surely_work(self, row: Row) -> bool:
         """Return whether a row is work on the GPU, even if the table has left out an annotation's row on the host."""
-        if _NAME_OF_WORK.match(row.name) or _SIGNATURE.fullmatch(row.name):
+        if _is_named_as_work(row):
             return True
         if not self._operators:  # PyTorch records annotations only along with operators
             return True
@@ -111,6 +123,10 @@ class _SortedRows:
             other is not row and other.calls == row.calls and other.gpu_self.agrees_with(row.gpu_self)
             for other in self._on_gpu
         )
+
+
+def _is_named_as_work(row: Row) -> bool:
+    return bool(_NAME_OF_WORK.match(row.name) or _SIGNATURE.fullmatch(row.name))
 
 
 def _subject_of_work(row: Row) -> Subject:
