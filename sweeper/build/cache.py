@@ -10,6 +10,7 @@ from pathlib import Path
 from sweeper.build import tree
 from sweeper.build.ccache.compiler_cache import CompilerCache
 from sweeper.build.host_turns import HostTurns
+from sweeper.build.linked_files import LinkedFiles
 from sweeper.build.shared_files import SharedFiles
 from sweeper.build.sources import FileChanged, stamps
 from sweeper.build.steps import Builder, Built, Savings, Workshop
@@ -43,6 +44,7 @@ class BuildCache:
 
     def __init__(self, store: Store, run: Run, workshop: Workshop, launcher: Launcher, watcher: Watcher) -> None:
         self.host_turns = HostTurns()
+        self.linked_files = LinkedFiles()
         self._store = store
         self._workshop = workshop
         self._launcher = launcher
@@ -50,7 +52,6 @@ class BuildCache:
         self._savings = Savings(shared_files=SharedFiles(store.shared_files), compiler_cache=CompilerCache(store, run))
         self._stored = StoredBuilds(store, run, workshop, watcher, self._savings.shared_files)
         self._built_by_key: dict[str, Built] = {}
-        self._spec_by_key: dict[str, BuildSpec] = {}  # of all that have been asked for
         self._doubts_told: set[str] = set()
         self._generated: set[Path] = set()  # files that one step of a build writes, and a later one reads
         self._shared: set[Path] = set()  # files that several builds write and read
@@ -58,9 +59,9 @@ class BuildCache:
     def get(self, spec: BuildSpec) -> Built | None:
         """Return a spec's build, or None if it has yet to be made."""
         if spec.key not in self._built_by_key:
-            self._spec_by_key[spec.key] = spec
             stored = self._stored.find(spec)
             if stored:
+                self.linked_files.add(stored.copy)
                 self._built_by_key[spec.key] = stored
         return self._built_by_key.get(spec.key)
 
@@ -89,7 +90,6 @@ class BuildCache:
             built_by_key = self._make_batch(missing[:_BUILDS_IN_BATCH], _PARALLEL_BUILDS if is_side_by_side else 1)
 
             if self._savings.shared_files.stop_sharing_spoilt():
-                self._mend_copies()
                 return
             if is_side_by_side and self._written_by_builds:  # one build may have read what another wrote
                 names = ", ".join(sorted(map(self._workshop.sources.shown, self._written_by_builds)))
@@ -100,14 +100,9 @@ class BuildCache:
             for key, built in built_by_key.items():
                 if built.verdict.status == Status.OK:
                     self._stored.add(spec_by_key[key], built)
+                    self.linked_files.add(built.copy)
                 self._tell_once(built.doubts)
             self._built_by_key |= built_by_key
-
-    def _mend_copies(self) -> None:
-        """Give the finished builds their own files again, in place of shared ones that a step has written to."""
-        for key, built in list(self._built_by_key.items()):
-            if built.copy:
-                self._stored.refresh(self._spec_by_key[key], built.copy)
 
     def _tell_once(self, doubts: Sequence[str]) -> None:
         for doubt in doubts:

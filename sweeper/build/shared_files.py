@@ -7,6 +7,7 @@ to any file in place. A step that does so spoils the shared file, which is notic
 import os
 import shutil
 import threading
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -91,6 +92,15 @@ class SharedFiles:
                 unfinished.replace(path)
         finally:
             unfinished.unlink(missing_ok=True)
+
+    def discard_written(self, paths: Iterable[str]) -> None:
+        """Remove the shared files that a build was seen to write, even if it has put back their content and time."""
+        statuses = [status for status in map(status_of, paths) if status]
+        inodes = {status.st_ino for status in statuses if status.st_nlink > 1}
+        with self._lock:
+            for file in self._original_by_file:
+                if file.inode in inodes:
+                    file.path.unlink(missing_ok=True)
 
     def stop_sharing_spoilt(self) -> bool:
         """Return whether a shared file has been written to since it was linked. Such a file is not shared again.

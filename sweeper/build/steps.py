@@ -119,6 +119,7 @@ class Builder:
 
         problem = self._run_steps(steps)
         loaded = self._watch.loaded()
+        self._savings.shared_files.discard_written(loaded.written)
         doubts: list[str] = []
         if defined_sources and not problem:
             findings = defined_sources.findings(loaded.opened)
@@ -134,11 +135,13 @@ class Builder:
         """Make the private copy, with the values of `build.define` in it."""
         spec = self._spec
         place_file = self._savings.shared_files.placer(original / (spec.within or ""), spec.output)
-        tree.copy(original, self._copy_folder, place_file)
+        files = tree.copy(original, self._copy_folder, place_file)
+        if spec.defines:
+            tree.rejoin(original, self._copy_folder, files, wanted={Path(define.file) for define in spec.defines})
         if not self._cwd.is_dir():
             raise SweeperError(f"build.within: '{spec.within}' is among the folders that the private copy leaves out.")
         defines = [define._replace(value=self._filled(define.value)) for define in spec.defines]
-        return DefinedSources(self._copy_folder, defines)
+        return DefinedSources(self._copy_folder, original, defines)
 
     def _filled(self, word: str) -> str:
         """Return a word of the spec as it is for this build on this machine."""

@@ -84,7 +84,7 @@ class StoredBuilds:
         changes = self._watcher.present.changes(record["loaded"], Vantage.SAME_MACHINE)
         return not any(changes.values())
 
-    def refresh(self, spec: BuildSpec, copy: Copy) -> None:
+    def _refresh(self, spec: BuildSpec, copy: Copy) -> None:
         """Make a finished build's copy agree with the user's folder, apart from what the build has made."""
         original = Path(copy.original)
         place_file = self._shared_files.placer(original / (spec.within or ""), spec.output)
@@ -101,7 +101,7 @@ class StoredBuilds:
                 original=os.path.normpath(original),
                 generated=frozenset(record["generated"]),
             )
-            self.refresh(spec, copy)
+            self._refresh(spec, copy)
         return Built(
             program=str(self._store.builds / record["program"]),
             kernels=tuple(Resources(**kernel) for kernel in record["kernels"]),

@@ -38,10 +38,11 @@ def sources_in(folder: Path) -> list[Path]:
     ]
 
 
-def copy(folder: Path, into: Path, place_file: PlaceFile) -> None:
-    """Copy a folder to a new place, keeping the times of its files."""
+def copy(folder: Path, into: Path, place_file: PlaceFile) -> list[Path]:
+    """Copy a folder to a new place, keeping the times of its files. Return the files, by their paths within it."""
     entries = list(_entries(folder))  # before the copy is begun, since that may lie within the folder
     into.mkdir()
+    files = []
     for path, link_target in entries:
         if link_target:
             (into / path).symlink_to(os.path.relpath(link_target, path.parent), target_is_directory=True)
@@ -49,6 +50,28 @@ def copy(folder: Path, into: Path, place_file: PlaceFile) -> None:
             (into / path).mkdir()
         elif (folder / path).is_file():
             place_file(folder / path, into / path)
+            files.append(path)
+    return files
+
+
+def rejoin(folder: Path, copied: Path, files: Collection[Path], wanted: Collection[Path]) -> None:
+    """Make a copy's files one again where they are one in the folder, by symbolic links, so that an edit reaches all.
+
+    `files` are those that `copy` has returned. Only the ones that are the same as a `wanted` one are joined.
+    """
+    real_paths = {(folder / file).resolve() for file in wanted}
+    real_names = {path.name for path in real_paths}
+    first_by_real_path: dict[Path, Path] = {}
+    for file in sorted(files, key=lambda file: file not in wanted):  # so that messages have the name that was given
+        if file.name not in real_names and not (folder / file).is_symlink():  # resolving every file would be slow
+            continue
+        real_path = (folder / file).resolve()
+        if real_path not in real_paths:
+            continue
+        first = first_by_real_path.setdefault(real_path, file)
+        if file != first:
+            (copied / file).unlink()
+            (copied / file).symlink_to(os.path.relpath(first, file.parent))
 
 
 def generated_in(copied: Path, original: Path) -> list[str]:

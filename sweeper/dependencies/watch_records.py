@@ -61,4 +61,5 @@ class Loaded:
     set_ids: tuple[str, ...] = ()  # of its sets of dependencies
     changed_file: str | None = None  # a file that is no longer as this run first saw it
     read_back: frozenset[str] = frozenset()  # the files that it both wrote and read
+    written: frozenset[str] = frozenset()  # the paths that it was seen to write
     opened: frozenset[str] | None = None  # every path that it tried to read, if all its processes could be seen

@@ -109,6 +109,7 @@ class Watcher:
             set_ids=tuple(set_id for loaded in sets for set_id in loaded.set_ids),
             changed_file=next((loaded.changed_file for loaded in sets if loaded.changed_file), None),
             read_back=self._read_back(footprint, outputs),
+            written=frozenset(outputs),
             opened=None if unseen_because else footprint.opened,
         )
 

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from sweeper.build.linked_files import SpoiltLaunch
 from sweeper.build.steps import Built
 from sweeper.dependencies.watch_records import Loaded
 from sweeper.measure.answer_file import AnswerFile
@@ -90,9 +91,22 @@ class CommandLaunch:
         """Run the program, after its warm-up unless the point has had that, and return once it has left the GPU.
 
         With `may_overlap`, the station is then free for another launch, and any thread may ask for the `outcome`.
+        Raise SpoiltLaunch if it has to be made again.
         """
+        linked_files = self._station.programs.builds.linked_files
+        links_before = linked_files.mend(self._built.copy)
         with self._records.reserved():
             self._run_and_observe(is_warm=is_warm, may_overlap=may_overlap)
+        if linked_files.mend(self._built.copy) != links_before:
+            self._discard()
+            raise SpoiltLaunch
+
+    def _discard(self) -> None:
+        """Wait for the profiler, and remove the launch's folders."""
+        self.hurry()
+        self._ended_process()
+        for folder in filter(None, (self._logs, self._scratch)):
+            shutil.rmtree(folder, ignore_errors=True)
 
     def _run_and_observe(self, *, is_warm: bool, may_overlap: bool) -> None:
         station = self._station

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from sweeper.build.linked_files import SpoiltLaunch
 from sweeper.build.steps import Built
 from sweeper.dependencies.trace_session import Watch
 from sweeper.errors import SweeperError
@@ -48,7 +49,13 @@ class ServedWorker(Worker):
             self._service = None
 
     def _launch(self, work: Work, pass_: Pass, repeat: int, built: Built, *, is_last: bool) -> None:
+        linked_files = self._station.programs.builds.linked_files
+        links_before = linked_files.mend(built.copy)
         service, verdict = self._ready_service(work, pass_, built)
+        if linked_files.mend(built.copy) != links_before:
+            self.close()
+            self._never_ready.pop(service.spec, None)
+            raise SpoiltLaunch
         if verdict.status == Status.OK:
             outcome = self._outcome_beside(service, work, pass_, built)
         else:
@@ -98,6 +105,9 @@ class ServedWorker(Worker):
                 outcome = self._call_function(work, pass_, service.port)
             else:
                 outcome = self._run_command(work, pass_, built, is_warm=is_warm)
+        except SpoiltLaunch:
+            self.close()  # the service may have the shared file too
+            raise
         except (Blocked, SweeperError):
             if not service.has_ended:  # otherwise, the process only seemed broken, since it was killed half-way
                 raise

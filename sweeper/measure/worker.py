@@ -1,5 +1,6 @@
 """This module takes one point at a time through its passes, and hands each result on to be stored."""
 
+import contextlib
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from sweeper.build.linked_files import SpoiltLaunch
 from sweeper.build.sources import FileChanged
 from sweeper.build.steps import Built
 from sweeper.dependencies.trace_session import Watch
@@ -185,7 +187,9 @@ class Worker:
             return None
         built = self._station.programs.runnable(work.point, upcoming)
         if built.verdict.status == Status.OK and not self._has_nothing_to_count(pass_):
-            return self._launch(work, pass_, repeat, built, is_last=is_last)
+            while True:  # this ends, since each spoilt launch leaves the build with fewer shared files
+                with contextlib.suppress(SpoiltLaunch):
+                    return self._launch(work, pass_, repeat, built, is_last=is_last)
         outcome = Outcome(launch_id=unique_name(), observation=Observation(verdict=built.verdict))
         outcome.add_build(built, work.point)
         self._store(work, pass_, repeat, outcome)

@@ -136,6 +136,24 @@ def test_options_that_reach_nvcc_by_a_variable_are_not_mixed_up(real):
     assert sweeper.run("c.yaml")["registers"].tolist() == [32, 40]
 
 
+@pytest.mark.slow
+def test_an_option_that_a_wrapper_of_nvccs_host_compiler_adds_is_never_out_of_date(real):
+    wrapper = Path("tools/g++").absolute()
+    write_files(
+        {
+            wrapper: '#!/bin/sh\nexec g++ $(cat "${0%/*}/options") "$@"\n',
+            "tools/options": "-fno-short-enums",
+            "src/main.cu": "enum Small { ONE };\n" + PRINTS_N.replace("N)", "(int)sizeof(Small))"),
+            "src/Makefile": f"app: ; {real('nvcc')} -ccbin {wrapper} -c main.cu; {real('nvcc')} main.o -o app\n",
+        }
+    )
+    wrapper.chmod(0o755)
+    write_campaign({}, passes=["plain"], params={"n": [1]})
+    assert printed_values() == [4]
+    write_files({"tools/options": "-fshort-enums"})
+    assert printed_values() == [1]
+
+
 def test_a_compilers_error_is_still_told(cli):
     write_files({"src/main.c": "#include <missing.h>\n" + PRINTS_N})
     assert "missing.h: No such file" in cli("run", "c.yaml", code=1).err

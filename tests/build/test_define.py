@@ -118,6 +118,44 @@ def test_a_value_that_does_not_reach_the_program_fails_its_point(cli, files, mes
     assert sweeper.table("outputs/c")["status"].tolist() == ["failed", "failed"]
 
 
+@pytest.mark.parametrize("file", ["n.h", "lib/sizes.h"])
+def test_a_header_that_is_also_read_through_a_link_has_the_value_there_too(file):
+    write_files(
+        {
+            "src/n.h": "static const int N = 16;\n",
+            "src/lib/other.c": '#include "sizes.h"\nint other(void) { return N; }',
+            "src/main.c": '#include "n.h"\nint other(void);\n' + PRINTS_N.replace("N)", "10 * N + other())"),
+            "src/Makefile": "app: ; cc main.c lib/other.c -o app\n",
+        }
+    )
+    Path("src/lib/sizes.h").symlink_to("../n.h")
+    write_campaign({"define": {file: {"N": "{n}"}}})
+    before = state_of("src")
+    assert printed_values() == [11, 22]
+    assert printed_values("params.n=1,2,3", "repeats=2") == [11, 22, 33]
+    assert count_builds() == 3
+    assert state_of("src") == before
+
+
+def test_a_build_that_also_reads_the_users_own_file_fails(cli):
+    Path("full").symlink_to(Path("src").absolute())
+    write_files(
+        {
+            "src/other.c": "#include <n.h>\nint other = N;",
+            "src/Makefile": 'app: ; cc -I"$$FULL" main.c other.c -o app\n',
+        }
+    )
+    write_campaign(DEFINES_N, env={"FULL": str(Path("full").absolute())})
+    assert "build.define changes a copy of n.h, but the build has read" in cli("run", "c.yaml", code=1).err
+    assert sweeper.table("outputs/c")["status"].tolist() == ["failed", "failed"]
+
+
+def test_true_is_true_to_the_preprocessor_of_c():
+    write_files({"src/n.h": "#define FAST 0\n#if FAST\n#define N 7\n#else\n#define N 3\n#endif\n"})
+    write_campaign({"define": {"n.h": {"FAST": "{n}"}}}, params={"n": [False, True]})
+    assert printed_values() == [3, 7]
+
+
 def test_a_value_under_an_if_that_is_taken_reaches_the_program():
     write_files({"src/n.h": "#ifdef A\n#define N 16\n#endif\n", "src/Makefile": "app: ; cc -DA main.c -o app\n"})
     assert printed_values() == [1, 2]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from sweeper.build import cache
 from tests.build.project import PRINTS_N, count_builds, printed_values, state_of, write_campaign, write_files
 
 WITHIN = {"within": "apps/one", "run": "make n={n}"}
@@ -101,6 +102,37 @@ def test_a_finished_build_gets_back_a_file_that_a_later_one_wrote_to():
     write_recipe("cp show.sh app; chmod +x app", "[ $(n) = 1 ] || echo v=$(n) > ../../common/value.txt")
     assert printed_values("params.n=1") == [1]
     assert printed_values("params.n=1,2", "command={binary} again") == [1, 2]
+
+
+@pytest.mark.slow
+def test_a_step_that_puts_a_file_back_with_its_time_has_not_reached_another_build(monkeypatch):
+    monkeypatch.setattr(cache, "_PARALLEL_BUILDS", 2)
+    header = "../../common/base.h"
+    change = f"echo $(n) | sed 's/^/#define BASE 100 * /' > {header}"
+    write_recipe(f"cp -p {header} kept", "sleep 0.3", change, "sleep 0.3", COMPILE, "sleep 0.3", f"cp -p kept {header}")
+    assert printed_values() == [101, 202]
+
+
+def write_program_that_keeps_a_file(*lines):
+    """Have each build make a script in which $file is a shared file, and $n is the build's value."""
+    script = ["#!/bin/sh", 'file="${0%/*}/../../common/value.txt"', "n=VALUE", *lines]
+    write_files({"src/common/value.txt": "v=0\n", "src/apps/one/show.sh": "\n".join(script)})
+    write_recipe("sed s/VALUE/$(n)/ show.sh > app; chmod +x app")
+
+
+def test_what_a_program_writes_to_a_shared_file_does_not_reach_another_builds_program():
+    write_program_that_keeps_a_file('cat "$file"', 'echo v=$n > "$file"')
+    before = state_of("src")
+    assert printed_values() == [0, 0]
+    assert printed_values("label=again") == [0, 0]
+    assert state_of("src") == before
+
+
+@pytest.mark.slow
+def test_nor_does_it_where_two_programs_run_at_once(machine):
+    machine(gpus=2)
+    write_program_that_keeps_a_file("sleep 0.2", 'echo v=$n > "$file"', "sleep 0.5", 'cat "$file"')
+    assert printed_values("profiler=none") == [1, 2]
 
 
 def test_an_edit_to_a_file_above_that_the_build_patches_is_noticed():

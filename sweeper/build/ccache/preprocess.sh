@@ -12,12 +12,26 @@ describe() {
     done
 }
 
+# Runs a step of nvcc's that preprocesses. That has to be gcc itself, since a wrapper may add any option unseen.
+run_host_preprocessor() (
+    eval "set -- $1"
+    compiler=$(readlink -f "$(command -v "$1")")
+    case ${compiler##*/} in
+    *gcc | *gcc-[0-9]* | *[cg]++ | *[cg]++-[0-9]*) ;;
+    *) exit 1 ;;
+    esac
+    if [ "$(head -c 2 "$compiler")" = '#!' ]; then exit 1; fi
+    describe "$compiler"
+    "$@" </dev/null
+)
+
 # `nvcc -E` leaves out the host's code under `#ifndef __CUDA_ARCH__`, and refuses several architectures. So this asks
 # nvcc for all its steps, runs each one that preprocesses, and prints the others without their temporary names.
 preprocess_cuda() {
     steps=$("$@" -c --dryrun 2>&1)
     case $steps in
     *-fprofile* | *coverage* | *-fplugin* | *-gsplit-dwarf* | *options-file* | *' @'*) exit 1 ;;  # these use more files
+    *-specs* | *' -wrapper '* | *' -B'*) exit 1 ;;  # and these have the host's compiler take steps that are not shown
     *tmpxft_*' -E '* | *' -E '*tmpxft_*) ;;
     *) exit 1 ;;  # --keep asks for files that ccache would not give back
     esac
@@ -29,7 +43,7 @@ preprocess_cuda() {
         LD_LIBRARY_PATH=*) ;;
         CICC_PATH=*) describe "${step#*=}/cicc" ;;
         NVVMIR_LIBRARY_DIR=*) describe "${step#*=}"/*.bc ;;
-        *' -E '*' -o "'*) sh -c "${step% -o \"*}" </dev/null ;;
+        *' -E '*' -o "'*) run_host_preprocessor "${step% -o \"*}" ;;
         *) printf '%s\n' "$step" | sed -e 's/tmpxft_[0-9a-f_]*//g' -e 's/--orig_src_path_name "[^"]*"//' ;;
         esac
     done <<END

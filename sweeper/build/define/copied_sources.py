@@ -28,14 +28,16 @@ class Findings:
 class DefinedSources:
     """These are the files of one private copy that `build.define` names."""
 
-    def __init__(self, copy_folder: Path, defines: Collection[Define]) -> None:
+    def __init__(self, copy_folder: Path, original_folder: Path, defines: Collection[Define]) -> None:
         """Write the values into the files."""
         self._folder = copy_folder.resolve()
+        self._original_folder = original_folder
         self._edited: dict[Path, Edited] = {}
         values_by_file: dict[Path, dict[str, str]] = defaultdict(dict)
         with under("build.define"):
             for file, name, value in defines:
-                values_by_file[self._real_path(file)][name] = value
+                if values_by_file[self._real_path(file)].setdefault(name, value) != value:
+                    raise SweeperError(f"{name} has two values, since {file} is listed again through a link.")
             for path, values in values_by_file.items():
                 self._edit(path, values)
 
@@ -68,6 +70,7 @@ class DefinedSources:
         read_files = {path for path in real_paths if path.is_relative_to(self._folder)}
         sources = {path: path.read_bytes() for path in sorted(read_files) if is_source(path.name) and path.is_file()}
         for path, edit in self._edited.items():
+            self._note_reading_of_original(path, real_paths, findings)
             for setting in edit.settings:
                 place = f"{setting.name} on line {setting.lines[0]} of {self._shown(path)}"
                 if path not in read_files:
@@ -80,6 +83,17 @@ class DefinedSources:
                     # Such a constant may still be put into the program, whose machine code then looks changed.
                     findings.doubts.append(f"build.define sets {place}, but no source uses that constant.")
         return findings
+
+    def _note_reading_of_original(self, path: Path, opened: Collection[Path], findings: Findings) -> None:
+        """Note if the build has read the user's own file, as it does where a Makefile has the project's full path."""
+        original = (self._original_folder / self._shown(path)).resolve()
+        if original not in opened:
+            return
+        message = f"build.define changes a copy of {self._shown(path)}, but the build has read {original} itself"
+        if any(program.name == "git" for program in opened):  # that reads a project's files to see if they are edited
+            findings.doubts.append(f"{message}. Unless only git has read it, have the build use a relative path.")
+        else:
+            findings.failures.append(f"{message}. Have it use a relative path")
 
     def _overwritten(self, path: Path) -> Iterator[str]:
         """Yield a failure for each value that a step has replaced, as one does that generates the file."""

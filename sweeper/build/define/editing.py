@@ -16,6 +16,7 @@ from sweeper.hashing import digest
 
 _LINE_END = re.compile(r"\r?\n")
 _ONE_WORD = re.compile(r"[\w.']*")
+_NUMBER_BY_TRUTH = {"true": "1", "false": "0"}
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,8 @@ def edited(content: bytes, values: Mapping[str, str], file: str) -> Edited:
 
 
 def _new_value(definition: Definition, value: str, source: str) -> _Replacement:
+    if _wants_number_for_truth(definition):
+        value = _NUMBER_BY_TRUTH.get(value.lower(), value)
     if not definition.value:
         return _Replacement(start=definition.name.end, end=definition.name.end, text=f" {value}")
 
@@ -95,6 +98,11 @@ def _new_value(definition: Definition, value: str, source: str) -> _Replacement:
     continuation = " \\" if definition.is_macro else ""
     line_ends = [continuation + line_end for line_end in _LINE_END.findall(source[start:end])]
     return _Replacement(start=start, end=end, text=value + "".join(line_ends))
+
+
+def _wants_number_for_truth(definition: Definition) -> bool:
+    """Return whether a definition has a number or nothing. C may not know `true`, which #if then takes for 0."""
+    return all(token.text.isdecimal() or token.text in "()" for token in definition.value)
 
 
 def _is_enclosed(text: str) -> bool:
