@@ -12,8 +12,7 @@ from pathlib import Path
 from sweeper.build.steps import Built
 from sweeper.dependencies.trace_session import Watch
 from sweeper.dependencies.watch_records import Loaded
-from sweeper.errors import SweeperError
-from sweeper.measure import service_log
+from sweeper.measure import service_log, service_ports
 from sweeper.measure.command import ready_pattern_for, service_launch_for, service_uses_scratch
 from sweeper.measure.failure_cause import cause_in
 from sweeper.measure.judge import how_it_ended
@@ -22,7 +21,7 @@ from sweeper.measure.station import Station
 from sweeper.model import Status, Verdict
 from sweeper.process.launcher import Interrupted
 from sweeper.process.output import Output
-from sweeper.process.ports import is_listened_on
+from sweeper.process.ports import listeners_on
 from sweeper.specs import places
 from sweeper.specs.launch import PlannedPoint
 from sweeper.store.folder import unique_name
@@ -37,6 +36,8 @@ _PORT_LOOK_SECONDS = 0.1  # reading the system's table of sockets is slower
 # computing is waited for. Some servers never rest, so the wait is short unless the launch has failed.
 _SETTLING_SECONDS = 0.1
 _DYING_SECONDS = 2.0
+# Some servers print that they are ready just before they listen. Others never listen where that can be seen.
+_BINDING_SECONDS = 5.0
 
 
 class Service:
@@ -85,11 +86,8 @@ class Service:
     def start(self) -> Verdict:
         """Start the service, and return once it is ready, or with the reason why it never will be."""
         station = self._station
-        if self.spec.port == self.port and is_listened_on(int(self.port)):  # the launches would measure that instead
-            raise SweeperError(
-                f"service: something else listens on port {self.port}. End it, or remove your own value of port, so "
-                "that {port} is a free one."
-            )
+        if self.spec.port == self.port and listeners_on(int(self.port)):
+            raise service_ports.port_is_taken(int(self.port))
         ready = ready_pattern_for(self.spec, self._setup, self._built.program, self._scratch)
         if self._scratch:
             Path(self._scratch).mkdir(parents=True)
@@ -134,27 +132,46 @@ class Service:
                 return self._failure(was_ready=False)
             if time.monotonic() > deadline:
                 return self._timed_out()
-        self._has_listened = bool(self.spec.port) and is_listened_on(int(self.port))
+        self._has_listened = bool(self.spec.port) and self._listens_soon()
+        service_ports.require_no_shared_port(self.process)
         return Verdict()
+
+    def _listens_soon(self) -> bool:
+        """Give a service that has said that it is ready a moment to listen, and return whether it does."""
+        deadline = time.monotonic() + _BINDING_SECONDS
+        while not listeners_on(int(self.port)):
+            if self.process.exit_code() is not None or time.monotonic() > deadline:
+                return False
+            if self._station.launcher.stopping:
+                raise Interrupted
+            time.sleep(_PORT_LOOK_SECONDS)
+        return True
 
     def _is_ready(self, ready: re.Pattern[str] | None) -> bool:
         """Wait a moment for the sign that the service is ready, and return whether it has come."""
         if ready:
             return self._log.has_matched.wait(_LOOK_SECONDS)
         self._station.launcher.stop.wait(_PORT_LOOK_SECONDS)
-        return is_listened_on(int(self.port))
+        was_port_chosen = self.spec.port == places.PORT
+        return service_ports.has_begun_listening(self.process, int(self.port), was_port_chosen=was_port_chosen)
 
     def verdict_after_launch(self, *, has_launch_failed: bool) -> Verdict:
-        """Return a failure if the service has not come through a launch. It has then been ended."""
+        """Return a failure if the service has not come through a launch. It has then been ended.
+
+        Raise SweeperError if the launch may have reached another server.
+        """
         self._wait_for_exit(_DYING_SECONDS if has_launch_failed else _SETTLING_SECONDS, self.process.is_at_work)
         if self._has_stopped_listening():
             self._wait_for_exit(_DYING_SECONDS, self._has_stopped_listening)  # some servers listen anew for each client
             if self._has_stopped_listening():
                 return self._failure(was_ready=True)
-        return self._failure(was_ready=True) if self.has_ended else Verdict()
+        if self.has_ended:
+            return self._failure(was_ready=True)
+        service_ports.require_no_shared_port(self.process)
+        return Verdict()
 
     def _has_stopped_listening(self) -> bool:
-        return self._has_listened and not is_listened_on(int(self.port))
+        return self._has_listened and not listeners_on(int(self.port))
 
     def _wait_for_exit(self, seconds: float, as_long_as: Callable[[], bool]) -> None:
         deadline = time.monotonic() + seconds

@@ -15,7 +15,7 @@ def study(here):
     """Return a function that writes study.yaml and gives its name. Its keywords replace keys of the campaign."""
     for script in ("server.py", "client.py"):
         shutil.copy(Path(__file__).with_name(script), here)
-    for model, weights in {"a": 1, "b": 2, "c": 3, "slow": 4, "family": 5, "adapter": 6}.items():
+    for weights, model in enumerate(["a", "b", "c", "slow", "family", "adapter", "eager", "patient", "sharing"], 1):
         Path(f"{model}.weights").write_text(str(weights))
 
     def write(model=("a", "b"), request=(1, 2), service=(), **keys):

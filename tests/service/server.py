@@ -37,7 +37,12 @@ if model == "slow":
 with open(f"{model}.weights") as file:
     weights = file.read().strip()
 
-server = socket.create_server(("127.0.0.1", port))
+if model == "eager":
+    print(f"listening on {port}")
+    time.sleep(0.5)
+if model == "patient":  # it goes on loading
+    time.sleep(300)
+server = socket.create_server(("127.0.0.1", port), reuse_port=model == "sharing")
 print(f"\x1b[32mlistening\x1b[0m on {port}")
 while True:
     connection, _ = server.accept()

@@ -23,7 +23,7 @@ from sweeper.planning.invocation import Invocation
 from sweeper.planning.planner import Assignment
 from sweeper.planning.points import Plan
 from sweeper.planning.progress import Progress
-from sweeper.planning.service_specs import service_count
+from sweeper.planning.service_specs import has_free_port, service_count
 from sweeper.store.counted_rows import current_of
 from sweeper.store.entries import STATUS_COLUMNS, Stored
 from sweeper.store.folder import Store
@@ -136,13 +136,17 @@ class Slurm(Executor):
     def _job(self, run_id: str, tasks: range, gpus: int) -> Job:
         return Job(
             campaign=self.campaign,
-            settings=self.settings,
+            settings=replace(self.settings, max_parallel=1) if self._must_take_turns() else self.settings,
             name=self._job_name(run_id),
             folder=self.store.jobs / run_id,
             tasks=tasks,
             gpus=gpus,
             argv=[sys.executable, "-u", "-m", "sweeper.executors.slurm.task", str(self.store.path), run_id],
         )
+
+    def _must_take_turns(self) -> bool:
+        """Return whether two tasks on one node might want the same port, and the user has not ruled that out."""
+        return bool(self.campaign.service) and not has_free_port(self.campaign) and not self.settings.max_parallel
 
     def _points_by_gpus(self, plan: Plan) -> dict[int, Plan]:
         """Return the points by how many GPUs they need. The most come first, since they are likeliest to be refused."""
@@ -167,6 +171,11 @@ class Slurm(Executor):
         if self.campaign.search:
             work = "a search"
         log.info(f"Submitted {work} as job {', '.join(job_ids)}, in {counted(len(shares), 'task')}.")
+        if len(shares) > 1 and self._must_take_turns():
+            log.info(
+                "One task runs at a time, since two services on one node might take the same port. Give them {port}, "
+                "a free one, or set executor.max_parallel if each task has its own node."
+            )
 
     def _hand_to_sbatch(self, jobs: Sequence[Job]) -> list[str]:
         """Submit each job, keep its script and its id in the store, and return the ids."""
