@@ -9,6 +9,7 @@ from sweeper.analysis.table.pivot import table_of
 from sweeper.analysis.table.point_lookup import ENDS, find_point
 from sweeper.analysis.why.kernels import Kernels
 from sweeper.config.loading import load_campaign
+from sweeper.config.schema import AUTO
 from sweeper.errors import SweeperError
 from sweeper.executors.local import Local
 from sweeper.frames import is_among
@@ -19,7 +20,6 @@ from sweeper.planning.counting.reuse import Reuse
 from sweeper.planning.invocation import Invocation
 from sweeper.planning.planner import Assignment
 from sweeper.planning.points import Plan
-from sweeper.planning.profiler_choice import AUTO
 from sweeper.planning.setups import passes_elsewhere
 from sweeper.profilers import only_takes_times
 from sweeper.store import record, results
@@ -87,6 +87,8 @@ def _measure_counters(store: Store, kernels: Kernels, rows: list[int]) -> None:
     points = kernels.table.frame.loc[rows]
     if not current.run.config or not store.campaign_file.exists():
         raise SweeperError(f"--measure: {store.shown} was imported, so there is no program to launch.")
+    if current.run.config.get("service"):
+        _require_client_with_counters(current.run.config.get("profiler", AUTO))
     if points["device"].isin([CPU]).any() or points["profiler"].isin([NO_PROFILER]).any():
         raise SweeperError(
             f"--measure: no profiler timed this. On a GPU, run with profiler=auto metrics={_METRIC_GROUP}."
@@ -113,6 +115,15 @@ def _measure_counters(store: Store, kernels: Kernels, rows: list[int]) -> None:
     with claim(store, None):
         Local(invocation, None).measure(assign(), assign)
     results.merge(store)
+
+
+def _require_client_with_counters(profiler: str) -> None:
+    """Raise SweeperError unless a service's client has a profiler that reads counters, since none is chosen for it."""
+    if profiler == AUTO or only_takes_times(profiler):
+        raise SweeperError(
+            "--measure: a service is never profiled. If its client has kernels of its own, name a profiler that reads "
+            f"counters, and run with profiler=ncu metrics={_METRIC_GROUP}."
+        )
 
 
 def _invocation_with_counters(store: Store) -> Invocation:

@@ -14,7 +14,7 @@ from sweeper.config.template import BUILT_INS, Template
 from sweeper.errors import SweeperError, did_you_mean, under
 from sweeper.gpu import static_figures
 from sweeper.hashing import identity
-from sweeper.model import NO_PROFILER, TIME_OBJECTIVES, Value, as_text, fits_a_float, value_of
+from sweeper.model import TIME_OBJECTIVES, Value, as_text, fits_a_float, value_of
 from sweeper.space.expression import names_behind
 from sweeper.space.names import SPELLING_ADVICE, is_parameter_name
 
@@ -183,7 +183,7 @@ def _rows_of_points_differ_in(names: set[str], campaign: Campaign) -> bool:
 def _warn_of_time_over_several_gpus(campaign: Campaign) -> None:
     sweeps_gpus = isinstance(campaign.gpus, Template) and campaign.most_gpus > 1
     ranks_kernel_time = not {"duration", *TIME_OBJECTIVES}.isdisjoint(campaign.objective)
-    if sweeps_gpus and ranks_kernel_time and campaign.profiler != NO_PROFILER:
+    if sweeps_gpus and ranks_kernel_time and campaign.may_have_profiler:
         log.warning(
             "duration adds up one process's kernels on all its GPUs, so more GPUs may not lower it. To see "
             "scaling, use objective=wall_time or a time that the program prints."
@@ -199,7 +199,7 @@ def _check_objectives(campaign: Campaign) -> None:
     if clashing:
         raise SweeperError(f"'{min(clashing)}' is one of the metrics that observe gives. Give your own another name.")
 
-    if "gpu_span" in campaign.capture and campaign.profiler != NO_PROFILER:  # the two would be stored alike
+    if "gpu_span" in campaign.capture and campaign.may_have_profiler:  # the two would be stored alike
         raise SweeperError(
             "'gpu_span' is a metric that a profiler gives. Give your capture another name, or set profiler=none."
         )

@@ -38,11 +38,12 @@ from sweeper.config.service_section import Service
 from sweeper.config.template import Command, Template, Values
 from sweeper.config.verify_section import Verify
 from sweeper.errors import SweeperError
-from sweeper.model import Value, value_of
+from sweeper.model import NO_PROFILER, Value, value_of
 from sweeper.passes import METRICS, STATIC, SUMMARY, PassKind
 from sweeper.space.expression import Expression, names_behind
 from sweeper.space.space import Space, enumerate_space
 
+AUTO = "auto"  # the value of `profiler` with which sweeper chooses one
 _DEFAULT_METRIC = "achieved_occupancy"
 
 
@@ -205,7 +206,7 @@ class Campaign:
 
     profiler: str = key(
         text,
-        "auto",
+        AUTO,
         topic=Topic.PROFILING,
         description="This tool measures the launches. `auto` takes the best that works on the GPU at hand, and `none` "
         "takes only the wall time.",
@@ -698,6 +699,13 @@ class Campaign:
 
     def is_maximised(self, objective: str) -> bool:
         return self.maximize if isinstance(self.maximize, bool) else objective in self.maximize
+
+    @property
+    def may_have_profiler(self) -> bool:
+        """Return whether a profiler may measure the launches. A service's client gets none unless one is named."""
+        if self.profiler == AUTO:
+            return not self.service
+        return self.profiler != NO_PROFILER
 
     @property
     def observed_metrics(self) -> set[str]:

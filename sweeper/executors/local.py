@@ -5,6 +5,7 @@ import logging
 from dataclasses import replace
 
 from sweeper.build.cache import BuildCache
+from sweeper.config.schema import AUTO
 from sweeper.dependencies.trace_session import Watch
 from sweeper.errors import SweeperError, counted, under
 from sweeper.executors.base import Executed, Executor, Reassign
@@ -23,7 +24,6 @@ from sweeper.passes import Role
 from sweeper.planning.counting.recording import store_choices
 from sweeper.planning.ledger import Ledger
 from sweeper.planning.planner import Assignment
-from sweeper.planning.profiler_choice import AUTO
 from sweeper.planning.setups import choose_setup
 from sweeper.planning.stages import Stages
 from sweeper.process.launcher import Launcher

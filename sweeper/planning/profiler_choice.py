@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from sweeper.config.schema import Campaign
+from sweeper.config.schema import AUTO, Campaign
 from sweeper.errors import SweeperError, did_you_mean
 from sweeper.gpu.devices import Gpu
 from sweeper.launchers import is_launcher
@@ -14,7 +14,6 @@ from sweeper.profilers import PAIRS, PROFILERS, only_takes_times
 from sweeper.profilers.running import Profiler
 from sweeper.text.display import listed
 
-AUTO = "auto"
 Tools = dict[Role, Profiler]
 
 # A user who has set one of these keys has thought about counters, and so gets them even for a parallel launch.
@@ -44,7 +43,7 @@ class ToolChoice:
 
 def chooses_profiler(campaign: Campaign) -> bool:
     """Return whether sweeper chooses the profilers. A service's client gets none unless the user names one."""
-    return campaign.profiler == AUTO and not campaign.service
+    return campaign.profiler == AUTO and campaign.may_have_profiler
 
 
 def suitable(role: Role, capability: tuple[int, int]) -> list[Profiler]:
@@ -111,7 +110,8 @@ def notes_on_unread_counters(campaign: Campaign) -> list[str]:
         return [
             f"A service's client is not profiled unless you name a profiler, so these are not collected: {counters}."
         ]
-    return [f"{campaign.profiler} reads no counters, so these are not collected: {counters}. Use profiler=auto."]
+    remedy = "Name a profiler that does, such as ncu." if campaign.service else "Use profiler=auto."
+    return [f"{campaign.profiler} reads no counters, so these are not collected: {counters}. {remedy}"]
 
 
 def _suitable_for(campaign: Campaign, role: Role, gpu: Gpu) -> list[Profiler]:

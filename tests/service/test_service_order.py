@@ -55,6 +55,14 @@ def test_a_named_profiler_has_the_client_and_all_passes_share_one_start(study, r
     assert not any("server.py" in call for call in calls)
 
 
+def test_a_client_with_no_profiler_may_capture_a_profilers_metric_and_is_not_told_to_use_auto(study, run, cli):
+    campaign = study(model=["a"], request=[1], capture={"gpu_span": r"weights=(\d+)"})
+    assert run(campaign).rows["a", 1]["gpu_span"] == 1
+    assert "a profiler gives" in cli("run", campaign, "profiler=nsys", code=2).err
+    assert "run with profiler=ncu metrics=explain" in cli("explain", "outputs/study").out
+    assert "run with profiler=ncu metrics=explain" in cli("explain", "outputs/study", "--measure", code=2).err
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("strategy", "budget", "most_starts"), [("random", 12, 2), ("model", 8, 2), ("model", 12, 3)])
 def test_a_search_sorts_its_points_by_service(study, run, starts, strategy, budget, most_starts):

@@ -15,6 +15,7 @@ from sweeper.analysis.why.kernels import Kernels
 from sweeper.analysis.why.pairs import SAME_RATIO, is_about_one
 from sweeper.analysis.why.results import better_or_worse, objective_in_words, why_it_may_be_noise
 from sweeper.analysis.wording import joined_with_and
+from sweeper.config.schema import AUTO
 from sweeper.errors import counted
 from sweeper.model import CPU, TIME_PER_CALL, TOTAL_TIME, Status, as_text
 from sweeper.profilers import only_takes_times
@@ -123,7 +124,10 @@ def _way_to_collect(kernels: Kernels, rows: Sequence[int], unseen: Sequence[str]
 
 def _keys_that_collect(kernels: Kernels) -> str:
     """Return the keys with which the campaign would collect the metrics that an explanation needs."""
-    profiler = (kernels.current.run.config or {}).get("profiler", "")
+    config = kernels.current.run.config or {}
+    profiler = config.get("profiler", AUTO)
+    if config.get("service") and (profiler == AUTO or only_takes_times(profiler)):  # a client gets only a named one
+        return "profiler=ncu metrics=explain"
     return "profiler=auto metrics=explain" if only_takes_times(profiler) else "metrics=explain"
 
 
@@ -153,6 +157,8 @@ def _why_no_kernels(kernels: Kernels, rows: Sequence[int]) -> str:
     if _any_failed(kernels.table, rows):
         return "To see what a point printed before it ended, use `sweeper output`."
     keys = _keys_that_collect(kernels)
+    if (kernels.current.run.config or {}).get("service"):
+        return f"No kernel is stored here, and a service is never profiled. If its client has kernels, run with {keys}."
     return f"No kernel is stored here. On a machine with a GPU and a profiler, run the campaign with {keys}."
 
 

@@ -155,11 +155,11 @@ def _write_output_file(
 def _exit_status(campaign: "Campaign", outcome: "Outcome", table: "RankedTable") -> ExitStatus:
     """Return OK if every point is done and one is the best. With no GPU and no profiler asked for, none need be."""
     from sweeper.analysis.ranking.best_points import awaits_objective, why_no_best
-    from sweeper.planning.profiler_choice import AUTO
+    from sweeper.planning.profiler_choice import chooses_profiler
 
     if outcome.own_status.failed or outcome.own_status.pending:
         return ExitStatus.NOT_ALL_WELL
     devices = outcome.current.live_entries["device"].dropna()
-    if campaign.profiler == AUTO and (devices == CPU).all():
+    if chooses_profiler(campaign) and (devices == CPU).all():
         return ExitStatus.OK
     return ExitStatus.NOT_ALL_WELL if why_no_best(table) and not awaits_objective(table) else ExitStatus.OK

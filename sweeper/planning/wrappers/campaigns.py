@@ -7,14 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from sweeper.config.schema import Campaign
+from sweeper.config.schema import AUTO, Campaign
 from sweeper.config.template import Values
 from sweeper.errors import SweeperError
 from sweeper.gpu.devices import Gpu
-from sweeper.model import NO_PROFILER, Value
+from sweeper.model import Value
 from sweeper.planning.placeholders import built_ins_as_written
 from sweeper.planning.points import PointColumns
-from sweeper.planning.profiler_choice import AUTO, chooses_profiler
 from sweeper.planning.wrappers.clients import Circumstances
 from sweeper.planning.wrappers.known_wrappers import WRAPPERS, WrapperKind
 from sweeper.planning.wrappers.refusals import refusal_of, uses_in
@@ -53,8 +52,7 @@ def check_wrappers(campaign: Campaign, request: Request, gpus: Sequence[Gpu], *,
 
 
 def _circumstances_of(campaign: Campaign, gpus: Sequence[Gpu], *, here: bool) -> Circumstances:
-    has_profiler = chooses_profiler(campaign) or campaign.profiler not in (AUTO, NO_PROFILER)
-    may_profile = has_profiler and any(kind.tool for kind in campaign.passes)
+    may_profile = campaign.may_have_profiler and any(kind.tool for kind in campaign.passes)
     auto_finds_no_gpu = campaign.profiler == AUTO and here and not gpus
     return Circumstances(
         folder=campaign.root,
