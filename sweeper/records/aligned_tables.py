@@ -13,9 +13,16 @@ from sweeper.records.aligned_lines import (
     phrases_in,
     split_by_header,
 )
-from sweeper.records.cells import ends_early, is_number, stands_for_number
+from sweeper.records.cells import (
+    are_headings,
+    ends_early,
+    is_number,
+    stands_for_number,
+    stands_for_result,
+    tells_of_failure,
+)
 from sweeper.records.headings import folded
-from sweeper.records.tables import FoundTable, Unreadable, Wanted, quoted_line, title_above
+from sweeper.records.tables import FoundTable, Unreadable, Wanted, quoted_line, titles_above
 from sweeper.text.quantities import UNITS
 
 _COMMENT_MARK = re.compile(r"\s*(#+|//)(?!\S)|#(?=\w)")
@@ -23,12 +30,14 @@ _RULE = re.compile(r"[\s+=_*~\u2500-\u257f-]+")
 _LINE_OF_UNITS = re.compile(r"(\s*[(\[][^()\[\]]*[)\]])+\s*")
 _ELLIPSIS = re.compile(r"(?<!\S)\.\.\.(?!\S)")  # pandas prints it in place of the middle of a large table
 _LABEL = re.compile(r"[:=](?!\S)")  # as in "Array size: 268.4 MB", which is neither a header nor a row
+_MARK_OF_WRAPPING = re.compile(r"  \\$")  # pandas ends a header with it, if further columns follow underneath
+_NUMBERS_RUN_TOGETHER = re.compile(r"[0-9]+\.[0-9]+\.[0-9]+")
 _LINES_TRIED_AS_MODEL = 200  # by judgement, more than a library logs before the first row
 
 
 def aligned_tables(lines: Sequence[str], wanted: Wanted) -> list[FoundTable]:
     """Return each such table that has what is wanted. A header that reads like a sentence counts only on its own."""
-    lines = [line.expandtabs() for line in lines]
+    lines = [_MARK_OF_WRAPPING.sub("", line.expandtabs()) for line in lines]
     in_columns: list[FoundTable] = []
     like_sentences: list[FoundTable] = []
     number = 0
@@ -104,21 +113,26 @@ def _table_under(lines: Sequence[str], header_number: int, end: int, wanted: Wan
     if not wanted.fits(table.headings):
         return None
 
+    key_positions = wanted.key_positions(table.headings)
     rows: list[list[str]] = []
     is_after_gap = False
     for number, line in body.items():
         if _ELLIPSIS.search(line) and not is_after_gap and set(line) <= {".", " "}:
             raise Unreadable(f"has a table whose middle the program has left out, in {quoted_line(number, line)}")
         row = model.row_in(line, is_after_gap=is_after_gap)
+        if not row and not is_after_gap:
+            row = model.row_with_words_in(line, key_positions)
+        if not row and rows and model.is_header_of_other_table(line):
+            break
         if row and number == len(lines) - 1 and ends_early(row, rows):  # that line has no line end
             raise Unreadable(f"is cut off in {quoted_line(number, line)}")
         if row:
             rows.append(row)
-        elif not is_after_gap and model.starts_as_row(line):
+        elif not is_after_gap and (model.starts_as_row(line) or model.ends_as_row(line)):
             raise Unreadable(f"has a row that is cut off or broken in {quoted_line(number, line)}")
         if row or not line.strip():
             is_after_gap = bool(rows) and not row
-    return FoundTable(names, rows, title_above(lines, header_number))
+    return FoundTable(names, rows, titles_above(lines, header_number))
 
 
 @dataclass(frozen=True)
@@ -139,24 +153,61 @@ class _Model:
         by_place = cells_by_place(self.split.headings, line)
         if by_place and self._is_whole(by_place):
             return by_place
+        before_remark = self._cells_before_remark(line)
+        if before_remark and self._is_whole(before_remark):
+            return before_remark
         if is_after_gap or self._is_sentence(line):
             return None
         # A row may have a word such as OOM in place of some numbers, or nothing.
         partial_rows = [by_place] if _is_in_columns(self.line) else [in_order]
         return next((row for row in partial_rows if row and self._starts_with_number(row)), None)
 
+    def row_with_words_in(self, line: str, key_positions: Sequence[int]) -> list[str] | None:
+        """Return the cells of a row such as "auto  1.5" or "copy  OOM", which has words where others have numbers."""
+        row = cells_by_place(self.split.headings, line)
+        if not row or not _is_in_columns(line) or _LABEL.search(line) or not all(row[key] for key in key_positions):
+            return None
+        results = [
+            cell for position, cell in enumerate(row) if self.has_number[position] and position not in key_positions
+        ]
+        if any(map(tells_of_failure, results)):
+            return row if all(map(stands_for_result, results)) else None
+        return row if results and all(map(is_number, results)) else None
+
+    def is_header_of_other_table(self, line: str) -> bool:
+        """Return whether a line has a name in each of several columns of numbers."""
+        phrases = [phrase.text for phrase in phrases_in(line)]
+        if len(phrases) != len(self.has_number) or sum(self.has_number) < 2 or not _is_of_words(line):
+            return False
+        return are_headings(self._under_numbers(phrases))
+
+    def ends_as_row(self, line: str) -> bool:
+        """Return whether a line has only numbers, as the end of a row has when other output has broken into it."""
+        cells = [cell.text for cell in cells_in(line)]
+        return sum(map(is_number, cells)) > 1 and all(map(stands_for_number, cells))
+
     def starts_as_row(self, line: str) -> bool:
         """Return whether a line has a number where the model has its first, and words before it as the model does."""
         own_cells = cells_in(self.line)
         position = next(position for position, cell in enumerate(own_cells) if is_number(cell.text))
         cells = cells_in(line)
-        if len(cells) <= position or not is_number(cells[position].text) or _LABEL.search(line):
+        if len(cells) <= position or _LABEL.search(line):
+            return False
+        if not is_number(cells[position].text) and not _NUMBERS_RUN_TOGETHER.fullmatch(cells[position].text):
             return False
         if not _is_in_columns(self.line):
             return all(is_number(cell.text) for cell in cells[position:])
         own = own_cells[position]
         cell = cells[position]
         return cell.start <= own.end and own.start <= cell.end and not self._is_sentence(line)
+
+    def _cells_before_remark(self, line: str) -> list[str] | None:
+        """Return the cells of a line that has words beyond the last column, which ends where the model's does."""
+        cells = cells_in(line)
+        width = len(self.has_number)
+        if len(cells) <= width or is_number(cells[width].text) or cells[width - 1].end != len(self.line.rstrip()):
+            return None
+        return [cell.text for cell in cells[:width]] if _is_in_columns(line) else None
 
     def _is_sentence(self, line: str) -> bool:
         """Return whether a line is a remark such as "3 sizes took 2 s", with no wide space although the model has."""

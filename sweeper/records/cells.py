@@ -12,6 +12,12 @@ PLUS_MINUS = r"±|\+/?-"
 _NO_VALUE = {"", "-", "--", "n/a", "na", "nan", "-nan", "inf", "-inf", "null"}  # in any letter case
 _PLUS_MINUS = re.compile(rf"\s*\(?(?:{PLUS_MINUS})\s*")
 _WITH_UNKNOWN_UNIT = re.compile(r"(\S*[0-9]) ([^\W\d][^\s\d]*)")  # as in 1200 tok/s
+_WITH_MULTIPLIER = re.compile(r"(\S*[0-9]) ?([kKMGTP]|[KMGT]i|x|)(/s|)")  # as in 159.7G, 1.2Gi/s and 1.5x
+_FAILURE = re.compile(
+    r"(oom|out of memory|fail(ed|ure)?|err(or)?|skip(ped)?|time(d )?out|(un|not )supported|crash(ed)?)\b.*",
+    re.IGNORECASE,
+)
+_START_OF_NUMBER = re.compile(r"[<>~≈]?[-+]?\.?[0-9]")
 _UNFINISHED_NUMBER = re.compile(r"-?[0-9.]+(\.|[eE][+-]?)")
 _UNIT_AT_END = re.compile(r".*[0-9]\s*([^\s\d]+)")
 
@@ -39,11 +45,35 @@ def stands_for_number(cell: str) -> bool:
     return has_no_value(cell) or is_number(cell)
 
 
+def tells_of_failure(cell: str) -> bool:
+    """Return whether a cell has a word such as OOM or skipped, which programs print where they have no result."""
+    return bool(_FAILURE.fullmatch(cell))
+
+
+def stands_for_result(cell: str) -> bool:
+    """Return whether a cell has a number, or says that there is none."""
+    return stands_for_number(cell) or tells_of_failure(cell)
+
+
+def starts_as_number(cell: str) -> bool:
+    """Return whether a cell is a number, or is meant as one, as <0.1 and 0.5* are."""
+    return bool(_START_OF_NUMBER.match(cell))
+
+
+def are_headings(cells: Sequence[str]) -> bool:
+    """Return whether the cells that a line has in a table's columns of numbers are the headings of another table."""
+    if any(map(stands_for_number, cells)) or all(map(tells_of_failure, cells)):
+        return False
+    return len(set(cells)) == len(cells)
+
+
 def ends_early(last_row: Sequence[str], rows_above: Sequence[Sequence[str]]) -> bool:
     """Return whether a row's last cell is empty or has lost digits. Only fixed decimals can show the latter."""
     cell = last_row[-1]
     above = [row[len(last_row) - 1] for row in rows_above]
-    if not cell or _UNFINISHED_NUMBER.fullmatch(cell):
+    if not cell:
+        return not above or any(above)  # unless the column is empty in every row
+    if _UNFINISHED_NUMBER.fullmatch(cell):
         return True
     decimals = {_count_decimals(other) for other in above}
     is_padded = len(decimals) == 1 and any(other.endswith("0") for other in above)
@@ -89,6 +119,12 @@ def _read_plain(written: str, numbers: Numbers, default_unit: str) -> Amount | N
     if quantity:
         value, unit = quantity
         return Amount(value, unit) if unit else with_unit(value, default_unit)
+
+    match = _WITH_MULTIPLIER.fullmatch(written)
+    number = numbers.read(match[1]) if match else None
+    if match and number is not None:
+        product, _ = in_base_unit(number, match[2].removesuffix("x") + "B")  # bytes have every such prefix
+        return Amount(product, match[3]) if match[3] else with_unit(product, default_unit)
 
     match = _WITH_UNKNOWN_UNIT.fullmatch(written)
     number = numbers.read(match[1]) if match else None

@@ -1,19 +1,21 @@
 """This module finds the tables whose cells have a mark between them: CSV with any separator, and Markdown."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from sweeper.records.cells import ends_early, has_no_value, is_number, stands_for_number
+from sweeper.records.cells import are_headings, ends_early, is_number, stands_for_result
 from sweeper.records.headings import headings_of
-from sweeper.records.tables import FoundTable, Unreadable, Wanted, quoted_line, title_above
+from sweeper.records.tables import FoundTable, Unreadable, Wanted, quoted_line, titles_above
 from sweeper.text.files import DELIMITERS, cells
 
 _MARKDOWN = "|"
 _BARS = str.maketrans("│┃║", _MARKDOWN * 3)  # as tables that are drawn with boxes have them
 _RULE = re.compile(r"[\s|:+=\u2500-\u257f-]*")  # also an empty line
 _EMPHASIS = re.compile(r"(\*\*|\*|`)(.+)\1")
+_START_OF_SENTENCE = re.compile(r"[^\W\d][^,]* [^,]*, ")  # as in "Total time, 4 s"
 _ESCAPED_BAR = "\\|"
 _STAND_IN_FOR_BAR = "\ue000"  # of the private use area, so no program prints it
+_MOST_LINES_OF_ROW = 50  # by judgement; a quote that is still open after so many was never meant to be closed
 
 
 def delimited_tables(lines: Sequence[str], wanted: Wanted) -> list[FoundTable]:
@@ -28,7 +30,7 @@ def delimited_tables(lines: Sequence[str], wanted: Wanted) -> list[FoundTable]:
         header = _cells_of(_without_comment_mark(lines[number]), delimiter)
         rows, end = _rows_under(number, header, delimiter, lines, wanted)
         if rows:
-            tables.append(FoundTable(header, rows, title_above(lines, number)))
+            tables.append(FoundTable(header, rows, titles_above(lines, number)))
         number = end if rows else number + 1
     return tables
 
@@ -70,29 +72,54 @@ def _rows_under(
     least_width = width if delimiter == _MARKDOWN else _width_without_empty_end(header)  # a closing bar shows it whole
     rows: list[list[str]] = []
     width_of_other_table = None
-    for number in range(header_number + 1, len(lines)):
-        line = lines[number]
-        row = _cells_of(line, delimiter)
+    has_space_after_comma = ", " in lines[header_number]
+    for number, line in _lines_of_rows(lines, header_number + 1, delimiter, width):
+        row = _cells_of_row(line, delimiter, width)
         if _RULE.fullmatch(line) or line.startswith("# ") or (row and not any(row)):
             continue
         has_number = any(map(is_number, row))
         if not has_number and _delimiter_of_header(line, wanted) and (wanted.written_keys or len(row) == width):
             return rows, number
+        if delimiter == "," and rows and not has_space_after_comma and _START_OF_SENTENCE.match(line):
+            continue
 
         if len(row) >= least_width and _width_without_empty_end(row) <= width:
-            if rows and _is_header_of_other_table(row, rows[0], follows_gap=not lines[number - 1].strip()):
+            if rows and _is_header_of_other_table(row, rows[-1], follows_gap=not lines[number - 1].strip()):
                 return rows, number
             is_last_line = number == len(lines) - 1  # which then has no line end
             if is_last_line and has_number and _is_cut_off(line, row[: _width_without_empty_end(header)], rows):
                 raise Unreadable(f"is cut off in {quoted_line(number, line)}")
             if has_number or _has_room_for_numbers(row, rows):
                 rows.append([*row, *[""] * width][:width])
+                has_space_after_comma = has_space_after_comma or ", " in line
         elif len(row) > 1 and not has_number:
             width_of_other_table = len(row)
         elif len(row) != width_of_other_table and _starts_as_row(row, rows, width, line):
             how = "is cut off" if len(row) < width else "has more cells than headings"
             raise Unreadable(f"{how} in {quoted_line(number, line)}")
     return (rows if any(is_number(cell) for row in rows for cell in row) else []), len(lines)
+
+
+def _lines_of_rows(lines: Sequence[str], first: int, delimiter: str, width: int) -> Iterator[tuple[int, str]]:
+    """Yield each line with its number. The lines of a row whose quoted cell has line ends come as one."""
+    number = first
+    while number < len(lines):
+        last = number
+        if lines[number].count('"') % 2 and delimiter in lines[number]:
+            following = range(number + 1, min(number + _MOST_LINES_OF_ROW, len(lines)))
+            last = next((other for other in following if lines[other].count('"') % 2), number)
+        if last > number and len(_cells_of("\n".join(lines[number : last + 1]), delimiter)) != width:
+            last = number
+        yield number, "\n".join(lines[number : last + 1])
+        number = last + 1
+
+
+def _cells_of_row(line: str, delimiter: str, width: int) -> list[str]:
+    """Return a line's cells. Where it has too many tabs for its table, they only align it."""
+    row = _cells_of(line, delimiter)
+    if delimiter == "\t" and _width_without_empty_end(row) > width:
+        return [cell for cell in row if cell]
+    return row
 
 
 def _is_cut_off(line: str, row: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
@@ -113,17 +140,20 @@ def _cells_under_numbers(row: Sequence[str], model: Sequence[str]) -> list[str]:
 
 def _has_room_for_numbers(row: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
     """Return whether a row with no number is still one of the table, such as "copy,n/a"."""
-    if not rows:
-        return any(map(has_no_value, row[1:]))
-    return all(map(stands_for_number, _cells_under_numbers(row, rows[0])))
+    under_numbers = _cells_under_numbers(row, rows[-1]) if rows else []
+    if not under_numbers:
+        return any(map(stands_for_result, row[1:]))
+    return all(map(stands_for_result, under_numbers))
 
 
 def _is_header_of_other_table(row: Sequence[str], model: Sequence[str], *, follows_gap: bool) -> bool:
-    """Return whether a row has a different name in each of several columns of numbers. A remark has several words."""
-    words = _cells_under_numbers(row, model)
-    if not follows_gap and any(" " in word for word in words):
+    """Return whether a row has names in the columns of numbers. Next to a row, it takes several single words."""
+    if any(map(is_number, row)):
         return False
-    return len(words) > 1 and len(set(words)) == len(words) and not any(map(stands_for_number, words))
+    words = _cells_under_numbers(row, model)
+    if not follows_gap and (len(words) < 2 or any(" " in word for word in words)):
+        return False
+    return are_headings(words)
 
 
 def _starts_as_row(row: Sequence[str], rows: Sequence[Sequence[str]], width: int, line: str) -> bool:

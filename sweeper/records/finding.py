@@ -5,37 +5,49 @@ from collections.abc import Callable, Sequence
 
 from sweeper.errors import did_you_mean
 from sweeper.records.aligned_tables import aligned_tables
+from sweeper.records.cells import tells_of_failure
 from sweeper.records.delimited_tables import delimited_tables
 from sweeper.records.headings import position_of
-from sweeper.records.json_tables import json_tables, raise_if_damaged
+from sweeper.records.json_documents import documents_in
+from sweeper.records.json_tables import json_tables
+from sweeper.records.plain_text import as_program_wrote, without_terminal_codes
+from sweeper.records.reshaping import in_plain_form
 from sweeper.records.tables import FoundTable, Unreadable, Wanted
 from sweeper.text.display import listed
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
-_LINE_END = re.compile(r"\r*\n|\r")
-_UNIT_GROUP_SUFFIX = "_unit"
 _MOST_LISTED_FIELDS = 20  # by judgement, as many as one message can take
 
 
 def tables_in(text: str, wanted: Wanted, at: str | None, pattern: re.Pattern[str] | None) -> list[FoundTable]:
     """Return the tables that hold the records. Raise Unreadable if there is none, or if one is damaged."""
-    text = _LINE_END.sub("\n", _COLOUR.sub("", text))
+    text = without_terminal_codes(text)
     if not text.strip():
         raise Unreadable("is empty")
     if pattern:
-        return [_table_of_matches(text, pattern)]
+        return [in_plain_form(_table_of_matches(text, pattern), wanted)]
 
+    text = as_program_wrote(text, wanted.telling_names)
     with_keys: list[FoundTable] = []
     for find in _finders(text, at):
         tables = [table for table in find(wanted) if table.header and wanted.fits(table.headings)]
-        with_metric = [table for table in tables if wanted.has_any_metric(table.headings)]
-        if with_metric or (tables and not wanted.metrics):
-            return with_metric or tables
+        tables = [in_plain_form(table, wanted) for table in tables]
+        if tables and not wanted.metrics:
+            return tables
+        if any(wanted.has_any_metric(table.headings) for table in tables):
+            return [table for table in tables if wanted.has_any_metric(table.headings) or _is_failed_record(table)]
         with_keys = with_keys or tables
     if not with_keys:
-        raise_if_damaged(text)
-        raise Unreadable(_why_no_table(text, wanted, at))
+        _, damage = documents_in(text, wanted.telling_names)
+        raise damage or Unreadable(_why_no_table(text, wanted, at))
     return with_keys
+
+
+def _is_failed_record(table: FoundTable) -> bool:
+    """Return whether a table is one object such as {"size": 8, "error": "..."}, which stands in place of a result."""
+    if len(table.rows) != 1:
+        return False
+    filled = [(name, cell) for name, cell in zip(table.header, table.rows[0], strict=True) if cell]
+    return any(tells_of_failure(name) or tells_of_failure(str(cell)) for name, cell in filled)
 
 
 def _finders(text: str, at: str | None) -> list[Callable[[Wanted], list[FoundTable]]]:
@@ -51,13 +63,9 @@ def _finders(text: str, at: str | None) -> list[Callable[[Wanted], list[FoundTab
 
 
 def _table_of_matches(text: str, pattern: re.Pattern[str]) -> FoundTable:
-    """Return a row for each match. A group such as time_unit holds the unit of the group time."""
-    groups = pattern.groupindex
-    header = [name for name in groups if name.removesuffix(_UNIT_GROUP_SUFFIX) not in groups.keys() - {name}]
-    rows = []
-    for match in pattern.finditer(text):
-        texts = match.groupdict("")
-        rows.append([f"{texts[name]} {texts.get(name + _UNIT_GROUP_SUFFIX, '')}".strip() for name in header])
+    """Return a row for each match, with a cell for each named group."""
+    header = list(pattern.groupindex)
+    rows = [[(match[name] or "").strip() for name in header] for match in pattern.finditer(text)]
     if not rows:
         raise Unreadable("does not match records.pattern")
     return FoundTable(header, rows)
@@ -76,7 +84,7 @@ def _why_no_table(text: str, wanted: Wanted, at: str | None) -> str:
         return "has no table with a header and a row. For any other form, give records.pattern"
 
     headings = max(tables, key=lambda table: len(table.rows) * len(table.header)).headings
-    needed = wanted.written_keys or wanted.metrics
+    needed = wanted.telling_names
     lacking = next((name for name in needed if position_of(name, headings) is None), needed[0])
     return lacks_field(lacking, [heading.name for heading in headings])
 

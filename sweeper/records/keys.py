@@ -18,6 +18,7 @@ _TRUTH_VALUES = {"true": True, "false": False}
 _WHOLE_NUMBER = re.compile(r"[+-]?[0-9]{1,18}")  # 18 digits always fit in 64 bits
 _LIKE_A_NAME = re.compile(r"0[0-9]+|.*[0-9][_dD][0-9].*")  # 007, 64_64 and 12d4 would lose something as numbers
 _WITH_ONE_LETTER = re.compile(r"[0-9.]+[A-Za-z]")  # 7B is more likely a model than a number of bytes
+_POWER_OF_TWO = re.compile(r"2\^[0-9]+ = ([0-9]+)")  # as NVBench prints an axis
 _THOUSANDS_ONLY = {".": re.compile(r"[^,]*(,[0-9]{3})*([^,0-9][^,]*)?"), ",": re.compile(r".*")}  # by decimal mark
 _LARGEST_EXACT_FLOAT = 2**53
 
@@ -64,6 +65,9 @@ def _number_in_text(text: str, decimal: str) -> int | float | None:
         return None
     if _WHOLE_NUMBER.fullmatch(text):
         return int(text)
+    power_of_two = _POWER_OF_TWO.fullmatch(text)
+    if power_of_two:
+        return int(power_of_two[1])
     quantity = read_quantity(text, Numbers(decimal))
     return _whole_if_it_is(quantity[0]) if quantity else None
 

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sweeper.model import Value, as_text
-from sweeper.records.cells import Amount, has_no_value, read_amount, with_unit
+from sweeper.records.cells import Amount, has_no_value, read_amount, starts_as_number, with_unit
 from sweeper.records.finding import tables_in
 from sweeper.records.headings import Heading, position_of
 from sweeper.records.keys import Keys, as_stored, typed_keys
-from sweeper.records.tables import ROW_KEY, TITLE_KEY, Cell, FoundTable, Unreadable, Wanted
+from sweeper.records.tables import ROW_KEY, TITLE_KEY, Cell, FoundTable, Unreadable, Wanted, title_of_each
 from sweeper.text.display import describe, listed
 from sweeper.text.numbers import Numbers
 
@@ -59,18 +59,18 @@ def read_records(
         Record({key: column[number] for key, column in key_columns.items()}, metrics)
         for number, metrics in enumerate(all_metrics)
     ]
-    _require_distinct_keys(records, has_several_titles=len({table.title for table in tables}) > 1)
+    _require_distinct_keys(records, has_several_titles=len(set(title_of_each(tables))) > 1)
     return records
 
 
 def _cells_of_key(key: str, tables: Sequence[FoundTable]) -> list[Cell]:
     cells: list[Cell] = []
-    for table in tables:
+    for table, title in zip(tables, title_of_each(tables), strict=True):
         position = position_of(key, table.headings)
         if position is not None:
             cells += [row[position] for row in table.rows]
         elif key == TITLE_KEY:
-            cells += [table.title] * len(table.rows)
+            cells += [title] * len(table.rows)
         else:
             cells += range(len(cells) + 1, len(cells) + len(table.rows) + 1)
     return cells
@@ -78,7 +78,7 @@ def _cells_of_key(key: str, tables: Sequence[FoundTable]) -> list[Cell]:
 
 def _metric_positions(table: FoundTable, wanted: Wanted) -> list[int]:
     """Return which columns are metrics. One with no heading only numbers the rows, unless it has something else."""
-    key_positions = {position_of(key, table.headings) for key in wanted.keys}
+    key_positions = wanted.key_positions(table.headings)
     positions = []
     for position, heading in enumerate(table.headings):
         only_numbers_rows = not heading.written and all(str(row[position] or 0).isdecimal() for row in table.rows)
@@ -109,8 +109,10 @@ def _metrics_by_row(table: FoundTable, wanted: Wanted, numbers: Numbers) -> list
     by_row: list[Metrics] = [{} for _ in table.rows]
     for position in _metric_positions(table, wanted):
         heading = table.headings[position]
-        values = _values_of([row[position] for row in table.rows], heading, numbers)
-        for name in _names_of(position, table.headings, wanted):
+        names = _names_of(position, table.headings, wanted)
+        cells = [row[position] for row in table.rows]
+        values = _values_of(cells, heading, numbers, is_used=names[0] in wanted.metrics)
+        for name in names:
             for metrics, value in zip(by_row, values, strict=True):
                 if value is not None:
                     metrics[name] = value
@@ -127,11 +129,20 @@ def _names_of(position: int, headings: Sequence[Heading], wanted: Wanted) -> lis
     return [name for name in wanted.metrics if position_of(name, headings) == position] or [own_name]
 
 
-def _values_of(cells: Sequence[Cell], heading: Heading, numbers: Numbers) -> Sequence[Amount | str | None]:
-    """Return a column as amounts if it has any, where a word such as OOM is then no value. Otherwise, it is text."""
+def _values_of(
+    cells: Sequence[Cell], heading: Heading, numbers: Numbers, *, is_used: bool
+) -> Sequence[Amount | str | None]:
+    """Return a column as amounts if it has any, where a word such as OOM is then no value. Otherwise, it is text.
+
+    A cell such as 0.5* would be lost among amounts. It makes the column text, unless the campaign uses that.
+    """
     amounts = [_amount_in(cell, heading.unit, numbers) for cell in cells]
-    if any(amounts):
+    unread = [cell for cell, amount in zip(cells, amounts, strict=True) if isinstance(cell, str) and not amount]
+    lost = next(filter(starts_as_number, unread), None)
+    if any(amounts) and not lost:
         return amounts
+    if any(amounts) and is_used:
+        raise Unreadable(f"has '{lost}' among the numbers of {heading.name}. Pick them out with records.pattern")
     texts = ["" if cell is None else as_text(cell) for cell in cells]
     return [None if has_no_value(text) else text for text in texts]
 

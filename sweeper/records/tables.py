@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from sweeper.records.cells import is_number
 from sweeper.records.headings import Heading, headings_of, position_of
 
 Cell = str | int | float | bool | None  # only JSON has cells that are not text
@@ -13,6 +14,7 @@ TITLE_KEY = "title"  # the line above a table, which tells several tables apart
 ROW_KEY = "row"  # a record's place among all of them, from 1
 
 _QUOTED_LINE_CHARACTERS = 80  # by judgement, enough to find the line
+_MOST_TITLES = 3  # by judgement, as many lines as a program prints to introduce one table
 
 
 class Unreadable(Exception):
@@ -30,7 +32,7 @@ class FoundTable:
 
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
-    title: str = ""
+    titles: Sequence[str] = ()  # the lines that may be its title, with the nearest first
 
     @cached_property
     def headings(self) -> list[Heading]:
@@ -49,6 +51,15 @@ class Wanted:
         """Return the keys that must be columns of the table."""
         return [key for key in self.keys if key not in (TITLE_KEY, ROW_KEY)]
 
+    @property
+    def telling_names(self) -> Sequence[str]:
+        """Return the names by which the table is known: its keys or, if it has none, its metrics."""
+        return self.written_keys or self.metrics
+
+    def key_positions(self, headings: Sequence[Heading]) -> list[int]:
+        positions = (position_of(key, headings) for key in self.keys)
+        return [position for position in positions if position is not None]
+
     def has_any_metric(self, headings: Sequence[Heading]) -> bool:
         return any(position_of(metric, headings) is not None for metric in self.metrics)
 
@@ -59,9 +70,22 @@ class Wanted:
         return not self.metrics or self.has_any_metric(headings)
 
 
-def title_above(lines: Sequence[str], header_number: int) -> str:
-    """Return the nearest line above a header that has a letter, without the marks of a comment or a heading."""
+def titles_above(lines: Sequence[str], header_number: int) -> list[str]:
+    """Return the nearest lines above a header that have a letter, without the marks of a comment or a heading."""
+    titles: list[str] = []
     for number in range(header_number - 1, -1, -1):
+        words = lines[number].split()
+        is_like_a_row = 2 * sum(map(is_number, words)) >= len(words) > 0
+        if len(titles) == _MOST_TITLES or (titles and is_like_a_row):
+            break
         if any(character.isalpha() for character in lines[number]):
-            return lines[number].strip(" \t#:=-*")
-    return ""
+            titles.append(lines[number].strip(" \t#:=-*"))
+    return titles
+
+
+def title_of_each(tables: Sequence[FoundTable]) -> list[str]:
+    """Return the line above each table or, where all have the same there, the nearest line in which they differ."""
+    for titles in zip(*(table.titles for table in tables), strict=False):
+        if len(set(titles)) > 1:
+            return list(titles)
+    return [table.titles[0] if table.titles else "" for table in tables]
