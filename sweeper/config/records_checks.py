@@ -14,6 +14,8 @@ def check_records(campaign: Campaign) -> None:
             raise SweeperError(f"records.keys: '{name}' is a parameter, so it tells launches apart already. Remove it.")
         if name in (*campaign.derive, *campaign.capture):
             raise SweeperError(f"records.keys: derive or capture has '{name}' too. Give that another name.")
+        if any(name in condition.names for condition in campaign.where):
+            raise SweeperError(f"where chooses launches, and each gives every {name}. Choose records with --where.")
         if name in campaign.objective:
             raise SweeperError(f"objective: '{name}' is among records.keys. Name one of the other fields.")
 

@@ -105,13 +105,21 @@ def drop_points(store: Store, condition: str) -> Drop:
     if chosen.empty:
         raise SweeperError(f"--drop: no point has {condition}.")
     kept = table.frame[~table.kernels.point.isin(selected.kernels.point)]
+    partly_chosen = kept.index[_point_and_device(kept).isin(_point_and_device(chosen))]
+    if table.record_keys and len(partly_chosen):
+        raise SweeperError(
+            f"--drop: a launch goes with all its records, and {condition} does not hold for "
+            f"{table.point(partly_chosen[0])}. Name only parameters, or leave records out with show's --where."
+        )
 
     entries = current.stored.entries
     # A point that is kept on no device goes whole, with its entries that have no device.
     goes_whole = is_among(entries["point_id"], set(chosen["point_id"]) - set(kept["point_id"]))
     goes_on_its_device = _point_and_device(entries).isin(_point_and_device(chosen))
     first_rows = chosen.drop_duplicates("point_id").index
-    in_words = listed([table.point(row) for row in first_rows[:_MOST_NAMED]], _MOST_NAMED, count=len(first_rows))
+    names = table.of_launches(table.varying) if table.record_keys else None
+    points = [table.point(row, names) for row in first_rows[:_MOST_NAMED]]
+    in_words = listed(points, _MOST_NAMED, count=len(first_rows))
     return Drop(store, entries[goes_whole | goes_on_its_device], runs=[], in_words=in_words)
 
 

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from sweeper.config.editing import renamed, with_parameters, written_values
 from sweeper.config.nested_placeholders import names_within
+from sweeper.config.records_section import records
 from sweeper.config.yaml_file import dump_yaml, read_yaml
 from sweeper.editor.store_lock import replacing
 from sweeper.errors import SweeperError, counted, did_you_mean
@@ -256,7 +257,8 @@ def _check(store: Store, added_names: Sequence[str], rename: Mapping[str, str]) 
     _refuse_renaming_within_values(config, rename)
 
     kept_names = [name for name in stored_names if name not in rename]
-    taken_names = [*kept_names, *(config.get("derive") or ()), *(config.get("capture") or ())]
+    record_keys = records(config["records"]).keys if config.get("records") else ()
+    taken_names = [*kept_names, *record_keys, *(config.get("derive") or ()), *(config.get("capture") or ())]
     for name in (*added_names, *rename.values()):
         if not is_parameter_name(name):
             raise SweeperError(f"'{name}' cannot name a parameter. {SPELLING_ADVICE}")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sweeper.measure.records_source import RecordsSource
 from sweeper.model import RowKind, Sample
 from sweeper.records import keys
+from sweeper.records.cells import starts_as_number, tells_of_failure
 from sweeper.records.finding import lacks_field
 from sweeper.records.reading import Record, read_records
 from sweeper.records.tables import Unreadable, Wanted
@@ -24,6 +25,15 @@ def records_in(source: RecordsSource, spec: ReadingSpec) -> list[Record]:
 def fields_of(records: Sequence[Record]) -> list[str]:
     """Return the names of the metrics that at least one record has."""
     return list(dict.fromkeys(name for record in records for name in record.metrics))
+
+
+def word_in_place_of_numbers(name: str, records: Sequence[Record]) -> str | None:
+    """Return a field's first value if no record has a number for it, and all have a text such as OOM or <0.1."""
+    values = [record.metrics[name] for record in records if name in record.metrics]
+    words = [value for value in values if isinstance(value, str)]
+    if words and len(words) == len(values) and all(tells_of_failure(word) or starts_as_number(word) for word in words):
+        return words[0]
+    return None
 
 
 def message_on(source: RecordsSource, clause: str) -> str:

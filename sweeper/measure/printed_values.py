@@ -140,6 +140,12 @@ class Matches:
         except Unreadable as problem:
             reading.why_no_records = printed_records.message_on(source, str(problem))
 
+        in_checks = {name for check in self._spec.check for name in check.names}
+        for name in set(self._spec.required).intersection(self._spec.returned) - in_checks:  # the objective needs these
+            word = printed_records.word_in_place_of_numbers(name, reading.records)
+            if word:
+                reading.problems[name] = printed_records.message_on(source, f"has no number for {name}, only '{word}'")
+
     def _read_returned(self, reading: Reading, records: RecordsSource | None) -> None:
         """Add what the function has returned to a reading, and note each name that neither it nor the records give."""
         given = {*self._returned, *printed_records.fields_of(reading.records)}

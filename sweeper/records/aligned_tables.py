@@ -21,13 +21,12 @@ from sweeper.records.cells import (
     stands_for_result,
     tells_of_failure,
 )
-from sweeper.records.headings import folded
+from sweeper.records.headings import folded, unit_under_heading, with_unit_in_brackets
 from sweeper.records.tables import FoundTable, Unreadable, Wanted, quoted_line, titles_above
-from sweeper.text.quantities import UNITS
 
 _COMMENT_MARK = re.compile(r"\s*(#+|//)(?!\S)|#(?=\w)")
 _RULE = re.compile(r"[\s+=_*~\u2500-\u257f-]+")
-_LINE_OF_UNITS = re.compile(r"(\s*[(\[][^()\[\]]*[)\]])+\s*")
+_IN_BRACKETS = re.compile(r"[(\[][^()\[\]]*[)\]]")
 _ELLIPSIS = re.compile(r"(?<!\S)\.\.\.(?!\S)")  # pandas prints it in place of the middle of a large table
 _LABEL = re.compile(r"[:=](?!\S)")  # as in "Array size: 268.4 MB", which is neither a header nor a row
 _MARK_OF_WRAPPING = re.compile(r"  \\$")  # pandas ends a header with it, if further columns follow underneath
@@ -64,9 +63,14 @@ def _is_in_columns(line: str) -> bool:
     return len(phrases_in(line)) > 1
 
 
+def _is_line_of_units(line: str) -> bool:
+    """Return whether a line has only known units, and words in brackets."""
+    return bool(line.strip()) and all(map(unit_under_heading, _IN_BRACKETS.sub(" ", line).split()))
+
+
 def _is_of_words(line: str) -> bool:
     """Return whether a line has several words, and nothing that a header would not have."""
-    if _LABEL.search(line) or _RULE.fullmatch(line) or _LINE_OF_UNITS.fullmatch(line):
+    if _LABEL.search(line) or _RULE.fullmatch(line) or _is_line_of_units(line):
         return False
     words = line.split()
     return len(words) > 1 and not any(map(is_number, words))
@@ -108,7 +112,7 @@ def _table_under(lines: Sequence[str], header_number: int, end: int, wanted: Wan
     if not model:
         return None
     units = _without_comment_mark(lines[header_number + 1])
-    names = _with_units(model.split.headings, units if _LINE_OF_UNITS.fullmatch(units) else "")
+    names = _with_units(model.split.headings, units if _is_line_of_units(units) else "")
     table = FoundTable(names, rows=[])
     if not wanted.fits(table.headings):
         return None
@@ -247,9 +251,9 @@ def _model_among(header: str, lines: Sequence[str]) -> _Model | None:
 
 def _with_units(headings: Sequence[Piece], line_of_units: str) -> list[str]:
     """Return the headings, each with the unit that stands under it on a line of their own."""
-    units = [piece for piece in cells_in(line_of_units) if piece.text[1:-1] in UNITS]
+    units = [piece for piece in cells_in(line_of_units) if unit_under_heading(piece.text)]
     names = []
     for heading in headings:
         under = [unit.text for unit in units if unit.start < heading.end and heading.start < unit.end]
-        names.append(" ".join([heading.text, *under[:1]]))
+        names.append(with_unit_in_brackets(heading.text, unit_under_heading(under[0]) if under else ""))
     return names

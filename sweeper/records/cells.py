@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from sweeper.text.numbers import Numbers
 from sweeper.text.quantities import UNITS, in_base_unit, read_quantity
@@ -19,6 +20,7 @@ _FAILURE = re.compile(
 )
 _START_OF_NUMBER = re.compile(r"[<>~≈]?[-+]?\.?[0-9]")
 _UNFINISHED_NUMBER = re.compile(r"-?[0-9.]+(\.|[eE][+-]?)")
+_CACHED_CELLS = 4096  # each cell is asked about several times while its line is placed
 _UNIT_AT_END = re.compile(r".*[0-9]\s*([^\s\d]+)")
 
 
@@ -36,6 +38,7 @@ def has_no_value(cell: str) -> bool:
     return cell.strip().casefold() in _NO_VALUE
 
 
+@lru_cache(_CACHED_CELLS)
 def is_number(cell: str) -> bool:
     return read_amount(cell, Numbers()) is not None
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from sweeper.records.cells import are_headings, ends_early, is_number, stands_for_result
-from sweeper.records.headings import headings_of
+from sweeper.records.cells import are_headings, ends_early, is_number, stands_for_result, tells_of_failure
+from sweeper.records.headings import headings_of, unit_under_heading, with_unit_in_brackets
 from sweeper.records.tables import FoundTable, Unreadable, Wanted, quoted_line, titles_above
 from sweeper.text.files import DELIMITERS, cells
 
@@ -28,7 +28,10 @@ def delimited_tables(lines: Sequence[str], wanted: Wanted) -> list[FoundTable]:
             number += 1
             continue
         header = _cells_of(_without_comment_mark(lines[number]), delimiter)
-        rows, end = _rows_under(number, header, delimiter, lines, wanted)
+        units = _units_under(number, len(header), delimiter, lines)
+        rows, end = _rows_under(number + 1 if units else number, header, delimiter, lines, wanted)
+        if units:
+            header = list(map(with_unit_in_brackets, header, units))
         if rows:
             tables.append(FoundTable(header, rows, titles_above(lines, number)))
         number = end if rows else number + 1
@@ -62,6 +65,17 @@ def _delimiter_of_header(line: str, wanted: Wanted) -> str | None:
         if len(names) > 1 and is_of_words and wanted.fits(headings_of(header)):
             return delimiter
     return None
+
+
+def _units_under(header_number: int, width: int, delimiter: str, lines: Sequence[str]) -> list[str] | None:
+    """Return the unit of each column, if the line under a header has units and no number."""
+    if header_number + 1 == len(lines):
+        return None
+    row = _cells_of(_without_comment_mark(lines[header_number + 1]), delimiter)
+    if len(row) != width or any(map(is_number, row)) or any(map(tells_of_failure, row)):
+        return None
+    units = list(map(unit_under_heading, row))
+    return units if any(units) else None
 
 
 def _rows_under(
@@ -105,7 +119,7 @@ def _lines_of_rows(lines: Sequence[str], first: int, delimiter: str, width: int)
     number = first
     while number < len(lines):
         last = number
-        if lines[number].count('"') % 2 and delimiter in lines[number]:
+        if lines[number].count('"') % 2:
             following = range(number + 1, min(number + _MOST_LINES_OF_ROW, len(lines)))
             last = next((other for other in following if lines[other].count('"') % 2), number)
         if last > number and len(_cells_of("\n".join(lines[number : last + 1]), delimiter)) != width:

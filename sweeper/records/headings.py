@@ -7,6 +7,8 @@ from functools import lru_cache
 
 from sweeper.text.quantities import UNITS
 
+PRINTED = "printed_"  # a field has this before its name where something else has a better claim to that
+
 _ENDS_IN_BRACKETS = re.compile(r"(.*?\S)\s*[(\[]([^()\[\]]+)[)\]]")
 _CACHED_HEADERS = 256  # each line of JSON Lines brings its header again
 
@@ -35,7 +37,7 @@ def _headings_of(header: tuple[str, ...]) -> tuple[Heading, ...]:
     headings: dict[str, Heading] = {}
     for position, written in enumerate(header):
         words, unit = _without_unit(written.strip())
-        plain_name = _as_identifier(words) or f"column_{position + 1}"
+        plain_name = as_identifier(words) or f"column_{position + 1}"
         name = plain_name
         occurrence = 1
         while name in headings:
@@ -45,6 +47,16 @@ def _headings_of(header: tuple[str, ...]) -> tuple[Heading, ...]:
     return tuple(headings.values())
 
 
+def unit_under_heading(written: str) -> str:
+    """Return the known unit in a cell such as "(us)" or "us" of a line under the header, or else an empty text."""
+    unit = written.strip("()[]")
+    return unit if unit in UNITS else ""
+
+
+def with_unit_in_brackets(heading: str, unit: str) -> str:
+    return f"{heading} ({unit})" if unit else heading
+
+
 def _without_unit(written: str) -> tuple[str, str]:
     match = _ENDS_IN_BRACKETS.fullmatch(written)
     if match and match[2].strip() in UNITS:
@@ -52,7 +64,8 @@ def _without_unit(written: str) -> tuple[str, str]:
     return written, ""
 
 
-def _as_identifier(words: str) -> str:
+def as_identifier(words: str) -> str:
+    """Return some words as a name that an expression can use."""
     name = re.sub(r"\W+", "_", words.replace("%", " percent ")).strip("_")
     return f"_{name}" if name[:1].isdigit() else name
 
@@ -66,4 +79,4 @@ def position_of(name: str, headings: Sequence[Heading]) -> int | None:
     for position, heading in enumerate(headings):
         if wanted in (folded(heading.name), folded(heading.written)):
             return position
-    return None
+    return position_of(name.removeprefix(PRINTED), headings) if name.startswith(PRINTED) else None

@@ -17,7 +17,7 @@ Object = Mapping[str, Any]
 def json_tables(text: str, wanted: Wanted, at: str | None) -> list[FoundTable]:
     """Return a table for each list of objects that may be the records, and for each object that stands alone."""
     documents, damage = documents_in(text, wanted.telling_names)
-    tables = []
+    tables: list[FoundTable] = []
     for document in documents:
         if at:
             tables += _tables_at(document, _STEP_OF_PATH.findall(at), wanted, inherited={})

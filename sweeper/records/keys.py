@@ -46,10 +46,22 @@ def typed_keys(cells: Sequence[Cell], decimal: str) -> list[Value | None]:
         value_by_cell = {cell: _TRUTH_VALUES[text.lower()] for cell, text in text_by_cell.items()}
     elif not all(map(_WITH_ONE_LETTER.fullmatch, texts)):
         numbers = {cell: _number_in(cell, decimal) for cell in text_by_cell}
-        stay_apart = len(set(numbers.values())) == len(numbers)  # the versions 1.1 and 1.10 would not
-        if stay_apart and None not in numbers.values():
-            value_by_cell = numbers
+        in_numbers = _numbers_as_text(text_by_cell, numbers) if None in numbers.values() else numbers
+        stay_apart = len(set(in_numbers.values())) == len(in_numbers)  # the versions 1.1 and 1.10 would not
+        if stay_apart:
+            value_by_cell = in_numbers
     return [value_by_cell.get(cell) for cell in cells]
+
+
+def _numbers_as_text(
+    text_by_cell: Mapping[Cell, str], numbers: Mapping[Cell, int | float | None]
+) -> Mapping[Cell, Value | None]:
+    """Return a column that also has words. Its 4.0 is spelt 4, to be the same key as in a launch with no such word."""
+    texts = dict(text_by_cell)
+    for cell, number in numbers.items():
+        if number is not None and not _WITH_ONE_LETTER.fullmatch(texts[cell]):
+            texts[cell] = as_text(number)
+    return texts
 
 
 def _number_in(cell: Cell, decimal: str) -> int | float | None:

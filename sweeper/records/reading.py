@@ -8,13 +8,12 @@ from dataclasses import dataclass
 from sweeper.model import Value, as_text
 from sweeper.records.cells import Amount, has_no_value, read_amount, starts_as_number, with_unit
 from sweeper.records.finding import tables_in
-from sweeper.records.headings import Heading, position_of
+from sweeper.records.headings import PRINTED, Heading, position_of
 from sweeper.records.keys import Keys, as_stored, typed_keys
 from sweeper.records.tables import ROW_KEY, TITLE_KEY, Cell, FoundTable, Unreadable, Wanted, title_of_each
 from sweeper.text.display import describe, listed
 from sweeper.text.numbers import Numbers
 
-PRINTED = "printed_"  # a field has this before its name where something else has a better claim to that
 PLUS_MINUS_SUFFIX = "_plus_minus"
 
 _MOST_RECORDS = 100_000  # of one launch, by judgement, since each field of each becomes a stored row
@@ -124,9 +123,9 @@ def _metrics_by_row(table: FoundTable, wanted: Wanted, numbers: Numbers) -> list
 def _names_of(position: int, headings: Sequence[Heading], wanted: Wanted) -> list[str]:
     """Return what a column is called: as the campaign spells it, or else after its heading."""
     own_name = headings[position].name
-    if own_name == "duration":  # which always means the time that sweeper measures
-        return [PRINTED + own_name]
-    return [name for name in wanted.metrics if position_of(name, headings) == position] or [own_name]
+    names = [name for name in wanted.metrics if position_of(name, headings) == position] or [own_name]
+    # Without the prefix, this name always means the time that sweeper measures.
+    return [PRINTED + "duration" if name in ("duration", "Duration") else name for name in names]
 
 
 def _values_of(

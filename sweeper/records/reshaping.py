@@ -58,7 +58,7 @@ def _counters_in(cell: Cell) -> dict[str, str]:
 
 def _with_units_in_cells(table: FoundTable, wanted: Wanted) -> FoundTable:
     """Return a table in which a column such as time_unit has given its unit to time, real_time and the like."""
-    units_by_position = {}  # the position of the units, by that of the numbers
+    units_by_position: dict[int, int] = {}  # the position of the units, by that of the numbers
     for position in range(len(table.header)):
         units_by_position |= dict.fromkeys(_columns_with_unit_in(position, table), position)
     if not units_by_position:

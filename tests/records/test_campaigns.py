@@ -292,3 +292,54 @@ def test_a_search_finds_the_best_of_each_size_with_shared_launches(run, cli, lau
 def test_a_mistake_is_told_before_any_launch(run, launches, words, message):
     assert message in run(*words, code=2).err
     assert not launches()
+
+
+def test_keys_are_the_same_problem_however_each_launch_spells_them(run, cli):
+    body = "echo size,gflops; if [ $1 = 8 ]; then echo 4,1; else echo 4.0,2; echo auto,3; fi"
+    run("per=size", body=body, tiles="8,16")
+    assert winners(cli) == [("4", 16, 2), ("auto", 16, 3)]
+
+
+def test_a_condition_names_a_key_that_has_a_space_with_an_underscore(run, cli):
+    run(body=BENCH.replace("size", "problem size"), keys="'problem size'")
+    (record,) = cli("best", STORE, "--format", "json", "--where", "problem_size == 128").json()
+    assert (record["problem size"], record["tile"]) == (128, 8)
+
+
+@pytest.mark.parametrize("heading", ["duration", "Duration (s)"])
+def test_a_printed_duration_may_be_the_objective_of_a_single_record(cli, program, heading):
+    app = program(f"""echo '{{"{heading}": '$((100 - $1))'}}'""")
+    cli("run", "params.tile=8,16", "records={}", "objective=printed_duration", "--", app, "{tile}")
+    assert cli("best", STORE, "--format", "json").json()[0]["printed_duration"] == 84
+
+
+def test_a_launch_with_no_number_for_the_objective_fails_and_a_size_with_none_is_named(run):
+    body = "echo size,err,gflops; echo 1,0,$([ $1 = 8 ] && echo 5 || echo OOM); echo 2,0,OOM"
+    printed = run("per=size", body=body, tiles="8,16", code=1)
+    assert rows("tile", "status") == [(8, "ok"), (8, "ok"), (16, "wrong"), (16, "wrong")]
+    assert "has no number for gflops, only 'OOM'" in rows("message")[-1][0]
+    assert "No best for size=2: no record there has a usable gflops." in printed.out
+
+
+def test_an_objective_that_is_text_gives_no_winner(run):
+    printed = run("profiler=none", body="echo size,err,gflops; echo 1,0,high", code=1)
+    assert "none has a number for the objective, gflops" in printed.out
+
+
+def test_a_result_in_a_unit_that_cannot_be_compared_is_named(run, cli):
+    body = "echo size,gflops; [ $1 = 8 ] && echo 1,900 Mop/s || echo 1,1.5 Gop/s"
+    sentence = "Not ranked: 1 result with gflops in Gop/s, as at tile=16, since others have gflops in Mop/s."
+    assert sentence in run(body=body, tiles="8,16").out
+    assert sentence in cli("best", STORE).err
+
+
+def test_an_edit_drops_only_whole_launches_and_gives_no_parameter_the_name_of_a_key(run, cli):
+    run("per=size")
+    refusal = cli("edit", STORE, "--drop", "tile == 8 and size == 128", "--yes", code=2).err
+    assert "does not hold for tile=8 size=1024" in refusal
+    assert "called 'size' already" in cli("edit", STORE, "--rename", "tile=size", "--yes", code=2).err
+    assert len(rows("size")) == 9
+
+    printed = cli("edit", STORE, "--drop", "tile == 8", "--yes")
+    assert "of 1 point: tile=8." in printed.out + printed.err
+    assert len(rows("size")) == 6

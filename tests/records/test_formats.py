@@ -98,6 +98,76 @@ def test_tritons_several_tables_are_told_apart_by_their_titles():
     ]
 
 
+@pytest.mark.parametrize(
+    "prefix",
+    [
+        "[1,0]<stdout>:",
+        "[prterun-node1-77@1,0]<stdout>: ",
+        " 0: ",
+        "[0] ",
+        "[rank0]:",
+        "2026-01-02 10:00:00,120 - INFO - ",
+        "INFO:root:",
+    ],
+)
+@pytest.mark.parametrize(
+    ("name", "keys"),
+    [
+        ("nccl-tests.txt", "size"),
+        ("llama-bench.md", "test"),
+        ("llama-bench.json", "n_gen"),
+        ("llama-bench.csv", "n_gen"),
+    ],
+)
+def test_what_a_launcher_puts_before_each_line_changes_nothing(prefix, name, keys):
+    with_prefix = "".join(prefix + line for line in sample(name).splitlines(keepends=True))
+    assert read(with_prefix, keys) == read(sample(name), keys)
+
+
+def test_a_first_cell_that_looks_like_a_launchers_prefix_is_kept():
+    assert pairs(read("rank   time\n[0]     1.5\n[1]     2.5\n", "rank"), "time") == [("[0]", 1.5), ("[1]", 2.5)]
+
+
+@pytest.mark.parametrize("within_row", ["node1:4101:4120 [1] NCCL INFO Connected all rings\n" * 2, "[1,0]<stdout>:"])
+def test_nccl_tests_prints_a_row_in_two_parts_and_other_output_comes_between_them(within_row):
+    whole = sample("nccl-tests.txt")
+    assert read(whole.replace("sum      -1", f"sum      -1{within_row}"), "size") == read(whole, "size")
+
+
+def test_an_empty_column_of_nccl_tests_shifts_no_other():
+    records = read(sample("nccl-tests.txt").replace("sum", "   "), "size")
+    assert pairs(records, "busbw")[0] == (1024, 0.08e9)
+    assert "redop" not in records[0].metrics
+
+
+@pytest.mark.parametrize(
+    ("suffix", "key", "time"),
+    [("txt", "Benchmark", "Time"), ("csv", "name", "real_time"), ("json", "name", "real_time")],
+)
+def test_google_benchmark_gives_each_row_a_unit_of_its_own(suffix, key, time):
+    records = read(sample(f"google-benchmark.{suffix}").rstrip(), key, time)
+    assert pairs(records, time) == [("BM_copy/32", 800e-9), ("BM_sort/64", 2e-3)]
+    assert pairs(records, "items_per_second") == [("BM_copy/32", 40e6), ("BM_sort/64", 32e3)]
+
+
+def test_nvbenchs_tables_differ_in_the_second_line_above_them():
+    records = read(sample("nvbench.md"), "title Elements")
+    assert pairs(records, "GPU_Time") == [("copy", 2**20, 800e-6), ("copy", 2**26, 80e-3), ("scale", 2**20, 900e-6)]
+    assert [record.value_of("Elem_s") for record in records] == [1.311e9, 838.861e6, 1.165e9]
+
+
+def test_bandwidth_test_has_a_table_for_each_direction():
+    assert pairs(read(sample("bandwidthTest.txt"), "title transfer_size", "bandwidth"), "bandwidth") == [
+        ("Host to Device Bandwidth, 1 Device(s)", 32000000, 11.5e9),
+        ("Device to Host Bandwidth, 1 Device(s)", 32000000, 12.5e9),
+        ("Device to Device Bandwidth, 1 Device(s)", 32000000, 240e9),
+    ]
+
+
+def test_osus_headings_have_spaces_and_units():
+    assert pairs(read(sample("osu_latency.txt"), "Size"), "Avg_Latency") == [(4, 2.5e-6), (1048576, 212e-6)]
+
+
 SAME_TABLE = {
     "commas": "size,time\n128,1.5\n4096,20.25\n",
     "no last line end": "size,time\n128,1.5\n4096,20.25",
@@ -128,6 +198,20 @@ SAME_TABLE = {
     "json": '[{"size": 128, "time": 1.5}, {"size": 4096, "time": 20.25}]',
     "json within json": '{"gpu": {"size": 80}, "runs": [{"size": 128, "time": 1.5}, {"size": 4096, "time": 20.25}]}',
     "json lines": '{"size":128,"go":1}\n[0] log\n{"size":128,"time":1.5}\nOUT {"size":"4096","time":20.25}\n',
+    "tabs that align only the rows": "size\ttime\n128\t\t\t1.5\n4096\t\t20.25\n",
+    "a total": "size,time\n128,1.5\n4096,20.25\nTotal,21.75\n",
+    "columns with a total": "size    time\n128     1.5\n4096    20.25\nTotal   21.75\n",
+    "columns with another table under them": "size    time\n128     1.5\n4096    20.25\nthreads  clock\n4       1410\n",
+    "a sentence with a comma": "size,time\n128,1.5\nwarming up, 3\n4096,20.25\n",
+    "a remark after a row": "size     time\n 128     1.50 best so far\n4096    20.25\n",
+    "pandas, wrapped": "     size   time  \\\n0   128.0   1.50   \n1  4096.0  20.25   \n\n   bw  \n0   3  \n1   4  \n",
+    "pandas, shortened": "     size  ...   time\n0   128.0  ...   1.50\n1  4096.0  ...  20.25\n",
+    "json with a list for each column": '{"size": [128, 4096], "time": [1.5, 20.25]}',
+    "json from pandas": '{"size": {"0": 128, "1": 4096}, "time": {"0": 1.5, "1": 20.25}}',
+    "json by name": '{"runs": {"small": {"size": 128, "time": 1.5}, "large": {"size": 4096, "time": 20.25}}}',
+    "json with its key further out": '[{"size": 128, "r": [{"time": 1.5}]}, {"size": 4096, "r": [{"time": 20.25}]}]',
+    "json with a log in it": '[\ninit\n {"size": 128, "time": 1.5}run 2/2\n,\n {"size": 4096, "time": 20.25}\n]\n',
+    "json after Python": 'options: {"fast": True}\n{"size": 128, "time": 1.5}\n{"size": 4096, "time": 20.25}\n',
     "csv after json": '{"size": 1, "seed": 2}\nsize,time\n128,1.5\n4096,20.25\n',
 }
 
@@ -161,6 +245,12 @@ def test_a_table_gives_the_same_records_in_any_form(form):
         ('log\n[\n  {"size": 128, "time": 1.5}\n', "JSON that is cut off or damaged in line 4"),
         ('{"size": 128, "time": 1.5}\n{"si', "JSON that is cut off or damaged in line 2"),
         ('{"size": 128, "time": 1.5}\n{', "JSON that is cut off or damaged in line 2"),
+        ('[\ninit\n {"size": 128, "time": 1.5}', "JSON that is cut off or damaged in line 2"),
+        ('{"size": 128, "time": 1.5}\nOUT {"size": 9, "time": nan}\n', "JSON that is cut off or damaged in line 2"),
+        ("size   time   bw  n\n 128    1.5    3  1\n4096   log    is here\n     20.2    4  1\n", "broken in line 4"),
+        ("name   size   time  n\ncopy    1.5    0.5  1\nadd     1.250.25    1\n", "broken in line 3"),
+        ("size,time\n128,1.5\n4096,0.5*\n", r"has '0\.5\*' among the numbers of time"),
+        ("size   time\n 128    1.5\n4096   <0.1\n", r"has '<0\.1' among the numbers of time"),
         ("sise,time\n128,1.5\n", r"has no field 'size'\. Did you mean sise\?"),
         ("size,type,time\n128,half,1.5\n128,float,2.5\n", "two records with size=128.*such as type"),
         ("size,time\n128,1.5\n128,1.5\n", "two records with size=128.*row to number them"),
@@ -195,6 +285,9 @@ def test_a_cell_with_no_number_is_no_value_and_shifts_no_other(text):
         ("2±0.5 ms", Amount(2e-3, "s", 0.5e-3)),
         ("2 ms +/- 50 us", Amount(2e-3, "s", 50e-6)),
         ("200 ± 5%", Amount(200, "", 10)),
+        ("159.5G", Amount(159.5e9, "")),
+        ("1.5Ki/s", Amount(1536, "/s")),
+        ("1.5x", Amount(1.5, "")),
         ("1200 tok/s", Amount(1200, "tok/s")),
     ],
 )
@@ -217,6 +310,8 @@ def test_a_cell_may_have_a_unit_and_a_spread(layout, cell, amount):
         ("7B|13B", ["7B", "13B"]),
         ("16,16|32,8", ["16,16", "32,8"]),
         ("64|auto", ["64", "auto"]),
+        ("64.0|4 KiB|7B|auto", ["64", "4096", "7B", "auto"]),
+        ("2^10 = 1024|2^20 = 1048576", [1024, 1048576]),
     ],
 )
 def test_keys_are_typed_only_where_that_loses_nothing(cells, values):
@@ -248,3 +343,49 @@ def test_a_pattern_has_any_number_of_groups_and_a_group_may_hold_anothers_unit()
 
 def test_row_numbers_the_records_that_nothing_else_tells_apart():
     assert pairs(read("size,time\n8,1.5\n8,2.5\n", "size row"), "time") == [(8, 1, 1.5), (8, 2, 2.5)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,time,bw\nmul,OOM,skipped\ncopy,1.5,3\nscale,OOM,skipped\nadd,2.5,4\n",
+        "name    time   bw\nmul   FAILED\ncopy     1.5    3\nscale    OOM  OOM\nadd      2.5    4\n",
+        '{"name": "mul", "status": "failed"}\n{"name": "copy", "time": 1.5}\n'
+        '{"name": "scale", "error": "no memory"}\n{"name": "add", "time": 2.5}\n',
+    ],
+)
+def test_a_named_row_that_has_failed_is_a_record_and_ends_no_table(text):
+    assert pairs(read(text, "name", "time"), "time") == [("mul", None), ("copy", 1.5), ("scale", None), ("add", 2.5)]
+
+
+@pytest.mark.parametrize("second", ["1K", "auto"])
+def test_a_key_of_aligned_columns_need_not_be_a_number_because_the_first_is(second):
+    text = f"size   time\n 512    1.5\n{second:>4}    2.5\n"
+    assert pairs(read(text, "size", "time"), "time") == [("512", 1.5), (second, 2.5)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["name,time\na,1.5\n\nphase,seconds\ninit,9\n", "|name|time|\n|-|-|\n|a|1.5|\n\n|phase|s|\n|-|-|\n|init|9|\n"],
+)
+def test_another_table_of_the_same_form_gives_no_records(text):
+    assert pairs(read(text, "name", "time"), "time") == [("a", 1.5)]
+
+
+def test_a_quoted_cell_may_have_line_ends():
+    text = 'name,note,time\na,"x\ny",1.5\n"b\nc",z,2.5\n'
+    assert pairs(read(text, "name"), "time") == [("a", 1.5), ("b\nc", 2.5)]
+
+
+@pytest.mark.parametrize("text", ["n,time\n-,ms\n8,2\n", "n;time\n;[ms]\n8;2\n", "n   time\n      ms\n8      2\n"])
+def test_a_line_under_the_header_may_hold_units(text):
+    assert pairs(read(text, "n", "time"), "time") == [(8, 0.002)]
+
+
+def test_a_column_that_is_only_partly_numbers_stays_text_if_nothing_uses_it():
+    assert pairs(read("n,commit\n1,3469684\n2,8cf427f\n", "n"), "commit") == [(1, "3469684"), (2, "8cf427f")]
+
+
+def test_a_list_in_json_may_be_a_key_and_so_may_the_name_of_an_object():
+    assert pairs(read('[{"shape": [8, 16], "time": 2}]', "shape", "time"), "time") == [("[8, 16]", 2)]
+    assert pairs(read('{"a": {"time": 2}, "b": {"time": 3}}', "title", "time"), "time") == [("a", 2), ("b", 3)]

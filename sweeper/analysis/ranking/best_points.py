@@ -8,6 +8,7 @@ import pandas as pd
 
 from sweeper.analysis.flags import row_flags
 from sweeper.analysis.ranking import objective
+from sweeper.analysis.table.metric_columns import columns_in_other_units
 from sweeper.analysis.table.wide_table import RankedTable, Table
 from sweeper.errors import counted
 from sweeper.frames import group_numbers
@@ -255,7 +256,44 @@ def heading_of(table: Table, best: Best) -> str:
     return f"{heading} {problem_of(table, best.row)}".strip()
 
 
-def unanswered(table: Table) -> list[str]:
+def unanswered(table: RankedTable) -> list[str]:
+    """Return a sentence on each problem that has no winner, and on the results that could not be ranked."""
+    return [*_results_in_other_units(table), *_failed_problems(table), *_problems_without_value(table)]
+
+
+def _results_in_other_units(table: RankedTable) -> list[str]:
+    """Return a sentence on each further unit that some points have given the objective in."""
+    live = table.without_stale().frame
+    sentences = []
+    for column in columns_in_other_units(table.objective, table.units):
+        rows = live.index[pd.to_numeric(live[column], errors="coerce").notna() & live[table.objective].isna()]
+        if len(rows):
+            sentences.append(
+                f"Not ranked: {counted(len(rows), 'result')} with {_in_unit(table, column)}, as at "
+                f"{table.point(rows[0])}, since others have {_in_unit(table, table.objective)}."
+            )
+    return sentences
+
+
+def _in_unit(table: Table, column: str) -> str:
+    unit = table.units[column]
+    return f"{table.goal.objective} in {unit}" if unit else f"{table.goal.objective} with no unit"
+
+
+def _problems_without_value(table: RankedTable) -> list[str]:
+    """Return a sentence on each problem of records in which none that worked has the objective, as after OOM."""
+    if set(table.goal.per).isdisjoint(table.record_keys) or not table.leads.any():
+        return []
+    is_sound = (table.frame["status"] == Status.OK) & table.by_row(table.points.may_win & table.points.is_comparable)
+    problems = table.problem_by_row
+    unranked = problems[is_sound & ~problems.isin(problems[table.leads])].drop_duplicates()
+    return [
+        f"No best for {table.point(row, table.goal.per)}: no record there has a usable {table.goal.objective}."
+        for row in unranked.index[:_MAX_PROBLEMS]
+    ]
+
+
+def _failed_problems(table: Table) -> list[str]:
     """Return a sentence on each problem of `per` whose points all failed."""
     per = table.of_launches(table.goal.per)
     if not per:

@@ -50,6 +50,11 @@ def with_units_apart(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.astype({"metric": "category"})
 
 
+def columns_in_other_units(metric: str, columns: Collection[str]) -> list[str]:
+    """Return those of some columns that `with_units_apart` has split from a metric."""
+    return [column for column in columns if column.startswith(f"{metric} [")]
+
+
 def with_metrics(
     frame: pd.DataFrame, repeats: pd.DataFrame, rows: pd.DataFrame, point: pd.Series
 ) -> tuple[pd.DataFrame, dict[str, str]]:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from sweeper.analysis.table.wide_table import LEADING_COLUMNS, TRAILING_COLUMNS, Table
 from sweeper.errors import SweeperError
+from sweeper.records.headings import as_identifier
 from sweeper.space.expression import Expression
 from sweeper.text.display import Scale, scale_for
 
@@ -53,6 +54,7 @@ def operands_of(table: Table) -> dict[str, Operand]:
 
     columns = {name: name for name in (*LEADING_COLUMNS, *TRAILING_COLUMNS, *table.units)}
     columns |= {heading: column for column, heading in table.headings.items()}
+    columns |= {as_identifier(key): table.parameters[key] for key in table.record_keys}  # a key may have spaces
     columns |= table.derived | table.parameters
     for name, column in columns.items():
         operands[name] = Operand(column, table.frame[column], table.units.get(column, ""))

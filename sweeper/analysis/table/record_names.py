@@ -6,7 +6,7 @@ import pandas as pd
 
 from sweeper.analysis.table.captured_metrics import marked
 from sweeper.model import Goal, RowKind
-from sweeper.records.reading import PRINTED
+from sweeper.records.headings import PRINTED
 from sweeper.store.frame_columns import parameter_column
 
 

@@ -312,6 +312,7 @@ class RankedTable(Table):
     def _objective_differs_from_its_metric(self) -> bool:
         """Return whether summing kernels or trimming repeats has made the objective differ from every column."""
         metric = self.kernels.total if self.is_total_time else self.frame.get(self.objective, np.nan)
+        metric = pd.to_numeric(metric, errors="coerce")  # a campaign may have named text as its objective
         return bool(((self.objective_by_row / metric - 1).abs() > _ROUNDING_FRACTION).any())
 
     def public(self, metrics: Sequence[str] | None = None, *, extremes: bool = False) -> pd.DataFrame:
