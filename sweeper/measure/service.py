@@ -132,14 +132,14 @@ class Service:
                 return self._failure(was_ready=False)
             if time.monotonic() > deadline:
                 return self._timed_out()
-        self._has_listened = bool(self.spec.port) and self._listens_soon()
+        self._has_listened = self._listens_soon() if self.spec.port else self._listens()
         service_ports.require_no_shared_port(self.process)
         return Verdict()
 
     def _listens_soon(self) -> bool:
         """Give a service that has said that it is ready a moment to listen, and return whether it does."""
         deadline = time.monotonic() + _BINDING_SECONDS
-        while not listeners_on(int(self.port)):
+        while not self._listens():
             if self.process.exit_code() is not None or time.monotonic() > deadline:
                 return False
             if self._station.launcher.stopping:
@@ -171,7 +171,13 @@ class Service:
         return Verdict()
 
     def _has_stopped_listening(self) -> bool:
-        return self._has_listened and not listeners_on(int(self.port))
+        return self._has_listened and not self._listens()
+
+    def _listens(self) -> bool:
+        """Return whether the service listens on its port, or on any if sweeper does not know which that is."""
+        if self.spec.port:
+            return bool(listeners_on(int(self.port)))
+        return service_ports.listens_anywhere(self.process)
 
     def _wait_for_exit(self, seconds: float, as_long_as: Callable[[], bool]) -> None:
         deadline = time.monotonic() + seconds

@@ -70,6 +70,12 @@ def has_begun_listening(service: ServiceProcess, port: int, *, was_port_chosen: 
     return True
 
 
+def listens_anywhere(service: ServiceProcess) -> bool:
+    """Return whether any of a service's processes takes connections, on whichever port."""
+    own_pids = _pids_of(service)
+    return any(listener.is_tcp and listener.pid in own_pids for listener in ports.listeners() or [])
+
+
 def _pids_of(service: ServiceProcess) -> set[int]:
     return {process.pid for process in service.tree()}
 

@@ -29,6 +29,17 @@ def test_a_service_that_says_it_is_ready_just_before_it_listens_is_waited_for(st
     assert run(study(model=["eager"], request=[1])).rows["eager", 1]["weights"] == 7
 
 
+@pytest.mark.slow
+def test_a_server_that_dies_under_its_script_is_started_again_though_its_port_is_not_known(study, run):
+    port = free_port()
+    service = {"command": ["sh", "-c", f"python3 -S server.py {port} {{model}}; sleep 300"], "ready": "listening"}
+    careless_client = ["sh", "-c", f"python3 -S client.py {port} {{request}} || echo weights=0"]
+    campaign = study(model=["a"], request=["crash", "1"], service=service, command=careless_client)
+    rows = run(campaign, code=1).rows
+    assert "the service stopped listening" in rows["a", "crash"]["message"]
+    assert rows["a", "1"]["weights"] == 1
+
+
 def test_a_server_that_shares_the_services_port_stops_the_run(study, cli, run):
     with socket.create_server(("127.0.0.1", 0), reuse_port=True) as other:
         port = other.getsockname()[1]
