@@ -1,11 +1,13 @@
 """A watcher decides which of all that a launch or a build has touched it depends on."""
 
+import filecmp
 import logging
 import os
 import stat
 import threading
 import time
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from sweeper.dependencies import containers, folder, variables
@@ -193,11 +195,33 @@ class Watcher:
         links = {link for _, path in footprint.not_installed for link in self._places.links_on(path)}
         subjects |= {(DependencyKind.LINK, link) for link in links - outputs}
         subjects -= _files(self._bystanders(footprint))
+        outdated = []
         if watched.copy:
+            is_build = watched.key == ANY_KEY  # a build makes its own copy, so it sees an edit as any launch does
+            outdated = [] if is_build else self._edited_since_copied(watched.copy, subjects)
             subjects = {(kind, watched.copy.original_of(path)) for kind, path in subjects}
             subjects |= _files(_originals_of_patched(watched.copy, outputs, footprint))
         subjects -= _files(watched.declared)
-        return self._sets.of([(kind, path) for kind, path in subjects if self._places.counts(path)], began)
+        counted = [(kind, path) for kind, path in subjects if self._places.counts(path)]
+        for path in outdated:
+            counted.append((DependencyKind.UNKNOWABLE, f"{self._places.shown(path)} changed after it had been copied"))
+        loaded = self._sets.of(counted, began)
+        return replace(loaded, changed_file=outdated[0]) if outdated else loaded
+
+    def _edited_since_copied(self, copy: Copy, subjects: set[Subject]) -> list[str]:
+        """Return the user's files that were edited during this run, and of which a launch has read an earlier copy."""
+        originals = []
+        for kind, path in subjects:
+            original = copy.original_of(path)
+            if kind is not DependencyKind.FILE or original == path or not self._places.counts(original):
+                continue
+            status = status_of(original)
+            if not status or not stat.S_ISREG(status.st_mode) or status.st_ctime_ns < self._run_began:
+                continue
+            is_copy_current = Path(path).is_file() and filecmp.cmp(path, original)
+            if not is_copy_current and not self.present.outputs.is_as_left(original, status):
+                originals.append(original)
+        return sorted(originals)
 
     def _bystanders(self, footprint: Footprint) -> list[str]:
         """Return the campaign's file and sweeper's own redirected output, if the launch only asked about them."""

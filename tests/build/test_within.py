@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from sweeper.build import cache
+from sweeper.build.linked_files import LinkedFiles
 from tests.build.project import PRINTS_N, count_builds, printed_values, state_of, write_campaign, write_files
 
 WITHIN = {"within": "apps/one", "run": "make n={n}"}
@@ -133,6 +134,22 @@ def test_nor_does_it_where_two_programs_run_at_once(machine):
     machine(gpus=2)
     write_program_that_keeps_a_file("sleep 0.2", 'echo v=$n > "$file"', "sleep 0.5", 'cat "$file"')
     assert printed_values("profiler=none") == [1, 2]
+
+
+def test_a_launch_that_read_the_copy_of_a_file_that_has_since_been_edited_does_not_count(cli):
+    write_program_that_keeps_a_file('cat "$file"')
+    write_campaign(WITHIN, params={"n": [1]})
+    with pytest.MonkeyPatch.context() as patch:
+        add = LinkedFiles.add
+
+        def edit_after_the_build(self, copy):
+            add(self, copy)
+            write_files({"src/common/value.txt": "v=5\n"})
+            os.utime("src/common/value.txt", (1, 1))  # as if it had been moved here, and so before the launch began
+
+        patch.setattr(LinkedFiles, "add", edit_after_the_build)
+        assert "src/common/value.txt has changed since this run began" in cli("run", "c.yaml", code=1).err
+    assert printed_values() == [5]
 
 
 def test_an_edit_to_a_file_above_that_the_build_patches_is_noticed():

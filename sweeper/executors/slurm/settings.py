@@ -110,7 +110,7 @@ class Settings:
     max_parallel: int | None = key(
         whole(1),
         None,
-        default_text="no limit",
+        default_text="no limit, or `1` for a `service` with no free `{port}`",
         topic=Topic.CLUSTERS,
         description="At most this many tasks of an array run at once.",
     )
