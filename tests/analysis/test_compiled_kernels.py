@@ -69,3 +69,4 @@ def test_a_kernel_that_is_not_shown_can_be_asked_for_and_is_never_called_unmeasu
     assert "--kernel REGEX" in columns
     assert "not measured" not in columns
     assert "--kernel REGEX" in cli("show", "o", "--pivot", "n,device", "--metric", "registers", code=2).err
+    assert "No profiler has told which of the program's kernels ran." in cli("explain", "o").out

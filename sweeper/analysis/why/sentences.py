@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from sweeper.analysis.flags import row_flags
 from sweeper.analysis.json_record import Record
 from sweeper.analysis.ranking.best_points import problem_of, what_is_ranked
+from sweeper.analysis.table.compiled_kernels import idle_kernels_in_words
 from sweeper.analysis.table.wide_table import RankedTable
 from sweeper.analysis.why import effect_sentences, explain, kernel_sentences
 from sweeper.analysis.why.causes import CAUSES, CauseName
@@ -159,7 +160,9 @@ def _why_no_kernels(kernels: Kernels, rows: Sequence[int]) -> str:
     keys = _keys_that_collect(kernels)
     if (kernels.current.run.config or {}).get("service"):
         return f"No kernel is stored here, and a service is never profiled. If its client has kernels, run with {keys}."
-    return f"No kernel is stored here. On a machine with a GPU and a profiler, run the campaign with {keys}."
+    table = kernels.table.only(kernels.table.kernels.point[list(rows)])
+    reason = idle_kernels_in_words(table, kernels.current.rows) or "No kernel is stored here."
+    return f"{reason} On a machine with a GPU and a profiler, run the campaign with {keys}."
 
 
 def _label(table: RankedTable, row: int) -> str:
