@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from sweeper.records.cells import are_headings, ends_early, is_number, stands_for_result, tells_of_failure
+from sweeper.records.cells import are_headings, ends_early, has_no_value, is_number, stands_for_result, tells_of_failure
 from sweeper.records.headings import headings_of, unit_under_heading, with_unit_in_brackets
 from sweeper.records.tables import FoundTable, Unreadable, Wanted, quoted_line, titles_above
 from sweeper.text.files import DELIMITERS, cells
@@ -12,7 +12,6 @@ _MARKDOWN = "|"
 _BARS = str.maketrans("│┃║", _MARKDOWN * 3)  # as tables that are drawn with boxes have them
 _RULE = re.compile(r"[\s|:+=\u2500-\u257f-]*")  # also an empty line
 _EMPHASIS = re.compile(r"(\*\*|\*|`)(.+)\1")
-_START_OF_SENTENCE = re.compile(r"[^\W\d][^,]* [^,]*, ")  # as in "Total time, 4 s"
 _ESCAPED_BAR = "\\|"
 _STAND_IN_FOR_BAR = "\ue000"  # of the private use area, so no program prints it
 _MOST_LINES_OF_ROW = 50  # by judgement; a quote that is still open after so many was never meant to be closed
@@ -83,35 +82,56 @@ def _rows_under(
 ) -> tuple[list[list[str]], int]:
     """Return the rows under a header, and the number of the line where the table ends. Other lines are passed over."""
     width = len(header)
-    least_width = width if delimiter == _MARKDOWN else _width_without_empty_end(header)  # a closing bar shows it whole
     rows: list[list[str]] = []
     width_of_other_table = None
-    has_space_after_comma = ", " in lines[header_number]
+    rules_out_spaces = delimiter == "," and ", " not in lines[header_number]  # until a row has one after a comma
     for number, line in _lines_of_rows(lines, header_number + 1, delimiter, width):
         row = _cells_of_row(line, delimiter, width)
-        if _RULE.fullmatch(line) or line.startswith("# ") or (row and not any(row)):
+        if _is_filler(line, row):
             continue
         has_number = any(map(is_number, row))
         if not has_number and _delimiter_of_header(line, wanted) and (wanted.written_keys or len(row) == width):
             return rows, number
-        if delimiter == "," and rows and not has_space_after_comma and _START_OF_SENTENCE.match(line):
+
+        if not _fits_header(row, header, delimiter):
+            if len(row) > 1 and not has_number:
+                width_of_other_table = len(row)
+            elif len(row) != width_of_other_table and _is_damaged_row(row, rows, width, line):
+                how = "is cut off" if len(row) < width else "has more cells than headings"
+                raise Unreadable(f"{how} in {quoted_line(number, line)}")
             continue
 
-        if len(row) >= least_width and _width_without_empty_end(row) <= width:
-            if rows and _is_header_of_other_table(row, rows[-1], follows_gap=not lines[number - 1].strip()):
-                return rows, number
-            is_last_line = number == len(lines) - 1  # which then has no line end
-            if is_last_line and has_number and _is_cut_off(line, row[: _width_without_empty_end(header)], rows):
-                raise Unreadable(f"is cut off in {quoted_line(number, line)}")
-            if has_number or _has_room_for_numbers(row, rows):
-                rows.append([*row, *[""] * width][:width])
-                has_space_after_comma = has_space_after_comma or ", " in line
-        elif len(row) > 1 and not has_number:
-            width_of_other_table = len(row)
-        elif len(row) != width_of_other_table and _starts_as_row(row, rows, width, line):
-            how = "is cut off" if len(row) < width else "has more cells than headings"
-            raise Unreadable(f"{how} in {quoted_line(number, line)}")
-    return (rows if any(is_number(cell) for row in rows for cell in row) else []), len(lines)
+        if rows and rules_out_spaces and _is_sentence(line, row):
+            continue
+        if rows and _is_header_of_other_table(row, rows[-1], follows_gap=not lines[number - 1].strip()):
+            return rows, number
+        is_last_line = number == len(lines) - 1  # which then has no line end
+        if is_last_line and has_number and _is_cut_off(line, row[: _width_without_empty_end(header)], rows):
+            raise Unreadable(f"is cut off in {quoted_line(number, line)}")
+        if has_number or _has_room_for_numbers(row, rows):
+            rows.append([*row, *[""] * width][:width])
+            rules_out_spaces = rules_out_spaces and ", " not in line
+
+    has_numbers = any(is_number(cell) for row in rows for cell in row)
+    return rows if has_numbers else [], len(lines)
+
+
+def _is_filler(line: str, row: Sequence[str]) -> bool:
+    """Return whether a line is a rule, a comment or a row with nothing in it."""
+    return bool(_RULE.fullmatch(line) or line.startswith("# ") or (row and all(map(has_no_value, row))))
+
+
+def _fits_header(row: Sequence[str], header: Sequence[str], delimiter: str) -> bool:
+    """Return whether a row has a cell for each heading. In Markdown, the closing bar counts as one."""
+    least_width = len(header) if delimiter == _MARKDOWN else _width_without_empty_end(header)
+    return len(row) >= least_width and _width_without_empty_end(row) <= len(header)
+
+
+def _is_sentence(line: str, row: Sequence[str]) -> bool:
+    """Return whether a line is like "Total time, 4 s" or "Failed, retrying", with a space after each comma."""
+    if line.count(",") != line.count(", ") or is_number(row[0]):
+        return False
+    return " " in row[0] or not any(map(stands_for_result, row[1:]))
 
 
 def _lines_of_rows(lines: Sequence[str], first: int, delimiter: str, width: int) -> Iterator[tuple[int, str]]:
@@ -170,12 +190,16 @@ def _is_header_of_other_table(row: Sequence[str], model: Sequence[str], *, follo
     return are_headings(words)
 
 
-def _starts_as_row(row: Sequence[str], rows: Sequence[Sequence[str]], width: int, line: str) -> bool:
+def _is_damaged_row(row: Sequence[str], rows: Sequence[Sequence[str]], width: int, line: str) -> bool:
     """Return whether a line with too few or too many cells is a damaged row, and not some other output."""
     if not rows:
         return (len(row) > 1 and any(map(is_number, row))) or line.startswith(_MARKDOWN)
     if not row:  # it is not valid CSV
         return False
+    if len(row) > width and ", " not in line[line.rfind(",") :]:  # a name such as gemm<float, 4> may lack its quotes
+        at_end = _cells_under_numbers(row[-width:], rows[0])
+        if at_end and all(map(is_number, at_end)) and not is_number(rows[0][0]):
+            return True
     under_numbers = _cells_under_numbers(row, rows[0])
     if under_numbers:
         return is_number(under_numbers[0])

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from sweeper.errors import did_you_mean
 from sweeper.records.aligned_tables import aligned_tables
-from sweeper.records.cells import tells_of_failure
+from sweeper.records.cells import is_number, tells_of_failure
 from sweeper.records.delimited_tables import delimited_tables
 from sweeper.records.headings import position_of
 from sweeper.records.json_documents import documents_in
@@ -46,8 +46,9 @@ def _is_failed_record(table: FoundTable) -> bool:
     """Return whether a table is one object such as {"size": 8, "error": "..."}, which stands in place of a result."""
     if len(table.rows) != 1:
         return False
-    filled = [(name, cell) for name, cell in zip(table.header, table.rows[0], strict=True) if cell]
-    return any(tells_of_failure(name) or tells_of_failure(str(cell)) for name, cell in filled)
+    cells = zip(table.header, table.rows[0], strict=True)
+    words = {name: str(cell) for name, cell in cells if cell and not is_number(str(cell))}
+    return any(map(tells_of_failure, [*words, *words.values()]))
 
 
 def _finders(text: str, at: str | None) -> list[Callable[[Wanted], list[FoundTable]]]:

@@ -199,6 +199,9 @@ SAME_TABLE = {
     "json within json": '{"gpu": {"size": 80}, "runs": [{"size": 128, "time": 1.5}, {"size": 4096, "time": 20.25}]}',
     "json lines": '{"size":128,"go":1}\n[0] log\n{"size":128,"time":1.5}\nOUT {"size":"4096","time":20.25}\n',
     "tabs that align only the rows": "size\ttime\n128\t\t\t1.5\n4096\t\t20.25\n",
+    "a row of dashes": "size,time\n,-\n128,1.5\n4096,20.25\n",
+    "a remark after a gap": "size,time\n128,1.5\n\nWarning, retrying\n4096,20.25\n",
+    "a table of errors first": "size,error\n128,0.001\n\nsize,time\n128,1.5\n4096,20.25\n",
     "a total": "size,time\n128,1.5\n4096,20.25\nTotal,21.75\n",
     "columns with a total": "size    time\n128     1.5\n4096    20.25\nTotal   21.75\n",
     "columns with another table under them": "size    time\n128     1.5\n4096    20.25\nthreads  clock\n4       1410\n",
@@ -370,6 +373,11 @@ def test_a_key_of_aligned_columns_need_not_be_a_number_because_the_first_is(seco
 )
 def test_another_table_of_the_same_form_gives_no_records(text):
     assert pairs(read(text, "name", "time"), "time") == [("a", 1.5)]
+
+
+def test_a_name_with_a_comma_and_no_quotes_is_not_passed_over():
+    with pytest.raises(Unreadable, match="has more cells than headings in line 3"):
+        read("name,time\ncopy,1.5\nvoid gemm<float, 4>,2.5\n", "name", "time")
 
 
 def test_a_quoted_cell_may_have_line_ends():

@@ -52,22 +52,12 @@ def with_record_points(points: pd.DataFrame, rows: pd.DataFrame, parameters: Seq
         return RecordPoints(whole, rows, key_names)
 
     own_rows = rows[is_record]
-    record_of_row = own_rows["shape"].astype(object).map({shape: keys.identity(shape) for shape in key_columns.index})
-    own_rows = own_rows.assign(record=record_of_row)
-    record_number = group_numbers(own_rows, ["measurement", "record"])
-    records = own_rows.loc[~record_number.duplicated(), ["measurement", "record", "shape"]]
-    records = records.assign(number=record_number).sort_values("number").reset_index(drop=True)
-
+    records, record_number = _records_among(own_rows)
     ranks_records = _are_objectives_of_records(own_rows, key_names, goal)
-    has_records = whole.index.isin(records["measurement"])
-    whole["may_win"] = ~has_records | (not ranks_records)
-    # Without a word from the campaign, the wall time of a program that times itself is not what the user is after.
-    ranks_launches = not ranks_records and goal.objective != "duration"
-    is_kept = ~has_records | whole.index.isin(_with_more_than_a_process(rows)) | ranks_launches
-    kept = whole[is_kept].drop(columns=list(key_columns))
+    kept = _points_beside_records(whole, records, rows, goal, ranks_records=ranks_records)
+    of_records = whole.iloc[records["measurement"]].assign(record=records["record"].to_numpy(), may_win=ranks_records)
 
-    of_records = whole.iloc[records["measurement"]].drop(columns=list(key_columns))
-    of_records = of_records.assign(record=records["record"].to_numpy(), may_win=ranks_records)
+    # The points that stand for whole launches come first, and then the records.
     new_points = pd.concat([kept, of_records], ignore_index=True)
     shape_by_point = [*[None] * len(kept), *records["shape"]]
     for column, values in key_columns.reindex(shape_by_point).reset_index(drop=True).items():
@@ -78,12 +68,34 @@ def with_record_points(points: pd.DataFrame, rows: pd.DataFrame, parameters: Seq
     inherited = _inherited_rows(rows).merge(records[["measurement", "number"]], on="measurement")
     pieces = [
         of_kept.assign(measurement=of_kept["measurement"].map(new_number).astype("int64")),
-        own_rows.drop(columns="record").assign(measurement=record_number + len(kept)),
+        own_rows.assign(measurement=record_number + len(kept)),
         inherited.drop(columns="number").assign(measurement=inherited["number"] + len(kept)),
     ]
     new_rows = pd.concat([piece.astype({"metric": inherited["metric"].dtype}) for piece in pieces], ignore_index=True)
     new_rows = _as_of_process(new_rows, new_rows["kind"] == RowKind.RECORD)
     return RecordPoints(new_points.assign(measurement=new_points.index), new_rows, key_names)
+
+
+def _records_among(record_rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
+    """Return a row for each record of each measurement, in the order of its `number`, and that number by long row."""
+    identity_by_shape = {shape: keys.identity(shape) for shape in record_rows["shape"].unique()}
+    rows = record_rows[["measurement", "shape"]].assign(
+        record=record_rows["shape"].astype(object).map(identity_by_shape)
+    )
+    number = group_numbers(rows, ["measurement", "record"])
+    records = rows[~number.duplicated()].assign(number=number)
+    return records.sort_values("number").reset_index(drop=True), number
+
+
+def _points_beside_records(
+    whole: pd.DataFrame, records: pd.DataFrame, rows: pd.DataFrame, goal: Goal, *, ranks_records: bool
+) -> pd.DataFrame:
+    """Return the measurements that stay points, since they have no records, or have kernels or the objective."""
+    has_records = whole.index.isin(records["measurement"])
+    # Without a word from the campaign, the wall time of a program that times itself is not what the user is after.
+    ranks_launches = not ranks_records and goal.objective != "duration"
+    is_kept = ~has_records | whole.index.isin(_with_more_than_a_process(rows)) | ranks_launches
+    return whole.assign(may_win=~has_records | (not ranks_records))[is_kept]
 
 
 def _as_of_process(rows: pd.DataFrame, is_chosen: pd.Series) -> pd.DataFrame:
