@@ -34,8 +34,8 @@ def check_campaign(campaign: Campaign) -> None:
     """Raise an error for the first mistake in a campaign, and warn of what is allowed but probably not meant."""
     _check_spelling(campaign)
     check_unfilled(campaign)
-    _check_expressions(campaign)
     check_records(campaign)
+    _check_expressions(campaign)
     _check_parameter_names(campaign)
     _check_exactness(campaign)
     _check_templates(campaign)

@@ -55,16 +55,40 @@ def split_by_header(header: str, line: str) -> Split | None:
     columns = _columns_by_place(words, cells, may_join_headings=True)
     if columns and all(column.shares_an_edge for column in columns):
         return _as_split(columns)
-    for headings, pieces in ((words, cells), (phrases_in(header), phrases_in(line))):
+    readings = [(words, cells), (phrases_in(header), phrases_in(line))]
+    if _has_name_under_single_word(header, line):  # its further word must not be set against another heading's
+        readings.reverse()
+    for headings, pieces in readings:
         if len(pieces) == len(headings):
             return Split(headings, [piece.text for piece in pieces])
     is_aligned = len(phrases_in(header)) > 1
     return _as_split(columns) if columns and is_aligned else None
 
 
+def _has_name_under_single_word(header: str, line: str) -> bool:
+    """Return whether a line has a phrase such as "triad add" where the header has one word."""
+    for heading, phrase in zip(phrases_in(header), phrases_in(line), strict=False):
+        words = phrase.text.split()
+        if len(words) > 1 and not any(map(is_number, words)) and _HEADING.fullmatch(heading.text):
+            return True
+    return False
+
+
+def _cells_with_whole_names(line: str) -> list[Piece]:
+    """Return a line's cells, with words that only a space parts as one."""
+    cells: list[Piece] = []
+    for cell in cells_in(line):
+        if cells and _are_one_phrase([cells[-1], cell]) and not is_number(cells[-1].text) and not is_number(cell.text):
+            start = cells.pop().start
+            cells.append(Piece(line[start : cell.end], start, cell.end))
+        else:
+            cells.append(cell)
+    return cells
+
+
 def cells_in_order(headings: Sequence[Piece], line: str) -> list[str] | None:
     """Return a line's cells if it has one for each heading, wherever they stand."""
-    for pieces in (cells_in(line), phrases_in(line)):
+    for pieces in (cells_in(line), phrases_in(line), _cells_with_whole_names(line)):
         if len(pieces) == len(headings):
             return [piece.text for piece in pieces]
     return None
@@ -82,6 +106,12 @@ class _Column:
 
     headings: list[Piece] = field(default_factory=list)
     cells: list[Piece] = field(default_factory=list)
+
+    @property
+    def is_aligned_right(self) -> bool:
+        if not self.headings or not self.cells:
+            return False
+        return self.headings[-1].end == self.cells[-1].end and self.headings[0].start != self.cells[0].start
 
     @property
     def shares_an_edge(self) -> bool:
@@ -130,7 +160,7 @@ def _are_one_phrase(pieces: Sequence[Piece]) -> bool:
 def _belong_together(left: _Column, right: _Column, *, may_join_headings: bool) -> bool:
     """Return whether one of two neighbours only has a further word of the other's heading, or of its cell."""
     if may_join_headings and left.headings and right.headings and not (left.cells and right.cells):
-        return _are_one_phrase([left.headings[-1], right.headings[0]])
+        return not left.is_aligned_right and _are_one_phrase([left.headings[-1], right.headings[0]])
     if left.cells and right.cells and not (left.headings and right.headings):
         return _are_one_phrase([left.cells[-1], right.cells[0]])
     return False

@@ -186,9 +186,13 @@ class _Model:
         return are_headings(self._under_numbers(phrases))
 
     def ends_as_row(self, line: str) -> bool:
-        """Return whether a line has only numbers, as the end of a row has when other output has broken into it."""
+        """Return whether a line has only numbers, as the rest of a broken row has, or ends in the model's."""
         cells = [cell.text for cell in cells_in(line)]
-        return sum(map(is_number, cells)) > 1 and all(map(stands_for_number, cells))
+        if sum(map(is_number, cells)) > 1 and all(map(stands_for_number, cells)):
+            return True
+        count = sum(self.has_number)
+        ends_with_model = len(line.rstrip()) == len(self.line.rstrip()) and not _LABEL.search(line)
+        return ends_with_model and 1 < count <= len(cells) and all(map(is_number, cells[-count:]))
 
     def starts_as_row(self, line: str) -> bool:
         """Return whether a line has a number where the model has its first, and words before it as the model does."""

@@ -286,6 +286,7 @@ def test_a_search_finds_the_best_of_each_size_with_shared_launches(run, cli, lau
         (["records.keys=[tile]"], "'tile' is a parameter"),
         (["records.pattern='(\\d+)'"], "no named group"),
         (["records.pattern='(?P<n>\\d+)'"], "keys has 'size', which is no group"),
+        (["where=[size > 128]"], "Choose records with --where"),
         (["per=size", "cutoff=3"], "Remove cutoff"),
     ],
 )

@@ -375,6 +375,23 @@ def test_another_table_of_the_same_form_gives_no_records(text):
     assert pairs(read(text, "name", "time"), "time") == [("a", 1.5)]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "    kernel     Avg time \n triad add       1.5    \n    copy         2.5    \n",
+        "kernel          n   Avg time\n   triad add     8         1.5\n        copy     8         2.5\n",
+        "   kernel  size Avg time\ntriad add     8      1.5\n     copy     8      2.5\n",
+    ],
+)
+def test_a_space_in_a_name_or_in_a_heading_shifts_no_column(text):
+    assert pairs(read(text, "kernel", "Avg_time"), "Avg_time") == [("triad add", 1.5), ("copy", 2.5)]
+
+
+def test_rows_that_fit_their_header_in_no_one_way_are_refused():
+    with pytest.raises(Unreadable, match="broken in line 2"):
+        read("kernel    speedup Avg time\n        a  471.13     64.08\ntriad add    0.59    171.35\n", "kernel")
+
+
 def test_a_name_with_a_comma_and_no_quotes_is_not_passed_over():
     with pytest.raises(Unreadable, match="has more cells than headings in line 3"):
         read("name,time\ncopy,1.5\nvoid gemm<float, 4>,2.5\n", "name", "time")
