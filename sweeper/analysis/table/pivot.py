@@ -182,7 +182,8 @@ def _kernel_records(subjects: pd.DataFrame, repeats: pd.DataFrame, activities: p
     durations = repeats.loc[repeats["metric"] == "duration", columns]
     wall_timed_rows = durations["row"][durations["kind"] == RowKind.PROCESS]
     by_row = durations.groupby("row")
-    launch_counts = repeats.loc[repeats["metric"] == "wall_time", "row"].value_counts()  # a record has no duration
+    is_wall_time = (repeats["metric"] == "wall_time") & (repeats["kind"] == RowKind.PROCESS)
+    launch_counts = repeats.loc[is_wall_time, "row"].value_counts()  # a record has no duration
     return KernelRecords(
         point=subjects["measurement"],
         kind=subjects["kind"],
