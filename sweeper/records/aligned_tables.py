@@ -205,9 +205,9 @@ class _Model:
             return False
         if not _is_in_columns(self.line):
             return all(is_number(cell.text) for cell in cells[position:])
-        own = own_cells[position]
+        of_model = own_cells[position]
         cell = cells[position]
-        return cell.start <= own.end and own.start <= cell.end and not self._is_sentence(line)
+        return cell.start <= of_model.end and of_model.start <= cell.end and not self._is_sentence(line)
 
     def _cells_before_remark(self, line: str) -> list[str] | None:
         """Return the cells of a line that has words beyond the last column, which ends where the model's does."""

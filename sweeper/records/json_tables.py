@@ -110,7 +110,7 @@ def _keys_handed_down(source: Object, wanted: Wanted, inherited: Object) -> Obje
 def _objects_in(value: Any) -> list[Object]:
     """Return an object as a list of one, or the objects in a list or in lists of lists."""
     if isinstance(value, list):
-        return [found for member in value for found in _objects_in(member)]
+        return [nested for member in value for nested in _objects_in(member)]
     return [value] if isinstance(value, dict) else []
 
 

@@ -210,6 +210,7 @@ def test_kernels_are_not_taken_for_those_of_any_one_record(run, cli, machine):
     assert table.loc[table["size"].isna(), "duration"].notna().all()
 
 
+@pytest.mark.slow
 def test_compare_pairs_records_and_notices_a_failure(run, cli):
     run("per=size", "label=before", "repeats=3")
     run("per=size", "label=after", "repeats=3", body=BENCH.replace("2000", "1000"))
@@ -235,6 +236,7 @@ def test_compare_pairs_records_and_notices_a_failure(run, cli):
     ],
     ids=["same", "slower", "slower elsewhere", "lost", "failed"],
 )
+@pytest.mark.slow
 def test_the_gate_judges_each_record(run, cli, body, where, told):
     for number in range(5):
         run(f"label=v{number}", tiles="8,16")
@@ -271,6 +273,7 @@ def test_a_race_is_run_for_each_size(run, cli):
     assert winners(cli) == WINNERS
 
 
+@pytest.mark.slow
 def test_a_search_finds_the_best_of_each_size_with_shared_launches(run, cli, launches):
     body = "echo size,gflops; for best in 40 310; do echo $best,$((200000 - ($1 - best) * ($1 - best))); done"
     run("per=size", "search.budget=30", body=body, tiles="range(0,400)")

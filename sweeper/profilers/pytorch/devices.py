@@ -30,7 +30,9 @@ class Gpus:
         self._by_number: dict[int | None, Gpu] = {}
         for key in DEVICE_LISTS:
             listed = header.get(key)
-            for properties in listed if isinstance(listed, list) else []:
+            if not isinstance(listed, list):
+                continue
+            for properties in listed:
                 if isinstance(properties, dict):
                     self._by_number[whole_number(properties.get("id"))] = _gpu_with(properties)
 
