@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from sweeper.config.schema import AUTO
 from sweeper.model import POINT_RANGE
 from sweeper.planning import setups
 from sweeper.profilers import PROFILERS
@@ -84,4 +85,4 @@ def add_kernel_to_exports(monkeypatch):
 def make_default(monkeypatch):
     """Have the campaigns that name no profiler run under nsys."""
     named_tools = setups.named_tools
-    monkeypatch.setattr(setups, "named_tools", lambda name: named_tools("nsys" if name == setups.AUTO else name))
+    monkeypatch.setattr(setups, "named_tools", lambda name: named_tools("nsys" if name == AUTO else name))
