@@ -96,7 +96,8 @@ def test_an_objective_of_whole_launches_names_no_size(cli, program):
         "{tile}",
     )
     (record,) = cli("best", STORE, "--format", "json").json()
-    assert (record["tile"], record["size"], record["setup"]) == (8, None, 8)
+    assert (record["tile"], record["setup"]) == (8, 8)
+    assert "size" not in record
 
 
 def test_a_single_record_needs_no_keys(run, cli):

@@ -135,3 +135,11 @@ def test_a_derived_value_in_kernels_can_be_changed_and_changed_back():
     walk.change_a_key(("derive", 0), [1, 2])
     walk.change_a_key(("derive", None), [1, 3])
     walk.edit_the_parameters(adds=False)
+
+
+@pytest.mark.slow
+def test_the_keys_of_stale_records_are_not_among_a_winners_values():
+    walk = Walk()
+    walk.begin([])
+    walk.run_in_shards(("records in a file", 0), [1, 2, 4], order=[1, 0])
+    walk.import_logs(values=[1], label="", time=1)

@@ -57,7 +57,7 @@ def winners_of(current: Current, where: Sequence[str] = ()) -> Winners:
         raise SweeperError(" ".join([reason, *flag_advice, *caveats]))
     _require_one_meaning_of_time(table)
 
-    columns_by_key = _columns_by_key(table)
+    columns_by_key = _without_unused_record_keys(_columns_by_key(table), table, rows)
     problem_columns = [table.parameters.get(name) for name in table.goal.per]
     launches = _launches_at(current, table.frame.loc[rows, "point_id"])
     return Winners(
@@ -112,6 +112,13 @@ def _columns_by_key(table: RankedTable) -> dict[str, str]:
     wanted = {column: table.headings[column] for column in table.derived.values()}
     key_by_column |= headings_beside(wanted, {*taken, *key_by_column.values()}, Prefix.DERIVED)
     return {key: column for column, key in key_by_column.items()}
+
+
+def _without_unused_record_keys(columns_by_key: dict[str, str], table: RankedTable, rows: pd.Index) -> dict[str, str]:
+    """Leave out the keys of `records` that no winner has, as when only stale points or the losers are records."""
+    columns = [table.parameters[name] for name in table.record_keys]
+    unused = [column for column in columns if table.frame.loc[rows, column].isna().all()]
+    return {key: column for key, column in columns_by_key.items() if column not in unused}
 
 
 def _keys_of_objectives(table: RankedTable) -> dict[str, str]:

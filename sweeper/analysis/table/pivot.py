@@ -22,7 +22,7 @@ from sweeper.analysis.table.imported_names import with_one_spelling
 from sweeper.analysis.table.measurements import group_into_measurements
 from sweeper.analysis.table.passed_checks import passed_checks
 from sweeper.analysis.table.pooling import pool
-from sweeper.analysis.table.record_points import with_record_points
+from sweeper.analysis.table.record_points import NO_RECORD, with_record_points
 from sweeper.analysis.table.records import KernelRecords, PointRecords
 from sweeper.analysis.table.subjects import choose_subjects, values_by_row
 from sweeper.analysis.table.time_shares import activities_of
@@ -133,7 +133,7 @@ def pivot(
     pooled["row"] = row_of_value
     repeats, column_of_metric = values_by_row(pooled, subjects, parameters, goal)
     activities = activities_of(pooled)
-    kernels = _kernel_records(subjects, repeats, activities)
+    kernels = _kernel_records(subjects, repeats, activities, record_points=points.index[points["record"] != NO_RECORD])
 
     # Make the columns. Each step may need the names or the values of those before it.
     point_of_row = points.iloc[subjects["measurement"]].reset_index(drop=True)
@@ -175,15 +175,17 @@ def _row_order(parameters: pd.DataFrame, kernels: KernelRecords) -> pd.Index:
     return keys.sort_values(list(keys)).index
 
 
-def _kernel_records(subjects: pd.DataFrame, repeats: pd.DataFrame, activities: pd.DataFrame) -> KernelRecords:
+def _kernel_records(
+    subjects: pd.DataFrame, repeats: pd.DataFrame, activities: pd.DataFrame, record_points: pd.Index
+) -> KernelRecords:
     """Return each row's calls and times, averaged over its repeats."""
     rows = subjects.index
     columns = ["row", "kind", "mean", "count", "all_calls", "loop_calls", "total", "time_per_call"]
     durations = repeats.loc[repeats["metric"] == "duration", columns]
     wall_timed_rows = durations["row"][durations["kind"] == RowKind.PROCESS]
     by_row = durations.groupby("row")
-    is_wall_time = (repeats["metric"] == "wall_time") & (repeats["kind"] == RowKind.PROCESS)
-    launch_counts = repeats.loc[is_wall_time, "row"].value_counts()  # a record has no duration
+    of_records = repeats[repeats["measurement"].isin(record_points)]  # which have no duration
+    repeats_of_records = of_records.groupby("row")["repeat"].nunique()
     return KernelRecords(
         point=subjects["measurement"],
         kind=subjects["kind"],
@@ -193,7 +195,7 @@ def _kernel_records(subjects: pd.DataFrame, repeats: pd.DataFrame, activities: p
         all_calls=by_row["all_calls"].mean().reindex(rows),
         loop_calls=by_row["loop_calls"].mean().reindex(rows),
         time_per_call=by_row["time_per_call"].mean().reindex(rows),
-        repeats=by_row.size().reindex(rows).fillna(launch_counts).astype("Int64"),
+        repeats=by_row.size().reindex(rows).fillna(repeats_of_records).astype("Int64"),
         spread=(by_row["mean"].std() / by_row["mean"].mean()).reindex(rows),
         share=activities[activities["row"] >= 0].set_index("row")["share"].reindex(rows),
     )
