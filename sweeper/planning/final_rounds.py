@@ -58,6 +58,7 @@ class FinalRounds:
                 if ledger.campaign.service:
                     point_ids += self._raced_ahead(rivals.index.tolist(), contender_ids)
         numbers = range(self._repeats.max)
+        point_ids = list(dict.fromkeys(point_ids))  # a point with records may contend in several problems
         return self._round(ledger.contestants(point_ids), partial(ledger.further_repeat, numbers=numbers))
 
     def _raced_ahead(self, ranked_ids: list[str], contender_ids: list[str]) -> list[str]:

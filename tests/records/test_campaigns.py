@@ -348,3 +348,10 @@ def test_an_edit_drops_only_whole_launches_and_gives_no_parameter_the_name_of_a_
     printed = cli("edit", STORE, "--drop", "tile == 8", "--yes")
     assert "of 1 point: tile=8." in printed.out + printed.err
     assert len(rows("size")) == 6
+
+
+def test_a_point_that_contends_at_several_sizes_gets_each_repeat_once(run, machine, launches):
+    machine(gpus=2)
+    body = "sleep 0.1; echo size,gflops; echo 1,$1; echo 2,$1; echo 3,$1"
+    run("per=size", "profiler=none", "repeats.mode=race", "repeats.max=5", "repeats.final=2", body=body, tiles="8,16")
+    assert sorted(launches()) == ["16"] * 7 + ["8"]
