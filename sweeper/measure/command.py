@@ -40,7 +40,7 @@ class Launch:
     programs: tuple[str, ...]  # the prefix's, if there is one, and the command's
     temporary: str  # the folder to make for the profiler's temporary files, if it needs one
     answer: str | None  # the file that `verify` expects the program to write
-    records_file: str | None  # the file that `records` expects the program to write
+    records_file: Path | None  # the file that `records` expects the program to write
 
     @property
     def starts_with_shell(self) -> bool:
@@ -108,7 +108,7 @@ def launch_for(
         programs=(*prefix[:1], command[0]),
         temporary=profiling.temporary,
         answer=folders.filled(answer, marks) if answer else None,
-        records_file=folders.filled(spec.records_file, marks) if spec.records_file else None,
+        records_file=Path(folders.filled(spec.records_file, marks)) if spec.records_file else None,
     )
 
 

@@ -23,10 +23,10 @@ from sweeper.measure.point_setup import setup_for
 from sweeper.measure.profiler_files import finish_logs, has_all_calls, read_profiler_results
 from sweeper.measure.profiler_samples import Readout
 from sweeper.measure.program_end import ProgramEnd
-from sweeper.measure.records_file import RecordsFile
 from sweeper.measure.sanitizing import sanitized
 from sweeper.measure.station import EndedProcess, Station, programs_exit
 from sweeper.measure.terms import Terms
+from sweeper.measure.written_file import WrittenFile
 from sweeper.model import Pass, Status
 from sweeper.process.launcher import Background, Exit
 from sweeper.process.output import Output
@@ -69,7 +69,7 @@ class CommandLaunch:
         self._timeout = self._cutoff_seconds or station.setup.timeout
         tolerance = station.setup.specs[pass_.kind].tolerance
         self.answer = AnswerFile(station, self._launch, point.spec.verification, tolerance, terms.reference)
-        self._records = RecordsFile(station.store, self._launch)
+        self._records = WrittenFile(station.store, "records.file", self._launch.records_file)
 
         # `run` fills these in.
         self._observers: Sequence[Observer] = ()
@@ -113,13 +113,12 @@ class CommandLaunch:
         self._started = time.time()
         self._may_overlap = may_overlap
         with self._quiet_host():
-            station.begin_watching(self._point, self._launch, self._files_in_key, copy=self._built.copy)
+            station.watch.begin(station.watched(self._point, self._launch, self._files_in_key, copy=self._built.copy))
             if not is_warm:
                 self._warm_up()
             if self._pass.kind.tool:
                 station.launcher.begin_logs(self._logs, self._launch.temporary)
-            self._observers = station.new_observers(self._point, self._pass, self._launch.name)
-            self._records.announce_to(self._observers)
+            self._observers = station.new_observers(self._point, self._pass, self._launch)
             self._output = Output(listeners=[observer.printed for observer in self._observers])
             if self._ends_before_profiler():
                 self._run_until_program_ends()

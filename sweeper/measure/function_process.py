@@ -23,11 +23,11 @@ from sweeper.measure.outcome import Outcome, merged, with_wall_time
 from sweeper.measure.profiler_files import finish_logs, has_all_calls, read_profiler_results
 from sweeper.measure.profiler_samples import Readout
 from sweeper.measure.profiler_trial import Blocked
-from sweeper.measure.records_file import RecordsFile
 from sweeper.measure.sanitizing import sanitized
 from sweeper.measure.station import EndedProcess, Station
 from sweeper.measure.task_line import TaskLine
 from sweeper.measure.terms import Terms
+from sweeper.measure.written_file import WrittenFile
 from sweeper.model import Diagnosis, Pass, Scope, Status, Verdict
 from sweeper.process.host_protocol import Job
 from sweeper.process.launcher import Exit
@@ -73,7 +73,7 @@ class FunctionProcess:
         self._launch = self._launch_of(points[0], only_regions=only_regions)
         self._cutoffs = [point_terms.cutoff_seconds.get(pass_.kind) for point_terms in terms]
         self._answer = AnswerFile(station, self._launch, points[0].spec.verification, tolerance, terms[0].reference)
-        self._records = RecordsFile(station.store, self._launch)
+        self._records = WrittenFile(station.store, "records.file", self._launch.records_file)
         # A profiler's files, a sanitizer's report and an answer are whole only once the process has ended.
         self._delivers_at_once = not (pass_.kind.tool or pass_.kind.sanitizes or tolerance)
         self._files_by_point = [set(station.programs.files_of(point.spec)) for point in points]
@@ -141,7 +141,7 @@ class FunctionProcess:
         if self._scratch:
             Path(self._scratch).mkdir(parents=True)
         files_in_every_key = list(set.intersection(*self._files_by_point))
-        station.begin_watching(self._points[0], self._launch, files_in_every_key, tools=self._tools)
+        station.watch.begin(station.watched(self._points[0], self._launch, files_in_every_key, tools=self._tools))
         station.programs.require_unchanged(self._files_in_any_key)
 
     def _run_job(
@@ -179,9 +179,7 @@ class FunctionProcess:
             job_file.unlink()
 
     def _observers_at(self, position: int) -> list[Observer]:
-        observers = self._station.new_observers(self._points[position], self._pass, self._launch.name)
-        self._records.announce_to(observers)
-        return observers
+        return self._station.new_observers(self._points[position], self._pass, self._launch)
 
     def _poll(self) -> None:
         self._after_turns.raise_any_error()  # which ends the process, since its results could not be kept

@@ -95,24 +95,19 @@ class Station:
         """Return the path of a launch's scratch folder, or empty text if it uses none."""
         return str(self.store.scratch / launch_id) if uses_scratch(point.spec) else ""
 
-    def new_observers(self, point: PlannedPoint, pass_: Pass, name: str) -> list[Observer]:
-        """Return the observers for a launch that is about to start. `name` is its program's."""
+    def new_observers(self, point: PlannedPoint, pass_: Pass, launch: Launch) -> list[Observer]:
+        """Return the observers for a launch that is about to start."""
         spec = self.setup.specs[pass_.kind]
-        gpus = self.gpus_for(point)
-        observed = Observed(spec=spec, gpus=gpus, point=point, pass_=pass_, name=name, service=self._service)
+        observed = Observed(
+            spec=spec,
+            gpus=self.gpus_for(point),
+            point=point,
+            pass_=pass_,
+            name=launch.name,
+            service=self._service,
+            records_file=launch.records_file,
+        )
         return [observer(observed) for observer in self._wanted_observers[pass_.kind]]
-
-    def begin_watching(
-        self,
-        point: PlannedPoint,
-        launch: Launch,
-        files_in_key: Sequence[Path],
-        *,
-        tools: Sequence[str] = (),
-        copy: Copy | None = None,
-    ) -> None:
-        """Count all that is read by the processes which start from now on as this launch's dependencies."""
-        self.watch.begin(self.watched(point, launch, files_in_key, tools=tools, copy=copy))
 
     def watched(
         self,
@@ -123,7 +118,7 @@ class Station:
         tools: Sequence[str] = (),
         copy: Copy | None = None,
     ) -> Watched:
-        """Return what a watch is told of a launch."""
+        """Return what a watch is told of a launch, as it begins to count what that reads."""
         return Watched(
             key=point.key,
             words=launch.bare,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from sweeper.gpu.devices import Gpu
 from sweeper.model import Details, Pass, Point, Sample, Verdict
@@ -19,6 +20,7 @@ class Observed:
     pass_: Pass
     name: str  # the program's, which is also the name of the row for its process
     service: ServiceProcess | None = None  # that is running beside it
+    records_file: Path | None = None  # where it writes its table, if the campaign names a file
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 import codecs
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from sweeper.config.template import Values
 from sweeper.gpu.devices import Gpu
@@ -26,7 +25,6 @@ class Captures(Observer):
         self._matches = Matches(launch.spec.reading)
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._unsearched = ""
-        self.records_file: Path | None = None  # whoever starts the launch sets this
         self._whole_output = bytearray()  # only where the records are in it
         self._written: RecordsSource | None = None
 
@@ -35,7 +33,7 @@ class Captures(Observer):
         return spec.reading.reads_output
 
     def printed(self, data: bytes) -> None:
-        has_records = self.launch.spec.reading.records and not self.records_file
+        has_records = self.launch.spec.reading.records and not self.launch.records_file
         if has_records and len(self._whole_output) <= LARGEST_SOURCE_BYTES:
             self._whole_output += data
         self._unsearched += self._decoder.decode(data)
@@ -45,8 +43,8 @@ class Captures(Observer):
             self._unsearched = text[next_start:]
 
     def program_ended(self) -> None:
-        if self.records_file:  # the next launch may write the same file
-            self._written = source_in_file(self.records_file)
+        if self.launch.records_file:  # the next launch may write the same file
+            self._written = source_in_file(self.launch.records_file)
 
     def ended(self) -> Observation:
         spec = self.launch.spec.reading
@@ -55,14 +53,14 @@ class Captures(Observer):
         observation = observation_of_matches(
             self._matches, spec, self.launch.point.values, self.launch.name, records=source
         )
-        is_kept_as_output = not self.records_file and len(self._whole_output) <= 2 * STORED_BYTES
+        is_kept_as_output = not self.launch.records_file and len(self._whole_output) <= 2 * STORED_BYTES
         if not source or is_kept_as_output:
             return observation
         return replace(observation, details={**observation.details, **source.details})
 
     def _records_source(self) -> RecordsSource:
-        if self.records_file:
-            return self._written or source_in_file(self.records_file)
+        if self.launch.records_file:
+            return self._written or source_in_file(self.launch.records_file)
         return source_in_output(bytes(self._whole_output))
 
 
