@@ -80,10 +80,9 @@ def kernel_changes(history: "History") -> list[KernelChange]:
     rows = rows[history.table.kernels.kind[rows.index] == RowKind.KERNEL]
     rows = rows.assign(place=group_numbers(rows, ["point", "device", "profiler"]), value=history.values[rows.index])
     rows = rows.assign(again=history.measured_again(history.values)[rows.index])
-    rows = rows[rows["place"].isin(rows.loc[rows["is_latest"], "place"])]
-    rows = rows.assign(runs_ago=rows.groupby("place")["turn"].rank("dense", ascending=False) - 1)
+    rows = _with_runs_ago(rows)
 
-    in_one_run_only = rows[rows["runs_ago"] <= 1].drop_duplicates(["place", "kernel_key"], keep=False)
+    in_one_run_only = _in_one_of_last_two_runs(rows)
     places_with_two_runs = rows.loc[rows["runs_ago"] == 1, "place"]
     by_place = list(in_one_run_only[in_one_run_only["place"].isin(places_with_two_runs)].groupby("place"))
 
@@ -106,6 +105,17 @@ def kernel_changes(history: "History") -> list[KernelChange]:
         )
         for (place, changed), check in zip(by_place, checks, strict=True)
     ]
+
+
+def _with_runs_ago(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows of each `place` that the latest run has, with `runs_ago`, which is 0 for its last visit."""
+    rows = rows[rows["place"].isin(rows.loc[rows["is_latest"], "place"])]
+    return rows.assign(runs_ago=rows.groupby("place")["turn"].rank("dense", ascending=False) - 1)
+
+
+def _in_one_of_last_two_runs(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows of the kernels or records that have come or gone between a place's last two visits."""
+    return rows[rows["runs_ago"] <= 1].drop_duplicates(["place", "kernel_key"], keep=False)
 
 
 def what_is_not_judged(history: "History") -> list[str]:
@@ -181,10 +191,8 @@ def _lost_records(history: "History") -> str | None:
     rows = history.series_rows
     if not rows["is_record"].any():
         return None
-    rows = rows.assign(place=group_numbers(rows, ["point", "device"]))
-    rows = rows[rows["place"].isin(rows.loc[rows["is_latest"], "place"])]
-    rows = rows.assign(runs_ago=rows.groupby("place")["turn"].rank("dense", ascending=False) - 1)
-    in_one_run_only = rows[rows["runs_ago"] <= 1].drop_duplicates(["place", "kernel_key"], keep=False)
+    rows = _with_runs_ago(rows.assign(place=group_numbers(rows, ["point", "device"])))
+    in_one_run_only = _in_one_of_last_two_runs(rows)
     lost = in_one_run_only[(in_one_run_only["runs_ago"] == 1) & in_one_run_only["is_record"]]
     if lost.empty:
         return None
