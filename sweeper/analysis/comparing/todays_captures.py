@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from sweeper.analysis.table.evaluation import formulas_of
 from sweeper.analysis.table.headings import without_prefix
 from sweeper.config.sections import Capture
 from sweeper.errors import counted
@@ -14,7 +15,7 @@ from sweeper.measure.mixed_output import could_mislead
 from sweeper.measure.printed_values import matches_in_kept
 from sweeper.model import Goal, RowKind, Sample
 from sweeper.profilers import readers
-from sweeper.space.expression import Expression, names_behind
+from sweeper.space.expression import names_behind
 from sweeper.specs.passes import ReadingSpec
 from sweeper.store import details
 from sweeper.store.entries import settings_in
@@ -38,7 +39,7 @@ class Recaptured:
 
 def captures_behind(metric: str, goal: Goal, runs: Sequence[Run]) -> dict[str, Capture]:
     """Return the captures that a metric is made from, each as written by the latest of these runs that has it."""
-    formulas = {name: Expression.parse(text) for name, text in goal.derive.items()}
+    formulas = formulas_of(goal)
     # A metric's column has a prefix if its name was taken.
     possible_names = {metric, without_prefix(metric)}
     needed = names_behind(possible_names, formulas)

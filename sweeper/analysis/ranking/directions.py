@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Sequence
 
+from sweeper.analysis.table.evaluation import formulas_of
 from sweeper.analysis.table.wide_table import Table
 from sweeper.errors import SweeperError
 from sweeper.model import Goal, RowKind
@@ -84,7 +85,7 @@ def is_derived_time(name: str, goal: Goal) -> bool:
 
 def _direction_of_derived(name: str, goal: Goal) -> bool | None:
     """Return true for something divided by a time, which is a rate; false for a time in other units; or else None."""
-    formulas = {derived: Expression.parse(text) for derived, text in goal.derive.items()}
+    formulas = formulas_of(goal)
     power = _power_of_time(formulas[name].tree, formulas)
     if power is None or power == 0:
         return None

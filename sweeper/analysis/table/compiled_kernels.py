@@ -9,13 +9,14 @@ from typing import Any
 
 import pandas as pd
 
+from sweeper.analysis.table.evaluation import formulas_of
 from sweeper.analysis.table.measurements import LAUNCHING_PASSES
 from sweeper.analysis.table.wide_table import Table
 from sweeper.frames import first_of_each, group_numbers
 from sweeper.gpu import static_figures
 from sweeper.model import Flag, Goal, RowKind
 from sweeper.profilers.vocabulary.kernel_names import bare_name
-from sweeper.space.expression import Expression, names_behind
+from sweeper.space.expression import names_behind
 from sweeper.store.counted_rows import has_flag
 from sweeper.store.entries import settings_in
 
@@ -68,7 +69,7 @@ def idle_kernels_in_words(table: Table, rows: pd.DataFrame) -> str | None:
 
 def _ranks_by_compilers_figures(goal: Goal) -> bool:
     """Return whether an objective is made of figures that every compiled kernel has, so that all of them count."""
-    derive = {name: Expression.parse(text) for name, text in goal.derive.items()}
+    derive = formulas_of(goal)
     return not names_behind(goal.objectives, derive).isdisjoint(static_figures.COMPILED)
 
 

@@ -9,6 +9,11 @@ from sweeper.model import Goal
 from sweeper.space.expression import Evaluated, Expression
 
 
+def formulas_of(goal: Goal) -> dict[str, Expression]:
+    """Return the expression of each name that a goal derives."""
+    return {name: Expression.parse(text) for name, text in goal.derive.items()}
+
+
 def evaluate(expression: Expression, frame: pd.DataFrame, columns: dict[str, str], goal: Goal) -> Any:
     """Return an array with the expression's value at each row. A number is NaN where one of its inputs is missing.
 

@@ -11,12 +11,13 @@ import numpy as np
 import pandas as pd
 
 from sweeper.analysis.table.captured_metrics import marked
+from sweeper.analysis.table.evaluation import formulas_of
 from sweeper.analysis.table.parameter_columns import with_one_type
 from sweeper.analysis.table.record_names import key_name, without_clashing_fields
 from sweeper.frames import group_numbers, is_among
 from sweeper.model import Flag, Goal, RowKind
 from sweeper.records import keys
-from sweeper.space.expression import Expression, names_behind
+from sweeper.space.expression import names_behind
 from sweeper.store.counted_rows import has_flag
 from sweeper.store.frame_columns import parameter_column
 
@@ -122,7 +123,7 @@ def _keys_by_shape(shapes: pd.Series, parameters: Sequence[str], named_keys: Seq
 
 def _are_objectives_of_records(record_rows: pd.DataFrame, key_names: Sequence[str], goal: Goal) -> bool:
     """Return whether an objective differs from record to record. If none does, a launch's records are no rivals."""
-    formulas = {name: Expression.parse(text) for name, text in goal.derive.items()}
+    formulas = formulas_of(goal)
     needed = names_behind(goal.objectives, formulas)
     is_live = ~has_flag(record_rows, Flag.STALE)
     has_needed_field = is_live & is_among(record_rows["metric"], [marked(name) for name in needed])
