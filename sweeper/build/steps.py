@@ -6,6 +6,7 @@ import shutil
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from sweeper.build import tree
@@ -194,8 +195,12 @@ class Builder:
         environment = {**self._environment, **tracer_variables}
         if not tracer_variables or not self._spec.copy:
             return environment
-        needs_full_paths = may_find_files_by_own_path(self._workshop.files_of(self._spec))
-        return self._savings.compiler_cache.environment(environment, None if needs_full_paths else self._folder)
+        return self._savings.compiler_cache.environment(environment, None if self._needs_full_paths else self._folder)
+
+    @cached_property
+    def _needs_full_paths(self) -> bool:
+        """Return whether a source may look for files by its own path. That takes reading all of them."""
+        return may_find_files_by_own_path(self._workshop.files_of(self._spec))
 
     def _locate(self, name: str) -> str:
         """Return the path of a step's program, or its name if it cannot be found."""

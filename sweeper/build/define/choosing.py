@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from sweeper.build.define.conditionals import exclude_each_other
 from sweeper.build.define.definitions import Definition, definitions_in
 from sweeper.errors import SweeperError, did_you_mean
+from sweeper.text.display import joined_by_and
 
 # A name may have its scopes before it and its line after it, as in run_tiled::BM and BM@120.
 _WRITTEN_NAME = re.compile(r"(?P<scopes>(?:\w*::)*)(?P<name>\w+)(?:@(?P<line>[0-9]+))?")
@@ -101,4 +102,4 @@ def _listed(lines: Sequence[str]) -> str:
         return f"line {lines[0]}"
     if len(lines) > _MOST_LISTED_LINES:
         return f"lines {', '.join(lines[:_MOST_LISTED_LINES])} and {len(lines) - _MOST_LISTED_LINES} more"
-    return f"lines {', '.join(lines[:-1])} and {lines[-1]}"
+    return f"lines {joined_by_and(lines)}"
