@@ -162,16 +162,19 @@ def _require_distinct_keys(records: Sequence[Record], *, has_several_titles: boo
     by_keys: dict[str, Record] = {}
     for record in records:
         earlier = by_keys.setdefault(as_stored(record.keys), record)
-        if earlier is record:
-            continue
-        differing = [name for name, value in record.metrics.items() if earlier.metrics.get(name) != value]
-        like_keys = [name for name in differing if _is_like_a_key(record.metrics[name])]
-        candidates = [*like_keys, *([TITLE_KEY] if has_several_titles else [])][:_MOST_SUGGESTED_KEYS]
-        which = f"two records with {record}" if record.keys else f"{len(records):,} records"
-        such_as = f"such as {listed(candidates, _MOST_SUGGESTED_KEYS)}, " if candidates else ""
-        raise Unreadable(
-            f"has {which}. Add to records.keys what tells them apart, {such_as}or {ROW_KEY} to number them"
-        )
+        if earlier is not record:
+            which = f"two records with {record}" if record.keys else f"{len(records):,} records"
+            raise Unreadable(
+                f"has {which}. {_how_to_tell_apart(earlier, record, has_several_titles=has_several_titles)}"
+            )
+
+
+def _how_to_tell_apart(earlier: Record, later: Record, *, has_several_titles: bool) -> str:
+    differing = [name for name, value in later.metrics.items() if earlier.metrics.get(name) != value]
+    like_keys = [name for name in differing if _is_like_a_key(later.metrics[name])]
+    candidates = [*like_keys, *([TITLE_KEY] if has_several_titles else [])][:_MOST_SUGGESTED_KEYS]
+    such_as = f"such as {listed(candidates, _MOST_SUGGESTED_KEYS)}, " if candidates else ""
+    return f"Add to records.keys what tells them apart, {such_as}or {ROW_KEY} to number them"
 
 
 def _is_like_a_key(value: Amount | str) -> bool:

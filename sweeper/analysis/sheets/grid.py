@@ -85,15 +85,18 @@ def sheet_of_grid(named: NamedColumns, request: GridRequest, *, has_whole_points
 def _labels(named: NamedColumns, names: Sequence[str]) -> pd.DataFrame:
     """Return, by row, the values of the names that go down and across."""
     for name in names:
-        if name in named.labels:
-            continue
-        if name in named.names:
-            raise SweeperError(
-                f"'{name}' is a result, and only parameters and the like can go down or across. "
-                f"To have it in the cells, use --metric {shlex.quote(name)}."
-            )
-        raise SweeperError(printable(f"'{name}' is not a parameter.{did_you_mean(name, named.labels)}"))
+        if name not in named.labels:
+            raise SweeperError(_why_no_label(named, name))
     return pd.DataFrame({name: named.table.frame[named.labels[name]] for name in names})
+
+
+def _why_no_label(named: NamedColumns, name: str) -> str:
+    if name in named.names:
+        return (
+            f"'{name}' is a result, and only parameters and the like can go down or across. "
+            f"To have it in the cells, use --metric {shlex.quote(name)}."
+        )
+    return printable(f"'{name}' is not a parameter.{did_you_mean(name, named.labels)}")
 
 
 def _without_replaced_stale_rows(table: RankedTable, cell_of_row: pd.Series) -> pd.Series:
