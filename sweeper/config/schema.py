@@ -17,6 +17,7 @@ import numpy as np
 from sweeper.config import (
     build_section,
     fields,
+    hosts_section,
     kernels_section,
     nested_placeholders,
     readers,
@@ -28,6 +29,7 @@ from sweeper.config import (
 from sweeper.config.axes import axis_values
 from sweeper.config.build_section import Build
 from sweeper.config.fields import by_name, key, keys_of, list_of, text, whole
+from sweeper.config.hosts_section import Host
 from sweeper.config.kernels_section import FullNames, Kernels
 from sweeper.config.keys import Holds, Key, Names, Syntax, Topic
 from sweeper.config.points import Rows, inline_points
@@ -512,6 +514,17 @@ class Campaign:
         description="The store has a folder for each combination of these parameters. They are fixed when it is made.",
     )
 
+    hosts: tuple[Host, ...] = key(
+        hosts_section.hosts,
+        (),
+        section=Host,
+        holds=Holds.TEXT,
+        syntax=Syntax.LIST,
+        instead_of_placeholder="Each host measures every point, so list the hosts themselves.",
+        topic=Topic.CLUSTERS,
+        description="The campaign runs on each of these machines, through your `ssh`, and the results come home to "
+        "one store. An entry is a name, or a mapping with the keys below.",
+    )
     executor: Mapping[str, Any] = key(
         fields.mapping,  # each executor declares and reads its own keys
         {},
