@@ -22,6 +22,7 @@ from sweeper.profilers.cupti import toolkits
 from tests import real_nsys, standin_cupti
 from tests.executors.test_new_scheduler import Toy
 from tests.manual.examples import find_ncu_samples
+from tests.sshd import SSHD, shared_installations, ssh_hosts, ssh_keys  # noqa: F401
 
 STANDINS = Path(__file__).parent / "standins"
 STANDIN_TOOLS = ("ncu", "nvprof", "nsys")
@@ -35,6 +36,7 @@ def _find_real_tools():
     paths["nvdisasm"] = find_nvidia_tool("nvdisasm")
     paths["compute-sanitizer"] = find_nvidia_tool("compute-sanitizer")
     paths["slurmctld"] = shutil.which("slurmctld", path=f"{os.environ['PATH']}:/usr/sbin")
+    paths["sshd"] = SSHD
     return paths
 
 

@@ -9,29 +9,35 @@ from sweeper.errors import SweeperError
 from sweeper.hosts.messages import read_message, write_message
 
 
-def main() -> None:
+def main(greeting: str = "") -> None:
+    """Carry out calls until home hangs up, or sends None. The greeting tells home that all else has been printed."""
     # The link gets descriptors of its own, so that nothing which a call prints or starts can disturb it.
     requests = os.fdopen(os.dup(sys.stdin.fileno()), "rb")
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     try:
-        while True:
-            write_message(answers, _reply_to(read_message(requests)))
+        if greeting:
+            answers.write(f"\n{greeting}\n".encode())
+            answers.flush()
+        for request in iter(lambda: read_message(requests), None):
+            write_message(answers, _reply_to(request))
     except (EOFError, BrokenPipeError):
         return
 
 
 def _reply_to(request: dict[str, Any]) -> dict[str, Any]:
-    function = getattr(importlib.import_module(request["module"]), request["function"])
     try:
+        function = getattr(importlib.import_module(request["module"]), request["function"])
         return {"answer": function(*request["arguments"], **request["keywords"])}
     except SweeperError as error:
         return {"error": str(error)}
     except OSError as error:
         file = f"{error.filename}: " if error.filename else ""
         return {"error": f"{file}{error.strerror or error}."}
+    except Exception as error:  # the link is sound, so home must not take this for a reason to connect again
+        return {"error": f"{request['module']}.{request['function']} has failed: {type(error).__name__}: {error}"}
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

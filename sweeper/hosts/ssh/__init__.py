@@ -1,0 +1,1 @@
+"""This package runs the user's own ssh, and gets from a host's login shell to its Python."""
