@@ -9,7 +9,19 @@ import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-_SYSTEM = ("/usr/", "/lib/", "/lib32/", "/lib64/", "/bin/", "/sbin/", "/etc/", "/opt/", "/var/lib/", "/nix/", "/snap/")
+SYSTEM_FOLDERS = (
+    "/usr/",
+    "/lib/",
+    "/lib32/",
+    "/lib64/",
+    "/bin/",
+    "/sbin/",
+    "/etc/",
+    "/opt/",
+    "/var/lib/",
+    "/nix/",
+    "/snap/",
+)
 _PACKAGES = re.compile(r"/(site|dist)-packages/")
 # These change by themselves, and say nothing of how fast a program is.
 _NEVER_INPUTS = re.compile(
@@ -104,7 +116,7 @@ class Places:
 
     def is_system(self, path: str) -> bool:
         """Return whether a path belongs to one machine, so that another machine has its own."""
-        return path.startswith(_SYSTEM) and (self.root == os.sep or not is_within(path, self.root))
+        return path.startswith(SYSTEM_FOLDERS) and (self.root == os.sep or not is_within(path, self.root))
 
     def _is_installed(self, path: str) -> bool:
         """Return whether a package manager put a path there, so that nobody edits it from one second to the next."""

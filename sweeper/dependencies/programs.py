@@ -20,7 +20,7 @@ _LARGEST_SCRIPT_BYTES = 1 << 20
 _GO_NOTE_WITHIN_BYTES = 1 << 16
 _LOADER_WITHIN_BYTES = 4096
 
-_READS_ONLY_SYSTEM = ("ldconfig", "ldconfig.real", "nvidia-modprobe")  # static or setuid, and run by many libraries
+READS_ONLY_SYSTEM = ("ldconfig", "ldconfig.real", "nvidia-modprobe")  # static or setuid, and run by many libraries
 _WORKS_ELSEWHERE = (*containers.ENGINES, "ssh", "rsh")  # a daemon or another machine does the reading
 
 
@@ -49,7 +49,7 @@ def _is_unseen(path: str, *, was_launched: bool, had_tracer: bool) -> bool:
     name = Path(path).name
     start = _first_bytes(path, _GO_NOTE_WITHIN_BYTES)
     can_run = start.startswith((_ELF_MARK, _SCRIPT_MARK)) and os.access(path, os.X_OK)
-    if not can_run or name in _READS_ONLY_SYSTEM:
+    if not can_run or name in READS_ONLY_SYSTEM:
         return False
     is_compiled = start.startswith(_ELF_MARK)
     if is_compiled and (name in _WORKS_ELSEWHERE or _GO_NOTE in start):
