@@ -44,7 +44,7 @@ def _inner_keys(prefix: str) -> list[str]:
     if not dot:
         return []
     if key == "executor":
-        sections = [executor.Settings for executor in _executors().values()]
+        sections = list(dict.fromkeys(executor.Settings for executor in _executors().values()))
     else:
         sections = [_section_of(key)] if _section_of(key) else []
 

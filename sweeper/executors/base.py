@@ -46,7 +46,7 @@ class Executor:
 
     A subclass needs only `execute`. That of a scheduler writes the work as parts, with the functions in `parts.py`, and
     submits one task for each. If its tasks outlive `execute`, it also defines `queued_points`, `wait`, `queue` and
-    `cancel`, as `slurm/executor.py` does.
+    `cancel`, as `batch/executor.py` does.
     """
 
     runs_here: ClassVar[bool] = False  # if not, this machine's GPUs and tools say nothing of the ones that measure
@@ -80,12 +80,12 @@ class Executor:
         """Return the script that would be submitted, for `sweeper plan` to show."""
         return None
 
-    @staticmethod
-    def queue(store: Store) -> Queue:
+    @classmethod
+    def queue(cls, store: Store) -> Queue:
         """Return the tasks that this scheduler has for a store, for `sweeper status` to show."""
         return Queue()
 
-    @staticmethod
-    def cancel(store: Store) -> int:
+    @classmethod
+    def cancel(cls, store: Store) -> int:
         """End the tasks that this scheduler has for a store, and return how many there were."""
         return 0

@@ -5,7 +5,7 @@ A scheduler's executor needs no more than these steps:
 1. `points_to_submit` says which points are due, and `needs_tasks` says whether to submit anything.
 2. `share_count` and `split_into_shares` divide the points, and `write_parts` stores the shares and the campaign.
 3. For each share, a task runs `python -m sweeper.executors.parts STORE RUN_ID NUMBER`, with `variables_for_parts` in
-   its environment. A task that must handle its scheduler's signals calls `measure_part` itself, as Slurm's does.
+   its environment. A task that must handle its scheduler's signals calls `measure_part`, as `batch/task.py` does.
 4. Once the tasks have ended, `report_from_nodes` tells the user the errors and warnings that they have recorded. A task
    that was killed or never began has recorded nothing, so the executor's `queue` should name its log.
 """

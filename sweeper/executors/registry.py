@@ -1,19 +1,21 @@
-"""This is the registry of executors. A new scheduler needs its own module, and one entry in `EXECUTORS`."""
+"""This is the registry of executors. Each scheduler in `executors/schedulers/` is one."""
 
 from pathlib import Path
 
 from sweeper.config.fields import keys_of, one_of, read_section
 from sweeper.config.schema import Campaign
 from sweeper.errors import SweeperError, counted, under
-from sweeper.executors.base import Executor
+from sweeper.executors.base import Executor, Queue
+from sweeper.executors.batch.executor import Batch
 from sweeper.executors.local import Local
-from sweeper.executors.slurm.executor import Slurm
+from sweeper.executors.schedulers import SCHEDULERS
 from sweeper.planning.invocation import Invocation
 from sweeper.store.folder import Store
+from sweeper.text.display import joined_by_and
 
 EXECUTORS: dict[str, type[Executor]] = {
     "local": Local,
-    "slurm": Slurm,
+    **{name: Batch.for_scheduler(scheduler) for name, scheduler in SCHEDULERS.items()},
 }
 
 
@@ -26,8 +28,8 @@ def executor_for(campaign: Campaign, out: str | Path | None, *, strict: bool = T
         # Another executor's keys may stay, so that `executor=local` can try out a cluster's campaign.
         for key, owners in _keys_of_others(chosen).items():
             if key in written and not name:
-                choices = " or ".join(f"executor={owner}" for owner in owners)
-                raise SweeperError(f"'{key}' is a setting for {' and '.join(owners)}. Add {choices}.")
+                choice = f"executor={owners[0]}" + (", or name another of them" if len(owners) > 1 else "")
+                raise SweeperError(f"'{key}' is a setting for {joined_by_and(owners)}. Add {choice}.")
             written.pop(key, None)
         settings: object = read_section(chosen.Settings, written)
     if campaign.shard and not chosen.runs_here:
@@ -45,9 +47,19 @@ def _keys_of_others(chosen: type[Executor]) -> dict[str, list[str]]:
     return owners
 
 
+def queues_of(store: Store) -> list[Queue]:
+    """Ask each scheduler which tasks it has for a store."""
+    return [executor.queue(store) for executor in EXECUTORS.values()]
+
+
+def cancel_tasks(store: Store) -> int:
+    """End the tasks that any scheduler has for a store, and return how many there were."""
+    return sum(executor.cancel(store) for executor in EXECUTORS.values())
+
+
 def require_no_tasks(store: Store) -> None:
     """Refuse to go on while any scheduler has tasks that would write to a store."""
-    tasks = sum(executor.queue(store).tasks for executor in EXECUTORS.values())
+    tasks = sum(queue.tasks for queue in queues_of(store))
     if tasks:
         raise SweeperError(
             f"{store.shown} has {counted(tasks, 'task')} in a scheduler's queue. Wait for them, end them with "

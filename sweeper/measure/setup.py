@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from sweeper.config.secrets import Secrets
 from sweeper.gpu.devices import Gpu
@@ -53,4 +54,10 @@ class Setup:
 
 def spans_nodes() -> bool:
     """Return whether a launch may have ranks on other machines, whose GPUs are not in sight."""
-    return os.environ.get("SLURM_JOB_NUM_NODES", "1") != "1"
+    if any(os.environ.get(count, "1") != "1" for count in ("SLURM_JOB_NUM_NODES", "NHOSTS")):  # NHOSTS is Grid Engine's
+        return True
+    hosts = os.environ.get("LSB_MCPU_HOSTS", "").split()[::2]  # LSF follows each host with its number of slots
+    node_file = Path(os.environ.get("PBS_NODEFILE", ""))
+    if node_file.is_file():
+        hosts = node_file.read_text("utf-8").split()
+    return len(set(hosts)) > 1

@@ -1,5 +1,6 @@
 """This module joins a campaign to its store and its machine, and checks all it can before anything is written."""
 
+import contextlib
 import os
 from functools import cached_property
 from pathlib import Path
@@ -213,16 +214,27 @@ class Invocation:
 
 
 def _job_settings(campaign: Campaign) -> dict[str, str]:
-    """Return a hash of the lines that a job runs before sweeper, and of the files that they name."""
+    """Return a hash of the lines that a job runs before sweeper, and one of the template of its script."""
+    settings = {}
     lines = campaign.executor.get("setup")
-    if not lines:
-        return {}
-    text = "\n".join(map(str, lines)) if isinstance(lines, list) else str(lines)
+    if lines:
+        text = "\n".join(map(str, lines)) if isinstance(lines, list) else str(lines)
+        settings["executor.setup"] = _hash_of_shell_text(text, campaign.root)
+    template = campaign.executor.get("template")
+    if template:
+        with contextlib.suppress(OSError, ValueError):  # the executor says why it cannot be read
+            text = (campaign.root / os.path.expanduser(str(template))).read_text("utf-8-sig")  # noqa: PTH111
+            settings["executor.template"] = _hash_of_shell_text(text, campaign.root)
+    return settings
+
+
+def _hash_of_shell_text(text: str, root: Path) -> str:
+    """Return a hash of some lines of a script, and of the files that they name."""
     words = [word.strip("'\";") for word in text.split()]
     # Path.expanduser would raise at a word that starts with a tilde and names no user.
-    paths = [campaign.root / os.path.expanduser(word) for word in words]  # noqa: PTH111
+    paths = [root / os.path.expanduser(word) for word in words]  # noqa: PTH111
     file_hashes = map(content_hash, filter(os.path.isfile, paths))
-    return {"executor.setup": digest(text, *file_hashes)}
+    return digest(text, *file_hashes)
 
 
 def _experience_in(store: Store) -> Experience:

@@ -36,7 +36,10 @@ SCHEDULER = (
     "SLURM_JOB_PARTITION",
     "SLURM_RESTART_COUNT",
     "PBS_JOBID",
+    "PBS_ARRAY_INDEX",
     "LSB_JOBID",
+    "LSB_JOBINDEX",
+    "JOB_ID",
     "SGE_TASK_ID",
 )
 

@@ -86,6 +86,7 @@ class Run:
     outdates: Sequence[str] = ()  # the other shards that were run before the campaign last changed
     awaits: Sequence[str] = ()  # the earlier runs whose queued tasks have some of its points
     job_name: str | None = None
+    scheduler: str | None = None  # that was given the jobs of this name
     requeues: int | None = None
 
     adds_to: str | None = None  # of an addition of counters: the run that it belongs to

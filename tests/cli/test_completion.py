@@ -102,7 +102,7 @@ def test_bash_completes_files_and_no_keys_for_the_program(after_typing):
         ("repeats=r", ["repeats=race"]),
         ("search.strategy=r", ["search.strategy=random"]),
         ("executor.part", ["executor.partition="]),
-        ("executor=s", ["executor=slurm"]),
+        ("executor=sl", ["executor=slurm"]),
         ("retry=", ["retry=true", "retry=false"]),
         ("passes=static,su", ["passes=static,summary"]),
         ("metrics=memory,achieved_o", ["metrics=memory,achieved_occupancy"]),

@@ -12,7 +12,7 @@ from sweeper.config.keys import Holds, Names
 from sweeper.config.loading import load_campaign
 from sweeper.config.schema import KEYS, Campaign
 from sweeper.config.yaml_file import parse_yaml, read_yaml
-from sweeper.executors.slurm.settings import Settings
+from sweeper.executors.batch.settings import Settings
 
 
 @dataclasses.dataclass(frozen=True)
@@ -88,7 +88,7 @@ def test_a_parameter_is_renamed_in_a_new_key(toy_keys, cli):
     assert stored["skip_if"] == "size"
 
 
-@pytest.mark.parametrize("keys", [KEYS, keys_of(Settings)], ids=["campaign", "slurm"])
+@pytest.mark.parametrize("keys", [KEYS, keys_of(Settings)], ids=["campaign", "executor"])
 def test_each_key_has_a_topic_and_is_described_in_sentences(keys):
     for name, declaration in keys.items():
         assert declaration.topic, name

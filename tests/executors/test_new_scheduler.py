@@ -1,4 +1,4 @@
-"""A new scheduler is one class with its settings, and one entry in the registry."""
+"""A new way to run parts is one class with its settings, and one entry in the registry."""
 
 import os
 import subprocess
@@ -89,8 +89,7 @@ def test_a_file_chooses_it_in_any_form_and_its_defaults_are_its_own(cli, written
     ("words", "message"),
     [
         (["executor=toy", "executor.qeueu=x"], "Did you mean queue?"),
-        (["executor.queue=x"], "'queue' is a setting for toy. Add executor=toy."),
-        (["executor.chunk=3"], "'chunk' is a setting for slurm and toy. Add executor=slurm or executor=toy."),
+        (["executor.chunk=3"], "'chunk' is a setting for slurm, pbs, lsf, sge and toy. Add executor=slurm, or name"),
         (["executor=tyo"], "Did you mean toy?"),
     ],
 )

@@ -9,7 +9,7 @@ from sweeper.cli.registry import Command, all_commands
 from sweeper.config.fields import keys_of
 from sweeper.config.keys import Key, Topic
 from sweeper.config.schema import KEYS
-from sweeper.executors.registry import EXECUTORS
+from sweeper.executors.batch.settings import Settings
 from tests.manual.examples import ROOT
 
 _NOTICE = "<!-- `make docs` writes this page from the code. Do not edit it. -->"
@@ -88,15 +88,13 @@ def _argument_row(action: argparse.Action) -> list[str]:
 
 
 def _key_sections() -> list[str]:
-    """Return a section for each topic, and one for each scheduler that has keys of its own."""
+    """Return a section for each topic, and one for the keys under `executor`."""
     sections = []
     for topic in Topic:
         keys = {name: key for name, key in KEYS.items() if key.topic is topic}
         sections.append(f"## {topic}\n\n{_keys_table(keys)}")
-    for executor_name, executor in EXECUTORS.items():
-        keys = {f"executor.{name}": key for name, key in keys_of(executor.Settings).items()}
-        if keys:
-            sections.append(f"## {executor_name.capitalize()}\n\n{_keys_table(keys)}")
+    keys = {f"executor.{name}": key for name, key in keys_of(Settings).items()}
+    sections.append(f"## Schedulers\n\n{_keys_table(keys)}")
     return sections
 
 

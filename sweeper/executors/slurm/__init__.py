@@ -1,1 +1,1 @@
-"""This package runs a campaign as a Slurm job array."""
+"""This package holds the entry point that Slurm's jobs name."""

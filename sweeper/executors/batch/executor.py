@@ -1,24 +1,22 @@
-"""The Slurm executor decides which points to submit in which arrays, and follows the tasks until they end."""
+"""The batch executor decides which points to submit in which arrays, and follows the tasks until they end."""
 
 import logging
 import re
-import sys
 import time
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
+from typing import Any, ClassVar
 
 import numpy as np
 
 from sweeper.errors import SweeperError, counted
 from sweeper.executors import parts
 from sweeper.executors.base import Executed, Executor, Queue, Reassign, Refused
-from sweeper.executors.slurm import controller, submission
-from sweeper.executors.slurm.controller import Task
-from sweeper.executors.slurm.settings import Settings
-from sweeper.executors.slurm.submission import Job
-from sweeper.hashing import digest
+from sweeper.executors.batch import queued, submission
+from sweeper.executors.batch.scheduler import Job, Scheduler, Task
+from sweeper.executors.batch.script import batch_script
+from sweeper.executors.batch.settings import Settings
+from sweeper.executors.schedulers import SCHEDULERS, scheduler_of
 from sweeper.planning.invocation import Invocation
 from sweeper.planning.planner import Assignment
 from sweeper.planning.points import Plan
@@ -34,46 +32,69 @@ log = logging.getLogger("sweeper")
 
 # These times are set by judgement.
 _MAX_SILENCE_SECONDS = 300  # for which the controller may fail to answer, as it does while it restarts
-_MAX_COMPLETING_SECONDS = 60  # that a task is given to leave the state COMPLETING
-_COMPLETING_POLL_SECONDS = 0.5
 _MAX_POLL_SECONDS = 30  # between two looks at the queue, while following the tasks
 
-# A job's name is a label and a tag. Queued jobs are recognised by the tag, so its length must stay as it is.
-_MAX_LABEL_CHARACTERS = 40
-_TAG_CHARACTERS = 10
+_MAX_LABEL_CHARACTERS = 40  # of a job's name, before its tag
 
 
-class Slurm(Executor):
+class Batch(Executor):
     """This executor submits a run's points as job arrays, in which each task measures one part."""
 
     Settings = Settings
+    scheduler: ClassVar[Scheduler]
 
-    def __init__(self, invocation: Invocation, settings: object) -> None:
+    def __init__(self, invocation: Invocation, settings: Any) -> None:
         super().__init__(invocation, settings)
         self._earlier_tasks: list[Task] = []  # that were in the queue when this run began
         self._queued_ids: list[str] = []  # of those tasks' points
+        self._refuse_keys_of_others()
+
+    @classmethod
+    def for_scheduler(cls, scheduler: Scheduler) -> "type[Batch]":
+        """Return the executor that submits to one scheduler."""
+        return type(f"{cls.__name__}_{scheduler.name}", (cls,), {"scheduler": scheduler})
+
+    def _refuse_keys_of_others(self) -> None:
+        """Raise an error if a key is set that this scheduler cannot honour."""
+        scheduler = self.scheduler
+        for other in SCHEDULERS.values():
+            for key in other.own_keys:
+                if key in scheduler.own_keys or not getattr(self.settings, key):
+                    continue
+                raise SweeperError(
+                    f"executor.{key} is for {other.title}, and {scheduler.title} cannot honour it. Set "
+                    f"executor.{key}=null. The options of {scheduler.title} go under executor.{scheduler.options_key}."
+                )
 
     def prepare(self, run: Run) -> Run:
-        controller.require_slurm()
-        return replace(run, job_name=self._job_name(run.run_id), requeues=self.settings.requeues)
+        submission.require(self.scheduler)
+        batch_script(self.scheduler, self._job(run.run_id, range(1), self.campaign.most_gpus))  # to find any mistake
+        return replace(
+            run,
+            job_name=self._job_name(run.run_id),
+            scheduler=self.scheduler.name,
+            requeues=self.settings.most_requeues,
+        )
 
     def script(self) -> str:
         count = self._task_count(len(self.campaign.space))
         if self.campaign.service:
             count = min(count, service_count(self.campaign))
-        return submission.batch_script(self._job("RUN_ID", range(count), self.campaign.most_gpus))
+        return batch_script(self.scheduler, self._job("RUN_ID", range(count), self.campaign.most_gpus))
 
     def queued_points(self) -> dict[str, list[str]]:
-        self._earlier_tasks = _settled_tasks(self.store)
-        runs = _runs_by_job_name(self.store)
+        self._earlier_tasks = queued.settled_tasks(self.store)
+        runs = queued.runs_by_job_name(self.store)
         job_names = {task.job_name for task in self._earlier_tasks}
         shares = {name: parts.shares_of(self.store, runs[name].run_id) for name in job_names}
 
-        queued: dict[str, list[str]] = {}
+        ids_by_run: dict[str, list[str]] = {}
         for task in self._earlier_tasks:
-            queued.setdefault(runs[task.job_name].run_id, []).extend(shares[task.job_name][task.index])
-        self._queued_ids = [point_id for point_ids in queued.values() for point_id in point_ids]
-        return queued
+            run = runs[task.job_name]
+            share = shares[task.job_name][task.index - scheduler_of(run).first_index]
+            ids_by_run.setdefault(run.run_id, []).extend(share)
+        self._queued_ids = [point_id for point_ids in ids_by_run.values() for point_id in point_ids]
+        return ids_by_run
 
     def execute(self, assignment: Assignment, reassign: Reassign) -> Executed:
         due = parts.points_to_submit(self.invocation, assignment, self._queued_ids)
@@ -109,39 +130,51 @@ class Slurm(Executor):
             raise
         parts.report_from_nodes(self.store, executed.run)
 
-    @staticmethod
-    def queue(store: Store) -> Queue:
-        tasks = _queued_tasks(store)
-        description = f"Slurm {_describe(tasks)}." if tasks else ""
-        return Queue(tasks=len(tasks), description=description, logs=_logs_of_dead_tasks(store, tasks))
+    @classmethod
+    def queue(cls, store: Store) -> Queue:
+        tasks = queued.tasks_with(cls.scheduler, store)
+        description = f"{cls.scheduler.title} {queued.describe(tasks)}." if tasks else ""
+        stuck = queued.why_stuck(store, tasks)
+        return Queue(
+            tasks=len(tasks),
+            description=f"{description} {stuck}" if stuck else description,
+            logs=queued.logs_of_dead_tasks(cls.scheduler, store, tasks),
+        )
 
-    @staticmethod
-    def cancel(store: Store) -> int:
-        tasks = _queued_tasks(store)
+    @classmethod
+    def cancel(cls, store: Store) -> int:
+        tasks = queued.tasks_with(cls.scheduler, store)
         if tasks:
-            controller.cancel(tasks)
+            queued.cancel(cls.scheduler, tasks)
         return len(tasks)
 
     def _job_name(self, run_id: str) -> str:
-        """Return the name of a run's arrays. It identifies them even if sweeper is killed before sbatch answers."""
-        label = str(self.settings.options.get("job-name", self.campaign.name))
-        plain_label = re.sub(r"[^\w.-]", "_", label, flags=re.ASCII)
-        return f"{plain_label[:_MAX_LABEL_CHARACTERS]}-{_tag(self.store, run_id)}"
+        """Return the name of a run's arrays. It identifies them even if sweeper is killed before it has their ids."""
+        options = {name.lstrip("-").replace("_", "-"): value for name, value in self.settings.sbatch.items()}
+        label = re.sub(r"[^\w.-]", "_", str(options.get("job-name", self.campaign.name)), flags=re.ASCII)
+        if not label[:1].isalpha():  # which PBS or Grid Engine would refuse
+            label = f"job{label}"
+        return f"{label[:_MAX_LABEL_CHARACTERS]}-{queued.tag(self.store, run_id)}"
 
     def _task_count(self, points: int, arrays: int = 1) -> int:
         """Return the size of one array. All of a run's arrays share the site's limit, since their numbers follow on."""
-        limit = max(1, controller.array_limit() // arrays)
-        return min(parts.share_count(self.campaign, points, self.settings.chunk), limit)
+        count = parts.share_count(self.campaign, points, self.settings.chunk)
+        if count == 1:  # the scheduler need not be asked
+            return count
+        return min(count, max(1, submission.array_limit(self.scheduler) // arrays))
 
-    def _job(self, run_id: str, tasks: range, gpus: int) -> Job:
+    def _job(self, run_id: str, numbers: range, gpus: int) -> Job:
+        """Return the array that measures the parts which have these numbers."""
+        first_index = self.scheduler.first_index
         return Job(
             campaign=self.campaign,
             settings=replace(self.settings, max_parallel=1) if self._must_take_turns() else self.settings,
             name=self._job_name(run_id),
+            store=self.store.path,
+            run_id=run_id,
             folder=self.store.jobs / run_id,
-            tasks=tasks,
-            gpus=gpus,
-            argv=[sys.executable, "-u", "-m", "sweeper.executors.slurm.task", str(self.store.path), run_id],
+            indices=range(numbers.start + first_index, numbers.stop + first_index),
+            launch_gpus=gpus,
         )
 
     def _must_take_turns(self) -> bool:
@@ -166,7 +199,7 @@ class Slurm(Executor):
             jobs.append(self._job(run.run_id, range(first_task, len(shares)), gpus))
 
         parts.write_parts(self.invocation, run, shares)
-        job_ids = self._hand_to_sbatch(jobs)
+        job_ids = self._hand_to_scheduler(jobs)
         work = counted(len(plan), "point") if len(plan) else "what is left to do for the finished points"
         if self.campaign.search:
             work = "a search"
@@ -177,20 +210,25 @@ class Slurm(Executor):
                 "a free one, or set executor.max_parallel if each task has its own node."
             )
 
-    def _hand_to_sbatch(self, jobs: Sequence[Job]) -> list[str]:
+    def _hand_to_scheduler(self, jobs: Sequence[Job]) -> list[str]:
         """Submit each job, keep its script and its id in the store, and return the ids."""
-        job_ids: list[str] = []
+        scripts = {}
         for job in jobs:
-            script_name = "job.sh" if len(jobs) == 1 else f"job-{job.gpus}.sh"
-            self.store.write_text(job.folder / script_name, submission.batch_script(job))
+            path = job.folder / ("job.sh" if len(jobs) == 1 else f"job-{job.launch_gpus}.sh")
+            self.store.write_text(path, batch_script(self.scheduler, job))
+            scripts[path] = job
+
+        environment = submission.environment_for(self.scheduler, self.invocation, jobs[0].folder)
+        job_ids: list[str] = []
+        for path, job in scripts.items():
             try:
-                job_ids.append(submission.submit(job, parts.variables_for_parts(self.invocation)))
+                job_ids.append(submission.submit(self.scheduler, job, path, environment))
             except Refused as error:
                 if not job_ids:
                     raise
                 # This is no `Refused`, which would have the run taken out of the store that a queued job needs.
                 raise SweeperError(f"{error} Job {', '.join(job_ids)} is in the queue.") from None
-            self.store.write_text(job.folder / "job_id", ",".join(job_ids))
+            self.store.write_text(job.folder / queued.JOB_IDS, ",".join(job_ids))
         return job_ids
 
     def _follow(self, run: Run) -> None:
@@ -201,7 +239,7 @@ class Slurm(Executor):
         try:
             while True:
                 try:
-                    tasks = _queued_tasks(self.store)
+                    tasks = queued.all_tasks(self.store)
                 except SweeperError:
                     if time.monotonic() - last_answer > _MAX_SILENCE_SECONDS:
                         raise
@@ -209,56 +247,20 @@ class Slurm(Executor):
                     last_answer = time.monotonic()
                     if not tasks:
                         return
+                    self._raise_if_stuck(tasks)
                     status = completion_of(current_of(Stored.read(self.store, STATUS_COLUMNS), run))
                     progress.total = status.points
-                    progress.show(status.points - status.pending, status.failed, _describe(tasks))
+                    progress.show(status.points - status.pending, status.failed, queued.describe(tasks))
                 # To spare the controller, the pause grows by a second for each minute of waiting.
                 minutes_waited = (time.monotonic() - began) / 60
                 time.sleep(min(1 + minutes_waited, _MAX_POLL_SECONDS))
         finally:
             progress.close()
 
-
-def _tag(store: Store, run_id: str) -> str:
-    """Return the end of a job's name. It depends on the store's path, so a copy does not own the original's jobs."""
-    return digest(str(store.path.resolve()), run_id, length=_TAG_CHARACTERS)
-
-
-def _runs_by_job_name(store: Store) -> dict[str, Run]:
-    """Return the runs that were submitted from this very store."""
-    return {run.job_name: run for run in store.runs if run.job_name and run.job_name.endswith(_tag(store, run.run_id))}
-
-
-def _queued_tasks(store: Store) -> list[Task]:
-    return controller.unfinished_tasks(_runs_by_job_name(store))
-
-
-def _settled_tasks(store: Store) -> list[Task]:
-    """Return a store's tasks once none is completing. Such a task may be about to go, or to be queued again."""
-    deadline = time.monotonic() + _MAX_COMPLETING_SECONDS
-    while True:
-        tasks = _queued_tasks(store)
-        if not any(task.is_completing for task in tasks) or time.monotonic() > deadline:
-            return tasks
-        time.sleep(_COMPLETING_POLL_SECONDS)
-
-
-def _logs_of_dead_tasks(store: Store, queued: Sequence[Task]) -> list[Path]:
-    """Return the logs of the latest submission's tasks that have left the queue without finishing."""
-    run = next((run for run in reversed(store.runs) if (store.jobs / run.run_id).exists()), None)
-    if not run:
-        return []
-    finished = {node.task for node in store.nodes() if node.run_id == run.run_id and node.finished}
-    still_queued = {task.index for task in queued if task.job_name == run.job_name}
-    logs = []
-    for path in sorted((store.jobs / run.run_id).glob("*_*.log")):
-        index = int(path.stem.partition("_")[2])  # a log is named JOB_INDEX.log
-        if index not in finished and index not in still_queued:
-            logs.append(path)
-    return logs
-
-
-def _describe(tasks: Sequence[Task]) -> str:
-    """Return a phrase such as "tasks: 2 running, 5 pending (Resources)"."""
-    states = Counter(task.shown_state for task in tasks)
-    return "tasks: " + ", ".join(f"{count:,} {state}" for state, count in states.items())
+    def _raise_if_stuck(self, tasks: Sequence[Task]) -> None:
+        """Raise an error if no task is left that could start, since following them would never end."""
+        if all(task.is_stuck for task in tasks):
+            raise SweeperError(
+                f"{counted(len(tasks), 'task')} could not be started. {queued.why_stuck(self.store, tasks)} To give "
+                f"them up, run `sweeper cancel {self.store.shown}`."
+            )
