@@ -220,6 +220,9 @@ def _refusal_of_submitter(use: Use) -> str:
             f"{cause} sweeper submits its own jobs, and takes their other options and any #SBATCH lines under "
             f"executor.sbatch. Type:\n  {request.with_keys(_executor_keys(use.start))}"
         )
+    executor = {"bsub": "executor=lsf", "qsub": "executor=pbs or executor=sge"}.get(use.start.name)
+    if executor:
+        return f"{cause} sweeper submits its own jobs. Add {executor}, and any executor.queue, to this:\n  {request}"
     return f"{cause} Submit a job that runs sweeper instead, with shard=I/N if it is an array. In the job:\n  {request}"
 
 
