@@ -12,14 +12,14 @@ from sweeper.analysis.table.selection import select
 from sweeper.editor.store_lock import replacing
 from sweeper.errors import SweeperError, counted, did_you_mean
 from sweeper.frames import is_among
-from sweeper.store import dropped_rows, results
+from sweeper.store import dropped_rows, edit_journal, results
 from sweeper.store.counted_rows import Current, open_current
 from sweeper.store.entries import ENTRY_COLUMNS, Stored
 from sweeper.store.folder import Store
 from sweeper.store.format1 import first_stored_by
 from sweeper.store.import_record import decide_imports_again
 from sweeper.store.parquet import entry_ids
-from sweeper.store.runs import Run, RunKind
+from sweeper.store.runs import Run, RunKind, Standing
 from sweeper.text.display import listed, printable
 
 _MOST_NAMED = 5  # points or runs in the description of a drop, so that it fits a line or two
@@ -34,7 +34,7 @@ class Drop:
         self._store = store
         self._runs = runs
         self._entry_ids = entry_ids(pa.Table.from_pandas(entries[["launch_id", "options"]])).combine_chunks()
-        dropped, kept = self._split(results.read_table(store, ["point_id", "run_id"]))
+        dropped, kept = _split(results.read_table(store, ["point_id", "run_id"]), self._entry_ids)
         if not len(kept):
             raise SweeperError(f"That would leave nothing in {store.shown}. Move the folder away instead.")
         self.description = [f"Drop {_amount(dropped)}: {printable(in_words)}."]
@@ -43,17 +43,24 @@ class Drop:
         """Change the store, and return the lines to tell the user."""
         store = self._store
         name = store.new_run_id()
-        with replacing(store, removed=[store.run_file(run.run_id) for run in self._runs]) as staged:
-            dropped, kept = self._split(results.read_table(store))
-            results.write(staged, store.layout, kept)
-            dropped_rows.write(staged, dropped_rows.Dropped(name=name, rows=dropped, runs=self._runs))
+        move_to_dropped(store, name, self._entry_ids, self._runs)
         decide_imports_again(store)
         return [f"Done. To put it back: sweeper edit {printable(shlex.quote(store.shown))} --restore {name}"]
 
-    def _split(self, rows: pa.Table) -> tuple[pa.Table, pa.Table]:
-        """Return the rows that are dropped, and those that are kept."""
-        is_dropped = pc.is_in(entry_ids(rows), self._entry_ids)
-        return rows.filter(is_dropped), rows.filter(pc.invert(is_dropped))
+
+def move_to_dropped(store: Store, name: str, dropped_ids: pa.Array, runs: Sequence[Run]) -> None:
+    """Move the rows of some entries, and the records of some runs, to the drop with a name."""
+    with replacing(store, removed=[store.run_file(run.run_id) for run in runs]) as staged:
+        dropped, kept = _split(results.read_table(store), dropped_ids)
+        results.write_all(staged, store.layout, kept)
+        dropped_rows.write(staged, dropped_rows.Dropped(name=name, rows=dropped, runs=runs))
+        edit_journal.note_edit(store, staged)
+
+
+def _split(rows: pa.Table, dropped_ids: pa.Array) -> tuple[pa.Table, pa.Table]:
+    """Return the rows that are dropped, and those that are kept."""
+    is_dropped = pc.is_in(entry_ids(rows), dropped_ids)
+    return rows.filter(is_dropped), rows.filter(pc.invert(is_dropped))
 
 
 class Restore:
@@ -79,7 +86,7 @@ class Restore:
             rows = results.read_table(store)
             was_imported_again = pc.is_in(entry_ids(rows), entry_ids(restored).combine_chunks())
             other_rows = rows.filter(pc.invert(was_imported_again))
-            results.write(staged, store.layout, pa.concat_tables([other_rows, restored]))
+            results.write_all(staged, store.layout, pa.concat_tables([other_rows, restored]))
             for run in self._dropped.runs:
                 staged.record_run(run)
         decide_imports_again(store)
@@ -152,11 +159,21 @@ def _runs_named(store: Store, name: str) -> list[Run]:
         if labelled:
             return labelled
         matching = [run for run in store.runs if run.run_id.startswith(name)]
+    if len(matching) == 1 and matching[0].kind is RunKind.GATHERING:
+        return _with_its_answers(matching[0], store.runs)
     if len(matching) == 1:
         return _with_rest_of_its_label(matching[0], store.runs)
     candidates = matching if matching else store.runs
     choices = [run.label or run.run_id for run in candidates[-_MOST_SUGGESTED_RUNS:]]
     raise SweeperError(f"--drop-run: '{name}' is not a label, or the start of one run_id.{did_you_mean(name, choices)}")
+
+
+def _with_its_answers(gathering: Run, runs: Sequence[Run]) -> list[Run]:
+    """Return a gathering, and the runs that its hosts have made for it."""
+    answer_ids = [
+        run_id for host, run_id in gathering.host_runs.items() if gathering.standings[host] == Standing.CURRENT
+    ]
+    return [gathering, *(run for run in runs if run.run_id in answer_ids)]
 
 
 def _with_rest_of_its_label(run: Run, runs: Sequence[Run]) -> list[Run]:

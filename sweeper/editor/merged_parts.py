@@ -10,7 +10,7 @@ from sweeper.store.runs import Part, Run, RunKind
 
 def parts_to_join(currents: Sequence[Current], run_ids: Collection[str]) -> list[Counted]:
     """Return the parts of some stores, oldest first. `run_ids` are the runs that the merged store has."""
-    part_of_run: dict[str, Counted] = {}
+    part_of_run: dict[tuple[str, str], Counted] = {}
     for current in currents:
         other_stores = [other for other in currents if other is not current]
         for part in current.parts:
@@ -19,10 +19,15 @@ def parts_to_join(currents: Sequence[Current], run_ids: Collection[str]) -> list
                 continue
             if run.merged and any(_has_moved_on(other, run) for other in other_stores):
                 continue
-            rival = part_of_run.get(run.run_id)
+            rival = part_of_run.get(_identity(run))
             if rival is None or _standing(part) >= _standing(rival):
-                part_of_run[run.run_id] = part
-    return [part_of_run[run_id] for run_id in sorted(part_of_run)]
+                part_of_run[_identity(run)] = part
+    return [part_of_run[identity] for identity in sorted(part_of_run)]
+
+
+def _identity(run: Run) -> tuple[str, str]:
+    """Return what tells a part from others. A gathering is the run of one part for each host that it awaits."""
+    return run.run_id, run.host
 
 
 def _standing(part: Counted) -> tuple[bool, int]:
@@ -35,16 +40,16 @@ def _has_moved_on(current: Current, run: Run) -> bool:
     run_in_store = current.stored.run_by_id.get(run.run_id)
     if run_in_store is None:
         return False
-    if any(part.record.run.run_id == run.run_id for part in current.parts):
+    if any(_identity(part.record.run) == _identity(run) for part in current.parts):
         return False
     return not run_in_store.merged or current.run.kind is RunKind.MERGE
 
 
 def counts_the_same(current: Current, parts: Sequence[Counted]) -> bool:
     """Return whether each of a merged store's parts would still have all its launches among some new parts."""
-    launches_of_run = {part.record.run.run_id: set(part.entries["launch_id"]) for part in parts}
+    launches_of_run = {_identity(part.record.run): set(part.entries["launch_id"]) for part in parts}
     for part in current.parts:
-        if not set(part.entries["launch_id"]) <= launches_of_run.get(part.record.run.run_id, set()):
+        if not set(part.entries["launch_id"]) <= launches_of_run.get(_identity(part.record.run), set()):
             return False
     return True
 

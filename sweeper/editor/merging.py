@@ -12,13 +12,14 @@ from sweeper.editor.merged_parts import counts_the_same, merge_run, parts_to_joi
 from sweeper.editor.new_rows import NewRows, new_rows, rows_of
 from sweeper.editor.store_lock import held, replacing
 from sweeper.errors import SweeperError, counted
+from sweeper.frames import is_among
 from sweeper.store import copying, details, dropped_rows, results
 from sweeper.store.counted_rows import Counted, open_current
-from sweeper.store.entries import ENTRY_COLUMNS, is_timed
+from sweeper.store.entries import ENTRY_COLUMNS, Stored, is_timed
 from sweeper.store.folder import Store
 from sweeper.store.layout import Layout, column_of
 from sweeper.store.record import write_tables
-from sweeper.store.runs import Run
+from sweeper.store.runs import Run, RunKind
 
 
 def merge_stores(directories: Sequence[str | Path], out: str | Path) -> list[str]:
@@ -121,8 +122,9 @@ def _outcome_in_words(target: Store, parts: Sequence[Counted]) -> list[str]:
     """Return what a merged store now has, and how its parts overlap and differ."""
     merged = open_current(target, ENTRY_COLUMNS)
     points = counted(merged.live_entries["point_id"].nunique(), "point")
+    parts = [part for part in parts if part.record.run.kind is not RunKind.GATHERING]  # that has measured nothing
     lines = [f"{target.shown} has {points} from {counted(len(parts), 'part')}."]
-    overlap = _count_overlapping_points(parts)
+    overlap = _count_overlapping_points(parts, merged.stored)
     if overlap:
         lines.append(
             f"Measured more than once on one device: {counted(overlap, 'point')}. `show` gives the latest run of each, "
@@ -131,14 +133,16 @@ def _outcome_in_words(target: Store, parts: Sequence[Counted]) -> list[str]:
     return [*lines, *differences_in_words(merged)]
 
 
-def _count_overlapping_points(parts: Sequence[Counted]) -> int:
+def _count_overlapping_points(parts: Sequence[Counted], merged: Stored) -> int:
     """Return how many points have been timed on the same device by several parts, each with a launch of its own."""
     if not parts:
         return 0
     series = ["point_id", "device", "pass_name"]
     first_repeats = []
     for part in parts:
-        entries = part.entries[~part.entries["stale"] & ~part.is_borrowed]
+        counted_ids = part.entries.loc[~part.entries["stale"] & ~part.is_borrowed, "launch_id"]
+        # Only the merged store knows which hosts share a model, and so what each device is called.
+        entries = merged.entries[is_among(merged.entries["launch_id"], counted_ids)]
         is_first_repeat = is_timed(entries) & (entries["repeat"] == 0) & ~entries["is_imported"]
         first_repeats.append(entries.loc[is_first_repeat, [*series, "launch_id"]].astype(object))
     launches = pd.concat(first_repeats).drop_duplicates()

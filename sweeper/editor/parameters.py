@@ -18,7 +18,7 @@ from sweeper.errors import SweeperError, counted, did_you_mean
 from sweeper.hashing import point_id
 from sweeper.model import Goal, Value, as_text, value_of
 from sweeper.space.names import SPELLING_ADVICE, is_parameter_name
-from sweeper.store import copying, dropped_rows, results
+from sweeper.store import copying, dropped_rows, edit_journal, results
 from sweeper.store.folder import Store
 from sweeper.store.frame_columns import parameter_column
 from sweeper.store.layout import (
@@ -45,6 +45,7 @@ class ParameterEdit:
     def __init__(self, store: Store, add: Mapping[str, Value | None], rename: Mapping[str, str]) -> None:
         self._store = store
         self._rename = rename
+        self._change = edit_journal.as_change(add, rename)
         self._old_layout = store.layout
         _check(store, [key.partition(":")[0] for key in add], rename)
 
@@ -90,6 +91,7 @@ class ParameterEdit:
             for run in store.runs:
                 staged.record_run(self._edited_run(run, staged))
             copying.rewrite_commands(store, staged, self._edited_command)
+            edit_journal.note_edit(store, staged, [self._change])
             if store.campaign_file.exists():
                 campaign = self._edited_campaign(read_yaml(store.campaign_file))
                 staged.write_text(staged.campaign_file, dump_yaml(campaign))
@@ -166,8 +168,8 @@ class ParameterEdit:
         )
 
     def _edited_part(self, part: Part, staged: Store) -> Part:
-        return Part(
-            run_id=part.run_id,
+        return replace(
+            part,
             plan=self._write_edited_table(part.plan, staged),
             launches=self._write_edited_table(part.launches, staged),
         )

@@ -11,6 +11,7 @@ import jinja2
 from sweeper.analysis.ranking.winners import Winners
 from sweeper.formats.identifiers import identifiers
 from sweeper.model import TextEnum
+from sweeper.store.host_devices import model_of
 
 # These are C++'s keywords, and the names in lower case that common headers and compilers define as macros.
 _RESERVED = """
@@ -153,7 +154,7 @@ def _initialisers(record: Mapping[str, Any], members: Mapping[str, _Member]) -> 
     arch_number = re.sub(r"\D", "", record["arch"] or "")
     return [
         arch_number or "0",
-        _string_literal(record["device"] or ""),
+        _string_literal(model_of(record["device"] or "")),
         _string_literal(record["run_id"] or ""),
         *(_literal(record[key], member.type) for key, member in members.items()),
     ]

@@ -21,7 +21,7 @@ from sweeper.analysis.why.findings import findings
 from sweeper.analysis.why.kernels import Kernels
 from sweeper.config.secrets import Secrets
 from sweeper.errors import counted
-from sweeper.model import CPU, IMPORTED, NO_PROFILER, Status
+from sweeper.model import IMPORTED, NO_PROFILER, Status
 from sweeper.report.answers import answers
 from sweeper.report.data import chart_data
 from sweeper.report.failures import causes_of_failure, failures
@@ -31,6 +31,7 @@ from sweeper.report.single_calls import calls_data
 from sweeper.store import old_secrets
 from sweeper.store.counted_rows import Current, open_current
 from sweeper.store.folder import Store
+from sweeper.store.host_devices import is_cpu
 from sweeper.store.status import completion_of
 from sweeper.text.display import listed
 from sweeper.version import __version__
@@ -97,7 +98,7 @@ def page(store: Store, objective: str | None = None) -> str:
     return environment.get_template("page.html").render(
         name=current.run.name,
         subtitle=_subtitle(current, table, status.pending),
-        on_host=bool((table.frame["device"] == CPU).any()),
+        on_host=bool(is_cpu(table.frame["device"]).any()),
         caveats=[*caveats_of(current, status), *loose_ends(current, table), *_stale_points_in_words(current)],
         answers=answers(kernels, bests[:_MOST_ANSWERS]),
         more_answers=_problems_without_a_card(table, bests[:_MOST_ANSWERS]),

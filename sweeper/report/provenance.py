@@ -8,7 +8,7 @@ from sweeper.config.yaml_file import dump_yaml
 from sweeper.errors import counted
 from sweeper.store import old_secrets
 from sweeper.store.folder import Store
-from sweeper.store.runs import Node, Run
+from sweeper.store.runs import Node, Run, RunKind
 from sweeper.text.display import listed
 
 # These keep the page small.
@@ -30,7 +30,8 @@ class Provenance:
 
 def provenance(store: Store, latest: Run) -> Provenance:
     """Return the facts of a store's newest runs and nodes, and the latest run's campaign."""
-    records: list[Run | Node] = [*store.runs, *store.nodes()]
+    runs = [run for run in store.runs if run.kind is not RunKind.GATHERING]  # only its hosts have measured
+    records: list[Run | Node] = [*runs, *store.nodes()]
     records.sort(key=lambda record: record.run_id, reverse=True)
     return Provenance(
         records=[(record.run_id, _facts(record)) for record in records[:_MOST_RECORDS]],
@@ -56,6 +57,7 @@ def _facts(record: Run | Node) -> dict[str, str]:
     facts = {}
     if isinstance(record, Run):
         facts["Label"] = record.label
+        facts["Entry of hosts"] = record.host
         facts["Imported"] = counted(len(record.imported), "file") if record.imported else ""
     facts["Host"] = " / ".join(machine[key] for key in ("host", "system", "cpu") if machine.get(key))
     facts["GPUs"] = "\n".join(_gpu_in_words(gpu) for gpu in machine.get("gpus", []))

@@ -14,6 +14,7 @@ from sweeper.store import details
 from sweeper.store.details import SideTable
 from sweeper.store.entries import Stored, settings_in
 from sweeper.store.folder import Store
+from sweeper.store.host_devices import on_host
 from sweeper.store.runs import PassSet, Run
 
 # These are the states of a slot, from the best to the worst. They are plain numbers, since they fill large arrays.
@@ -49,7 +50,7 @@ class StoredWork:
             slot_count = len(pass_.metrics) or pass_.repeats
             slot_of_row = positions_in(rows["metric"], pass_.metrics) if pass_.metrics else rows["repeat"].to_numpy()
             has_slot = (point_of_row >= 0) & (slot_of_row >= 0) & (slot_of_row < slot_count)
-            counts = has_slot & _is_of_pass(rows, pass_) & _is_of_hardware(rows, pass_, pass_set.device, run.arch)
+            counts = has_slot & _is_of_pass(rows, pass_) & _is_of_hardware(rows, pass_, pass_set.device, run)
             state_in_pass = _with_inapplicable_metrics_ok(state_of_row, rows, pass_)
 
             slots = np.full((len(point_ids), slot_count), EMPTY_SLOT, dtype=np.int8)
@@ -131,12 +132,12 @@ def _is_of_pass(rows: pd.DataFrame, pass_: Pass) -> Mask:
     return np.asarray(is_of_pass & (rows["options"] != IMPORTED))
 
 
-def _is_of_hardware(rows: pd.DataFrame, pass_: Pass, device: str | None, arch: str | None) -> Mask:
+def _is_of_hardware(rows: pd.DataFrame, pass_: Pass, device: str | None, run: Run) -> Mask:
     """Return which rows are of the device or, in the static pass, of the architecture. If it is unknown, all are."""
     if pass_.kind.launches and device:
-        return np.asarray(rows["device"] == device)
-    if not pass_.kind.launches and arch:
-        return np.asarray(rows["arch"] == arch)
+        return np.asarray((rows["device"] == device) | (rows["device"] == on_host(device, run.host)))
+    if not pass_.kind.launches and run.arch:
+        return np.asarray(rows["arch"] == run.arch)
     return np.ones(len(rows), dtype=bool)
 
 

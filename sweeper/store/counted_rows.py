@@ -14,6 +14,7 @@ from sweeper.model import TIME_OBJECTIVES, Flag, Goal
 from sweeper.store import format1, merge_runs, superseded
 from sweeper.store.entries import DECIMALS, Stored, settings_in
 from sweeper.store.folder import Store
+from sweeper.store.gathered_parts import parts_of_gathering
 from sweeper.store.readings import rows_as_read
 from sweeper.store.record import DERIVED, PointRole, Record, listing, read_record
 from sweeper.store.runs import Run, RunKind
@@ -57,7 +58,7 @@ class Current:
 
     stored: Stored
     run: Run
-    parts: Sequence[Counted]  # several for shards, queued tasks and merged stores; the latest comes last
+    parts: Sequence[Counted]  # several for shards, queued tasks, hosts and merged stores; the latest comes last
     entries: pd.DataFrame  # one for each launch that counts or is stale, with the number of its `part`
 
     @property
@@ -194,6 +195,9 @@ def current_by(stored: Stored, record: Record) -> Current:
     if record.run.kind is RunKind.MERGE:
         run = merge_runs.as_it_stands(record.run, stored.run_by_id)
         parts = _parts_of_merge(stored, run)
+    elif record.run.kind is RunKind.GATHERING:
+        run = record.run
+        parts = parts_of_gathering(stored, listed_by(stored, record), lambda of_host: _parts_of_host(stored, of_host))
     else:
         run = record.run
         parts = _with_parts_of_others(stored, counted_by(stored, record))
@@ -218,7 +222,7 @@ def _deciding_run(stored: Stored) -> Run:
     last_id = stored.run_ids[-1]
     if last_id not in stored.run_by_id:
         # Its record is lost. So what counts is worked out from the launches, as it is for format 1.
-        last_known = next((run for run in latest_first if run.kind.decides), latest_first[0])
+        last_known = next((run for run in latest_first if run.decides), latest_first[0])
         last_known = merge_runs.as_it_stands(last_known, stored.run_by_id)
         return replace(last_known, run_id=last_id, format=1, plan=None, pass_sets=(), budget=None)
     return next((run for run in latest_first if _still_decides(stored, run)), latest_first[0])
@@ -226,7 +230,7 @@ def _deciding_run(stored: Stored) -> Run:
 
 def _still_decides(stored: Stored, run: Run) -> bool:
     """Return false for a merge whose parts an edit has all dropped, and for a run that never decides."""
-    return run.kind.decides and not merge_runs.is_emptied_merge(run, stored.run_by_id)
+    return run.decides and not merge_runs.is_emptied_merge(run, stored.run_by_id)
 
 
 # ---- One record ----
@@ -289,8 +293,9 @@ def _last_readings(entries: pd.DataFrame) -> pd.DataFrame:
 
 
 def earlier_shards(runs: Sequence[Run], run: Run) -> dict[int, Run]:
-    """Return, by its number, the latest run of each shard of the same sweep before this one."""
-    earlier_runs = [other for other in runs if other.run_id < run.run_id and other.kind.decides]
+    """Return, by its number, the latest run of each shard of the same sweep before this one, on the same host."""
+    of_same_host = [other for other in runs if other.host == run.host]
+    earlier_runs = [other for other in of_same_host if other.run_id < run.run_id and other.kind.decides]
     latest: dict[int, Run] = {}
     for earlier in reversed(earlier_runs):
         has_same_shard_count = list(earlier.shard[1:]) == list(run.shard[1:])
@@ -313,9 +318,15 @@ def _parts_of_merge(stored: Stored, merge: Run) -> list[Counted]:
     parts = []
     for part in merge.parts:
         if part.run_id in stored.run_by_id:
-            record = read_record(stored.store, stored.run_by_id[part.run_id], part)
-            parts.append(listed_by(stored, record))
+            run = merge_runs.run_of_part(part, stored.run_by_id)
+            parts.append(listed_by(stored, read_record(stored.store, run, part)))
     return parts
+
+
+def _parts_of_host(stored: Stored, run: Run) -> list[Counted]:
+    """Return the parts that count by a host's run, as they do on that host."""
+    parts = _with_parts_of_others(stored, counted_by(stored, read_record(stored.store, run)))
+    return _with_additions(stored, run, parts)
 
 
 def _with_parts_of_others(stored: Stored, latest: Counted) -> list[Counted]:

@@ -21,14 +21,20 @@ class Dropped:
     runs: Sequence[Run]
 
 
+def names(store: Store) -> list[str]:
+    """Return the names of a store's drops, oldest first."""
+    return sorted(folder.name for folder in store.dropped.glob("*"))
+
+
 def read(store: Store) -> list[Dropped]:
     """Return all that has been dropped from a store, oldest first."""
     drops = []
-    for folder in sorted(store.dropped.glob("*")):
+    for name in names(store):
+        folder = store.dropped / name
         records = json.loads((folder / "runs.json").read_bytes())["runs"]
         runs = [replace(Run.from_json(record), layout=store.layout) for record in records]
         rows = parquet.read(folder / "rows.parquet", store.layout.schema)
-        drops.append(Dropped(name=folder.name, rows=rows, runs=runs))
+        drops.append(Dropped(name=name, rows=rows, runs=runs))
     return drops
 
 

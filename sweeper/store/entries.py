@@ -13,6 +13,7 @@ from sweeper.frames import Mask, Positions, first_of_each, group_numbers, holds_
 from sweeper.model import IMPORTED, Status
 from sweeper.store import results
 from sweeper.store.folder import Store
+from sweeper.store.host_devices import with_hosts_apart
 from sweeper.store.layout import Layout
 from sweeper.store.runs import Run
 
@@ -118,7 +119,7 @@ class Stored:
         """Read a store's runs and rows. A store that may not have been made yet needs a `layout`."""
         rows = results.read(store, columns, layout)
         store.refresh()  # after the rows, so that each row's run is known even if it has only just begun
-        return cls(store=store, runs=store.runs, rows=rows)
+        return cls(store=store, runs=store.runs, rows=with_hosts_apart(rows, store.runs))
 
     def with_run(self, run: Run) -> "Stored":
         """Return the same rows, beside a run that has just been recorded and has none yet."""

@@ -67,6 +67,7 @@ class Store:
         self.unfinished = self.temporary / "unfinished"  # marks the logs that a profiler is still writing
         self.hashes_file = self.builds / "hashes.json"
         self.refusal_file = self.path / "refused.json"
+        self.edits_file = self.path / "edits.json"
         self.campaign_file = self.path / "campaign.yaml"
         self.report_file = self.path / "report.html"
 
@@ -185,8 +186,8 @@ class Store:
 
     @property
     def latest_run(self) -> Run | None:
-        """Return the latest run that had a campaign, which an import has not."""
-        return next((run for run in reversed(self.runs) if run.config), None)
+        """Return the latest run that had a campaign, which an import has not. A host's run has only a copy."""
+        return next((run for run in reversed(self.runs) if run.config and not run.host), None)
 
     def run_named(self, run_id: str) -> Run | None:
         return next((run for run in self.runs if run.run_id == run_id), None)
@@ -207,7 +208,7 @@ class Store:
         """Return the label of the latest run, if that could not start."""
         with suppress(OSError, ValueError, KeyError, TypeError):
             refusal = json.loads(self.refusal_file.read_bytes())
-            if not any(run.run_id > refusal["after"] and run.kind.decides for run in self.runs):
+            if not any(run.run_id > refusal["after"] and run.decides for run in self.runs):
                 return str(refusal["label"])
         return None
 

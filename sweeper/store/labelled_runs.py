@@ -42,8 +42,8 @@ def under_label(label: str, stores: Sequence[Stored], whole: Stored) -> Current 
     return joined(whole, last.record.run, [*not_empty, last])
 
 
-def _devices_of(run: Run) -> frozenset[str | None]:
-    return frozenset(pass_set.device for pass_set in run.pass_sets)
+def _devices_of(run: Run) -> frozenset[tuple[str, str | None]]:
+    return frozenset((run.host, pass_set.device) for pass_set in run.pass_sets)
 
 
 def _what_was_asked_for(part: Counted, whole: Stored) -> Counted:

@@ -92,6 +92,8 @@ def write_tables(store: Store, record: Record) -> Part:
         run_id=record.run.run_id,
         plan=write_table(store, record.points),
         launches=write_table(store, record.launches),
+        host=record.run.host,
+        budget=record.run.budget if record.run.host else None,
     )
 
 

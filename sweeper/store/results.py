@@ -102,6 +102,15 @@ def write(store: Store, layout: Layout, table: pa.Table) -> None:
         parquet.write(store, store.results / layout.folder(key), without_keys.take(rows))
 
 
+def write_all(store: Store, layout: Layout, table: pa.Table) -> None:
+    """Write the results of a replacement, which needs a file even if a host's store is left with no rows."""
+    if len(table) or not layout.partition_by:
+        write(store, layout, table)
+        return
+    any_key = [0] * len(layout.partition_by)  # it names a folder of whole numbers or of words alike
+    parquet.write(store, store.results / layout.folder(any_key), table.drop_columns(layout.key_columns))
+
+
 # ---- Reading ----
 
 

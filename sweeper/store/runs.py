@@ -35,6 +35,7 @@ class RunKind(TextEnum):
     CAMPAIGN = "campaign"
     IMPORT = "import"
     MERGE = "merge"
+    GATHERING = "gathering"  # a `run` with `hosts`, at home. It measures nothing, and names the runs of its hosts
     SUITE_FILE = "suite_file"  # one dated file within an import, which is a run of its own in the history
     ADDITION = "addition"  # what `explain --measure` or `history --confirm` has measured for another run
 
@@ -51,6 +52,20 @@ class Part:
     run_id: str
     plan: str | None  # these two name files under plans/, as those of a run do
     launches: str | None
+    host: str = ""  # that it answers for
+    budget: int | None = None  # of a host's search, unless that has only been carried
+
+    def to_json(self) -> list[Any]:
+        tables = [self.run_id, self.plan, self.launches]
+        return [*tables, self.host, self.budget] if self.host else tables
+
+
+class Standing(TextEnum):
+    """A standing says how a host's latest run counts in a gathering. Its text is stored."""
+
+    CURRENT = "current"  # it answers the gathering's own request
+    CARRIED = "carried"  # it answers an earlier one, which differed only in its choice of points
+    STALE = "stale"  # it answers one that differed in more
 
 
 @dataclass(frozen=True)
@@ -94,6 +109,11 @@ class Run:
     parts: Sequence[Part] = ()  # of a merge
     merged: bool = False  # a merge has brought it from another store; in format 1, a merge has touched its store
 
+    host: str = ""  # the entry of `hosts` that it was made on and brought home from
+    asked_hosts: Sequence[str] = ()  # of a gathering
+    host_runs: Mapping[str, str] = field(default_factory=dict)  # of a gathering: by host, the id of its latest run
+    standings: Mapping[str, str] = field(default_factory=dict)  # and the Standing of that run
+
     imported: Sequence[str] = ()  # the files
     origins: Mapping[str, str] = field(default_factory=dict)  # by point_id, where its parameters were guessed
     per: Sequence[str] = ()  # of an import: the parameters that define the problem
@@ -101,6 +121,11 @@ class Run:
 
     options: Mapping[str, str] = field(default_factory=dict)  # format 1: what it asked of each pass
     folder_at_upgrade: Sequence[str] = ()  # the sets of dependencies that stand in for those of format 1's launches
+
+    @property
+    def decides(self) -> bool:
+        """Return whether it says what counts in its store from then on. A host's run does so only on that host."""
+        return self.kind.decides and not self.host
 
     @property
     def passes(self) -> list[Pass]:
@@ -117,7 +142,7 @@ class Run:
         if self.goal:
             stored["goal"] = vars(self.goal)
         if self.parts:
-            stored["parts"] = [dataclasses.astuple(part) for part in self.parts]
+            stored["parts"] = [part.to_json() for part in self.parts]
         if self.pass_sets:
             stored[_PASS_SETS_KEY] = [pass_set.to_json() for pass_set in self.pass_sets]
         return stored

@@ -87,14 +87,16 @@ def _sources(stored: Stored, entries: pd.DataFrame, part_count: int) -> np.ndarr
 def without_replaced_stale(entries: pd.DataFrame) -> pd.DataFrame:
     """Return the entries without the stale ones of a point that has something live in their place.
 
-    An entry with no device may stand for any device of its point.
+    An entry with no device may stand for any device of its point. A host's static pass goes with its launches.
     """
     is_stale = entries["stale"].to_numpy()
     if not is_stale.any():
         return entries
     live = entries[~is_stale]
     place = places_of(entries).to_numpy()
+    point_on_device = group_numbers(entries, ["point_id", "device"]).to_numpy()
     place_is_live = np.isin(place, place[~is_stale])
+    place_is_live |= ~is_launched(entries) & np.isin(point_on_device, point_on_device[~is_stale])
     point_is_live = is_among(entries["point_id"], live["point_id"])
     has_no_device = entries["device"].isna().to_numpy()
     live_without_device = live.loc[is_launched(live) & live["device"].isna(), "point_id"]

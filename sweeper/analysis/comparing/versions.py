@@ -17,6 +17,7 @@ from sweeper.store.counted_rows import Current, current_of, open_current
 from sweeper.store.entries import Stored, is_launched, is_timed, places_of
 from sweeper.store.folder import Store
 from sweeper.store.frame_columns import parameter_column
+from sweeper.store.host_devices import model_of
 from sweeper.store.labelled_runs import under_label
 from sweeper.store.merge_runs import is_emptied_merge
 from sweeper.store.runs import Node, Run, RunKind
@@ -77,6 +78,9 @@ def _split_label(label: str) -> tuple[str, str]:
     if "@" not in label or Path(label).exists():
         return label, ""
     path, _, selector = label.rpartition("@")
+    before_user, _, user = path.rpartition("@")
+    if before_user and not Path(path).exists() and Path(before_user).exists():  # a host may be called user@name
+        return before_user, f"{user}@{selector}"
     return path, selector
 
 
@@ -99,7 +103,7 @@ def _rows_with_values(latest: Current, values: dict[str, str], path: str) -> pd.
 
 
 def _results_named(selector: str, latest: Current) -> Current:
-    """Return the results that a selector names. It is tried as an import's label, a device, a profiler and a run."""
+    """Return what a selector names. It is tried as an import's label, a host, a device, a profiler and a run."""
     stored = latest.stored
     if selector in ("", _CURRENT):
         return latest
@@ -109,7 +113,7 @@ def _results_named(selector: str, latest: Current) -> Current:
     imported = _imports_under_label(selector, stored)
     if imported is not None:
         return imported
-    device = _device_named(selector, stored)
+    device = _device_of_host(selector, stored) or _device_named(selector, stored)
     if device is not None:
         return _latest_results_with(latest, "device", device)
     if selector in stored.entries["profiler"].cat.categories:
@@ -133,6 +137,15 @@ def _imports_under_label(label: str, stored: Stored) -> Current | None:
         return None
     results = current_of(stored, runs[-1])
     return results.only(results.entries[is_among(results.entries["run_id"], [run.run_id for run in runs])])
+
+
+def _device_of_host(host: str, stored: Stored) -> str | None:
+    """Return the device that a host has launched on last, or None if there is no such host."""
+    run_ids = [run.run_id for run in stored.runs if run.host == host]
+    entries = stored.entries
+    launches = entries[is_among(entries["run_id"], run_ids) & is_launched(entries)]
+    devices = launches.sort_values("order")["device"].dropna()
+    return str(devices.iloc[-1]) if len(devices) else None
 
 
 def _device_named(selector: str, stored: Stored) -> str | None:
@@ -256,13 +269,14 @@ def _machine_facts(version: Version) -> dict[str, set[str]]:
     launched = version.rows[is_launched(version.rows)]
     run_ids = set(launched["run_id"].unique())
     devices = set(launched["device"].dropna().unique())
+    models = set(map(model_of, devices))
     store = version.current.store
     records: list[Run | Node] = [*store.runs, *store.nodes()]
 
     drivers = set()
     profiler_versions: set[str] = set()
     for record in records:
-        if record.run_id not in run_ids or record.machine.get("device") not in devices:
+        if record.run_id not in run_ids or record.machine.get("device") not in models:
             continue
         if record.machine.get("driver"):
             drivers.add(record.machine["driver"])

@@ -12,11 +12,12 @@ from sweeper.analysis.comparing.todays_captures import VISIT_COLUMN
 from sweeper.analysis.flags import row_flags
 from sweeper.analysis.history.checks import Check
 from sweeper.analysis.ranking.statistics import ChangeVerdict
+from sweeper.analysis.table.caveats import silent_hosts
 from sweeper.errors import counted
 from sweeper.frames import group_numbers, is_among
 from sweeper.model import IMPORTED, NO_PROFILER, WITHOUT_FAULT, Flag, RowKind, Status
-from sweeper.store.status import completion_of
-from sweeper.text.display import printable
+from sweeper.store.status import Completion, completion_of
+from sweeper.text.display import joined_by_and, printable
 
 if TYPE_CHECKING:
     from sweeper.analysis.history.series import History
@@ -124,6 +125,7 @@ def what_is_not_judged(history: "History") -> list[str]:
     clauses = [
         wrong_label(history),
         _pending_points(status.pending, status.points),
+        _missing_hosts(history, status),
         *_lost_values(history),
         _lost_records(history),
         _points_ruled_out(history, status.problems),
@@ -150,6 +152,12 @@ def _pending_points(pending: int, points: int) -> str | None:
     if not pending:
         return None
     return f"{pending:,} of {counted(points, 'point')} {'is' if pending == 1 else 'are'} pending"
+
+
+def _missing_hosts(history: "History", status: Completion) -> str | None:
+    """Return a clause if a host has not answered, whatever it has under the same label, or if it lacks points."""
+    hosts = list(dict.fromkeys([*silent_hosts(history.latest), *status.pending_hosts]))
+    return f"results have yet to come from {joined_by_and(hosts)}" if hosts else None
 
 
 def _earlier_rows_with_values(history: "History") -> pd.DataFrame:

@@ -20,6 +20,8 @@ def runs_in(stores: Sequence[Store], run_ids_with_results: Collection[str]) -> p
         for run in store.runs:
             # What a cluster's node saw counts for more than what the machine that submitted the run saw.
             facts = {"label": run.label or None, **_machine_facts(run.machine), **on_nodes.get(run.run_id, {})}
+            if run.host:
+                facts["host"] = run.host
             facts_by_run.setdefault(run.run_id, facts)
     for run_id in run_ids_with_results:
         facts_by_run.setdefault(run_id, {})

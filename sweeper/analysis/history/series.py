@@ -29,12 +29,14 @@ from sweeper.analysis.table.selection import select
 from sweeper.analysis.table.wide_table import Table
 from sweeper.errors import SweeperError, did_you_mean
 from sweeper.frames import Mask
-from sweeper.model import CPU, TIME_OBJECTIVES, TIME_PER_CALL, TOTAL_TIME, Goal, Status
+from sweeper.model import TIME_OBJECTIVES, TIME_PER_CALL, TOTAL_TIME, Goal, Status
 from sweeper.profilers.timeline.first_calls import WARMUP_DURATION
 from sweeper.space.expression import Expression
 from sweeper.store.counted_rows import Current, joined, open_current
 from sweeper.store.entries import ENTRY_COLUMNS, Stored, is_launched
 from sweeper.store.folder import Store
+from sweeper.store.gathered_parts import is_awaited
+from sweeper.store.host_devices import is_cpu
 from sweeper.store.labelled_runs import campaigns_labelled, under_label
 from sweeper.store.layout import Layout
 from sweeper.store.runs import RunKind
@@ -260,6 +262,9 @@ def _with_others_of_its_label(last_run: Current, earlier_stores: Sequence[Store]
     label = last_run.run.label
     others = [Stored.read(store, ENTRY_COLUMNS) for store in earlier_stores if campaigns_labelled(label, store.runs)]
     campaigns = under_label(label, [*others, last_run.stored], whole)
+    if campaigns and any(part.record.run.host for part in last_run.parts):
+        awaited = [replace(part, entries=campaigns.entries[:0]) for part in last_run.parts if is_awaited(part)]
+        return joined(whole, last_run.run, [*awaited, *campaigns.parts])
     if campaigns:
         return campaigns
     if label and last_run.run.kind is RunKind.MERGE:  # the label is an import's
@@ -292,7 +297,7 @@ def _column_of(metric: str | None, table: Table) -> str:
 
 def _is_of_latest_run(visit_by_row: pd.DataFrame, latest: Current, runs: pd.DataFrame) -> Mask:
     """Return whether each row is of the latest run."""
-    if any(part.record.run.pass_sets for part in latest.parts):
+    if any(part.record.run.pass_sets or is_awaited(part) for part in latest.parts):
         return np.asarray(visit_by_row["is_latest"])
 
     # An import, or a run whose record is lost, does not list what it counts. The last occasion of its label stands in.
@@ -322,7 +327,8 @@ def _row_facts(table: Table, visit_by_row: pd.DataFrame, is_latest: Mask, column
         turn=visit_by_row["visit"].mask(is_confirmation, visit_by_row["confirms"]),  # its visit's place in time
         is_latest=is_latest,
         is_record=table.by_row(table.points.record) != NO_RECORD,
-        on_host=frame["device"] == CPU,
+        on_host=is_cpu(frame["device"]),
+        host=visit_by_row["host"],
         is_wall=table.kernels.is_wall & (column == "duration"),
         is_partial=is_partial,
         has_value=(frame["status"] == Status.OK) & np.isfinite(values) & ~is_partial,

@@ -21,6 +21,7 @@ from sweeper.store.entries import Stored, is_launched, is_timed, settings_in
 from sweeper.store.folder import Store
 from sweeper.store.format1 import first_stored_by
 from sweeper.store.frame_columns import with_frame_names
+from sweeper.store.host_devices import hosts_of, with_hosts_apart
 from sweeper.store.layout import Layout
 from sweeper.store.parquet import each_entry_once
 from sweeper.store.readings import rows_as_read
@@ -32,7 +33,7 @@ from sweeper.store.status import own_points
 class Visits:
     """These are all the visits in some stores, numbered from the oldest, with their rows."""
 
-    table: pd.DataFrame  # by number: point_id, revision, device, the `order` of the run that began it, and `is_latest`
+    table: pd.DataFrame  # by number: point_id, revision, device, host, the `order` of its first run, and `is_latest`
     rows: pd.DataFrame  # the stored rows, each with its visit in VISIT_COLUMN
 
 
@@ -42,7 +43,8 @@ def stored_in(stores: Sequence[Store], layout: Layout, last: Stored) -> Stored:
         return last
     tables = [results.converted(results.read_table(store), layout) for store in stores]
     rows = with_frame_names(each_entry_once(tables), layout).combine_chunks().to_pandas(strings_to_categorical=True)
-    return Stored(last.store, [run for store in stores for run in store.runs], rows)
+    runs = [run for store in stores for run in store.runs]
+    return Stored(last.store, runs, with_hosts_apart(rows, runs))
 
 
 def visits_in(stored: Stored, runs: pd.DataFrame, latest: Current, borrowed_ids: set[str]) -> Visits:
@@ -58,7 +60,8 @@ def visits_in(stored: Stored, runs: pd.DataFrame, latest: Current, borrowed_ids:
     is_counted = is_among(launches["launch_id"], counted["launch_id"])
 
     first_launches = launches.iloc[first_of_each(launches["visit"])]
-    table = first_launches[["point_id", "revision", "device", "order"]].reset_index(drop=True)
+    first_launches = first_launches.assign(host=hosts_of(first_launches, stored.runs))
+    table = first_launches[["point_id", "revision", "device", "host", "order"]].reset_index(drop=True)
     is_in_latest = table.index.isin(launches.loc[is_counted & launches["begins"], "visit"])
     is_newest_of_point = ~group_numbers(table, ["point_id", "device"]).duplicated(keep="last")
     table["is_latest"] = is_in_latest & is_newest_of_point

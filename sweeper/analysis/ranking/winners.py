@@ -21,6 +21,7 @@ from sweeper.model import CPU, TIME_PER_CALL, TOTAL_TIME
 from sweeper.store.counted_rows import Current
 from sweeper.store.entries import is_launched, is_timed
 from sweeper.store.format1 import first_stored_by
+from sweeper.store.host_devices import is_cpu, model_of
 from sweeper.store.status import Completion, completion_of
 from sweeper.text.display import listed
 
@@ -140,7 +141,7 @@ def _record_of(
         record[key] = plain_value(table.at_row(table.ranking.objectives[name], row))
     device = plain_value(frame.at[row, "device"])
     record["device"] = device
-    record["arch"] = None if device == CPU else plain_value(frame.at[row, "arch"])
+    record["arch"] = None if device and model_of(device) == CPU else plain_value(frame.at[row, "arch"])
 
     launches = launches[launches["point_id"] == frame.at[row, "point_id"]]
     is_on_device = launches["device"] == device
@@ -168,7 +169,7 @@ def _doubts(table: RankedTable, rows: pd.Index, status: Completion) -> list[str]
         sentences.append(f"{counted(status.failed, 'point')} failed, and cannot win. `sweeper status` says why.")
     if status.cut:
         sentences.append(f"{counted(status.cut, 'point')} ran past the cutoff, and cannot win.")
-    if (table.frame.loc[rows, "device"] == CPU).any():
+    if is_cpu(table.frame.loc[rows, "device"]).any():
         sentences.append("These were timed on the host, with no GPU, so they say nothing about a GPU.")
     if (table.kernels.repeats[rows].fillna(1) < 2).any():
         sentences.append(provisional(table.goal))

@@ -2,8 +2,12 @@
 
 import logging
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
+import pandas as pd
+
+from sweeper.analysis.table import host_differences
 from sweeper.config.secrets import Secrets
 from sweeper.dependencies.dependency import DependencyKind
 from sweeper.dependencies.outputs import Outputs
@@ -13,9 +17,12 @@ from sweeper.errors import counted
 from sweeper.store import differences
 from sweeper.store.counted_rows import Current
 from sweeper.store.entries import is_timed, set_ids_in
+from sweeper.store.folder import Store
+from sweeper.store.gathered_parts import is_awaited
+from sweeper.store.host_devices import hosts_of
 from sweeper.store.runs import Node, Run
 from sweeper.store.status import Completion, completion_of
-from sweeper.text.display import listed, printable
+from sweeper.text.display import joined_by_and, listed, printable
 
 log = logging.getLogger("sweeper")
 
@@ -31,10 +38,27 @@ def caveats_of(current: Current, status: Completion | None = None) -> list[str]:
         verb = "is" if status.pending == 1 else "are"
         all_points = counted(status.points, "point")
         sentences.append(f"{status.pending:,} of {all_points} {verb} pending, so the answer may change.")
+    sentences += _pending_hosts_in_words(current, status)
     if status.stale:
         verb = "is" if status.stale == 1 else "are"
         sentences.append(f"{counted(status.stale, 'point')} {verb} stale, and left out of the answer.")
     return sentences + differences_in_words(current)
+
+
+def silent_hosts(current: Current) -> list[str]:
+    """Return the hosts that were asked, and whose answer has not come."""
+    return list(dict.fromkeys(part.record.run.host for part in current.parts if is_awaited(part)))
+
+
+def _pending_hosts_in_words(current: Current, status: Completion) -> list[str]:
+    silent = [host for host in silent_hosts(current) if host in status.pending_hosts]
+    unfinished = [host for host in status.pending_hosts if host not in silent]
+    sentences = []
+    if silent:
+        sentences.append(f"No answer has come from {joined_by_and(silent)}, so every point is pending there.")
+    if unfinished:
+        sentences.append(f"Points are pending on {joined_by_and(unfinished)}.")
+    return sentences
 
 
 def warn_of_caveats(current: Current, status: Completion | None = None) -> None:
@@ -62,9 +86,28 @@ def differences_of(current: Current) -> list[str]:
     if len(runs) > 1 or nodes:
         records: list[Run | Node] = [*runs, *nodes]
         names += _differing_keys(runs)
-        names += differences.changed_files(records)
-        names += _differing_dependencies(current)
+        names += _differing_inputs(current, records)
     return list(dict.fromkeys(names))
+
+
+def _differing_inputs(current: Current, records: Sequence[Run | Node]) -> list[str]:
+    """Return the files and variables that differ within a host, and those that differ between hosts with no need."""
+    entries = current.live_entries
+    host_by_run = {run.run_id: run.host for run in current.stored.runs}
+    hosts = dict.fromkeys(host_by_run.get(record.run_id, "") for record in records)
+    if len(hosts) < 2:
+        return [*differences.changed_files(records), *_differing_dependencies(current.store, entries)]
+
+    names = []
+    host_of_entry = hosts_of(entries, current.stored.runs)
+    for host in hosts:
+        of_host = [record for record in records if host_by_run.get(record.run_id, "") == host]
+        if len(of_host) > 1:
+            names += differences.changed_files(of_host)
+            names += _differing_dependencies(current.store, entries[host_of_entry == host])
+    between_hosts = differences.changed_files(records)
+    between_hosts += _differing_dependencies(current.store, entries, between_hosts=True)
+    return names + [name for name in between_hosts if not host_differences.is_machines_own(name)]
 
 
 def _runs_of_the_parts(current: Current) -> list[Run]:
@@ -87,24 +130,25 @@ def _differing_keys(runs: list[Run]) -> list[str]:
     return names
 
 
-def _differing_dependencies(current: Current) -> list[str]:
+def _differing_dependencies(store: Store, entries: pd.DataFrame, *, between_hosts: bool = False) -> list[str]:
     """Return the user's files and the variables that some launches saw in one state and some in another."""
     set_ids: set[str] = set()
-    for revision in current.live_entries["revision"].unique():
+    for revision in entries["revision"].unique():
         set_ids.update(set_ids_in(revision))
 
-    outputs = Outputs(current.store, Secrets())
+    outputs = Outputs(store, Secrets())
     states_by_name = defaultdict(set)
     steering_states = set()
-    for root, dependencies in read_sets(current.store, set_ids, Secrets()).values():
-        places = Places(Path(root), current.store.path)
+    for root, dependencies in read_sets(store, set_ids, Secrets()).values():
+        places = Places(Path(root), store.path)
         for kind, name, state in dependencies:
             if kind is DependencyKind.STEERING:
                 steering_states.add(state)
             elif kind is DependencyKind.VARIABLE:
                 states_by_name[name].add(state)
             elif kind in (DependencyKind.FILE, DependencyKind.LARGE_FILE) and _is_users_input(name, places, outputs):
-                states_by_name[places.shown(name)].add(state)
+                compared = host_differences.comparable_state(kind, state) if between_hosts else state
+                states_by_name[places.shown(name)].add(compared)
 
     names = {name for name, states in states_by_name.items() if len(states) > 1}
     for state in steering_states:

@@ -33,12 +33,17 @@ def group_into_measurements(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFr
 
     Counters and wall times join each profiler that timed kernels on their device, so a long row may appear twice.
     Static rows join by architecture, and are a measurement of their own only at a point that was never launched.
+    Where a store has several hosts, they have their host's device, and go by that.
     """
     rows, sources = _split_into_sources(rows)
     launched = sources[sources["level"] != _Level.STATIC]
     static = sources[sources["level"] == _Level.STATIC]
     leads = launched["level"] == launched.groupby("place")["level"].transform("max")
-    never_launched = static[~static["point"].isin(launched["point"])]
+    is_of_host = static["device"].notna()
+    was_launched = np.where(
+        is_of_host, static["place"].isin(launched["place"]), static["point"].isin(launched["point"])
+    )
+    never_launched = static[~was_launched]
 
     measurements = pd.concat([launched[leads], never_launched], ignore_index=True)
     measurements = measurements.assign(measurement=measurements.index, launched=measurements["level"] != _Level.STATIC)
@@ -85,7 +90,9 @@ def _split_into_sources(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]
 
 def _static_source_of_each(measurements: pd.DataFrame, static: pd.DataFrame) -> pd.DataFrame:
     """Return each measurement's static source: the latest for its architecture, or else the latest of its point."""
-    candidates = static[["source", "point", "arch", "started"]].merge(measurements, on="point", suffixes=("", "_gpu"))
+    sources = static[["source", "point", "place", "device", "arch", "started"]]
+    candidates = sources.merge(measurements, on="point", suffixes=("", "_gpu"))
+    candidates = candidates[candidates["device"].isna() | (candidates["place"] == candidates["place_gpu"])]
     candidates = candidates.assign(has_same_arch=candidates["arch"] == candidates["arch_gpu"])
     return candidates.sort_values(["has_same_arch", "started"]).drop_duplicates("measurement", keep="last")
 

@@ -18,8 +18,9 @@ from sweeper.analysis.why.results import better_or_worse, objective_in_words, wh
 from sweeper.analysis.wording import joined_with_and
 from sweeper.config.schema import AUTO
 from sweeper.errors import counted
-from sweeper.model import CPU, TIME_PER_CALL, TOTAL_TIME, Status, as_text
+from sweeper.model import TIME_PER_CALL, TOTAL_TIME, Status, as_text
 from sweeper.profilers import only_takes_times
+from sweeper.store.host_devices import is_cpu
 from sweeper.text.display import printable, quantity
 from sweeper.text.short_names import shorten
 
@@ -115,7 +116,7 @@ def _way_to_collect(kernels: Kernels, rows: Sequence[int], unseen: Sequence[str]
     if is_imported or has_basic_metrics:
         return _way_to_see_all(unseen, is_imported=is_imported)
     keys = _keys_that_collect(kernels)
-    if table.frame.loc[rows, "device"].isin([CPU]).any() or not table.launched_by_row[list(rows)].all():
+    if is_cpu(table.frame.loc[rows, "device"]).any() or not table.launched_by_row[list(rows)].all():
         return f"On a machine with a GPU, run the campaign with {keys}."
 
     points = [_as_argument(table, row) for row in rows]

@@ -33,7 +33,7 @@ def earlier_choices(stored: Stored, run: Run, reusable_ids: Collection[str]) -> 
 
 def _is_same_search(earlier: Run, run: Run) -> bool:
     """Return whether an earlier run was a search that makes the same choices as this one, as far as its budget goes."""
-    if not earlier.budget or earlier.kind is not RunKind.CAMPAIGN:
+    if not earlier.budget or earlier.kind is not RunKind.CAMPAIGN or earlier.host:
         return False
     if run.is_fresh and earlier.run_id != run.run_id:
         return False

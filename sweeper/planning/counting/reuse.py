@@ -24,6 +24,7 @@ from sweeper.planning.points import Plan
 from sweeper.store import details, differences
 from sweeper.store.completed_work import launch_seconds
 from sweeper.store.entries import DECIMALS, KEY_LENGTH, Stored, is_launched, settings_in
+from sweeper.store.host_devices import hosts_of
 from sweeper.store.record import PointRole, read_record
 from sweeper.store.runs import Run
 from sweeper.text.display import have_changed
@@ -61,6 +62,7 @@ class Reuse:
         self._later_readings = entries[entries["is_later"] & entries["is_read_alike"]]
         self._launches = entries[~entries["is_later"]]  # those with no objection so far
 
+        self._check_hosts()
         self._check_keys()
         self._check_dependencies()
         self._check_format1_variables()
@@ -128,6 +130,14 @@ class Reuse:
             max_repeats=by_entry(lambda fit: fit.wanted.repeats if fit.wanted else 0, int),
         )
         return entries[by_entry(lambda fit: fit.objection is None, bool)]
+
+    def _check_hosts(self) -> None:
+        """Object to the launches that were brought home from a host, since only it can tell whether they still hold."""
+        if not any(run.host for run in self._stored.runs):
+            return
+        hosts = hosts_of(self._launches, self._stored.runs)
+        is_of_host = hosts != ""
+        self.object_to(self._launches[is_of_host], ("it was measured on the host " + hosts[is_of_host]).to_numpy())
 
     # ---- The spec ----
 
@@ -295,7 +305,7 @@ class Reuse:
         latest_by_plan = {  # the latest of several runs with the same points has replaced all that the others did
             run.plan: run
             for run in self._stored.runs
-            if run.is_fresh and run.label == self._run.label and run.run_id != self._run.run_id
+            if run.is_fresh and run.label == self._run.label and run.run_id != self._run.run_id and not run.host
         }
         if not latest_by_plan:
             return

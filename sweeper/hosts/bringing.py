@@ -1,0 +1,90 @@
+"""This module adds to home's store whatever a mirror has that is new. It decides nothing about what counts."""
+
+import contextlib
+import shutil
+from collections.abc import Iterator
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sweeper.editor.following import follow_parameters
+from sweeper.store import copying, details, dropped_rows, edit_journal, results
+from sweeper.store.folder import Store, unique_name
+from sweeper.store.parquet import entry_ids
+
+_ID_COLUMNS = ["launch_id", "options", "run_id"]
+
+
+class Bringer:
+    """A bringer copies from the mirrors of one store. What an edit has dropped at home is never brought again."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._layout = store.layout
+        self._changes = edit_journal.read(store)
+        drops = dropped_rows.read(store)
+        self._dropped_run_ids = [run.run_id for drop in drops for run in drop.runs]
+        at_home = results.read_table(store, _ID_COLUMNS).select(_ID_COLUMNS)
+        self._known = pa.concat_tables([at_home, *(drop.rows.select(_ID_COLUMNS) for drop in drops)])
+        self._has_brought_rows = False
+
+    def bring(self, host: str, mirror: Store) -> None:
+        """Copy a mirror's new runs and rows."""
+        if len(edit_journal.read(mirror)) >= len(self._changes):
+            self._copy_from(host, mirror)
+        elif self._has_new_launches_or_runs(mirror):
+            with self._with_todays_parameters(mirror) as edited:
+                self._copy_from(host, edited)
+
+    def finish(self) -> None:
+        if self._has_brought_rows:
+            results.merge(self._store)
+
+    def _copy_from(self, host: str, mirror: Store) -> None:
+        """Copy what a row refers to before the row, so that a reader, or the next call after a kill, finds it."""
+        store = self._store
+        copying.copy_plans_and_nodes(mirror, store, beside=store)
+        copying.copy_commands(mirror, store, beside=store)
+        self._copy_runs(host, mirror)
+        if not len(self._new_among(results.read_table(mirror, _ID_COLUMNS))):
+            return
+        rows = results.converted(self._new_among(results.read_table(mirror)), self._layout)
+        details.copy(mirror, store, beside=store)
+        copying.link_logs(mirror, store, rows["launch_id"].unique().to_pylist())
+        results.write(store, self._layout, rows)
+        self._has_brought_rows = True
+
+    def _copy_runs(self, host: str, mirror: Store) -> None:
+        stored_by_id = {run.run_id: run.to_json() for run in self._store.runs}
+        for run in mirror.runs:
+            # Its jobs are in the queue of the host's scheduler, so home's must not be asked for them.
+            at_home = replace(run, layout=self._layout, host=host, job_name=None)
+            if run.run_id not in self._dropped_run_ids and at_home.to_json() != stored_by_id.get(run.run_id):
+                self._store.record_run(at_home)
+
+    def _new_among(self, rows: pa.Table) -> pa.Table:
+        is_known = pc.is_in(entry_ids(rows), entry_ids(self._known).combine_chunks())
+        is_of_dropped_run = pc.is_in(rows["run_id"], pa.array(self._dropped_run_ids, pa.string()))
+        return rows.filter(pc.invert(pc.or_(is_known, is_of_dropped_run)))
+
+    # ---- A mirror from before an edit ----
+
+    def _has_new_launches_or_runs(self, mirror: Store) -> bool:
+        """Return whether a mirror has anything new, going only by the ids that no edit changes."""
+        known_run_ids = {*self._dropped_run_ids, *(run.run_id for run in self._store.runs)}
+        if any(run.run_id not in known_run_ids for run in mirror.runs):
+            return True
+        launch_ids = results.read_table(mirror, columns=[])["launch_id"].unique()
+        return not set(launch_ids.to_pylist()).issubset(self._known["launch_id"].unique().to_pylist())
+
+    @contextlib.contextmanager
+    def _with_todays_parameters(self, mirror: Store) -> Iterator[Store]:
+        """Yield an edited copy of a mirror, which itself must stay as the host's store is."""
+        copy = Store(self._store.temporary / unique_name())
+        try:
+            copying.link_store(mirror, copy)
+            follow_parameters(copy, self._changes)
+            yield copy
+        finally:
+            shutil.rmtree(copy.path, ignore_errors=True)
