@@ -240,7 +240,7 @@ def with_linked_libraries(installations):
 
 
 def _write_tools(folder, profilers):
-    """Give a host the Python on which this one is based, without its packages, and stand-ins for some profilers."""
+    """Give a host the Python on which this environment is based, and stand-ins for some profilers."""
     folder.mkdir(parents=True)
     (folder / "python3").symlink_to(Path(sys.executable).resolve())
     for tool in profilers:

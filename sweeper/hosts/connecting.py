@@ -21,7 +21,7 @@ def connect(host: Host, stop: threading.Event | None = None) -> Iterator[Link]:
     release = this_release()
     with Ssh(host.name, stop or threading.Event()) as ssh:
         login = Login(ssh, host)
-        link = Link(host.name, ssh.requests, ssh.answers, hang_up=ssh.hang_up, why_dropped=ssh.last_words)
+        link = Link(host.name, ssh.requests, ssh.answers, hang_up=ssh.hang_up, why_dropped=ssh.why_dropped)
         login.start_python(starter, release.digest, release.requirements_digest)
         if login.wait_for(starter.READY, starter.MISSING) == starter.MISSING:
             from sweeper.hosts.installing.installer import install  # which is slow to import, and seldom needed

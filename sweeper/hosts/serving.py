@@ -1,12 +1,17 @@
 """This module runs on a host for as long as a link lasts, and carries out the calls that come over it."""
 
+import contextlib
 import importlib
 import os
 import sys
+import threading
+import time
 from typing import Any
 
 from sweeper.errors import SweeperError
 from sweeper.hosts.messages import read_message, write_message
+
+_HEARTBEAT_SECONDS = 5
 
 
 def main(greeting: str = "") -> None:
@@ -20,10 +25,19 @@ def main(greeting: str = "") -> None:
         if greeting:
             answers.write(f"\n{greeting}\n".encode())
             answers.flush()
+            threading.Thread(target=_beat, daemon=True).start()
         for request in iter(lambda: read_message(requests), None):
             write_message(answers, _reply_to(request))
     except (EOFError, BrokenPipeError):
         return
+
+
+def _beat() -> None:
+    """Print empty lines on stderr, by which home can tell a slow call from a link that has gone silent."""
+    with contextlib.suppress(OSError):
+        while True:
+            time.sleep(_HEARTBEAT_SECONDS)
+            os.write(sys.stderr.fileno(), b"\n")
 
 
 def _reply_to(request: dict[str, Any]) -> dict[str, Any]:

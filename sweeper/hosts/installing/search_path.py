@@ -1,8 +1,9 @@
 """Each start of an installation's Python runs a copy of this module, which decides where packages come from.
 
-sweeper's own processes prefer the libraries that were installed for it, since the host's may be too old. Any other
-process, such as a swept function's, prefers the host's, since PyTorch and the like were built against those. Both
-see both. This module can use only the standard library.
+sweeper's own processes import only the libraries that were installed for them. The host's may be too old, or be built
+for another numpy, and pandas would import some of those unasked. Any other process, such as a swept function's,
+prefers the host's packages, since PyTorch and the like were built against those. This module stands alone, and does
+without pathlib, which would slow every start.
 """
 
 import os
@@ -12,22 +13,32 @@ import sys
 _FUNCTION_MODULE = "sweeper.process.host"
 
 
-def arrange(libraries: str, host_folders: list[str], used_file: str) -> None:
-    """Complete sys.path. `libraries` is the name of a folder beside this installation."""
-    libraries = os.path.join(os.path.dirname(sys.prefix), libraries, "site-packages")  # noqa: PTH118, PTH120
+class _NoModules:
+    """This stands for a folder on sys.path from which nothing is to be imported."""
+
+    def find_spec(self, fullname: str, target: object = None) -> None:
+        return None
+
+
+def arrange(libraries_name: str, host_folders: list[str], used_file: str) -> None:
+    """Complete sys.path, with the libraries that are beside this installation and the host's folders of packages."""
+    libraries = f"{sys.prefix.rpartition('/')[0]}/{libraries_name}/site-packages"
     if libraries in sys.path:  # in a virtual environment, Python reads each .pth file twice
         return
+    existing = [folder for folder in host_folders if os.access(folder, os.R_OK)]
     if _is_sweeper_itself(sys.orig_argv):
-        _hold(os.path.join(sys.prefix, used_file))  # noqa: PTH118
+        _hold(f"{sys.prefix}/{used_file}")
         sys.path.append(libraries)
-    for folder in host_folders:
-        if os.path.isdir(folder):  # noqa: PTH112
+        for folder in existing:  # sweeper looks along sys.path for NVIDIA's tools, which its extras install
+            sys.path.append(folder)
+            sys.path_importer_cache[folder] = _NoModules()
+    else:
+        for folder in existing:
             site.addsitedir(folder)
-    if libraries not in sys.path:
         sys.path.append(libraries)
 
     # This folder has nothing but sweeper, and no other release on PYTHONPATH may hide that.
-    own_folder = os.path.dirname(__file__)  # noqa: PTH120
+    own_folder = __file__.rpartition("/")[0]
     sys.path[:] = [own_folder, *(folder for folder in sys.path if folder != own_folder)]
 
 
@@ -41,9 +52,8 @@ def _is_sweeper_itself(argv: list[str]) -> bool:
 def _hold(used_file: str) -> None:
     """Keep the installation from being pruned for as long as this process runs, if the disk has locks."""
     if sys.platform != "win32":
+        import contextlib
         import fcntl
 
-        try:  # noqa: SIM105
+        with contextlib.suppress(OSError):
             fcntl.flock(os.open(used_file, os.O_RDONLY), fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except OSError:
-            pass

@@ -11,7 +11,8 @@ from types import ModuleType
 from sweeper.config.hosts_section import Host
 from sweeper.errors import SweeperError
 from sweeper.hosts.link import Unreachable
-from sweeper.hosts.ssh.process import Ssh
+from sweeper.hosts.ssh.process import END_OF_BANNER, Ssh
+from sweeper.text.display import printable
 
 _MARK = "sweeper-link-step"
 _LOGGED_IN = "logged-in"
@@ -25,12 +26,13 @@ _PYTHON_ADVICE = "Name one as in hosts=[{name: NAME, python: PATH}], or load one
 # /bin/sh reads the whole of the braces before it runs any of it, and so leaves the rest of stdin to Python.
 # A profile may end its shell, as by `exec zsh`. login.sh sends a signal once it runs, and else is run with no profile.
 _SCRIPT = """{{
+echo {end_of_banner} >&2
 printf '\\n%s\\n' '{mark} {logged_in}'
 trap 'printf "\\n%s\\n" "{mark} {ended}"' EXIT
 trap exit USR1
 cd 2>/dev/null
 sweeper_shell=$(command -v bash || echo /bin/sh)
-sweeper_script='sweeper_parent=$1 sweeper_shell=$2 sweeper_path=$3; set --; '{script}
+sweeper_script='set +aeu; sweeper_parent=$1 sweeper_shell=$2 sweeper_path=$3; set --; '{script}
 exec 8<&0 9>&1
 "$sweeper_shell" -l -c "$sweeper_script" sh $$ "$sweeper_shell" "$PATH" </dev/null >/dev/null
 "$sweeper_shell" -c "$sweeper_script" sh $$ "$sweeper_shell" "$PATH" </dev/null >/dev/null
@@ -45,6 +47,7 @@ class Login:
     def __init__(self, ssh: Ssh, host: Host) -> None:
         self.ssh = ssh
         self._host = host
+        self._last_line = ""  # a shell that refuses the user says so on stdout
 
     def start_python(self, module: ModuleType, *arguments: str) -> None:
         """Log in, and call `main` of a module that stands alone, with the mark and these arguments."""
@@ -53,13 +56,18 @@ class Login:
         program = f"import sys\nsys.path[:] = filter(None, sys.path)\n{source}\nmain(*{(_MARK, *arguments)!r})\n"
         seconds = self.ssh.login_seconds
         with self.ssh.within(seconds):
-            self.send(_script(self._host, program).encode("utf-8", "surrogateescape"))
+            self._send(_script(self._host, program).encode("utf-8", "surrogateescape"))
             step = self._next_step()
         if step is None:
             raise self._unreachable(f"ssh has not logged in within {seconds} s")
         self.ssh.note_login()
 
     def send(self, content: bytes) -> None:
+        """Write what the host's last step has asked for."""
+        with self.ssh.within(_STEP_SECONDS):
+            self._send(content)
+
+    def _send(self, content: bytes) -> None:
         """Write to the host. If the link has dropped, the wait for the next step will say why."""
         with contextlib.suppress(OSError):
             self.ssh.requests.write(content)
@@ -70,16 +78,19 @@ class Login:
         with self.ssh.within(_STEP_SECONDS):
             step = self._next_step()
         if step is None:
-            raise self._unreachable(f"the login's profile and the setup have not ended within {_STEP_SECONDS} s")
+            raise self._unreachable(f"it has not got through its profile and setup within {_STEP_SECONDS} s")
         if step not in expected:
             raise SweeperError(self._failure(step))
         return step
 
     def _next_step(self) -> str | None:
         for line in iter(lambda: self.ssh.answers.readline(_LONGEST_LINE_BYTES), b""):
-            mark, _, step = line.decode(errors="replace").strip().partition(" ")
+            text = line.decode(errors="replace").strip()
+            mark, _, step = text.partition(" ")
             if mark == _MARK:
+                self._last_line = ""
                 return step
+            self._last_line = text or self._last_line
         return None
 
     def _unreachable(self, if_timed_out: str) -> Unreachable:
@@ -88,7 +99,7 @@ class Login:
             return Unreachable(_with_cause(if_timed_out, words))
         if self.ssh.is_hung_up:
             return Unreachable("the link was closed.")
-        return Unreachable(words or "ssh has ended, and has not said why.")
+        return Unreachable(words or printable(self._last_line) or "ssh has ended, and has not said why.")
 
     def _failure(self, step: str) -> str:
         if step == "no-python":
@@ -119,4 +130,6 @@ def _script(host: Host, program: str) -> str:
         variables[f"setup_{index}"] = line
     assignments = "".join(f"sweeper_{name}={shlex.quote(value)}\n" for name, value in variables.items())
     script = assignments + Path(__file__).with_name("login.sh").read_text(encoding="utf-8")
-    return _SCRIPT.format(mark=_MARK, logged_in=_LOGGED_IN, ended=_ENDED, script=shlex.quote(script))
+    return _SCRIPT.format(
+        end_of_banner=END_OF_BANNER, mark=_MARK, logged_in=_LOGGED_IN, ended=_ENDED, script=shlex.quote(script)
+    )

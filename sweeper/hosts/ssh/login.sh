@@ -70,4 +70,7 @@ case $sweeper_python in
     ;;
 esac
 
-exec "$sweeper_python" -c "$sweeper_program" <&8 >&9 8<&- 9>&-
+# After a `set -a` in the setup, launches would inherit these.
+set -- "$sweeper_python" -c "$sweeper_program"
+unset sweeper_line sweeper_number sweeper_name sweeper_python
+exec "$@" <&8 >&9 8<&- 9>&-

@@ -37,6 +37,11 @@ class Settings:
         return "pubkeyacceptedalgorithms" in self.values
 
     @property
+    def may_miss_silence(self) -> bool:
+        """Return whether the link may go through an earlier ssh's connection, which does not check on the host."""
+        return self.is_set("ControlPath") and not self.is_set("ServerAliveInterval")
+
+    @property
     def connect_seconds(self) -> int:
         """Return how long the host has to answer."""
         written = self.values.get("connecttimeout", "")

@@ -21,6 +21,7 @@ from sweeper.text.display import printable
 log = logging.getLogger("sweeper")
 
 _REMOTE_COMMAND = "exec /bin/sh"  # this means the same to any login shell, and all else goes through stdin
+END_OF_BANNER = "sweeper-link-begins"  # the host prints this on stderr once the user is logged in
 
 # These are a matter of judgement.
 _POLL_SECONDS = 0.1
@@ -28,6 +29,7 @@ _EXIT_SECONDS = 2
 _QUIET_SECONDS = 3  # a login that takes longer may wait for something that ssh has asked for on stderr
 _APPROVAL_SECONDS = 60  # for the user to approve a login on a phone or a key, and for the host to start a shell
 _TYPING_SECONDS = 120  # sshd's own default limit, where we cannot see that a question is open
+_SILENCE_SECONDS = 60  # serving.py prints an empty line many times as often
 _LAST_LINES = 20  # enough for ssh's whole warning that a host's key has changed
 
 _TERMINAL = threading.Lock()  # a login holds this if its ssh may ask at the terminal by itself
@@ -36,7 +38,11 @@ _RUNNING: set["Ssh"] = set()
 
 def is_asking() -> bool:
     """Return whether a question of ssh's is open at the terminal, so that nothing else should be drawn there."""
-    return _TERMINAL.locked() or any(ssh.has_open_question for ssh in list(_RUNNING))
+    return _TERMINAL.locked() or _is_asking_through_relay()
+
+
+def _is_asking_through_relay() -> bool:
+    return any(ssh.has_open_question for ssh in list(_RUNNING))
 
 
 class Ssh:
@@ -55,9 +61,10 @@ class Ssh:
         self._hung_up = threading.Event()
         self._holds_terminal = False
         self._is_logged_in = False
-        self._login_messages = 0  # the number of bytes that ssh had printed by the time of the login
         self._deadline: float | None = None  # on the clock of `_seconds_waited`
         self._seconds_waited = 0.0
+        self._heard_bytes = 0
+        self._silent_seconds = 0.0
         self.has_timed_out = False
 
     def __enter__(self) -> "Ssh":
@@ -117,7 +124,6 @@ class Ssh:
     def note_login(self) -> None:
         """Take note that the host has let the user in, so that ssh will ask nothing more."""
         self._is_logged_in = True
-        self._login_messages = (self._folder / askpass.MESSAGES).stat().st_size
         self._release_terminal()
 
     def last_words(self) -> str:
@@ -125,11 +131,18 @@ class Ssh:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(_EXIT_SECONDS)
         try:
-            messages = (self._folder / askpass.MESSAGES).read_bytes()[self._login_messages :]
+            messages = (self._folder / askpass.MESSAGES).read_bytes()
         except FileNotFoundError:  # the block has been left
             return ""
-        lines = [printable(line.strip()) for line in messages.decode(errors="replace").splitlines() if line.strip()]
+        after_login = messages.decode(errors="replace").rpartition(END_OF_BANNER)[2]
+        lines = [printable(line.strip()) for line in after_login.splitlines() if line.strip()]
         return "\n  ".join(lines[-_LAST_LINES:])
+
+    def why_dropped(self) -> str:
+        """Return what is known of why a link that had worked has ended."""
+        if self.has_timed_out:
+            return f"the host has been silent for {_SILENCE_SECONDS} s."
+        return "" if self.is_hung_up else self.last_words()
 
     def hang_up(self) -> None:
         """End ssh, from any thread. Whatever reads or writes its streams then fails."""
@@ -151,21 +164,34 @@ class Ssh:
         while not self._hung_up.wait(_POLL_SECONDS):
             if self._stop.is_set():
                 self.hang_up()
-            deadline = self._deadline
-            if deadline is None or self.has_open_question:
-                continue
-            self._seconds_waited += _POLL_SECONDS
-            if self._seconds_waited > deadline:
-                self.has_timed_out = True
-                self.hang_up()
-            if not self._is_logged_in and self._seconds_waited > _QUIET_SECONDS:
-                self._show_messages()
+            with contextlib.suppress(FileNotFoundError):  # the block is being left
+                if self._is_out_of_time():
+                    self.has_timed_out = True
+                    self.hang_up()
+                elif not self._is_logged_in and self._seconds_waited > _QUIET_SECONDS:
+                    self._show_messages()
+
+    def _is_out_of_time(self) -> bool:
+        """Count one poll against the limit of the step that is under way, or else against that for silence."""
+        deadline = self._deadline
+        if deadline is not None:
+            if not self.has_open_question:
+                self._seconds_waited += _POLL_SECONDS
+            return self._seconds_waited > deadline
+        if not self._settings.may_miss_silence:
+            return False
+        heard_bytes = (self._folder / askpass.MESSAGES).stat().st_size
+        self._silent_seconds = self._silent_seconds + _POLL_SECONDS if heard_bytes == self._heard_bytes else 0.0
+        self._heard_bytes = heard_bytes
+        return self._silent_seconds > _SILENCE_SECONDS
 
     def _show_messages(self) -> None:
-        if self._process.poll() is None:  # or else an error will give them
-            with contextlib.suppress(OSError):
-                for line in askpass.take_unshown_messages(self._folder):
-                    log.warning("%s: %s", self._host_name, printable(line))
+        """Show what ssh has printed, unless an error or a question is about to give it."""
+        if self._process.poll() is None and not _is_asking_through_relay():
+            for line in askpass.take_unshown_messages(self._folder):
+                if line == END_OF_BANNER:
+                    break
+                log.warning("%s: %s", self._host_name, printable(line))
 
     def _release_terminal(self) -> None:
         if self._holds_terminal:
