@@ -110,7 +110,7 @@ def test_it_installs_once_in_private_and_sends_only_the_code_when_that_changes(s
     assert output_of(second, "-c", show_mark) == "second"
     assert output_of(second, "-c", "import sweeper.bundled as b; print(*b.KERNELS.glob('saxpy/*.cu'))")
 
-    assert kinds_in(box) == ["libraries", "sweeper", "sweeper"]
+    assert kinds_in(box) == ["libraries", "release", "release"]
     assert [path.name for path in box.home.iterdir()] == [".cache"]
     assert stat.S_IMODE(box.private_folder.stat().st_mode) == 0o700
 
@@ -139,7 +139,7 @@ def test_two_hosts_with_one_home_can_install_at_once(ssh_hosts, use_release):
     use_release(requirements=["jinja2"])
     with ThreadPoolExecutor() as pool:
         pythons = set(pool.map(installed_python, [Host("first"), Host("second")]))
-    assert kinds_in(first) == ["libraries", "sweeper"]
+    assert kinds_in(first) == ["libraries", "release"]
     output_of(*pythons, "-c", "import jinja2")
 
 
@@ -172,7 +172,7 @@ def test_an_installation_is_deleted_once_unused_for_a_month_unless_it_still_runs
     assert not abandoned.exists()
     output_of(recent, "-c", "import filelock")
     output_of(running, "-c", "import cloudpickle")
-    assert kinds_in(box) == ["libraries"] * 2 + ["sweeper"] * 3
+    assert kinds_in(box) == ["libraries"] * 2 + ["release"] * 3
 
 
 @pytest.mark.slow

@@ -128,3 +128,11 @@ def test_a_python3_that_is_too_old_is_passed_over_for_a_later_one(ssh_hosts):
     (box.home / "python3.11").symlink_to(PYTHON)
     with connect(host) as link:
         assert link.call(os.getenv, "PATH") == str(box.home)
+
+
+def test_a_host_without_bash_runs_its_profile_and_setup_in_sh(ssh_hosts):
+    box = ssh_hosts.add("box")
+    box.variables["PATH"] = box.folder / "bin"
+    box.restart()
+    (box.home / ".profile").write_text("export FROM_LOGIN=${BASH_VERSION:-sh}\n")
+    assert environment_on(Host("box", setup=("export A=$FROM_LOGIN",)))["A"] == "sh"

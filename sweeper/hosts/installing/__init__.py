@@ -4,6 +4,6 @@ Under the host's private folder, `installations/` has folders of three kinds. Ea
 one rename, and is never changed afterwards.
 
 - `libraries-HASH` has the packages that sweeper needs, for one kind of Python.
-- `sweeper-HASH` is a virtual environment with sweeper's code. It sees those libraries and the host's own packages.
+- `release-HASH` is a virtual environment with sweeper's code. It sees those libraries and the host's own packages.
 - `staging-*` is where one link puts the two together.
 """

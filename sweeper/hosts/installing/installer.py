@@ -3,6 +3,7 @@
 import io
 import logging
 import tempfile
+import time
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
@@ -25,6 +26,7 @@ from sweeper.version import __version__
 log = logging.getLogger("sweeper")
 
 _MEGABYTE = 1e6
+_REPORT_SECONDS = 15  # by judgement, often enough to show that a slow link is at work
 
 
 def install(release: Release, login: Login, link: Link) -> None:
@@ -79,10 +81,14 @@ def _provide_libraries(release: Release, target: Target, link: Link, is_abandone
 def _send(chosen: list[Library], link: Link) -> int:
     log.info("%s: Sending %s.", link.host_name, counted(len(chosen), "library", "libraries"))
     sent_bytes = 0
-    for library in chosen:
+    last_report = time.monotonic()
+    for count, library in enumerate(chosen, start=1):
         archive = library.archive()
         link.call(on_host.unpack, archive)
         sent_bytes += len(archive)
+        if time.monotonic() - last_report > _REPORT_SECONDS:
+            log.info("%s: Sent %d of %d (%.0f MB).", link.host_name, count, len(chosen), sent_bytes / _MEGABYTE)
+            last_report = time.monotonic()
     return sent_bytes
 
 

@@ -17,7 +17,7 @@ _UNUSED_SECONDS = 30 * _DAY_SECONDS  # by judgement, longer than a job waits in 
 def prune(folder: Path, trash: Path) -> None:
     """Move what is no longer needed into a folder that is about to be deleted, so that none is ever seen in part."""
     libraries_in_use = set()
-    for installation in folder.glob("sweeper-*"):
+    for installation in folder.glob("release-*"):
         with contextlib.suppress(OSError):  # another link may be pruning too
             if _age(installation / USED) > _UNUSED_SECONDS and not _is_running(installation):
                 installation.rename(trash / installation.name)

@@ -38,7 +38,7 @@ def libraries_name(requirements_digest: str) -> str:
 def installation_name(code_digest: str, requirements_digest: str) -> str:
     """Return the name of the installation that is based on this Python."""
     python = (sys.prefix, os.path.realpath(sys.executable))
-    return _name("sweeper", code_digest, libraries_name(requirements_digest), *python)
+    return _name("release", code_digest, libraries_name(requirements_digest), *python)
 
 
 def _name(kind: str, *parts: str) -> str:
