@@ -10,6 +10,7 @@ from sweeper.gpu import sass
 from sweeper.gpu.architectures import capability_of
 from sweeper.gpu.resources import Resources, from_cuobjdump
 from sweeper.gpu.toolkit import find_nvidia_tool, find_tool, output_of
+from sweeper.process.container.container import Container
 
 _DEVICE_CODE_SECTION = b".nv_fatb"  # the start of .nv_fatbin; a section's name has eight bytes on Windows
 _SHF_ALLOC = 0x2  # the flag of an ELF section that is in memory while the program runs
@@ -31,10 +32,21 @@ def has_device_code(program: str) -> bool:
         return False
 
 
-def kernels_in(program: str) -> tuple[Resources, ...]:
+def kernels_of_image(program: str, container: Container) -> tuple[Resources, ...]:
+    """Return the kernels in a program that is named as within a container. That takes the image's cuobjdump."""
+    cuobjdump = container.survey.programs.get("cuobjdump")
+    if not cuobjdump:
+        return ()
+    script = 'exec "$1" --dump-resource-usage "$(command -v "$2")"'
+    return tuple(from_cuobjdump(container.output_of(["/bin/sh", "-c", script, "sh", cuobjdump, program])))
+
+
+def kernels_in(program: str, container: Container | None = None) -> tuple[Resources, ...]:
     """Return the kernels in a program, with what each uses. There are none if cuobjdump is not installed."""
     if not has_device_code(program):
         return ()
+    if container and "cuobjdump" in container.survey.programs:  # this machine's may be too old for the image's code
+        return kernels_of_image(program, container)
     cuobjdump = find_tool("cuobjdump")
     if not cuobjdump:
         return ()
@@ -70,16 +82,28 @@ def _loaded_sections(path: Path) -> list[bytes]:
             return []
 
 
-def with_instructions(kernels: Sequence[Resources], program: str) -> tuple[Resources, ...]:
-    """Return the kernels with counts of their instructions, if both cuobjdump and nvdisasm are installed."""
+def _disassembly(program: str, container: Container | None) -> str:
+    """Return a program's instructions, by the image's tools or else this machine's, or empty text without both."""
+    in_image = container.survey.programs if container else {}
+    if container and "cuobjdump" in in_image and "nvdisasm" in in_image:
+        folder = str(Path(in_image["nvdisasm"]).parent)
+        return container.output_of([in_image["cuobjdump"], "-sass", program], NVDISASM_PATH=folder)
     cuobjdump = find_nvidia_tool("cuobjdump")
     nvdisasm = find_nvidia_tool("nvdisasm")
-    if not kernels or not cuobjdump or not nvdisasm:
+    if not cuobjdump or not nvdisasm:
+        return ""
+    folder = str(Path(nvdisasm).parent)
+    return output_of([cuobjdump, "-sass", program], _DISASSEMBLY_TIMEOUT_SECONDS, NVDISASM_PATH=folder)
+
+
+def with_instructions(
+    kernels: Sequence[Resources], program: str, container: Container | None = None
+) -> tuple[Resources, ...]:
+    """Return the kernels with counts of their instructions, if both cuobjdump and nvdisasm are installed."""
+    listing = _disassembly(program, container) if kernels else ""
+    if not listing:
         return tuple(kernels)
 
-    listing = output_of(
-        [cuobjdump, "-sass", program], _DISASSEMBLY_TIMEOUT_SECONDS, NVDISASM_PATH=str(Path(nvdisasm).parent)
-    )
     by_arch = sass.counts_in(listing)
     by_capability = {(name, capability_of(arch)): counts for (name, arch), counts in by_arch.items()}
 

@@ -11,20 +11,23 @@ from pathlib import Path
 
 from sweeper.build import tree
 from sweeper.build.ccache.compiler_cache import CompilerCache, may_find_files_by_own_path
-from sweeper.build.compilers import Compilers
+from sweeper.build.compilers import Compilers, tool_in
 from sweeper.build.define.copied_sources import DefinedSources
 from sweeper.build.machine_code import code_hash, kernels_in, with_instructions
 from sweeper.build.shared_files import SharedFiles
 from sweeper.build.sources import Sources, stamps
 from sweeper.config.secrets import Secrets
+from sweeper.dependencies.container_view import Mount
 from sweeper.dependencies.outputs import ANY_KEY
 from sweeper.dependencies.trace_session import Watch
 from sweeper.dependencies.watch_records import Copy, Loaded, Watched
 from sweeper.errors import SweeperError
+from sweeper.gpu.devices import visible_gpus
 from sweeper.gpu.resources import Resources, from_build_log
 from sweeper.gpu.toolkit import find_tool
 from sweeper.model import Status, Verdict
-from sweeper.process.launcher import Launcher
+from sweeper.process.container.container import Container, Inside
+from sweeper.process.launcher import Exit, Launcher
 from sweeper.process.output import LONGEST_QUOTE_CHARACTERS, Output
 from sweeper.specs.build import BuildSpec
 from sweeper.specs.places import ARCH, BINARY, Folders
@@ -98,7 +101,9 @@ class Builder:
         self._folder = folder
         self._log_file = folder / "build.log"
         self._output = Output(kept_bytes=_KEPT_LOG_BYTES)
-        self._environment = _environment(revealed(spec.env), workshop.folders)
+        self._container = workshop.compilers.container
+        self._mounts: frozenset[Mount] = frozenset()
+        self._environment = _environment(revealed(spec.env), workshop.folders, self._container)
         self._copy_folder = folder / COPY_FOLDER
         self._cwd = self._copy_folder / (spec.within or "") if spec.copy else workshop.folders.root
         self._binary = folder / _file_name(workshop.program_name)  # what {binary} stands for
@@ -149,15 +154,19 @@ class Builder:
         return self._workshop.folders.filled(word, {BINARY: str(self._binary), ARCH: self._workshop.arch})
 
     def _begin_watching(self, steps: list[list[str]], copy: Copy | None) -> None:
+        words = [word for step in steps for word in step]
         watched = Watched(
             key=ANY_KEY,
-            words=[word for step in steps for word in step],
+            words=words,
             cwd=str(self._cwd),
             environment=self._environment,
             declared=set(map(str, self._workshop.files_of(self._spec))),
             tools=list(self._workshop.compilers.versions),
             copy=copy,
         )
+        if self._container:
+            self._mounts = self._container.mounts_for([*words, *self._environment.values()], str(self._cwd))
+            watched = self._container.watched(watched, self._mounts)
         self._watch.begin(watched)
 
     def _run_steps(self, steps: list[list[str]]) -> str | None:
@@ -180,20 +189,38 @@ class Builder:
         tool = self._locate(name)
         if self._must_force_make(name):
             arguments.insert(0, "-B")
-        environment = self._environment_of(tool)
         try:
-            ended = self._launcher.run([tool, *arguments], environment, self._cwd, self._output)
+            ended = self._run_process([tool, *arguments])
         except OSError as error:
             raise SweeperError(f"build: '{name}' cannot run: {error.strerror}.") from None
         if ended.code == 0:
             return None
         return _first_error(self._output) or f"{name} exited with {ended.code}"
 
+    def _run_process(self, argv: list[str]) -> Exit:
+        """Run a step on this machine or in its container, which gets a GPU for options such as -arch=native."""
+        environment = self._environment_of(argv[0])
+        if not self._container:
+            return self._launcher.run(argv, environment, self._cwd, self._output)
+        inside = Inside(
+            argv=argv,
+            programs=argv[:1],
+            cwd=str(self._cwd),
+            mounts=self._mounts,
+            env=environment,
+            gpus=visible_gpus()[:1],
+            trace_file=self._watch.trace_file,
+        )
+        return self._launcher.run_enclosed(self._container.enclose(inside, self._output, "build"))
+
     def _environment_of(self, tool: str) -> dict[str, str]:
-        """Return the variables of a step. Only one that the tracer can enter can be sent through ccache too."""
+        """Return the variables of a step. Only one that the tracer can enter can be sent through ccache too.
+
+        ccache knows a compiler by its file's size and time, which two images may share, so a container gets none.
+        """
         tracer_variables = self._watch.starting([tool])
         environment = {**self._environment, **tracer_variables}
-        if not tracer_variables or not self._spec.copy:
+        if not tracer_variables or not self._spec.copy or self._container:
             return environment
         return self._savings.compiler_cache.environment(environment, None if self._needs_full_paths else self._folder)
 
@@ -206,6 +233,8 @@ class Builder:
         """Return the path of a step's program, or its name if it cannot be found."""
         if Path(name).name != name:
             return str(self._cwd / name)
+        if self._container:
+            return tool_in(self._container, name) or name
         return shutil.which(name, path=self._environment["PATH"]) or find_tool(name) or name
 
     def _must_force_make(self, name: str) -> bool:
@@ -232,10 +261,10 @@ class Builder:
             message = f"the build failed: {secrets.hide(problem)} (see {self._log_file})"
             return Built(verdict=Verdict(status, message))
 
-        kernels = from_build_log(printed, self._workshop.arch) or kernels_in(str(program))
+        kernels = from_build_log(printed, self._workshop.arch) or kernels_in(str(program), self._container)
         return Built(
             program=str(program),
-            kernels=with_instructions(kernels, str(program)),
+            kernels=with_instructions(kernels, str(program), self._container),
             code=code_hash([program, *self._loadable_beside(program)]),
         )
 
@@ -253,12 +282,17 @@ def _file_name(program_name: str) -> str:
     return re.sub(r"[^\w.-]", "_", program_name) + suffix
 
 
-def _environment(variables: Mapping[str, str], folders: Folders) -> dict[str, str]:
-    """Return a build's variables. They ask ptxas for its figures, and let a Makefile find nvcc."""
+def _environment(variables: Mapping[str, str], folders: Folders, container: Container | None) -> dict[str, str]:
+    """Return a build's variables. They ask ptxas for its figures, and let a Makefile find nvcc.
+
+    In a container, they are only those that are added to the image's own.
+    """
     env = {"PATH": os.defpath, **os.environ}
+    if container:
+        env = {"NVCC_APPEND_FLAGS": container.survey.variables.get("NVCC_APPEND_FLAGS", "")}
     env |= {name: folders.filled(value) for name, value in variables.items()}
     env["NVCC_APPEND_FLAGS"] = f"{env.get('NVCC_APPEND_FLAGS', '')} --resource-usage".strip()
-    nvcc = find_tool("nvcc")
+    nvcc = None if container else find_tool("nvcc")
     if not nvcc:
         return env
     if not shutil.which("nvcc"):

@@ -11,13 +11,16 @@ from sweeper.errors import under
 from sweeper.executors.registry import executor_for
 from sweeper.measure import static
 from sweeper.measure.command import Launch, launch_for, service_launch_for
+from sweeper.measure.contained import inside_of
 from sweeper.measure.setup import Setup
 from sweeper.model import Pass, Status, Value
 from sweeper.planning.setups import choose_setup
+from sweeper.process.container.container import Inside
 from sweeper.specs.launch import PlannedPoint
 from sweeper.specs.places import ARCH, BINARY
 from sweeper.store.folder import Store
 
+_CONTAINER_NAME = "CONTAINER"  # stands for a name that only a run has
 _ON_OTHER_NODES = "Each node chooses its own device, profiler and architecture; these commands are for one with no GPU."
 
 
@@ -73,30 +76,44 @@ def _commands(setup: Setup, point: PlannedPoint) -> dict[str, str]:
     build = point.spec.host_build if setup.on_host else point.spec.build
     if build and build.defines:
         words = [f"{define.name}={define.value}" for define in build.defines]
-        commands["define"] = _step_line(setup, words, binary)
+        commands["define"] = shlex.join(_filled(setup, words, binary))
     if build:
-        commands["build"] = " && ".join(_step_line(setup, step, binary) for step in build.steps)
+        commands["build"] = " && ".join(_build_line(setup, step, binary) for step in build.steps)
     if point.spec.service and any(pass_.kind.launches for pass_ in setup.runnable):
         scratch = str(store.scratch / "SERVICE")
-        commands["service"] = _shell_line(service_launch_for(point.spec.service, setup, binary, scratch))
+        commands["service"] = _shell_line(service_launch_for(point.spec.service, setup, binary, scratch), setup, point)
     for pass_ in setup.runnable:
         if pass_.kind.launches:
             commands[pass_.name] = _launch_line(setup, point, pass_, binary, store)
     return commands
 
 
-def _step_line(setup: Setup, step: Sequence[str], binary: str) -> str:
-    return shlex.join(setup.folders.filled(word, {BINARY: binary, ARCH: setup.arch}) for word in step)
+def _filled(setup: Setup, words: Sequence[str], binary: str) -> list[str]:
+    return [setup.folders.filled(word, {BINARY: binary, ARCH: setup.arch}) for word in words]
+
+
+def _build_line(setup: Setup, step: Sequence[str], binary: str) -> str:
+    argv = _filled(setup, step, binary)
+    if not setup.container:
+        return shlex.join(argv)
+    root = str(setup.folders.root)
+    mounts = setup.container.mounts_for(argv, root)
+    inside = Inside(argv=argv, programs=argv[:1], cwd=root, mounts=mounts, gpus=setup.workers[0][:1])
+    return shlex.join(setup.container.wrap(inside, _CONTAINER_NAME).argv)
 
 
 def _launch_line(setup: Setup, point: PlannedPoint, pass_: Pass, binary: str, store: Store) -> str:
     launch = launch_for(point.spec, setup, pass_, binary, str(store.logs / "LAUNCH"), str(store.scratch / "LAUNCH"))
-    return _shell_line(launch)
+    return _shell_line(launch, setup, point)
 
 
-def _shell_line(launch: Launch) -> str:
+def _shell_line(launch: Launch, setup: Setup, point: PlannedPoint) -> str:
     words = [f"{name}={shlex.quote(value)}" for name, value in launch.shown_env.items()]
-    words.append(shlex.join(launch.argv))
+    argv = launch.argv
+    if setup.container:
+        gpus = setup.workers[0][: point.spec.gpus]
+        argv = setup.container.wrap(inside_of(launch, argv, launch.shown_env, gpus), _CONTAINER_NAME).argv
+    words.append(shlex.join(argv))
     if launch.stdin:
         words += ["<", shlex.quote(launch.stdin)]
     return " ".join(words)

@@ -16,6 +16,7 @@ import numpy as np
 
 from sweeper.config import (
     build_section,
+    container_section,
     fields,
     hosts_section,
     kernels_section,
@@ -28,6 +29,7 @@ from sweeper.config import (
 )
 from sweeper.config.axes import axis_values
 from sweeper.config.build_section import Build
+from sweeper.config.container_section import ContainerSection
 from sweeper.config.fields import by_name, key, keys_of, list_of, text, whole
 from sweeper.config.hosts_section import Host
 from sweeper.config.kernels_section import FullNames, Kernels
@@ -195,6 +197,17 @@ class Campaign:
         topic=Topic.PROGRAM,
         description="This process, such as a server, runs beside the launches. It starts once for all the points that "
         "share its command.",
+    )
+    container: ContainerSection | None = key(
+        container_section.container,
+        None,
+        section=ContainerSection,
+        short_for="image",
+        holds=Holds.TEXT,
+        syntax=Syntax.VALUE,
+        instead_of_placeholder="One run has one image. To compare images, run once for each, with a label of its own.",
+        topic=Topic.PROGRAM,
+        description="The builds, the program and the profiler run in this image, with Docker, Podman or Apptainer.",
     )
     root: Path = key(
         Path,

@@ -6,6 +6,7 @@ import mmap
 import os
 import struct
 import sys
+import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from enum import IntEnum
@@ -64,20 +65,27 @@ def _shared_memory() -> int:
 
 
 class Trace:
-    """A trace is one log in shared memory. It serves one launch at a time, and a kill leaves nothing behind."""
+    """A trace is one log in shared memory. It serves one launch at a time."""
 
-    def __init__(self, library: Path) -> None:
+    def __init__(self, library: Path, *, as_file: bool = False) -> None:
+        """A container cannot reach this process's memory, so its trace is a temporary `file`, to be mounted."""
         self._library = str(library)
         self._token = os.urandom(8).hex()
-        self._descriptor = _shared_memory()
+        self.file: str | None = None
+        if as_file:
+            self._descriptor, self.file = tempfile.mkstemp(prefix="sweeper-trace-")
+        else:
+            self._descriptor = _shared_memory()
         os.ftruncate(self._descriptor, _HELD_OFFSET + _HELD_BYTES)
         self._memory = mmap.mmap(self._descriptor, 0)
         _HEADER.pack_into(self._memory, 0, self._token.encode(), _CAPACITY_BYTES, 0)
-        self._path = f"/proc/{os.getpid()}/fd/{self._descriptor}"
+        self._path = self.file or f"/proc/{os.getpid()}/fd/{self._descriptor}"
 
     def close(self) -> None:
         self._memory.close()
         os.close(self._descriptor)
+        if self.file:
+            Path(self.file).unlink(missing_ok=True)
 
     def variables(self, environment: Mapping[str, str], profiler: str = "", program: str = "") -> dict[str, str]:
         """Return what to add to a launch's environment. What runs between the profiler and the program is not heard."""

@@ -2,8 +2,10 @@
 
 import contextlib
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from sweeper.dependencies import containers
+from sweeper.dependencies.container_view import ContainerView
 from sweeper.dependencies.files import file_clock
 from sweeper.dependencies.trace import Access, Trace, as_records
 from sweeper.dependencies.tracer_library import NoTracer
@@ -52,7 +54,7 @@ class Watch:
             self._is_prepared = True
         if not self._trace and not self._no_trace_because:
             try:
-                self._trace = self._watcher.new_trace()
+                self._trace = self._watcher.new_trace(as_file=bool(watched.container))
             except NoTracer as reason:
                 self._no_trace_because = str(reason)
         if self._trace:
@@ -60,7 +62,14 @@ class Watch:
         self._watched = watched
         self._started = []
         self._is_traced = bool(self._trace) and not containers.starts_container(watched.words)
+        if watched.container and watched.container.why_untraced:
+            self._is_traced = False
         self._began = file_clock()
+
+    @property
+    def trace_file(self) -> str | None:
+        """Return the file that the launch's container has to mount for the tracer, if it has to mount one."""
+        return self._trace.file if self._trace and self._is_traced else None
 
     def starting(self, programs: Sequence[str], profiler: str = "") -> dict[str, str]:
         """Return what to add to the environment of a process. `programs` are its prefix's, if any, and its own."""
@@ -87,7 +96,21 @@ class Watch:
         unseen_because = self._why_unseen()
         if self._trace and not unseen_because:
             records += self._trace.records()
+        if self._watched.container:
+            return self._loaded_in(self._watched.container, records, unseen_because)
         return self._watcher.loaded(self._watched, records, self._began, unseen_because)
+
+    def _loaded_in(self, container: ContainerView, records: bytes, unseen_because: str | None) -> Loaded:
+        """Return what a launch in a container has depended on, besides its image."""
+        translation = container.translated(records)
+        if translation.unseen_programs and not unseen_because:
+            unseen_because = f"{translation.unseen_programs[0]} is linked statically, or never started"
+        loaded = self._watcher.loaded(self._watched, translation.records, self._began, unseen_because)
+        volumes = [name for name in translation.read_volumes if self._watcher.present.places.counts(name)]
+        if not volumes:
+            return loaded
+        of_volumes = self._watcher.set_of_files([], [f"the volume at {name} may have changed" for name in volumes])
+        return replace(loaded, set_ids=(*loaded.set_ids, *of_volumes.set_ids))
 
     def _why_unseen(self) -> str | None:
         """Return why the trace does not show which files the launch has read, or None if it does."""
@@ -95,6 +118,8 @@ class Watch:
             return self._no_trace_because
         if self._trace.has_overflowed:
             return "the program opens too many"
+        if self._watched.container and self._watched.container.why_untraced:
+            return self._watched.container.why_untraced
         if not self._is_traced:
             return "the program runs in a container"
         return None

@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+from sweeper.dependencies.container_view import ContainerView
 from sweeper.dependencies.places import is_within
 
 
@@ -43,6 +44,7 @@ class Watched:
     declared: Collection[str] = ()  # the files that its key already covers
     tools: Sequence[str] = ()  # whose versions count
     copy: Copy | None = None
+    container: ContainerView | None = None
 
     @property
     def lookups(self) -> Lookups:

@@ -67,11 +67,11 @@ class Watcher:
             ]
             remove_outdated_bytecode(path for path in modules if not self._places.is_installed(path))
 
-    def new_trace(self) -> Trace:
+    def new_trace(self, *, as_file: bool = False) -> Trace:
         """Return a trace for one worker's launches. Raise NoTracer where there can be none."""
         with self._lock:
             try:
-                trace = Trace(tracer_library())
+                trace = Trace(tracer_library(), as_file=as_file)
             except OSError as error:
                 raise NoTracer(f"this system has no shared memory for it: {error.strerror}") from None
             self._traces.append(trace)

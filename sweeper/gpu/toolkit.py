@@ -15,7 +15,7 @@ INSTALL_HINTS = {
 }
 # A toolkit is usually in one of these folders, below the root or on Windows below Program Files.
 _TOOLKITS = ("usr/local/cuda/bin", "usr/local/cuda-*/bin", "opt/cuda/bin", "NVIDIA GPU Computing Toolkit/CUDA/v*/bin")
-_OTHER_NAMES = {"c++": ("g++", "clang++")}
+OTHER_NAMES = {"c++": ("g++", "clang++")}
 _ANSWER_SECONDS = 60  # by judgement, a tool that has not answered a short question by then has hung
 
 
@@ -23,7 +23,7 @@ def find_tool(name: str) -> str | None:
     """Return the absolute path of a program, or None if it is not installed."""
     if name in ("nvcc", "cuobjdump"):
         return find_nvidia_tool(name)
-    for candidate in (name, *_OTHER_NAMES.get(name, ())):
+    for candidate in (name, *OTHER_NAMES.get(name, ())):
         path = shutil.which(candidate)
         if path:
             return str(Path(path).absolute())
@@ -58,12 +58,12 @@ def toolkit_folders(globs: Sequence[str] = ()) -> Iterator[Path]:
     yield from (Path(os.environ[name], "bin") for name in ("CUDA_HOME", "CUDA_PATH") if os.environ.get(name))
     root = Path(os.environ.get("PROGRAMFILES", "C:/Program Files") if sys.platform == "win32" else "/")
     for pattern in (*_TOOLKITS, *globs):
-        yield from sorted(root.glob(pattern), key=_version_in)[::-1]  # the newest first
+        yield from sorted(root.glob(pattern), key=_numbers_in)[::-1]  # the newest first
     for packages in filter(None, sys.path):  # the extra [cuda] installs a toolkit beside sweeper
         yield from Path(packages).glob("nvidia/cu[0-9]*/bin")
 
 
-def _version_in(path: Path) -> list[int]:
+def _numbers_in(path: Path) -> list[int]:
     return [int(number) for number in re.findall("[0-9]+", str(path))]
 
 
@@ -87,6 +87,9 @@ def output_of(argv: Sequence[str], timeout: float | None = _ANSWER_SECONDS, **en
 
 def version_of(tool: str) -> str | None:
     """Return the line of `tool --version` that holds the version."""
-    return next(
-        (line.strip() for line in output_of([tool, "--version"]).splitlines() if re.search(r"\d\.\d", line)), None
-    )
+    return version_in(output_of([tool, "--version"]))
+
+
+def version_in(printed: str) -> str | None:
+    """Return the line that holds the version, of what a tool has printed."""
+    return next((line.strip() for line in printed.splitlines() if re.search(r"\d\.\d", line)), None)

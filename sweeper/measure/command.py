@@ -12,12 +12,15 @@ from typing import Any
 
 from sweeper.config import service_section
 from sweeper.config.secrets import HIDDEN
+from sweeper.dependencies.container_view import Mount
 from sweeper.launchers import is_mpi_launcher
 from sweeper.measure import output_separation, rank_wrapper
 from sweeper.measure.point_setup import setup_for
-from sweeper.measure.setup import Setup
+from sweeper.measure.setup import Setup, spans_nodes
 from sweeper.model import Pass
 from sweeper.process import guardian, host
+from sweeper.process.container.python import python_path
+from sweeper.process.container.ranks import stays_outside
 from sweeper.profilers import PROFILERS
 from sweeper.profilers.request import Request
 from sweeper.specs.launch import FunctionCall, LaunchSpec, ServiceSpec
@@ -41,6 +44,11 @@ class Launch:
     temporary: str  # the folder to make for the profiler's temporary files, if it needs one
     answer: str | None  # the file that `verify` expects the program to write
     records_file: Path | None  # the file that `records` expects the program to write
+    is_service: bool = False
+    is_served: bool = False
+    # These two are for a launch in a container.
+    mounts: frozenset[Mount] = frozenset()
+    words_outside: int = 0  # those of a prefix that starts a container for each rank
 
     @property
     def starts_with_shell(self) -> bool:
@@ -96,7 +104,7 @@ def launch_for(
         words = [setup.sanitizer, "--tool", pass_.name, *setup_for(setup, spec).specs[pass_.kind].args]
         profiling = _Profiling(shown_words=words, started_words=words)
     answer = _answer_file(spec)
-    return Launch(
+    launch = Launch(
         argv=[*prefix, *profiling.shown_words, *command],
         started=[*prefix, *profiling.started_words, *command],
         bare=[*prefix, *command],
@@ -109,14 +117,31 @@ def launch_for(
         temporary=profiling.temporary,
         answer=folders.filled(answer, marks) if answer else None,
         records_file=Path(folders.filled(spec.records_file, marks)) if spec.records_file else None,
+        is_served=bool(spec.service),
     )
+    if not setup.container:
+        return launch
+    if spec.function:
+        launch = replace(launch, env={**launch.env, "PYTHONPATH": python_path(setup.container, env.get("PYTHONPATH"))})
+    if stays_outside(prefix, setup.container, spans_nodes=spans_nodes()):
+        launch = replace(launch, words_outside=len(prefix))
+    return _with_mounts(launch, setup, env)
+
+
+def _with_mounts(launch: Launch, setup: Setup, env: Mapping[str, str]) -> Launch:
+    """Return a launch with the folders that its container needs, if it has one. `env` is the campaign's own."""
+    if not setup.container:
+        return launch
+    written_files = [launch.answer or "", str(launch.records_file or "")]
+    words = [*launch.argv[launch.words_outside :], *env.values(), *written_files]
+    return replace(launch, mounts=setup.container.mounts_for(words, launch.cwd))
 
 
 def service_launch_for(spec: ServiceSpec, setup: Setup, binary: str, scratch: str) -> Launch:
     """Return what starts a service. It has no prefix and no profiler, and its scratch folder is its own."""
     marks = _marks(setup, binary, scratch)
     command = _local_words(spec.argv, setup, marks)
-    return Launch(
+    launch = Launch(
         argv=command,
         started=command,
         bare=command,
@@ -129,7 +154,9 @@ def service_launch_for(spec: ServiceSpec, setup: Setup, binary: str, scratch: st
         temporary="",
         answer=None,
         records_file=None,
+        is_service=True,
     )
+    return _with_mounts(launch, setup, launch.env)
 
 
 def ready_pattern_for(spec: ServiceSpec, setup: Setup, binary: str, scratch: str) -> re.Pattern[str] | None:
@@ -241,8 +268,8 @@ def _profiling_for(
         started_words = separation.around(shown_words)
     if has_ranks:
         ranks = setup.specs[pass_.kind].ranks
-        shown_words = _in_each_rank(shown_words, ranks)
-        started_words = _in_each_rank(started_words, ranks)
+        shown_words = _in_each_rank(shown_words, ranks, setup)
+        started_words = _in_each_rank(started_words, ranks, setup)
     return _Profiling(
         shown_words=shown_words, started_words=started_words, env=profiler.environment(tool), temporary=temporary
     )
@@ -261,7 +288,11 @@ def _temporary_folder(env: Mapping[str, str], logs: str) -> str:
     return str(Path(parent, guardian.temporary_name(Path(logs).name)).absolute())
 
 
-def _in_each_rank(profiler: list[str], ranks: tuple[int, ...]) -> list[str]:
+def _in_each_rank(profiler: list[str], ranks: tuple[int, ...], setup: Setup) -> list[str]:
     """Return the words that start a profiler in some ranks, or in all of them if none is given."""
     profiled_ranks = ",".join(map(str, ranks)) if ranks else rank_wrapper.ALL_RANKS
-    return [sys.executable, "-I", "-S", rank_wrapper.__file__, profiled_ranks, str(len(profiler)), *profiler]
+    wrapper = [sys.executable, "-I", "-S", rank_wrapper.__file__]
+    if setup.container:
+        script = str(Path(rank_wrapper.__file__).with_suffix(".sh"))
+        wrapper = ["/bin/bash", "-p", script, " ".join(rank_wrapper.RANK_VARIABLES), rank_wrapper.PLACEHOLDER]
+    return [*wrapper, profiled_ranks, str(len(profiler)), *profiler]

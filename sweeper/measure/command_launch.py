@@ -205,8 +205,10 @@ class CommandLaunch:
     def _ends_before_profiler(self) -> bool:
         """Return whether the profiler goes on after the program, and whether the program's end can be told.
 
-        Under a prefix, the program may be anywhere.
+        Under a prefix, the program may be anywhere. In a container, it has a process number of the container's own.
         """
+        if self._station.setup.container:
+            return False
         return self._launch.starts_with_shell and PROFILERS[self._pass.profiler].outlasts_program
 
     def _may_leave_profiler(self) -> bool:

@@ -71,6 +71,9 @@ class FunctionProcess:
         self._logs = station.logs_for(self._id)
         self._scratch = station.scratch_for(points[0], self._id)
         self._launch = self._launch_of(points[0], only_regions=only_regions)
+        if station.setup.container:  # each point's arguments may name further folders
+            mounts = frozenset().union(*(self._launch_of(point).mounts for point in points))
+            self._launch = replace(self._launch, mounts=mounts)
         self._cutoffs = [point_terms.cutoff_seconds.get(pass_.kind) for point_terms in terms]
         self._answer = AnswerFile(station, self._launch, points[0].spec.verification, tolerance, terms[0].reference)
         self._records = WrittenFile(station.store, "records.file", self._launch.records_file)
@@ -158,7 +161,7 @@ class FunctionProcess:
         job = Job(
             points=[json.loads(function.arguments) for function in functions],
             optional=functions[0].optional,
-            path=sys.path,
+            path=() if station.setup.container else sys.path,
             warmup=station.setup.specs[self._pass.kind].warmup,
             timeout=station.setup.timeout,  # the process applies it to each point itself
             cutoffs=() if is_bare else self._cutoffs,

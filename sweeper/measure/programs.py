@@ -7,13 +7,14 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from sweeper.build.cache import BuildCache
-from sweeper.build.machine_code import has_device_code, kernels_in
+from sweeper.build.machine_code import has_device_code, kernels_in, kernels_of_image
 from sweeper.build.sources import FileChanged, Sources
 from sweeper.build.steps import Built
 from sweeper.dependencies.watch_records import Loaded
 from sweeper.dependencies.watcher import Watcher
 from sweeper.measure import static
 from sweeper.measure.setup import Setup
+from sweeper.process.container.container import Container
 from sweeper.specs.build import BuildSpec
 from sweeper.specs.launch import LaunchSpec, PlannedPoint, ServiceSpec
 from sweeper.specs.places import ARCH
@@ -64,6 +65,8 @@ class Programs:
         setup = self.setup
         if setup.static.geometry or setup.static.where or setup.compiles_for_gpu:
             return True
+        if setup.container and "cuobjdump" in setup.container.survey.programs:  # the program may be the image's
+            return True
         return any(has_device_code(program) for program in setup.programs.values())
 
     def has_kernels(self, point: PlannedPoint) -> bool:
@@ -89,7 +92,12 @@ class Programs:
         if program in self._prebuilt:
             return self._prebuilt[program]
 
-        kernels = kernels_in(program)
+        container = self.setup.container
+        if container and word not in self.setup.programs:
+            self._prebuilt[program] = self._program_of_image(program, container)
+            return self._prebuilt[program]
+
+        kernels = kernels_in(program, container)
         self.require_unchanged(self.files_of(spec))
         loaded = Loaded()
         is_found_on_path = Path(word).name == word
@@ -97,6 +105,13 @@ class Programs:
             loaded = self._watcher.set_of_program(word, program)
         self._prebuilt[program] = Built(program=program, kernels=kernels, loaded=loaded)
         return self._prebuilt[program]
+
+    def _program_of_image(self, program: str, container: Container) -> Built:
+        """Return a program that only the container can find. One that is given by its path may be a mounted file."""
+        paths = [program] if Path(program).is_absolute() else []
+        return Built(
+            program=program, kernels=kernels_of_image(program, container), loaded=self._watcher.set_of_files(paths)
+        )
 
     def _get_or_make(self, build: BuildSpec, point: PlannedPoint, upcoming: Upcoming) -> Built:
         """Return a build. If it has to be made, those that will be needed next are made beside it."""

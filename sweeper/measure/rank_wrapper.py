@@ -9,7 +9,7 @@ import sys
 
 PLACEHOLDER = "rank-RANK"  # in the names of the profiler's files
 ALL_RANKS = "all"
-_RANK_VARIABLES = (
+RANK_VARIABLES = (
     "OMPI_COMM_WORLD_RANK",
     "PMIX_RANK",
     "PMI_RANK",
@@ -22,7 +22,7 @@ _RANK_VARIABLES = (
 
 def _rank() -> str:
     """Return this process's rank, as its launcher has put it in the environment."""
-    for name in _RANK_VARIABLES:
+    for name in RANK_VARIABLES:
         if name in os.environ:
             return os.environ[name]
     return "0"

@@ -13,6 +13,7 @@ from sweeper.errors import SweeperError
 from sweeper.gpu.devices import Gpu
 from sweeper.measure import output_separation
 from sweeper.measure.command import Launch, uses_scratch
+from sweeper.measure.contained import inside_of
 from sweeper.measure.judge import as_signal
 from sweeper.measure.observers.base import Observed, Observer
 from sweeper.measure.profiler_trial import Trial
@@ -20,6 +21,7 @@ from sweeper.measure.programs import Programs
 from sweeper.measure.setup import spans_nodes
 from sweeper.measure.slow_launch_notice import Pace
 from sweeper.model import Pass
+from sweeper.process.container.enclosure import Enclosure
 from sweeper.process.launcher import Background, Exit, Launcher
 from sweeper.process.output import Output
 from sweeper.process.service_process import ServiceProcess
@@ -66,7 +68,7 @@ class Station:
         self._service: ServiceProcess | None = None  # that is running beside the launches
 
         # What follows is worked out once, since a launch may take well under a millisecond.
-        self._env = dict(os.environ)
+        self._env = {} if self.setup.container else dict(os.environ)  # a container has its image's
         self._logs_prefix = str(store.logs) + os.sep
         self._wanted_observers = {
             kind: [observer for observer in observers if observer.is_wanted(spec, gpus)]
@@ -119,7 +121,7 @@ class Station:
         copy: Copy | None = None,
     ) -> Watched:
         """Return what a watch is told of a launch, as it begins to count what that reads."""
-        return Watched(
+        watched = Watched(
             key=point.key,
             words=launch.bare,
             cwd=launch.cwd,
@@ -128,20 +130,43 @@ class Station:
             tools=tools,
             copy=copy,
         )
+        if self.setup.container:
+            return self.setup.container.watched(watched, launch.mounts, has_ranks=bool(launch.words_outside))
+        return watched
 
     @contextlib.contextmanager
     def serving(self, point: PlannedPoint, launch: Launch, watch: Watch, output: Output) -> Iterator[ServiceProcess]:
         """Run a point's service during the block. A launch that is still running when the service ends is killed."""
         env = {**self._env, **launch.env, **watch.starting(launch.programs), **self._gpu_variables(point)}
+        enclosure = self._enclosure(point, launch, launch.argv, env, watch, output)
+        if enclosure:
+            serving = self.launcher.serving_enclosed(enclosure)
+        else:
+            serving = self.launcher.serving(launch.argv, env, launch.cwd, output)
         with contextlib.ExitStack() as stack:
             try:
-                self._service = stack.enter_context(self.launcher.serving(launch.argv, env, launch.cwd, output))
+                self._service = stack.enter_context(serving)
             except OSError as error:
                 raise _cannot_start(launch.argv[0], error, key="service.command") from None
             try:
                 yield self._service
             finally:
                 self._service = None
+
+    def _enclosure(
+        self,
+        point: PlannedPoint,
+        launch: Launch,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        watch: Watch,
+        output: Output,
+    ) -> Enclosure | None:
+        """Return a new container for one of a launch's commands, or None if the campaign has none."""
+        if not self.setup.container:
+            return None
+        inside = inside_of(launch, argv, env, self.gpus_for(point), watch.trace_file)
+        return self.setup.container.enclose(inside, output, "service.command" if launch.is_service else "command")
 
     def _has_lost_service(self) -> bool:
         service = self._service
@@ -161,7 +186,11 @@ class Station:
         """Start a launch's process and wait for its end. A bare one is started without the pass's profiler."""
         argv = launch.bare if is_bare else launch.started
         env = self._environment(point, pass_, launch, is_bare=is_bare)
+        enclosure = self._enclosure(point, launch, argv, env, self.watch, output)
         try:
+            if enclosure:
+                ended = self.launcher.run_enclosed(enclosure, launch.stdin, timeout, poll, self._has_lost_service)
+                return replace(ended, code=as_signal(ended.code))  # a shell has told of it
             ended = self.launcher.run(
                 argv, env, launch.cwd, output, launch.stdin, timeout, poll, is_in_vain=self._has_lost_service
             )

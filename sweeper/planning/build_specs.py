@@ -17,10 +17,14 @@ from sweeper.config.build_section import Build
 from sweeper.config.schema import Campaign
 from sweeper.config.template import Values
 from sweeper.errors import SweeperError, did_you_mean, under
+from sweeper.planning import containers
 from sweeper.planning.hidden_values import hidden_value
 from sweeper.planning.placeholders import built_ins_as_marks, built_ins_as_written
 from sweeper.planning.points import PointColumns
+from sweeper.process.container.container import Container
+from sweeper.process.container.mounts import is_images_own
 from sweeper.specs.build import BuildSpec, Define, Source
+from sweeper.specs.container import ContainerSpec
 from sweeper.specs.places import Folders
 from sweeper.specs.values import HashedFile, Hidden, Variables
 
@@ -31,9 +35,18 @@ def _programs_of(build: Build) -> list[str]:
     return [word.text for word in first_words if not word.names]
 
 
-def missing_tools(build: Build) -> list[str]:
-    """Return the tools that a build needs and that this machine does not have."""
-    return [name for name, path in tools_of(_programs_of(build)).items() if not path]
+def programs_of_builds(campaign: Campaign) -> list[str]:
+    return [name for build in campaign.builds for name in _programs_of(build)]
+
+
+def missing_tools(build: Build, container: Container | None) -> list[str]:
+    """Return the tools that a build needs and that its container, or else this machine, does not have."""
+    return [name for name, path in tools_of(_programs_of(build), container).items() if not path]
+
+
+def _may_be_in_image(word: str) -> bool:
+    """Return whether a word of a build in a container is a path that need not mean a file of this machine."""
+    return word.startswith(os.sep) and (is_images_own(word, ()) or not os.path.lexists(word))
 
 
 def _path_in_copy(folder: Path, path: Path) -> Path:
@@ -66,18 +79,28 @@ class NamedSources:
 class BuildSpecs:
     """This makes the spec of each point's builds. Points that give a build the same values share one spec."""
 
-    def __init__(self, campaign: Campaign, folders: Folders, sources: Sources, *, strict: bool) -> None:
+    def __init__(
+        self, campaign: Campaign, folders: Folders, sources: Sources, container: Container | None, *, strict: bool
+    ) -> None:
         """With `strict` false, a source that the build names need not exist."""
         self._campaign = campaign
         self._folders = folders
         self._sources = sources
         self._strict = strict
+        self._container = container
         self._made_specs: dict[tuple[int, str], BuildSpec] = {}
         self._sources_in = functools.cache(tree.sources_in)
         self._require_definitions = functools.cache(self._require_definitions_in)
-        self.compilers = Compilers([name for build in campaign.builds for name in _programs_of(build)], sources)
+        self.compilers = Compilers(programs_of_builds(campaign), sources, container)
         # Variables that hold a placeholder are for launches; they would make each point a build of its own.
         self.env = {name: template for name, template in sorted(campaign.env.items()) if not template.names}
+
+    @functools.cached_property
+    def container_spec(self) -> ContainerSpec | None:
+        """Return what the campaign's container adds to the key of each build and each launch."""
+        if not self._container:
+            return None
+        return containers.container_spec(self._campaign, self._container, self._folders, self._sources)
 
     def of(self, build: Build | None, points: PointColumns) -> Sequence[BuildSpec | None]:
         """Return the spec of a build at each of the points, or None for each if there is no build."""
@@ -106,6 +129,7 @@ class BuildSpecs:
             output=build.output.render(placeholders) if build.output else None,
             within=named.within.as_posix() if named.within.parts else None,
             defines=self._defines(build, named, placeholders),
+            container=self.container_spec,
         )
 
     def _defines(self, build: Build, named: NamedSources, placeholders: Values) -> tuple[Define, ...]:
@@ -180,6 +204,8 @@ class BuildSpecs:
     def _named_by_steps(self, build: Build, placeholders: Values) -> list[tuple[Path, int]]:
         """Return each file that a step names, with the step's number. A file that some step writes is no source."""
         steps = [step.render(placeholders) for step in build.run]
+        if self._container:  # what such a step reads of this machine is seen as it runs
+            steps = [["" if _may_be_in_image(word) else word for word in argv] for argv in steps]
         if self._strict:
             self._sources.require(steps[0])  # a later step may use what an earlier one makes
 

@@ -17,7 +17,8 @@ from sweeper.config.schema import Campaign
 from sweeper.config.template import Columns, Command, Values
 from sweeper.errors import SweeperError
 from sweeper.model import AsTyped, Value, value_of
-from sweeper.planning.build_specs import BuildSpecs
+from sweeper.planning import containers
+from sweeper.planning.build_specs import BuildSpecs, programs_of_builds
 from sweeper.planning.counterparts import Counterparts
 from sweeper.planning.hidden_values import hidden_value
 from sweeper.planning.placeholders import built_ins_as_marks, without_marks
@@ -25,8 +26,10 @@ from sweeper.planning.points import PointColumns
 from sweeper.planning.profiling_specs import profiling_of
 from sweeper.planning.program_finder import ProgramFinder, is_bare_name
 from sweeper.planning.service_specs import SERVICE_COMMAND, service_spec
+from sweeper.planning.tool_finder import ON_THIS_MACHINE, ContainerToolFinder
 from sweeper.planning.verifications import Verifications
 from sweeper.planning.written_files import WrittenFiles
+from sweeper.process.container.python import PYTHON
 from sweeper.specs import interpreters, places
 from sweeper.specs.launch import FunctionCall, LaunchSpec, keys_of
 from sweeper.specs.places import Folders
@@ -74,8 +77,12 @@ class LaunchSpecs:
         self.folders = folders
         self.arch = arch
         self.sources = Sources(campaign.root)
-        self.builds = BuildSpecs(campaign, folders, self.sources, strict=strict)
         self.finder = ProgramFinder(campaign, folders, arch)
+        self.container = containers.container_of(
+            campaign, folders, programs_of_builds(campaign), self.finder.search_path, strict=strict
+        )
+        self.tools = ContainerToolFinder(self.container) if self.container else ON_THIS_MACHINE
+        self.builds = BuildSpecs(campaign, folders, self.sources, self.container, strict=strict)
         self.programs: dict[str, str] = {}  # the absolute path for each first word of a command so far
         self._program = functools.cache(self._find_program)
         self._hashed = functools.cache(self._hash_file)
@@ -123,6 +130,7 @@ class LaunchSpecs:
             "verification": [None] * size,
             "records_file": self._written_files.of_records(campaign.records, placeholders, cwds, files),
             "service": [None] * size,
+            "container": [self.builds.container_spec] * size,
         }
         columns = [columns_by_field[name] for name in LaunchSpec._fields]
         specs = list(map(LaunchSpec._make, zip(*columns, strict=True)))
@@ -161,6 +169,8 @@ class LaunchSpecs:
         if not campaign.function:
             return self._commands(campaign.command, "command", placeholders, points, cwds)
         argvs = campaign.command.render_all(placeholders, points.size, self.folders.all_portable)
+        if self.container:
+            argvs = [(PYTHON,)] * points.size
         return self._commands_of_function(campaign.function, argvs)
 
     def _commands(
@@ -189,6 +199,10 @@ class LaunchSpecs:
             return _Program(word=word, name="", files=(), is_interpreter=False)
 
         written = self._without_marks(word)
+        if self.finder.is_left_to_image(written):  # the image's digest stands for it
+            is_interpreter = interpreters.is_interpreter(Path(written))
+            return _Program(word=word, name=Path(written).name, files=(), is_interpreter=is_interpreter)
+
         path = Path(self.finder.locate(written, key))
         is_interpreter = interpreters.is_interpreter(path)
         if is_bare_name(written):  # a cluster's nodes may have another of this name, so it is observed and not hashed
@@ -243,7 +257,7 @@ class LaunchSpecs:
         prefixes = self.campaign.prefix.render_all(placeholders, size, self.folders.all_portable)
         located = {}
         for word in {prefix[0] for prefix in prefixes if prefix}:
-            if not is_bare_name(word):
+            if not is_bare_name(word) and not self.finder.is_left_to_image(self._without_marks(word)):
                 located[word] = self.folders.portable(self.finder.locate(self._without_marks(word), "prefix"))
         if not located:
             return prefixes

@@ -10,6 +10,7 @@ from sweeper.launchers import is_launcher
 from sweeper.model import NO_PROFILER
 from sweeper.passes import METRICS, SUMMARY, Role
 from sweeper.planning import metrics
+from sweeper.planning.tool_finder import ToolFinder
 from sweeper.profilers import PAIRS, PROFILERS, only_takes_times
 from sweeper.profilers.running import Profiler
 from sweeper.text.display import listed
@@ -122,7 +123,7 @@ def _suitable_for(campaign: Campaign, role: Role, gpu: Gpu) -> list[Profiler]:
     return profilers
 
 
-def usable(campaign: Campaign, role: Role, gpu: Gpu, experience: Experience) -> list[Profiler]:
+def usable(campaign: Campaign, role: Role, gpu: Gpu, experience: Experience, finder: ToolFinder) -> list[Profiler]:
     """Return the installed profilers that `auto` may use for a role, the best first.
 
     The one that made the stored results comes before all others, so that a store resumes.
@@ -131,7 +132,7 @@ def usable(campaign: Campaign, role: Role, gpu: Gpu, experience: Experience) -> 
     profilers = [
         profiler
         for profiler in _suitable_for(campaign, role, gpu)
-        if (profiler.name, role) not in experience.ruled_out and profiler.installation.find()
+        if (profiler.name, role) not in experience.ruled_out and finder.find(profiler.installation)
     ]
     if role is Role.TIMES and is_parallel(campaign):
         profilers = [profiler for profiler in profilers if not profiler.serialises or profiler.name == used_before]
@@ -141,10 +142,10 @@ def usable(campaign: Campaign, role: Role, gpu: Gpu, experience: Experience) -> 
     return sorted(profilers, key=lambda profiler: profiler.name != used_before)
 
 
-def choose_tools(campaign: Campaign, gpu: Gpu, experience: Experience) -> ToolChoice:
+def choose_tools(campaign: Campaign, gpu: Gpu, experience: Experience, finder: ToolFinder) -> ToolChoice:
     """Return the profilers that `auto` stands for on a GPU."""
-    timer = _choose_timer(campaign, gpu, experience)
-    counter = _choose_counter(campaign, gpu, experience)
+    timer = _choose_timer(campaign, gpu, experience, finder)
+    counter = _choose_counter(campaign, gpu, experience, finder)
     return ToolChoice(
         tools=timer.tools | counter.tools,
         blocked_roles=counter.blocked_roles,
@@ -152,11 +153,11 @@ def choose_tools(campaign: Campaign, gpu: Gpu, experience: Experience) -> ToolCh
     )
 
 
-def _choose_timer(campaign: Campaign, gpu: Gpu, experience: Experience) -> ToolChoice:
+def _choose_timer(campaign: Campaign, gpu: Gpu, experience: Experience, finder: ToolFinder) -> ToolChoice:
     notes = []
-    for timer in usable(campaign, Role.TIMES, gpu, experience):
+    for timer in usable(campaign, Role.TIMES, gpu, experience, finder):
         try:
-            timer.installation.prepare()
+            finder.prepare(timer.installation)
         except SweeperError as error:
             notes.append(str(error))
             experience.ruled_out.add((timer.name, Role.TIMES))
@@ -167,7 +168,7 @@ def _choose_timer(campaign: Campaign, gpu: Gpu, experience: Experience) -> ToolC
     return ToolChoice({}, notes=tuple(notes))
 
 
-def _choose_counter(campaign: Campaign, gpu: Gpu, experience: Experience) -> ToolChoice:
+def _choose_counter(campaign: Campaign, gpu: Gpu, experience: Experience, finder: ToolFinder) -> ToolChoice:
     if withholds_counters(campaign) and (gpu.model, Role.COUNTERS) not in experience.used:
         note = (
             "Counters are not read, since that runs one kernel at a time, which can hang a launch on several GPUs or "
@@ -178,14 +179,14 @@ def _choose_counter(campaign: Campaign, gpu: Gpu, experience: Experience) -> Too
     candidates = _suitable_for(campaign, Role.COUNTERS, gpu)
     if campaign.function and not candidates:
         return ToolChoice({}, notes=("No profiler can read this GPU's counters for a function.",))
-    counters = usable(campaign, Role.COUNTERS, gpu, experience)
+    counters = usable(campaign, Role.COUNTERS, gpu, experience, finder)
     if counters:
         return ToolChoice({Role.COUNTERS: counters[0]})
 
     # None works here. The pass is still planned, with a profiler that could run it, so that it stays pending.
-    installed = [profiler for profiler in candidates if profiler.installation.find()]
+    installed = [profiler for profiler in candidates if finder.find(profiler.installation)]
     if installed:
         return ToolChoice({Role.COUNTERS: installed[0]}, blocked_roles=(Role.COUNTERS,))
     missing = candidates[-1]
-    note = f"{missing.name} was not found, so the metrics pass stays pending. {missing.installation.hint}"
+    note = f"{missing.name} was not found, so the metrics pass stays pending. {finder.hint(missing.installation)}"
     return ToolChoice({Role.COUNTERS: missing}, blocked_roles=(Role.COUNTERS,), notes=(note,))

@@ -8,11 +8,11 @@ from sweeper.errors import SweeperError, counted
 from sweeper.gpu import health
 from sweeper.gpu.architectures import DEFAULT_ARCH, known_architecture
 from sweeper.gpu.devices import Gpu, ask_driver
-from sweeper.gpu.toolkit import INSTALL_HINTS, find_nvidia_tool
+from sweeper.gpu.toolkit import INSTALL_HINTS
 from sweeper.measure.setup import Setup, spans_nodes
 from sweeper.model import CPU, Pass
 from sweeper.passes import Role
-from sweeper.planning import metrics
+from sweeper.planning import containers, metrics
 from sweeper.planning.build_specs import missing_tools
 from sweeper.planning.hidden_values import secrets_of
 from sweeper.planning.launch_specs import LaunchSpecs
@@ -31,12 +31,16 @@ from sweeper.planning.profiler_choice import (
 )
 from sweeper.planning.profiler_range import require_passes_within_range
 from sweeper.planning.service_specs import has_free_port, service_names
+from sweeper.planning.tool_finder import ToolFinder
+from sweeper.process.container.container import Container
 from sweeper.profilers import PROFILERS, compute_sanitizer
+from sweeper.profilers.installation import Installation
 from sweeper.store.runs import PassSet
 
 Workers = tuple[tuple[Gpu, ...], ...]  # the GPUs of each worker
 
 _ONE_WORKER_WITHOUT_GPU: Workers = ((),)
+_SANITIZER = Installation(compute_sanitizer.PROGRAM, hint=compute_sanitizer.INSTALL_HINT)
 
 
 def arch_for(campaign: Campaign, gpus: Sequence[Gpu]) -> str:
@@ -52,13 +56,15 @@ def arch_for(campaign: Campaign, gpus: Sequence[Gpu]) -> str:
 def choose_setup(specs: LaunchSpecs, gpus: Sequence[Gpu], experience: Experience, *, strict: bool = True) -> Setup:
     """Return how a machine with these GPUs measures the campaign. With `strict` false, tools may be missing."""
     campaign = specs.campaign
+    container = specs.container
+    finder = specs.tools
     notes: list[str] = []  # for the user; the steps below add to them
     choice = ToolChoice(named_tools(campaign.profiler))
     _require_tools_for_function(campaign, choice.tools)
 
-    on_host = _runs_on_host(campaign, gpus, notes)
+    on_host = _runs_on_host(campaign, container, gpus, notes)
     if strict:
-        _require_build_tools(campaign, on_host=on_host)
+        _require_build_tools(campaign, container, on_host=on_host)
     workers = _workers(campaign, gpus, notes) if gpus and not on_host else _ONE_WORKER_WITHOUT_GPU
     gpu = workers[0][0] if workers[0] else None
     if gpu and campaign.launches:
@@ -66,7 +72,7 @@ def choose_setup(specs: LaunchSpecs, gpus: Sequence[Gpu], experience: Experience
 
     if chooses_profiler(campaign) and campaign.launches:
         if gpu:
-            choice = choose_tools(campaign, gpu, experience)
+            choice = choose_tools(campaign, gpu, experience, finder)
             notes += choice.notes
         elif not notes:  # no other note has said why it runs on the host
             notes.append(
@@ -82,7 +88,11 @@ def choose_setup(specs: LaunchSpecs, gpus: Sequence[Gpu], experience: Experience
         raise SweeperError(f"passes: none of [{asked}] can run with {tools}. Add summary.")
     if strict:
         require_passes_within_range(campaign, passes)
-    paths = _profiler_paths(passes, choice, strict=strict)
+    if strict and container:
+        containers.require_fit(campaign, container, passes)
+    if container and container.survey.skips_entrypoint:
+        notes.append("The image's entrypoint does not run the command that it is given, so it is left out.")
+    paths = _profiler_paths(passes, choice, finder, strict=strict)
 
     return Setup(
         name=campaign.name,
@@ -94,20 +104,21 @@ def choose_setup(specs: LaunchSpecs, gpus: Sequence[Gpu], experience: Experience
         arch=specs.arch,
         workers=workers,
         on_host=on_host,
-        compiles_for_gpu=bool(campaign.build and not missing_tools(campaign.build)),
+        compiles_for_gpu=bool(campaign.build and not missing_tools(campaign.build, container)),
         passes=tuple(passes),
         specs=pass_specs(campaign, [pass_.kind for pass_ in passes], choice.tools),
         static=static_spec(campaign),
         blocked=frozenset(pass_.kind for pass_ in passes if pass_.kind.tool in choice.blocked_roles),
         tools=paths,
-        sanitizer=_sanitizer_path(strict=strict) if campaign.sanitize else "",
-        helps={name: PROFILERS[name].installation.help_of(path) for name, path in paths.items()},
+        sanitizer=_sanitizer_path(finder, strict=strict) if campaign.sanitize else "",
+        helps={name: finder.help_of(PROFILERS[name].installation, path) for name, path in paths.items()},
         native_metrics=native_metrics,
         optional_metrics={metric for metric in native_metrics if metrics.is_optional(campaign, metric)},
         notes=tuple(notes),
-        has_other_timer=_has_other_timer(campaign, gpu, experience),
+        has_other_timer=_has_other_timer(campaign, gpu, experience, finder),
         service_timeout=campaign.service.timeout if campaign.service else None,
         service_names=service_names(campaign),
+        container=container,
     )
 
 
@@ -120,13 +131,13 @@ def _require_tools_for_function(campaign: Campaign, tools: Tools) -> None:
         )
 
 
-def _runs_on_host(campaign: Campaign, gpus: Sequence[Gpu], notes: list[str]) -> bool:
+def _runs_on_host(campaign: Campaign, container: Container | None, gpus: Sequence[Gpu], notes: list[str]) -> bool:
     """Return whether `host_build` is used in place of `build`, for lack of that, of its compiler or of a GPU."""
     if not campaign.host_build or not campaign.launches:
         return False
     if not campaign.build:
         return True
-    missing = missing_tools(campaign.build)
+    missing = missing_tools(campaign.build, container)
     if missing:
         if gpus:
             hint = INSTALL_HINTS.get(missing[0], "")
@@ -138,9 +149,11 @@ def _runs_on_host(campaign: Campaign, gpus: Sequence[Gpu], notes: list[str]) -> 
     return not (named_tools(campaign.profiler) and ask_driver())
 
 
-def _require_build_tools(campaign: Campaign, *, on_host: bool) -> None:
+def _require_build_tools(campaign: Campaign, container: Container | None, *, on_host: bool) -> None:
     build = campaign.host_build if on_host else campaign.build
-    missing = missing_tools(build) if build else []
+    missing = missing_tools(build, container) if build else []
+    if missing and container:
+        raise SweeperError(f"build: '{missing[0]}' is not in the image. Use one that has it, such as a devel image.")
     if missing:
         raise SweeperError(f"build: '{missing[0]}' was not found. {INSTALL_HINTS.get(missing[0], 'Put it on PATH.')}")
 
@@ -182,7 +195,7 @@ def _native_metrics(
     return metrics.resolve(campaign, tools[Role.COUNTERS], chip, experience.lacking, experience.inaccessible)
 
 
-def _profiler_paths(passes: Sequence[Pass], choice: ToolChoice, *, strict: bool) -> dict[str, str]:
+def _profiler_paths(passes: Sequence[Pass], choice: ToolChoice, finder: ToolFinder, *, strict: bool) -> dict[str, str]:
     """Return the path of each profiler that will be started, by its name. A missing one's name stands for its path."""
     paths = {}
     for pass_ in passes:
@@ -190,19 +203,19 @@ def _profiler_paths(passes: Sequence[Pass], choice: ToolChoice, *, strict: bool)
         if not role or role in choice.blocked_roles:
             continue
         profiler = choice.tools[role]
-        path = profiler.installation.find()
+        path = finder.find(profiler.installation)
         if not path and strict:
-            raise SweeperError(f"profiler: {profiler.name} was not found. {profiler.installation.hint}")
+            raise SweeperError(f"profiler: {profiler.name} was not found. {finder.hint(profiler.installation)}")
         if strict:
-            profiler.installation.prepare()
+            finder.prepare(profiler.installation)
         paths[profiler.name] = path or profiler.name
     return paths
 
 
-def _sanitizer_path(*, strict: bool) -> str:
-    path = find_nvidia_tool(compute_sanitizer.PROGRAM)
+def _sanitizer_path(finder: ToolFinder, *, strict: bool) -> str:
+    path = finder.find(_SANITIZER)
     if not path and strict:
-        raise SweeperError(f"sanitize: {compute_sanitizer.PROGRAM} was not found. {compute_sanitizer.INSTALL_HINT}")
+        raise SweeperError(f"sanitize: {compute_sanitizer.PROGRAM} was not found. {finder.hint(_SANITIZER)}")
     return path or compute_sanitizer.PROGRAM
 
 
@@ -213,11 +226,11 @@ def _device(gpu: Gpu | None, tools: Tools) -> str | None:
     return None if tools else CPU
 
 
-def _has_other_timer(campaign: Campaign, gpu: Gpu | None, experience: Experience) -> bool:
+def _has_other_timer(campaign: Campaign, gpu: Gpu | None, experience: Experience, finder: ToolFinder) -> bool:
     """Return whether `auto` has a second way to take times, should its first profiler see no kernels."""
     if not gpu or not chooses_profiler(campaign):
         return False
-    timers = usable(campaign, Role.TIMES, gpu, experience)
+    timers = usable(campaign, Role.TIMES, gpu, experience, finder)
     return len(timers) > 1 or any(timer.yields_to_wall_time for timer in timers)
 
 

@@ -8,22 +8,29 @@ logs. sweeper holds the other end of its input, and writes orders to it, one to 
 """
 
 import contextlib
+import json
 import os
 import shutil
 import signal
+import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 DONE = b"done"  # sweeper ends in good order
 # These two come with a service's pid. Its marker is not enough, since a server that sets its title overwrites that.
 WATCH = b"watch"
 FORGET = b"forget"
+# These two come with a container, as JSON. Its processes may be out of reach, so its engine is asked to end them.
+WATCH_CONTAINER = b"watch-container"
+FORGET_CONTAINER = b"forget-container"
 
 # A dying launch may still start a process or write a file, so the guardian looks again, for a second by judgement.
 _MOST_ROUNDS = 20
 _PAUSE_SECONDS = 0.05
 _TERMINATION_SECONDS = 0.5  # for a service to end by itself; by judgement
+_REMOVAL_SECONDS = 60  # by judgement, an engine that has not answered by then has hung
 
 
 def temporary_name(launch_id: str) -> str:
@@ -86,18 +93,34 @@ def _kill_service(pid: int) -> None:
             os.killpg(pid, signal.SIGKILL)
 
 
+def remove_container(removal: Sequence[Sequence[str]]) -> None:
+    """Run the commands that end a container. It may have ended already, or never have been made."""
+    for argv in removal:
+        with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+            subprocess.run(
+                argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=_REMOVAL_SECONDS, start_new_session=True
+            )
+
+
 def main(variable: str, prefix: str, unfinished: str) -> None:
     """Wait until sweeper has ended, and clean up after it unless it ended in good order."""
     os.write(sys.stdout.fileno(), b"ready")
     service_pids = set()
+    containers = set()
+    trace_files = set()
     for line in sys.stdin.buffer:
-        order, _, pid = line.partition(b" ")
+        order, _, subject = line.partition(b" ")
         if order == DONE:
             return
         if order == WATCH:
-            service_pids.add(int(pid))
+            service_pids.add(int(subject))
+        elif order == FORGET:
+            service_pids.discard(int(subject))
+        elif order == WATCH_CONTAINER:
+            containers.add(subject)
+            trace_files.add(json.loads(subject)["trace"])
         else:
-            service_pids.discard(int(pid))
+            containers.discard(subject)
 
     for service_pid in service_pids:
         _kill_service(service_pid)
@@ -105,6 +128,11 @@ def main(variable: str, prefix: str, unfinished: str) -> None:
         if not _kill_launches(variable, prefix):
             break
         time.sleep(_PAUSE_SECONDS)
+    for container in map(json.loads, containers):
+        shutil.rmtree(container["notes"], ignore_errors=True)  # first, so that one which is starting runs nothing
+        remove_container(container["removal"])
+    for trace_file in filter(None, trace_files):
+        Path(trace_file).unlink(missing_ok=True)
     remove_unfinished(Path(unfinished))
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import json
 import os
 import signal
 import subprocess
@@ -10,11 +11,12 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent import futures
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from sweeper.process import guardian
+from sweeper.process.container.enclosure import Enclosure
 from sweeper.process.killing import MARKER, kill_group, kill_tree
 from sweeper.process.output import Output
 from sweeper.process.pipe import Pipe
@@ -139,6 +141,56 @@ class Launcher:
         running.is_in_vain = is_in_vain
         return Background(running, self._threads.submit(self._finish, running, pipe), pipe)
 
+    def run_enclosed(
+        self,
+        enclosure: Enclosure,
+        stdin: str | None = None,
+        timeout: float | None = None,
+        poll: Callable[[], None] | None = None,
+        is_in_vain: Callable[[], bool] | None = None,
+    ) -> Exit:
+        """Do as `run` does, in a container. The timeout and the seconds are those of the program alone."""
+        client = enclosure.wrapped
+        env = {**os.environ, **client.env}
+        with self._guarding(enclosure):
+            running, pipe = self._start(
+                client.argv, env, client.cwd, enclosure.client_output, stdin, timeout, poll, enclosure
+            )
+            running.is_in_vain = is_in_vain
+            try:
+                ended = self._finish(running, pipe)
+            finally:
+                enclosure.end()
+            return replace(ended, seconds=enclosure.programs_seconds(ended.code, was_killed=ended.timed_out))
+
+    @contextlib.contextmanager
+    def serving_enclosed(self, enclosure: Enclosure) -> Iterator[ServiceProcess]:
+        """Do as `serving` does, in a container."""
+        client = enclosure.wrapped
+        env = {**os.environ, **client.env}
+        with self._guarding(enclosure):
+            try:
+                with self.serving(client.argv, env, client.cwd, enclosure.client_output) as service:
+                    yield service
+                    own_code = service.exit_code()
+            finally:
+                enclosure.end()
+            if own_code is not None:  # this raises if that was no fault of the service's
+                enclosure.programs_seconds(own_code, was_killed=False)
+
+    @contextlib.contextmanager
+    def _guarding(self, enclosure: Enclosure) -> Iterator[None]:
+        """Have the guardian end a container, if sweeper is killed during the block."""
+        client = enclosure.wrapped
+        self._start_guardian()
+        container = json.dumps({"removal": client.removal, "notes": client.notes, "trace": client.trace_file})
+        self._tell_guardian(guardian.WATCH_CONTAINER, container)
+        try:
+            with enclosure:
+                yield
+        finally:
+            self._tell_guardian(guardian.FORGET_CONTAINER, container)
+
     @contextlib.contextmanager
     def serving(
         self, argv: Sequence[str], env: Mapping[str, str], cwd: str, output: Output
@@ -157,10 +209,10 @@ class Launcher:
                 terminal.finish()
                 reader.result()
 
-    def _tell_guardian(self, order: bytes, pid: int) -> None:
+    def _tell_guardian(self, order: bytes, subject: int | str) -> None:
         assert self._guardian and self._guardian.stdin
         with contextlib.suppress(BrokenPipeError):  # someone has killed it, which need not stop the run
-            os.write(self._guardian.stdin.fileno(), b"%s %d\n" % (order, pid))
+            os.write(self._guardian.stdin.fileno(), b"%s %s\n" % (order, str(subject).encode()))
 
     def _next_marker(self) -> str:
         """Return the marker of a process that is about to start, by which the guardian will know it."""
@@ -179,6 +231,7 @@ class Launcher:
         stdin: str | None,
         timeout: float | None,
         poll: Callable[[], None] | None,
+        enclosure: Enclosure | None = None,
     ) -> tuple[RunningProcess, Pipe]:
         marker = self._next_marker()
         marked_env = {**env, MARKER: marker}
@@ -190,7 +243,7 @@ class Launcher:
                 argv,
                 stdin=input_descriptor,
                 stdout=pipe.writing_end,
-                stderr=pipe.writing_end,
+                stderr=enclosure.messages if enclosure else pipe.writing_end,
                 cwd=cwd,
                 env=marked_env,
                 start_new_session=True,
@@ -201,7 +254,9 @@ class Launcher:
         finally:
             os.close(input_descriptor)
             os.close(pipe.writing_end)
-        return RunningProcess(process=process, marker=marker, began=began, timeout=timeout, poll=poll), pipe
+        return RunningProcess(
+            process=process, marker=marker, began=began, timeout=timeout, poll=poll, enclosure=enclosure
+        ), pipe
 
     def _finish(self, running: RunningProcess, pipe: Pipe) -> Exit:
         """Wait for a process, and end what it has left in its group."""

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
+from sweeper.process.container.enclosure import Enclosure
 from sweeper.process.killing import marked_processes
 from sweeper.process.priority import Priority
 from sweeper.process.sessions import sessions_of
@@ -22,6 +23,7 @@ class RunningProcess:
     timeout: float | None
     poll: Callable[[], None] | None
     is_in_vain: Callable[[], bool] | None = None  # once this is true, the process is killed, but has not timed out
+    enclosure: Enclosure | None = None  # the process is the client of this container
     is_killed: bool = False
     _restarted_at: float | None = None  # this and the next two are by `perf_counter` too
     _gave_way_at: float | None = None
@@ -36,6 +38,8 @@ class RunningProcess:
     @property
     def deadline(self) -> float:
         """Return the time by `perf_counter` at which the process is to be killed."""
+        if self.enclosure:
+            return self.enclosure.deadline(self.timeout)
         if not self.timeout or self.is_giving_way:
             return math.inf
         return (self._restarted_at or self.began) + self.timeout

@@ -20,7 +20,7 @@ class Installation:
         self.program = program
         self._hint = hint
         self._folders = folders  # patterns for the folders to search, besides PATH and the CUDA toolkit
-        self._help_arguments = help_arguments  # make it list its options; needed only if releases differ in those
+        self.help_arguments = help_arguments  # make it list its options; needed only if releases differ in those
 
     @property
     def hint(self) -> str:
@@ -34,11 +34,15 @@ class Installation:
     def prepare(self) -> None:
         """Build the program, if it is one that is built on first use. Raise SweeperError if that fails."""
 
+    def needed_files(self) -> tuple[str, ...]:
+        """Return the files outside the program's own folder that a container needs, to run this machine's."""
+        return ()
+
     def help_of(self, path: str) -> str:
         """Return the options that the release at this path lists, or empty text if all releases agree."""
-        if not self._help_arguments:
+        if not self.help_arguments:
             return ""
-        return output_of([path, *self._help_arguments])
+        return output_of([path, *self.help_arguments])
 
     def require(self, *, to_read: str, alternative: str) -> str:
         """Return the program's path, or raise an error that says what it was needed for and what else would do."""

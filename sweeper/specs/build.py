@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from sweeper.hashing import digest
+from sweeper.specs.container import ContainerSpec
 from sweeper.specs.values import HashedFile, Variables, Words
 
 
@@ -34,10 +35,13 @@ class BuildSpec:
     output: str | None = None  # the program that the steps make, unless they write it to {binary}
     within: str | None = None  # the subfolder of the copy that the steps and `output` start from
     defines: tuple[Define, ...] = ()
+    container: ContainerSpec | None = None
 
     @cached_property
     def key(self) -> str:
         fields = (self.steps, self.env, self.sources, self.copy, self.output)
+        if self.container:
+            return digest(ascii((*fields, self.within, self.defines, self.container)))
         if self.within or self.defines:  # only then, so that every other build keeps the key that stores have for it
             return digest(ascii((*fields, self.within, self.defines)))
         return digest(ascii(fields))

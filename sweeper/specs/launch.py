@@ -1,8 +1,9 @@
 """These specs say what one point's launches are given.
 
 A key is a hash of a spec's `repr`. So the order of the fields is part of the store's format, and so are the names of
-`Source`, `FunctionCall`, `Profiling`, `Verification` and `ServiceSpec` and of their fields. A change would have stores
-measured again. The records are named tuples where a plan makes one for each point, since it may have millions.
+`Source`, `FunctionCall`, `Profiling`, `Verification`, `ServiceSpec` and `ContainerSpec` and of their fields. A change
+would have stores measured again. The records are named tuples where a plan makes one for each point, since it may have
+millions.
 """
 
 from collections.abc import Iterable
@@ -12,6 +13,7 @@ from typing import NamedTuple
 from sweeper.hashing import digests
 from sweeper.model import Point
 from sweeper.specs.build import BuildSpec
+from sweeper.specs.container import ContainerSpec
 from sweeper.specs.profiling import Profiling
 from sweeper.specs.values import HashedFile, Variables, Words
 
@@ -70,6 +72,7 @@ class LaunchSpec(NamedTuple):
     verification: Verification | None
     records_file: str | None  # what a launch writes its table to
     service: ServiceSpec | None
+    container: ContainerSpec | None  # for its service too
 
 
 _ALWAYS_HASHED_FIELDS = LaunchSpec._fields.index("profiling")

@@ -13,6 +13,7 @@ import psutil
 from sweeper.gpu import health
 from sweeper.gpu.devices import Gpu
 from sweeper.process import descriptors, host
+from sweeper.process.container.container import is_own_container
 from sweeper.process.killing import MARKER
 from sweeper.process.service_process import ServiceProcess
 
@@ -88,7 +89,7 @@ def _is_launched_here(process: psutil.Process) -> bool:
     """Return whether a process, or one that started it, has a marker of this process's launcher."""
     for relative in (process, *process.parents()):
         with contextlib.suppress(psutil.Error, OSError):
-            if _has_own_marker(relative):
+            if is_own_container(relative.cmdline()) or _has_own_marker(relative):
                 return True
     return False
 

@@ -16,6 +16,7 @@ from sweeper import bundled
 from sweeper.config.container_section import ContainerSection
 from sweeper.dependencies.container_view import ContainerView, Mount
 from sweeper.dependencies.tracer_library import NoTracer, tracer_library
+from sweeper.dependencies.watch_records import Watched
 from sweeper.errors import SweeperError
 from sweeper.gpu.devices import Gpu
 from sweeper.process.container import images, mounts, survey
@@ -24,12 +25,12 @@ from sweeper.process.container.enclosure import (
     LONGEST_START_SECONDS,
     Enclosure,
     Wrapped,
-    remove,
     why_not_started,
 )
 from sweeper.process.container.images import Image
 from sweeper.process.container.runtimes import Order, Runtime, runtime_at
 from sweeper.process.container.survey import Survey
+from sweeper.process.guardian import remove_container
 from sweeper.process.killing import MARKER
 from sweeper.process.output import Output
 from sweeper.specs.places import Folders
@@ -48,8 +49,16 @@ _UNKNOWN_DIGEST = "unknown"  # of an image that is missing, where nothing will b
 _container_numbers = itertools.count()
 
 
-def name_prefix() -> str:
-    """Return what the names of this process's containers start with."""
+def is_own_container(argv: Sequence[str]) -> bool:
+    """Return whether a command line is that of the shell in one of this process's containers.
+
+    Anyone may read it, whereas the variables of a process that runs as another user are hidden.
+    """
+    _shell, script, notes, *_ = (*argv, "", "", "")
+    return script == _INSIDE_SCRIPT and Path(notes).name.startswith(_name_prefix())
+
+
+def _name_prefix() -> str:
     return f"sweeper-{os.getpid()}."
 
 
@@ -58,12 +67,13 @@ class Inside:
     """This describes a process as it is to be within its container."""
 
     argv: Sequence[str]
-    program: str  # it is a fault of the set-up if this is not there
+    programs: Sequence[str]  # it is a fault of the set-up if one of these is not there
     cwd: str
     mounts: Collection[Mount]
     env: Mapping[str, str] = field(default_factory=dict)  # what is added to the image's own
     gpus: Sequence[Gpu] = ()
     launcher: Sequence[str] = ()  # these words stay outside, and start a container for each rank
+    trace_file: str | None = None
     has_stdin: bool = False
     has_terminal: bool = False
     shares_network: bool = False
@@ -159,7 +169,7 @@ class Container:
             tracer = ""
         argv = ["/bin/sh", survey.SCRIPT, tracer, *self._programs]
         root = str(self._folders.root)
-        inside = Inside(argv, argv[0], root, self._with_tools([root]), env=self._search_path)
+        inside = Inside(argv, (), root, self._with_tools([root]), env=self._search_path)
 
         answer = self._ask(inside, Survey())
         if answer.code is not None:
@@ -202,18 +212,20 @@ class Container:
     def _linked_folders(self) -> set[str]:
         return mounts.folders_linked_from(self._folders.root)
 
-    def view(self, its_mounts: Collection[Mount], *, has_ranks: bool = False) -> ContainerView:
-        """Return what it takes to follow the reading of a process that has these mounts."""
+    def watched(self, watched: Watched, its_mounts: Collection[Mount], *, has_ranks: bool = False) -> Watched:
+        """Return what a watch is told of a process that has these mounts, and whose variables add to the image's."""
         why_untraced = None
         if has_ranks:
             why_untraced = "each rank has a container of its own"
         elif not self.survey.takes_tracer:
             why_untraced = "the image's C library cannot load the tracer"
-        return ContainerView(
+        view = ContainerView(
             mounts=(*self._users_mounts, *mounts.without_repeats(its_mounts, self._users_mounts)),
             has_own_mounts=self.section.is_file,
             why_untraced=why_untraced,
         )
+        environment = view.environment_outside({**self.survey.variables, **watched.environment})
+        return replace(watched, environment=environment, container=view)
 
     # ---- Running in it ----
 
@@ -227,12 +239,13 @@ class Container:
         return self._wrap(inside, name, str(notes), self.survey)
 
     def _wrap(self, inside: Inside, name: str, notes: str, known: Survey) -> Wrapped:
+        trace = [Mount(inside.trace_file, inside.trace_file)] if inside.trace_file else []
         order = Order(
             name=name,
             image=self._image.reference,
             args=self.section.args,
             cwd=inside.cwd,
-            mounts=mounts.without_repeats(inside.mounts, self._users_mounts),
+            mounts=mounts.without_repeats([*inside.mounts, *trace], self._users_mounts),
             variables=self._variables(inside),
             gpus=inside.gpus,
             has_stdin=inside.has_stdin,
@@ -242,22 +255,25 @@ class Container:
             inherits_variables=bool(inside.launcher),
         )
         shell = "/bin/bash" if known.has_bash else "/bin/sh"  # bash has a clock, and so need not start date
-        script = [shell, _INSIDE_SCRIPT, notes, inside.cwd, inside.program]
+        script = [shell, _INSIDE_SCRIPT, notes, inside.cwd, *inside.programs, "--"]
         return Wrapped(
             argv=[*inside.launcher, *self.runtime.words(order), *script, *inside.argv],
-            env=self.runtime.client_variables(order),
+            env={**(inside.env if inside.launcher else {}), **self.runtime.client_variables(order)},
             cwd=inside.cwd if inside.launcher else str(self._folders.root),  # paths in `args` start from the root
             removal=self.runtime.removal(name),
             notes=notes,
-            program=inside.program,
+            trace_file=inside.trace_file,
             has_ranks=bool(inside.launcher),
             has_terminal=inside.has_terminal and not self.section.is_file,
         )
 
     def _variables(self, inside: Inside) -> dict[str, str]:
         """Return the variables that the runtime hands on. inside.sh sets the campaign's again, after the entrypoint."""
-        variables = {name: value for name, value in inside.env.items() if not _SET_LAST.fullmatch(name)}
-        exported = {name: value for name, value in inside.env.items() if _SHELL_NAME.fullmatch(name)}
+        env = dict(inside.env)
+        if inside.launcher:  # each rank inherits it, unless the launcher gives the rank its own
+            env.pop("CUDA_VISIBLE_DEVICES", None)
+        variables = {name: value for name, value in env.items() if not _SET_LAST.fullmatch(name)}
+        exported = {name: value for name, value in env.items() if _SHELL_NAME.fullmatch(name)}
         variables["SWEEPER_EXPORTS"] = "; ".join(f"export {name}={shlex.quote(exported[name])}" for name in exported)
         if not inside.launcher:
             variables["SWEEPER_BEGINS"] = BEGINS
@@ -270,7 +286,7 @@ class Container:
         """Run a short command in a container of its own, with no GPU. The keywords are variables for it."""
         root = str(self._folders.root)
         its_mounts = [mount for mount in self.mounts_for(argv, root) if Path(mount.target).exists()]
-        return self._ask(Inside(argv, "/bin/sh", root, its_mounts, env={"LC_ALL": "C", **env}), self.survey)
+        return self._ask(Inside(argv, (), root, its_mounts, env={"LC_ALL": "C", **env}), self.survey)
 
     def output_of(self, argv: Sequence[str], **env: str) -> str:
         """Return what a short command prints in a container, or empty text if it fails."""
@@ -291,10 +307,10 @@ class Container:
                 timeout=LONGEST_START_SECONDS,
             )
         except (OSError, subprocess.TimeoutExpired) as error:
-            remove(wrapped.removal)
+            remove_container(wrapped.removal)
             return Answer(code=None, printed=getattr(error, "strerror", None) or "it did not answer")
         except KeyboardInterrupt:
-            remove(wrapped.removal)
+            remove_container(wrapped.removal)
             raise
         before, mark, printed = process.stdout.partition(BEGINS)
         answer = Answer(code=process.returncode, printed=printed)
@@ -302,4 +318,4 @@ class Container:
 
 
 def _new_name() -> str:
-    return f"{name_prefix()}{time.time_ns():x}.{next(_container_numbers)}"
+    return f"{_name_prefix()}{time.time_ns():x}.{next(_container_numbers)}"

@@ -3,10 +3,8 @@
 A container may take longer to start than its program takes to run. So inside.sh reads the clock, and leaves notes.
 """
 
-import contextlib
 import math
 import shutil
-import subprocess
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,11 +13,12 @@ from pathlib import Path
 from sweeper.errors import SweeperError
 from sweeper.process.container.images import Image
 from sweeper.process.container.survey import CLOCK_READING
+from sweeper.process.guardian import remove_container
 from sweeper.process.output import LONGEST_QUOTE_CHARACTERS, Output
 
 BEGINS = "\x1esweeper begins\x1e"  # what was printed before this is the entrypoint's
 _MESSAGES_FILE = ".messages"  # among the notes: the client's stderr
-_REMOVAL_SECONDS = 60  # by judgement, an engine that has not answered by then has hung
+_MAKING_SECONDS = 0.5  # by judgement
 LONGEST_START_SECONDS = 600  # by judgement; Podman may first copy a large image, for the user's own ids
 
 
@@ -32,7 +31,7 @@ class Wrapped:
     cwd: str
     removal: Sequence[Sequence[str]]  # the commands that end the container
     notes: str  # the folder that inside.sh writes to
-    program: str
+    trace_file: str | None
     has_ranks: bool  # a launcher outside starts several containers, so no mark says where the output begins
     has_terminal: bool
 
@@ -41,18 +40,9 @@ class Wrapped:
 class _Note:
     """This is what inside.sh has written so far. Its times are by the clock of `time.time`."""
 
-    is_program_missing: bool
+    missing_program: str | None
     began: float | None
     seconds: float | None  # known once the program has ended
-
-
-def remove(removal: Sequence[Sequence[str]]) -> None:
-    """End a container. It may have ended already, or never have been made."""
-    for argv in removal:
-        with contextlib.suppress(OSError, subprocess.TimeoutExpired):
-            subprocess.run(
-                argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=_REMOVAL_SECONDS, start_new_session=True
-            )
 
 
 def why_not_started(printed: str) -> str:
@@ -74,6 +64,7 @@ class Enclosure:
         self._folder = Path(wrapped.notes)
         self._has_begun = wrapped.has_ranks
         self._before_program = b""
+        self._killed_at: float | None = None  # by `time.time`
         self._began: float | None = None  # by `perf_counter`, as it was first noticed
 
     def __enter__(self) -> "Enclosure":
@@ -113,17 +104,24 @@ class Enclosure:
         return self._began + timeout
 
     def end(self) -> None:
-        """End the container. Without the folder for its notes, one that is still starting runs nothing."""
-        remove(self.wrapped.removal)
+        """End the container, unless it is known to have ended. Call this once its client has."""
+        self._killed_at = time.time()
+        notes = self._notes()
+        if not notes:  # the engine may still be making it, for a client that is gone
+            remove_container(self.wrapped.removal)
+            time.sleep(_MAKING_SECONDS)
+        if not notes or any(note.seconds is None for note in notes):
+            remove_container(self.wrapped.removal)
 
     def programs_seconds(self, code: int, *, was_killed: bool) -> float:
         """Return for how long the program ran, given how its client ended. Raise SweeperError if it never began."""
         self._image.require_unchanged()
         notes = self._notes()
         messages = (self._folder / _MESSAGES_FILE).read_bytes()
-        if any(note.is_program_missing for note in notes):
+        missing = [note.missing_program for note in notes if note.missing_program]
+        if missing:
             raise SweeperError(
-                f"{self._key}: the program '{self.wrapped.program}' is not in the container. Install it in the image, "
+                f"{self._key}: the program '{missing[0]}' is not in the container. Install it in the image, "
                 "or give its path, such as ./program for one beside the campaign."
             )
         starts = [note.began for note in notes if note.began]
@@ -137,13 +135,15 @@ class Enclosure:
             raise SweeperError("container: its runtime returned while the program was still running.")
         if code != 0 and (self.wrapped.has_ranks or not has_ended):  # the launcher or the runtime may say why
             self._output.feed(messages)
-        return max(durations) if has_ended else max(0.0, time.time() - min(starts))
+        return max(durations) if has_ended else max(0.0, (self._killed_at or time.time()) - min(starts))
 
 
 def _read_note(path: Path) -> _Note:
     text = path.read_text(encoding="utf-8", errors="replace")
+    if text.startswith("missing "):
+        return _Note(missing_program=text.removeprefix("missing "), began=None, seconds=None)
     readings = [float(reading.replace(",", ".")) for reading in CLOCK_READING.findall(text)]
     seconds = None
     if "ended" in text and text.endswith("\n"):
         seconds = max(0.0, readings[-1] - readings[-2])
-    return _Note(is_program_missing=text.startswith("missing"), began=next(iter(readings), None), seconds=seconds)
+    return _Note(missing_program=None, began=next(iter(readings), None), seconds=seconds)

@@ -1,8 +1,8 @@
 # This script runs in the container, after the image's entrypoint, and starts the command there. enclosure.py reads
 # its notes. Its variables start with sweeper_, since any other might be one of the program's.
 #
-# Its arguments are the folder for its notes (or nothing), the folder to work in, the program that has to be there, and
-# the command. SWEEPER_EXPORTS has lines of shell that set variables for the command alone.
+# Its arguments are the folder for its notes (or nothing), the folder to work in, the programs that have to be there,
+# -- and the command. SWEEPER_EXPORTS has lines of shell that set variables for the command alone.
 
 sweeper_notes=/dev/null
 if [ "$1" ]; then
@@ -10,16 +10,19 @@ if [ "$1" ]; then
     sweeper_notes=$1/$sweeper_node.$$ # each rank of a launch has its own
 fi
 cd "$2" || exit 125
-sweeper_program=$3
-shift 3
+shift 2
 
 # A user whom the image does not know has no home, and compilers keep their caches there.
 if [ ! -w "${HOME:-/nonexistent}" ]; then export HOME=/tmp; fi
 
-if ! (eval "$SWEEPER_EXPORTS"; command -v "$sweeper_program") >/dev/null 2>&1; then
-    echo missing >"$sweeper_notes"
-    exit 127
-fi
+while [ "$1" != -- ]; do
+    if ! (eval "$SWEEPER_EXPORTS"; command -v "$1") >/dev/null 2>&1; then
+        printf 'missing %s' "$1" >"$sweeper_notes"
+        exit 127
+    fi
+    shift
+done
+shift
 
 read_clock() { sweeper_now=${EPOCHREALTIME:-$(date +%s.%N 2>/dev/null)}; }
 

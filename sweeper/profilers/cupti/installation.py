@@ -37,6 +37,10 @@ class CuptiInstallation(Installation):
         launcher = _launcher_for(toolkit)
         return str(launcher) if launcher.exists() or find_tool(building.COMPILER) else None
 
+    def needed_files(self) -> tuple[str, ...]:
+        toolkit = _best_toolkit()
+        return (str(toolkit.library),) if toolkit else ()
+
     def prepare(self) -> None:
         toolkit = _best_toolkit()
         if not toolkit or _launcher_for(toolkit).exists():

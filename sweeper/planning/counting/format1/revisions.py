@@ -44,6 +44,8 @@ class OldRevisions:
 
     def _revision(self, values: Values) -> str:
         campaign = self._campaign
+        if campaign.container:  # format 1 had none, and this machine need not have the image's programs
+            return digest("container", length=_LAUNCH_HASH_CHARACTERS)
         placeholders = {**built_ins_as_written(campaign), **values}
         builds = [self._build_hash(build, placeholders) for build in campaign.builds]
         if campaign.function:

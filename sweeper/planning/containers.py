@@ -1,0 +1,112 @@
+"""This module makes a campaign's container, and refuses what cannot be measured in it."""
+
+import os
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from sweeper.build.compilers import names_to_look_for
+from sweeper.build.sources import Sources
+from sweeper.config.schema import Campaign
+from sweeper.errors import SweeperError
+from sweeper.launchers import MPI_LAUNCHERS, is_mpi_launcher
+from sweeper.measure.setup import spans_nodes
+from sweeper.model import Pass
+from sweeper.process import host
+from sweeper.process.container.container import Container
+from sweeper.process.container.enclosure import why_not_started
+from sweeper.process.container.mounts import values_of
+from sweeper.process.container.python import PYTHON, python_path
+from sweeper.process.container.ranks import stays_outside
+from sweeper.profilers import PROFILERS, compute_sanitizer
+from sweeper.specs.container import ContainerSpec
+from sweeper.specs.places import Folders
+from sweeper.specs.values import HashedFile
+
+_READERS_OF_PROGRAMS = ("cuobjdump", "nvdisasm")
+
+
+def container_of(
+    campaign: Campaign, folders: Folders, build_programs: Collection[str], search_path: str | None, *, strict: bool
+) -> Container | None:
+    """Return what a campaign's builds and launches run in, or None if they run on this machine itself."""
+    if not campaign.container:
+        return None
+    programs = {
+        *names_to_look_for(build_programs),
+        *_READERS_OF_PROGRAMS,
+        *(profiler.installation.program for profiler in PROFILERS.values()),
+        compute_sanitizer.PROGRAM,
+        *MPI_LAUNCHERS,
+        *(word.text for word in campaign.prefix.words if is_mpi_launcher(word.text)),
+    }
+    return Container(campaign.container, folders, programs, search_path, strict=strict)
+
+
+def container_spec(campaign: Campaign, container: Container, folders: Folders, sources: Sources) -> ContainerSpec:
+    """Return what a container adds to each key."""
+    section = container.section
+    files = []
+    for name in values_of(("--env-file",), section.args):
+        path = campaign.root / name
+        if not path.is_file():
+            raise SweeperError(f"container.args: the file '{name}' does not exist in {campaign.root}.")
+        files.append(HashedFile(folders.portable(str(path)), sources.hash(path)))
+    return ContainerSpec(
+        digest=_digest_of(campaign, container),
+        runtime=section.runtime,
+        args=tuple(map(folders.portable, section.args)),
+        files=tuple(files),
+    )
+
+
+def _digest_of(campaign: Campaign, container: Container) -> str:
+    try:
+        return container.digest
+    except SweeperError as error:
+        if container.section.is_file or campaign.executor.get("name", "local") == "local":
+            raise
+        raise SweeperError(
+            f"{error} This machine has to know which image the nodes will run. If only they have it, name it by its "
+            "digest, as in NAME@sha256:DIGEST, or use a .sif file."
+        ) from None
+
+
+def require_fit(campaign: Campaign, container: Container, passes: Sequence[Pass]) -> None:
+    """Raise SweeperError if the campaign's passes cannot give true results in its container."""
+    survey = container.survey
+    if not any(pass_.kind.launches for pass_ in passes):
+        return
+    stays_outside([word.text for word in campaign.prefix.words], container, spans_nodes=spans_nodes())
+    is_profiled = any(pass_.kind.tool for pass_ in passes)
+    if not survey.has_clock:
+        raise SweeperError("container: the image has no clock to time a program by. Install bash 5, or coreutils.")
+    if is_profiled and not survey.has_bash:
+        raise SweeperError("container: a profiler needs /bin/bash in the image. Install it, or add profiler=none.")
+    if campaign.function:
+        _require_python(campaign, container, is_profiled=is_profiled)
+    elif "energy" in campaign.observe:
+        raise SweeperError(
+            "observe: the energy of a command would include its container's start and end. Use a function, or run "
+            "sweeper itself in the container."
+        )
+
+
+def _require_python(campaign: Campaign, container: Container, *, is_profiled: bool) -> None:
+    assert campaign.function
+    if Path(campaign.function.file).suffix == ".pickle":
+        raise SweeperError(
+            "container: a function that is given as an object can run only in this Python. Put it in a file, and "
+            "name it, as in function='bench.py:run'."
+        )
+    given = {name: template.render({}) for name, template in campaign.env.items() if not template.names}
+    variables = {"PYTHONPATH": python_path(container, given.get("PYTHONPATH"))}
+    if "PATH" in given:
+        variables["PATH"] = given["PATH"]
+    modules = [host.__name__, "nvtx"] if is_profiled else [host.__name__]
+    answer = container.ask([PYTHON, "-c", f"import {', '.join(modules)}"], **variables)
+    if answer.code != 0:
+        package = ", and under a profiler the package nvtx" if is_profiled else ""
+        raise SweeperError(
+            f"container: a function needs {PYTHON} in the image, of release 3.10 or later{package}: "
+            f"{why_not_started(answer.printed.strip().rpartition(os.linesep)[2])}."
+        )
