@@ -15,6 +15,7 @@ from sweeper.dependencies.watcher import Watcher
 from sweeper.measure import static
 from sweeper.measure.setup import Setup
 from sweeper.process.container.container import Container
+from sweeper.process.container.mounts import is_images_own
 from sweeper.specs.build import BuildSpec
 from sweeper.specs.launch import LaunchSpec, PlannedPoint, ServiceSpec
 from sweeper.specs.places import ARCH
@@ -107,11 +108,11 @@ class Programs:
         return self._prebuilt[program]
 
     def _program_of_image(self, program: str, container: Container) -> Built:
-        """Return a program that only the container can find. One that is given by its path may be a mounted file."""
-        paths = [program] if Path(program).is_absolute() else []
-        return Built(
-            program=program, kernels=kernels_of_image(program, container), loaded=self._watcher.set_of_files(paths)
-        )
+        """Return a program that is left to the container to find. One that has a path may be a mounted file."""
+        if not Path(program).is_absolute() or is_images_own(program, container.survey.own_folders):
+            return Built(program=program, kernels=kernels_of_image(program, container))
+        loaded = self._watcher.set_of_files([program])
+        return Built(program=program, kernels=kernels_in(program, container), loaded=loaded)
 
     def _get_or_make(self, build: BuildSpec, point: PlannedPoint, upcoming: Upcoming) -> Built:
         """Return a build. If it has to be made, those that will be needed next are made beside it."""

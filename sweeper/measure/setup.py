@@ -9,6 +9,7 @@ from sweeper.config.secrets import Secrets
 from sweeper.gpu.devices import Gpu
 from sweeper.model import Pass
 from sweeper.passes import PassKind
+from sweeper.process.container.container import Container
 from sweeper.specs.passes import PassSpec, StaticSpec
 from sweeper.specs.places import Folders
 
@@ -45,6 +46,7 @@ class Setup:
     service_timeout: float | None  # for a service to get ready
     service_names: tuple[str, ...]  # the values that tell one service from another, for a message
     port: str = "{port}"  # a worker's own set-up has the number that its running service was given
+    container: Container | None = None  # the builds and the launches run in this
 
     @property
     def runnable(self) -> list[Pass]:

@@ -100,7 +100,7 @@ class Invocation:
 
     def _check_prefix(self, values: Values) -> None:
         """Raise if the prefix starts a program that is not on PATH. One with a path is checked with the specs."""
-        if not self.campaign.prefix.words:
+        if not self.campaign.prefix.words or self.campaign.container:  # a container looks for it as it starts
             return
         first_word = self.campaign.prefix.words[0]
         if first_word.spliced or not first_word.names <= values.keys():

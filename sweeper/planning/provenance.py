@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sweeper.gpu import health
-from sweeper.gpu.toolkit import find_tool, output_of, version_of
+from sweeper.gpu.toolkit import find_tool, output_of, version_in
 from sweeper.measure.command import request_for
 from sweeper.measure.setup import Setup
 from sweeper.planning.launch_specs import LaunchSpecs
@@ -57,16 +57,24 @@ def describe_machine(specs: LaunchSpecs, setup: Setup | None) -> dict[str, Any]:
         "environment": _variables_among(ENVIRONMENT),
         "scheduler": _variables_among(SCHEDULER),
     }
+    if specs.container:
+        facts["container"] = specs.container.facts
     if setup:
         facts |= {
             "device": setup.device,
             "gpus": [health.settings(gpu) for gpus in setup.workers for gpu in gpus],
             "driver": health.driver_version(),
             "compilers": specs.builds.compilers.versions,
-            "profilers": {name: version_of(path) for name, path in setup.tools.items()},
+            "profilers": {name: _version_of(path, setup) for name, path in setup.tools.items()},
             "modes": _profiler_modes(setup),
         }
     return facts
+
+
+def _version_of(tool: str, setup: Setup) -> str | None:
+    """Return the version of a tool, where the launches run it."""
+    ask = setup.container.output_of if setup.container else output_of
+    return version_in(ask([tool, "--version"]))
 
 
 def _cpu_model() -> str:

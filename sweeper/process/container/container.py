@@ -192,10 +192,11 @@ class Container:
     def mounts_for(self, words: Iterable[str], cwd: str) -> frozenset[Mount]:
         """Return the mounts of a process: those that all get, and the folders that its words and variables name."""
         words = list(words)
-        named = self._linked_folders | mounts.folders_named_in(words, cwd)
+        always = [str(self._folders.store), cwd, str(self._folders.root)]
+        named = self._linked_folders | mounts.folders_named_in(words, cwd, always)
         folders = [folder for folder in named if not mounts.is_images_own(folder, self.survey.own_folders)]
         folders = [folder for folder in folders if not self._is_mounted_by_user(folder)]
-        for folder in (self._folders.root, self._folders.store, cwd):
+        for folder in always:
             folders += [os.path.normpath(folder), os.path.realpath(folder)]
         if any(str(bundled.KERNELS) in word for word in words):
             folders.append(str(bundled.KERNELS))

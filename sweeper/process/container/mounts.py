@@ -65,14 +65,14 @@ def is_images_own(path: str, own_folders: Collection[str]) -> bool:
     return is_systems or any(is_within(path, folder) for folder in own_folders)
 
 
-def folders_named_in(words: Iterable[str], cwd: str) -> set[str]:
+def folders_named_in(words: Iterable[str], cwd: str, mounted: Sequence[str]) -> set[str]:
     """Return the folders that hold what some words name, whole or in a part such as --data=/x or -I../include.
 
-    A file is never mounted alone, since it could then not be replaced.
+    A file is never mounted alone, since it could then not be replaced. The `mounted` folders are never taken apart.
     """
     folders = set()
     for word in words:
-        for part in {word, word.partition("=")[2], *_SEPARATORS.split(word)}:
+        for part in _possible_paths(word, mounted):
             name = _JOINED_OPTION.sub("", part)
             if not name.startswith(("/", "../")) and name != os.pardir:
                 continue
@@ -81,6 +81,15 @@ def folders_named_in(words: Iterable[str], cwd: str) -> set[str]:
             if os.path.isdir(folder):  # noqa: PTH112
                 folders |= {folder, _folder_of(os.path.realpath(path))}
     return set(filter(os.path.isdir, folders))
+
+
+def _possible_paths(word: str, mounted: Sequence[str]) -> set[str]:
+    wholes = {word, word.partition("=")[2]}
+    if any(map(os.path.exists, wholes)):
+        return wholes
+    for folder in mounted:
+        word = word.replace(folder, "MOUNTED")
+    return {*wholes, *_SEPARATORS.split(word)}
 
 
 def folders_linked_from(root: Path) -> set[str]:
