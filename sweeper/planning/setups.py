@@ -40,7 +40,11 @@ from sweeper.store.runs import PassSet
 Workers = tuple[tuple[Gpu, ...], ...]  # the GPUs of each worker
 
 _ONE_WORKER_WITHOUT_GPU: Workers = ((),)
-_SANITIZER = Installation(compute_sanitizer.PROGRAM, hint=compute_sanitizer.INSTALL_HINT)
+_SANITIZER = Installation(
+    compute_sanitizer.PROGRAM,
+    hint=compute_sanitizer.INSTALL_HINT,
+    behind_script=[f"../{compute_sanitizer.PROGRAM}/{compute_sanitizer.PROGRAM}"],
+)
 
 
 def arch_for(campaign: Campaign, gpus: Sequence[Gpu]) -> str:

@@ -44,7 +44,7 @@ class ContainerToolFinder(ToolFinder):
             return None
         with contextlib.suppress(SweeperError):
             installation.prepare()
-            return tools.brought_in(self._container, path, installation.needed_files())
+            return tools.brought_in(self._container, installation, path)
         return None
 
     def prepare(self, installation: Installation) -> None:

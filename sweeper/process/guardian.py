@@ -118,7 +118,7 @@ def main(variable: str, prefix: str, unfinished: str) -> None:
             service_pids.discard(int(subject))
         elif order == WATCH_CONTAINER:
             containers.add(subject)
-            trace_files.add(json.loads(subject)["trace"])
+            trace_files.add(json.loads(subject)["trace_file"])
         else:
             containers.discard(subject)
 

@@ -183,7 +183,7 @@ class Launcher:
         """Have the guardian end a container, if sweeper is killed during the block."""
         client = enclosure.wrapped
         self._start_guardian()
-        container = json.dumps({"removal": client.removal, "notes": client.notes, "trace": client.trace_file})
+        container = json.dumps({"removal": client.removal, "notes": client.notes, "trace_file": client.trace_file})
         self._tell_guardian(guardian.WATCH_CONTAINER, container)
         try:
             with enclosure:

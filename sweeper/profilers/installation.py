@@ -16,11 +16,14 @@ class Installation:
         hint: str = "Put it on PATH.",
         folders: Sequence[str] = (),
         help_arguments: Sequence[str] = (),
+        behind_script: Sequence[str] = (),
     ) -> None:
         self.program = program
         self._hint = hint
         self._folders = folders  # patterns for the folders to search, besides PATH and the CUDA toolkit
         self.help_arguments = help_arguments  # make it list its options; needed only if releases differ in those
+        # A toolkit's bin/ has only a script for some tools. From there, these patterns lead to the program itself.
+        self.behind_script = behind_script
 
     @property
     def hint(self) -> str:

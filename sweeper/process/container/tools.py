@@ -1,45 +1,44 @@
 """This module finds a profiler for a container: the image's own, or else this machine's, which is then mounted."""
 
+import glob
 import os
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from sweeper.dependencies.places import SYSTEM_FOLDERS
 from sweeper.process.container.container import Container
+from sweeper.profilers.installation import Installation
 
-# A toolkit's bin/ has only a script for these tools. From its folder, these patterns lead to the programs themselves.
-_PROGRAMS_BEHIND_SCRIPTS = {
-    "ncu": ("../nsight-compute*/ncu", "../../../../opt/nvidia/nsight-compute/*/ncu"),
-    "nsys": ("../nsight-systems*/bin/nsys", "../../../../opt/nvidia/nsight-systems/*/bin/nsys"),
-    "compute-sanitizer": ("../compute-sanitizer/compute-sanitizer",),
-}
+_OWN_FOLDER = re.compile(r"nsight-.*|compute-sanitizer|20[0-9]{2}\.[0-9.]+")  # the last is a release of Nsight
 _CODES_OF_NO_START = (None, 126, 127)
 _NEEDS_NEWER_LIBRARY = "GLIBC"  # the loader names the version that it has not found
 
 
-def brought_in(container: Container, path: str, needed_files: tuple[str, ...] = ()) -> str | None:
+def brought_in(container: Container, installation: Installation, path: str) -> str | None:
     """Mount a tool of this machine's, and return its path. Return None if it cannot start in the container."""
-    program = _program_itself(Path(path))
-    container.bring_in([str(_installation_of(program)), *needed_files])
+    program = _program_itself(Path(path), installation.behind_script)
+    container.bring_in([str(_installation_of(program)), *installation.needed_files()])
     answer = container.ask([str(program), "--version"])
     if answer.code in _CODES_OF_NO_START or (answer.code and _NEEDS_NEWER_LIBRARY in answer.printed):
         return None
     return str(program)
 
 
-def _program_itself(path: Path) -> Path:
-    folder = Path(os.path.realpath(path.parent))
-    if not path.is_symlink():
-        for pattern in _PROGRAMS_BEHIND_SCRIPTS.get(path.name, ()):
-            programs = sorted(folder.glob(pattern))
-            if programs and (folder / "nvcc").exists():
-                return programs[-1].resolve()
-    return path.resolve()
+def _program_itself(path: Path, patterns: Sequence[str]) -> Path:
+    """Return the program that a link leads to, or that a script in a toolkit's bin/ would start."""
+    path = path.resolve()
+    if path.with_name("nvcc").exists():
+        for pattern in patterns:
+            programs = sorted(glob.glob(os.path.join(glob.escape(str(path.parent)), pattern)))  # noqa: PTH118, PTH207
+            if programs:
+                return Path(programs[-1]).resolve()
+    return path
 
 
 def _installation_of(program: Path) -> Path:
     """Return what to mount for a program. That is never a whole toolkit or /usr/bin, which would hide the image's."""
     for folder in program.parents:
-        is_own_folder = folder.name.startswith(("nsight-", "compute-sanitizer")) or folder.name[:4].isdigit()
-        if is_own_folder:
+        if _OWN_FOLDER.fullmatch(folder.name):
             return folder
     return program if str(program).startswith(SYSTEM_FOLDERS) else program.parent
