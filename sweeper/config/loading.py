@@ -25,7 +25,7 @@ from sweeper.launchers import is_mpi_launcher
 from sweeper.space.names import NAME
 
 _KEYS_REPLACED_BY_FUNCTION = ("command", "build", "host_build")
-_KEYS_OF_ONE_RUN = ("retry", "shard")  # running a stored campaign again should not repeat these
+KEYS_OF_ONE_RUN = ("retry", "shard")  # running a stored campaign again should not repeat these
 
 
 def load_campaign(
@@ -48,14 +48,42 @@ def load_campaign(
 
 def as_written(campaign: Campaign) -> dict[str, Any]:
     """Return the campaign as a file that runs it again. Only its hidden values are left to interpolate."""
-    kept = {key: value for key, value in campaign.resolved.items() if key not in _KEYS_OF_ONE_RUN}
-    written = dict(map_text(kept, _with_interpolation_escaped))
+    kept = {key: value for key, value in campaign.resolved.items() if key not in KEYS_OF_ONE_RUN}
+    written = dict(map_text(kept, with_interpolation_escaped))
     for name in campaign.hidden:
         written["env"][name] = kept["env"][name]
     return written
 
 
-def _with_interpolation_escaped(text: str) -> str:
+def without_hidden(campaign: Campaign) -> dict[str, Any]:
+    """Return the campaign as it is written for another machine, which gets the hidden values by another way."""
+    written = as_written(campaign)
+    if campaign.hidden:
+        written["env"] = {name: value for name, value in written["env"].items() if name not in campaign.hidden}
+    return written
+
+
+def hidden_texts(campaign: Campaign) -> dict[str, str]:
+    """Return the hidden values of `env`, with their placeholders unfilled."""
+    return {name: campaign.env[name].text for name in campaign.hidden}
+
+
+def with_hidden(campaign: Campaign, texts: Mapping[str, str], stand_ins: Mapping[str, str] | None = None) -> Campaign:
+    """Give a campaign its `hidden_texts` back. One that is to be stored also needs what is written in their place."""
+    env = {**campaign.env, **{name: Template(text) for name, text in texts.items()}}
+    resolved = dict(campaign.resolved)
+    if stand_ins:
+        resolved["env"] = {**resolved["env"], **stand_ins}
+    return dataclasses.replace(campaign, env=env, hidden=tuple(texts), resolved=resolved)
+
+
+def load_written(written: dict[str, Any], source: str) -> Campaign:
+    """Return the campaign that `as_written` has described. Messages about it will name `source`."""
+    composed = compose(None, (), (), given=written)
+    return _campaign_of(composed, path=None, source=source, typed=(), is_dictionary=False)
+
+
+def with_interpolation_escaped(text: str) -> str:
     """Return text that OmegaConf reads as this text: ${ gets a backslash, and backslashes before it are doubled."""
     return re.sub(r"(\\*)\$\{", r"\1\1\\${", text) if "${" in text else text
 

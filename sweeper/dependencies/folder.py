@@ -36,10 +36,21 @@ def is_store(folder: str | Path) -> bool:
     return Path(folder, "runs").is_dir() and (Path(folder, ".tmp").is_dir() or Path(folder, "plans").is_dir())
 
 
+def is_environment(folder: str | Path) -> bool:
+    """Return whether a folder is a virtual environment, or one of conda's."""
+    return Path(folder, "pyvenv.cfg").exists() or Path(folder, "conda-meta").exists()
+
+
+def is_for_people(name: str) -> bool:
+    """Return whether a file's name is that of notes, a report, a log or an editor's backup."""
+    return bool(_FOR_PEOPLE.fullmatch(name))
+
+
 def _is_skipped_folder(entry: os.DirEntry[str]) -> bool:
     """Return whether a folder is hidden, holds installed packages or is a store."""
-    is_environment = Path(entry.path, "pyvenv.cfg").exists() or Path(entry.path, "conda-meta").exists()
-    return entry.name.startswith(".") or entry.name == "node_modules" or is_environment or is_store(entry.path)
+    return (
+        entry.name.startswith(".") or entry.name == "node_modules" or is_environment(entry.path) or is_store(entry.path)
+    )
 
 
 def own_output_inodes() -> set[int]:
@@ -62,7 +73,7 @@ def files_under(folder: str, places: Places, left_out: str = "") -> dict[str, os
         except OSError:
             continue
         for entry in entries:
-            if not places.counts(entry.path) or entry.path == left_out or _FOR_PEOPLE.fullmatch(entry.name):
+            if not places.counts(entry.path) or entry.path == left_out or is_for_people(entry.name):
                 continue
             if entry.is_dir(follow_symlinks=False):
                 if not _is_skipped_folder(entry):

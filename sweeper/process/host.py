@@ -93,14 +93,17 @@ class SentFunction:
     # For each global, these are its module (None for that file), its dotted name, and its pickle.
     values: Sequence[tuple[str | None, Sequence[str], bytes]]
 
-    def receive(self) -> Any:
-        """Return the function, after giving the globals the values that its caller had."""
+    def receive(self, folder: Path) -> Any:
+        """Return the function, after giving the globals the values that its caller had.
+
+        The path of its file starts from `folder`, which is the pickle's own.
+        """
         if isinstance(self.function, bytes):
             script = None
             function = pickle.loads(self.function)
         else:
             file, name = self.function
-            script = import_file(Path(file))
+            script = import_file(Path(os.path.normpath(folder / file)))
             function = nested_attribute(script, name.split("."))
 
         class Unpickler(pickle.Unpickler):
@@ -123,7 +126,7 @@ def _load_function(file: Path, name: str) -> Callable[..., Any]:
     else:
         function = nested_attribute(import_file(file), name.split("."))
     if isinstance(function, SentFunction):
-        function = function.receive()
+        function = function.receive(file.parent)
     if not callable(function):
         raise TypeError(f"'{name}' is not a function")
     return function  # type: ignore[no-any-return]
