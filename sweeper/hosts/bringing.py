@@ -1,6 +1,9 @@
 """This module adds to home's store whatever a mirror has that is new. It decides nothing about what counts."""
 
 import contextlib
+import functools
+import logging
+import re
 import shutil
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,11 +12,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sweeper.editor.following import follow_parameters
+from sweeper.errors import SweeperError
 from sweeper.store import copying, details, dropped_rows, edit_journal, results
 from sweeper.store.folder import Store, unique_name
 from sweeper.store.parquet import entry_ids
 
+log = logging.getLogger("sweeper")
+
 _ID_COLUMNS = ["launch_id", "options", "run_id"]
+_PLAIN_NAME = re.compile(r"[\w-]+")  # only such an id is taken for the name of a folder of logs
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
+    log.warning(message)
 
 
 class Bringer:
@@ -46,18 +58,32 @@ class Bringer:
         store = self._store
         copying.copy_plans_and_nodes(mirror, store, beside=store)
         copying.copy_commands(mirror, store, beside=store)
+        copying.relink_shared_logs(mirror, store)
         self._copy_runs(host, mirror)
-        if not len(self._new_among(results.read_table(mirror, _ID_COLUMNS))):
+        rows = self._new_rows(host, mirror)
+        if not len(rows):
             return
-        rows = results.converted(self._new_among(results.read_table(mirror)), self._layout)
+        launch_ids = rows["launch_id"].unique().to_pylist()
         details.copy(mirror, store, beside=store)
-        copying.link_logs(mirror, store, rows["launch_id"].unique().to_pylist())
+        copying.link_logs(mirror, store, list(filter(_PLAIN_NAME.fullmatch, launch_ids)))
         results.write(store, self._layout, rows)
         self._has_brought_rows = True
+
+    def _new_rows(self, host: str, mirror: Store) -> pa.Table:
+        """Return a mirror's new rows. A damaged file leaves that host's points pending, and stops no other host."""
+        try:
+            if len(self._new_among(results.read_table(mirror, _ID_COLUMNS))):
+                return results.converted(self._new_among(results.read_table(mirror)), self._layout)
+        except SweeperError as error:
+            _warn_once(f"{host}: its results cannot be read. {error}")
+        return self._layout.schema.empty_table()
 
     def _copy_runs(self, host: str, mirror: Store) -> None:
         stored_by_id = {run.run_id: run.to_json() for run in self._store.runs}
         for run in mirror.runs:
+            if not Store.is_run_id(run.run_id):  # it would name a file here
+                _warn_once(f"{host}: the record of a run is damaged, and is left out.")
+                continue
             # Its jobs are in the queue of the host's scheduler, so home's must not be asked for them.
             at_home = replace(run, layout=self._layout, host=host, job_name=None)
             if run.run_id not in self._dropped_run_ids and at_home.to_json() != stored_by_id.get(run.run_id):
@@ -65,8 +91,9 @@ class Bringer:
 
     def _new_among(self, rows: pa.Table) -> pa.Table:
         is_known = pc.is_in(entry_ids(rows), entry_ids(self._known).combine_chunks())
-        is_of_dropped_run = pc.is_in(rows["run_id"], pa.array(self._dropped_run_ids, pa.string()))
-        return rows.filter(pc.invert(pc.or_(is_known, is_of_dropped_run)))
+        # A row whose run has no record here is of a dropped run, or its record is damaged. Nothing would mark its host.
+        has_run = pc.is_in(rows["run_id"], pa.array([run.run_id for run in self._store.runs], pa.string()))
+        return rows.filter(pc.and_not(has_run, is_known))
 
     # ---- A mirror from before an edit ----
 

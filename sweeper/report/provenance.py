@@ -57,7 +57,7 @@ def _facts(record: Run | Node) -> dict[str, str]:
     facts = {}
     if isinstance(record, Run):
         facts["Label"] = record.label
-        facts["Entry of hosts"] = record.host
+        facts["Reached as"] = record.host
         facts["Imported"] = counted(len(record.imported), "file") if record.imported else ""
     facts["Host"] = " / ".join(machine[key] for key in ("host", "system", "cpu") if machine.get(key))
     facts["GPUs"] = "\n".join(_gpu_in_words(gpu) for gpu in machine.get("gpus", []))

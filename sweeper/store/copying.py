@@ -56,12 +56,21 @@ def link_logs(source: Store, target: Store, launch_ids: Collection[str]) -> None
     _take_logs(source, target, launch_ids, _link_or_copy)
 
 
+def relink_shared_logs(source: Store, target: Store) -> None:
+    """Bring up to date the logs that launches share. That of a service goes on growing after they are stored."""
+    shared_names = {path.readlink().name for path in source.logs.glob("*") if path.is_symlink()}
+    for name in shared_names:
+        if (source.logs / name).is_dir() and (target.logs / name).is_dir():
+            shutil.copytree(source.logs / name, target.logs / name, copy_function=_link_or_copy, dirs_exist_ok=True)
+
+
 def link_store(source: Store, target: Store) -> None:
     """Make a new store that shares all of another's files. An edit of it replaces files, and so changes only it."""
     shutil.copytree(source.path, target.path, symlinks=True, copy_function=_link_or_copy)
 
 
 def _link_or_copy(source: str, target: str) -> None:
+    Path(target).unlink(missing_ok=True)
     try:
         os.link(source, target)
     except OSError:  # not every file system has hard links

@@ -250,6 +250,16 @@ class Store:
         return cls.run_id_at(max(datetime.now(timezone.utc), earlier_time + timedelta(microseconds=1)))
 
     @staticmethod
+    def is_run_id(text: str) -> bool:
+        """Return whether a text has the form of a run's id."""
+        time_text, _, digits = text.partition("-")
+        try:
+            datetime.strptime(time_text, _TIME_IN_RUN_ID)
+        except ValueError:
+            return False
+        return digits.isalnum()
+
+    @staticmethod
     def run_id_at(time: datetime) -> str:
         """Return an id for a run that began at some time."""
         return f"{time.astimezone(timezone.utc).strftime(_TIME_IN_RUN_ID)}-{unique_name()[:_RANDOM_DIGITS_IN_RUN_ID]}"

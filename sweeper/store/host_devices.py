@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from sweeper.frames import Mask, first_of_each, group_numbers
+from sweeper.frames import Mask, first_of_each, group_numbers, positions_in
 from sweeper.model import CPU
 from sweeper.store.runs import Run
 
@@ -39,12 +39,16 @@ def hosts_of(rows: pd.DataFrame, runs: Sequence[Run]) -> pd.Series:
     return rows["run_id"].astype(object).map(host_by_run).fillna("").astype(object)
 
 
+def has_several_hosts(runs: Sequence[Run]) -> bool:
+    return len({run.host for run in runs if run.host}) > 1
+
+
 def with_hosts_apart(rows: pd.DataFrame, runs: Sequence[Run]) -> pd.DataFrame:
-    """Return the rows with devices of which no two hosts share one.
+    """Return the rows host by host, with devices of which no two hosts share one.
 
     A host's rows with no device, such as those of the static pass, get one. They would else stand for any host's.
     """
-    if len({run.host for run in runs if run.host}) < 2 or rows.empty:
+    if not has_several_hosts(runs) or rows.empty:
         return rows
     columns = ["run_id", "point_id", "device"]
     group_of_row = group_numbers(rows, columns).to_numpy()
@@ -58,7 +62,16 @@ def with_hosts_apart(rows: pd.DataFrame, runs: Sequence[Run]) -> pd.DataFrame:
     groups.loc[of_hosts.index, "device"] = [on_host(model, host) if adds else model for model, host, adds in names]
 
     codes, devices = pd.factorize(groups["device"])
-    return rows.assign(device=pd.Categorical.from_codes(codes[group_of_row], pd.Index(devices, dtype=str)))
+    rows = rows.assign(device=pd.Categorical.from_codes(codes[group_of_row], pd.Index(devices, dtype=str)))
+
+    turn_of_group = positions_in(groups["host"], _in_order_of_asking(runs))
+    return rows.iloc[np.argsort(turn_of_group[group_of_row], kind="stable")].reset_index(drop=True)
+
+
+def _in_order_of_asking(runs: Sequence[Run]) -> list[str]:
+    """Return the hosts as the user first listed them. Outputs have them in that order, whichever has answered first."""
+    asked = [host for run in runs for host in run.asked_hosts]
+    return list(dict.fromkeys([*asked, *(run.host for run in runs if run.host)]))
 
 
 def _models_of(groups: pd.DataFrame, runs: Sequence[Run]) -> pd.Series:

@@ -28,7 +28,7 @@ class Completion:
     cut: int
     pending: int
     stale: int  # points that the run left out, on one device at least
-    problems: pd.DataFrame  # a stored row for each point that failed, is invalid or was cut off, on each host
+    problems: pd.DataFrame  # a stored row for each point that failed, is invalid or was cut off, on each `host`
     pending_hosts: Sequence[str] = ()  # those that lack some of their points
 
     def __str__(self) -> str:
@@ -174,7 +174,7 @@ def _share_of(host: str, current: Current, ids_by_part: Sequence[pd.Series], poi
         states=states,
         is_asked=is_asked,
         unchosen=unchosen,
-        problems=without_categories(problems.drop_duplicates("point_id")),
+        problems=without_categories(problems.drop_duplicates("point_id")).assign(host=host),
     )
 
 

@@ -14,7 +14,7 @@ from sweeper.analysis.history.checks import Check
 from sweeper.analysis.ranking.statistics import ChangeVerdict
 from sweeper.analysis.table.caveats import silent_hosts
 from sweeper.errors import counted
-from sweeper.frames import group_numbers, is_among
+from sweeper.frames import group_numbers
 from sweeper.model import IMPORTED, NO_PROFILER, WITHOUT_FAULT, Flag, RowKind, Status
 from sweeper.store.status import Completion, completion_of
 from sweeper.text.display import joined_by_and, printable
@@ -211,7 +211,10 @@ def _lost_records(history: "History") -> str | None:
 def _points_ruled_out(history: "History", problems: pd.DataFrame) -> str | None:
     """Return a clause if points that worked before are now invalid or cut off, and so were not measured."""
     unmeasured = problems[problems["status"].isin([Status.INVALID, Status.CUT])]
-    ruled_out = unmeasured[is_among(unmeasured["point_id"], _earlier_rows_with_values(history)["point_id"].unique())]
+    earlier = _earlier_rows_with_values(history)
+    columns = ["point_id", "host"] if (history.visits.table["host"] != "").any() else ["point_id"]
+    has_worked = pd.MultiIndex.from_frame(unmeasured[columns]).isin(pd.MultiIndex.from_frame(earlier[columns]))
+    ruled_out = unmeasured[has_worked]
     if ruled_out.empty:
         return None
     first = ruled_out.iloc[0]

@@ -46,8 +46,7 @@ def into_series(rows: pd.DataFrame) -> list[np.ndarray]:
 def _setups_that_took_turns(rows: pd.DataFrame) -> pd.Series:
     """Return a number for each row's device and profiler, where its subject needs a series for each.
 
-    Devices that took turns each have a series, and so do those of several hosts. A GPU that replaced another carries
-    its series on.
+    Devices that took turns each have a series. A GPU that replaced another carries its series on.
     """
     rows = rows.assign(setup=group_numbers(rows, ["subject", "device", "profiler"]))
     if rows["setup"].max() <= rows["subject"].max():  # no subject has two
@@ -56,6 +55,4 @@ def _setups_that_took_turns(rows: pd.DataFrame) -> pd.Series:
     rows["setup"] = group_numbers(rows.sort_values("turn"), ["setup"])  # the oldest first
     spans = rows.groupby(["subject", "setup"], as_index=False)["occasion"].agg(["min", "max"]).sort_values("min")
     overlaps_previous = spans["min"] <= spans.groupby("subject")["max"].shift()
-    took_turns = rows["subject"].isin(spans.loc[overlaps_previous, "subject"])
-    has_several_hosts = rows["host"].where(rows["host"] != "").groupby(rows["subject"]).transform("nunique") > 1
-    return rows["setup"].where(took_turns | has_several_hosts, _ANY_SETUP)
+    return rows["setup"].where(rows["subject"].isin(spans.loc[overlaps_previous, "subject"]), _ANY_SETUP)

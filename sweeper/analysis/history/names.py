@@ -7,8 +7,10 @@ from sweeper.text.display import printable
 
 
 def point_name(history: History, row: int) -> str:
-    """Return a row's parameters, or words that stand for them if the campaign has none."""
-    return printable(history.table.point(row) or "the only point")
+    """Return a row's parameters, or words that stand for them if the campaign has none, and its host."""
+    point = history.table.point(row) or "the only point"
+    host = history.chosen_rows["host"].get(row)
+    return printable(f"{point} on {host}" if host else point)
 
 
 def series_name(history: History, row: int, kernel: str | None = None) -> str:

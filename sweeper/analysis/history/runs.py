@@ -8,6 +8,7 @@ import pandas as pd
 
 from sweeper.frames import group_numbers
 from sweeper.store.folder import Store
+from sweeper.store.host_order import times_at_home
 
 FACTS = ("label", "commit", "dirty", "driver", "compiler", "gpu", "host")
 
@@ -15,9 +16,11 @@ FACTS = ("label", "commit", "dirty", "driver", "compiler", "gpu", "host")
 def runs_in(stores: Sequence[Store], run_ids_with_results: Collection[str]) -> pd.DataFrame:
     """Return the FACTS of each run, by run_id and oldest first. A run that has lost its record has no facts."""
     facts_by_run: dict[str, dict[str, Any]] = {}
+    times: dict[str, str] = {}
     for store in stores:
+        times |= times_at_home(store.runs)
         on_nodes = {node.run_id: _machine_facts(node.machine) for node in store.nodes() if node.machine}
-        for run in store.runs:
+        for run in sorted(store.runs, key=lambda run: times[run.run_id]):
             # What a cluster's node saw counts for more than what the machine that submitted the run saw.
             facts = {"label": run.label or None, **_machine_facts(run.machine), **on_nodes.get(run.run_id, {})}
             if run.host:
@@ -27,7 +30,9 @@ def runs_in(stores: Sequence[Store], run_ids_with_results: Collection[str]) -> p
         facts_by_run.setdefault(run_id, {})
 
     # A run_id begins with its time. Several stores keep the order in which the user gave them.
-    run_ids = sorted(facts_by_run) if len(stores) == 1 else list(facts_by_run)
+    run_ids = list(facts_by_run)
+    if len(stores) == 1:
+        run_ids.sort(key=lambda run_id: times.get(run_id, run_id))
     cells = [[facts_by_run[run_id].get(name) for name in FACTS] for run_id in run_ids]
     return pd.DataFrame(cells, run_ids, FACTS, dtype=object)
 

@@ -318,7 +318,7 @@ def _row_facts(table: Table, visit_by_row: pd.DataFrame, is_latest: Mask, column
     is_partial = row_flags.has_partial_value(table, column)
     return frame[["device", "profiler", "status"]].assign(
         visit=visit_by_row["visit"],
-        point=visit_by_row["point_id"].cat.codes,
+        point=_point_numbers(visit_by_row),
         point_id=visit_by_row["point_id"],
         kernel_key=grouping.kernel_keys(table),
         occasion=visit_by_row["occasion"],
@@ -333,6 +333,12 @@ def _row_facts(table: Table, visit_by_row: pd.DataFrame, is_latest: Mask, column
         is_partial=is_partial,
         has_value=(frame["status"] == Status.OK) & np.isfinite(values) & ~is_partial,
     )
+
+
+def _point_numbers(visits: pd.DataFrame) -> pd.Series:
+    """Return a number for each visit's point. Each host has its own, and so is judged only by its own past."""
+    host_numbers, hosts = pd.factorize(visits["host"])
+    return visits["point_id"].cat.codes.astype(np.int64) * len(hosts) + host_numbers
 
 
 def _choose_rows(

@@ -21,7 +21,7 @@ from sweeper.store.entries import Stored, is_launched, is_timed, settings_in
 from sweeper.store.folder import Store
 from sweeper.store.format1 import first_stored_by
 from sweeper.store.frame_columns import with_frame_names
-from sweeper.store.host_devices import hosts_of, with_hosts_apart
+from sweeper.store.host_devices import has_several_hosts, hosts_of, with_hosts_apart
 from sweeper.store.layout import Layout
 from sweeper.store.parquet import each_entry_once
 from sweeper.store.readings import rows_as_read
@@ -60,7 +60,9 @@ def visits_in(stored: Stored, runs: pd.DataFrame, latest: Current, borrowed_ids:
     is_counted = is_among(launches["launch_id"], counted["launch_id"])
 
     first_launches = launches.iloc[first_of_each(launches["visit"])]
-    first_launches = first_launches.assign(host=hosts_of(first_launches, stored.runs))
+    # The only host of a store carries on what was measured at home, as a GPU does that has replaced another.
+    hosts = hosts_of(first_launches, stored.runs) if has_several_hosts(stored.runs) else ""
+    first_launches = first_launches.assign(host=hosts)
     table = first_launches[["point_id", "revision", "device", "host", "order"]].reset_index(drop=True)
     is_in_latest = table.index.isin(launches.loc[is_counted & launches["begins"], "visit"])
     is_newest_of_point = ~group_numbers(table, ["point_id", "device"]).duplicated(keep="last")
