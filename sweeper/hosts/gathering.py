@@ -43,7 +43,8 @@ def gather(store: Store, deliveries: Sequence[Delivery], order: Json) -> None:
 
 def own_point_ids(current: Current) -> list[str]:
     """Return the points that a gathering has asked of its hosts, without those of other shards."""
-    return list(read_record(current.store, current.run).point_ids(PointRole.PLANNED))
+    records = [part.record for part in current.parts if list(part.record.run.shard) == list(current.run.shard)]
+    return list(dict.fromkeys(point_id for record in records for point_id in record.point_ids(PointRole.PLANNED)))
 
 
 def _gathering_for(order: Order, store: Store) -> Run | None:

@@ -53,6 +53,7 @@ def order_of(campaign: Campaign, store: Store) -> Json:
         hidden={name: secrets.fingerprint(name, campaign.env[name].text) for name in campaign.hidden},
         goal=goal_of(campaign),
         budget=budget_of(campaign),
+        shard=campaign.shard or (),
         asked_hosts=[host.name for host in campaign.hosts],
     )
     return Order(gathering, dump_yaml(as_written(campaign))).to_json()

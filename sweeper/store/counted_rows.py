@@ -299,7 +299,7 @@ def earlier_shards(runs: Sequence[Run], run: Run) -> dict[int, Run]:
     latest: dict[int, Run] = {}
     for earlier in reversed(earlier_runs):
         has_same_shard_count = list(earlier.shard[1:]) == list(run.shard[1:])
-        if not has_same_shard_count or earlier.label != run.label:
+        if not has_same_shard_count or earlier.label != run.label or earlier.kind is RunKind.GATHERING:
             break
         latest.setdefault(earlier.shard[0], earlier)
     return latest

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from pathlib import PurePosixPath
 from typing import Any
 
 from sweeper.store.runs import Node, Run
@@ -33,7 +34,11 @@ def _comparable_campaign(run: Run) -> dict[str, Any]:
         config["env"] = {**config["env"], **run.hidden}
     if run.label:
         config["label"] = run.label
-    return dict(json.loads(json.dumps(config, default=str)))
+    text = json.dumps(config, default=str)
+    if run.host and config.get("root"):  # absolute paths lead into the host's workspace, which has the root
+        workspace = str(PurePosixPath(config["root"]).parent)
+        text = text.replace(json.dumps(workspace)[1:-1], "")
+    return dict(json.loads(text))
 
 
 def changed_files(records: Sequence[Run | Node]) -> list[str]:

@@ -38,7 +38,7 @@ def parts_of_gathering(
             continue
         earlier = _without_points_of(earlier, hosts_parts, stored)
         if standing is Standing.CARRIED:
-            parts += [_as_carried(part, listed.record.point_ids(PointRole.SHARED)) for part in hosts_parts]
+            parts += [_as_carried(part, gathering) for part in hosts_parts]
         else:
             parts += hosts_parts
             answering_hosts.append(host)
@@ -76,12 +76,21 @@ def _awaited_from(host: str, listed: "Counted") -> "Counted":
     return replace(listed, record=record, entries=listed.entries[:0])
 
 
-def _as_carried(part: "Counted", ids_of_other_shards: pd.Series) -> "Counted":
-    """Return a part whose results still count, but which answers only for the points of other shards than today's."""
+def _as_carried(part: "Counted", gathering: Run) -> "Counted":
+    """Return a part whose results still count. It is asked for no points, unless it is another shard of this sweep."""
     record = part.record
-    answers = record.has_role(PointRole.PLANNED) & is_among(record.points["point_id"], ids_of_other_shards)
-    roles = record.points["role"].where(answers | record.has_role(PointRole.STALE), PointRole.CARRIED.value)
-    return _with_roles(part, roles)
+    kept_roles = [PointRole.STALE]
+    if _are_shards_of_one_split(record.run, gathering):
+        kept_roles.append(PointRole.PLANNED)
+    return _with_roles(part, record.points["role"].where(record.has_role(*kept_roles), PointRole.CARRIED.value))
+
+
+def _are_shards_of_one_split(run: Run, other: Run) -> bool:
+    if not run.shard or not other.shard:
+        return False
+    number, count = run.shard
+    other_number, other_count = other.shard
+    return count == other_count and number != other_number
 
 
 def _as_stale(part: "Counted") -> "Counted":

@@ -6,6 +6,7 @@ import os
 import shutil
 from pathlib import Path
 
+import sweeper
 from sweeper.cli import main
 from sweeper.config.loading import load_campaign
 from sweeper.hosts import edits
@@ -80,3 +81,26 @@ def _working_in(folder):
         yield
     finally:
         os.chdir(before)
+
+
+def write_study(program, *lines):
+    """Write a campaign whose program prints a time of 10 * n on the host a, and of 100 - n on any other.
+
+    $SLOW multiplies that, and the program fails where $SWEEPER_FAILS is the host's name and n.
+    """
+    program(
+        '[ "$SWEEPER_TEST_HOST$1" = "$SWEEPER_FAILS" ] && exit 3\n'
+        '[ "$SWEEPER_TEST_HOST" = a ] && t=$((10 * $1)) || t=$((100 - $1))\n'
+        'echo "t: $((t * ${SLOW:-1}))"; echo KERNEL k $t'
+    )
+    study = ["command: ./app {n}", "params: {n: [1, 2]}", "repeats: 1", "capture: {t: 't: (.*)'}", "objective: t"]
+    Path("study.yaml").write_text("\n".join([*study, *lines, ""]))
+
+
+def shown(store="out"):
+    """Return the time of each point and device that is ranked, and the points and devices that are stale."""
+    table = sweeper.table(store)
+    is_stale = table["flags"].fillna("").str.contains("stale")
+    ranked = table[~is_stale & (table["status"] == "ok")]
+    times = dict(zip(zip(ranked["n"], ranked["device"], strict=True), ranked["t"], strict=True))
+    return times, set(zip(table.loc[is_stale, "n"], table.loc[is_stale, "device"], strict=True))

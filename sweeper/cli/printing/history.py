@@ -59,7 +59,9 @@ def _print_runs(history: History, output_format: Format) -> None:
     else:
         runs = history.runs.iloc[sorted(set(history.run_positions))].rename_axis("run_id").reset_index()
         max_runs = _MAX_RUNS_WITHOUT_VALUES
-    latest = runs.assign(commit=_short_commits(runs)).drop(columns=["dirty", "gpu", "host"]).tail(max_runs)
+    has_hosts = any(run.host for store in history.stores for run in store.runs)
+    unshown = ["dirty", "gpu"] if has_hosts else ["dirty", "gpu", "host"]
+    latest = runs.assign(commit=_short_commits(runs)).drop(columns=unshown).tail(max_runs)
 
     title = f"The last {len(latest)} of {len(runs):,} runs:" if len(latest) < len(runs) else "Runs:"
     print_lines([title, ""], output_format)
