@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import logging
-import re
 import shutil
 from collections.abc import Iterator
 from dataclasses import replace
@@ -20,7 +19,6 @@ from sweeper.store.parquet import entry_ids
 log = logging.getLogger("sweeper")
 
 _ID_COLUMNS = ["launch_id", "options", "run_id"]
-_PLAIN_NAME = re.compile(r"[\w-]+")  # only such an id is taken for the name of a folder of logs
 
 
 @functools.cache
@@ -63,9 +61,8 @@ class Bringer:
         rows = self._new_rows(host, mirror)
         if not len(rows):
             return
-        launch_ids = rows["launch_id"].unique().to_pylist()
         details.copy(mirror, store, beside=store)
-        copying.link_logs(mirror, store, list(filter(_PLAIN_NAME.fullmatch, launch_ids)))
+        copying.link_logs(mirror, store, rows["launch_id"].unique().to_pylist())
         results.write(store, self._layout, rows)
         self._has_brought_rows = True
 

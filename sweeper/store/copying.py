@@ -78,7 +78,7 @@ def _link_or_copy(source: str, target: str) -> None:
 
 
 def _take_logs(source: Store, target: Store, launch_ids: Collection[str], copy: Callable[[str, str], object]) -> None:
-    for launch_id in launch_ids:
+    for launch_id in {path.name for path in source.logs.glob("*")}.intersection(launch_ids):
         folder = (source.logs / launch_id).resolve()
         if not folder.is_dir():
             continue

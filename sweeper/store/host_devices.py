@@ -35,8 +35,8 @@ def is_cpu(devices: pd.Series) -> Mask:
 
 def hosts_of(rows: pd.DataFrame, runs: Sequence[Run]) -> pd.Series:
     """Return the host that each row or entry came from, or empty text if it came from none."""
-    host_by_run = {run.run_id: run.host for run in runs if run.host}
-    return rows["run_id"].astype(object).map(host_by_run).fillna("").astype(object)
+    hosts = np.array([*(run.host for run in runs), ""], dtype=object)  # an unknown run's position, -1, picks the last
+    return pd.Series(hosts[positions_in(rows["run_id"], [run.run_id for run in runs])], rows.index, dtype=object)
 
 
 def has_several_hosts(runs: Sequence[Run]) -> bool:
@@ -50,9 +50,10 @@ def with_hosts_apart(rows: pd.DataFrame, runs: Sequence[Run]) -> pd.DataFrame:
     """
     if not has_several_hosts(runs) or rows.empty:
         return rows
-    columns = ["run_id", "point_id", "device"]
-    group_of_row = group_numbers(rows, columns).to_numpy()
-    groups = rows[columns].iloc[first_of_each(group_of_row)].astype(object).reset_index(drop=True)
+    # Only on a cluster may the points of one run be on several models. Going by points is slower.
+    has_cluster = any(run.host and not run.machine.get("device") for run in runs)
+    group_of_row = group_numbers(rows, ["run_id", "device", *(["point_id"] if has_cluster else [])]).to_numpy()
+    groups = rows[["run_id", "point_id", "device"]].iloc[first_of_each(group_of_row)].astype(object).reset_index(drop=True)
     groups["host"] = hosts_of(groups, runs)
 
     of_hosts = groups[groups["host"] != ""]

@@ -86,12 +86,13 @@ def _working_in(folder):
 def write_study(program, *lines):
     """Write a campaign whose program prints a time of 10 * n on the host a, and of 100 - n on any other.
 
-    $SLOW multiplies that, and the program fails where $SWEEPER_FAILS is the host's name and n.
+    $SLOW multiplies that, and $SWEEPER_NOISE adds to it. It fails where $SWEEPER_FAILS is the host's name and n.
+    A variable that starts with SWEEPER_ is no input of a launch.
     """
     program(
         '[ "$SWEEPER_TEST_HOST$1" = "$SWEEPER_FAILS" ] && exit 3\n'
         '[ "$SWEEPER_TEST_HOST" = a ] && t=$((10 * $1)) || t=$((100 - $1))\n'
-        'echo "t: $((t * ${SLOW:-1}))"; echo KERNEL k $t'
+        'echo "t: $((t * ${SLOW:-1} + ${SWEEPER_NOISE:-0}))"; echo KERNEL k $t'
     )
     study = ["command: ./app {n}", "params: {n: [1, 2]}", "repeats: 1", "capture: {t: 't: (.*)'}", "objective: t"]
     Path("study.yaml").write_text("\n".join([*study, *lines, ""]))

@@ -108,6 +108,7 @@ def test_hosts_of_different_days_add_up_until_the_campaign_changes(cli, hosts, m
     assert shown()[0] == {(2, "cpu at b"): 98}
     hosts.run(["b"], others=Standing.STALE)
     assert shown() == (ON_B, {*ON_A, (3, "cpu at a")})
+    assert "The results from a are stale" in cli("show", "out").out
     assert "9.9000" in cli("compare", "out@a", "out@b").out
 
 
@@ -137,6 +138,7 @@ def test_shards_on_different_hosts_add_up(cli, hosts):
     assert own.points == own.done == 6 - first
 
 
+@pytest.mark.slow
 def test_each_host_makes_its_own_search(cli, hosts):
     words = ("params.n=1,2,3,4,5,6,7,8,9", "search.budget=3")
     hosts.run(["a", "b"], *words, silent=["b"])
@@ -224,6 +226,7 @@ def test_the_gate_judges_each_host_by_its_own_past_whatever_its_clock_says(cli, 
     assert "The latest run, three" in cli("history", "out", "--check").out
 
 
+@pytest.mark.slow
 def test_what_a_host_adds_comes_home(cli, hosts, machine, monkeypatch):
     machine()
     hosts.run(["a", "b"], "passes=summary")
@@ -264,3 +267,35 @@ def test_a_damaged_mirror_leaves_its_host_pending_and_stops_no_other(cli, hosts,
     hosts.gather()
     assert shown()[0] == {(1, "cpu"): 99, (2, "cpu"): 98}
     assert "Points are pending on a." in cli("status", "out").out
+
+
+@pytest.mark.slow
+def test_a_confirmation_on_one_host_clears_only_that_hosts_suspects(cli, hosts, monkeypatch):
+    for label in ("one", "two", "three"):
+        hosts.run(["a", "b"], f"label={label}", others=Standing.STALE)
+    monkeypatch.setenv("SWEEPER_NOISE", "50")
+    hosts.run(["a", "b"], "label=four", others=Standing.STALE)
+    assert "4 worse" in cli("history", "out", "--check", code=1).out
+    monkeypatch.delenv("SWEEPER_NOISE")
+    monkeypatch.setenv("SWEEPER_TEST_HOST", "a")
+    cli("history", hosts.store_of("a").path, "--check", "--confirm")
+    hosts.gather()
+    words = cli("history", "out", "--check", code=1).out
+    assert "2 worse" in words
+    assert "worse: n=1 on cpu at b" in words
+
+
+@pytest.mark.slow
+def test_a_build_that_fails_on_one_host_shows_there_and_nowhere_else(cli, hosts, machine, real, monkeypatch):
+    source = '__global__ void k(float *p) { *p = N; }\nint main() { printf("KERNEL k %d\\n", N); }\n'
+    Path("k.cu").write_text(f"#include <cstdio>\n#if N == BAD\n#error no\n#endif\n{source}")
+    build = f"build: {real('nvcc')} -arch={{arch}} -DN={{n}} k.cu -o {{binary}}"
+    Path("study.yaml").write_text(f"{build}\ncommand: '{{binary}}'\nparams: {{n: [1, 2]}}\npasses: [static, summary]\n")
+    machine()
+    hosts.prepare = {"b": lambda: monkeypatch.setenv("NVCC_APPEND_FLAGS", "-DBAD=2")}
+    hosts.run(["a", "b"], "repeats=1")
+    table = sweeper.table("out")
+    assert table["device"].tolist() == ["Card at a", "Card at b"] * 2
+    assert table["status"].tolist() == ["ok", "ok", "ok", "failed"]
+    assert counts(cli) == {"done": 1, "failed": 1}
+    assert cli("status", "out", "--format", "json").json()["differences"] == ["NVCC_APPEND_FLAGS"]

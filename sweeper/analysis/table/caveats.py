@@ -42,6 +42,7 @@ def caveats_of(current: Current, status: Completion | None = None) -> list[str]:
     if status.stale:
         verb = "is" if status.stale == 1 else "are"
         sentences.append(f"{counted(status.stale, 'point')} {verb} stale, and left out of the answer.")
+        sentences += _stale_hosts_in_words(current)
     return sentences + differences_in_words(current)
 
 
@@ -59,6 +60,17 @@ def _pending_hosts_in_words(current: Current, status: Completion) -> list[str]:
     if unfinished:
         sentences.append(f"Points are pending on {joined_by_and(unfinished)}.")
     return sentences
+
+
+def _stale_hosts_in_words(current: Current) -> list[str]:
+    """Return a sentence on the hosts that have only stale results, and that were not asked for new ones."""
+    if not any(run.host for run in current.stored.runs):
+        return []
+    is_all_stale = current.entries["stale"].groupby(hosts_of(current.entries, current.stored.runs)).all()
+    hosts = [host for host in is_all_stale.index[is_all_stale] if host and host not in current.run.asked_hosts]
+    if not hosts:
+        return []
+    return [f"The results from {joined_by_and(hosts)} are stale until a run with `hosts` measures there again."]
 
 
 def warn_of_caveats(current: Current, status: Completion | None = None) -> None:
@@ -87,6 +99,8 @@ def differences_of(current: Current) -> list[str]:
         records: list[Run | Node] = [*runs, *nodes]
         names += _differing_keys(runs)
         names += _differing_inputs(current, records)
+        if len({(record.machine.get("container") or {}).get("digest") for record in records} - {None}) > 1:
+            names.append("the container's image")
     return list(dict.fromkeys(names))
 
 
