@@ -53,7 +53,9 @@ def with_hosts_apart(rows: pd.DataFrame, runs: Sequence[Run]) -> pd.DataFrame:
     # Only on a cluster may the points of one run be on several models. Going by points is slower.
     has_cluster = any(run.host and not run.machine.get("device") for run in runs)
     group_of_row = group_numbers(rows, ["run_id", "device", *(["point_id"] if has_cluster else [])]).to_numpy()
-    groups = rows[["run_id", "point_id", "device"]].iloc[first_of_each(group_of_row)].astype(object).reset_index(drop=True)
+    groups = (
+        rows[["run_id", "point_id", "device"]].iloc[first_of_each(group_of_row)].astype(object).reset_index(drop=True)
+    )
     groups["host"] = hosts_of(groups, runs)
 
     of_hosts = groups[groups["host"] != ""]

@@ -127,5 +127,19 @@ def newly_failing(before: Side, after: Side, pairing: Pairing) -> pd.DataFrame:
         status=frame["status"].mask(is_newly_untimed, Flag.INCOMPLETE.value),
         message=frame["message"].mask(is_newly_untimed, reason),
     )
-    worked_before = after.launch_keys().isin(before.launch_keys()[pairing.candidates_a["row"]])  # a failure has no keys
-    return described[worked_before & (has_failed | is_newly_untimed)].drop_duplicates("point_id")
+    is_new_fault = _worked_before(before, after, pairing) & (has_failed | is_newly_untimed)
+    return described[is_new_fault].drop_duplicates("point_id")
+
+
+def _worked_before(before: Side, after: Side, pairing: Pairing) -> pd.Series:
+    """Return, by row of B, whether its launches' point worked in A. Where pairs go by device, so does this."""
+    working = pairing.candidates_a
+    working_keys = before.launch_keys()[working["row"]]  # a failure has no keys of records
+    launch_keys = after.launch_keys()
+    worked = launch_keys.isin(working_keys)
+    if "device" not in pairing.extra_columns:
+        return worked
+    devices = after.table.frame["device"].astype(object)
+    working_places = pd.MultiIndex.from_arrays([working_keys, working["device"]])
+    worked_on_device = pd.MultiIndex.from_arrays([launch_keys, devices]).isin(working_places)
+    return worked & (devices.isna() | worked_on_device)
