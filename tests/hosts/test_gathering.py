@@ -219,7 +219,7 @@ def test_the_gate_judges_each_host_by_its_own_past_whatever_its_clock_says(cli, 
     assert "worse: n=1 on cpu at b" in words
     runs = [line.split()[1:3] for line in words.splitlines()[4:8]]
     assert runs == [["one", "b"], ["one", "a"], ["two", "b"], ["two", "a"]]
-    assert "2.0000" in cli("compare", "out@previous", "out").out
+    assert "1 app cpu at b 99 198" in " ".join(cli("compare", "out@previous", "out").out.split())
 
     cli("edit", "out", "--drop-run", "four", "--yes")
     hosts.gather()
