@@ -108,7 +108,7 @@ def _write_commands(root, in_namespace, variables):
     commands.mkdir()
     assignments = " ".join(f"{name}={value}" for name, value in variables.items())
     for name in CLIENTS:
-        script = f'#!/bin/bash\n{assignments} exec {" ".join(in_namespace)} {PROGRAMS / name} "$@"\n'
+        script = f'#!/bin/bash -p\n{assignments} exec {" ".join(in_namespace)} {PROGRAMS / name} "$@"\n'
         (commands / name).write_text(script)
         (commands / name).chmod(0o755)
     return commands

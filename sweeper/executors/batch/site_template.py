@@ -79,7 +79,7 @@ class SiteTemplate:
         self._require_what_tasks_need(script.splitlines(), blocks)
         if blocks["directives"] not in script:
             self._require_use_of(written_keys)
-        return script
+        return script if script.startswith("#!") else f"#!/bin/bash\n{script}"
 
     def _require_what_tasks_need(self, lines: list[str], blocks: Mapping[str, str]) -> None:
         """Raise an error unless a script has the array's options, the set-up and the command, in that order."""
