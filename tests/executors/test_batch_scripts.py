@@ -172,6 +172,17 @@ def test_tasks_that_grid_engine_cannot_start_are_reported_and_not_waited_for(cli
     assert "qmod -cj 7" in cli("status", "outputs/true").out
 
 
+def test_a_job_that_is_not_listed_at_once_is_still_followed(cli, commands):
+    commands("bsub", """sed -n 's/^#BSUB -J "\\(.*\\)\\[.*/\\1/p' > name; echo 'Job <7> is submitted to queue <q>.'""")
+    commands(
+        "bjobs",
+        'echo >> looks; if [ $(wc -l < looks) = 2 ]; then echo "7 me PEND q login   $(cat name)[1] Jan 27 09:33"\n'
+        "else echo 'No unfinished job found' >&2; exit 255; fi",
+    )
+    cli("run", "executor=lsf", "--", "true", code=1)
+    assert len(Path("looks").read_text()) == 4  # not listed, listed, gone, and once more for the logs
+
+
 def test_a_template_may_ask_in_its_own_words_and_users_text_stays_text(script):
     own_lines = "#PBS -l cards={{ gpus }},walltime={{ walltime }}\necho ${#PATH} {{ account }}\n{{ setup }}"
     Path("t.j2").write_text(BARE_TEMPLATE.replace("{{ setup }}", own_lines), encoding="utf-8-sig")

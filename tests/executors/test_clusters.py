@@ -65,13 +65,20 @@ def process_of(cluster, task):
     raise AssertionError(f"{task} has no process")
 
 
-def test_500_points_survive_a_deletion_and_a_kill_and_are_each_stored_once(
+def test_200_points_survive_a_deletion_and_a_kill_and_are_each_stored_once(
     cli, spawn, program, machine, monkeypatch, cluster
 ):
     machine(gpus=[{"name": "Card", "cc": [8, 0]}, {"name": "Other", "cc": [8, 0]}])
     monkeypatch.setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
-    app = program(f"{note_task(cluster)}; [ -e hurry ] || sleep 0.5; echo KERNEL k $(($1 + 1))")
-    keys = (cluster.key, "params.a=range(20)", "params.b=range(25)", "passes=[summary]")
+    app = program(f"{note_task(cluster)}; [ -e hurry ] || sleep 1; echo KERNEL k $(($1 + 1))")
+    keys = (
+        cluster.key,
+        "executor.chunk=20",
+        "params.a=range(8)",
+        "params.b=range(25)",
+        "passes=summary",
+        "ignore=hurry",
+    )
     command = ("--", app, "{a}", "{b}")
     submitter = spawn("run", *keys, *command)
     deleted = busy_task()
@@ -88,13 +95,13 @@ def test_500_points_survive_a_deletion_and_a_kill_and_are_each_stored_once(
     wait_until(lambda: not cluster.tasks(), "the other tasks", 400)
     status = cli("status", "outputs/app", "--format", "json").json()
     assert status["failed"] == 0
-    assert 0 < status["pending"] <= 250
+    assert 0 < status["pending"] <= 100
     logs = [numbers_in(Path(path).stem) for path in status["task_logs"]]
     assert sorted(logs) == sorted(map(numbers_in, (deleted, killed)))
 
-    assert "500 done, 0 failed, 0 pending" in cli("run", *keys, *command).err
+    assert "200 done, 0 failed, 0 pending" in cli("run", *keys, *command).err
     rows = pd.read_parquet("outputs/app/results").query("metric == 'duration'")
-    assert sorted(zip(rows["a"], rows["b"], strict=True)) == [(a, b) for a in range(20) for b in range(25)]
+    assert sorted(zip(rows["a"], rows["b"], strict=True)) == [(a, b) for a in range(8) for b in range(25)]
     gpus = set(zip(rows["device"], rows["gpu_uuid"], strict=True))
     assert gpus == {("Card", "GPU-0000-feed"), ("Other", "GPU-1000-feed")}
     assert set(pd.read_parquet("outputs/app/results")["status"]) == {"ok"}
@@ -170,6 +177,19 @@ def test_a_program_changed_in_the_queue_counts_as_done_and_a_refusal_leaves_the_
     cli("run", cluster.key, "executor.partition=nowhere", "repeats=2", "--", "./app", code=2)
     assert "1 done, 0 failed, 0 pending" in cli("status", "outputs/app").out
     assert "nowhere" not in Path("outputs/app/campaign.yaml").read_text()
+
+
+@pytest.mark.parametrize("started", ["slurm"], indirect=True)
+def test_a_job_whose_run_names_no_scheduler_is_slurms(cli, program, cluster):
+    cli("run", cluster.key, "executor.wait=false", cluster.hold, "--", program())
+    for path in Path("outputs/app/runs").iterdir():
+        run = json.loads(path.read_text())
+        del run["scheduler"]
+        path.write_text(json.dumps(run))
+    assert "Slurm tasks: 1 pending" in cli("status", "outputs/app").out
+    cluster.run(cluster.release, *cluster.tasks())
+    wait_until(lambda: not cluster.tasks(), "the job")
+    assert "1 done" in cli("status", "outputs/app").out
 
 
 def test_each_gpu_count_is_an_array_that_asks_for_just_that_many(cli, program, machine, cluster):

@@ -1,5 +1,6 @@
 """The batch executor decides which points to submit in which arrays, and follows the tasks until they end."""
 
+import contextlib
 import logging
 import re
 import time
@@ -32,6 +33,7 @@ log = logging.getLogger("sweeper")
 
 # These times are set by judgement.
 _MAX_SILENCE_SECONDS = 300  # for which the controller may fail to answer, as it does while it restarts
+_MAX_UNLISTED_SECONDS = 15  # for which a new job may be missing from a list that the scheduler has cached, as LSF does
 _MAX_POLL_SECONDS = 30  # between two looks at the queue, while following the tasks
 
 _MAX_LABEL_CHARACTERS = 40  # of a job's name, before its tag
@@ -47,6 +49,7 @@ class Batch(Executor):
         super().__init__(invocation, settings)
         self._earlier_tasks: list[Task] = []  # that were in the queue when this run began
         self._queued_ids: list[str] = []  # of those tasks' points
+        self._has_submitted = False
         self._refuse_keys_of_others()
 
     @classmethod
@@ -107,6 +110,7 @@ class Batch(Executor):
         submits = parts.needs_tasks(self.invocation, assignment, due, has_queued_tasks=bool(self._earlier_tasks))
         if submits:
             self._submit(assignment.run, due)
+            self._has_submitted = True
         elif not self._earlier_tasks:
             log.info("Nothing was left to submit.")
         has_jobs = submits or bool(self._earlier_tasks)
@@ -124,6 +128,8 @@ class Batch(Executor):
             log.info(f"The jobs are in the queue. {how_to_return}")
             return
         try:
+            if self._has_submitted:
+                self._wait_until_listed(executed.run)
             self._follow(executed.run)
         except KeyboardInterrupt:
             log.warning(f"The jobs are still running. {how_to_return}")
@@ -230,6 +236,15 @@ class Batch(Executor):
                 raise SweeperError(f"{error} Job {', '.join(job_ids)} is in the queue.") from None
             self.store.write_text(job.folder / queued.JOB_IDS, ",".join(job_ids))
         return job_ids
+
+    def _wait_until_listed(self, run: Run) -> None:
+        """Wait until a new job shows in the queue or has begun a log, lest it be taken for one that has ended."""
+        deadline = time.monotonic() + _MAX_UNLISTED_SECONDS
+        with contextlib.suppress(SweeperError):  # `_follow` knows how long to bear with a silent scheduler
+            while time.monotonic() < deadline and not any((self.store.jobs / run.run_id).glob("*.log")):
+                if any(task.job_name == run.job_name for task in queued.tasks_with(self.scheduler, self.store)):
+                    return
+                time.sleep(1)
 
     def _follow(self, run: Run) -> None:
         """Show the run's progress until the store has no task in the queue."""

@@ -45,7 +45,8 @@ def environment_for(scheduler: Scheduler, invocation: Invocation, folder: Path) 
 
 def submit(scheduler: Scheduler, job: Job, script: Path, environment: Mapping[str, str]) -> str:
     """Submit a job, and return its id."""
-    clashing = scheduler.clashing_variables(job)
+    # From within another job, the variables that name its GPUs would pass for this one's.
+    clashing = {*scheduler.clashing_variables(job), *scheduler.gpu_variables(job.settings)}
     env = {name: value for name, value in environment.items() if name not in clashing}
     if scheduler.submits_from_stdin:
         process = client.run_command([scheduler.submit], env=env, stdin=script.read_text("utf-8", "surrogateescape"))
