@@ -115,6 +115,7 @@ def test_it_installs_once_in_private_and_sends_only_the_code_when_that_changes(s
     assert stat.S_IMODE(box.private_folder.stat().st_mode) == 0o700
 
 
+@pytest.mark.slow
 def test_a_link_that_is_cut_midway_leaves_nothing_and_the_next_installs(ssh_hosts, use_release, monkeypatch):
     box = ssh_hosts.add("box", installed=False)
     use_release(requirements=["jinja2"])
@@ -133,6 +134,7 @@ def test_a_link_that_is_cut_midway_leaves_nothing_and_the_next_installs(ssh_host
     output_of(installed_python(Host("box")), "-c", "import jinja2")
 
 
+@pytest.mark.slow
 def test_two_hosts_with_one_home_can_install_at_once(ssh_hosts, use_release):
     first = ssh_hosts.add("first", installed=False)
     ssh_hosts.add("second", installed=False, home=first.home)
