@@ -20,6 +20,12 @@ def under(key: str) -> Iterator[None]:
         raise SweeperError(f"{key}: {error}" if key else str(error)) from None
 
 
+def as_sentence(error: OSError) -> str:
+    """Return the system's words for an error, after the file that it concerns."""
+    file = f"{error.filename}: " if error.filename else ""
+    return f"{file}{error.strerror or error}."
+
+
 def did_you_mean(word: str, known: Iterable[str], shape: str = "{}") -> str:
     """Return a sentence to add to an error. It gives the closest known word, or else the choices if they are few."""
     by_folded = {name.casefold(): name for name in known}

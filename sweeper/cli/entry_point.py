@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from sweeper.cli.exit_status import ExitStatus
 from sweeper.cli.parsing import parse
-from sweeper.errors import SweeperError
+from sweeper.errors import SweeperError, as_sentence
 
 log = logging.getLogger("sweeper")
 
@@ -56,7 +56,6 @@ def _carry_out(words: Sequence[str]) -> ExitStatus:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return ExitStatus.OK
     except OSError as error:
-        file = f"{error.filename}: " if error.filename else ""
-        log.error(f"sweeper: {file}{error.strerror or error}.")
+        log.error(f"sweeper: {as_sentence(error)}")
         return ExitStatus.MISTAKE
     return status

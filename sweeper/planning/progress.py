@@ -3,7 +3,8 @@
 import logging
 import sys
 import time
-from typing import Any
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 from sweeper.config.schema import Campaign
 from sweeper.measure.worker import Work
@@ -13,13 +14,16 @@ from sweeper.text.display import describe, quantity
 
 log = logging.getLogger("sweeper")
 
-# These four figures are judgements.
+# These five figures are judgements.
 _SECONDS_BETWEEN_BARS = 0.1
 _SECONDS_BETWEEN_LINES = 10.0  # a log keeps every line
+_SECONDS_BETWEEN_RELAYS = 0.5
 _SECONDS_BEFORE_FIRST_RANKING = 3.0  # a short run need not pay for one
 _MAX_SHARE_OF_TIME_FOR_RANKING = 1 / 50
 
 _OBJECTIVES_IN_SECONDS = ("duration", "wall_time", *TIME_OBJECTIVES)
+
+Relay = Callable[[int, int, int, str], None]  # takes how much is done, the total, the failures, and further remarks
 
 
 class _BestSoFar:
@@ -60,7 +64,9 @@ class _BestSoFar:
 class Progress:
     """This counts finished work, and shows that with the failures, the best point so far and the time that is left."""
 
-    def __init__(self, campaign: Campaign, scores: Scores | None = None) -> None:
+    relay: ClassVar[Relay | None] = None  # on a host, this takes the progress in place of a terminal or a log
+
+    def __init__(self, campaign: Campaign | None = None, scores: Scores | None = None) -> None:
         self.done = 0  # pieces of work
         self.total = 0  # planners raise and lower this as they learn more
         self.launches = 0
@@ -70,12 +76,14 @@ class Progress:
         self._has_bar = is_in_notebook or sys.stderr.isatty()
         self._is_shown = is_in_notebook or log.isEnabledFor(logging.INFO)
         self._seconds_between_updates = _SECONDS_BETWEEN_BARS if self._has_bar else _SECONDS_BETWEEN_LINES
+        if Progress.relay:
+            self._seconds_between_updates = _SECONDS_BETWEEN_RELAYS
         self._start_time = time.monotonic()
         self._last_update_time = self._start_time
         self._bar: Any = None
 
         self._best: _BestSoFar | None = None
-        if scores and self._is_shown and not campaign.per:  # with several problems, there is no one best point
+        if campaign and scores and self._is_shown and not campaign.per:  # several problems have no one best point
             self._best = _BestSoFar(campaign, scores)
 
     def finished(self, work: Work) -> None:
@@ -97,9 +105,12 @@ class Progress:
         self._last_update_time = now
 
         best = self._best.phrase() if self._best else ""
-        remarks = ", ".join(remark for remark in (f"{failed:,} failed", note, best) if remark)
+        further_remarks = [remark for remark in (note, best) if remark]
+        remarks = ", ".join([f"{failed:,} failed", *further_remarks])
         total = max(self.total, done)
-        if self._has_bar:
+        if Progress.relay:
+            Progress.relay(done, total, failed, ", ".join(further_remarks))
+        elif self._has_bar:
             self._draw_bar(total, remarks)
         else:
             self._log_line(total, remarks, elapsed_seconds=now - self._start_time)

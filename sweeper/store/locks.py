@@ -16,7 +16,7 @@ from pathlib import Path
 # These come from Lustre mounted without flock, NFS with no lock daemon, and some FUSE and SMB mounts.
 _NO_LOCK_ERRORS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP)
 # A lease is taken over after this long. It is more than the minute for which an NFS client may keep a file's old time.
-_ABANDONED_SECONDS = 75.0
+ABANDONED_SECONDS = 75.0
 # These two, by judgement, are far shorter than that and still put little load on a file server.
 _RENEWAL_SECONDS = 2.0
 _POLL_SECONDS = 0.1
@@ -81,6 +81,6 @@ def _create_when_free(marker: Path) -> None:
             if touched != last_touched:
                 last_touched = touched
                 unchanged_since = time.monotonic()
-            elif time.monotonic() - unchanged_since > _ABANDONED_SECONDS:
+            elif time.monotonic() - unchanged_since > ABANDONED_SECONDS:
                 marker.unlink()
         time.sleep(_POLL_SECONDS)

@@ -93,6 +93,6 @@ def test_a_lease_keeps_others_waiting_and_an_abandoned_one_is_taken_over(no_lock
         order.append("first")
     thread.join()
     Path("x.lease").touch()
-    monkeypatch.setattr(locks, "_ABANDONED_SECONDS", 0)
+    monkeypatch.setattr(locks, "ABANDONED_SECONDS", 0)
     second()
     assert order == ["first", "second", "second"]

@@ -1,0 +1,85 @@
+"""Home calls these functions on a host, to list and to read the files of the store there."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from sweeper.hashing import digest
+from sweeper.hosts.requests import JOURNAL
+from sweeper.hosts.workspace import Workspace
+
+# These are listed in this order. A run writes what a file refers to before the file, so each listing is whole.
+MIRRORED = (
+    "results",
+    "runs",
+    "plans",
+    "details",
+    "logs",
+    "commands",
+    "nodes",
+    "jobs",
+    "dropped",
+    "campaign.yaml",
+    JOURNAL,
+)
+
+
+class Entry(NamedTuple):
+    """An entry says enough of a file to tell whether a copy of it is up to date."""
+
+    size: int
+    microseconds: int  # when it was changed. Not every file system keeps a finer time
+    target: str  # of a symbolic link, whose size and time do not matter
+
+
+def entries_of(store: Path) -> dict[str, Entry]:
+    """Return the files of a store or a mirror, by their paths in it. A file that goes meanwhile restarts the listing."""
+    while True:
+        try:
+            entries = {}
+            for name in MIRRORED:
+                if (store / name).exists():
+                    entries.update(_entries_under(store / name, name))
+            return entries
+        except FileNotFoundError:  # its rows are now in a merged file, which the listing may have missed
+            continue
+
+
+def _entries_under(path: Path, name: str) -> Iterator[tuple[str, Entry]]:
+    if path.is_symlink():
+        yield name, Entry(size=0, microseconds=0, target=str(path.readlink()))
+    elif path.is_dir():
+        for child in path.iterdir():
+            yield from _entries_under(child, f"{name}/{child.name}")
+    else:
+        status = path.stat()
+        yield name, Entry(size=status.st_size, microseconds=status.st_mtime_ns // 1000, target="")
+
+
+def listing(workspace_name: str, known_digest: str) -> tuple[str, dict[str, Entry] | None]:
+    """Return a hash of the store's entries, and the entries themselves unless home knows that hash."""
+    store = Workspace(workspace_name).store
+    entries = entries_of(store)
+    # A log that a profiler is still writing holds the launch's environment, and with it any secrets.
+    unfinished = tuple(f"logs/{mark.name}/" for mark in store.glob(".tmp/unfinished/*/*"))
+    entries = {name: entry for name, entry in entries.items() if not name.startswith(unfinished)}
+    entries_digest = digest(json.dumps(entries, sort_keys=True))
+    return entries_digest, None if entries_digest == known_digest else entries
+
+
+def read_pieces(workspace_name: str, pieces: Sequence[tuple[str, int, int]]) -> list[bytes | None]:
+    """Return each piece, which is a path, an offset and a size. That of a file which has gone is None."""
+    store = Workspace(workspace_name).store
+    contents: list[bytes | None] = []
+    for name, offset, size in pieces:
+        try:
+            with (store / name).open("rb") as file:
+                file.seek(offset, os.SEEK_SET)
+                content = file.read(size)
+        except FileNotFoundError:
+            contents.append(None)
+        else:
+            contents.append(content)
+    return contents
