@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from sweeper.errors import SweeperError
 from sweeper.executors.base import Executed, Executor, Refused
 from sweeper.executors.local import CannotProfile
 from sweeper.executors.registry import executor_for, require_no_tasks
+from sweeper.hosts.workspace import Workspace
 from sweeper.planning import provenance
 from sweeper.planning.counting import decimal_marks
 from sweeper.planning.counting.decision import Decider
@@ -30,13 +31,17 @@ from sweeper.process import guardian
 from sweeper.profilers import PROFILERS
 from sweeper.store import differences, kept_answers, results
 from sweeper.store.claims import claim
-from sweeper.store.counted_rows import Current, current_of
+from sweeper.store.counted_rows import Current, current_of, open_current
 from sweeper.store.entries import Stored
 from sweeper.store.folder import Store
 from sweeper.store.frame_columns import parameter_column
+from sweeper.store.host_marks import require_no_host_at_work
 from sweeper.store.record import PointRole
 from sweeper.store.runs import Node, Run
 from sweeper.store.status import Completion, completion_of
+
+if TYPE_CHECKING:
+    from sweeper.hosts.running import Answer
 
 log = logging.getLogger("sweeper")
 
@@ -51,15 +56,42 @@ class Outcome:
     status: Completion  # of the whole sweep
     own_status: Completion  # of this shard's points; with no shard, the same as `status`
     queued: bool  # the work was left with a scheduler, and was not waited for
+    has_host_failed: bool = False  # it could not be reached, or its run ended in an error
 
 
 def run_campaign(campaign: Campaign, out: str | Path | None = None, *, fresh: bool = False) -> Outcome:
     """Measure what the store lacks of a campaign, or with `fresh` all of it."""
     try:
+        if campaign.hosts:
+            return _run_on_hosts(campaign, store_for(campaign, out), fresh=fresh)
         return _Runner(executor_for(campaign, out), fresh=fresh).run()
     except SweeperError:
         _note_refusal(campaign, store_for(campaign, out))
         raise
+
+
+def _run_on_hosts(campaign: Campaign, store: Store, *, fresh: bool) -> Outcome:
+    from sweeper.hosts.running import run_on_hosts  # a run on this machine need not pay for the import
+
+    gathered = run_on_hosts(campaign, store, run_for_home, fresh=fresh)
+    current = open_current(store)
+    status = completion_of(current)
+    return Outcome(
+        current=current,
+        status=status,
+        own_status=completion_of(current, gathered.planned_ids) if campaign.shard else status,
+        queued=gathered.queued,
+        has_host_failed=gathered.has_host_failed,
+    )
+
+
+def run_for_home(workspace: Workspace, message: Mapping[str, Any], fresh: bool) -> "Answer":
+    """Run, on a host, the campaign that another machine has sent."""
+    from sweeper.hosts.running import answer_for_home
+    from sweeper.hosts.shipping.campaigns import load_on_host
+
+    outcome = run_campaign(load_on_host(message, workspace), workspace.store, fresh=fresh)
+    return answer_for_home(outcome.current, outcome.own_status, queued=outcome.queued)
 
 
 def _note_refusal(campaign: Campaign, store: Store) -> None:
@@ -115,6 +147,7 @@ class _Runner:
         campaign = self._campaign
         # This raises if the parameters do not fit. It is asked again, since an edit may have ended before the claim.
         store.layout_for(campaign.space.parameters, campaign.partition_by)
+        require_no_host_at_work(store)
         if self._executor.runs_here:
             require_no_tasks(store)
         if self._executor.runs_here and not campaign.shard:

@@ -38,6 +38,11 @@ def reference_to(variable: str) -> str:
     return f"${{oc.env:{variable}}}"
 
 
+def variables_in(text: str) -> list[str]:
+    """Return the names of the variables that a text reads from the environment."""
+    return re.findall(rf"{_FROM_ENVIRONMENT.pattern}\s*(\w+)", text)
+
+
 def stand_ins(config: Mapping[str, Any]) -> dict[str, str]:
     """Return what is written in place of each hidden value of `env`, for a config that has not been interpolated."""
     variables = config.get("env")

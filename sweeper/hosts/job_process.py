@@ -60,6 +60,7 @@ def main(workspace_name: str, _job_folder: str) -> None:
 
 
 def _make_call(workspace: Workspace, job: Job, call: dict[str, Any]) -> Any:
+    os.environ.update(call["variables"])
     gc.disable()  # while the libraries are imported, it would take a tenth of the time and find nothing
     from sweeper.planning.progress import Progress
 

@@ -11,8 +11,8 @@ from typing import Any, TypedDict
 
 from sweeper.config import secrets
 from sweeper.config.schema import Campaign
-from sweeper.errors import SweeperError
-from sweeper.executors.registry import require_no_tasks
+from sweeper.errors import SweeperError, counted
+from sweeper.executors.registry import queues_of, require_no_tasks
 from sweeper.hashing import digest
 from sweeper.hosts import jobs, requests, together
 from sweeper.hosts.homecoming import Homecoming, request_behind
@@ -26,8 +26,11 @@ from sweeper.hosts.shipping.shipment import Shipment, pack
 from sweeper.hosts.visit import Cancelled, Visit
 from sweeper.hosts.workspace import Workspace
 from sweeper.store.claims import claim
+from sweeper.store.counted_rows import Current
 from sweeper.store.differences import KEYS_OF_ARRANGEMENT, KEYS_OF_POINTS
 from sweeper.store.folder import Store, unique_name
+from sweeper.store.record import PointRole
+from sweeper.store.status import Completion
 
 log = logging.getLogger("sweeper")
 
@@ -39,7 +42,8 @@ _KEYS_OF_HOME = {"hosts", "root"}
 class Answer(TypedDict):
     """This is what a host's run returns to home."""
 
-    queued: bool  # its work is left with a scheduler
+    queued: bool  # some of its work is left with a scheduler
+    planned_ids: list[str] | None  # of a shard's points
 
 
 RunOnHost = Callable[[Workspace, Mapping[str, Any], bool], Answer]  # takes the campaign's message, and --fresh
@@ -51,6 +55,7 @@ class Gathered:
 
     queued: bool  # some host has left its work with a scheduler, and none has failed
     has_host_failed: bool
+    planned_ids: list[str] | None  # of a shard's points, if any host has said
 
 
 @dataclass(frozen=True)
@@ -87,7 +92,19 @@ def run_on_hosts(campaign: Campaign, store: Store, run_on_host: RunOnHost, *, fr
     for error in errors:
         log.warning(error)
     is_queued = not errors and any(answer["queued"] for answer in answers.values())
-    return Gathered(queued=is_queued, has_host_failed=bool(errors))
+    planned_ids = next((answer["planned_ids"] for answer in answers.values() if isinstance(answer, dict)), None)
+    return Gathered(queued=is_queued, has_host_failed=bool(errors), planned_ids=planned_ids)
+
+
+def answer_for_home(current: Current, own_status: Completion, *, queued: bool) -> Answer:
+    """Return what home needs to know of a run that has ended on this host, and name the logs of its dead tasks."""
+    requests.note_taking_over(current.store.path, current.run.run_id)
+    queues = queues_of(current.store) if own_status.pending or queued else []
+    dead_logs = [path for queue in queues for path in queue.logs]
+    if dead_logs and own_status.pending:
+        log.warning(f"{counted(len(dead_logs), 'task')} ended early. The first one's log is {dead_logs[0]}")
+    planned_ids = current.parts[-1].record.point_ids(PointRole.PLANNED).tolist() if current.run.shard else None
+    return {"queued": any(queue.tasks for queue in queues), "planned_ids": planned_ids}
 
 
 class _Dropped(SweeperError):
@@ -178,7 +195,7 @@ class _RunVisit(Visit):
         is_fresh = order.request.is_fresh and not self._has_begun_afresh()
         sending.send(link, order.shipment, known.workspace)
         message = campaigns.for_host(order.campaign, order.shipment)
-        self.start(link, order.run_on_host, [message, is_fresh], order.request)
+        self.start(link, order.run_on_host, [message, is_fresh], request=order.request)
 
     def note_ending(self, ending: Ending) -> None:
         if "answer" not in ending or not ending["answer"]["queued"]:

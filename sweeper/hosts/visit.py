@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from sweeper.errors import SweeperError
@@ -94,14 +94,20 @@ class Visit:
         mirroring.update()
 
     def start(
-        self, link: Link, function: Callable[..., Any], arguments: Sequence[Any], request: Request | None = None
+        self,
+        link: Link,
+        function: Callable[..., Any],
+        arguments: Sequence[Any],
+        *,
+        request: Request | None = None,
+        variables: Mapping[str, str] | None = None,
     ) -> None:
-        """Start a job that calls a module's function with the workspace and these arguments."""
+        """Start a job that sets some variables, and calls a module's function with the workspace and the arguments."""
         if self._is_left.is_set():
             raise Abandoned
         self.known.note_at_work()
         self._messages_seen = 0
-        call = {"module": function.__module__, "function": function.__name__, "arguments": arguments}
+        call = {"module": function.__module__, "function": function.__name__, "arguments": arguments, "variables": variables or {},}
         link.call(jobs.start, self.known.workspace, call, request.to_json() if request else None)
 
     def follow(self, link: Link, mirroring: Mirroring) -> Ending:

@@ -29,6 +29,7 @@ EXAMPLES = (
     "sweeper run --columns blocks,threads,duration,achieved_occupancy --output pi.xlsx",
     "sweeper run reduction profiler=ncu",
     "sweeper run study.yaml executor=slurm 'params.threads=range(32,1025,32)'",
+    "sweeper run study.yaml 'hosts=[a100box,h100box]'",
     "sweeper run params.blocks=1024,4096 params.threads=32,64 -- ./pi {blocks} 8192 {threads}",
 )
 
@@ -157,7 +158,7 @@ def _exit_status(campaign: "Campaign", outcome: "Outcome", table: "RankedTable")
     from sweeper.analysis.ranking.best_points import awaits_objective, why_no_best
     from sweeper.planning.profiler_choice import chooses_profiler
 
-    if outcome.own_status.failed or outcome.own_status.pending:
+    if outcome.own_status.failed or outcome.own_status.pending or outcome.has_host_failed:
         return ExitStatus.NOT_ALL_WELL
     devices = outcome.current.live_entries["device"].dropna()
     if chooses_profiler(campaign) and (devices == CPU).all():

@@ -12,7 +12,7 @@ from sweeper.cli.printing.frames import print_frame, print_json, records_of
 from sweeper.cli.printing.sentences import print_notes
 from sweeper.errors import counted
 from sweeper.executors.base import Queue
-from sweeper.executors.registry import EXECUTORS
+from sweeper.executors.registry import queues_of
 from sweeper.model import WITHOUT_FAULT
 from sweeper.store.counted_rows import Current
 from sweeper.store.folder import Store
@@ -25,11 +25,6 @@ log = logging.getLogger("sweeper")
 # By judgement, these keep what is printed to about a screen.
 _MAX_CAUSES = 10
 _MAX_TASK_LOGS = 10
-
-
-def queues_of(store: Store) -> list[Queue]:
-    """Ask each scheduler which tasks it has for a store."""
-    return [executor.queue(store) for executor in EXECUTORS.values()]
 
 
 def log_how_it_went(store: Store, progress: Completion, *, is_shard: bool) -> None:

@@ -1,0 +1,88 @@
+"""An errand adds to what a host has measured, as `explain --measure` and `history --confirm` do.
+
+It sends no files. The host still has those that its results were measured with.
+"""
+
+import contextlib
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from sweeper.config import secrets
+from sweeper.errors import SweeperError
+from sweeper.hosts import jobs, together
+from sweeper.hosts.homecoming import Homecoming
+from sweeper.hosts.known_hosts import KnownHost, known_hosts
+from sweeper.hosts.link import Link
+from sweeper.hosts.mirroring import Mirroring
+from sweeper.hosts.visit import Visit
+from sweeper.planning.recorded_campaign import campaign_to_repeat
+from sweeper.store.claims import claim
+from sweeper.store.folder import Store
+from sweeper.store.runs import Run
+
+
+def run_errands(store: Store, function: Callable[..., None], arguments_by_host: Mapping[str, Sequence[Any]]) -> None:
+    """Call a function on each host, with its workspace and its arguments, and gather the results.
+
+    Raise if any host fails, but only once the others are done.
+    """
+    known_by_name = {known.name: known for known in known_hosts(store)}
+    for name in arguments_by_host:
+        if name not in known_by_name:
+            raise SweeperError(
+                f"this was measured on {name} for another store, and merged into {store.shown}. Use that store."
+            )
+    latest_run = store.latest_run
+    variables = _variables_behind_hidden_values(latest_run) if latest_run else {}
+
+    with claim(store, None), contextlib.closing(Homecoming(store)) as homecoming:
+        visits = [
+            _Errand(known_by_name[name], homecoming, function, arguments, variables)
+            for name, arguments in arguments_by_host.items()
+        ]
+        try:
+            errors = together.errors_among(together.carry_out(visits, homecoming.gather))
+        finally:
+            homecoming.gather()
+    if errors:
+        raise SweeperError("\n".join(errors))
+
+
+def _variables_behind_hidden_values(run: Run) -> dict[str, str]:
+    """Return the variables that a host needs in order to make a run's campaign again from its record."""
+    if not run.hidden or not run.config:
+        return {}
+    campaign = campaign_to_repeat(run)
+    variables = {}
+    for name in run.hidden:
+        stand_in = run.config["env"][name]
+        variables |= {other: os.environ[other] for other in secrets.variables_in(stand_in) if other in os.environ}
+        if stand_in == secrets.reference_to(name):
+            variables.setdefault(name, campaign.env[name].text)
+    return variables
+
+
+class _Errand(Visit):
+    """This visit has a host call one function, unless it has a job already."""
+
+    def __init__(
+        self,
+        known: KnownHost,
+        homecoming: Homecoming,
+        function: Callable[..., None],
+        arguments: Sequence[Any],
+        variables: Mapping[str, str],
+    ) -> None:
+        super().__init__(known, homecoming)
+        self._function = function
+        self._arguments = arguments
+        self._variables = variables
+
+    def begin(self, link: Link, mirroring: Mirroring) -> None:
+        if link.call(jobs.look, self.known.workspace)["is_running"]:
+            raise SweeperError(
+                f"it is still measuring. Wait for that, or end it with `sweeper cancel {self.homecoming.store.shown}`."
+            )
+        self.bring_up_to_date(link, mirroring)
+        self.start(link, self._function, self._arguments, variables=self._variables)
