@@ -23,7 +23,7 @@ def campaign_from(arguments: Namespace) -> Campaign:
     for override in overrides:
         if override.lstrip("+").startswith(("hydra.", "hydra/")):
             raise SweeperError(f"{override}: {HYDRA_ADVICE}")
-    return load_campaign(names[0] if names else None, overrides, arguments.program)
+    return load_campaign(names[0] if names else None, overrides, getattr(arguments, "program", []))
 
 
 def _names_a_campaign(word: str) -> bool:

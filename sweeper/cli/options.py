@@ -52,15 +52,15 @@ def takes_program(parser: ArgumentParser) -> bool:
     return parser.get_default("program") is not None
 
 
+def add_campaign_words(parser: ArgumentParser, help_text: str) -> None:
+    """Add the words that say which campaign is meant, which `campaign_arguments.campaign_from` reads."""
+    parser.add_argument("campaign_words", nargs="*", default=[], metavar="CAMPAIGN|KEY=VALUE", help=help_text)
+
+
 def add_campaign(parser: ArgumentParser) -> None:
-    """Add the arguments that say which campaign is meant, which `campaign_arguments.campaign_from` reads."""
-    parser.add_argument(
-        "campaign_words",
-        nargs="*",
-        default=[],
-        metavar="CAMPAIGN|KEY=VALUE",
-        help=f"a campaign's file, or one of {', '.join(bundled.choices('campaign'))}; and overrides of its keys",
-    )
+    """Add the arguments of the commands that run a campaign, or that would."""
+    samples = ", ".join(bundled.choices("campaign"))
+    add_campaign_words(parser, f"a campaign's file, or one of {samples}; and overrides of its keys")
     add_program(parser, "A program to run, with {placeholders}, may follow --.")
     parser.add_argument("--out", metavar="DIR", help="the folder for the results (default: outputs/NAME)")
     parser.add_argument(

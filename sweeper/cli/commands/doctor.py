@@ -1,43 +1,79 @@
-"""`sweeper doctor` checks this machine's GPUs, tools and rights."""
+"""`sweeper doctor` checks the GPUs, tools and rights of this machine, or of a campaign's hosts."""
 
 import dataclasses
 import logging
 from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from sweeper.cli import options
 from sweeper.cli.exit_status import ExitStatus
 from sweeper.cli.output_format import Format
 
+if TYPE_CHECKING:
+    from sweeper.config.hosts_section import Host
+    from sweeper.doctor import Check
+
 log = logging.getLogger("sweeper")
 
-SUMMARY = "Say what this machine can measure, and how to fix what it cannot."
+SUMMARY = "Say what this machine or each host can measure, and how to fix what it cannot."
 EXAMPLES = (
     "sweeper doctor",
+    "sweeper doctor 'hosts=[a100box,h100box]'",
     "srun --gres=gpu:1 sweeper doctor",
 )
 
 
 def add_options(parser: ArgumentParser) -> None:
+    options.add_campaign_words(parser, "hosts=NAME, or a campaign whose hosts are to be checked")
     options.add_format(parser)
 
 
 def handle(arguments: Namespace) -> ExitStatus:
-    import pandas as pd
-
-    from sweeper.cli.printing.frames import print_frame
+    from sweeper.cli.campaign_arguments import campaign_from
     from sweeper.doctor import examine
+
+    output_format = Format(arguments.format)
+    hosts = campaign_from(arguments).hosts if arguments.campaign_words else ()
+    if hosts:
+        return _examine_hosts(hosts, output_format)
 
     log.setLevel(logging.ERROR)  # each trial of a profiler is a run, whose own messages would only confuse
     checks = list(examine())
     log.setLevel(logging.INFO)
+    if output_format is Format.TABLE:
+        _print_checks(checks)
+    else:
+        _print_rows([dataclasses.asdict(check) for check in checks], output_format)
+    return ExitStatus.OK
 
-    output_format = Format(arguments.format)
+
+def _examine_hosts(hosts: Sequence["Host"], output_format: Format) -> ExitStatus:
+    from sweeper.host_doctor import examine_hosts, was_reached
+
+    checks_by_host = examine_hosts(hosts)
+    rows = []
+    for name, checks in checks_by_host.items():
+        rows += [{"host": name, **dataclasses.asdict(check)} for check in checks]
+        if output_format is Format.TABLE:
+            print(f"{name}:")
+            _print_checks(checks)
     if output_format is not Format.TABLE:
-        print_frame(pd.DataFrame(map(dataclasses.asdict, checks)), output_format)
-        return ExitStatus.OK
+        _print_rows(rows, output_format)
+    return ExitStatus.OK if all(map(was_reached, checks_by_host.values())) else ExitStatus.NOT_ALL_WELL
+
+
+def _print_checks(checks: Sequence["Check"]) -> None:
     for check in checks:
         mark = "ok" if check.ok else "--"
         print(f"{mark}  {check.what}: {check.found}")
         if check.remedy:
             print(f"      {check.remedy}")
-    return ExitStatus.OK
+
+
+def _print_rows(rows: Sequence[dict[str, object]], output_format: Format) -> None:
+    import pandas as pd
+
+    from sweeper.cli.printing.frames import print_frame
+
+    print_frame(pd.DataFrame(rows), output_format)
