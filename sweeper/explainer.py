@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from sweeper.analysis.table.caveats import warn_of_caveats
 from sweeper.analysis.table.pivot import table_of
@@ -11,9 +12,12 @@ from sweeper.analysis.why.kernels import Kernels
 from sweeper.config.loading import load_campaign
 from sweeper.config.schema import AUTO
 from sweeper.errors import SweeperError
+from sweeper.executors.base import Executor
 from sweeper.executors.local import Local
+from sweeper.executors.registry import executor_for, require_no_tasks
 from sweeper.frames import is_among
-from sweeper.model import CPU, NO_PROFILER
+from sweeper.hosts.workspace import Workspace
+from sweeper.model import NO_PROFILER
 from sweeper.passes import METRICS
 from sweeper.planning.counting import outside_points
 from sweeper.planning.counting.reuse import Reuse
@@ -27,9 +31,11 @@ from sweeper.store.claims import claim
 from sweeper.store.counted_rows import Current, current_of, open_current
 from sweeper.store.entries import Stored, is_timed, reads_counters
 from sweeper.store.folder import Store
+from sweeper.store.host_devices import is_cpu, model_of
 from sweeper.store.runs import PassSet, Run, RunKind
 
 _METRIC_GROUP = "explain"  # the group that has every metric which the rules use
+_WITHOUT_STAGES = ("repeats=1", "sanitize=null", "cutoff=null")  # with these, a task would go on to settle the winners
 
 
 def explained(
@@ -89,19 +95,40 @@ def _measure_counters(store: Store, kernels: Kernels, rows: list[int]) -> None:
         raise SweeperError(f"--measure: {store.shown} was imported, so there is no program to launch.")
     if current.run.config.get("service"):
         _require_client_with_counters(current.run.config.get("profiler", AUTO))
-    if points["device"].isin([CPU]).any() or points["profiler"].isin([NO_PROFILER]).any():
+    if is_cpu(points["device"]).any() or points["profiler"].isin([NO_PROFILER]).any():
         raise SweeperError(
             f"--measure: no profiler timed this. On a GPU, run with profiler=auto metrics={_METRIC_GROUP}."
         )
 
-    invocation = _invocation_with_counters(store)
-    setup = invocation.setup
-    if not setup or (setup.device and not points["device"].isin([setup.device]).all()):
-        raise SweeperError(
-            f"--measure needs the GPU that timed this ({points['device'].iloc[0]}). On a cluster, put srun before it."
-        )
+    for host, on_host in points.groupby(_hosts_of(current, points)):
+        point_ids = on_host["point_id"].unique().tolist()
+        models = [model_of(device) for device in on_host["device"].unique()]
+        if host:
+            from sweeper.hosts.errands import run_errands
 
-    point_ids = points["point_id"].unique().tolist()
+            run_errands(store, add_counters_for_home, {str(host): [point_ids, models]})
+        else:
+            _add_counters(store, current, point_ids, models)
+
+
+def _hosts_of(current: Current, points: pd.DataFrame) -> list[str]:
+    """Return the host that has timed each of some rows of the table, or empty text if none has."""
+    entries = current.live_entries
+    host_of_part = [part.record.run.host for part in current.parts]
+    part_by_point = dict(zip(zip(entries["point_id"], entries["device"], strict=True), entries["part"], strict=True))
+    return [host_of_part[part_by_point[point]] for point in zip(points["point_id"], points["device"], strict=True)]
+
+
+def add_counters_for_home(workspace: Workspace, point_ids: list[str], models: list[str]) -> None:
+    """Add, on a host, the counters that another machine has asked for."""
+    store = Store.open(workspace.store)
+    _add_counters(store, open_current(store), point_ids, models)
+
+
+def _add_counters(store: Store, current: Current, point_ids: list[str], models: list[str]) -> None:
+    """Read the counters of some points that were timed on some models of GPU, here or else through the scheduler."""
+    executor = _executor_with_counters(store, current, models)
+    invocation = executor.invocation
     plan, _ = outside_points.stored_points(invocation, current, point_ids)
     addition = replace(invocation.new_run(), kind=RunKind.ADDITION, adds_to=current.run.run_id, config=None, hidden={})
     if len(plan) < len(point_ids) or not _is_timing_current(invocation, current, plan):
@@ -112,8 +139,14 @@ def _measure_counters(store: Store, kernels: Kernels, rows: list[int]) -> None:
     def assign() -> Assignment:
         return _record_addition(invocation, addition, plan)
 
+    if not executor.runs_here:
+        addition = executor.prepare(addition)
     with claim(store, None):
-        Local(invocation, None).measure(assign(), assign)
+        if isinstance(executor, Local):
+            executor.measure(assign(), assign)
+        else:
+            require_no_tasks(store)
+            executor.wait(executor.execute(assign(), assign))
     results.merge(store)
 
 
@@ -126,11 +159,21 @@ def _require_client_with_counters(profiler: str) -> None:
         )
 
 
-def _invocation_with_counters(store: Store) -> Invocation:
-    """Return an invocation of the store's campaign that also reads counters, with another profiler if it must."""
-    campaign = load_campaign(store.campaign_file, [f"metrics={_METRIC_GROUP}", "search=null"])
+def _executor_with_counters(store: Store, current: Current, models: list[str]) -> Executor:
+    """Return an executor of the store's campaign that reads counters, with another profiler if it must."""
+    overrides = [f"metrics={_METRIC_GROUP}", "search=null"]
+    campaign = load_campaign(store.campaign_file, overrides)
     profiler = AUTO if only_takes_times(campaign.profiler) else campaign.profiler
-    return Invocation(replace(campaign, profiler=profiler, passes=(*campaign.passes, METRICS)), store.shown)
+    invocation = Invocation(replace(campaign, profiler=profiler, passes=(*campaign.passes, METRICS)), store.shown)
+    device = invocation.setup.device if invocation.setup else None
+    if invocation.setup and (not device or set(models) == {device}):
+        return Local(invocation, None)
+    if not current.run.job_name:
+        raise SweeperError(f"--measure needs the GPU that timed this ({models[0]}).")
+
+    # A task reads the campaign from a file, so all that differs must be among its keys.
+    only_counters = [f"profiler={profiler}", f"passes=[{METRICS.name}]", "executor.wait=true", *_WITHOUT_STAGES]
+    return executor_for(load_campaign(store.campaign_file, [*overrides, *only_counters]), store.shown)
 
 
 def _is_timing_current(invocation: Invocation, current: Current, plan: Plan) -> bool:
@@ -149,12 +192,16 @@ def _is_timing_current(invocation: Invocation, current: Current, plan: Plan) -> 
 def _record_addition(invocation: Invocation, addition: Run, plan: Plan) -> Assignment:
     """Record an addition that has only the counters' pass, with the launches that it can reuse, and return its work."""
     store = invocation.store
-    assert invocation.setup
-    counting_passes = tuple(pass_ for pass_ in invocation.setup.passes if pass_.kind.reads_counters)
-    if not counting_passes:
+    pass_sets = []
+    for pass_set in invocation.pass_sets:
+        counting_passes = tuple(pass_ for pass_ in pass_set.passes if pass_.kind.reads_counters)
+        if counting_passes:
+            pass_sets.append(PassSet(pass_set.device, counting_passes))
+    if not pass_sets:
         raise SweeperError("--measure: no profiler can read counters here. `sweeper doctor` says why.")
-    invocation.setup = replace(invocation.setup, passes=counting_passes)
-    addition = replace(addition, pass_sets=[PassSet(invocation.setup.device, counting_passes)])
+    if invocation.setup:
+        invocation.setup = replace(invocation.setup, passes=tuple(pass_sets[0].passes))
+    addition = replace(addition, pass_sets=pass_sets)
 
     stored = Stored.read(store)
     launches = Reuse(invocation, stored, addition, plan, ()).chosen()

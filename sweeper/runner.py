@@ -71,7 +71,8 @@ def run_campaign(campaign: Campaign, out: str | Path | None = None, *, fresh: bo
 
 
 def _run_on_hosts(campaign: Campaign, store: Store, *, fresh: bool) -> Outcome:
-    from sweeper.hosts.running import run_on_hosts  # a run on this machine need not pay for the import
+    from sweeper.hosts.gathering import own_point_ids  # a run on this machine need not pay for these imports
+    from sweeper.hosts.running import run_on_hosts
 
     gathered = run_on_hosts(campaign, store, run_for_home, fresh=fresh)
     current = open_current(store)
@@ -79,7 +80,7 @@ def _run_on_hosts(campaign: Campaign, store: Store, *, fresh: bool) -> Outcome:
     return Outcome(
         current=current,
         status=status,
-        own_status=completion_of(current, gathered.planned_ids) if campaign.shard else status,
+        own_status=completion_of(current, own_point_ids(current)) if campaign.shard else status,
         queued=gathered.queued,
         has_host_failed=gathered.has_host_failed,
     )

@@ -41,10 +41,7 @@ def run_errands(store: Store, function: Callable[..., None], arguments_by_host: 
             _Errand(known_by_name[name], homecoming, function, arguments, variables)
             for name, arguments in arguments_by_host.items()
         ]
-        try:
-            errors = together.errors_among(together.carry_out(visits, homecoming.gather))
-        finally:
-            homecoming.gather()
+        errors = together.errors_among(together.carry_out(visits, homecoming.gather))
     if errors:
         raise SweeperError("\n".join(errors))
 

@@ -15,11 +15,12 @@ from sweeper.errors import SweeperError, counted
 from sweeper.executors.registry import queues_of, require_no_tasks
 from sweeper.hashing import digest
 from sweeper.hosts import jobs, requests, together
-from sweeper.hosts.homecoming import Homecoming, request_behind
+from sweeper.hosts.homecoming import Homecoming, Proposal, request_behind
 from sweeper.hosts.jobs import Ending
 from sweeper.hosts.known_hosts import KnownHost, known_hosts, known_or_new
 from sweeper.hosts.link import Link, Unreachable
 from sweeper.hosts.mirroring import Mirroring
+from sweeper.hosts.orders import order_of
 from sweeper.hosts.requests import Request
 from sweeper.hosts.shipping import campaigns, sending
 from sweeper.hosts.shipping.shipment import Shipment, pack
@@ -29,13 +30,11 @@ from sweeper.store.claims import claim
 from sweeper.store.counted_rows import Current
 from sweeper.store.differences import KEYS_OF_ARRANGEMENT, KEYS_OF_POINTS
 from sweeper.store.folder import Store, unique_name
-from sweeper.store.record import PointRole
 from sweeper.store.status import Completion
 
 log = logging.getLogger("sweeper")
 
-# `where` is not among these, since only a host can tell whether a new condition allows the points that it has.
-_KEYS_BESIDE_THE_BASIS = {*KEYS_OF_POINTS, *KEYS_OF_ARRANGEMENT} - {"where"}
+_KEYS_BESIDE_THE_BASIS = {*KEYS_OF_POINTS, *KEYS_OF_ARRANGEMENT}
 _KEYS_OF_HOME = {"hosts", "root"}
 
 
@@ -43,7 +42,6 @@ class Answer(TypedDict):
     """This is what a host's run returns to home."""
 
     queued: bool  # some of its work is left with a scheduler
-    planned_ids: list[str] | None  # of a shard's points
 
 
 RunOnHost = Callable[[Workspace, Mapping[str, Any], bool], Answer]  # takes the campaign's message, and --fresh
@@ -55,16 +53,15 @@ class Gathered:
 
     queued: bool  # some host has left its work with a scheduler, and none has failed
     has_host_failed: bool
-    planned_ids: list[str] | None  # of a shard's points, if any host has said
 
 
 @dataclass(frozen=True)
-class _Order:
-    """An order is all that each host is given."""
+class _Task:
+    """A task is all that each host is given."""
 
     campaign: Campaign
     shipment: Shipment
-    request: Request
+    proposal: Proposal
     run_on_host: RunOnHost
 
 
@@ -72,12 +69,13 @@ def run_on_hosts(campaign: Campaign, store: Store, run_on_host: RunOnHost, *, fr
     """Have each host call `run_on_host`, and gather the results. Raise only if no host has measured for the request."""
     store.layout_for(campaign.space.parameters, campaign.partition_by)  # which refuses a store that does not fit
     shipment = pack(campaign, store)
-    order = _Order(campaign, shipment, _request_for(campaign, shipment, fresh=fresh), run_on_host)
+    request = _request_for(campaign, shipment, fresh=fresh)
     new_folders = [folder for folder in (store.path, *store.path.parents) if not folder.exists()]
     try:
         with claim(store, None):
             require_no_tasks(store)
-            answers = _visit_all(order, store)
+            proposal = Proposal(request, order_of(campaign, store))
+            answers = _visit_all(_Task(campaign, shipment, proposal, run_on_host), store)
     finally:
         if new_folders and not known_hosts(store):  # no host was reached
             shutil.rmtree(store.path, ignore_errors=True)
@@ -92,8 +90,7 @@ def run_on_hosts(campaign: Campaign, store: Store, run_on_host: RunOnHost, *, fr
     for error in errors:
         log.warning(error)
     is_queued = not errors and any(answer["queued"] for answer in answers.values())
-    planned_ids = next((answer["planned_ids"] for answer in answers.values() if isinstance(answer, dict)), None)
-    return Gathered(queued=is_queued, has_host_failed=bool(errors), planned_ids=planned_ids)
+    return Gathered(queued=is_queued, has_host_failed=bool(errors))
 
 
 def answer_for_home(current: Current, own_status: Completion, *, queued: bool) -> Answer:
@@ -103,8 +100,7 @@ def answer_for_home(current: Current, own_status: Completion, *, queued: bool) -
     dead_logs = [path for queue in queues for path in queue.logs]
     if dead_logs and own_status.pending:
         log.warning(f"{counted(len(dead_logs), 'task')} ended early. The first one's log is {dead_logs[0]}")
-    planned_ids = current.parts[-1].record.point_ids(PointRole.PLANNED).tolist() if current.run.shard else None
-    return {"queued": any(queue.tasks for queue in queues), "planned_ids": planned_ids}
+    return {"queued": any(queue.tasks for queue in queues)}
 
 
 class _Dropped(SweeperError):
@@ -131,44 +127,32 @@ def _request_for(campaign: Campaign, shipment: Shipment, *, fresh: bool) -> Requ
     )
 
 
-def _visit_all(order: _Order, store: Store) -> dict[str, Any]:
-    homecoming = Homecoming(store)
-    visits = [_RunVisit(known_or_new(store, host), homecoming, order) for host in order.campaign.hosts]
-    is_latest = False
-
-    def gather() -> None:
-        """Gather what has come. Until a host has a run for this request, the one before still says what counts."""
-        nonlocal is_latest
-        if not is_latest and any(homecoming.has_answer(visit.known, order.request) for visit in visits):
-            homecoming.make_latest(order.request, order.campaign)
-            is_latest = True
-        homecoming.gather()
-
-    try:
-        return together.carry_out(visits, gather)
-    except KeyboardInterrupt:
-        names = [visit.known.name for visit in visits if visit.known.may_be_at_work]
-        if names:
-            log.warning(f"The run goes on, on {', '.join(names)}. {_how_to_return(store)}")
-        raise
-    finally:
+def _visit_all(task: _Task, store: Store) -> dict[str, Any]:
+    with contextlib.closing(Homecoming(store)) as homecoming:
+        visits = [_RunVisit(known_or_new(store, host), homecoming, task) for host in task.campaign.hosts]
         try:
-            gather()
-        finally:
-            homecoming.close()
+            return together.carry_out(visits, homecoming.gather)
+        except KeyboardInterrupt:
+            names = [visit.known.name for visit in visits if visit.known.may_be_at_work]
+            if names:
+                log.warning(f"The run is still going on at {', '.join(names)}. {_how_to_return(store)}")
+            raise
 
 
 def _how_to_return(store: Store) -> str:
     folder = shlex.quote(store.shown)
-    return f"Rejoin it with the same command, see it with `sweeper status {folder}`, or end it with `sweeper cancel {folder}`."
+    return (
+        f"Rejoin it with the same command, see it with `sweeper status {folder}`, or end it with "
+        f"`sweeper cancel {folder}`."
+    )
 
 
 class _RunVisit(Visit):
     """This visit has a host run the campaign, or rejoins the run that it is making."""
 
-    def __init__(self, known: KnownHost, homecoming: Homecoming, order: _Order) -> None:
+    def __init__(self, known: KnownHost, homecoming: Homecoming, task: _Task) -> None:
         super().__init__(known, homecoming)
-        self._order = order
+        self._task = task
 
     def carry_out(self) -> Any:
         try:
@@ -180,22 +164,24 @@ class _RunVisit(Visit):
 
     def begin(self, link: Link, mirroring: Mirroring) -> None:
         known = self.known
-        order = self._order
+        task = self._task
         known.save()
         sight = link.call(jobs.look, known.workspace)
         if sight["is_running"] and self._may_rejoin(sight["request"]):
             log.info(f"{known.name}: rejoining the run that is going on there.")
             known.note_at_work()
-            link.call(jobs.rejoin, known.workspace, order.request.to_json())
+            task.proposal.write(known.folder)
+            link.call(jobs.rejoin, known.workspace, task.proposal.request.to_json())
             return
         if sight["is_running"]:
             self._wait_for_earlier_job(link, mirroring)
 
         self.bring_up_to_date(link, mirroring)
-        is_fresh = order.request.is_fresh and not self._has_begun_afresh()
-        sending.send(link, order.shipment, known.workspace)
-        message = campaigns.for_host(order.campaign, order.shipment)
-        self.start(link, order.run_on_host, [message, is_fresh], request=order.request)
+        is_fresh = task.proposal.request.is_fresh and not self._has_begun_afresh()
+        sending.send(link, task.shipment, known.workspace)
+        message = campaigns.for_host(task.campaign, task.shipment)
+        task.proposal.write(known.folder)
+        self.start(link, task.run_on_host, [message, is_fresh], request=task.proposal.request)
 
     def note_ending(self, ending: Ending) -> None:
         if "answer" not in ending or not ending["answer"]["queued"]:
@@ -205,7 +191,7 @@ class _RunVisit(Visit):
         if not stored_request:
             return False
         running = Request.from_json(stored_request)
-        wanted = self._order.request
+        wanted = self._task.proposal.request
         return running.identity == wanted.identity and (running.is_fresh or not wanted.is_fresh)
 
     def _wait_for_earlier_job(self, link: Link, mirroring: Mirroring) -> None:
@@ -224,4 +210,4 @@ class _RunVisit(Visit):
         is_last_request = answered is not None and answered == requests.latest(self.known.mirror)
         if not answered or not is_last_request or not self.known.may_be_at_work:
             return False
-        return answered.is_fresh and answered.identity == self._order.request.identity
+        return answered.is_fresh and answered.identity == self._task.proposal.request.identity

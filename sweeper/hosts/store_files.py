@@ -22,6 +22,7 @@ MIRRORED = (
     "jobs",
     "dropped",
     "campaign.yaml",
+    "edits.json",
     JOURNAL,
 )
 

@@ -67,9 +67,7 @@ def _homecoming_unless_in_use(store: Store) -> Iterator[Homecoming | None]:
         except SweeperError:
             yield None
             return
-        homecoming = claimed.enter_context(contextlib.closing(Homecoming(store)))
-        yield homecoming
-        homecoming.gather()
+        yield claimed.enter_context(contextlib.closing(Homecoming(store)))
 
 
 def _ask(known: KnownHost, homecoming: Homecoming | None, *, cancels: bool) -> _State:

@@ -8,6 +8,7 @@ from concurrent import futures
 from typing import Any, TypeVar
 
 from sweeper.errors import SweeperError, as_sentence
+from sweeper.hosts.ssh.process import is_asking
 from sweeper.hosts.visit import Visit
 from sweeper.planning.progress import Progress
 
@@ -53,7 +54,8 @@ def carry_out(visits: Sequence[Visit], gather: Callable[[], None]) -> dict[str, 
     ended_names: set[str] = set()
     try:
         while futures.wait(started.values(), _TICK_SECONDS).not_done:
-            _show(progress, visits)
+            if not is_asking():  # a bar would be drawn over the question
+                _show(progress, visits)
             began = time.monotonic()
             if began < next_gathering_time:
                 continue

@@ -40,7 +40,7 @@ class Visit:
         self.progress: tuple[int, int, int, str] | None = None
         self._messages_seen = 0
         self._has_connected = False
-        self._link: Link | None = None
+        self._had_link = False  # at the latest attempt
         self._is_left = threading.Event()
 
     def begin(self, link: Link, mirroring: Mirroring) -> None:
@@ -55,23 +55,21 @@ class Visit:
             try:
                 return self._carry_out_over_one_link()
             except Unreachable:
-                if self._link and time.monotonic() - began > _STEADY_LINK_SECONDS:
+                if self._had_link and time.monotonic() - began > _STEADY_LINK_SECONDS:
                     pauses = list(PAUSES_BEFORE_RECONNECTING)
                 if not self._has_connected or not pauses or self._is_left.wait(pauses.pop(0)):
                     raise
-                if self._link:
+                if self._had_link:
                     log.warning(f"{self.known.name}: the link has dropped. Connecting again.")
 
     def leave(self) -> None:
         """End the visit from another thread. The job goes on."""
         self._is_left.set()
-        if self._link:
-            self._link.close()
 
     def _carry_out_over_one_link(self) -> Any:
-        self._link = None
-        with connect(self.known.host) as link:
-            self._link = link
+        self._had_link = False
+        with connect(self.known.host, self._is_left) as link:
+            self._had_link = True
             self._has_connected = True
             mirroring = Mirroring(link, self.known, self.homecoming.changing)
             if not self.has_job:
@@ -107,7 +105,12 @@ class Visit:
             raise Abandoned
         self.known.note_at_work()
         self._messages_seen = 0
-        call = {"module": function.__module__, "function": function.__name__, "arguments": arguments, "variables": variables or {},}
+        call = {
+            "module": function.__module__,
+            "function": function.__name__,
+            "arguments": arguments,
+            "variables": variables or {},
+        }
         link.call(jobs.start, self.known.workspace, call, request.to_json() if request else None)
 
     def follow(self, link: Link, mirroring: Mirroring) -> Ending:

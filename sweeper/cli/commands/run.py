@@ -11,7 +11,6 @@ from sweeper.cli import options, sheet_options
 from sweeper.cli.exit_status import ExitStatus
 from sweeper.cli.output_format import Format
 from sweeper.errors import SweeperError
-from sweeper.model import CPU
 
 if TYPE_CHECKING:
     from sweeper.analysis.sheets.request import SheetRequest
@@ -157,10 +156,11 @@ def _exit_status(campaign: "Campaign", outcome: "Outcome", table: "RankedTable")
     """Return OK if every point is done and one is the best. With no GPU and no profiler asked for, none need be."""
     from sweeper.analysis.ranking.best_points import awaits_objective, why_no_best
     from sweeper.planning.profiler_choice import chooses_profiler
+    from sweeper.store.host_devices import is_cpu
 
     if outcome.own_status.failed or outcome.own_status.pending or outcome.has_host_failed:
         return ExitStatus.NOT_ALL_WELL
     devices = outcome.current.live_entries["device"].dropna()
-    if chooses_profiler(campaign) and (devices == CPU).all():
+    if chooses_profiler(campaign) and is_cpu(devices).all():
         return ExitStatus.OK
     return ExitStatus.NOT_ALL_WELL if why_no_best(table) and not awaits_objective(table) else ExitStatus.OK
