@@ -24,10 +24,10 @@ from sweeper.config.from_python import plain
 from sweeper.config.loading import load_campaign
 from sweeper.config.schema import Campaign
 from sweeper.config.sections import DIRECTIONS
+from sweeper.confirmer import confirmed_history
 from sweeper.editor.editing import edit_store
 from sweeper.editor.merging import merge_stores
 from sweeper.errors import SweeperError
-from sweeper.executors.confirmation import confirmed_history
 from sweeper.explainer import explained
 from sweeper.frames import without_categories
 from sweeper.importer.log_results import rows_of

@@ -51,7 +51,7 @@ def _variables_behind_hidden_values(run: Run) -> dict[str, str]:
     if not run.hidden or not run.config:
         return {}
     campaign = campaign_to_repeat(run)
-    variables = {}
+    variables: dict[str, str] = {}
     for name in run.hidden:
         stand_in = run.config["env"][name]
         variables |= {other: os.environ[other] for other in secrets.variables_in(stand_in) if other in os.environ}

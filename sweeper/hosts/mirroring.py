@@ -55,7 +55,7 @@ class Mirroring:
         self._listing_digest = listing_digest
 
     def _download(self, entries: Mapping[str, Entry]) -> None:
-        """Fetch the files, except those that came whole before a link dropped. A file gets its time once it is whole."""
+        """Fetch the files, except those that came before a link dropped. A file gets its time once it is whole."""
         arrived = store_files.entries_of(self._incoming)
         files = {name: entry for name, entry in entries.items() if not entry.target and arrived.get(name) != entry}
         for pieces in _batches_of_pieces(files):

@@ -36,10 +36,10 @@ class Entry(NamedTuple):
 
 
 def entries_of(store: Path) -> dict[str, Entry]:
-    """Return the files of a store or a mirror, by their paths in it. A file that goes meanwhile restarts the listing."""
+    """Return the files of a store or a mirror, by their paths in it."""
     while True:
         try:
-            entries = {}
+            entries: dict[str, Entry] = {}
             for name in MIRRORED:
                 if (store / name).exists():
                     entries.update(_entries_under(store / name, name))

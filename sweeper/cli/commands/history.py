@@ -47,7 +47,7 @@ def handle(arguments: Namespace) -> ExitStatus:
         label=arguments.label,
     )
     if arguments.confirm:
-        from sweeper.executors.confirmation import confirmed_history
+        from sweeper.confirmer import confirmed_history
 
         history = confirmed_history(read_history)
     else:

@@ -5,7 +5,7 @@ What it stores is a confirmation, which only `history` reads. The latest run sta
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,9 +13,10 @@ import pandas as pd
 
 from sweeper.analysis.history import gate
 from sweeper.analysis.history.series import History
-from sweeper.errors import SweeperError, counted
+from sweeper.errors import SweeperError, counted, under
 from sweeper.executors.registry import executor_for, require_no_tasks
 from sweeper.frames import is_among
+from sweeper.hosts.workspace import Workspace
 from sweeper.planning.counting import decimal_marks, outside_points
 from sweeper.planning.counting.reuse import Reuse
 from sweeper.planning.planner import Assignment
@@ -31,6 +32,10 @@ from sweeper.text.display import describe, printable
 
 log = logging.getLogger("sweeper")
 
+_CANNOT_CONFIRM = "--confirm cannot measure what the latest run measured"
+
+Share = tuple[Store, Run, pd.DataFrame]  # the doubted launches that one run counts, with that run's store
+
 
 def confirmed_history(read_history: Callable[[], History]) -> History:
     """Read a history, measure its suspects again unless that has been done, and return it with what they gave."""
@@ -43,14 +48,14 @@ def confirmed_history(read_history: Callable[[], History]) -> History:
         log.info("No suspect is left to measure again, so nothing was launched.")
         return history
 
-    try:
+    with under(_CANNOT_CONFIRM):
+        shares = _by_run(history, launches)
         # Making each of these checks it, so that nothing is launched unless all can be.
-        confirmations = [_Confirmation(store, run, doubted) for store, run, doubted in _by_run(history, launches)]
-    except SweeperError as error:
-        raise SweeperError(f"--confirm cannot measure what the latest run measured: {error}") from None
+        confirmations = [_Confirmation(store, run, doubted) for store, run, doubted in shares if not run.host]
     log.info(f"Measuring {counted(launches['point_id'].nunique(), 'suspect point')} again.")
     for confirmation in confirmations:
         confirmation.measure()
+    _confirm_on_hosts([share for share in shares if share[1].host])
 
     history = read_history()
     left = gate.launches_to_confirm(history)
@@ -63,7 +68,33 @@ def confirmed_history(read_history: Callable[[], History]) -> History:
     return history
 
 
-def _by_run(history: History, launches: pd.DataFrame) -> list[tuple[Store, Run, pd.DataFrame]]:
+def _confirm_on_hosts(shares: Sequence[Share]) -> None:
+    """Have each host measure the suspects that came from it."""
+    from sweeper.hosts.errands import run_errands
+
+    stores = {store.path: store for store, _, _ in shares}
+    for path, store in stores.items():
+        launch_ids_by_host: dict[str, dict[str, list[str]]] = defaultdict(dict)
+        for store_of_run, run, doubted in shares:
+            if store_of_run.path == path:
+                launch_ids_by_host[run.host][run.run_id] = doubted["launch_id"].tolist()
+        run_errands(store, confirm_for_home, {host: [by_run] for host, by_run in launch_ids_by_host.items()})
+
+
+def confirm_for_home(workspace: Workspace, launch_ids_by_run: Mapping[str, list[str]]) -> None:
+    """Make again, on a host, the launches that another machine doubts."""
+    store = Store(workspace.store)
+    for run_id, launch_ids in launch_ids_by_run.items():
+        with under(_CANNOT_CONFIRM):
+            run = store.run_named(run_id)
+            if not run:
+                raise SweeperError("this host no longer has that run. Run the campaign again.")
+            entries = Stored.read(store).entries
+            confirmation = _Confirmation(store, run, entries[is_among(entries["launch_id"], launch_ids)])
+        confirmation.measure()
+
+
+def _by_run(history: History, launches: pd.DataFrame) -> list[Share]:
     """Return some launches by the run that counts them, with its store. Shards and merged parts each have their own."""
     latest = history.latest
     entries = latest.live_entries
