@@ -9,7 +9,7 @@ from sweeper.store.runs import Node, Run
 
 # These choose the points, or say where and in what order the work is done. Any other key may bear on a result.
 KEYS_OF_POINTS = ("params", "points", "where", "search", "shard")
-_KEYS_OF_ARRANGEMENT = ("name", "root", "executor", "seed", "retry", "partition_by", "ignore")
+KEYS_OF_ARRANGEMENT = ("name", "root", "hosts", "executor", "seed", "retry", "partition_by", "ignore")
 
 # These are the facts of two machines that are worth comparing.
 _COMPARED_FACTS = ("sweeper", "host", "cpu", "device", "driver")
@@ -24,7 +24,7 @@ def changed_keys(run: Run, other: Run, besides: Sequence[str] = KEYS_OF_POINTS) 
     first = _comparable_campaign(run)
     second = _comparable_campaign(other)
     keys = [key for key in {**first, **second} if first.get(key) != second.get(key)]
-    return [key for key in keys if key not in besides and key not in _KEYS_OF_ARRANGEMENT]
+    return [key for key in keys if key not in besides and key not in KEYS_OF_ARRANGEMENT]
 
 
 def _comparable_campaign(run: Run) -> dict[str, Any]:
