@@ -90,7 +90,7 @@ def _rows_named(kernels: Kernels, point: str, other: str | None) -> list[int]:
 def _measure_counters(store: Store, kernels: Kernels, rows: list[int]) -> None:
     """Add the counters of some points to the latest run, which stays the one that decides what counts."""
     current = kernels.current
-    points = kernels.table.frame.loc[rows]
+    points = kernels.table.frame.loc[rows, ["point_id", "device", "profiler"]]
     if not current.run.config or not store.campaign_file.exists():
         raise SweeperError(f"--measure: {store.shown} was imported, so there is no program to launch.")
     if current.run.config.get("service"):
@@ -100,7 +100,7 @@ def _measure_counters(store: Store, kernels: Kernels, rows: list[int]) -> None:
             f"--measure: no profiler timed this. On a GPU, run with profiler=auto metrics={_METRIC_GROUP}."
         )
 
-    for host, on_host in points.groupby(_hosts_of(current, points)):
+    for host, on_host in points.assign(host=_hosts_of(current, points)).groupby("host"):
         point_ids = on_host["point_id"].unique().tolist()
         models = [model_of(device) for device in on_host["device"].unique()]
         if host:

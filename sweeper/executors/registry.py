@@ -34,7 +34,8 @@ def executor_for(campaign: Campaign, out: str | Path | None, *, strict: bool = T
         settings: object = read_section(chosen.Settings, written)
     if campaign.shard and not chosen.runs_here:
         raise SweeperError(f"shard cannot be combined with executor={name}, which chooses its own points. Remove one.")
-    return chosen(Invocation(campaign, out, here=chosen.runs_here, strict=strict), settings)
+    is_measured_here = chosen.runs_here and not campaign.hosts
+    return chosen(Invocation(campaign, out, here=is_measured_here, strict=strict), settings)
 
 
 def _keys_of_others(chosen: type[Executor]) -> dict[str, list[str]]:

@@ -178,7 +178,7 @@ class _RunVisit(Visit):
 
         self.bring_up_to_date(link, mirroring)
         is_fresh = task.proposal.request.is_fresh and not self._has_begun_afresh()
-        sending.send(link, task.shipment, known.workspace)
+        sending.send(link, task.shipment, known.workspace, fresh=is_fresh)
         message = campaigns.for_host(task.campaign, task.shipment)
         task.proposal.write(known.folder)
         self.start(link, task.run_on_host, [message, is_fresh], request=task.proposal.request)

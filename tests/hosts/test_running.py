@@ -29,6 +29,7 @@ params: {n: [1, 2, 3]}
 capture: {cost: 'cost=(\\d+)'}
 objective: cost
 profiler: none
+seed: 1
 """
 
 
