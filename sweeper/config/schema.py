@@ -64,6 +64,8 @@ class Campaign:
     is_dictionary: bool = False  # it was given in Python
     hidden: tuple[str, ...] = ()  # the names under `env` whose values reach the program and nothing else
     task_gpus: int | None = None  # in a cluster's task: the most that any of its own points needs
+    # On a host: the facts for the run's record that only the sending machine knows, such as the git commit.
+    facts_from_home: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
     params: Mapping[str, list[Value]] = key(
         by_name(axis_values),

@@ -21,7 +21,7 @@ from sweeper.config.loading import (
     without_hidden,
 )
 from sweeper.config.schema import Campaign, keys_holding
-from sweeper.config.template import BUILT_INS, Command
+from sweeper.config.template import BUILT_INS, Command, split
 from sweeper.config.yaml_file import dump_yaml, map_text, parse_yaml
 from sweeper.errors import SweeperError, under
 from sweeper.hosts.shipping import attachments, manifest
@@ -70,7 +70,7 @@ def for_host(campaign: Campaign, shipment: Shipment) -> Json:
 
 
 def _with_commands_quoted(written: dict[str, Any], campaign: Campaign, paths: HomePaths) -> dict[str, Any]:
-    """Return a campaign whose commands have their absolute paths moved and quoted, as a host's may have spaces."""
+    """Return a campaign in whose lines of words no absolute path can fall apart, as a host's may have spaces."""
 
     def has_path(command: Command) -> bool:
         return any(paths.occur_in(word.text) for word in command.words)
@@ -85,6 +85,13 @@ def _with_commands_quoted(written: dict[str, Any], campaign: Campaign, paths: Ho
             written[key] = quoted(command)
     if campaign.service and has_path(campaign.service.command):
         written["service"] = {**written["service"], "command": quoted(campaign.service.command)}
+    if campaign.container and any(map(paths.occur_in, campaign.container.args)):
+        words = [with_interpolation_escaped(word) for word in campaign.container.args]
+        written["container"] = {**written["container"], "args": words}
+    for name, options in (campaign.resolved.get("profiler_args") or {}).items():
+        if isinstance(options, str) and paths.occur_in(options):
+            words = [with_interpolation_escaped(word) for word in split(options)]
+            written["profiler_args"] = {**written["profiler_args"], name: words}
     for key, build in (("build", campaign.build), ("host_build", campaign.host_build)):
         if build and any(map(has_path, build.run)):
             other_keys = written[key] if isinstance(written[key], dict) else {}

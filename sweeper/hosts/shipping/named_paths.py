@@ -11,12 +11,14 @@ from pathlib import Path
 import numpy as np
 
 from sweeper.build.sources import Sources
+from sweeper.config import fields
 from sweeper.config.build_section import Build
 from sweeper.config.schema import Campaign
+from sweeper.config.secrets import is_secret_name
 from sweeper.config.template import Command, Template, Values
 from sweeper.dependencies.folder import is_code
 from sweeper.hosts.shipping.home_paths import HomePaths, is_of_one_machine
-from sweeper.model import TextEnum, as_text
+from sweeper.model import TextEnum
 from sweeper.planning.placeholders import built_ins_as_written
 from sweeper.planning.points import PointColumns
 from sweeper.planning.program_finder import is_bare_name
@@ -65,7 +67,9 @@ class NamedPaths:
         """Return the entries of `inputs` at every point, each from the campaign's folder."""
         patterns = []
         for template in self._campaign.inputs:
-            patterns += [self._from_root(template.render(values)) for values in self._values_for([template], most=None)]
+            for values in self._values_for([template], most=None):
+                any_arch = self._campaign.arch or "*"  # only a host knows its own
+                patterns.append(self._from_root(template.render({**values, "arch": any_arch})))
         return [pattern for pattern in dict.fromkeys(patterns) if pattern]
 
     def collect(self) -> list[NamedPath]:
@@ -110,8 +114,8 @@ class NamedPaths:
             for values in self._values_for([command, campaign.cwd]):
                 self._add_command(key, command.render(values), self._cwd(values))
 
-        # A hidden value is left out, since a message would show it.
-        texts = [(f"env.{name}", text) for name, text in campaign.env.items() if name not in campaign.hidden]
+        # A secret is left out, since a message would show it.
+        texts = [(f"env.{name}", text) for name, text in campaign.env.items() if not is_secret_name(name)]
         if campaign.function:  # it gets every value as an argument
             texts += [(f"params.{name}", Template(f"{{{name}}}")) for name in campaign.parameters]
         for key, template in texts:
@@ -187,15 +191,13 @@ class NamedPaths:
 
     def _add_settings(self) -> None:
         campaign = self._campaign
-        if campaign.executor.get("template") and campaign.executor.get("name") != "local":
-            self._add("executor.template", as_text(campaign.executor["template"]), Use.NEEDED)
-        lines = campaign.executor.get("setup") or []
-        if campaign.executor.get("name") != "local":
-            self._add_words("executor.setup", list(map(str, lines if isinstance(lines, list) else [lines])), ".")
-        container = campaign.resolved.get("container")
-        image = container.get("image") if isinstance(container, dict) else container
-        if isinstance(image, str) and image.endswith(".sif") and "://" not in image and "{" not in image:
-            self._add("container", image, Use.NEEDED)
+        if campaign.executor.get("name", "local") != "local":  # a scheduler's keys may stay while it is not used
+            self._add("executor.template", str(campaign.executor.get("template") or ""), Use.NEEDED)
+            self._add_words("executor.setup", fields.list_of(fields.text)(campaign.executor.get("setup") or []), ".")
+        if campaign.container:
+            self._add_words("container.args", campaign.container.args, ".")
+        if campaign.container and campaign.container.is_file:
+            self._add("container", campaign.container.image, Use.NEEDED)
 
     def _add(self, key: str, text: str, use: Use, cwd: str | None = ".") -> None:
         path = self._from_root(text, cwd)

@@ -129,6 +129,9 @@ def test_what_is_under_ignore_stays_unless_the_campaign_names_it(host, write):
         (["command=cat {*words}", "params.words='-v data'"], "command: 'data' is not sent"),
         (["stdin=data/2.bin"], "stdin: 'data/2.bin' is not sent"),
         (["env.DATA=data"], "env.DATA: 'data' is not sent"),
+        (["env.DATA=${oc.env:NOT_SET,data}"], "env.DATA: 'data' is not sent"),
+        (["container=data/image.sif"], "container: 'data/image.sif' is not sent"),
+        (["container.image=cuda", "container.args=-v ./data:/data"], "container.args: 'data' is not sent"),
         (["executor.name=slurm", "executor.template=data/2.bin"], "executor.template: 'data/2.bin' is not sent"),
         (["build=cc src/a.c -o {binary}"], "build: 'src/config.h' is not sent"),
         (["command=.venv/bin/python"], "since '.venv' .*activate it in the host's `setup`"),
@@ -143,6 +146,7 @@ def test_a_named_file_that_would_not_arrive_is_refused(host, write, words, compl
     write({".gitignore": "app\ndata\nconfig.h\n", "app": "#!/bin/sh\n", "data/2.bin": "", "../beside.txt": ""})
     write({"src/a.c": '#include "config.h"\n', "src/config.h": "", "src/b.c": '#include "../../beside.txt"\n'})
     write({".venv/bin/python": "#!/bin/sh\n", ".venv/pyvenv.cfg": ""})
+    write({"data/image.sif": ""})
     Path("link").symlink_to("app")
     with pytest.raises(SweeperError, match=complaint):
         host.send(*words)
@@ -156,6 +160,11 @@ def test_inputs_sends_an_ignored_file_and_nothing_beside_it(host, write):
     Path("app").symlink_to("build/bin/app")
     sent = host.send("command=./app {n}", "params.n=1", "inputs=[app,'build/{n}.dat']")
     assert sent == {".gitignore", "app", "build/bin/app", "build/1.dat"}
+
+
+def test_inputs_sends_the_files_of_every_architecture(host, write):
+    write({".gitignore": "*.cubin\n", "sm_80.cubin": "", "sm_90.cubin": ""})
+    assert host.send("inputs=['{arch}.cubin']") == {".gitignore", "sm_80.cubin", "sm_90.cubin"}
 
 
 def test_an_ignored_file_that_is_only_written_is_no_obstacle_and_gets_its_folder(host, write):
