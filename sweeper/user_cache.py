@@ -1,4 +1,4 @@
-"""sweeper keeps the libraries that it builds for itself in the user's cache."""
+"""sweeper keeps the libraries that it builds for itself, and what it knows of sent files, in the user's cache."""
 
 import atexit
 import functools
@@ -9,9 +9,14 @@ import tempfile
 from pathlib import Path
 
 
+def usual_cache_folder() -> Path:
+    """Return sweeper's folder in the user's cache, which need not exist."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "sweeper")  # noqa: PTH111
+
+
 def cache_folder() -> Path:
     """Return a folder that LD_PRELOAD can name. The home folder comes first, since nodes and containers share it."""
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "sweeper")  # noqa: PTH111
+    folder = usual_cache_folder()
     return folder if _make_if_usable(folder) else _folder_of_this_process()
 
 

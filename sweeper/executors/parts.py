@@ -23,9 +23,8 @@ import numpy as np
 
 from sweeper.analysis.ranking.loose_ends import loose_ends
 from sweeper.analysis.table.pivot import table_of
-from sweeper.config.loading import as_written, load_campaign
+from sweeper.config.loading import hidden_texts, load_campaign, with_hidden, without_hidden
 from sweeper.config.schema import Campaign
-from sweeper.config.template import Template
 from sweeper.config.yaml_file import dump_yaml
 from sweeper.errors import SweeperError
 from sweeper.executors.local import Local
@@ -134,9 +133,7 @@ def write_parts(invocation: Invocation, run: Run, shares: Sequence[Share]) -> No
     """Store the shares, and the campaign as each task is to run it on its own machine."""
     campaign = invocation.campaign
     store = invocation.store
-    written = {**as_written(campaign), "executor": "local", "retry": campaign.retry}
-    if campaign.hidden:
-        written["env"] = {name: value for name, value in written["env"].items() if name not in campaign.hidden}
+    written = {**without_hidden(campaign), "executor": "local", "retry": campaign.retry}
     store.write_text(_campaign_file(store, run.run_id), dump_yaml(written))
     store.write_text(_shares_file(store, run.run_id), json.dumps(shares))
 
@@ -144,7 +141,7 @@ def write_parts(invocation: Invocation, run: Run, shares: Sequence[Share]) -> No
 def variables_for_parts(invocation: Invocation) -> dict[str, str]:
     """Return what must be in the environment of each part."""
     campaign = invocation.campaign
-    hidden = {name: campaign.env[name].text for name in campaign.hidden}
+    hidden = hidden_texts(campaign)
     submitted = {"hidden": hidden, "variables": invocation.variables, "settings": invocation.job_settings}
     return {SUBMITTED: json.dumps(submitted)}
 
@@ -216,7 +213,7 @@ def _invocation(store: Store, run: Run, indices: np.ndarray, notes: list[str]) -
     submitted = json.loads(os.environ.pop(SUBMITTED, "{}"))
     if run.hidden and not submitted:
         raise SweeperError(f"env.{min(run.hidden)} is not stored, and the job did not get the variable {SUBMITTED}.")
-    campaign = _with_hidden(load_campaign(_campaign_file(store, run.run_id)), submitted.get("hidden", {}))
+    campaign = with_hidden(load_campaign(_campaign_file(store, run.run_id)), submitted.get("hidden", {}))
     log.addHandler(_NoteCollector(notes))
     if not campaign.search and len(indices):  # all the points of a share need the same number of GPUs
         first_point = {name: column[0] for name, column in campaign.space.columns(indices[:1]).items()}
@@ -226,11 +223,6 @@ def _invocation(store: Store, run: Run, indices: np.ndarray, notes: list[str]) -
     invocation.variables = submitted.get("variables", invocation.variables)
     invocation.job_settings = submitted.get("settings", invocation.job_settings)
     return invocation
-
-
-def _with_hidden(campaign: Campaign, hidden: Mapping[str, str]) -> Campaign:
-    env = {**campaign.env, **{name: Template(text) for name, text in hidden.items()}}
-    return replace(campaign, env=env, hidden=tuple(hidden))
 
 
 def _assignment(invocation: Invocation, run: Run, plan: Plan, number: int) -> Assignment:

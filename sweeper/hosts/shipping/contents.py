@@ -14,7 +14,7 @@ from sweeper.dependencies.files import Stamp, stamp_in
 from sweeper.hashing import digest
 from sweeper.hosts.shipping import credentials, manifest
 from sweeper.store.folder import unique_name
-from sweeper.user_cache import cache_folder
+from sweeper.user_cache import usual_cache_folder
 from sweeper.version import __version__
 
 # A file that was written less than a tick of its clock before it was read could be written again with no sign.
@@ -36,7 +36,7 @@ class Contents:
     """This knows the content of the files that one folder sends."""
 
     def __init__(self, root: Path) -> None:
-        self._file = cache_folder() / "shipments" / f"{digest(str(root), __version__)}.json"
+        self._file = usual_cache_folder() / "shipments" / f"{digest(str(root), __version__)}.json"
         self._remembered: dict[str, tuple[Stamp, Content]] = {}
         self._current: dict[str, tuple[Stamp, Content]] = {}
         self._remembered_logs: dict[str, int] = {}  # the inode of each file that a run has printed to
@@ -74,7 +74,7 @@ class Contents:
             return
         temporary = self._file.with_name(unique_name())
         with contextlib.suppress(OSError):
-            self._file.parent.mkdir(mode=0o700, exist_ok=True)
+            self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             temporary.write_text(json.dumps({"contents": self._current, "logs": self._logs}))
             temporary.replace(self._file)
 

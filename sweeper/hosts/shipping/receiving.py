@@ -156,17 +156,17 @@ def _left_by_launches(workspace: Workspace, paths: Collection[str]) -> dict[str,
     if not any(stamps.values()):
         return {}
     # These bring in pandas, which is too slow to import at every call.
-    from sweeper.config.secrets import Secrets
-    from sweeper.dependencies.outputs import Outputs
+    from sweeper.dependencies.files import size_and_time, status_of
+    from sweeper.store import details
     from sweeper.store.folder import Store
 
-    outputs = Outputs(Store(workspace.store), Secrets())
-    real_folder = workspace.path.resolve()
-    return {
-        path: stamp
-        for path, stamp in stamps.items()
-        if stamp and outputs.is_as_left(str(real_folder / path), (real_folder / path).stat())
-    }
+    # A stored path may have a hidden value cut out of it, so only the size and the time are compared.
+    states_left = set(details.read(Store(workspace.store), details.SideTable.WRITTEN)["state"])
+    stamps_left = {}
+    for path, stamp in stamps.items():
+        if stamp and size_and_time(status_of(workspace.path / path)) in states_left:
+            stamps_left[path] = stamp
+    return stamps_left
 
 
 def _copy_from_workspaces(lacking: set[str], workspace: Workspace) -> None:

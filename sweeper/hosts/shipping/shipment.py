@@ -21,7 +21,8 @@ from sweeper.hosts.shipping.contents import Content, Contents
 from sweeper.hosts.shipping.home_paths import HomePaths
 from sweeper.hosts.shipping.manifest import Entry, Manifest
 from sweeper.hosts.shipping.named_paths import NamedPath, NamedPaths, Use
-from sweeper.hosts.shipping.selection import File, Reason, Selection, Wishes, select
+from sweeper.hosts.shipping.selection import File, Reason, Selection
+from sweeper.hosts.shipping.walking import Wishes, select
 from sweeper.planning.hidden_values import secrets_of
 from sweeper.store.folder import Store
 from sweeper.text.display import listed, printable

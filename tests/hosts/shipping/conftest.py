@@ -22,7 +22,7 @@ def own_homes(tmp_path, monkeypatch, caplog):
     (tmp_path / "home").mkdir()
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "home/.config"))
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "host's" / ".cache"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "the host's" / ".cache"))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     caplog.set_level(logging.INFO, logger="sweeper")
 

@@ -83,14 +83,15 @@ def test_a_file_that_launches_rewrite_does_not_measure_again_and_is_put_back_for
     assert values_of(host.run(study())) == [7, 7]
 
 
-def test_a_hidden_value_reaches_the_program_and_no_file(host, write, monkeypatch, tmp_path):
+def test_a_hidden_value_reaches_the_program_and_no_file(host, write, monkeypatch):
     monkeypatch.setenv("MINE", "from-the-shell")
     write({"study.yaml": STUDY + "env: {HF_TOKEN: spelt-out-here, OTHER: '${oc.env:MINE}'}\ndefaults: [_self_]\n"})
     write({"app": '#!/bin/sh\nprintf %s "$HF_TOKEN$OTHER" | wc -c\n'})
     campaign = study()
     monkeypatch.delenv("MINE")
     assert values_of(host.run(campaign)) == [28, 28]
-    for file in (tmp_path / "host's").rglob("*"):
+    assert (host.workspace.store / "campaign.yaml").exists()
+    for file in host.workspace.path.rglob("*"):
         if file.is_file():
             assert b"spelt-out-here" not in file.read_bytes(), file
             assert b"from-the-shell" not in file.read_bytes(), file
@@ -116,6 +117,20 @@ def test_absolute_paths_into_the_folder_lead_into_the_copy(host, write, monkeypa
     current = run_campaign(there, host.workspace.store).current
     assert values_of(current) == [12111]
     assert there.params == {"file": ["./data/a"]}  # which is the same on every host
+
+
+def test_a_path_within_a_line_of_options_stays_one_word(host, write, monkeypatch, tmp_path):
+    write({tmp_path / "plain/a": ""})
+    monkeypatch.chdir(tmp_path / "plain")
+    described = {
+        "command": f"cat {tmp_path}/plain/a",
+        "container": {"image": "cuda", "args": f"-v {tmp_path}/plain:/work"},
+        "profiler_args": {"metrics": f"--section-folder {tmp_path}/plain"},
+    }
+    there = host.load(load_campaign(described))
+    assert there.command.render({}) == ["cat", f"{host.files}/a"]
+    assert (there.container.image, there.container.args) == ("cuda", ("-v", f"{host.files}:/work"))
+    assert there.profiler_args == {"metrics": ("--section-folder", str(host.files))}
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pytest
 
 from sweeper.config.loading import load_campaign
 from sweeper.errors import SweeperError
-from sweeper.hosts.shipping import selection
+from sweeper.hosts.shipping import walking
 from sweeper.hosts.shipping.shipment import pack
 from sweeper.store.folder import Store
 
@@ -192,7 +192,7 @@ def test_a_folder_of_many_gigabytes_is_refused_before_it_is_read(host, write):
 
 
 def test_inputs_do_not_count_towards_the_limits(host, write, monkeypatch):
-    monkeypatch.setattr(selection, "MOST_FILES", 2)
+    monkeypatch.setattr(walking, "MOST_FILES", 2)
     write({f"data/{number}": "" for number in range(3)})
     with pytest.raises(SweeperError, match=r"more than 2 files to send. The most is in data \(3\)"):
         host.send()
