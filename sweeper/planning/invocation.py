@@ -34,8 +34,8 @@ from sweeper.planning.points import Plan, PointColumns
 from sweeper.planning.profiler_choice import Experience
 from sweeper.planning.program_finder import is_bare_name
 from sweeper.planning.search_prior import earlier_ranks
-from sweeper.planning.service_specs import service_ids
 from sweeper.planning.setups import arch_for, choose_setup, possible_passes
+from sweeper.planning.shards import is_in_shard
 from sweeper.planning.wrappers.campaigns import check_wrappers
 from sweeper.planning.wrappers.typed_request import Request
 from sweeper.space.space import Indices
@@ -183,15 +183,8 @@ class Invocation:
         return list(map(PlannedPoint, plan.columns.values(), plan.ids, plan.keys, self.specs.of(plan.columns)))
 
     def is_in_own_shard(self, plan: Plan) -> Mask:
-        """Return which points belong to the campaign's shard.
-
-        That goes by their ids, so adding values moves none. Points that share a service go by its id instead.
-        """
-        if not self.campaign.shard:
-            return np.ones(len(plan), dtype=bool)
-        number, count = self.campaign.shard
-        ids = service_ids(self.campaign, plan.columns) if self.campaign.service else plan.ids
-        return np.array([int(id_, 16) % count == number for id_ in ids], dtype=bool)
+        """Return which points belong to the campaign's shard."""
+        return is_in_shard(self.campaign, plan)
 
     def new_run(self) -> Run:
         """Return what later commands need to know of this invocation, since they do not have the campaign."""

@@ -52,7 +52,7 @@ def describe_machine(specs: LaunchSpecs, setup: Setup | None) -> dict[str, Any]:
         "host": platform.node(),
         "system": f"{platform.system()} {platform.release()}",
         "cpu": _cpu_model(),
-        "git": _git_state(specs.campaign.root),
+        "git": git_state(specs.campaign.root),
         "files": specs.sources.hashes_for_record,
         "environment": _variables_among(ENVIRONMENT),
         "scheduler": _variables_among(SCHEDULER),
@@ -86,7 +86,7 @@ def _cpu_model() -> str:
     return platform.processor() or platform.machine()
 
 
-def _git_state(root: Path) -> dict[str, Any] | None:
+def git_state(root: Path) -> dict[str, Any] | None:
     """Return the commit that a folder is at and whether tracked files differ from it, or None if it has no commit."""
     git = find_tool("git")
     is_in_repository = any((folder / ".git").exists() for folder in (root, *root.parents))

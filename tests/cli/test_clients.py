@@ -113,7 +113,12 @@ def test_the_client_of_a_container_is_not_measured_unasked(refusal, machine, has
         machine()
     message = refusal(f"-- {client} ./app")
     assert "add profiler=none" in message
-    assert message.endswith(f"\n  {client} sweeper run -- ./app\n")
+    assert "under the key container" in message
+
+
+def test_the_refusal_of_docker_run_gives_the_line_with_the_key_container(refusal):
+    message = refusal("-- docker run --rm -it --gpus all -v /data:/data img:1 ./app")
+    assert message.endswith("\n  sweeper run container=img:1 'container.args=-v /data:/data' -- ./app\n")
 
 
 def test_a_profiler_is_never_put_round_a_client_even_for_a_printed_number(refusal, machine):

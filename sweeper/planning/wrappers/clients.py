@@ -16,12 +16,14 @@ from pathlib import Path
 from sweeper.config.template import Template
 from sweeper.planning.wrappers.known_wrappers import WrapperKind
 from sweeper.planning.wrappers.shell_words import shell_line
+from sweeper.planning.wrappers.typed_request import as_override_value
 from sweeper.planning.wrappers.use import Use
 from sweeper.planning.wrappers.wrapper_words import Option, Start
 from sweeper.specs.values import Words
 
 _DETACH_OPTION = re.compile("-[it]*d[it]*|--detach(=true)?")
 _ATTACH_OPTION = re.compile("-[ai]+|--attach|--interactive")
+_SET_BY_SWEEPER = re.compile("-[it]+|--(rm|interactive|tty|name|gpus)")  # for a container of its own
 _LOCAL_DAEMON_ADDRESS = re.compile(r"(unix|npipe|fd)://|/|(tcp://)?(localhost|127\.0\.0\.1)\b")
 _LOCAL_CONTEXTS = ("default", "rootless", "desktop-linux")  # the names that Docker's own installers give
 _HOST_IN_HOSTFILE = re.compile(r"^\s*([^#\s]+)", re.MULTILINE)
@@ -163,8 +165,8 @@ def _refusal_of_engine(use: Use, circumstances: Circumstances) -> str | None:
     if circumstances.may_profile and not measures_program:
         return (
             f"{use.subject}, which is only a client: sweeper would measure that, and not the program in the container. "
-            "If the wall time of it all will do, or what the program prints, add profiler=none. For kernels, install "
-            "sweeper in the image, mount a folder for its results, and run it there" + _how_to_wrap_sweeper(use)
+            "If the wall time of it all will do, or what the program prints, add profiler=none. For kernels, name the "
+            "image under the key container, and leave only the program in command" + _how_to_name_image(use)
         )
 
     if circumstances.has_spare_gpus and not any("CUDA_VISIBLE_DEVICES" in word for word in start.words):
@@ -174,6 +176,24 @@ def _refusal_of_engine(use: Use, circumstances: Circumstances) -> str | None:
             "the container's GPU before sweeper starts."
         )
     return None
+
+
+def _how_to_name_image(use: Use) -> str:
+    """Return the end of a sentence, with the line that has the key `container` if the wrapper tells what that is."""
+    start = use.start
+    is_plain_run = start.subcommand == "run" and "compose" not in start.words and start.name in ("docker", "podman")
+    has_program = use.in_prefix or (start.after and not start.after[0].startswith("-"))
+    has_placeholders = any(Template(word).names for word in start.words)
+    if not is_plain_run or not has_program or has_placeholders or start.is_in_script or start.before:
+        return "."
+
+    keys = {"container": start.words[-1]}
+    if start.name == "podman":
+        keys["container.runtime"] = start.name
+    args = [word for option in start.options if not _SET_BY_SWEEPER.fullmatch(option.name) for word in option.words]
+    if args:
+        keys["container.args"] = as_override_value(args)
+    return f":\n  {use.request_with(start.after).with_keys(keys)}"
 
 
 def _how_to_stay_attached(start: Start) -> str | None:
