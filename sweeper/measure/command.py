@@ -5,7 +5,7 @@ import os
 import re
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -125,15 +125,19 @@ def launch_for(
         launch = replace(launch, env={**launch.env, "PYTHONPATH": python_path(setup.container, env.get("PYTHONPATH"))})
     if stays_outside(prefix, setup.container, spans_nodes=spans_nodes()):
         launch = replace(launch, words_outside=len(prefix))
-    return _with_mounts(launch, setup, env)
+    profiler_args = setup_for(setup, spec).specs[pass_.kind].args
+    return _with_mounts(launch, setup, [*env.values(), *profiler_args])
 
 
-def _with_mounts(launch: Launch, setup: Setup, env: Mapping[str, str]) -> Launch:
-    """Return a launch with the folders that its container needs, if it has one. `env` is the campaign's own."""
+def _with_mounts(launch: Launch, setup: Setup, further_texts: Iterable[str]) -> Launch:
+    """Return a launch with the folders that its container needs, if it has one.
+
+    Those are what its command names, and what the user's `further_texts` do.
+    """
     if not setup.container:
         return launch
     written_files = [launch.answer or "", str(launch.records_file or "")]
-    words = [*launch.argv[launch.words_outside :], *env.values(), *written_files]
+    words = [*launch.bare[launch.words_outside :], *further_texts, *written_files]
     return replace(launch, mounts=setup.container.mounts_for(words, launch.cwd))
 
 
@@ -156,7 +160,7 @@ def service_launch_for(spec: ServiceSpec, setup: Setup, binary: str, scratch: st
         records_file=None,
         is_service=True,
     )
-    return _with_mounts(launch, setup, launch.env)
+    return _with_mounts(launch, setup, launch.env.values())
 
 
 def ready_pattern_for(spec: ServiceSpec, setup: Setup, binary: str, scratch: str) -> re.Pattern[str] | None:

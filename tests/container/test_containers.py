@@ -1,0 +1,260 @@
+"""Campaigns run in containers. Every runtime here is the stand-in, tests/standins/runtime.py."""
+
+import itertools
+import json
+import os
+import shlex
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+
+import sweeper
+from tests.slurm import wait_until
+
+STANDIN = Path(__file__).parents[1] / "standins" / "runtime.py"
+FIRST_ID = "1" * 64
+SECOND_ID = "2" * 64
+VALUE = "capture.v=v=(\\d+)"
+EACH_RUNTIME = {
+    "docker": ["container=img:1"],
+    "podman": ["container={image: 'img:1', runtime: podman}"],
+    "apptainer": ["container=img.sif"],
+}
+
+
+class Runtimes:
+    """This sets the stand-ins up, and tells what they were asked."""
+
+    def __init__(self, state):
+        self.state = state
+        self.settings = {"variables": {}, "is_down": False, "has_toolkit": True, "start_seconds": 0}
+        for folder in ("bin", "image-bin"):
+            (state / folder).mkdir(parents=True)
+        for name in EACH_RUNTIME:
+            self._write(state / "bin" / name, f'exec "{sys.executable}" -S "{STANDIN}" {name} "{state}" "$@"')
+        self.tag(FIRST_ID)
+
+    def _write(self, path, body):
+        path.write_text(f"#!/bin/sh\n{body}\n")
+        path.chmod(0o755)
+
+    def set(self, **settings):
+        self.settings |= settings
+        (self.state / "images.json").write_text(json.dumps(self.settings))
+
+    def tag(self, image_id):
+        self.set(ids={"img:1": image_id})
+        Path("img.sif").write_text(image_id)
+
+    def install(self, name, body):
+        """Put a program on the image's PATH alone."""
+        self._write(self.state / "image-bin" / name, body)
+
+    @property
+    def calls(self):
+        return [json.loads(line) for line in (self.state / "calls.jsonl").read_text().splitlines()]
+
+    @property
+    def running(self):
+        return list(self.state.glob("running-*"))
+
+
+@pytest.fixture(autouse=True)
+def runtimes(tmp_path, here, monkeypatch):
+    standins = Runtimes(tmp_path / "runtimes")
+    monkeypatch.setenv("PATH", str(standins.state / "bin"), prepend=":")
+    return standins
+
+
+@pytest.fixture
+def rows(cli):
+    return lambda *words, code=0: cli("run", "--out", "o", "--format", "json", *words, code=code).json()
+
+
+def values_after(option, words):
+    return [value for word, value in itertools.pairwise(words) if word == option]
+
+
+@pytest.mark.parametrize("runtime", EACH_RUNTIME)
+def test_another_image_measures_again_and_going_back_launches_nothing(rows, runtimes, program, launches, runtime):
+    words = (*EACH_RUNTIME[runtime], "capture.v=image=(.)", "--", program("echo image=$IMAGE_ID"))
+    for image_id, launch_count in [(FIRST_ID, 1), (SECOND_ID, 1), (FIRST_ID, 0)]:
+        runtimes.tag(image_id)
+        assert rows(*words)[0]["v"] == int(image_id[0])
+        assert len(launches()) == launch_count
+    assert {call[0] for call in runtimes.calls} == {runtime}
+
+
+@pytest.mark.slow
+def test_the_arguments_and_the_mounted_files_that_are_read_count(rows, program, launches):
+    app = program("cat data")
+    Path("data").write_text("v=1")
+    rows("container=img:1", VALUE, "--", app)
+    Path("unread").write_text("anything")
+    rows("container=img:1", VALUE, "--", app)
+    assert len(launches()) == 1
+    Path("data").write_text("v=2")
+    assert rows("container=img:1", VALUE, "--", app)[0]["v"] == 2
+    rows("container=img:1", "container.args=--shm-size 1g", VALUE, "--", app)
+    assert len(launches()) == 2
+
+
+@pytest.mark.slow
+def test_a_tag_that_moves_during_a_run_changes_nothing_and_the_digest_is_recorded(rows, runtimes, program):
+    app = program(f"echo image=$IMAGE_ID; sed -i s/{FIRST_ID}/{SECOND_ID}/ '{runtimes.state}/images.json'")
+    table = rows("container=img:1", "params.n=1,2", "capture.v=image=(.)", "--", app, "{n}")
+    assert [row["v"] for row in table] == [1, 1]
+    assert any(
+        f"sha256:{FIRST_ID}" in path.read_text() for path in Path("o/runs").glob("*.*") if path.suffix != ".parquet"
+    )
+
+
+def test_a_sif_that_is_rewritten_during_a_run_stops_it(cli, program):
+    assert (
+        "has changed during the run" in cli("run", "container=img.sif", "--", program("echo 2 > img.sif"), code=2).err
+    )
+
+
+@pytest.mark.parametrize("runtime", ["docker", "apptainer"])
+def test_the_program_gets_its_variables_and_stdin_and_none_of_the_hosts(rows, runtimes, monkeypatch, runtime):
+    monkeypatch.setenv("OF_HOST", "1")
+    monkeypatch.setenv("API_TOKEN", "it's $(a) secret\nvalue")
+    runtimes.install("tool", 'printf %s "$API_TOKEN|$OF_HOST|$HOME" > seen; cat')
+    Path("in").write_text("v=7")
+    keys = ("env.API_TOKEN=${oc.env:API_TOKEN}", "env.HOME=/nowhere", "stdin=in", VALUE)
+    assert rows(*EACH_RUNTIME[runtime], *keys, "--", "tool")[0]["v"] == 7
+    assert Path("seen").read_text() == "it's $(a) secret\nvalue||/nowhere"
+    assert "secret" not in json.dumps(runtimes.calls)
+
+
+@pytest.mark.slow
+def test_neither_the_banner_nor_the_start_of_the_container_is_the_programs(rows, runtimes, program):
+    runtimes.set(start_seconds=1)
+    (row,) = rows("container=img:1", "timeout=0.9", "fail_if=BANNER", "--", program("sleep 0.05"))
+    assert row["status"] == "ok"
+    assert 0.05 <= sweeper.table("o")["duration"].item() < 0.9
+
+
+def test_a_crash_is_told_as_a_signal(rows, program):
+    assert "SIGSEGV" in rows("container=img:1", "--", program("kill -SEGV $$"), code=1)[0]["message"]
+
+
+def test_a_timeout_ends_the_container(rows, runtimes, program):
+    assert rows("container=img:1", "timeout=0.2", "--", program("sleep 60"), code=1)[0]["status"] == "timeout"
+    assert not runtimes.running
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_stopping_sweeper_ends_the_container(spawn, runtimes, program, stop):
+    process = spawn("run", "container=img:1", "--", program("touch began; sleep 60"))
+    wait_until(Path("began").exists, "the launch")
+    assert runtimes.running
+    process.send_signal(stop)
+    wait_until(lambda: not runtimes.running, "the end of the container", seconds=30)
+
+
+@pytest.mark.parametrize(
+    ("settings", "words", "message"),
+    [
+        ({}, "container=other:1 -- true", "docker pull other:1"),
+        ({}, "container=other.sif -- true", "'other.sif' does not exist"),
+        ({}, "container=docker://img -- true", "apptainer pull"),
+        ({}, "container=img:1 container.runtime=dokcer -- true", "Did you mean docker?"),
+        ({}, "container=img:1 container.args=-d -- true", "remove -d"),
+        ({}, "container=img:1 container.args=--unheard-of -- true", "cannot start 'img:1'"),
+        ({"is_down": True}, "container=img:1 -- true", "Cannot connect"),
+        ({"is_down": True}, "container=img:1 executor=toy -- true", "name it by its digest"),
+        ({}, "container=img:1 -- podman", "'podman' is not in the container"),
+        ({}, "container=img:1 'build=apptainer {binary}' -- {binary}", "'apptainer' is not in the image"),
+        ({}, "container=img:1 prefix=jsrun -- true", "cannot reach each other"),
+        ({}, "container=img:1 observe=energy -- true", "would include its container's start"),
+    ],
+)
+def test_a_wrong_set_up_fails_no_point(cli, runtimes, toy_scheduler, settings, words, message):
+    runtimes.set(**settings)
+    runtimes.set(variables={"PATH": "/nowhere"} if "is not in the" in message else {})
+    assert message in cli("run", "--out", "o", *shlex.split(words), code=2).err
+    assert not list(Path("o").glob("results/**/*.parquet"))
+
+
+def test_a_container_that_cannot_have_its_gpu_fails_no_point(cli, runtimes, machine, program):
+    machine(tools=())
+    runtimes.set(has_toolkit=False)
+    assert (
+        "could not select device driver" in cli("run", "container=img:1", "profiler=none", "--", program(), code=2).err
+    )
+
+
+@pytest.mark.parametrize("runtime", EACH_RUNTIME)
+def test_each_launch_gets_its_workers_gpus_and_no_others(rows, runtimes, machine, program, runtime):
+    machine([{"name": "Card", "cc": (8, 0), "uuid": f"GPU-{letter}"} for letter in "abc"], tools=())
+    rows(*EACH_RUNTIME[runtime], "gpus=2", "profiler=none", "--", program("echo $CUDA_VISIBLE_DEVICES > seen"))
+    assert Path("seen").read_text() == "GPU-a,GPU-b\n"
+    words = runtimes.calls[-1]
+    assert values_after("--gpus", words) == (['"device=GPU-a,GPU-b"'] if runtime == "docker" else [])
+    devices = ["nvidia.com/gpu=GPU-a", "nvidia.com/gpu=GPU-b"]
+    assert values_after("--device", words) == (devices if runtime == "podman" else [])
+    assert ("--nv" in words) == (runtime == "apptainer")
+    assert values_after("--user", words) == ([] if runtime == "apptainer" else [f"{os.getuid()}:{os.getgid()}"])
+
+
+@pytest.mark.slow
+def test_a_build_uses_the_images_compiler_and_is_made_again_in_another_image(rows, runtimes):
+    runtimes.install("compile", 'printf "#!/bin/sh\\necho image=$IMAGE_ID" > "$1"; chmod +x "$1"')
+    words = ("container=img:1", "build=compile {binary}", "command={binary}", "capture.v=image=(.)")
+    assert rows(*words)[0]["v"] == 1
+    runtimes.tag(SECOND_ID)
+    assert rows(*words)[0]["v"] == 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_in_image", [True, False])
+def test_the_profiler_is_the_images_or_else_the_hosts(rows, runtimes, machine, program, tmp_path, is_in_image):
+    machine()
+    runtimes.set(variables={name: os.environ[name] for name in ("STANDIN_CALLS", "STANDIN_GPUS", "PYTHONPATH")})
+    hosts_folder = tmp_path / "bin"
+    if is_in_image:
+        runtimes.install("nsys", f'exec "{hosts_folder}/nsys" "$@"')
+    rows("container=img:1", "profiler=nsys", "passes=summary", "--", program("echo KERNEL k 5"))
+    assert sweeper.table("o")["duration"].tolist() == [5e-9]
+    words = runtimes.calls[-1]
+    assert (str(runtimes.state / "image-bin" / "nsys") in words) == is_in_image
+    assert (f"{hosts_folder}:{hosts_folder}:ro" in words) != is_in_image
+
+
+@pytest.mark.slow
+def test_a_schedulers_launcher_starts_a_sif_for_each_rank(rows, runtimes, machine, program, monkeypatch):
+    machine()
+    runtimes.set(variables={name: os.environ[name] for name in ("STANDIN_CALLS", "PYTHONPATH")})
+    program('PMI_RANK=0 "$@" && PMI_RANK=1 "$@"', "jsrun")
+    monkeypatch.setenv("PATH", str(Path.cwd()), prepend=":")
+    app = program('echo "$PMI_RANK $IMAGE_ID" >> ranks; echo KERNEL k 5')
+    rows("container=img.sif", "prefix=jsrun", "profiler=nvprof", "passes=summary", "profile_ranks=[1]", "--", app)
+    assert Path("ranks").read_text().splitlines() == [f"0 {FIRST_ID}", f"1 {FIRST_ID}"]
+    assert sweeper.table("o")["duration"].tolist() == [5e-9]
+
+
+@pytest.mark.slow
+def test_a_function_runs_in_the_images_python(rows, runtimes):
+    runtimes.install("python3", f'exec "{sys.executable}" -S "$@"')
+    Path("bench.py").write_text("import os\ndef run(n):\n    return {'v': n * int(os.environ['IMAGE_ID'][0])}\n")
+    runtimes.tag(SECOND_ID)
+    assert [row["v"] for row in rows("container=img:1", "function=bench.py:run", "params.n=1,2")] == [2, 4]
+
+
+@pytest.mark.slow
+def test_a_schedulers_tasks_run_in_the_image_and_an_old_one_is_never_ranked(cli, runtimes, program, toy_scheduler):
+    words = ("run", "container=img.sif", "executor=toy", "capture.v=image=(.)", "--out", "o")
+    app = program("echo image=$IMAGE_ID")
+    cli(*words, "params.n=1,2", "--", app, "{n}")
+    runtimes.tag(SECOND_ID)
+    cli(*words, "params.n=1", "--", app, "{n}")
+    assert sweeper.table("o").query("status == 'ok'")["v"].tolist() == [2]
+
+
+def test_plan_shows_the_runtimes_command_and_starts_nothing_for_a_missing_image(cli, runtimes, program):
+    assert " run --rm " in cli("plan", "container=other:1", "--", program()).out
+    assert not any("run" in call for call in runtimes.calls)
