@@ -4,7 +4,7 @@ import contextlib
 import functools
 import logging
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import pyarrow as pa
@@ -15,6 +15,7 @@ from sweeper.errors import SweeperError
 from sweeper.store import copying, details, dropped_rows, edit_journal, results
 from sweeper.store.folder import Store, unique_name
 from sweeper.store.parquet import entry_ids
+from sweeper.store.runs import Json
 
 log = logging.getLogger("sweeper")
 
@@ -29,8 +30,10 @@ def _warn_once(message: str) -> None:
 class Bringer:
     """A bringer copies from the mirrors of one store. What an edit has dropped at home is never brought again."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, git_by_run: Mapping[str, Json | None]) -> None:
+        """Prepare to bring. `git_by_run` has the commit that home's files were at, for the runs where that is known."""
         self._store = store
+        self._git_by_run = git_by_run
         self._layout = store.layout
         self._changes = edit_journal.read(store)
         drops = dropped_rows.read(store)
@@ -54,6 +57,9 @@ class Bringer:
     def _copy_from(self, host: str, mirror: Store) -> None:
         """Copy what a row refers to before the row, so that a reader, or the next call after a kill, finds it."""
         store = self._store
+        if mirror.runs and mirror.layout.parameters.keys() != self._layout.parameters.keys():
+            _warn_once(f"{host}: its results have other parameters than {store.shown}, and are left out.")
+            return
         copying.copy_plans_and_nodes(mirror, store, beside=store)
         copying.copy_commands(mirror, store, beside=store)
         copying.relink_shared_logs(mirror, store)
@@ -76,14 +82,16 @@ class Bringer:
         return self._layout.schema.empty_table()
 
     def _copy_runs(self, host: str, mirror: Store) -> None:
-        stored_by_id = {run.run_id: run.to_json() for run in self._store.runs}
+        known_by_id = {run.run_id: run for run in self._store.runs}
         for run in mirror.runs:
             if not Store.is_run_id(run.run_id):  # it would name a file here
                 _warn_once(f"{host}: the record of a run is damaged, and is left out.")
                 continue
+            known = known_by_id.get(run.run_id)
+            git = known.machine.get("git") if known else self._git_by_run.get(run.run_id)
             # Its jobs are in the queue of the host's scheduler, so home's must not be asked for them.
-            at_home = replace(run, layout=self._layout, host=host, job_name=None)
-            if run.run_id not in self._dropped_run_ids and at_home.to_json() != stored_by_id.get(run.run_id):
+            at_home = replace(run, layout=self._layout, host=host, job_name=None, machine={**run.machine, "git": git})
+            if run.run_id not in self._dropped_run_ids and (not known or at_home.to_json() != known.to_json()):
                 self._store.record_run(at_home)
 
     def _new_among(self, rows: pa.Table) -> pa.Table:

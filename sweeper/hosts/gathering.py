@@ -35,8 +35,9 @@ def gather(store: Store, deliveries: Sequence[Delivery], order: Json) -> None:
         delivery.mirror.refresh()
     deliveries = [delivery for delivery in deliveries if delivery.mirror.runs]
 
-    gathering = _gathering_for(Order.from_json(order), store)
-    _bring(store, deliveries)
+    asked = Order.from_json(order)
+    gathering = _gathering_for(asked, store)
+    _bring(store, deliveries, asked)
     if gathering:
         _name_host_runs(store, gathering, deliveries)
 
@@ -72,10 +73,11 @@ def _is_outdated(gathering: Run, store: Store) -> bool:
     return was_dropped or store.layout.parameters != gathering.layout.parameters
 
 
-def _bring(store: Store, deliveries: Sequence[Delivery]) -> None:
+def _bring(store: Store, deliveries: Sequence[Delivery], order: Order) -> None:
     if not deliveries:
         return
-    bringer = Bringer(store)
+    answer_ids = [_id_of_latest_run(delivery) for delivery in deliveries if delivery.standing is Standing.CURRENT]
+    bringer = Bringer(store, git_by_run=dict.fromkeys(answer_ids, order.git))
     try:
         for delivery in deliveries:
             bringer.bring(delivery.host, delivery.mirror)
@@ -84,13 +86,17 @@ def _bring(store: Store, deliveries: Sequence[Delivery]) -> None:
     bringer.finish()
 
 
+def _id_of_latest_run(delivery: Delivery) -> str:
+    """Return the id of the run that decides what counts on a host, or empty text if none does."""
+    return max((run.run_id for run in delivery.mirror.runs if run.decides), default="")
+
+
 def _name_host_runs(store: Store, gathering: Run, deliveries: Sequence[Delivery]) -> None:
     """Record the latest run of each delivery in a gathering, with its standing."""
     host_runs = dict(gathering.host_runs)
     standings = dict(gathering.standings)
     for delivery in deliveries:
-        deciding_ids = [run.run_id for run in delivery.mirror.runs if run.decides]
-        run = store.run_named(deciding_ids[-1]) if deciding_ids else None
+        run = store.run_named(_id_of_latest_run(delivery))
         if run:  # an edit at home may have dropped it
             host_runs[delivery.host] = run.run_id
             standings[delivery.host] = _standing_of(run, delivery, gathering).value

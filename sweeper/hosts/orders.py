@@ -12,6 +12,7 @@ from sweeper.config.schema import Campaign
 from sweeper.config.yaml_file import dump_yaml
 from sweeper.planning.goal import goal_of
 from sweeper.planning.points import Plan, PointColumns
+from sweeper.planning.provenance import git_state
 from sweeper.planning.search_budget import budget_of
 from sweeper.planning.shards import is_in_shard
 from sweeper.store.folder import Store
@@ -25,14 +26,15 @@ class Order:
 
     gathering: Run  # whose plan has the points that each host is asked for
     campaign_text: str  # for campaign.yaml
+    git: Json | None  # the commit of the campaign's folder, which a host's copy of it does not know
 
     def to_json(self) -> Json:
         gathering = json.loads(json.dumps(self.gathering.to_json(), default=str))  # as a store writes it
-        return {"gathering": gathering, "campaign_text": self.campaign_text}
+        return {"gathering": gathering, "campaign_text": self.campaign_text, "git": self.git}
 
     @classmethod
     def from_json(cls, stored: Json) -> "Order":
-        return cls(Run.from_json(stored["gathering"]), stored["campaign_text"])
+        return cls(Run.from_json(stored["gathering"]), stored["campaign_text"], stored["git"])
 
 
 def order_of(campaign: Campaign, store: Store) -> Json:
@@ -56,7 +58,7 @@ def order_of(campaign: Campaign, store: Store) -> Json:
         shard=campaign.shard or (),
         asked_hosts=[host.name for host in campaign.hosts],
     )
-    return Order(gathering, dump_yaml(as_written(campaign))).to_json()
+    return Order(gathering, dump_yaml(as_written(campaign)), git_state(campaign.root)).to_json()
 
 
 def _points_of(campaign: Campaign) -> pd.DataFrame:

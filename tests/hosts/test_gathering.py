@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -299,3 +300,18 @@ def test_a_build_that_fails_on_one_host_shows_there_and_nowhere_else(cli, hosts,
     assert table["status"].tolist() == ["ok", "ok", "ok", "failed"]
     assert counts(cli) == {"done": 1, "failed": 1}
     assert cli("status", "out", "--format", "json").json()["differences"] == ["NVCC_APPEND_FLAGS"]
+
+
+def test_a_hosts_run_has_the_commit_of_homes_folder(hosts, real):
+    def git(*words):
+        identity = ["-c", "user.name=Tester", "-c", "user.email=tester@example.com"]
+        return subprocess.run([real("git"), *identity, *words], check=True, capture_output=True, text=True).stdout
+
+    git("init")
+    commits = []
+    for label in ("one", "two"):
+        git("commit", "--allow-empty", "--message", label)
+        commits.append(git("rev-parse", "HEAD").strip())
+        hosts.run(["a"], f"label={label}", others=Standing.STALE)
+    runs = sweeper.history("out")[0]["runs"]
+    assert [(run["host"], run["commit"]) for run in runs] == [("a", commit) for commit in commits]
