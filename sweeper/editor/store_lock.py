@@ -8,14 +8,16 @@ from sweeper.executors.registry import require_no_tasks
 from sweeper.store import replacement
 from sweeper.store.claims import claim
 from sweeper.store.folder import Store
+from sweeper.store.host_marks import require_no_host_at_work
 
 
 @contextmanager
 def held(store: Store) -> Iterator[None]:
-    """Keep runs out of a store. Refuse if one has it already, or if it has tasks on a cluster."""
+    """Keep runs out of a store. Refuse if one has it already, or if a cluster or a host is at work for it."""
     with claim(store, shard=None, what="an edit or a merge"):
         store.refresh()
         require_no_tasks(store)
+        require_no_host_at_work(store)
         yield
 
 

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from sweeper.errors import SweeperError
 from sweeper.model import AsTyped, Value, value_of
 from sweeper.store.folder import Store
+from sweeper.store.host_marks import hosts_folder
 from sweeper.store.runs import Json, RunKind
 
 
@@ -29,7 +30,8 @@ def write(store: Store, changes: Sequence[Json]) -> None:
 
 def note_edit(store: Store, staged: Store, changes: Sequence[Json] = ()) -> None:
     """Note an edit among the files that it has staged, if the store has hosts or is a host's."""
-    if store.edits_file.exists() or any(run.kind is RunKind.GATHERING for run in store.runs):
+    has_hosts = hosts_folder(store).exists() or any(run.kind is RunKind.GATHERING for run in store.runs)
+    if has_hosts or store.edits_file.exists():
         write(staged, [*read(store), *changes])
 
 

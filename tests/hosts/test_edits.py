@@ -6,8 +6,10 @@ from pathlib import Path
 import pytest
 
 import sweeper
+from sweeper.config.hosts_section import Host
 from sweeper.hosts import edits
 from sweeper.hosts.gathering import Standing
+from sweeper.hosts.known_hosts import known_or_new
 from sweeper.store.folder import Store
 from tests.hosts.stand_in_hosts import WORKSPACE, Hosts, shown, write_study
 
@@ -106,3 +108,9 @@ def test_dropping_the_latest_run_goes_back_to_the_one_before(cli, hosts):
     hosts.run(["a", "b"], others=Standing.STALE)
     assert hosts.launches("a") == ["1", "2"]
     assert shown() == ({place: 2 * time for place, time in ALL.items()}, set())
+
+
+def test_no_edit_or_merge_is_made_while_a_host_is_at_work(cli, hosts):
+    known_or_new(Store("out"), Host("a")).note_at_work()
+    assert "a may still be measuring" in cli("edit", "out", "--add", "k=1", "--yes", code=2).err
+    assert "a may still be measuring" in cli("merge", hosts.store_of("b").path, "--out", "out", code=2).err
