@@ -190,6 +190,7 @@ def measure_part(store: Store, run: Run, number: int) -> bool:
         share = shares_of(store, run.run_id)[number]
         indices = np.array(list(share.values()), dtype=np.int64)
         invocation = _invocation(store, run, indices, notes)
+        _require_submitted_image(invocation, run)
         plan = invocation.plan(indices)
         assignment = _assignment(invocation, run, plan, number)
         submitted_points = assignment.current.parts[-1].record.points
@@ -206,6 +207,17 @@ def measure_part(store: Store, run: Run, number: int) -> bool:
     store.record_node(replace(node, finished=True), record_name)
     results.merge(store, patience=0)
     return True
+
+
+def _require_submitted_image(invocation: Invocation, run: Run) -> None:
+    """Raise SweeperError if the image's name means another image here than where the run was submitted."""
+    container = invocation.specs.container
+    if container and container.digest != run.machine["container"]["digest"]:
+        raise SweeperError(
+            f"container: '{container.section.image}' is {container.digest} on the node, but was "
+            f"{run.machine['container']['digest']} when the run was submitted. Give both machines the same image, "
+            "and run again."
+        )
 
 
 def _invocation(store: Store, run: Run, indices: np.ndarray, notes: list[str]) -> Invocation:

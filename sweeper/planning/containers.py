@@ -1,6 +1,5 @@
 """This module makes a campaign's container, and refuses what cannot be measured in it."""
 
-import os
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
@@ -23,6 +22,7 @@ from sweeper.specs.places import Folders
 from sweeper.specs.values import HashedFile
 
 _READERS_OF_PROGRAMS = ("cuobjdump", "nvdisasm")
+_NOT_FOUND_CODE = 127  # by which a shell says that there is no such program
 
 
 def container_of(
@@ -105,8 +105,9 @@ def _require_python(campaign: Campaign, container: Container, *, is_profiled: bo
     modules = [host.__name__, "nvtx"] if is_profiled else [host.__name__]
     answer = container.ask([PYTHON, "-c", f"import {', '.join(modules)}"], **variables)
     if answer.code != 0:
+        last_line = answer.printed.strip().rpartition("\n")[2]
+        cause = "it has none" if answer.code == _NOT_FOUND_CODE else why_not_started(last_line)
         package = ", and under a profiler the package nvtx" if is_profiled else ""
         raise SweeperError(
-            f"container: a function needs {PYTHON} in the image, of release 3.10 or later{package}: "
-            f"{why_not_started(answer.printed.strip().rpartition(os.linesep)[2])}."
+            f"container: a function needs {PYTHON} in the image, of release 3.10 or later{package}: {cause}."
         )

@@ -247,12 +247,23 @@ def test_a_function_runs_in_the_images_python(rows, runtimes):
 
 @pytest.mark.slow
 def test_a_schedulers_tasks_run_in_the_image_and_an_old_one_is_never_ranked(cli, runtimes, program, toy_scheduler):
-    words = ("run", "container=img.sif", "executor=toy", "capture.v=image=(.)", "--out", "o")
+    words = ("run", "container=img.sif", "executor=toy", "capture.v=image=(.)", "objective=v", "--out", "o")
     app = program("echo image=$IMAGE_ID")
     cli(*words, "params.n=1,2", "--", app, "{n}")
     runtimes.tag(SECOND_ID)
     cli(*words, "params.n=1", "--", app, "{n}")
-    assert sweeper.table("o").query("status == 'ok'")["v"].tolist() == [2]
+    assert "1 point is stale" in cli("show", "o").out
+    assert sweeper.best("o")["n"].tolist() == [1]  # under the first image, n=2 had the lower value
+
+
+@pytest.mark.slow
+def test_a_node_that_has_another_image_under_the_tag_measures_nothing(cli, runtimes, program, launches, toy_scheduler):
+    docker = runtimes.state / "bin" / "docker"
+    on_node = f'if [ "$TOY_QUEUE" ] && [ "$1" = image ]; then exec echo {SECOND_ID}; fi'
+    docker.write_text(docker.read_text().replace("\n", f"\n{on_node}\n", 1))
+    done = cli("run", "container=img:1", "executor=toy", "--", program(), code=2)
+    assert f"sha256:{SECOND_ID} on the node" in done.err
+    assert not launches()
 
 
 def test_plan_shows_the_runtimes_command_and_starts_nothing_for_a_missing_image(cli, runtimes, program):
