@@ -16,7 +16,7 @@ _MOST_RECORDS = 20
 _MOST_LINES = 30  # for one fact
 _MOST_LISTED_POINTS = 100  # a campaign that lists more is shown without them
 
-_SECTIONS_OF_MACHINE = ("compilers", "profilers", "modes", "git", "files", "environment", "scheduler")
+_SECTIONS_OF_MACHINE = ("compilers", "profilers", "container", "modes", "git", "files", "environment", "scheduler")
 
 
 @dataclass(frozen=True)

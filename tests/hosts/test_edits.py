@@ -45,6 +45,7 @@ def test_launches_are_reused_after_parameters_are_added_and_renamed(cli, hosts):
     assert set(sweeper.table("out")["k"]) == {"x"}
 
 
+@pytest.mark.slow
 def test_results_that_come_home_after_an_edit_get_it_too(cli, hosts):
     hosts.ask(["a"], "params.n=3")
     hosts.gather()
@@ -56,6 +57,7 @@ def test_results_that_come_home_after_an_edit_get_it_too(cli, hosts):
     assert list(hosts.store_of("a").layout.parameters) == ["n"]
 
 
+@pytest.mark.slow
 def test_a_host_whose_store_is_newer_than_an_edit_does_not_get_it(cli, hosts):
     cli("edit", "out", "--add", "k=1", "--yes")
     shutil.rmtree(hosts.store_of("a").path)

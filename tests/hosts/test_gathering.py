@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -79,6 +80,7 @@ def test_a_point_is_done_only_when_every_host_has_it_and_a_failure_names_its_hos
     assert "n=2 on cpu at b" in Path(cli("report", "out").out.strip()).read_text()
 
 
+@pytest.mark.slow
 def test_hosts_with_one_model_are_told_apart_and_one_with_another_keeps_its_plain_model(cli, hosts, machine):
     hosts.prepare = dict.fromkeys(["a", "me@b"], machine) | {"c": lambda: machine([{"name": "Other", "cc": [8, 0]}])}
     hosts.run(["me@b", "a", "c"], "passes=summary")
@@ -97,6 +99,7 @@ def test_hosts_with_one_model_are_told_apart_and_one_with_another_keeps_its_plai
     assert "9.9000" in cli("compare", "out@a", "out@me@b").out
 
 
+@pytest.mark.slow
 def test_hosts_of_different_days_add_up_until_the_campaign_changes(cli, hosts, monkeypatch):
     monkeypatch.setenv("SWEEPER_FAILS", "a3")
     hosts.run(["a"], "params.n=1,2,3")
@@ -113,6 +116,7 @@ def test_hosts_of_different_days_add_up_until_the_campaign_changes(cli, hosts, m
     assert "9.9000" in cli("compare", "out@a", "out@b").out
 
 
+@pytest.mark.slow
 def test_a_host_that_is_asked_and_silent_is_pending_although_its_earlier_results_count(cli, hosts):
     hosts.run(["a", "b"], "label=night")
     cli("history", "out", "--check")
@@ -182,6 +186,7 @@ def test_local_results_and_hosts_results_never_stand_for_each_other(cli, hosts, 
     assert "hosts" not in yaml.safe_load(Path("out/campaign.yaml").read_text())
 
 
+@pytest.mark.slow
 def test_a_wiped_host_loses_nothing_at_home(hosts):
     hosts.run(["a"])
     shutil.rmtree(hosts.store_of("a").path)
@@ -240,6 +245,7 @@ def test_what_a_host_adds_comes_home(cli, hosts, machine, monkeypatch):
     assert counts(cli) == {"done": 2}
 
 
+@pytest.mark.slow
 def test_only_differences_that_do_not_follow_from_the_machines_are_named(cli, hosts, program, tmp_path, monkeypatch):
     data = tmp_path / "input.txt"
     tool = tmp_path / "bin" / "tool"
@@ -302,6 +308,7 @@ def test_a_build_that_fails_on_one_host_shows_there_and_nowhere_else(cli, hosts,
     assert cli("status", "out", "--format", "json").json()["differences"] == ["NVCC_APPEND_FLAGS"]
 
 
+@pytest.mark.slow
 def test_a_hosts_run_has_the_commit_of_homes_folder(hosts, real):
     def git(*words):
         identity = ["-c", "user.name=Tester", "-c", "user.email=tester@example.com"]
@@ -315,3 +322,15 @@ def test_a_hosts_run_has_the_commit_of_homes_folder(hosts, real):
         hosts.run(["a"], f"label={label}", others=Standing.STALE)
     runs = sweeper.history("out")[0]["runs"]
     assert [(run["host"], run["commit"]) for run in runs] == [("a", commit) for commit in commits]
+
+
+def test_another_image_is_a_difference_between_hosts_but_a_path_into_their_own_folders_is_none(cli, hosts):
+    hosts.ask(["a", "b"])
+    for host in ("a", "b"):
+        store = hosts.store_of(host)
+        hosts.measure(host, f"cwd={store.path.with_name('files')}")
+        run = store.runs[-1]
+        container = {"image": "cuda:latest", "digest": f"sha256:{host * 64}"}
+        store.record_run(replace(run, machine={**run.machine, "container": container}))
+    hosts.gather()
+    assert cli("status", "out", "--format", "json").json()["differences"] == ["the container's image"]

@@ -30,7 +30,7 @@ from sweeper.store.runs import Run
 from sweeper.text.display import have_changed
 
 # These are the campaign's keys that reach a launch's spec. They only word a message: the spec's hash decides on reuse.
-_KEYS_OF_SPEC = ("function", "arch", *keys_holding(Holds.TEMPLATES))
+_KEYS_OF_SPEC = ("function", "arch", "container", *keys_holding(Holds.TEMPLATES))
 
 
 class Reuse:
@@ -187,6 +187,8 @@ class Reuse:
             return "what it is given has changed"
         changed_keys = differences.changed_keys(earlier, self._run)
         names = differences.changed_files([earlier, self._run]) + [key for key in changed_keys if key in _KEYS_OF_SPEC]
+        if earlier.machine.get("container") != self._run.machine.get("container") and "container" not in names:
+            names.append("the container's image")
         if names:
             return have_changed(names)
         if "derive" in changed_keys:
