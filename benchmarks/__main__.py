@@ -28,6 +28,7 @@ BENCHMARKS = (
     "guided",
     "race",
     "verifying",
+    "hosts",
 )
 
 

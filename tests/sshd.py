@@ -16,7 +16,9 @@ import socket
 import subprocess
 import sys
 import sysconfig
+import tempfile
 from pathlib import Path
+from unittest import mock
 
 import psutil
 import pytest
@@ -201,10 +203,7 @@ class SshHosts:
 def ssh_keys(real, tmp_path_factory):
     """Return a folder with the key pairs `host` and `user`."""
     real("sshd")
-    folder = tmp_path_factory.mktemp("keys")
-    for name in ("host", "user"):
-        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / name], check=True)
-    return folder
+    return with_keys(tmp_path_factory.mktemp("keys"))
 
 
 @pytest.fixture(scope="session")
@@ -229,6 +228,24 @@ def running_hosts(folder, keys, installations):
     with contextlib.closing(SshHosts(folder, keys, installations)) as hosts:
         _write_script(folder / "bin/ssh", [SSH, "-F", hosts.config])
         yield hosts
+
+
+@contextlib.contextmanager
+def hosts_on_path(*names):
+    """Start some hosts with no GPU, and have `ssh` lead to them. This serves the manual and the benchmarks."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as temporary:
+        folder = Path(temporary)
+        with (
+            running_hosts(folder, with_keys(folder), with_linked_libraries(folder / "installations")) as hosts,
+            mock.patch.dict(os.environ, PATH=f"{folder / 'bin'}:{os.environ['PATH']}"),
+        ):
+            yield [hosts.add(name) for name in names]
+
+
+def with_keys(folder):
+    for name in ("host", "user"):
+        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / name], check=True)
+    return folder
 
 
 def with_linked_libraries(installations):

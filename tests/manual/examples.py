@@ -3,6 +3,7 @@
 docs/architecture.md, under "Writing the manual", describes the kinds of block.
 """
 
+import contextlib
 import doctest
 import os
 import re
@@ -12,9 +13,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.sshd import hosts_on_path
+
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 TERMINAL_COLUMNS = 110  # so that a block fits a page without scrolling
+HOST_NAMES = ("lab", "rented")  # a page that runs on these gets an sshd for each
 
 _BLOCK = re.compile(r"^```(?P<language>\w+) ?(?P<tolerance>\w*)\n(?P<body>.*?)^```", re.MULTILINE | re.DOTALL)
 _FILE_NAME = re.compile(r"(?:#|//) (\S+)\n")
@@ -51,6 +55,12 @@ class Example:
 
 def run_examples(page: str, folder: Path, ncu_samples: Path | None) -> Iterator[Example]:
     """Write a page's files into an empty folder and run its commands there, in the order of the page."""
+    host_names = [name for name in HOST_NAMES if re.search(rf"(?m)^\$ .*hosts=.*\b{name}\b", page)]
+    with hosts_on_path(*host_names) if host_names else contextlib.nullcontext():
+        yield from _run_blocks(page, folder, ncu_samples)
+
+
+def _run_blocks(page: str, folder: Path, ncu_samples: Path | None) -> Iterator[Example]:
     for block in _BLOCK.finditer(page):
         if block["language"] != "console":
             _write_if_named(block["body"], folder)

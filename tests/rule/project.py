@@ -171,7 +171,7 @@ CHOICES = {
     "partition_by": Choice([{"partition_by": ["@n"]}]),
 }
 # The walk itself sets these.
-KEYS_OF_WALK = ("params", "points", "shard")
+KEYS_OF_WALK = ("params", "points", "shard", "hosts")
 
 
 @dataclass

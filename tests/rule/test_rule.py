@@ -7,7 +7,7 @@ from hypothesis.stateful import run_state_machine_as_test
 from sweeper.config.schema import KEYS
 from tests.conftest import REAL_CUPTIS
 from tests.rule.project import BASE, CHOICES, FILES, KEYS_OF_WALK
-from tests.rule.walk import Walk, ranked
+from tests.rule.walk import Walk, WalkOnHost, ranked
 
 WAYS = [(name, way) for name, choice in CHOICES.items() for way in range(len(choice.ways))]
 # These files matter only under one way of a choice. The others matter to the campaign as it begins.
@@ -41,13 +41,23 @@ def test_the_walk_knows_every_key():
 
 @pytest.mark.parametrize("walks", [3, pytest.param(24, marks=pytest.mark.slow)])
 def test_after_any_changes_the_answer_is_that_of_an_empty_folder_and_nothing_is_launched_twice(walks):
+    take_walks(Walk, walks)
+
+
+@pytest.mark.slow
+def test_after_any_changes_a_host_gives_the_answer_of_a_local_run_in_an_empty_folder(ssh_hosts):
+    ssh_hosts.add("box")
+    take_walks(WalkOnHost, 4)
+
+
+def take_walks(walk_class, count):
     limits = settings(
-        max_examples=walks,
+        max_examples=count,
         stateful_step_count=6,
         suppress_health_check=list(HealthCheck),
         phases=[Phase.generate],
     )
-    run_state_machine_as_test(Walk, settings=limits)
+    run_state_machine_as_test(walk_class, settings=limits)
 
 
 def test_a_fresh_search_ranks_what_it_has_measured_and_the_points_outside_its_values():

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import shlex
 import shutil
 import tempfile
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ NOISY_COLUMNS = ("wall_time", "spread", "energy", "power", "sm_clock", "temperat
 TIME_COLUMNS = ("duration", "total", "share")  # they are noisy only with no profiler, since the stand-ins' are exact
 # A carried point may have fewer repeats than it would get today, so these may differ.
 COLUMNS_OF_REPEATS = {"repeats", "verdict", "speedup_low", "speedup_high"}
+_VARIABLES_SHARED_WITH_HOST = ("RULE_", "STANDIN_", "SWEEPER_TOOL_PATH", "PATH")  # they give it the same stand-ins
 LOG = """==1== Profiling application: ./app {n}
 "Type","Time(%)","Time","Calls","Avg","Min","Max","Name"
 ,%,ms,,ms,ms,ms,
@@ -380,3 +382,14 @@ class Walk(RuleBasedStateMachine):
             self.unchanged_points -= {value}
             for logs in self.logs_by_label.values():
                 logs -= {log for log in logs if log.name.startswith(f"{value}-")}
+
+
+class WalkOnHost(Walk):
+    """In this walk the store's runs are made on the host `box`. Those that they are set against are still local."""
+
+    def run(self, config, store, *words, fresh=False):
+        if store == self.store:
+            shared_names = [name for name in os.environ if name.startswith(_VARIABLES_SHARED_WITH_HOST)]
+            setup = [f"export {name}={shlex.quote(os.environ[name])}" for name in sorted(shared_names)]
+            config = {**config, "hosts": [{"name": "box", "setup": setup}]}
+        return super().run(config, store, *words, fresh=fresh)
