@@ -10,12 +10,13 @@ from sweeper.analysis.table.pivot import table_of
 from sweeper.analysis.table.point_lookup import ENDS, find_point
 from sweeper.analysis.why.kernels import Kernels
 from sweeper.config.loading import load_campaign
-from sweeper.config.schema import AUTO
+from sweeper.config.schema import AUTO, Campaign
 from sweeper.errors import SweeperError
 from sweeper.executors.base import Executor
 from sweeper.executors.local import Local
 from sweeper.executors.registry import executor_for, require_no_tasks
 from sweeper.frames import is_among
+from sweeper.gpu.devices import visible_gpus
 from sweeper.hosts.workspace import Workspace
 from sweeper.model import NO_PROFILER
 from sweeper.passes import METRICS
@@ -35,7 +36,8 @@ from sweeper.store.host_devices import is_cpu, model_of
 from sweeper.store.runs import PassSet, Run, RunKind
 
 _METRIC_GROUP = "explain"  # the group that has every metric which the rules use
-_WITHOUT_STAGES = ("repeats=1", "sanitize=null", "cutoff=null")  # with these, a task would go on to settle the winners
+# A scheduler's task would otherwise time the points again, and go on to settle the winners.
+_FOR_A_TASK = (f"passes=[{METRICS.name}]", "repeats=1", "sanitize=null", "cutoff=null", "executor.wait=true")
 
 
 def explained(
@@ -127,11 +129,12 @@ def add_counters_for_home(workspace: Workspace, point_ids: list[str], models: li
 
 def _add_counters(store: Store, current: Current, point_ids: list[str], models: list[str]) -> None:
     """Read the counters of some points that were timed on some models of GPU, here or else through the scheduler."""
-    executor = _executor_with_counters(store, current, models)
+    campaign = _campaign_with_counters(store)
+    executor = _executor_for_counters(store, campaign, current.run, models)
     invocation = executor.invocation
     plan, _ = outside_points.stored_points(invocation, current, point_ids)
     addition = replace(invocation.new_run(), kind=RunKind.ADDITION, adds_to=current.run.run_id, config=None, hidden={})
-    if len(plan) < len(point_ids) or not _is_timing_current(invocation, current, plan):
+    if len(plan) < len(point_ids) or not _is_timing_current(invocation, campaign, current, plan):
         raise SweeperError(
             "--measure: the program or the campaign has changed since this was timed. Run it again first."
         )
@@ -159,31 +162,34 @@ def _require_client_with_counters(profiler: str) -> None:
         )
 
 
-def _executor_with_counters(store: Store, current: Current, models: list[str]) -> Executor:
-    """Return an executor of the store's campaign that reads counters, with another profiler if it must."""
-    overrides = [f"metrics={_METRIC_GROUP}", "search=null"]
+def _campaign_with_counters(store: Store, *further_overrides: str) -> Campaign:
+    """Return the store's campaign, changed so that it also reads counters, with another profiler if it must."""
+    overrides = [f"metrics={_METRIC_GROUP}", "search=null", *further_overrides]
     campaign = load_campaign(store.campaign_file, overrides)
-    profiler = AUTO if only_takes_times(campaign.profiler) else campaign.profiler
-    invocation = Invocation(replace(campaign, profiler=profiler, passes=(*campaign.passes, METRICS)), store.shown)
-    device = invocation.setup.device if invocation.setup else None
-    if invocation.setup and (not device or set(models) == {device}):
-        return Local(invocation, None)
-    if not current.run.job_name:
+    if only_takes_times(campaign.profiler):
+        campaign = load_campaign(store.campaign_file, [*overrides, f"profiler={AUTO}"])
+    return replace(campaign, passes=tuple(dict.fromkeys([*campaign.passes, METRICS])))
+
+
+def _executor_for_counters(store: Store, campaign: Campaign, timed_by: Run, models: list[str]) -> Executor:
+    """Return an executor that has the GPU which timed some points: this machine, or else the run's scheduler."""
+    if timed_by.job_name and not set(models) <= {gpu.model for gpu in visible_gpus()}:
+        return executor_for(_campaign_with_counters(store, *_FOR_A_TASK), store.shown)
+    invocation = Invocation(campaign, store.shown)
+    assert invocation.setup
+    if invocation.setup.device and set(models) != {invocation.setup.device}:
         raise SweeperError(f"--measure needs the GPU that timed this ({models[0]}).")
-
-    # A task reads the campaign from a file, so all that differs must be among its keys.
-    only_counters = [f"profiler={profiler}", f"passes=[{METRICS.name}]", "executor.wait=true", *_WITHOUT_STAGES]
-    return executor_for(load_campaign(store.campaign_file, [*overrides, *only_counters]), store.shown)
+    return Local(invocation, None)
 
 
-def _is_timing_current(invocation: Invocation, current: Current, plan: Plan) -> bool:
+def _is_timing_current(invocation: Invocation, campaign: Campaign, current: Current, plan: Plan) -> bool:
     """Return whether the program and all that it reads are as they were when the plan's points were timed."""
     timed_launch_ids = current.live_entries.loc[is_timed(current.live_entries), "launch_id"]
     entries = current.stored.entries
     launches = entries[is_among(entries["launch_id"], timed_launch_ids) & ~entries["is_later"]]
     launches = launches[is_among(launches["point_id"], plan.ids)]
 
-    run = replace(invocation.new_run(), pass_sets=passes_elsewhere(invocation.campaign))
+    run = replace(invocation.new_run(), pass_sets=passes_elsewhere(campaign))
     reuse = Reuse(invocation, current.stored, run, plan, ())
     is_here = [reuse.is_here(launch) for launch in launches.to_dict("records")]
     return not reuse.objections[launches.index[is_here]].any()
