@@ -115,6 +115,8 @@ class Outcome:
 class Walk(RuleBasedStateMachine):
     """A walk changes a project and its store, step by step. Each rule is one thing that a user may do between runs."""
 
+    confirms_with_todays_files = True
+
     def __init__(self):
         super().__init__()
         self.home = Path(tempfile.mkdtemp(dir=Path.cwd()))
@@ -323,7 +325,7 @@ class Walk(RuleBasedStateMachine):
         self.confirmation_launches = self.confirm()
         assert self.answers() == answers
         assert self.confirm() == []
-        if edits_first and "function" not in self.project.config():
+        if edits_first and self.confirms_with_todays_files and "function" not in self.project.config():
             assert self.confirmation_launches == []
         self.run_and_judge()
 
@@ -386,6 +388,8 @@ class Walk(RuleBasedStateMachine):
 
 class WalkOnHost(Walk):
     """In this walk the store's runs are made on the host `box`. Those that they are set against are still local."""
+
+    confirms_with_todays_files = False  # the host still has those that it measured with
 
     def run(self, config, store, *words, fresh=False):
         if store == self.store:
