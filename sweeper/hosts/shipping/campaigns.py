@@ -29,6 +29,7 @@ from sweeper.hosts.shipping.attachments import FILES, GUIDE
 from sweeper.hosts.shipping.home_paths import HomePaths
 from sweeper.hosts.shipping.shipment import Shipment
 from sweeper.hosts.workspace import Workspace
+from sweeper.planning.provenance import git_state
 from sweeper.store.runs import Json
 
 log = logging.getLogger("sweeper")
@@ -64,6 +65,7 @@ def for_host(campaign: Campaign, shipment: Shipment) -> Json:
         "is_dictionary": campaign.is_dictionary,
         "file": _file_on_host(campaign.file, campaign.root),
         "points_file": _file_on_host(campaign.points_file, campaign.root),
+        "facts": {"git": git_state(campaign.root)},  # no repository is sent
         "import_folders": _import_folders(campaign, shipment),
         "python_of_pickle": _python_release() if pickle_on_host and attachments.has_bytecode(campaign) else None,
     }
@@ -172,6 +174,7 @@ def load_on_host(message: Mapping[str, Any], workspace: Workspace) -> Campaign:
         points_file=placed(message["points_file"]),
         typed=tuple(message["typed"]),
         is_dictionary=message["is_dictionary"],
+        facts_from_home=message["facts"],
     )
 
 

@@ -49,6 +49,7 @@ class Shipment:
     digest: str = ""  # a hash of the files that results may depend on
     manifest: Manifest = field(default_factory=dict)
     parcels: dict[str, Parcel] = field(default_factory=dict)  # by their hashes
+    selection: Selection = field(default_factory=Selection)  # of the campaign's folder, with what stays at home
 
     def add_file(self, path: str, source: Path | bytes, content: Content, *, is_essential: bool) -> None:
         self.manifest[path] = Entry(content.kind, content.sha256)
@@ -148,6 +149,7 @@ class _Packer:
 
     def _add(self, selection: Selection, contents: dict[str, Content]) -> None:
         shipment = self._shipment
+        shipment.selection = selection
         shipment.manifest[FILES] = Entry(manifest.FOLDER)
         for path in selection.folders:
             shipment.manifest[f"{FILES}/{path}"] = Entry(manifest.FOLDER)
