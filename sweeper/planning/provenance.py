@@ -56,6 +56,7 @@ def describe_machine(specs: LaunchSpecs, setup: Setup | None) -> dict[str, Any]:
         "files": specs.sources.hashes_for_record,
         "environment": _variables_among(ENVIRONMENT),
         "scheduler": _variables_among(SCHEDULER),
+        **specs.campaign.facts_from_home,
     }
     if specs.container:
         facts["container"] = specs.container.facts

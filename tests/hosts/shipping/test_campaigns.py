@@ -49,6 +49,15 @@ def test_the_host_gets_the_same_campaign_without_hosts_and_in_its_own_folder(hos
     assert "unused" not in caplog.text
 
 
+def test_a_run_on_a_host_records_the_commit_that_home_is_at(host, write, git):
+    write({"study.yaml": STUDY, "app": "#!/bin/sh\necho $1\n"})
+    git("init")
+    git("add", "--all")
+    git("-c", "user.name=A", "-c", "user.email=a@example.org", "commit", "--message=First")
+    commit = git("rev-parse", "HEAD").stdout.decode().strip()
+    assert host.run(study()).run.machine["git"] == {"commit": commit, "dirty": False}
+
+
 def test_an_error_on_the_host_names_the_users_file(host, write):
     write({"study.yaml": STUDY})
     with pytest.raises(SweeperError, match=r"^study\.yaml: command: the program './app' does not exist"):
