@@ -163,7 +163,7 @@ class NamedPaths:
             if build.copy:
                 self._add_private_copy(key, build, build.copy.render(values), values)
                 continue
-            for words in steps:
+            for words in filter(None, steps):
                 self._add_words(key, words[1:] if is_bare_name(words[0]) else words, ".")
                 self._add_headers(key, words)
 

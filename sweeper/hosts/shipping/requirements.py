@@ -1,7 +1,9 @@
 """This module refuses a campaign that names a file which a host would not get."""
 
+import json
 import os
 import posixpath
+import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
@@ -59,23 +61,27 @@ def require_sent(
     """Raise if the campaign needs something that is here, and that the selection leaves out."""
     places = Places(campaign.root, campaign.root, campaign.ignore)
     outputs = {step for named in named_paths if named.use is Use.WRITTEN for step in steps_to(named.path)}
+
+    def is_missed(named: NamedPath, obstacle: str) -> bool:
+        status = status_of(campaign.root / named.path)
+        if not status or named.use is Use.WRITTEN:
+            return False
+        if named.use is Use.NEEDED:
+            return True
+        is_output = named.path in outputs or written.is_output(str(campaign.root / named.path), status)
+        is_for_results = selection.left_out[obstacle] is Reason.OUTPUTS and named.path == obstacle
+        return not (is_output or is_for_results or is_under_ignore(places, named.path))
+
     for named in named_paths:
         obstacle = selection.obstacle_to(named.path)
-        status = status_of(campaign.root / named.path) if obstacle else None
-        if not obstacle or not status or named.use is Use.WRITTEN:
-            continue
-        if named.use is Use.MENTIONED:
-            is_output = named.path in outputs or written.is_output(str(campaign.root / named.path), status)
-            is_for_results = selection.left_out[obstacle] is Reason.OUTPUTS and named.path == obstacle
-            if is_output or is_for_results or is_under_ignore(places, named.path):
-                continue
-        raise SweeperError(_refusal(named, obstacle, selection.left_out[obstacle]))
+        if obstacle and is_missed(named, obstacle):
+            raise SweeperError(_refusal(campaign, named, obstacle, selection.left_out[obstacle]))
 
 
-def _refusal(named: NamedPath, obstacle: str, reason: Reason) -> str:
+def _refusal(campaign: Campaign, named: NamedPath, obstacle: str, reason: Reason) -> str:
     subject = "it" if obstacle == named.path else f"'{obstacle}'"
     message = f"{named.key}: '{named.path}' is not sent to a host, since {subject} {reason}. "
-    override = shlex.quote(f"inputs=[{named.path}]")
+    override = _override_that_adds_input(campaign, named.path)
     if reason.yields_to_inputs:
         message += f"To send it, list it under inputs, as in {override}."
         if named.key == "command" and named.use is Use.NEEDED:
@@ -87,6 +93,15 @@ def _refusal(named: NamedPath, obstacle: str, reason: Reason) -> str:
     if named.use is Use.MENTIONED:
         message += " If the program does not read it, list it under ignore."
     return printable(message)
+
+
+def _override_that_adds_input(campaign: Campaign, path: str) -> str:
+    """Return the word to type so that `inputs` has a path, besides what it has already."""
+    entries = [*(pattern.text for pattern in campaign.inputs), path]
+    written = [
+        entry if re.fullmatch(r"[\w./-]+", entry) else json.dumps(entry, ensure_ascii=False) for entry in entries
+    ]
+    return shlex.quote(f"inputs=[{','.join(written)}]")
 
 
 def folders_to_write_in(root: Path, named_paths: Sequence[NamedPath], selection: Selection) -> list[str]:

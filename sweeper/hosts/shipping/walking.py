@@ -48,6 +48,8 @@ class _Folder:
 
 def select(campaign: Campaign, store: Store, wishes: Wishes) -> Selection:
     """Return what goes of the campaign's folder, as far as names can tell. Raise if that is too much."""
+    if not campaign.root.is_dir():
+        raise SweeperError(f"root: {campaign.root} is not a folder on this machine, from which a host gets its copy.")
     if _home_folder().is_relative_to(campaign.root):
         raise SweeperError(
             f"hosts: the campaign's folder is {campaign.root}, so your whole home folder would be sent. Move the "

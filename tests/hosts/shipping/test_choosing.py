@@ -1,6 +1,8 @@
 """These tests check which files of a campaign's folder go to a host."""
 
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -160,6 +162,20 @@ def test_inputs_sends_an_ignored_file_and_nothing_beside_it(host, write):
     Path("app").symlink_to("build/bin/app")
     sent = host.send("command=./app {n}", "params.n=1", "inputs=[app,'build/{n}.dat']")
     assert sent == {".gitignore", "app", "build/bin/app", "build/1.dat"}
+
+
+def test_the_override_that_a_refusal_gives_works_and_keeps_the_other_inputs(host, write):
+    write({".gitignore": "my*\n*.dat\n", "my, app": "#!/bin/sh\n", "1.dat": ""})
+    words = ["command='./my, app'", "inputs=['*.dat']"]
+    with pytest.raises(SweeperError) as refusal:
+        host.send(*words)
+    (override,) = shlex.split(re.search(r"as in ('.*')\.", str(refusal.value))[1])
+    assert host.send(*words, override) == {".gitignore", "my, app", "1.dat"}
+
+
+def test_a_root_that_is_only_on_the_host_is_refused(host, tmp_path):
+    with pytest.raises(SweeperError, match=r"root: .*far is not a folder on this machine"):
+        host.send(f"root={tmp_path}/far")
 
 
 def test_inputs_sends_the_files_of_every_architecture(host, write):
