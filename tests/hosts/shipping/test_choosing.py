@@ -166,7 +166,7 @@ def test_inputs_sends_an_ignored_file_and_nothing_beside_it(host, write):
 
 def test_the_override_that_a_refusal_gives_works_and_keeps_the_other_inputs(host, write):
     write({".gitignore": "my*\n*.dat\n", "my, app": "#!/bin/sh\n", "1.dat": ""})
-    words = ["command='./my, app'", "inputs=['*.dat']"]
+    words = ["command=['./my, app']", "inputs=['*.dat']"]
     with pytest.raises(SweeperError) as refusal:
         host.send(*words)
     (override,) = shlex.split(re.search(r"as in ('.*')\.", str(refusal.value))[1])
