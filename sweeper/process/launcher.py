@@ -160,7 +160,9 @@ class Launcher:
             try:
                 ended = self._finish(running, pipe)
             finally:
-                enclosure.end()
+                enclosure.end(was_client_killed=running.is_killed)
+            if is_in_vain and is_in_vain():  # it may have been killed as it started, which is no fault of the set-up
+                return ended
             return replace(ended, seconds=enclosure.programs_seconds(ended.code, was_killed=ended.timed_out))
 
     @contextlib.contextmanager
@@ -174,7 +176,7 @@ class Launcher:
                     yield service
                     own_code = service.exit_code()
             finally:
-                enclosure.end()
+                enclosure.end(was_client_killed=True)
             if own_code is not None:  # this raises if that was no fault of the service's
                 enclosure.programs_seconds(own_code, was_killed=False)
 

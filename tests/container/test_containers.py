@@ -5,6 +5,7 @@ import json
 import os
 import shlex
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -144,6 +145,7 @@ def test_a_crash_is_told_as_a_signal(rows, program):
 def test_a_timeout_ends_the_container(rows, runtimes, program):
     assert rows("container=img:1", "timeout=0.2", "--", program("sleep 60"), code=1)[0]["status"] == "timeout"
     assert not runtimes.running
+    assert runtimes.calls[-1][1:3] == ["rm", "-f"]
 
 
 @pytest.mark.slow
@@ -169,6 +171,11 @@ def test_stopping_sweeper_ends_the_container(spawn, runtimes, program, stop):
         ({"is_down": True}, "container=img:1 executor=toy -- true", "name it by its digest"),
         ({}, "container=img:1 -- podman", "'podman' is not in the container"),
         ({}, "container=img:1 'build=apptainer {binary}' -- {binary}", "'apptainer' is not in the image"),
+        (
+            {},
+            "container=img:1 service.command=podman service.ready=up -- /bin/true",
+            "'podman' is not in the container",
+        ),
         ({}, "container=img:1 prefix=jsrun -- true", "cannot reach each other"),
         ({}, "container=img:1 observe=energy -- true", "would include its container's start"),
     ],
@@ -253,7 +260,9 @@ def test_a_schedulers_tasks_run_in_the_image_and_an_old_one_is_never_ranked(cli,
     runtimes.tag(SECOND_ID)
     cli(*words, "params.n=1", "--", app, "{n}")
     assert "1 point is stale" in cli("show", "o").out
-    assert sweeper.best("o")["n"].tolist() == [1]  # under the first image, n=2 had the lower value
+    assert [row["n"] for row in cli("best", "o", "--format", "json").json()] == [
+        1
+    ]  # under the first image, n=2 had the lower value
 
 
 @pytest.mark.slow
@@ -261,9 +270,19 @@ def test_a_node_that_has_another_image_under_the_tag_measures_nothing(cli, runti
     docker = runtimes.state / "bin" / "docker"
     on_node = f'if [ "$TOY_QUEUE" ] && [ "$1" = image ]; then exec echo {SECOND_ID}; fi'
     docker.write_text(docker.read_text().replace("\n", f"\n{on_node}\n", 1))
-    done = cli("run", "container=img:1", "executor=toy", "--", program(), code=2)
-    assert f"sha256:{SECOND_ID} on the node" in done.err
+    with pytest.raises(subprocess.CalledProcessError):  # this scheduler passes on a task's exit status so
+        cli("run", "container=img:1", "executor=toy", "--out", "o", "--", program())
+    assert any(f"sha256:{SECOND_ID} on the node" in path.read_text() for path in Path("o/nodes").iterdir())
     assert not launches()
+
+
+@pytest.mark.slow
+def test_the_hosts_sanitizer_is_brought_in(cli, runtimes, machine, sanitizer, program):
+    machine(tools=())
+    runtimes.install("python3", f'exec "{sys.executable}" "$@"')
+    cli("run", "container=img:1", "profiler=none", "sanitize=memcheck", "--", program())
+    assert values_after("--tool", runtimes.calls[-1]) == ["memcheck"]
+    assert f"{sanitizer.parent}:{sanitizer.parent}:ro" in runtimes.calls[-1]
 
 
 def test_plan_shows_the_runtimes_command_and_starts_nothing_for_a_missing_image(cli, runtimes, program):

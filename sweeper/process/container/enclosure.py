@@ -103,14 +103,14 @@ class Enclosure:
             return self._began + timeout + LONGEST_START_SECONDS
         return self._began + timeout
 
-    def end(self) -> None:
-        """End the container, unless it is known to have ended. Call this once its client has."""
+    def end(self, *, was_client_killed: bool) -> None:
+        """End the container, unless it has ended by itself. Call this once its client has ended."""
         self._killed_at = time.time()
         notes = self._notes()
         if not notes:  # the engine may still be making it, for a client that is gone
             remove_container(self.wrapped.removal)
             time.sleep(_MAKING_SECONDS)
-        if not notes or any(note.seconds is None for note in notes):
+        if was_client_killed or not notes or any(note.seconds is None for note in notes):
             remove_container(self.wrapped.removal)
 
     def programs_seconds(self, code: int, *, was_killed: bool) -> float:
