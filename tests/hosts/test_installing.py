@@ -186,6 +186,7 @@ def test_a_function_prefers_the_hosts_packages_and_sweeper_its_own_but_finds_the
     (packages / "filelock.py").touch()  # of no use to sweeper
     (packages / "numexpr.py").write_text("raise SystemExit('built for another numpy')")  # pandas looks for this
     (packages / "sweeper.py").write_text("raise SystemExit('another release')")
+    (packages / "cloudpickle.py").write_text("raise SystemExit('too old for the pickles of home')")
     (packages / "editable.pth").write_text(str(box.home))
     (box.home / "only_on_host.py").touch()
     nvcc = packages / "nvidia/cu13/bin/only-an-extra"
@@ -198,6 +199,7 @@ def test_a_function_prefers_the_hosts_packages_and_sweeper_its_own_but_finds_the
         python = Path(link.call(os.getcwd), "bin/python")
     output_of(python, "-m", "sweeper", "run", "function=bench.py:where", "params.n=1", "profiler=none")
     assert json.loads((here / "seen.json").read_text()) == {"filelock": str(packages / "filelock.py")}
+    output_of(python, "-c", "import cloudpickle")
 
 
 @pytest.mark.slow

@@ -10,6 +10,10 @@ import os
 import site
 import sys
 
+TYPE_CHECKING = False  # importing it from typing would slow every start too
+if TYPE_CHECKING:
+    from importlib.machinery import ModuleSpec
+
 _FUNCTION_MODULE = "sweeper.process.host"
 
 
@@ -18,6 +22,21 @@ class _NoModules:
 
     def find_spec(self, fullname: str, target: object = None) -> None:
         return None
+
+
+class _OnePackage:
+    """This finder takes one package from a folder, wherever that comes on sys.path."""
+
+    def __init__(self, name: str, folder: str) -> None:
+        self._name = name
+        self._folder = folder
+
+    def find_spec(self, fullname: str, path: object = None, target: object = None) -> "ModuleSpec | None":
+        if fullname != self._name:
+            return None
+        from importlib.machinery import PathFinder
+
+        return PathFinder.find_spec(fullname, [self._folder])
 
 
 def arrange(libraries_name: str, host_folders: list[str], used_file: str) -> None:
@@ -36,6 +55,8 @@ def arrange(libraries_name: str, host_folders: list[str], used_file: str) -> Non
         for folder in existing:
             site.addsitedir(folder)
         sys.path.append(libraries)
+        # A function that was given in Python comes as a pickle, which an older cloudpickle cannot load.
+        sys.meta_path.insert(0, _OnePackage("cloudpickle", libraries))
 
     # This folder has nothing but sweeper, and no other release on PYTHONPATH may hide that.
     own_folder = __file__.rpartition("/")[0]
