@@ -21,6 +21,7 @@ from sweeper.planning import containers
 from sweeper.planning.build_specs import BuildSpecs, programs_of_builds
 from sweeper.planning.counterparts import Counterparts
 from sweeper.planning.hidden_values import hidden_value
+from sweeper.planning.moved_paths import with_paths_moved
 from sweeper.planning.placeholders import built_ins_as_marks, without_marks
 from sweeper.planning.points import PointColumns
 from sweeper.planning.profiling_specs import profiling_of
@@ -93,14 +94,15 @@ class LaunchSpecs:
 
     def of(self, points: PointColumns) -> list[LaunchSpec]:
         """Return the spec of each point."""
-        specs = self._without_verification(points)
+        moved_points = with_paths_moved(points, self.campaign)
+        specs = self._without_verification(moved_points)
         if not self._verifications or not specs:
             return specs
         reference_keys = None
         if self.campaign.reference_values:
             references, _ = self.references.as_references(points)
-            reference_keys = keys_of(self._without_verification(references))
-        return self._verifications.added_to(specs, self._placeholders(points), reference_keys)
+            reference_keys = keys_of(self._without_verification(with_paths_moved(references, self.campaign)))
+        return self._verifications.added_to(specs, self._placeholders(moved_points), reference_keys)
 
     def _placeholders(self, points: PointColumns) -> Columns:
         return {**built_ins_as_marks(self.campaign), **points.program_columns}

@@ -8,6 +8,7 @@ from sweeper.config import secrets
 from sweeper.config.loading import as_written, load_campaign
 from sweeper.config.schema import Campaign
 from sweeper.errors import SweeperError
+from sweeper.planning.moved_paths import with_names_at_home
 from sweeper.store.runs import Run
 
 # Releases that did not record the campaign's file named a campaign after it, unless the file gave a name.
@@ -29,7 +30,7 @@ def campaign_to_repeat(run: Run) -> Campaign:
     executor = written.get("executor")
     if isinstance(executor, dict) and "wait" in executor:
         executor["wait"] = True
-    campaign = load_campaign(written)
+    campaign = with_names_at_home(load_campaign(written), run)
 
     # Where launches cannot be observed, each file in the campaign's folder counts as their input, but for this one.
     likely_files = [campaign.root / f"{campaign.name}{suffix}" for suffix in _SUFFIXES_OF_FILES]

@@ -21,14 +21,15 @@ from sweeper.config.loading import (
     without_hidden,
 )
 from sweeper.config.schema import Campaign, keys_holding
-from sweeper.config.template import BUILT_INS, Command, split
+from sweeper.config.template import Command, split
 from sweeper.config.yaml_file import dump_yaml, map_text, parse_yaml
 from sweeper.errors import SweeperError, under
 from sweeper.hosts.shipping import attachments, manifest
 from sweeper.hosts.shipping.attachments import FILES, GUIDE
-from sweeper.hosts.shipping.home_paths import HomePaths
+from sweeper.hosts.shipping.home_paths import paths_into
 from sweeper.hosts.shipping.shipment import Shipment
 from sweeper.hosts.workspace import Workspace
+from sweeper.planning.moved_paths import NAMES_AT_HOME, HomePaths
 from sweeper.planning.provenance import git_state
 from sweeper.store.runs import Json
 
@@ -38,12 +39,13 @@ log = logging.getLogger("sweeper")
 _WORKSPACE = "\ue001"
 _QUOTED_WORKSPACE = "\ue002"  # within single quotes, which `shlex` puts round any word that has it
 _ROOT = f"{_WORKSPACE}/{FILES}"
-_KEYS_WITH_VALUES = ("params", "points", "derive", "where", "baseline")
+# These name points and runs, which are the same on every host. A path in a value is moved as a program gets it.
+_KEYS_KEPT_AS_WRITTEN = ("params", "points", "derive", "where", "baseline", "label")
 
 
 def for_host(campaign: Campaign, shipment: Shipment) -> Json:
     """Return the message from which a host loads the campaign. It has the hidden values, so no file may hold it."""
-    paths = HomePaths(campaign.root)
+    paths = paths_into(campaign.root)
     written = without_hidden(campaign) | {
         key: campaign.resolved[key] for key in KEYS_OF_ONE_RUN if key in campaign.resolved
     }
@@ -65,7 +67,7 @@ def for_host(campaign: Campaign, shipment: Shipment) -> Json:
         "is_dictionary": campaign.is_dictionary,
         "file": _file_on_host(campaign.file, campaign.root),
         "points_file": _file_on_host(campaign.points_file, campaign.root),
-        "facts": {"git": git_state(campaign.root)},  # no repository is sent
+        "facts": {"git": git_state(campaign.root), NAMES_AT_HOME: paths.names},  # no repository is sent
         "import_folders": _import_folders(campaign, shipment),
         "python_of_pickle": _python_release() if pickle_on_host and attachments.has_bytecode(campaign) else None,
     }
@@ -102,25 +104,15 @@ def _with_commands_quoted(written: dict[str, Any], campaign: Campaign, paths: Ho
 
 
 def _with_paths_moved(written: dict[str, Any], campaign: Campaign, paths: HomePaths) -> dict[str, Any]:
-    """Return a campaign whose absolute paths into its folder lead into the host's copy.
+    """Return a campaign whose absolute paths into its folder lead into the host's copy, except in names and values."""
 
-    A parameter's value names a point, and must be the same on all hosts for them to be compared. So it becomes a
-    relative path, unless something runs in another folder.
-    """
-    runs_in_root = not campaign.cwd and not any(
-        build.copy and build.names - set(BUILT_INS) for build in campaign.builds
-    )
-    folder_in_values = "." if runs_in_root else _ROOT
+    def moved(part: Any) -> Any:
+        return map_text(part, lambda text: paths.moved(text, _ROOT))
 
-    def moved(part: Any, folder: str) -> Any:
-        return map_text(part, lambda text: paths.moved(text, folder))
-
-    written = {
-        key: moved(part, folder_in_values) if key in _KEYS_WITH_VALUES else part for key, part in written.items()
-    }
+    on_host = {key: part if key in _KEYS_KEPT_AS_WRITTEN else moved(part) for key, part in written.items()}
     if campaign.reference_values:
-        written["verify"] = {**written["verify"], "against": moved(written["verify"]["against"], folder_in_values)}
-    return {key: part if key == "label" else moved(part, _ROOT) for key, part in written.items()}
+        on_host["verify"] = {**on_host["verify"], "against": written["verify"]["against"]}
+    return on_host
 
 
 def _file_on_host(file: str, root: Path) -> str:

@@ -17,8 +17,9 @@ from sweeper.config.schema import Campaign
 from sweeper.config.secrets import is_secret_name
 from sweeper.config.template import Command, Template, Values
 from sweeper.dependencies.folder import is_code
-from sweeper.hosts.shipping.home_paths import HomePaths, is_of_one_machine
+from sweeper.hosts.shipping.home_paths import is_of_one_machine
 from sweeper.model import TextEnum
+from sweeper.planning.moved_paths import HomePaths
 from sweeper.planning.placeholders import built_ins_as_written
 from sweeper.planning.points import PointColumns
 from sweeper.planning.program_finder import is_bare_name

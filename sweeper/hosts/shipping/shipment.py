@@ -18,7 +18,7 @@ from sweeper.hashing import digest
 from sweeper.hosts.shipping import attachments, credentials, manifest, own_output, requirements
 from sweeper.hosts.shipping.attachments import FILES
 from sweeper.hosts.shipping.contents import Content, Contents
-from sweeper.hosts.shipping.home_paths import HomePaths
+from sweeper.hosts.shipping.home_paths import paths_into
 from sweeper.hosts.shipping.manifest import Entry, Manifest
 from sweeper.hosts.shipping.named_paths import NamedPath, NamedPaths, Use
 from sweeper.hosts.shipping.selection import File, Reason, Selection
@@ -95,7 +95,7 @@ class _Packer:
 
     def pack_folder(self) -> None:
         campaign = self._campaign
-        collector = NamedPaths(campaign, HomePaths(campaign.root))
+        collector = NamedPaths(campaign, paths_into(campaign.root))
         patterns = collector.input_patterns()
         named_paths = collector.collect() + [NamedPath("inputs", pattern, Use.NEEDED) for pattern in patterns]
         if attachments.place_of_pickle(campaign):

@@ -13,6 +13,7 @@ from sweeper.analysis.table.pivot import table_of
 from sweeper.config.loading import load_campaign
 from sweeper.errors import SweeperError
 from sweeper.hosts.shipping.campaigns import for_host, load_on_host
+from sweeper.planning.recorded_campaign import campaign_to_repeat
 from sweeper.runner import run_campaign
 
 STUDY = "command: ./app {n}\nparams: {n: [1, 2]}\nprofiler: none\ncapture: {value: '(\\d+)'}\nobjective: value\n"
@@ -125,7 +126,30 @@ def test_absolute_paths_into_the_folder_lead_into_the_copy(host, write, monkeypa
     shutil.rmtree(here / "data")
     current = run_campaign(there, host.workspace.store).current
     assert values_of(current) == [12111]
-    assert there.params == {"file": ["./data/a"]}  # which is the same on every host
+    assert there.params == campaign.params  # so its point is the same on every machine
+
+
+def test_a_path_in_a_value_names_one_point_everywhere_and_leads_into_the_copy_from_any_folder(host, write, here):
+    write({"data/a": "4", "data/b": "5", "work/keep": ""})
+    described = {
+        "command": 'sh -c \'cat "$0" "$1"\' {file} {other}',
+        "cwd": "work",
+        "params": {"file": [here / "data/a", here / "data/b"]},
+        "derive": {"other": "file"},
+        "profiler": "none",
+        "capture": {"value": r"(\d+)"},
+    }
+    campaign = load_campaign(described)
+    at_home = run_campaign(campaign, "outputs/local").current
+    there = host.load(campaign)
+    shutil.rmtree(here / "data")
+    current = run_campaign(there, host.workspace.store).current
+    assert values_of(current) == [44, 55]
+    assert set(current.live_entries["point_id"]) == set(at_home.live_entries["point_id"])
+    assert values_of(run_campaign(campaign_to_repeat(current.run), host.workspace.store, fresh=True).current) == [
+        44,
+        55,
+    ]
 
 
 def test_a_path_within_a_line_of_options_stays_one_word(host, write, monkeypatch, tmp_path):
