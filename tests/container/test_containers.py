@@ -12,54 +12,15 @@ from pathlib import Path
 import pytest
 
 import sweeper
+from tests.runtimes import FIRST_ID, SECOND_ID, Runtimes
 from tests.slurm import wait_until
 
-STANDIN = Path(__file__).parents[1] / "standins" / "runtime.py"
-FIRST_ID = "1" * 64
-SECOND_ID = "2" * 64
 VALUE = "capture.v=v=(\\d+)"
 EACH_RUNTIME = {
     "docker": ["container=img:1"],
     "podman": ["container={image: 'img:1', runtime: podman}"],
     "apptainer": ["container=img.sif"],
 }
-
-
-class Runtimes:
-    """This sets the stand-ins up, and tells what they were asked."""
-
-    def __init__(self, state):
-        self.state = state
-        self.settings = {"variables": {}, "is_down": False, "has_toolkit": True, "start_seconds": 0}
-        for folder in ("bin", "image-bin"):
-            (state / folder).mkdir(parents=True)
-        for name in EACH_RUNTIME:
-            self._write(state / "bin" / name, f'exec "{sys.executable}" -S "{STANDIN}" {name} "{state}" "$@"')
-        self.tag(FIRST_ID)
-
-    def _write(self, path, body):
-        path.write_text(f"#!/bin/sh\n{body}\n")
-        path.chmod(0o755)
-
-    def set(self, **settings):
-        self.settings |= settings
-        (self.state / "images.json").write_text(json.dumps(self.settings))
-
-    def tag(self, image_id):
-        self.set(ids={"img:1": image_id})
-        Path("img.sif").write_text(image_id)
-
-    def install(self, name, body):
-        """Put a program on the image's PATH alone."""
-        self._write(self.state / "image-bin" / name, body)
-
-    @property
-    def calls(self):
-        return [json.loads(line) for line in (self.state / "calls.jsonl").read_text().splitlines()]
-
-    @property
-    def running(self):
-        return list(self.state.glob("running-*"))
 
 
 @pytest.fixture(autouse=True)

@@ -13,8 +13,10 @@ read factor < "$RULE_PROJECT/factor"
 read data < "$RULE_PROJECT/data$1"
 read local < local
 read fed
-cost=$(( ($1 * $1 * VERSION + $2 + ${MODE:-0} + ${fed:-0} + data * 7 + local * 3 + BUILT) * factor % 101 + 1 ))
-echo "$1 $2 ${MODE:-0} ${fed:-0} $factor $data $local VERSION BUILT $STANDIN_SANITIZER" >> "$RULE_LEDGER"
+image=${IMAGE_ID%"${IMAGE_ID#?}"}  # the first digit of its id
+given=$(( $2 + ${MODE:-0} + ${fed:-0} + ${image:-0} ))
+cost=$(( ($1 * $1 * VERSION + given + data * 7 + local * 3 + BUILT) * factor % 101 + 1 ))
+echo "$1 $2 ${MODE:-0} ${fed:-0} $factor $data $local $image VERSION BUILT $STANDIN_SANITIZER" >> "$RULE_LEDGER"
 if [ "$RULE_ANSWER" ]; then echo $((cost / 30)) > "$RULE_ANSWER"; fi
 if [ "$STANDIN_SANITIZER" ] && [ $((cost % 3)) = 0 ]; then echo FAULT; fi
 echo "cost=$cost other=$((200 - cost))"
@@ -35,8 +37,9 @@ import helper
 
 def cost(**values):
     n = next(values[name] for name in ("n", "size") if name in values)
+    image = os.environ.get("IMAGE_ID")
     with open(os.environ["RULE_LEDGER"], "a") as ledger:
-        print(n, helper.OFFSET, sorted(values.items()), os.environ.get("STANDIN_SANITIZER"), file=ledger)
+        print(n, helper.OFFSET, image, sorted(values.items()), os.environ.get("STANDIN_SANITIZER"), file=ledger)
     if "RULE_ANSWER" in os.environ:
         with open(os.environ["RULE_ANSWER"], "w") as answer:
             print(n * helper.OFFSET % 3, file=answer)
@@ -92,6 +95,10 @@ CHOICES = {
     "prefix": Choice([{"prefix": "env MODE=4"}, {"prefix": "timeout 100"}], may_launch=True),
     "env": Choice([{"env": {"MODE": 11}}, {"env": {"MODE": "{@n}"}}], may_launch=True),
     "cwd": Choice([{"cwd": "sub"}], may_launch=True),
+    "container": Choice(
+        [{"container": "img:1"}, {"container": {"image": "img:1", "args": "-e MODE=6"}}],
+        may_launch=True,
+    ),
     "root": Choice([{"root": "."}]),
     "stdin": Choice([{"stdin": "fed"}], may_launch=True),
     "inputs": Choice([{"inputs": "notes"}], may_launch=True),

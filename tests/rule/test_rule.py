@@ -8,6 +8,7 @@ from sweeper.config.schema import KEYS
 from tests.conftest import REAL_CUPTIS
 from tests.rule.project import BASE, CHOICES, FILES, KEYS_OF_WALK
 from tests.rule.walk import Walk, WalkOnHost, ranked
+from tests.runtimes import FIRST_ID, SECOND_ID
 
 WAYS = [(name, way) for name, choice in CHOICES.items() for way in range(len(choice.ways))]
 # These files matter only under one way of a choice. The others matter to the campaign as it begins.
@@ -135,6 +136,17 @@ def test_each_file_can_be_edited_and_put_back(name):
     walk.choose_other_values([1, 2], as_points=False, fresh=False)
     walk.edit_a_file(name, 2, [2, 3])
     walk.edit_a_file(name, 1, [1, 2])
+
+
+@pytest.mark.slow
+def test_a_tag_can_be_moved_and_moved_back():
+    walk = Walk()
+    walk.begin([("container", 0)])
+    walk.move_the_tag(FIRST_ID, [1, 2])
+    walk.move_the_tag(SECOND_ID, [2, 3])
+    assert walk.values_in(ranked(walk.store)) == [2, 3]
+    walk.move_the_tag(FIRST_ID, [1])
+    assert walk.values_in(ranked(walk.store)) == [1, 2]
 
 
 @pytest.mark.slow

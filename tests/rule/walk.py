@@ -4,6 +4,7 @@ import itertools
 import os
 import shlex
 import shutil
+import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,7 @@ import sweeper
 from sweeper.cli import main
 from sweeper.config.yaml_file import dump_yaml
 from tests.rule.project import CHOICES, FILES, Project
+from tests.runtimes import FIRST_ID, SECOND_ID, Runtimes
 
 NOISY_COLUMNS = ("wall_time", "spread", "energy", "power", "sm_clock", "temperature", "flags", "message")
 TIME_COLUMNS = ("duration", "total", "share")  # they are noisy only with no profiler, since the stand-ins' are exact
@@ -36,6 +38,10 @@ def ways_of(name):
 
 ways = st.sampled_from(sorted(CHOICES)).flatmap(ways_of)
 value_lists = st.lists(st.integers(1, 4), min_size=1, max_size=3, unique=True).map(sorted)
+
+
+def _variables_starting_with(*beginnings):
+    return {name: value for name, value in sorted(os.environ.items()) if name.startswith(beginnings)}
 
 
 def without_stale(table):
@@ -131,6 +137,10 @@ class Walk(RuleBasedStateMachine):
         self.confirmation_refusal = ""
         self.unchanged_points = set()  # the values that were measured since anything but the values last changed
         os.environ.update(RULE_PROJECT=str(self.project.folder), RULE_LEDGER=str(self.ledger))
+        self.runtimes = Runtimes(self.home / "runtimes")
+        self.runtimes.set(variables=_variables_starting_with("RULE_", "STANDIN_", "PYTHONPATH"))
+        self.runtimes.install("python3", f'exec "{sys.executable}" "$@"')
+        os.environ["PATH"] = f"{self.runtimes.state / 'bin'}:{os.environ['PATH']}"
 
     def teardown(self):
         shutil.rmtree(self.home)
@@ -251,6 +261,14 @@ class Walk(RuleBasedStateMachine):
     @rule(name=st.sampled_from(FILES), version=st.integers(1, 3), values=value_lists)
     def edit_a_file(self, name, version, values):
         self.project.versions[name] = version
+        self.project.values = values
+        self.unchanged_points = set()
+        self.run_and_judge()
+
+    @precondition(lambda self: "container" in self.project.ways)
+    @rule(image_id=st.sampled_from([FIRST_ID, SECOND_ID]), values=value_lists)
+    def move_the_tag(self, image_id, values):
+        self.runtimes.tag(image_id)
         self.project.values = values
         self.unchanged_points = set()
         self.run_and_judge()
@@ -393,7 +411,7 @@ class WalkOnHost(Walk):
 
     def run(self, config, store, *words, fresh=False):
         if store == self.store:
-            shared_names = [name for name in os.environ if name.startswith(_VARIABLES_SHARED_WITH_HOST)]
-            setup = [f"export {name}={shlex.quote(os.environ[name])}" for name in sorted(shared_names)]
+            shared = _variables_starting_with(*_VARIABLES_SHARED_WITH_HOST)
+            setup = [f"export {name}={shlex.quote(value)}" for name, value in shared.items()]
             config = {**config, "hosts": [{"name": "box", "setup": setup}]}
         return super().run(config, store, *words, fresh=fresh)

@@ -163,8 +163,9 @@ def _as_csv(fields: Sequence[str]) -> str:
 
 def _user_and_groups() -> tuple[str, list[int]]:
     """Return the user as `--user` takes it, and the user's further groups, which may own the data."""
-    assert sys.platform != "win32"
-    return f"{os.getuid()}:{os.getgid()}", sorted(set(os.getgroups()) - {os.getgid()})
+    if sys.platform != "win32":
+        return f"{os.getuid()}:{os.getgid()}", sorted(set(os.getgroups()) - {os.getgid()})
+    raise NotImplementedError
 
 
 def _is_root() -> bool:
