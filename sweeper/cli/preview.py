@@ -9,6 +9,7 @@ import numpy as np
 from sweeper.config.schema import Campaign
 from sweeper.errors import under
 from sweeper.executors.registry import executor_for
+from sweeper.hosts.shipping.shipment import pack
 from sweeper.measure import static
 from sweeper.measure.command import Launch, launch_for, service_launch_for
 from sweeper.measure.contained import inside_of
@@ -22,6 +23,10 @@ from sweeper.store.folder import Store
 
 _CONTAINER_NAME = "CONTAINER"  # stands for a name that only a run has
 _ON_OTHER_NODES = "Each node chooses its own device, profiler and architecture; these commands are for one with no GPU."
+_ON_HOSTS = (
+    "Each host chooses its own device, profiler and architecture, and has its own copy of the folder; these commands "
+    "are for this machine, as if it had no GPU."
+)
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,8 @@ def preview_of(campaign: Campaign, out: str | None, *, max_points: int | None) -
     """Return what a run into the folder `out` would do, with the commands of its first `max_points` points."""
     executor = executor_for(campaign, out, strict=False)
     invocation = executor.invocation
+    if campaign.hosts:
+        pack(campaign, invocation.store)  # which refuses what a run would, and names the files that stay here
     setup = invocation.setup or choose_setup(invocation.specs, [], invocation.experience, strict=False)
     if campaign.shard:
         positions = np.flatnonzero(invocation.is_in_own_shard(invocation.plan()))
@@ -60,8 +67,14 @@ def preview_of(campaign: Campaign, out: str | None, *, max_points: int | None) -
         point_count=len(positions),
         listed=listed,
         batch_script=executor.script(),
-        warnings=setup.notes if executor.runs_here else [_ON_OTHER_NODES],
+        warnings=_warnings(campaign, setup, runs_here=executor.runs_here),
     )
+
+
+def _warnings(campaign: Campaign, setup: Setup, *, runs_here: bool) -> Sequence[str]:
+    if campaign.hosts:
+        return [_ON_HOSTS]
+    return setup.notes if runs_here else [_ON_OTHER_NODES]
 
 
 def _commands(setup: Setup, point: PlannedPoint) -> dict[str, str]:

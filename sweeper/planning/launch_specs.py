@@ -201,7 +201,7 @@ class LaunchSpecs:
             return _Program(word=word, name="", files=(), is_interpreter=False)
 
         written = self._without_marks(word)
-        if self.finder.is_left_to_image(written):  # the image's digest stands for it
+        if self.finder.is_found_elsewhere(written):  # an image's digest stands for it, and a host makes its own specs
             is_interpreter = interpreters.is_interpreter(Path(written))
             return _Program(word=word, name=Path(written).name, files=(), is_interpreter=is_interpreter)
 
@@ -259,7 +259,7 @@ class LaunchSpecs:
         prefixes = self.campaign.prefix.render_all(placeholders, size, self.folders.all_portable)
         located = {}
         for word in {prefix[0] for prefix in prefixes if prefix}:
-            if not is_bare_name(word) and not self.finder.is_left_to_image(self._without_marks(word)):
+            if not is_bare_name(word) and not self.finder.is_found_elsewhere(self._without_marks(word)):
                 located[word] = self.folders.portable(self.finder.locate(self._without_marks(word), "prefix"))
         if not located:
             return prefixes
@@ -299,7 +299,7 @@ class LaunchSpecs:
         if text.startswith(places.SCRATCH):
             return text
         name = self._without_marks(text)
-        if places.SCRATCH not in text and not (root / name).is_dir():
+        if places.SCRATCH not in text and not (root / name).is_dir() and not self.finder.is_left_to_hosts(name):
             raise SweeperError(f"cwd: '{name}' is not a folder in {root}.")
         return self.folders.portable(str(root / text))
 
@@ -316,7 +316,7 @@ class LaunchSpecs:
             return None
         root = self.campaign.root
         name = self._without_marks(text)
-        if not self._is_file(root / name):
+        if not self._is_file(root / name) and not self.finder.is_left_to_hosts(name):
             shown = name[:_SHOWN_STDIN_CHARACTERS]
             raise SweeperError(f"stdin: '{shown}' is not a file in {root}. Give the name of one.")
         return self.folders.portable(str(root / name))
@@ -332,9 +332,11 @@ class LaunchSpecs:
         return files
 
     def _hashed_stdin(self, stdin: str | None) -> Files:
-        if not stdin:
+        if not stdin or self.finder.is_left_to_hosts(self.folders.filled(stdin)):
             return ()
         return (self._hashed(Path(self.folders.filled(stdin))),)
 
     def _hashed_matches(self, pattern: str) -> Files:
+        if self.finder.is_left_to_hosts(self._without_marks(pattern)):
+            return ()
         return tuple(map(self._hashed, self.sources.matching(self._without_marks(pattern))))

@@ -41,6 +41,7 @@ class ProgramFinder:
         self._campaign = campaign
         self._folders = folders
         self._arch = arch
+        self._runs_elsewhere = bool(campaign.container or campaign.hosts)
         self._program_on = functools.cache(program_on)
         self._is_file = functools.cache(os.path.isfile)
 
@@ -54,18 +55,21 @@ class ProgramFinder:
     @property
     def depends_on_point(self) -> bool:
         """Return whether one bare name may lead to different programs at different points."""
-        return bool(self._path_by_point) and not self._campaign.container
+        return bool(self._path_by_point) and not self._runs_elsewhere
 
-    def is_left_to_image(self, word: str) -> bool:
-        """Return whether a program is looked for in a container, as a bare name or a path outside the root is.
+    def is_found_elsewhere(self, word: str) -> bool:
+        """Return whether a program is looked for in a container or on hosts, as all but the campaign's own are.
 
         If that leads to a file of this machine after all, the launch is seen to read it.
         """
-        return bool(self._campaign.container) and (is_bare_name(word) or self._may_be_in_image(word))
+        return self._runs_elsewhere and (is_bare_name(word) or self._is_outside_root(word))
 
-    def _may_be_in_image(self, word: str) -> bool:
-        is_elsewhere = Path(word).is_absolute() and not Path(word).is_relative_to(self._campaign.root)
-        return bool(self._campaign.container) and is_elsewhere
+    def is_left_to_hosts(self, path: str) -> bool:
+        """Return whether a path is each host's own, so that a plan on this machine cannot look at it."""
+        return bool(self._campaign.hosts) and self._is_outside_root(path)
+
+    def _is_outside_root(self, word: str) -> bool:
+        return Path(word).is_absolute() and not Path(word).is_relative_to(self._campaign.root)
 
     def locate(self, word: str, key: str = "command") -> str:
         """Return a program's absolute path. `key` is the campaign's key that names it, for an error.
@@ -112,7 +116,7 @@ class ProgramFinder:
         """Return the script in an interpreter's command, which is the first of its arguments that names a file."""
         root = self._campaign.root
         for position, word in enumerate(argv[1:], start=1):
-            if word in _OPTIONS_IN_PLACE_OF_SCRIPT or self._may_be_in_image(word):
+            if word in _OPTIONS_IN_PLACE_OF_SCRIPT or (self._runs_elsewhere and self._is_outside_root(word)):
                 return None
             for folder in (cwd, root):
                 if self._is_file(os.path.join(folder, word)):  # noqa: PTH118
