@@ -145,7 +145,7 @@ def _runs_on_host(campaign: Campaign, container: Container | None, gpus: Sequenc
     if missing:
         if gpus:
             hint = INSTALL_HINTS.get(missing[0], "")
-            notes.append(f"{missing[0]} was not found, so the program runs on the host. {hint}")
+            notes.append(f"{missing[0]} was not found, so the program runs on the host (cpu). {hint}")
         return True
     if gpus:
         return False

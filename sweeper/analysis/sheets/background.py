@@ -9,10 +9,13 @@ from sweeper.text.display import describe
 
 def wall_time_in_words(table: RankedTable) -> list[str]:
     """Return a warning if the row of a kernel has the time of its whole process, or else nothing."""
-    if not (table.kernels.is_wall & (table.kernels.kind == RowKind.KERNEL)).any():
+    is_wall = table.kernels.is_wall[table.kernels.kind == RowKind.KERNEL]
+    if not is_wall.any():
         return []
+    has_profiled_rows = table.frame.loc[is_wall.index[~is_wall], "duration"].notna().any()
+    subject = "Where there is no profiler, duration" if has_profiled_rows else "duration"
     return [
-        "duration is the whole process's wall time. Registers and occupancy are the compiler's figures for that arch."
+        f"{subject} is the whole process's wall time. Registers and occupancy are the compiler's figures for that arch."
     ]
 
 
