@@ -81,6 +81,11 @@ def content_hash(path: str | Path) -> str:
     return content.hexdigest()
 
 
+def is_state_of_content(state: str, sha256: str) -> bool:
+    """Return whether a state is that of a file whose content has this hash."""
+    return state.removesuffix(_EXECUTABLE_MARK) == sha256[:_HASH_DIGITS]
+
+
 class FileStates:
     """This hashes each version of a file once. The hashes of large files are remembered from one run to the next."""
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from sweeper.editor.following import follow_parameters
 from sweeper.errors import SweeperError
-from sweeper.store import copying, details, dropped_rows, edit_journal, results
+from sweeper.store import build_logs, copying, details, dropped_rows, edit_journal, results
 from sweeper.store.folder import Store, unique_name
 from sweeper.store.parquet import entry_ids
 from sweeper.store.runs import Json
@@ -69,8 +69,24 @@ class Bringer:
             return
         details.copy(mirror, store, beside=store)
         copying.link_logs(mirror, store, rows["launch_id"].unique().to_pylist())
-        results.write(store, self._layout, rows)
+        results.write(store, self._layout, self._with_build_logs_here(rows, mirror))
         self._has_brought_rows = True
+
+    def _with_build_logs_here(self, rows: pa.Table, mirror: Store) -> pa.Table:
+        """Copy the logs of the builds that have failed, and return the rows with messages that name the copies."""
+        renamed = {}
+        for message in rows["message"].drop_null().unique().to_pylist():
+            log_there = build_logs.log_named_in(message, mirror)
+            log_here = build_logs.log_named_in(message, self._store)
+            if log_there and log_here and log_there.is_file():
+                log_here.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(log_there, log_here)
+                renamed[message] = build_logs.naming(message, log_here)
+        if not renamed:
+            return rows
+        column = rows.schema.field("message")
+        messages = pa.array([renamed.get(message, message) for message in rows["message"].to_pylist()], column.type)
+        return rows.set_column(rows.schema.get_field_index("message"), column, messages)
 
     def _new_rows(self, host: str, mirror: Store) -> pa.Table:
         """Return a mirror's new rows. A damaged file leaves that host's points pending, and stops no other host."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from sweeper.frames import stacked
 from sweeper.hosts.bringing import Bringer
 from sweeper.hosts.orders import Order
+from sweeper.hosts.shipping.side_files import SideFiles
 from sweeper.store import differences, dropped_rows
 from sweeper.store.counted_rows import Current, left_out, open_current
 from sweeper.store.entries import ENTRY_COLUMNS
@@ -39,7 +40,7 @@ def gather(store: Store, deliveries: Sequence[Delivery], order: Json) -> None:
     gathering = _gathering_for(asked, store)
     _bring(store, deliveries, asked)
     if gathering:
-        _name_host_runs(store, gathering, deliveries)
+        _name_host_runs(store, gathering, deliveries, asked.side_files)
 
 
 def own_point_ids(current: Current) -> list[str]:
@@ -91,7 +92,7 @@ def _id_of_latest_run(delivery: Delivery) -> str:
     return max((run.run_id for run in delivery.mirror.runs if run.decides), default="")
 
 
-def _name_host_runs(store: Store, gathering: Run, deliveries: Sequence[Delivery]) -> None:
+def _name_host_runs(store: Store, gathering: Run, deliveries: Sequence[Delivery], side_files: SideFiles) -> None:
     """Record the latest run of each delivery in a gathering, with its standing."""
     host_runs = dict(gathering.host_runs)
     standings = dict(gathering.standings)
@@ -99,13 +100,16 @@ def _name_host_runs(store: Store, gathering: Run, deliveries: Sequence[Delivery]
         run = store.run_named(_id_of_latest_run(delivery))
         if run:  # an edit at home may have dropped it
             host_runs[delivery.host] = run.run_id
-            standings[delivery.host] = _standing_of(run, delivery, gathering).value
+            standings[delivery.host] = _standing_of(run, delivery, gathering, side_files).value
     if host_runs != gathering.host_runs or standings != gathering.standings:
         store.record_run(replace(gathering, host_runs=dict(sorted(host_runs.items())), standings=standings))
 
 
-def _standing_of(run: Run, delivery: Delivery, gathering: Run) -> Standing:
-    """Return how a host's run counts. One with another `where` is not carried, since it may have forbidden points."""
-    if delivery.standing is Standing.CARRIED and "where" in differences.changed_keys(run, gathering, besides=()):
+def _standing_of(run: Run, delivery: Delivery, gathering: Run, side_files: SideFiles) -> Standing:
+    """Return how a host's run counts. A delivery's own standing goes only by the hashes of the requests."""
+    if delivery.standing is not Standing.CARRIED:
+        return delivery.standing
+    may_have_forbidden_points = "where" in differences.changed_keys(run, gathering, besides=())
+    if may_have_forbidden_points or side_files.differ_from_what_was_read(delivery.mirror):
         return Standing.STALE
-    return delivery.standing
+    return Standing.CARRIED

@@ -1,7 +1,7 @@
 """An order is what one `run` with `hosts` has asked for, as plain data. A later command can then gather its results."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from sweeper.config import secrets
 from sweeper.config.loading import as_written
 from sweeper.config.schema import Campaign
 from sweeper.config.yaml_file import dump_yaml
+from sweeper.hosts.shipping.side_files import SideFiles
 from sweeper.planning.goal import goal_of
 from sweeper.planning.points import Plan, PointColumns
 from sweeper.planning.provenance import git_state
@@ -27,17 +28,28 @@ class Order:
     gathering: Run  # whose plan has the points that each host is asked for
     campaign_text: str  # for campaign.yaml
     git: Json | None  # the commit of the campaign's folder, which a host's copy of it does not know
+    side_files: SideFiles
 
     def to_json(self) -> Json:
         gathering = json.loads(json.dumps(self.gathering.to_json(), default=str))  # as a store writes it
-        return {"gathering": gathering, "campaign_text": self.campaign_text, "git": self.git}
+        return {
+            "gathering": gathering,
+            "campaign_text": self.campaign_text,
+            "git": self.git,
+            "side_files": asdict(self.side_files),
+        }
 
     @classmethod
     def from_json(cls, stored: Json) -> "Order":
-        return cls(Run.from_json(stored["gathering"]), stored["campaign_text"], stored["git"])
+        return cls(
+            gathering=Run.from_json(stored["gathering"]),
+            campaign_text=stored["campaign_text"],
+            git=stored["git"],
+            side_files=SideFiles(**stored["side_files"]),
+        )
 
 
-def order_of(campaign: Campaign, store: Store) -> Json:
+def order_of(campaign: Campaign, store: Store, side_files: SideFiles | None = None) -> Json:
     """Return the order of a new run, or raise if the store cannot take its points. The store must be claimed.
 
     This writes the table of the points, but nothing counts differently until the order is gathered.
@@ -58,7 +70,9 @@ def order_of(campaign: Campaign, store: Store) -> Json:
         shard=campaign.shard or (),
         asked_hosts=[host.name for host in campaign.hosts],
     )
-    return Order(gathering, dump_yaml(as_written(campaign)), git_state(campaign.root)).to_json()
+    return Order(
+        gathering, dump_yaml(as_written(campaign)), git_state(campaign.root), side_files or SideFiles()
+    ).to_json()
 
 
 def _points_of(campaign: Campaign) -> pd.DataFrame:

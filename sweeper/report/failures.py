@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -13,6 +12,7 @@ from sweeper.analysis.table.wide_table import Table
 from sweeper.config.secrets import Secrets
 from sweeper.measure.answer_file import MISMATCH_START
 from sweeper.model import Flag, Status
+from sweeper.store import build_logs
 from sweeper.store.folder import Store
 from sweeper.text.display import listed
 
@@ -21,11 +21,10 @@ _MOST_NAMED_POINTS = 4
 _LOG_LINES = 30
 _LOG_CHARACTERS = 4000
 
-_BUILD_LOG = r" \(see (.*)\)$"
 # These differ between points that fail for one cause. Any other number, such as an error's code, tells causes apart.
 _SIZE = r"[0-9][0-9.,]* ?(threads|bytes|registers|[KMG]i?B)\b"
 _ADDRESS = r"0x[0-9a-f]{6,}"
-_INCIDENTAL = re.compile(f"{_SIZE}|{_ADDRESS}|{_BUILD_LOG}")
+_INCIDENTAL = re.compile(f"{_SIZE}|{_ADDRESS}|{build_logs.MENTION_OF_LOG}")
 _VALUES_OF_FAILED_CHECK = re.compile(rf"(?<=' fails).*|(?<=^{MISMATCH_START}against).*|(?<=takes at least ).*")
 _NUMBER = re.compile(
     r"(?P<word_for_code>(?:error|code|with|signal|status|failed)\W*)?\b(?P<digits>[0-9]+)\b", re.IGNORECASE
@@ -96,10 +95,9 @@ def _cause_in(message: str, parameter_values: list[Any]) -> str:
 
 def _end_of_log(store: Store, stored_rows: pd.DataFrame, point: pd.Series) -> str:
     """Return the end of the log of a point's build if that failed, and otherwise of what its program printed."""
-    build_log = re.search(_BUILD_LOG, str(point["message"]))
+    build_log = build_logs.log_named_in(str(point["message"]), store)
     if build_log:
-        path = store.builds.joinpath(*Path(build_log[1]).parts[-2:])  # the store may have moved since
-        text = path.read_text("utf-8", "replace") if path.is_file() else ""
+        text = build_log.read_text("utf-8", "replace") if build_log.is_file() else ""
     else:
         first_launch = launches_of(stored_rows, point)["launch_id"][:1].tolist()
         text = "".join(outputs(store, first_launch).values())

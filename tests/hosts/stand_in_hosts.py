@@ -12,6 +12,7 @@ from sweeper.config.loading import load_campaign
 from sweeper.hosts import edits
 from sweeper.hosts.gathering import Delivery, Standing, gather
 from sweeper.hosts.orders import order_of
+from sweeper.hosts.shipping.shipment import pack
 from sweeper.store.folder import Store
 from tests.hosts.local_link import local_link
 
@@ -42,7 +43,7 @@ class Hosts:
 
     def ask(self, names, *overrides, others=Standing.CARRIED):
         campaign = load_campaign("study.yaml", [*overrides, f"hosts=[{','.join(map(repr, names))}]"])
-        self.order = json.loads(json.dumps(order_of(campaign, Store("out"))))
+        self.order = json.loads(json.dumps(order_of(campaign, Store("out"), pack(campaign, Store("out")).side_files)))
         self.standings = dict.fromkeys(self.standings, others)
 
     def measure(self, host, *overrides):

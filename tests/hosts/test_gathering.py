@@ -12,7 +12,9 @@ import pytest
 import yaml
 
 import sweeper
+from sweeper.config.loading import load_campaign
 from sweeper.hosts.gathering import Standing, own_point_ids
+from sweeper.hosts.shipping.shipment import pack
 from sweeper.store import folder
 from sweeper.store.counted_rows import open_current
 from sweeper.store.folder import Store
@@ -117,6 +119,49 @@ def test_hosts_of_different_days_add_up_until_the_campaign_changes(cli, hosts, m
 
 
 @pytest.mark.slow
+@pytest.mark.slow
+def test_an_absent_host_is_stale_only_while_a_page_that_it_has_read_differs(hosts, program):
+    program('echo "t: $(($1 * $(cat corpus.md)))"')
+    Path("corpus.md").write_text("10")
+    hosts.run(["a", "b"])
+    Path("README.md").write_text("No launch reads this.")
+    hosts.run(["b"])
+    assert shown()[0].items() >= ON_A.items()
+
+    Path("corpus.md").write_text("7")
+    hosts.run(["b"])
+    assert shown() == ({(1, "cpu at b"): 7, (2, "cpu at b"): 14}, set(ON_A))
+    Path("corpus.md").unlink()
+    hosts.run(["b"], silent=["b"])
+    assert not shown()[0]
+    Path("corpus.md").write_text("10")
+    hosts.run(["b"])
+    assert shown()[0].items() >= ON_A.items()
+
+
+def test_a_table_from_show_is_no_change_until_it_is_edited(cli, hosts):
+    def digest():
+        return pack(load_campaign("study.yaml"), Store("out")).digest
+
+    hosts.run(["a"])
+    before = digest()
+    cli("show", "out", "--output", "table.csv")
+    assert digest() == before
+    Path("table.csv").write_text("n\n")
+    assert digest() != before
+
+
+def test_the_log_of_a_failed_build_comes_home(cli, hosts):
+    Path("build.sh").write_text("echo the first line; echo error: the last; exit 1")
+    Path("study.yaml").write_text("build: sh build.sh {binary}\ncommand: '{binary}'\nprofiler: none\n")
+    hosts.run(["a"])
+    shutil.rmtree(hosts.store_of("a").path)
+    message = cli("status", "out", "--format", "json").json()["problems"][0]["message"]
+    assert "the first line" in Path(message.partition(" (see ")[2].removesuffix(")")).read_text()
+    cli("report", "out")
+    assert "the first line" in Path("out/report.html").read_text()
+
+
 def test_a_host_that_is_asked_and_silent_is_pending_although_its_earlier_results_count(cli, hosts):
     hosts.run(["a", "b"], "label=night")
     cli("history", "out", "--check")

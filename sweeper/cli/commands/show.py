@@ -109,6 +109,10 @@ def handle(arguments: Namespace) -> ExitStatus:
     if arguments.output:
         written = sheet or Sheet(selection.public(metrics, extremes=arguments.minmax), table.all_units)
         sheet_options.write_output(written, Path(arguments.output), current, selection)
+        if any(run.host for run in store.runs):
+            from sweeper.hosts.shipping.own_output import note_as_shown
+
+            note_as_shown(store, Path(arguments.output))
     print_results(
         current,
         whole_table,

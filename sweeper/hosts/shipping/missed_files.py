@@ -3,7 +3,6 @@
 import logging
 import os
 import posixpath
-from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
 from sweeper.config.schema import Campaign
@@ -11,9 +10,8 @@ from sweeper.dependencies.dependency import DependencyKind
 from sweeper.dependencies.files import ABSENT
 from sweeper.dependencies.places import Places
 from sweeper.hosts.shipping.selection import Reason, Selection, is_under_ignore
+from sweeper.hosts.shipping.side_files import set_ids_that_count
 from sweeper.store import details
-from sweeper.store.counted_rows import open_current
-from sweeper.store.entries import set_ids_in
 from sweeper.store.folder import Store
 from sweeper.text.display import listed, printable
 
@@ -40,7 +38,7 @@ def warn_of_missed_files(campaign: Campaign, store: Store, selection: Selection)
     if not causes_by_set:
         return
 
-    causes = {cause for set_id in _sets_that_count(store) for cause in causes_by_set.get(set_id, ())}
+    causes = {cause for set_id in set_ids_that_count(store) for cause in causes_by_set.get(set_id, ())}
     if causes:
         log.warning(
             "A host has looked for what was not sent, so its results may differ from this machine's: "
@@ -64,8 +62,3 @@ def _why_missed(path: str, root: Path, selection: Selection) -> str | None:
     if not obstacle or selection.left_out[obstacle] not in _REASONS_TO_TELL or not os.path.lexists(root / path):
         return None
     return f"{path}, since {'it' if obstacle == path else obstacle} {selection.left_out[obstacle]}"
-
-
-def _sets_that_count(store: Store) -> Iterable[str]:
-    revisions = open_current(store).live_entries["revision"].unique()
-    return {set_id for revision in revisions for set_id in set_ids_in(revision)}

@@ -3,17 +3,22 @@
 import contextlib
 import os
 import stat
+from pathlib import Path
 
 import psutil
 
 from sweeper.config.secrets import Secrets
 from sweeper.dependencies.files import size_and_time
 from sweeper.dependencies.outputs import ANY_KEY
+from sweeper.hosts.notes import read_if_there, write_whole
 from sweeper.store import details
 from sweeper.store.details import SideTable
 from sweeper.store.folder import TABLE_SUFFIXES, Store
+from sweeper.store.host_marks import hosts_folder
 
 FileId = tuple[int, int]  # a file's device and its inode
+
+_SHOWN_TABLES = "shown.json"  # by its path, the size and the time of each file that `show --output` has written
 
 
 def id_of(status: os.stat_result) -> FileId:
@@ -41,12 +46,20 @@ def _files_of_tee() -> list[os.stat_result]:
     return statuses
 
 
+def note_as_shown(store: Store, file: Path) -> None:
+    """Remember that `show` has written a table of a store that has hosts. The store may be only for reading."""
+    note = hosts_folder(store) / _SHOWN_TABLES
+    with contextlib.suppress(OSError):
+        write_whole(note, {**(read_if_there(note) or {}), str(file.resolve()): size_and_time(file.stat())})
+
+
 class WrittenAtHome:
-    """This knows the files that runs on this machine, and `run --output`, have written."""
+    """This knows the files that runs on this machine, and --output, have written."""
 
     def __init__(self, store: Store, secrets: Secrets) -> None:
         self._keys: dict[tuple[str, str], str] = {}  # by the path and the state that it was left in
         self._also_read: set[str] = set()
+        self._shown: dict[str, str] = read_if_there(hosts_folder(store) / _SHOWN_TABLES) or {}
         if not store.details.is_dir():
             return
         for row in details.read(store, SideTable.WRITTEN).itertuples():
@@ -57,6 +70,10 @@ class WrittenAtHome:
     def is_output(self, path: str, status: os.stat_result) -> bool:
         """Return whether a file is just as a launch, a build or `run --output` has left it, and was not read too."""
         return (path, size_and_time(status)) in self._keys and path not in self._also_read
+
+    def was_shown(self, path: str, status: os.stat_result) -> bool:
+        """Return whether a file is just as `show --output` has left it."""
+        return self._shown.get(path) == size_and_time(status)
 
     def is_table_of_results(self, path: str, status: os.stat_result) -> bool:
         """Return whether a file is just as `run --output` has left it."""

@@ -21,7 +21,8 @@ from sweeper.hosts.shipping.contents import Content, Contents
 from sweeper.hosts.shipping.home_paths import paths_into
 from sweeper.hosts.shipping.manifest import Entry, Manifest
 from sweeper.hosts.shipping.named_paths import NamedPath, NamedPaths, Use
-from sweeper.hosts.shipping.selection import File, Reason, Selection
+from sweeper.hosts.shipping.selection import File, Reason, Selection, steps_to
+from sweeper.hosts.shipping.side_files import SideFiles
 from sweeper.hosts.shipping.walking import Wishes, select
 from sweeper.planning.hidden_values import secrets_of
 from sweeper.store.folder import Store
@@ -47,6 +48,7 @@ class Shipment:
 
     purpose: str  # a hash of the campaign's keys
     digest: str = ""  # a hash of the files that results may depend on
+    side_files: SideFiles = field(default_factory=SideFiles)  # the other files of the campaign's folder
     manifest: Manifest = field(default_factory=dict)
     parcels: dict[str, Parcel] = field(default_factory=dict)  # by their hashes
     selection: Selection = field(default_factory=Selection)  # of the campaign's folder, with what stays at home
@@ -163,14 +165,20 @@ class _Packer:
             shipment.add_file(f"{FILES}/{path}", Path(file.source), contents[path], is_essential=is_essential)
             if is_essential:
                 counted.append(path)
+            else:
+                shipment.side_files.hashes[path] = contents[path].sha256
+        shipment.side_files.exceptions.extend(path for path in counted if is_for_people(path.rpartition("/")[2]))
         shipment.digest = digest(json.dumps([(path, shipment.manifest[f"{FILES}/{path}"]) for path in sorted(counted)]))
 
     def _may_be_read(self, path: str, file: File) -> bool:
         """Return whether results may depend on a file. The campaign's own counts by its keys, and not by its text."""
         if path in self._asked_for:
             return True
-        is_for_the_user = is_for_people(path.rpartition("/")[2]) or self._contents.was_log(file.source, file.status)
-        return not is_for_the_user and file.source != self._campaign.file
+        is_log = self._contents.was_log(file.source, file.status)
+        if is_log or self._written.was_shown(file.source, file.status) or file.source == self._campaign.file:
+            return False
+        is_in_named_folder = not self._asked_for.isdisjoint(steps_to(path))
+        return is_in_named_folder or not is_for_people(path.rpartition("/")[2])
 
 
 def _needs_folder(campaign: Campaign, named_paths: Collection[NamedPath]) -> bool:

@@ -230,6 +230,13 @@ def test_only_what_results_may_depend_on_changes_the_digest(write, cli, host):
     assert len({before, after_named_file, digest_of()}) == 3
 
 
+def test_a_page_counts_in_a_folder_that_the_campaign_names(write):
+    write({"study.yaml": "command: ls corpus\n", "corpus/a.html": ""})
+    before = digest_of()
+    write({"corpus/b.html": ""})
+    assert digest_of() != before
+
+
 @pytest.mark.parametrize("redirection", ["> log.txt", "| tee log.txt"])
 def test_the_log_of_a_run_changes_no_digest_then_or_later(write, redirection):
     write({"study.yaml": "command: 'true'\n"})
