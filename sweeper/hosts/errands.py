@@ -41,7 +41,7 @@ def run_errands(store: Store, function: Callable[..., None], arguments_by_host: 
             _Errand(known_by_name[name], homecoming, function, arguments, variables)
             for name, arguments in arguments_by_host.items()
         ]
-        errors = together.errors_among(together.carry_out(visits, homecoming.gather))
+        errors = together.errors_among(together.carry_out(visits, homecoming))
     if errors:
         raise SweeperError("\n".join(errors))
 

@@ -5,6 +5,7 @@ A job and its followers share nothing but files, since the next link may reach a
 
 import contextlib
 import json
+import os
 import platform
 import shutil
 import subprocess
@@ -15,7 +16,7 @@ from typing import Any, TypedDict
 
 import psutil
 
-from sweeper.errors import SweeperError
+from sweeper.errors import SweeperError, as_sentence
 from sweeper.hosts import requests
 from sweeper.hosts.messages import write_message
 from sweeper.hosts.notes import read_if_there, write_whole
@@ -44,7 +45,7 @@ class Sight(TypedDict):
     request: dict[str, Any] | None  # that the job answers, if it is a run
     ending: Ending | None  # there is none while it runs, or if there has been no job
     messages: list[tuple[int, str]]  # each with its level
-    progress: tuple[int, int, int, str] | None  # as `planning.progress.Relay` takes it
+    progress: tuple[int, int, int, str] | None  # as `planning.progress.Counts`
     store: str  # these two are the host's paths, which its messages may name
     files: str
 
@@ -60,6 +61,17 @@ class Job:
         self.stop_file = workspace.job / "stop"
         self.output_file = workspace.job / "output.txt"
         self._folder = workspace.job
+
+    def note_process(self, pid: int, *, is_a_run: bool) -> None:
+        write_whole(self.process_file, {"node": platform.node(), "pid": pid, "is_a_run": is_a_run})
+
+    def belongs_to_this_process(self) -> bool:
+        process = read_if_there(self.process_file)
+        return bool(process) and process["node"] == platform.node() and process["pid"] == os.getpid()
+
+    def process_in_words(self) -> str:
+        process = read_if_there(self.process_file)
+        return f"process {process['pid']} on {process['node']}"
 
     def is_running(self) -> bool:
         process = read_if_there(self.process_file)
@@ -83,9 +95,16 @@ class Job:
         ending: Ending | None = read_if_there(self.ending_file)
         if ending is not None or not self.process_file.exists():
             return ending
+        return {"error": f"the run has ended before it was done. {self.why_it_died()}"}
+
+    def why_it_died(self) -> str:
+        """Return a sentence on a job that has left no ending. One whose disk is full could not even say that."""
+        try:
+            write_whole(self._folder / "probe", "")
+        except OSError as error:
+            return f"Nothing can be written there: {as_sentence(error)}"
         last_words = self.output_file.read_text(errors="replace").strip()[-_MAX_LAST_WORDS_CHARACTERS:]
-        cause = f"Its last words were: {last_words}" if last_words else "It was killed, or the host has restarted."
-        return {"error": f"the run has ended before it was done. {cause}"}
+        return f"Its last words were: {last_words}" if last_words else "It was killed, or the host has restarted."
 
     def messages(self) -> list[tuple[int, str]]:
         if not self.messages_file.exists():
@@ -143,10 +162,20 @@ def start(workspace_name: str, call: Mapping[str, Any], request: Mapping[str, An
                 cwd=workspace.path,
                 start_new_session=True,
             )
-        write_whole(job.process_file, {"node": platform.node(), "pid": process.pid, "is_a_run": bool(request)})
-    assert process.stdin
-    with process.stdin:
-        write_message(process.stdin, call)
+        assert process.stdin
+        with contextlib.suppress(BrokenPipeError), process.stdin:
+            write_message(process.stdin, {**call, "is_a_run": bool(request)})
+        if process.wait() != 0:  # it leaves the job to its child
+            raise SweeperError(f"the run could not start. {job.why_it_died()}")
+
+
+def process_of_forerunner(workspace_name: str, patience: float = 0.0) -> str | None:
+    """Describe the process that still works for a store which has made way for this workspace's, if one does."""
+    for forerunner in Workspace(workspace_name).forerunners():
+        job = Job(forerunner)
+        if _is_still_running_after(job, patience):
+            return job.process_in_words()
+    return None
 
 
 def rejoin(workspace_name: str, request: Mapping[str, Any]) -> None:
@@ -160,9 +189,7 @@ def stop(workspace_name: str) -> bool:
         return False
     job.stop_file.touch()
     if _is_still_running_after(job, _STOPPING_SECONDS):
-        process = read_if_there(job.process_file)
         raise SweeperError(
-            f"the run was told to stop {_STOPPING_SECONDS} s ago, and has not yet. "
-            f"It is process {process['pid']} on {process['node']}."
+            f"the run was told to stop {_STOPPING_SECONDS} s ago, and has not yet. It is {job.process_in_words()}."
         )
     return True

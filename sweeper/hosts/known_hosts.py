@@ -1,6 +1,7 @@
 """A store remembers each host that it has been run on, in a folder of its own under .hosts/."""
 
 import dataclasses
+import platform
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from sweeper.store.folder import Store, unique_name
 from sweeper.store.host_marks import AT_WORK, hosts_folder
 
 _NOTE = "host.json"
+_AWAITED = "awaited"
 _MAX_READABLE_CHARACTERS = 40  # of a name, within that of a folder
 _HASH_CHARACTERS = 6  # which keep apart the names that differ only in what a folder's name cannot show
 
@@ -37,6 +39,18 @@ class KnownHost:
         """Return whether the host had a job or queued tasks when home last heard of it."""
         return (self.folder / AT_WORK).exists()
 
+    @property
+    def is_awaited(self) -> bool:
+        """Return whether the host was given a run, and home has not seen that end."""
+        return (self.folder / _AWAITED).exists()
+
+    def note_awaited(self) -> None:
+        (self.folder / _AWAITED).touch()
+
+    def note_ending(self) -> None:
+        """Note that the host's job has ended. It may have left tasks in a queue."""
+        (self.folder / _AWAITED).unlink(missing_ok=True)
+
     def note_at_work(self) -> None:
         self.save()
         (self.folder / AT_WORK).write_text(self.name, encoding="utf-8")
@@ -61,8 +75,13 @@ def known_or_new(store: Store, host: Host) -> KnownHost:
     """Return a host as a store knows it, but with today's settings. Nothing is written."""
     folder = hosts_folder(store) / f"{_readable(host.name)}-{digest(host.name, length=_HASH_CHARACTERS)}"
     note = read_if_there(folder / _NOTE)
-    workspace = note["workspace"] if note else f"{_readable(store.path.name)}-{unique_name()}"
-    return KnownHost(host, workspace, folder)
+    return KnownHost(host, note["workspace"] if note else _new_workspace_name(store, host), folder)
+
+
+def _new_workspace_name(store: Store, host: Host) -> str:
+    """Return a name that no other store has. Up to its last hyphen, it is that of any store in the same place."""
+    place = digest(platform.node(), str(store.path), host.name, length=_HASH_CHARACTERS)
+    return f"{_readable(store.path.name)}-{place}-{unique_name()}"
 
 
 def _readable(name: str) -> str:

@@ -11,11 +11,10 @@ from sweeper.errors import SweeperError
 from sweeper.hosts import store_files
 from sweeper.hosts.known_hosts import KnownHost
 from sweeper.hosts.link import Link
-from sweeper.hosts.store_files import MIRRORED, Entry
+from sweeper.hosts.store_files import MIRRORED, Entry, Piece
 
 _BYTES_IN_A_CALL = 8 << 20  # by judgement, enough to fill a slow link's round trip, and little to hold in memory
 
-Piece = tuple[str, int, int]  # a path in the store, an offset and a size
 Guard = Callable[[], AbstractContextManager[object]]  # gives a context in which nobody reads the mirror
 
 
@@ -60,10 +59,10 @@ class Mirroring:
         files = {name: entry for name, entry in entries.items() if not entry.target and arrived.get(name) != entry}
         for pieces in _batches_of_pieces(files):
             contents = self._link.call(store_files.read_pieces, self._known.workspace, pieces)
-            for (name, offset, size), content in zip(pieces, contents, strict=True):
-                if content is None or len(content) != size:
+            for piece, content in zip(pieces, contents, strict=True):
+                if content is None or len(content) != piece.size:
                     raise _Outdated
-                self._store_piece(name, files[name], offset, content)
+                self._store_piece(piece.name, files[piece.name], piece.offset, content)
 
     def _store_piece(self, name: str, entry: Entry, offset: int, content: bytes) -> None:
         path = self._incoming / name
@@ -105,7 +104,7 @@ def _batches_of_pieces(files: Mapping[str, Entry]) -> Iterator[list[Piece]]:
     for name, entry in files.items():
         for offset in range(0, max(entry.size, 1), _BYTES_IN_A_CALL):
             size = min(entry.size - offset, _BYTES_IN_A_CALL)
-            batch.append((name, offset, size))
+            batch.append(Piece(name=name, microseconds=entry.microseconds, offset=offset, size=size))
             bytes_in_batch += size
             if bytes_in_batch >= _BYTES_IN_A_CALL:
                 yield batch

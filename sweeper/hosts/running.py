@@ -1,11 +1,11 @@
 """This module carries out a run that has `hosts`: each host measures every point, and the results come home."""
 
 import contextlib
+import functools
 import json
 import logging
-import shlex
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
@@ -18,14 +18,14 @@ from sweeper.hosts import jobs, requests, together
 from sweeper.hosts.homecoming import Homecoming, Proposal, request_behind
 from sweeper.hosts.jobs import Ending
 from sweeper.hosts.known_hosts import KnownHost, known_hosts, known_or_new
-from sweeper.hosts.link import Link, Unreachable
+from sweeper.hosts.link import Link
 from sweeper.hosts.mirroring import Mirroring
 from sweeper.hosts.orders import order_of
 from sweeper.hosts.requests import Request
 from sweeper.hosts.shipping import campaigns, sending
 from sweeper.hosts.shipping.missed_files import warn_of_missed_files
 from sweeper.hosts.shipping.shipment import Shipment, pack
-from sweeper.hosts.visit import Cancelled, Visit
+from sweeper.hosts.visit import Cancelled, OutOfSight, Visit
 from sweeper.hosts.workspace import Workspace
 from sweeper.store.claims import claim
 from sweeper.store.counted_rows import Current
@@ -37,6 +37,7 @@ log = logging.getLogger("sweeper")
 
 _KEYS_BESIDE_THE_BASIS = {*KEYS_OF_POINTS, *KEYS_OF_ARRANGEMENT}
 _KEYS_OF_HOME = {"hosts", "root"}
+_SECONDS_BETWEEN_LOOKS_AT_FORERUNNER = 1.0  # by judgement
 
 
 class Answer(TypedDict):
@@ -64,6 +65,7 @@ class _Task:
     shipment: Shipment
     proposal: Proposal
     run_on_host: RunOnHost
+    unfinished_tokens: Collection[str]  # of the earlier requests whose end home has not seen on every host
 
 
 def run_on_hosts(campaign: Campaign, store: Store, run_on_host: RunOnHost, *, fresh: bool) -> Gathered:
@@ -71,25 +73,27 @@ def run_on_hosts(campaign: Campaign, store: Store, run_on_host: RunOnHost, *, fr
     store.layout_for(campaign.space.parameters, campaign.partition_by)  # which refuses a store that does not fit
     shipment = pack(campaign, store)
     request = _request_for(campaign, shipment, fresh=fresh)
-    new_folders = [folder for folder in (store.path, *store.path.parents) if not folder.exists()]
-    try:
-        with claim(store, None):
-            require_no_tasks(store)
-            proposal = Proposal(request, order_of(campaign, store))
-            answers = _visit_all(_Task(campaign, shipment, proposal, run_on_host), store)
-    finally:
-        if new_folders and not known_hosts(store):  # no host was reached
-            shutil.rmtree(store.path, ignore_errors=True)
-            with contextlib.suppress(OSError):
-                for parent in new_folders[1:]:
-                    parent.rmdir()
+    warn_once = functools.cache(log.warning)
+    with _claim_or_leave_nothing(store):
+        require_no_tasks(store)
+        proposal = Proposal(request, order_of(campaign, store))
+        task = _Task(
+            campaign=campaign,
+            shipment=shipment,
+            proposal=proposal,
+            run_on_host=run_on_host,
+            unfinished_tokens=_unfinished_tokens(store),
+        )
+        with contextlib.closing(Homecoming(store)) as homecoming:
+            visits = [_RunVisit(known_or_new(store, host), homecoming, task) for host in campaign.hosts]
+            answers = together.carry_out(visits, homecoming, warn_once)
 
     errors = together.errors_among(answers)
     is_set_up_wrong = [_is_fault_of_set_up(answer) for answer in answers.values()]
     if all(is_set_up_wrong) or (errors and not store.runs):
         raise SweeperError("\n".join(errors))
     for error in errors:
-        log.warning(error)
+        warn_once(error)
     warn_of_missed_files(campaign, store, shipment.selection)
     is_queued = not errors and any(answer["queued"] for answer in answers.values())
     return Gathered(queued=is_queued, has_host_failed=bool(errors))
@@ -105,12 +109,28 @@ def answer_for_home(current: Current, own_status: Completion, *, queued: bool) -
     return {"queued": any(queue.tasks for queue in queues)}
 
 
-class _Dropped(SweeperError):
-    """The link has dropped while the host had a job, which goes on."""
+@contextlib.contextmanager
+def _claim_or_leave_nothing(store: Store) -> Iterator[None]:
+    """Claim a store. If it is new, and no host is reached meanwhile, remove it again."""
+    new_folders = [folder for folder in (store.path, *store.path.parents) if not folder.exists()]
+    with claim(store, None):
+        try:
+            yield
+        finally:
+            if new_folders and not known_hosts(store) and not store.runs:
+                shutil.rmtree(store.path, ignore_errors=True)
+                with contextlib.suppress(OSError):
+                    for parent in new_folders[1:]:
+                        parent.rmdir()
+
+
+def _unfinished_tokens(store: Store) -> set[str]:
+    proposals = [Proposal.read(known.folder) for known in known_hosts(store) if known.is_awaited]
+    return {proposal.request.token for proposal in proposals if proposal}
 
 
 def _is_fault_of_set_up(answer: object) -> bool:
-    return isinstance(answer, SweeperError) and not isinstance(answer, _Dropped | Cancelled)
+    return isinstance(answer, SweeperError) and not isinstance(answer, OutOfSight | Cancelled)
 
 
 def _request_for(campaign: Campaign, shipment: Shipment, *, fresh: bool) -> Request:
@@ -129,40 +149,12 @@ def _request_for(campaign: Campaign, shipment: Shipment, *, fresh: bool) -> Requ
     )
 
 
-def _visit_all(task: _Task, store: Store) -> dict[str, Any]:
-    with contextlib.closing(Homecoming(store)) as homecoming:
-        visits = [_RunVisit(known_or_new(store, host), homecoming, task) for host in task.campaign.hosts]
-        try:
-            return together.carry_out(visits, homecoming.gather)
-        except KeyboardInterrupt:
-            names = [visit.known.name for visit in visits if visit.known.may_be_at_work]
-            if names:
-                log.warning(f"The run is still going on at {', '.join(names)}. {_how_to_return(store)}")
-            raise
-
-
-def _how_to_return(store: Store) -> str:
-    folder = shlex.quote(store.shown)
-    return (
-        f"Rejoin it with the same command, see it with `sweeper status {folder}`, or end it with "
-        f"`sweeper cancel {folder}`."
-    )
-
-
 class _RunVisit(Visit):
     """This visit has a host run the campaign, or rejoins the run that it is making."""
 
     def __init__(self, known: KnownHost, homecoming: Homecoming, task: _Task) -> None:
         super().__init__(known, homecoming)
         self._task = task
-
-    def carry_out(self) -> Any:
-        try:
-            return super().carry_out()
-        except Unreachable as error:
-            if not self.has_job:
-                raise
-            raise _Dropped(f"{error}\nThe run goes on there. {_how_to_return(self.homecoming.store)}") from None
 
     def begin(self, link: Link, mirroring: Mirroring) -> None:
         known = self.known
@@ -172,22 +164,28 @@ class _RunVisit(Visit):
         if sight["is_running"] and self._may_rejoin(sight["request"]):
             log.info(f"{known.name}: rejoining the run that is going on there.")
             known.note_at_work()
-            task.proposal.write(known.folder)
+            self._propose()
             link.call(jobs.rejoin, known.workspace, task.proposal.request.to_json())
             return
         if sight["is_running"]:
             self._wait_for_earlier_job(link, mirroring)
+        self._wait_for_forerunner(link)
 
         self.bring_up_to_date(link, mirroring)
         is_fresh = task.proposal.request.is_fresh and not self._has_begun_afresh()
         sending.send(link, task.shipment, known.workspace, fresh=is_fresh)
         message = campaigns.for_host(task.campaign, task.shipment)
-        task.proposal.write(known.folder)
+        self._propose()
         self.start(link, task.run_on_host, [message, is_fresh], request=task.proposal.request)
 
-    def note_ending(self, ending: Ending) -> None:
-        if "answer" not in ending or not ending["answer"]["queued"]:
-            super().note_ending(ending)
+    def may_have_queued_tasks(self, link: Link, ending: Ending) -> bool:
+        if "answer" in ending:
+            return bool(ending["answer"]["queued"])
+        return super().may_have_queued_tasks(link, ending)
+
+    def _propose(self) -> None:
+        self._task.proposal.write(self.known.folder)
+        self.known.note_awaited()
 
     def _may_rejoin(self, stored_request: Mapping[str, Any] | None) -> bool:
         if not stored_request:
@@ -202,14 +200,27 @@ class _RunVisit(Visit):
             f"{self.known.name}: an earlier run is going on there, with other files or settings. This one starts when "
             f"that has ended. To start at once, press Ctrl-C and run `sweeper cancel {self.homecoming.store.shown}`."
         )
-        if self.follow(link, mirroring).get("is_cancelled"):
-            self.known.note_at_rest()
+        ending = self.follow(link, mirroring)
+        self.progress = None
+        if ending.get("is_cancelled"):
+            self.note_ending(link, ending)
             raise Cancelled("the earlier run was cancelled, so this one has not been started.")
+
+    def _wait_for_forerunner(self, link: Link) -> None:
+        """Wait for the job of a store that was deleted or moved, since two runs would spoil each other's times."""
+        process = link.call(jobs.process_of_forerunner, self.known.workspace)
+        if process:
+            log.warning(
+                f"{self.known.name}: a run is still going on there for an earlier {self.homecoming.store.shown}, which "
+                f"has been deleted or moved. This one starts when that has ended. To start at once, kill {process}."
+            )
+        while process:
+            process = link.call(jobs.process_of_forerunner, self.known.workspace, _SECONDS_BETWEEN_LOOKS_AT_FORERUNNER)
 
     def _has_begun_afresh(self) -> bool:
         """Return whether this same fresh run was begun before and home never saw its end. It then only carries on."""
         answered = request_behind(self.known)
-        is_last_request = answered is not None and answered == requests.latest(self.known.mirror)
-        if not answered or not is_last_request or not self.known.may_be_at_work:
+        if answered is None or answered != requests.latest(self.known.mirror):
             return False
-        return answered.is_fresh and answered.identity == self._task.proposal.request.identity
+        is_same_command = answered.is_fresh and answered.identity == self._task.proposal.request.identity
+        return is_same_command and answered.token in self._task.unfinished_tokens

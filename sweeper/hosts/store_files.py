@@ -3,9 +3,10 @@
 import json
 import os
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from sweeper.executors.batch import handover
 from sweeper.hashing import digest
 from sweeper.hosts.requests import JOURNAL
 from sweeper.hosts.workspace import Workspace
@@ -25,6 +26,8 @@ MIRRORED = (
     "edits.json",
     JOURNAL,
 )
+# Files in these folders grow, and a beginning of one is of use. Any other file is replaced whole.
+_GROWING = ("logs/", "commands/", "jobs/")
 
 
 class Entry(NamedTuple):
@@ -33,6 +36,15 @@ class Entry(NamedTuple):
     size: int
     microseconds: int  # when it was changed. Not every file system keeps a finer time
     target: str  # of a symbolic link, whose size and time do not matter
+
+
+class Piece(NamedTuple):
+    """A piece is a stretch of a file, as that was when it was listed."""
+
+    name: str  # its path in the store
+    microseconds: int
+    offset: int
+    size: int
 
 
 def entries_of(store: Path) -> dict[str, Entry]:
@@ -55,8 +67,11 @@ def _entries_under(path: Path, name: str) -> Iterator[tuple[str, Entry]]:
         for child in path.iterdir():
             yield from _entries_under(child, f"{name}/{child.name}")
     else:
-        status = path.stat()
-        yield name, Entry(size=status.st_size, microseconds=status.st_mtime_ns // 1000, target="")
+        yield name, _entry_of_file(path.stat())
+
+
+def _entry_of_file(status: os.stat_result) -> Entry:
+    return Entry(size=status.st_size, microseconds=status.st_mtime_ns // 1000, target="")
 
 
 def listing(workspace_name: str, known_digest: str) -> tuple[str, dict[str, Entry] | None]:
@@ -66,21 +81,26 @@ def listing(workspace_name: str, known_digest: str) -> tuple[str, dict[str, Entr
     # A log that a profiler is still writing holds the launch's environment, and with it any secrets.
     unfinished = tuple(f"logs/{mark.name}/" for mark in store.glob(".tmp/unfinished/*/*"))
     entries = {name: entry for name, entry in entries.items() if not name.startswith(unfinished)}
+    # The masked variables of a scheduler's job are secrets too.
+    masked = f"jobs/*/{handover.FILE_NAME}"
+    entries = {name: entry for name, entry in entries.items() if not PurePosixPath(name).match(masked)}
     entries_digest = digest(json.dumps(entries, sort_keys=True))
     return entries_digest, None if entries_digest == known_digest else entries
 
 
-def read_pieces(workspace_name: str, pieces: Sequence[tuple[str, int, int]]) -> list[bytes | None]:
-    """Return each piece, which is a path, an offset and a size. That of a file which has gone is None."""
+def read_pieces(workspace_name: str, pieces: Sequence[Piece]) -> list[bytes | None]:
+    """Return the content of each piece. That of a file which has gone, or has been replaced, is None."""
     store = Workspace(workspace_name).store
-    contents: list[bytes | None] = []
-    for name, offset, size in pieces:
-        try:
-            with (store / name).open("rb") as file:
-                file.seek(offset, os.SEEK_SET)
-                content = file.read(size)
-        except FileNotFoundError:
-            contents.append(None)
-        else:
-            contents.append(content)
-    return contents
+    return [_read_piece(store, Piece(*piece)) for piece in pieces]
+
+
+def _read_piece(store: Path, piece: Piece) -> bytes | None:
+    try:
+        with (store / piece.name).open("rb") as file:
+            has_changed = _entry_of_file(os.fstat(file.fileno())).microseconds != piece.microseconds
+            if has_changed and not piece.name.startswith(_GROWING):
+                return None
+            file.seek(piece.offset)
+            return file.read(piece.size)
+    except FileNotFoundError:
+        return None

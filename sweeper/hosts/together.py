@@ -1,6 +1,8 @@
 """Several hosts are served at once here, each by a thread, so that a slow or dead one holds up no other."""
 
+import contextlib
 import logging
+import signal
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -8,9 +10,11 @@ from concurrent import futures
 from typing import Any, TypeVar
 
 from sweeper.errors import SweeperError, as_sentence
+from sweeper.hosts.homecoming import Homecoming
+from sweeper.hosts.joint_progress import JointProgress
 from sweeper.hosts.ssh.process import is_asking
-from sweeper.hosts.visit import Visit
-from sweeper.planning.progress import Progress
+from sweeper.hosts.visit import Visit, how_to_return
+from sweeper.process import stop_signals
 
 log = logging.getLogger("sweeper")
 
@@ -46,46 +50,33 @@ def on_each(works: Mapping[str, Callable[[], T]]) -> dict[str, T | SweeperError]
     return {name: future.result() for name, future in started.items()}
 
 
-def carry_out(visits: Sequence[Visit], gather: Callable[[], None]) -> dict[str, Any]:
-    """Carry out some visits, showing their progress and calling `gather` now and then. Return as `on_each` does."""
-    started = {visit.known.name: in_background(visit.carry_out) for visit in visits}
-    progress = Progress()
-    next_gathering_time = time.monotonic() + _SECONDS_BEFORE_FIRST_GATHERING
-    ended_names: set[str] = set()
+def carry_out(
+    visits: Sequence[Visit], homecoming: Homecoming, warn: Callable[[str], None] | None = None
+) -> dict[str, Any]:
+    """Carry out some visits, and return as `on_each` does. `warn` takes the errors that come while others go on."""
     try:
-        while futures.wait(started.values(), _TICK_SECONDS).not_done:
-            if not is_asking():  # a bar would be drawn over the question
-                _show(progress, visits)
-            began = time.monotonic()
-            if began < next_gathering_time:
-                continue
-            for name, future in started.items():
-                if future.done() and name not in ended_names and isinstance(future.result(), SweeperError):
-                    log.warning(f"{name}: {future.result()}\nThe other hosts go on.")
-                    ended_names.add(name)
-            gather()
-            next_gathering_time = began + (time.monotonic() - began) / _MAX_SHARE_OF_TIME_FOR_GATHERING
-    finally:
-        progress.close()
+        with stop_signals.handled_by(signal.default_int_handler), contextlib.closing(JointProgress()) as progress:
+            started = {visit.known.name: in_background(visit.carry_out) for visit in visits}
+            next_gathering_time = time.monotonic() + _SECONDS_BEFORE_FIRST_GATHERING
+            while futures.wait(started.values(), _TICK_SECONDS).not_done:
+                answers = {name: future.result() for name, future in started.items() if future.done()}
+                if not is_asking():  # a bar would be drawn over the question
+                    progress.show({visit.known.name: visit.progress for visit in visits}, answers)
+                began = time.monotonic()
+                if began >= next_gathering_time:
+                    if warn:
+                        for error in errors_among(answers):
+                            warn(error)
+                    homecoming.gather()
+                    next_gathering_time = began + (time.monotonic() - began) / _MAX_SHARE_OF_TIME_FOR_GATHERING
+    except BaseException:
         for visit in visits:
             visit.leave()
+        names = [visit.known.name for visit in visits if visit.known.may_be_at_work]
+        if names:
+            log.warning(f"The run is still going on at {', '.join(names)}. {how_to_return(homecoming.store)}")
+        raise
     return {name: future.result() for name, future in started.items()}
-
-
-def _show(progress: Progress, visits: Sequence[Visit]) -> None:
-    counts_by_host = {visit.known.name: visit.progress for visit in visits if visit.progress}
-    if not counts_by_host:
-        return
-    progress.total = 0
-    all_done = 0
-    all_failed = 0
-    notes = []
-    for name, (done, total, failed, remarks) in counts_by_host.items():
-        progress.total += total
-        all_done += done
-        all_failed += failed
-        notes.append(f"{name} {done:,}/{total:,}" + (f" ({remarks})" if remarks else ""))
-    progress.show(all_done, all_failed, ", ".join(notes))
 
 
 def errors_among(answers: Mapping[str, object]) -> list[str]:

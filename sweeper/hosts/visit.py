@@ -1,13 +1,14 @@
 """A visit has one host begin a job, and follows that to its end. It connects again if the link drops."""
 
 import logging
+import shlex
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from sweeper.errors import SweeperError
-from sweeper.hosts import edits, jobs
+from sweeper.errors import SweeperError, as_sentence
+from sweeper.hosts import edits, jobs, queued_tasks
 from sweeper.hosts.connecting import connect
 from sweeper.hosts.homecoming import Abandoned, Homecoming
 from sweeper.hosts.jobs import Ending, Sight
@@ -15,6 +16,8 @@ from sweeper.hosts.known_hosts import KnownHost
 from sweeper.hosts.link import Link, Unreachable
 from sweeper.hosts.mirroring import Mirroring
 from sweeper.hosts.requests import Request
+from sweeper.planning.progress import Counts
+from sweeper.store.folder import Store
 from sweeper.text.display import printable
 
 log = logging.getLogger("sweeper")
@@ -30,14 +33,27 @@ class Cancelled(SweeperError):
     """`sweeper cancel` has ended a host's job."""
 
 
+class OutOfSight(SweeperError):
+    """Home can no longer follow a host's job, which goes on."""
+
+
+def how_to_return(store: Store) -> str:
+    """Return the advice for a user who has left a job behind on a host."""
+    folder = shlex.quote(store.shown)
+    return (
+        f"Take it up with the same command, see it with `sweeper status {folder}`, or end it with "
+        f"`sweeper cancel {folder}`."
+    )
+
+
 class Visit:
     """A subclass says in `begin` which job the host is to have. One thread calls `carry_out`."""
 
     def __init__(self, known: KnownHost, homecoming: Homecoming) -> None:
         self.known = known
         self.homecoming = homecoming
-        self.has_job = False  # the host's job is the one that this visit is for
-        self.progress: tuple[int, int, int, str] | None = None
+        self._has_job = False  # the host's job is the one that this visit is for
+        self.progress: Counts | None = None
         self._messages_seen = 0
         self._has_connected = False
         self._had_link = False  # at the latest attempt
@@ -49,11 +65,25 @@ class Visit:
 
     def carry_out(self) -> Any:
         """Return what the job's function has returned, or raise its error."""
+        try:
+            ending = self._follow_over_any_link()
+        except (SweeperError, OSError) as error:
+            if not self._has_job:
+                raise
+            cause = as_sentence(error) if isinstance(error, OSError) else str(error)
+            raise OutOfSight(f"{cause}\nThe run goes on there. {how_to_return(self.homecoming.store)}") from None
+        if ending.get("is_cancelled"):
+            raise Cancelled("the run was cancelled. What it stored is kept.")
+        if "error" in ending:
+            raise SweeperError(ending["error"])
+        return ending.get("answer")
+
+    def _follow_over_any_link(self) -> Ending:
         pauses = list(PAUSES_BEFORE_RECONNECTING)
         while True:
             began = time.monotonic()
             try:
-                return self._carry_out_over_one_link()
+                return self._follow_over_one_link()
             except Unreachable:
                 if self._had_link and time.monotonic() - began > _STEADY_LINK_SECONDS:
                     pauses = list(PAUSES_BEFORE_RECONNECTING)
@@ -66,25 +96,30 @@ class Visit:
         """End the visit from another thread. The job goes on."""
         self._is_left.set()
 
-    def _carry_out_over_one_link(self) -> Any:
+    def _follow_over_one_link(self) -> Ending:
         self._had_link = False
         with connect(self.known.host, self._is_left) as link:
             self._had_link = True
             self._has_connected = True
             mirroring = Mirroring(link, self.known, self.homecoming.changing)
-            if not self.has_job:
+            if not self._has_job:
                 self.begin(link, mirroring)
-                self.has_job = True
+                self._has_job = True
             ending = self.follow(link, mirroring)
-        self.note_ending(ending)
-        if ending.get("is_cancelled"):
-            raise Cancelled("the run was cancelled. What it stored is kept.")
-        if "error" in ending:
-            raise SweeperError(ending["error"])
-        return ending.get("answer")
+            self.note_ending(link, ending)
+        return ending
 
-    def note_ending(self, _ending: Ending) -> None:
-        self.known.note_at_rest()
+    def note_ending(self, link: Link, ending: Ending) -> None:
+        self.known.note_ending()
+        if not self.may_have_queued_tasks(link, ending):
+            self.known.note_at_rest()
+
+    def may_have_queued_tasks(self, link: Link, _ending: Ending) -> bool:
+        """Return whether `status` and `cancel` must still ask the host. Tasks outlive a job that fails or is killed."""
+        try:
+            return any(queue["tasks"] for queue in link.call(queued_tasks.queues, self.known.workspace))
+        except SweeperError:
+            return True
 
     def bring_up_to_date(self, link: Link, mirroring: Mirroring) -> None:
         """Make the mirror and the store of a host that has no job alike, with home's edits in both."""
@@ -121,7 +156,7 @@ class Visit:
             self._messages_seen += len(sight["messages"])
             for level, message in sight["messages"]:
                 log.log(level, f"{self.known.name}: {self._for_home(message, sight)}")
-            self.progress = sight["progress"]
+            self.progress = Counts(*sight["progress"]) if sight["progress"] else None
 
             began = time.monotonic()
             if not sight["is_running"] or began >= next_fetching_time:

@@ -18,6 +18,11 @@ class Workspace:
         self.store = self.path / "store"
         self.job = self.path / "job"  # the state and the messages of the latest job
 
+    def forerunners(self) -> list["Workspace"]:
+        """Return the workspaces of the stores that were in the same place at home, until they were deleted or moved."""
+        place = self.path.name.rpartition("-")[0]
+        return [Workspace(path.name) for path in self.path.parent.glob(f"{place}-*") if path != self.path]
+
     def make(self) -> None:
         """Make the folder, where no other user of the host can look."""
         private_folder().mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -4,7 +4,8 @@ import logging
 import sys
 import time
 from collections.abc import Callable
-from typing import Any, ClassVar
+from contextvars import ContextVar
+from typing import Any, NamedTuple
 
 from sweeper.config.schema import Campaign
 from sweeper.measure.worker import Work
@@ -14,16 +15,26 @@ from sweeper.text.display import describe, quantity
 
 log = logging.getLogger("sweeper")
 
-# These five figures are judgements.
+# These four figures are judgements.
 _SECONDS_BETWEEN_BARS = 0.1
 _SECONDS_BETWEEN_LINES = 10.0  # a log keeps every line
-_SECONDS_BETWEEN_RELAYS = 0.5
 _SECONDS_BEFORE_FIRST_RANKING = 3.0  # a short run need not pay for one
 _MAX_SHARE_OF_TIME_FOR_RANKING = 1 / 50
 
 _OBJECTIVES_IN_SECONDS = ("duration", "wall_time", *TIME_OBJECTIVES)
 
-Relay = Callable[[int, int, int, str], None]  # takes how much is done, the total, the failures, and further remarks
+
+class Counts(NamedTuple):
+    """These say how far a run has come."""
+
+    done: int
+    total: int
+    failed: int
+    remarks: str
+
+
+# A run on a host has no terminal and no log. It sets this to a function that takes the counts in their place.
+relay: ContextVar[Callable[[Counts], None] | None] = ContextVar("relay", default=None)
 
 
 class _BestSoFar:
@@ -64,10 +75,10 @@ class _BestSoFar:
 class Progress:
     """This counts finished work, and shows that with the failures, the best point so far and the time that is left."""
 
-    relay: ClassVar[Relay | None] = None  # on a host, this takes the progress in place of a terminal or a log
-
-    def __init__(self, campaign: Campaign | None = None, scores: Scores | None = None) -> None:
-        self.done = 0  # pieces of work
+    def __init__(self, campaign: Campaign | None = None, scores: Scores | None = None, *, done: int = 0) -> None:
+        """Begin to count. `done` is the work that was finished earlier, and so says nothing of the pace."""
+        self.done = done  # pieces of work
+        self._done_earlier = done
         self.total = 0  # planners raise and lower this as they learn more
         self.launches = 0
         self._failed_points: set[str] = set()
@@ -76,8 +87,7 @@ class Progress:
         self._has_bar = is_in_notebook or sys.stderr.isatty()
         self._is_shown = is_in_notebook or log.isEnabledFor(logging.INFO)
         self._seconds_between_updates = _SECONDS_BETWEEN_BARS if self._has_bar else _SECONDS_BETWEEN_LINES
-        if Progress.relay:
-            self._seconds_between_updates = _SECONDS_BETWEEN_RELAYS
+        self._relay = relay.get()
         self._start_time = time.monotonic()
         self._last_update_time = self._start_time
         self._bar: Any = None
@@ -99,28 +109,32 @@ class Progress:
     def show(self, done: int, failed: int, note: str = "") -> None:
         """Show these counts, unless the last update was too recent."""
         self.done = done
+        total = max(self.total, done)
+        if self._relay:
+            self._relay(Counts(done, total, failed, ", ".join(self._further_remarks(note))))
+            return
         now = time.monotonic()
         if not self._is_shown or now - self._last_update_time < self._seconds_between_updates:
             return
         self._last_update_time = now
 
-        best = self._best.phrase() if self._best else ""
-        further_remarks = [remark for remark in (note, best) if remark]
-        remarks = ", ".join([f"{failed:,} failed", *further_remarks])
-        total = max(self.total, done)
-        if Progress.relay:
-            Progress.relay(done, total, failed, ", ".join(further_remarks))
-        elif self._has_bar:
+        remarks = ", ".join([f"{failed:,} failed", *self._further_remarks(note)])
+        if self._has_bar:
             self._draw_bar(total, remarks)
         else:
             self._log_line(total, remarks, elapsed_seconds=now - self._start_time)
+
+    def _further_remarks(self, note: str) -> list[str]:
+        best = self._best.phrase() if self._best else ""
+        return [remark for remark in (note, best) if remark]
 
     def _log_line(self, total: int, remarks: str, elapsed_seconds: float) -> None:
         from tqdm import tqdm  # a short run never needs it
 
         time_left = "?"
-        if self.done:
-            time_left = tqdm.format_interval(elapsed_seconds * (total - self.done) / self.done)
+        done_since_start = self.done - self._done_earlier
+        if done_since_start > 0:
+            time_left = tqdm.format_interval(elapsed_seconds * (total - self.done) / done_since_start)
         log.info(f"{self.done:,}/{total:,}, {time_left} left, {remarks}")
 
     def _draw_bar(self, total: int, remarks: str) -> None:
@@ -134,12 +148,21 @@ class Progress:
                 dynamic_ncols=True,
                 bar_format="{bar:10} {n}/{total}, {remaining} left{postfix}",
             )
+            log.addFilter(self._clear_line)
         self._bar.total = total
         self._bar.n = self.done
         self._bar.set_postfix_str(remarks)
 
+    def _clear_line(self, _record: logging.LogRecord) -> bool:
+        """Wipe the bar before a message, which would else begin at its end. The next update draws it again."""
+        bar = self._bar  # another thread may be closing it
+        if bar is not None and sys.stderr.isatty():
+            bar.clear()
+        return True
+
     def close(self) -> None:
         if self._bar is not None:
+            log.removeFilter(self._clear_line)
             self._bar.n = self.done
             self._bar.close()
             self._bar = None

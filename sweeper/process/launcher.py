@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import json
 import os
-import signal
 import subprocess
 import sys
 import threading
@@ -13,9 +12,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent import futures
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-from sweeper.process import guardian
+from sweeper.process import guardian, stop_signals
 from sweeper.process.container.enclosure import Enclosure
 from sweeper.process.killing import MARKER, kill_group, kill_tree
 from sweeper.process.output import Output
@@ -33,7 +31,6 @@ _SHORT_LAUNCH_SECONDS = 0.004  # for so long, the waiting thread reads the outpu
 _LINGER_SECONDS = 0.1  # seconds for which a child, such as tee, may go on printing after the program has ended
 
 _MOST_THREADS = 1024  # in effect no limit; each is started only when all the others are busy
-_STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR2")  # by name, since Windows lacks some
 
 
 class Interrupted(Exception):
@@ -90,18 +87,16 @@ class Launcher:
 
         Meanwhile a signal only asks for a stop, so that none lands in the middle of a write.
         """
-        earlier_handlers = self._catch_stop_signals()
-        self._threads.submit(self._watch)
-        try:
-            yield
-        finally:
-            self._closed.set()
-            self._threads.shutdown()
-            guardian.remove_unfinished(self._unfinished)
-            if self._guardian:
-                self._guardian.communicate(guardian.DONE)
-            for number, handler in earlier_handlers.items():
-                signal.signal(number, handler)
+        with stop_signals.handled_by(self._on_signal):
+            self._threads.submit(self._watch)
+            try:
+                yield
+            finally:
+                self._closed.set()
+                self._threads.shutdown()
+                guardian.remove_unfinished(self._unfinished)
+                if self._guardian:
+                    self._guardian.communicate(guardian.DONE)
         if self._thread_errors:
             raise self._thread_errors[0]
 
@@ -343,17 +338,6 @@ class Launcher:
         self._thread_errors.append(error)
         self.stop.set()
 
-    def _catch_stop_signals(self) -> dict[int, Any]:
-        """Take over the signals that ask for a stop, and return the handlers that they had."""
-        if threading.current_thread() is not threading.main_thread():  # Python lets no other thread set a handler
-            return {}
-        earlier_handlers = {}
-        for name in _STOP_SIGNALS:
-            number = getattr(signal, name, None)
-            if number is not None and _may_take_over(number):
-                earlier_handlers[number] = signal.signal(number, self._on_signal)
-        return earlier_handlers
-
     def _on_signal(self, number: int, _frame: object) -> None:
         if self.signal is None:
             self.signal = number
@@ -372,11 +356,3 @@ class Launcher:
             )
             assert self._guardian.stdout
             self._guardian.stdout.read(1)  # wait for it, so that its start does not disturb the first launch
-
-
-def _may_take_over(number: int) -> bool:
-    """Return whether sweeper may handle a signal. One that is ignored, as under nohup, stays so, except SIGTERM."""
-    handler = signal.getsignal(number)
-    if handler is None:  # it was not set from Python, so it could not be put back
-        return False
-    return handler != signal.SIG_IGN or number == signal.SIGTERM

@@ -1,5 +1,6 @@
 """This module starts the one ssh process of a link, watches it, and ends it."""
 
+import atexit
 import contextlib
 import logging
 import os
@@ -45,6 +46,14 @@ def _is_asking_through_relay() -> bool:
     return any(ssh.has_open_question for ssh in list(_RUNNING))
 
 
+@atexit.register
+def _leave_nothing_behind() -> None:
+    """End the links of threads that an interrupted command has not waited for."""
+    for ssh in list(_RUNNING):
+        ssh.hang_up()
+        shutil.rmtree(ssh.folder, ignore_errors=True)
+
+
 class Ssh:
     """This is an ssh process whose stdin and stdout lead to /bin/sh on a host. It runs within a `with` block."""
 
@@ -69,8 +78,8 @@ class Ssh:
 
     def __enter__(self) -> "Ssh":
         with contextlib.ExitStack() as ending:
-            self._folder = questions.new_folder()
-            ending.callback(shutil.rmtree, self._folder, ignore_errors=True)
+            self.folder = questions.new_folder()
+            ending.callback(shutil.rmtree, self.folder, ignore_errors=True)
             ending.callback(self._release_terminal)
             self._start()
             ending.callback(self._end)
@@ -85,13 +94,13 @@ class Ssh:
     def _start(self) -> None:
         environment = dict(os.environ)
         if self._asking is Asking.RELAYED:
-            environment.update(questions.relay_variables(self._folder, self._host_name))
+            environment.update(questions.relay_variables(self.folder, self._host_name))
         while self._asking is Asking.DIRECT and not self._holds_terminal and not self._stop.is_set():
             self._holds_terminal = _TERMINAL.acquire(timeout=_POLL_SECONDS)
         if self._stop.is_set():
             raise Unreachable("the link was closed.")
         # stderr is a file, since a ControlPersist master outlives the link and would hold a pipe open.
-        with (self._folder / askpass.MESSAGES).open("ab") as messages:
+        with (self.folder / askpass.MESSAGES).open("ab") as messages:
             self._process = subprocess.Popen(
                 self._argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=messages, env=environment
             )
@@ -106,7 +115,7 @@ class Ssh:
 
     @property
     def has_open_question(self) -> bool:
-        return (self._folder / askpass.ASKING).exists()
+        return (self.folder / askpass.ASKING).exists()
 
     @property
     def is_hung_up(self) -> bool:
@@ -131,7 +140,7 @@ class Ssh:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(_EXIT_SECONDS)
         try:
-            messages = (self._folder / askpass.MESSAGES).read_bytes()
+            messages = (self.folder / askpass.MESSAGES).read_bytes()
         except FileNotFoundError:  # the block has been left
             return ""
         after_login = messages.decode(errors="replace").rpartition(END_OF_BANNER)[2]
@@ -180,7 +189,7 @@ class Ssh:
             return self._seconds_waited > deadline
         if not self._settings.may_miss_silence:
             return False
-        heard_bytes = (self._folder / askpass.MESSAGES).stat().st_size
+        heard_bytes = (self.folder / askpass.MESSAGES).stat().st_size
         self._silent_seconds = self._silent_seconds + _POLL_SECONDS if heard_bytes == self._heard_bytes else 0.0
         self._heard_bytes = heard_bytes
         return self._silent_seconds > _SILENCE_SECONDS
@@ -188,7 +197,7 @@ class Ssh:
     def _show_messages(self) -> None:
         """Show what ssh has printed, unless an error or a question is about to give it."""
         if self._process.poll() is None and not _is_asking_through_relay():
-            for line in askpass.take_unshown_messages(self._folder):
+            for line in askpass.take_unshown_messages(self.folder):
                 if line == END_OF_BANNER:
                     break
                 log.warning("%s: %s", self._host_name, printable(line))
