@@ -1,25 +1,40 @@
 """This module declares and reads the keys under `container`."""
 
+import itertools
 import re
 import shlex
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from sweeper.config import fields
 from sweeper.config.fields import key, read_section
 from sweeper.config.keys import Holds, Syntax
+from sweeper.config.secrets import is_secret_name
 from sweeper.errors import SweeperError, did_you_mean
 
 ENGINES = ("docker", "podman")  # these keep their images themselves
 FILE_RUNTIMES = ("apptainer", "singularity")  # these run a file
 _RUNTIMES = (*ENGINES, *FILE_RUNTIMES)
+_VARIABLE_WITH_VALUE = re.compile(r"(?:^|,)(\w+)=[^,]{4}")  # a shorter value, such as 1, is no secret
 
 # An engine must not be given these options, for these reasons.
 _REFUSED_OPTIONS = {
     "-[it]*d[it]*|--detach(=true)?": "it would return while the program is still running",
     "-i?ti?|--tty(=true)?": "a terminal would change what the program prints",
     "--name(=.*)?": "sweeper names each container, so that it can end it",
+    "--volumes-from(=.*)?": "a change to what is read there would go unseen, as it does not with -v",
 }
+
+
+def values_of(options: Collection[str], args: Sequence[str]) -> list[str]:
+    """Return the values that a runtime's arguments give to some options, as in `-v X`, `-vX` or `--volume=X`."""
+    values = [value for option, value in itertools.pairwise(args) if option in options]
+    for word in args:
+        option = word.partition("=")[0] if word.startswith("--") else word[:2]
+        if option in options and word != option:
+            values.append(word.removeprefix(option).removeprefix("="))
+    return values
 
 
 def _runtime(written: Any) -> str:
@@ -82,11 +97,20 @@ def container(written: Any) -> ContainerSection:
     if section.is_file and section.runtime in ENGINES:
         raise SweeperError(f"{section.runtime} cannot run a .sif file. Leave runtime out, or make it apptainer.")
     if not section.is_file:
-        _require_attached(section.args)
+        _require_usable_options(section.args)
+    _require_no_secret(section.args)
     return section
 
 
-def _require_attached(args: tuple[str, ...]) -> None:
+def _require_no_secret(args: tuple[str, ...]) -> None:
+    """Raise SweeperError if the arguments hold a secret, since they are stored, and anyone can see a command line."""
+    for settings in values_of(("-e", "--env"), args):
+        for name in _VARIABLE_WITH_VALUE.findall(settings):
+            if is_secret_name(name):
+                raise SweeperError(f"args: {name} would be stored with its value. Set env.{name}, which is hidden.")
+
+
+def _require_usable_options(args: tuple[str, ...]) -> None:
     for word in args:
         for pattern, reason in _REFUSED_OPTIONS.items():
             if re.fullmatch(pattern, word):

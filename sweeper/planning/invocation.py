@@ -26,6 +26,7 @@ from sweeper.measure import static
 from sweeper.measure.function_worker import SEARCH_PATH, search_path_in_words
 from sweeper.measure.setup import Setup
 from sweeper.planning import metrics, provenance
+from sweeper.planning.containers import runtimes_variables
 from sweeper.planning.goal import goal_of
 from sweeper.planning.hidden_values import secrets_of
 from sweeper.planning.launch_specs import LaunchSpecs
@@ -69,7 +70,7 @@ class Invocation:
         self.campaign = campaign
         self.store = store_for(campaign, out)
         self.variables = ambient_variables(campaign.env)
-        self.job_settings = {} if here else _job_settings(campaign)
+        self.job_settings = runtimes_variables(campaign) | ({} if here else _job_settings(campaign))
 
         gpus = visible_gpus() if here else []
         with under(campaign.source):

@@ -57,7 +57,9 @@ class ContainerToolFinder(ToolFinder):
 
     def hint(self, installation: Installation) -> str:
         if installation.find():
-            return "The image has none, and this machine's does not start in it. Install one in the image."
+            return (
+                "This machine's does not start in the image. Use an image that has its own, or one with a newer glibc."
+            )
         return f"Neither the image nor this machine has it. {installation.hint}"
 
 

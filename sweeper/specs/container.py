@@ -11,4 +11,4 @@ class ContainerSpec(NamedTuple):
     digest: str
     runtime: str | None  # as the campaign has it, since a login node may have none to find
     args: Words
-    files: tuple[HashedFile, ...]  # those that `args` take variables from
+    files: tuple[HashedFile, ...]  # those of `args` that hold variables, or are laid over the image

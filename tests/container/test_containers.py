@@ -12,6 +12,9 @@ from pathlib import Path
 import pytest
 
 import sweeper
+from sweeper.dependencies.container_view import Mount
+from sweeper.process.container.mounts import mounted_by_user
+from sweeper.user_cache import cache_folder
 from tests.runtimes import FIRST_ID, SECOND_ID, Runtimes
 from tests.slurm import wait_until
 
@@ -61,6 +64,71 @@ def test_the_arguments_and_the_mounted_files_that_are_read_count(rows, program, 
     assert rows("container=img:1", VALUE, "--", app)[0]["v"] == 2
     rows("container=img:1", "container.args=--shm-size 1g", VALUE, "--", app)
     assert len(launches()) == 2
+
+
+@pytest.mark.parametrize(
+    ("args", "source"),
+    [
+        ("-v /a:/b", "/a"),
+        ("-v/a:/b:ro", "/a"),
+        ("-v=/a:/b", "/a"),
+        ("--volume=./a:/b", "/root/a"),
+        ("-v volume:/b", None),
+        ("--mount type=bind,src=/a,dst=/b", "/a"),
+        ("-B/a:/b", "/a"),
+        ("--home a:/b", "/root/a"),
+        ("--bind data.sqfs:/b:image-src=/", None),
+    ],
+)
+def test_each_way_to_write_a_mount_is_known(args, source):
+    is_engine = args.startswith(("-v", "--volume", "--mount"))
+    assert mounted_by_user(args.split(), Path("/root"), is_engine=is_engine) == [Mount(source, "/b")]
+
+
+def test_a_variable_that_apptainer_hands_on_counts(rows, program, monkeypatch):
+    app = program("echo v=$SIZE")
+    for size in (1, 2):
+        monkeypatch.setenv("APPTAINERENV_SIZE", str(size))
+        assert rows("container=img.sif", VALUE, "--", app)[0]["v"] == size
+
+
+def test_an_overlay_counts(rows, program, launches):
+    app = program()
+    for content in ("first", "second"):
+        Path("overlay.img").write_text(content)
+        rows("container=img.sif", "container.args=--overlay overlay.img:ro", "--", app)
+        assert len(launches()) == 1
+
+
+def test_the_folders_of_inputs_are_mounted_and_the_rest_of_sweepers_cache_is_not(rows, runtimes, program, tmp_path):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / "size1.bin").touch()
+    rows("container=img:1", "params.n=1", "inputs=../data/size{n}.*", "--", program(), "{n}")
+    sources = [mount.partition(":")[0] for mount in values_after("-v", runtimes.calls[-1])]
+    assert str(tmp_path / "data") in sources
+    assert str(cache_folder()) not in sources
+
+
+def test_a_runtime_that_drops_the_variables_measures_nothing(cli, runtimes, program):
+    docker = runtimes.state / "bin" / "docker"
+    docker.write_text(docker.read_text().replace("exec ", "exec env -i ", 1))
+    assert "sudo" in cli("run", "container=img:1", "--", program(), code=2).err
+
+
+def test_the_doctor_says_whether_the_container_runs(cli, runtimes, machine, monkeypatch):
+    def checks(image):
+        return {check["what"]: check for check in cli("doctor", f"container={image}", "--format", "json").json()}
+
+    monkeypatch.setattr("sweeper.doctor.examine", list)
+    machine(tools=("nsys",))
+    runtimes.set(has_toolkit=False)
+    runtimes.install("nvcc", "")
+    assert "docker pull other:1" in checks("other:1")["container"]["remedy"]
+    by_name = checks("img:1")
+    assert FIRST_ID in by_name["container"]["found"]
+    assert "could not select device driver" in by_name["GPU for the container"]["found"]
+    assert by_name["nvcc in the container"]["found"] == str(runtimes.state / "image-bin" / "nvcc")
+    assert "brought in" in by_name["nsys in the container"]["found"]
 
 
 @pytest.mark.slow
@@ -123,10 +191,13 @@ def test_stopping_sweeper_ends_the_container(spawn, runtimes, program, stop):
     ("settings", "words", "message"),
     [
         ({}, "container=other:1 -- true", "docker pull other:1"),
-        ({}, "container=other.sif -- true", "'other.sif' does not exist"),
+        ({}, "container=other.sif -- true", "there is no image at"),
         ({}, "container=docker://img -- true", "apptainer pull"),
         ({}, "container=img:1 container.runtime=dokcer -- true", "Did you mean docker?"),
         ({}, "container=img:1 container.args=-d -- true", "remove -d"),
+        ({}, "container=img:1 container.args=--volumes-from=x -- true", "remove --volumes-from"),
+        ({}, "container=img:1 'container.args=-e HF_TOKEN=sesame' -- true", "Set env.HF_TOKEN"),
+        ({}, "container=img.sif container.args=--env=A=1,API_KEY=sesame -- true", "Set env.API_KEY"),
         ({}, "container=img:1 container.args=--unheard-of -- true", "cannot start 'img:1'"),
         ({"is_down": True}, "container=img:1 -- true", "Cannot connect"),
         ({"is_down": True}, "container=img:1 executor=toy -- true", "name it by its digest"),

@@ -13,6 +13,7 @@ import pytest
 
 import sweeper
 from sweeper.gpu import health
+from tests import clusters
 from tests.conftest import require
 from tests.slurm import wait_until
 
@@ -163,6 +164,26 @@ def test_a_process_in_the_container_is_no_stranger_on_the_gpu(rows, machine, mon
     monkeypatch.setattr("sweeper.process.container.runtimes.Docker._gpu_words", lambda *_: [])  # there is no toolkit
     assert rows("profiler=none", "--", *argv)[0]["flags"] is None
     assert sweeper.table("o")["duration"].item() >= 1.234
+
+
+def test_a_host_runs_its_own_image_and_home_needs_no_runtime(rows, daemon, ssh_hosts, monkeypatch):
+    _, variables = daemon
+    ssh_hosts.add("box", variables=variables)
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{variables['DOCKER_CONFIG']}/no-socket")
+    write_script(Path("app"), '#!/bin/sh\necho "v=$OF_ENTRYPOINT$(cat data)"\n')
+    for data in "12":
+        Path("data").write_text(data)
+        assert rows(VALUE, "hosts=box", "--", "./app")[0]["v"] == int(f"3{data}")
+
+
+def test_slurm_runs_an_image_that_the_login_node_knows_only_by_its_id(rows, daemon, docker, real, monkeypatch):
+    real("slurmctld")
+    _, variables = daemon
+    image_id = docker("image", "inspect", "--format", "{{.Id}}", IMAGE).stdout.strip()
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{variables['DOCKER_CONFIG']}/no-socket")
+    keys = ("executor=slurm", f"executor.setup=export DOCKER_HOST={variables['DOCKER_HOST']}")
+    with clusters.running("slurm") as cluster, cluster.in_use(monkeypatch):
+        assert rows(VALUE, *keys, "--", "only-here", image=image_id)[0]["v"] == 3
 
 
 def test_a_timeout_ends_a_container_whose_program_has_cleared_its_variables(rows):

@@ -90,7 +90,7 @@ def remove():
 
 
 def execute():
-    options = parse("--cleanenv --nv", "--bind --mount --pwd")
+    options = parse("--cleanenv --nv", "--bind --mount --pwd --overlay")
     require_sources([pair for listed in options.bind for pair in listed.split(",")], options.mount)
     variables = {**({} if options.cleanenv else os.environ), **IMAGE_VARIABLES}
     variables["IMAGE_ID"] = Path(options.image).read_text()

@@ -11,7 +11,7 @@ from sweeper.cli.exit_status import ExitStatus
 from sweeper.cli.output_format import Format
 
 if TYPE_CHECKING:
-    from sweeper.config.hosts_section import Host
+    from sweeper.config.schema import Campaign
     from sweeper.doctor import Check
 
 log = logging.getLogger("sweeper")
@@ -20,26 +20,30 @@ SUMMARY = "Say what this machine or each host can measure, and how to fix what i
 EXAMPLES = (
     "sweeper doctor",
     "sweeper doctor 'hosts=[a100box,h100box]'",
+    "sweeper doctor container=nvidia/cuda:13.0.0-devel-ubuntu24.04",
     "srun --gres=gpu:1 sweeper doctor",
 )
 
 
 def add_options(parser: ArgumentParser) -> None:
-    options.add_campaign_words(parser, "hosts=NAME, or a campaign whose hosts are to be checked")
+    options.add_campaign_words(parser, "hosts=NAME, container=IMAGE, or a campaign that has those")
     options.add_format(parser)
 
 
 def handle(arguments: Namespace) -> ExitStatus:
     from sweeper.cli.campaign_arguments import campaign_from
+    from sweeper.container_doctor import examine_container
     from sweeper.doctor import examine
 
     output_format = Format(arguments.format)
-    hosts = campaign_from(arguments).hosts if arguments.campaign_words else ()
-    if hosts:
-        return _examine_hosts(hosts, output_format)
+    campaign = campaign_from(arguments) if arguments.campaign_words else None
+    if campaign and campaign.hosts:
+        return _examine_hosts(campaign, output_format)
 
     log.setLevel(logging.ERROR)  # each trial of a profiler is a run, whose own messages would only confuse
     checks = list(examine())
+    if campaign and campaign.container:
+        checks += examine_container(campaign.container, campaign.root)
     log.setLevel(logging.INFO)
     if output_format is Format.TABLE:
         _print_checks(checks)
@@ -48,10 +52,10 @@ def handle(arguments: Namespace) -> ExitStatus:
     return ExitStatus.OK
 
 
-def _examine_hosts(hosts: Sequence["Host"], output_format: Format) -> ExitStatus:
+def _examine_hosts(campaign: "Campaign", output_format: Format) -> ExitStatus:
     from sweeper.host_doctor import examine_hosts, was_reached
 
-    checks_by_host = examine_hosts(hosts)
+    checks_by_host = examine_hosts(campaign.hosts)
     rows = []
     for name, checks in checks_by_host.items():
         rows += [{"host": name, **dataclasses.asdict(check)} for check in checks]

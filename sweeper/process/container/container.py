@@ -34,7 +34,6 @@ from sweeper.process.guardian import remove_container
 from sweeper.process.killing import MARKER
 from sweeper.process.output import Output
 from sweeper.specs.places import Folders
-from sweeper.user_cache import cache_folder
 
 _INSIDE_SCRIPT = str(Path(__file__).with_name("inside.sh"))
 PACKAGE_FOLDER = str(Path(__file__).parents[2])
@@ -45,6 +44,11 @@ _SET_LAST = re.compile(
 )
 _SHELL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _UNKNOWN_DIGEST = "unknown"  # of an image that is missing, where nothing will be launched
+# Where a container does not start, what was printed names one of these, and the first that it names is the cause.
+_HINTS_BY_CAUSE = {
+    "inside.sh": "The runtime must be on this machine, and be allowed to mount sweeper's own folder.",
+    "/bin/sh": "The image needs /bin/sh.",
+}
 
 _container_numbers = itertools.count()
 
@@ -97,19 +101,23 @@ class Container:
         programs: Collection[str],
         search_path: str | None,
         *,
+        inputs: Collection[str] = (),
         strict: bool,
     ) -> None:
         """`programs` are looked for in the image, on `search_path` if the campaign sets one.
 
+        `inputs` are absolute paths, whose folders every container gets.
         With `strict` false, as for `sweeper plan`, the runtime and the image need not be there.
         """
         self.section = section
         self._folders = folders
         self._programs = sorted(programs)
         self._search_path = {"PATH": search_path} if search_path else {}
+        self._inputs = inputs
         self._strict = strict
         self._users_mounts = mounts.mounted_by_user(section.args, folders.root, is_engine=not section.is_file)
-        self._tool_folders = {PACKAGE_FOLDER, str(cache_folder())}
+        self._tool_paths: set[str] = set()
+        self.bring_in([PACKAGE_FOLDER])
 
     # ---- The image ----
 
@@ -165,6 +173,7 @@ class Container:
             raise SweeperError("container: its image is missing.")
         try:
             tracer = str(tracer_library())
+            self.bring_in([tracer])
         except NoTracer:
             tracer = ""
         argv = ["/bin/sh", survey.SCRIPT, tracer, *self._programs]
@@ -178,22 +187,23 @@ class Container:
             second_answer = self._ask(inside, Survey(skips_entrypoint=True))
             if second_answer.code is not None:
                 return Survey.read(second_answer.printed, skips_entrypoint=True)
-        raise SweeperError(
-            f"container: {self.runtime.name} cannot start '{self.section.image}': {why_not_started(answer.printed)}. "
-            "The image needs /bin/sh, and the runtime must be on this machine."
-        )
+        reason = why_not_started(answer.printed)
+        hints = [hint for cause, hint in _HINTS_BY_CAUSE.items() if cause in reason]
+        sentences = [f"container: {self.runtime.name} cannot start '{self.section.image}': {reason}.", *hints[:1]]
+        raise SweeperError(" ".join(sentences))
 
     # ---- What it is given ----
 
     def bring_in(self, paths: Iterable[str]) -> None:
         """Mount these folders or files of a tool in every container from now on."""
-        self._tool_folders.update(paths)
+        for path in paths:
+            self._tool_paths |= {path, os.path.realpath(path)}  # a link on the way may be in a mounted folder
 
     def mounts_for(self, words: Iterable[str], cwd: str) -> frozenset[Mount]:
         """Return the mounts of a process: those that all get, and the folders that its words and variables name."""
         words = list(words)
         always = [str(self._folders.store), cwd, str(self._folders.root)]
-        named = self._linked_folders | mounts.folders_named_in(words, cwd, always)
+        named = self._folders_of_campaign | mounts.folders_named_in(words, cwd, always)
         folders = [folder for folder in named if not mounts.is_images_own(folder, self.survey.own_folders)]
         folders = [folder for folder in folders if not self._is_mounted_by_user(folder)]
         for folder in always:
@@ -206,12 +216,13 @@ class Container:
         return any(Path(folder).is_relative_to(mount.target) for mount in self._users_mounts)
 
     def _with_tools(self, folders: Iterable[str]) -> frozenset[Mount]:
-        tools = [Mount(path, path, is_tool=True) for path in self._tool_folders]
+        tools = [Mount(path, path, is_tool=True) for path in self._tool_paths]
         return frozenset([*tools, *(Mount(folder, folder) for folder in folders)])
 
     @cached_property
-    def _linked_folders(self) -> set[str]:
-        return mounts.folders_linked_from(self._folders.root)
+    def _folders_of_campaign(self) -> set[str]:
+        root = self._folders.root
+        return mounts.folders_linked_from(root) | mounts.folders_named_in(self._inputs, str(root), [str(root)])
 
     def watched(self, watched: Watched, its_mounts: Collection[Mount], *, has_ranks: bool = False) -> Watched:
         """Return what a watch is told of a process that has these mounts, and whose variables add to the image's."""
@@ -275,7 +286,8 @@ class Container:
             env.pop("CUDA_VISIBLE_DEVICES", None)
         variables = {name: value for name, value in env.items() if not _SET_LAST.fullmatch(name)}
         exported = {name: value for name, value in env.items() if _SHELL_NAME.fullmatch(name)}
-        variables["SWEEPER_EXPORTS"] = "; ".join(f"export {name}={shlex.quote(exported[name])}" for name in exported)
+        exports = [f"export {name}={shlex.quote(value)}" for name, value in exported.items()]
+        variables["SWEEPER_EXPORTS"] = "; ".join(exports) or "true"  # inside.sh takes an empty one for a lost one
         if not inside.launcher:
             variables["SWEEPER_BEGINS"] = BEGINS
         if not self.section.is_file:
@@ -283,11 +295,11 @@ class Container:
             variables.setdefault("USER", os.environ.get("USER", "user"))  # the image has no name for the user's id
         return variables
 
-    def ask(self, argv: Sequence[str], **env: str) -> Answer:
-        """Run a short command in a container of its own, with no GPU. The keywords are variables for it."""
+    def ask(self, argv: Sequence[str], gpus: Sequence[Gpu] = (), /, **env: str) -> Answer:
+        """Run a short command in a container of its own. The keywords are variables for it."""
         root = str(self._folders.root)
         its_mounts = [mount for mount in self.mounts_for(argv, root) if Path(mount.target).exists()]
-        return self._ask(Inside(argv, (), root, its_mounts, env={"LC_ALL": "C", **env}), self.survey)
+        return self._ask(Inside(argv, (), root, its_mounts, env={"LC_ALL": "C", **env}, gpus=gpus), self.survey)
 
     def output_of(self, argv: Sequence[str], **env: str) -> str:
         """Return what a short command prints in a container, or empty text if it fails."""
@@ -314,8 +326,9 @@ class Container:
             remove_container(wrapped.removal)
             raise
         before, mark, printed = process.stdout.partition(BEGINS)
-        answer = Answer(code=process.returncode, printed=printed)
-        return answer if mark else replace(answer, code=None, printed=before + process.stderr)
+        if mark:
+            return Answer(code=process.returncode, printed=printed)
+        return Answer(code=None, printed=before + process.stderr)
 
 
 def _new_name() -> str:

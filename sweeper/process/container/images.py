@@ -16,7 +16,7 @@ from sweeper.hashing import digest
 from sweeper.user_cache import cache_folder
 
 _PINNED = re.compile(r"(?:.*@)?(sha256:[0-9a-f]{64})")
-_HASH = re.compile(r"[0-9a-f]{64}")
+_ID = re.compile(r"sha256:(\w+)|([0-9a-f]{64})")  # Podman leaves the algorithm out
 _NO_SUCH_IMAGE = re.compile(r"no such (image|object)|not known|failed to find image", re.IGNORECASE)
 _ANSWER_SECONDS = 60  # by judgement, an engine that has not answered by then has hung
 _READ_BLOCK_BYTES = 1 << 20
@@ -64,16 +64,27 @@ def runtime_names(section: ContainerSection) -> tuple[str, ...]:
 
 def image_in_engine(section: ContainerSection) -> tuple[str, Image]:
     """Return the path of the first engine that has the image, and the image. Nothing is ever pulled."""
+    name = section.image
+    lacking = []  # the names of the engines that have answered
     reasons = []
     for engine in installed_runtimes(section):
         try:
-            return engine, _inspect(engine, section.image)
+            image = _inspect(engine, name)
         except SweeperError as error:
             reasons.append(str(error))
+            continue
+        if image:
+            return engine, image
+        lacking.append(Path(engine).name)
+    if lacking:
+        command = "load" if name == pinned_digest(name) else f"pull {name}"  # no registry knows an image by its id
+        verb = "has" if len(lacking) == 1 else "have"
+        reasons.append(f"{' and '.join(lacking)} {verb} no image '{name}'. Build it, or run `{lacking[0]} {command}`.")
     raise SweeperError(f"container: {' '.join(reasons)}")
 
 
-def _inspect(engine: str, name: str) -> Image:
+def _inspect(engine: str, name: str) -> Image | None:
+    """Return an engine's image of some name, or None if it has none. Raise SweeperError if it cannot tell."""
     program = Path(engine).name
     try:
         answer = subprocess.run(
@@ -89,12 +100,12 @@ def _inspect(engine: str, name: str) -> Image:
 
     image_id = answer.stdout.strip()
     if answer.returncode == 0 and image_id:
-        match = _HASH.search(image_id)
-        full_id = f"sha256:{match[0]}" if match else image_id  # Podman leaves the algorithm out
+        match = _ID.search(image_id)
+        full_id = f"sha256:{match[1] or match[2]}" if match else image_id
         return Image(digest=pinned_digest(name) or full_id, reference=full_id)
     complaint = " ".join(answer.stderr.split()).rstrip(".")
     if not complaint or _NO_SUCH_IMAGE.search(complaint):
-        raise SweeperError(f"{program} has no image '{name}'. Build it, or run `{program} pull {name}`.")
+        return None
     raise SweeperError(f"{program} cannot look for the image '{name}': {complaint}.")
 
 
@@ -104,7 +115,7 @@ def image_in_file(name: str, root: Path) -> Image:
     if path.is_dir():
         raise SweeperError(f"container: '{name}' is a folder, which has no digest. Build a .sif file from it.")
     if not path.is_file():
-        raise SweeperError(f"container: the image '{name}' does not exist in {root}.")
+        raise SweeperError(f"container: there is no image at {path}.")
 
     path = path.resolve()  # so that a link which is turned elsewhere during the run changes nothing
     stamp = _stamp_of(path)

@@ -4,6 +4,11 @@
 # Its arguments are the folder for its notes (or nothing), the folder to work in, the programs that have to be there,
 # -- and the command. SWEEPER_EXPORTS has lines of shell that set variables for the command alone.
 
+if [ -z "$SWEEPER_EXPORTS" ]; then
+    echo "its variables were not handed on, as happens where the runtime is started through sudo" >&2
+    exit 125
+fi
+
 sweeper_notes=/dev/null
 if [ "$1" ]; then
     read -r sweeper_node </proc/sys/kernel/hostname

@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
+from sweeper.config.container_section import FILE_RUNTIMES, values_of
 from sweeper.dependencies.container_view import Mount
 from sweeper.dependencies.folder import is_store
 from sweeper.dependencies.places import SYSTEM_FOLDERS, is_within
@@ -16,27 +17,19 @@ _USERS_FOLDERS = ("/home", "/root", "/tmp", "/var/tmp", "/mnt", "/media", "/srv"
 _NEVER_MOUNTED = (*SYSTEM_FOLDERS, "/proc/", "/sys/", "/dev/", "/run/")
 _SEPARATORS = re.compile(r"""[=:,;\s"']""")
 _JOINED_OPTION = re.compile(r"^(-[IL]|@)")
+_FROM_IMAGE_FILE = "image-src"  # with this, Apptainer mounts what is within a file, which is as hidden as a volume
 _MOST_ENTRIES = 10_000  # that are looked through for links, the shallowest first; by judgement
-
-
-def values_of(options: Collection[str], args: Sequence[str]) -> list[str]:
-    """Return the values that a runtime's arguments give to some options, as in `-v X` or `--volume=X`."""
-    values = [value for option, value in itertools.pairwise(args) if option in options]
-    for word in args:
-        option, sign, value = word.partition("=")
-        if sign and option in options:
-            values.append(value)
-    return values
 
 
 def mounted_by_user(args: Sequence[str], root: Path, *, is_engine: bool) -> list[Mount]:
     """Return the mounts that the runtime's arguments ask for, and those of Apptainer's variables."""
+    long_forms = values_of(("--mount",), args)
     if is_engine:
         pairs = values_of(("-v", "--volume"), args)
     else:
-        variables = ("APPTAINER_BIND", "APPTAINER_BINDPATH", "SINGULARITY_BIND", "SINGULARITY_BINDPATH")
-        lists = [*values_of(("-B", "--bind"), args), *(os.environ.get(name, "") for name in variables)]
+        lists = [*values_of(("-B", "--bind", "-H", "--home"), args), *_apptainers_settings("BIND", "BINDPATH", "HOME")]
         pairs = [pair for listed in lists for pair in listed.split(",") if pair]
+        long_forms += [line for lines in _apptainers_settings("MOUNT") for line in lines.splitlines()]
 
     mounts = []
     for pair in pairs:
@@ -44,17 +37,22 @@ def mounted_by_user(args: Sequence[str], root: Path, *, is_engine: bool) -> list
         target = rest.partition(":")[0]
         if is_engine and not target:  # a new and empty volume
             continue
-        is_volume = is_engine and not source.startswith(("/", "."))
+        is_volume = not source.startswith(("/", ".")) if is_engine else _FROM_IMAGE_FILE in rest
         path = os.path.normpath(root / source)
         mounts.append(Mount(None if is_volume else path, os.path.normpath(target or path)))
-    for row in csv.reader(values_of(("--mount",), args)):
+    for row in csv.reader(long_forms):
         settings = {name: value for name, _, value in (setting.partition("=") for setting in row)}
         source = settings.get("source") or settings.get("src", "")
         target = settings.get("target") or settings.get("destination") or settings.get("dst", "")
-        is_bind = settings.get("type", "volume" if is_engine else "bind") == "bind"
+        is_bind = settings.get("type", "volume" if is_engine else "bind") == "bind" and _FROM_IMAGE_FILE not in settings
         if source and target:
             mounts.append(Mount(os.path.normpath(root / source) if is_bind else None, os.path.normpath(target)))
     return mounts
+
+
+def _apptainers_settings(*names: str) -> list[str]:
+    """Return the values of the variables that stand for some of Apptainer's options, under both of its names."""
+    return [os.environ.get(f"{runtime.upper()}_{name}", "") for runtime in FILE_RUNTIMES for name in names]
 
 
 def is_images_own(path: str, own_folders: Collection[str]) -> bool:
@@ -77,7 +75,7 @@ def folders_named_in(words: Iterable[str], cwd: str, mounted: Sequence[str]) -> 
             if not name.startswith(("/", "../")) and name != os.pardir:
                 continue
             path = os.path.normpath(Path(cwd, name))
-            folder = path if os.path.isdir(path) else str(Path(path).parent)  # noqa: PTH112
+            folder = _folder_of(path)
             if os.path.isdir(folder):  # noqa: PTH112
                 folders |= {folder, _folder_of(os.path.realpath(path))}
     return set(filter(os.path.isdir, folders))

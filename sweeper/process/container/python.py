@@ -11,9 +11,14 @@ PYTHON = "python3"
 
 
 def python_path(container: Container, campaigns_own: str | None) -> str:
-    """Return the PYTHONPATH of a function's process: sweeper, and then the campaign's folders or else the image's."""
+    """Return the PYTHONPATH of a function's process: sweeper, and then the campaign's folders or else the image's.
+
+    The folder that it names for sweeper is mounted from now on.
+    """
     rest = container.survey.variables.get("PYTHONPATH") if campaigns_own is None else campaigns_own
-    return ":".join(filter(None, [_folder_with_only_sweeper(), rest]))
+    folder = _folder_with_only_sweeper()
+    container.bring_in([folder])
+    return ":".join(filter(None, [folder, rest]))
 
 
 @functools.cache

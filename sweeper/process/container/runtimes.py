@@ -10,11 +10,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from sweeper.config.container_section import FILE_RUNTIMES
+from sweeper.config.container_section import FILE_RUNTIMES, values_of
 from sweeper.dependencies.container_view import Mount
 from sweeper.gpu.devices import Gpu
 from sweeper.gpu.toolkit import output_of
-from sweeper.process.container.mounts import values_of
 
 
 @dataclass(frozen=True)
