@@ -96,6 +96,14 @@ class SshHost:
                     found.append(process)
         return found
 
+    def process_of(self, module):
+        """Return the process on this host that runs a module."""
+        for process in self.processes():
+            with contextlib.suppress(psutil.Error):
+                if module in process.cmdline():
+                    return process
+        raise AssertionError(f"Nothing runs {module}.")
+
     def _connections(self):
         connections = []
         for process in psutil.Process(self._daemon.pid).children(recursive=True):

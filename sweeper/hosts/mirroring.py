@@ -12,6 +12,7 @@ from sweeper.hosts import store_files
 from sweeper.hosts.known_hosts import KnownHost
 from sweeper.hosts.link import Link
 from sweeper.hosts.store_files import MIRRORED, Entry, Piece
+from sweeper.store.folder import Store
 
 _BYTES_IN_A_CALL = 8 << 20  # by judgement, enough to fill a slow link's round trip, and little to hold in memory
 
@@ -34,8 +35,12 @@ class Mirroring:
 
     def update(self) -> None:
         while True:
-            with contextlib.suppress(_Outdated):
+            try:
                 return self._update_once()
+            except _Outdated:
+                continue
+            except OSError as error:  # which is home's, and must not be taken for the host's
+                raise Store(self._known.mirror).cannot_write(error) from None
 
     def _update_once(self) -> None:
         listing_digest, listed = self._link.call(store_files.listing, self._known.workspace, self._listing_digest)
@@ -91,7 +96,7 @@ class Mirroring:
 def _checked(name: str, entry: Entry) -> Entry:
     """Return an entry, unless storing it would reach outside the mirror."""
     parts = PurePath(name).parts
-    is_inside = bool(parts) and parts[0] in MIRRORED and ".." not in parts
+    is_inside = bool(parts) and parts[0] in (*MIRRORED, "builds") and ".." not in parts
     leads_to_a_neighbour = PurePath(entry.target).name == entry.target != ".."
     if not is_inside or not leads_to_a_neighbour:
         raise SweeperError(f"its store has {name!r}, which leads outside the store. Remove that.")

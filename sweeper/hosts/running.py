@@ -135,10 +135,12 @@ def _is_fault_of_set_up(answer: object) -> bool:
 
 def _request_for(campaign: Campaign, shipment: Shipment, *, fresh: bool) -> Request:
     hidden = {name: secrets.fingerprint(name, campaign.env[name].text) for name in campaign.hidden}
+    # Of a scheduler's settings, these can change a result, as by loading another CUDA.
+    task_environment = [campaign.executor.get("setup"), campaign.executor.get("template")]
 
     def hash_without(left_out: set[str]) -> str:
         keys = {key: value for key, value in campaign.resolved.items() if key not in left_out}
-        return digest(shipment.digest, json.dumps([keys, hidden], sort_keys=True, default=str))
+        return digest(shipment.digest, json.dumps([keys, hidden, task_environment], sort_keys=True, default=str))
 
     return Request(
         token=unique_name(),
@@ -162,7 +164,7 @@ class _RunVisit(Visit):
         known.save()
         sight = link.call(jobs.look, known.workspace)
         if sight["is_running"] and self._may_rejoin(sight["request"]):
-            log.info(f"{known.name}: rejoining the run that is going on there.")
+            log.info(f"{known.name}: Rejoining the run that is going on there.")
             known.note_at_work()
             self._propose()
             link.call(jobs.rejoin, known.workspace, task.proposal.request.to_json())
@@ -197,7 +199,7 @@ class _RunVisit(Visit):
     def _wait_for_earlier_job(self, link: Link, mirroring: Mirroring) -> None:
         """Follow another request's job to its end, since its files must not change under it."""
         log.warning(
-            f"{self.known.name}: an earlier run is going on there, with other files or settings. This one starts when "
+            f"{self.known.name}: An earlier run is going on there, with other files or settings. This one starts when "
             f"that has ended. To start at once, press Ctrl-C and run `sweeper cancel {self.homecoming.store.shown}`."
         )
         ending = self.follow(link, mirroring)
@@ -211,7 +213,7 @@ class _RunVisit(Visit):
         process = link.call(jobs.process_of_forerunner, self.known.workspace)
         if process:
             log.warning(
-                f"{self.known.name}: a run is still going on there for an earlier {self.homecoming.store.shown}, which "
+                f"{self.known.name}: A run is still going on there for an earlier {self.homecoming.store.shown}, which "
                 f"has been deleted or moved. This one starts when that has ended. To start at once, kill {process}."
             )
         while process:

@@ -26,8 +26,9 @@ MIRRORED = (
     "edits.json",
     JOURNAL,
 )
+BUILD_LOGS = "builds/*/build.log"  # all else of a build is of use only on the host
 # Files in these folders grow, and a beginning of one is of use. Any other file is replaced whole.
-_GROWING = ("logs/", "commands/", "jobs/")
+_GROWING = ("logs/", "commands/", "jobs/", "builds/")
 
 
 class Entry(NamedTuple):
@@ -55,6 +56,8 @@ def entries_of(store: Path) -> dict[str, Entry]:
             for name in MIRRORED:
                 if (store / name).exists():
                     entries.update(_entries_under(store / name, name))
+            for build_log in store.glob(BUILD_LOGS):
+                entries.update(_entries_under(build_log, build_log.relative_to(store).as_posix()))
             return entries
         except FileNotFoundError:  # its rows are now in a merged file, which the listing may have missed
             continue

@@ -15,7 +15,7 @@ from sweeper.hosts.known_hosts import KnownHost, known_hosts
 from sweeper.hosts.link import Link
 from sweeper.hosts.mirroring import Mirroring
 from sweeper.hosts.queued_tasks import HostQueue
-from sweeper.store.claims import claim
+from sweeper.store.claims import InUse, claim
 from sweeper.store.folder import Store
 from sweeper.text.display import printable
 
@@ -30,7 +30,7 @@ def queues_on_hosts(store: Store) -> list[Queue]:
     queues = []
     for name, answer in answers.items():
         if isinstance(answer, SweeperError):
-            log.warning(f"{name} could not be asked, so this has only what it had sent before: {answer}")
+            log.warning(f"{name} has not sent its latest results: {answer}")
         else:
             queues += answer
     return queues
@@ -57,7 +57,9 @@ def _homecoming_unless_in_use(store: Store) -> Iterator[Homecoming | None]:
     with contextlib.ExitStack() as claimed:
         try:
             claimed.enter_context(claim(store, None, "a command that fetches the hosts' results"))
-        except SweeperError:
+        except SweeperError as error:
+            if not isinstance(error, InUse):
+                log.warning(f"The hosts' latest results are not fetched. {error}")
             yield None
             return
         yield claimed.enter_context(contextlib.closing(Homecoming(store)))

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from sweeper.errors import SweeperError, as_sentence
+from sweeper.errors import SweeperError
 from sweeper.hosts import edits, jobs, queued_tasks
 from sweeper.hosts.connecting import connect
 from sweeper.hosts.homecoming import Abandoned, Homecoming
@@ -67,11 +67,10 @@ class Visit:
         """Return what the job's function has returned, or raise its error."""
         try:
             ending = self._follow_over_any_link()
-        except (SweeperError, OSError) as error:
+        except SweeperError as error:
             if not self._has_job:
                 raise
-            cause = as_sentence(error) if isinstance(error, OSError) else str(error)
-            raise OutOfSight(f"{cause}\nThe run goes on there. {how_to_return(self.homecoming.store)}") from None
+            raise OutOfSight(f"{error}\nThe run goes on there. {how_to_return(self.homecoming.store)}") from None
         if ending.get("is_cancelled"):
             raise Cancelled("the run was cancelled. What it stored is kept.")
         if "error" in ending:

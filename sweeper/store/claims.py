@@ -26,6 +26,10 @@ _GATE = "gate"  # the file that is locked while a claim is being made, so that c
 _GATE_SECONDS = 60
 
 
+class InUse(SweeperError):
+    """Another process has claimed the store."""
+
+
 @contextlib.contextmanager
 def claim(store: Store, shard: tuple[int, int] | None, what: str = "another run") -> Iterator[None]:
     """Hold the whole campaign, or one shard. Only different shards of the same split can be held at once.
@@ -107,8 +111,8 @@ def _overlapping_shares(folder: Path, share: str, suffix: str) -> list[str]:
     return [*of_other_splits, share]
 
 
-def _in_use(store: Store, holder: str) -> SweeperError:
-    return SweeperError(
+def _in_use(store: Store, holder: str) -> InUse:
+    return InUse(
         f"{store.shown} is in use by {holder}. "
         "Wait for it or stop it. A second run can have another --out, or its own shard=I/N."
     )

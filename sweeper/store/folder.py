@@ -49,6 +49,7 @@ class Store:
         # docs/reference/store.md says what each of these holds.
         self.results = self.path / "results"
         self.run_folder = self.path / "runs"
+        self.hosts = self.path / ".hosts"
         self.plans = self.path / "plans"
         self.node_folder = self.path / "nodes"
         self.jobs = self.path / "jobs"
@@ -82,6 +83,8 @@ class Store:
         store = cls(path)
         if store.runs:
             return store
+        if store.hosts.exists():
+            raise SweeperError(f"No results have come from the hosts of {path} yet. `sweeper status` asks them again.")
 
         with_a_run = {record.parent.parent for record in store.path.glob("*/runs/*.json")}
         nearby_stores = sorted(with_a_run)[:_MOST_SUGGESTED_STORES]

@@ -57,6 +57,23 @@ def test_jobs_that_are_not_waited_for_come_home_by_status_and_explain_submits_on
     assert len({job_id for _, job_id in launches_on(login)}) == 2
 
 
+def test_tasks_outlive_a_run_that_is_killed_on_the_login_node_and_cancel_still_reaches_them(cli, spawn, login):
+    (login.home / "hold").touch()
+    run = spawn("run", *WORDS, *COMMAND)
+    wait_until(lambda: launches_on(login), "the first launch")
+    login.process_of("sweeper.hosts.job_process").kill()
+    run.communicate(timeout=60)
+    assert "Cancelled the run on login" in cli("cancel", "outputs/app").out
+    wait_until(lambda: not login.processes(), "the end of the tasks")
+
+
+def test_each_fresh_run_that_is_not_waited_for_measures_again(cli, login):
+    for launch_count in (2, 4):
+        assert "Submitted 2 points" in cli("run", *WORDS, "executor.wait=false", "--fresh", *COMMAND).err
+        wait_until(lambda count=launch_count: len(launches_on(login)) == count, "the launches")
+        wait_until(lambda: not login.processes(), "the end of the job")
+
+
 def test_cancel_ends_the_run_that_follows_the_queue_and_its_tasks(cli, spawn, login):
     (login.home / "hold").touch()
     run = spawn("run", *WORDS, *COMMAND)

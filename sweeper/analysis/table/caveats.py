@@ -20,6 +20,7 @@ from sweeper.store.entries import is_timed, set_ids_in
 from sweeper.store.folder import Store
 from sweeper.store.gathered_parts import is_awaited
 from sweeper.store.host_devices import hosts_of
+from sweeper.store.host_marks import hosts_at_work
 from sweeper.store.runs import Node, Run
 from sweeper.store.status import Completion, completion_of
 from sweeper.text.display import joined_by_and, listed, printable
@@ -39,6 +40,9 @@ def caveats_of(current: Current, status: Completion | None = None) -> list[str]:
         all_points = counted(status.points, "point")
         sentences.append(f"{status.pending:,} of {all_points} {verb} pending, so the answer may change.")
     sentences += _pending_hosts_in_words(current, status)
+    at_work = hosts_at_work(current.store)
+    if at_work:
+        sentences.append(f"Newer results may come from {joined_by_and(at_work)}. `sweeper status` fetches them.")
     if status.stale:
         verb = "is" if status.stale == 1 else "are"
         sentences.append(f"{counted(status.stale, 'point')} {verb} stale, and left out of the answer.")
