@@ -76,7 +76,7 @@ def run_on_hosts(campaign: Campaign, store: Store, run_on_host: RunOnHost, *, fr
     warn_once = functools.cache(log.warning)
     with _claim_or_leave_nothing(store):
         require_no_tasks(store)
-        proposal = Proposal(request, order_of(campaign, store))
+        proposal = Proposal(request, order_of(campaign, store, shipment.side_files))
         task = _Task(
             campaign=campaign,
             shipment=shipment,
