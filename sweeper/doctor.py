@@ -9,6 +9,7 @@ from pathlib import Path
 from sweeper.config.loading import load_campaign
 from sweeper.dependencies.tracer_library import NoTracer, tracer_library
 from sweeper.errors import SweeperError
+from sweeper.executors.schedulers import SCHEDULERS
 from sweeper.gpu import health
 from sweeper.gpu.devices import Gpu, visible_gpus
 from sweeper.gpu.toolkit import INSTALL_HINTS, find_nvidia_tool, find_tool, version_of
@@ -60,16 +61,25 @@ def examine() -> Iterator[Check]:
         yield from _check_profilers(gpus[0], Role.TIMES, SUMMARY)
         yield from _check_profilers(gpus[0], Role.COUNTERS, METRICS)
 
-    sbatch = find_tool("sbatch")
-    if sbatch:
-        yield _passed("Slurm", sbatch)
+    yield from _find_schedulers()
+
+
+def _find_schedulers() -> Iterator[Check]:
+    """Yield each command on PATH that submits jobs, under the names of the schedulers that have one of that name."""
+    titles_by_command: dict[str, list[str]] = {}
+    for scheduler in SCHEDULERS.values():
+        titles_by_command.setdefault(scheduler.submit, []).append(scheduler.title)
+    for command, titles in titles_by_command.items():
+        path = find_tool(command)
+        if path:
+            yield _passed(" or ".join(titles), path)
 
 
 def _no_gpu() -> Check:
     if "CUDA_VISIBLE_DEVICES" in os.environ:
         advice = "Check CUDA_VISIBLE_DEVICES."
     else:
-        advice = "On a cluster, try `srun --gres=gpu:1 sweeper doctor`."
+        advice = "On a cluster, run this in a job, as `srun --gres=gpu:1 sweeper doctor` does."
     return _failed("GPU", "none", remedy=f"Wall times, the static pass and import still work. {advice}")
 
 

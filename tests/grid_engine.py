@@ -17,7 +17,7 @@ from tests.slurm import DAEMON_EXIT_SECONDS, NODE_START_SECONDS, wait_until
 
 PROGRAMS = Path("/usr/lib/gridengine")
 SHARED = Path("/usr/share/gridengine")
-CLIENTS = ("qsub", "qstat", "qdel", "qconf", "qmod", "qrls")
+CLIENTS = ("qsub", "qstat", "qdel", "qconf", "qalter", "qmod", "qrls")
 QUEUE = "main"
 
 

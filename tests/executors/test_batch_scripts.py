@@ -1,10 +1,11 @@
 """These tests read what is asked of PBS, LSF and Grid Engine. The expected words are those of their manuals."""
 
-import os
 import re
 from pathlib import Path
 
 import pytest
+
+pytestmark = pytest.mark.usefixtures("commands")
 
 OTHERS = ("pbs", "lsf", "sge")
 FOR_SLURM = """
@@ -15,20 +16,6 @@ executor: {name: slurm, partition: gpu, account: lab, time: 90, mem: 16G, cpus_p
 """
 TEMPLATE = "#!/bin/bash\n{{ directives }}\n{{ setup }}\n{{ command }}\n"
 BARE_TEMPLATE = "{{ array_directives }}\n{{ setup }}\n{{ command }}\n"
-
-
-@pytest.fixture(autouse=True)
-def commands(program, monkeypatch):
-    """Put silent commands in front of any real scheduler's, and return a function that rewrites one."""
-    Path("bin").mkdir()
-    monkeypatch.setenv("PATH", f"{Path.cwd()}/bin:{os.environ['PATH']}")
-
-    def write(name, body):
-        program(body, f"bin/{name}")
-
-    for name in ("qsub", "qstat", "qdel", "qconf", "bsub", "bjobs", "bkill", "bparams", "squeue", "scontrol"):
-        write(name, "")
-    return write
 
 
 @pytest.fixture
@@ -147,42 +134,6 @@ def test_another_schedulers_qsub_is_not_given_the_script(cli, commands, name, ve
     assert not Path("submitted").exists()
 
 
-def test_only_the_scheduler_that_has_a_stores_jobs_is_asked_and_a_machine_may_lack_it(cli, commands):
-    commands("qsub", "echo 7.server")
-    cli("run", "executor=pbs", "executor.wait=false", "--out", "o", "--", "true")
-    for name in ("squeue", "bjobs", "qconf"):
-        commands(name, "touch asked")
-    commands("qstat", "echo 'cannot connect to server' >&2; exit 1")
-    assert "cannot connect" in cli("status", "o", code=2).err
-    commands("qstat", "echo 'SGE 8.1.9'; exit 1")
-    assert "1 pending" in cli("status", "o").out
-    assert not Path("asked").exists()
-
-
-def test_tasks_that_grid_engine_cannot_start_are_reported_and_not_waited_for(cli, commands):
-    commands("qsub", """sed -n 's/^#$ -N //p' "$1" > name; echo 'Your job-array 7.1-2:1 ("x") has been submitted'""")
-    job = "<JB_job_number>7</JB_job_number><JB_name>$(cat name)</JB_name><state>Eqw</state><tasks>1-2:1</tasks>"
-    commands(
-        "qstat",
-        f'case $1 in -xml) echo "<job_info><job_list>{job}</job_list></job_info>";;\n'
-        "-j) echo 'error reason    1:   no such folder';; esac",
-    )
-    messages = cli("run", "executor=sge", "executor.chunk=1", "params.n=1,2", "--", "true", "{n}", code=2).err
-    assert "2 tasks could not be started. It says: no such folder." in messages
-    assert "qmod -cj 7" in cli("status", "outputs/true").out
-
-
-def test_a_job_that_is_not_listed_at_once_is_still_followed(cli, commands):
-    commands("bsub", """sed -n 's/^#BSUB -J "\\(.*\\)\\[.*/\\1/p' > name; echo 'Job <7> is submitted to queue <q>.'""")
-    commands(
-        "bjobs",
-        'echo >> looks; if [ $(wc -l < looks) = 2 ]; then echo "7 me PEND q login   $(cat name)[1] Jan 27 09:33"\n'
-        "else echo 'No unfinished job found' >&2; exit 255; fi",
-    )
-    cli("run", "executor=lsf", "--", "true", code=1)
-    assert len(Path("looks").read_text()) == 4  # not listed, listed, gone, and once more for the logs
-
-
 def test_a_template_may_ask_in_its_own_words_and_users_text_stays_text(script):
     own_lines = "#PBS -l cards={{ gpus }},walltime={{ walltime }}\necho ${#PATH} {{ account }}\n{{ setup }}"
     Path("t.j2").write_text(BARE_TEMPLATE.replace("{{ setup }}", own_lines), encoding="utf-8-sig")
@@ -206,6 +157,7 @@ def test_a_template_may_ask_in_its_own_words_and_users_text_stays_text(script):
         (TEMPLATE.replace("{{ directives }}", "date\n{{ directives }}"), "before its first command"),
         (TEMPLATE.replace("{{ setup }}", ""), "needs {{ setup }}"),
         (TEMPLATE.replace("{{ command }}", "# {{ command }}"), "needs {{ command }}"),
+        (TEMPLATE.replace("{{ setup }}", "#PBS -m ae -N mine\n{{ setup }}"), "sweeper sets -N itself"),
         (BARE_TEMPLATE, "would drop executor.mem"),
     ],
 )
@@ -214,3 +166,14 @@ def test_a_template_that_would_not_work_is_refused(cli, template, message):
         Path("t.j2").write_text(template)
     assert message in cli("run", "executor=pbs", "executor.template=t.j2", "executor.mem=1G", "--", "true", code=2).err
     assert not Path("outputs").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "line"), [("slurm", "#SBATCH --job-name=x"), ("lsf", '#BSUB -J "x[1-9]"'), ("sge", "#$ -t 1-9")]
+)
+def test_a_template_cannot_rename_the_job_or_its_tasks(cli, name, line):
+    Path("t.j2").write_text(TEMPLATE.replace("{{ setup }}", line + "\n{{ setup }}"))
+    assert (
+        f"remove the line '{line}'"
+        in cli("plan", f"executor={name}", "executor.template=t.j2", "--", "true", code=2).err
+    )

@@ -5,9 +5,12 @@ import re
 import subprocess
 from collections.abc import Mapping, Sequence
 
+import psutil
+
 from sweeper.errors import SweeperError
 
 _ANSWER_SECONDS = 120  # by judgement, long enough for a busy server
+_QUOTED_CHARACTERS = 200  # of a listing that cannot be read
 _FILTERING_VARIABLES = ("SQUEUE_", "SCANCEL_", "LSB_BJOBS_")  # these would leave jobs out, or change how they are shown
 
 # `qstat --version` tells apart the schedulers that have a qsub. Grid Engine refuses it, under a line with its name.
@@ -60,6 +63,17 @@ def optional_output_of(argv: Sequence[str]) -> str:
     except SweeperError:
         return ""
     return process.stdout + process.stderr
+
+
+def user_name() -> str:
+    """Return the user whose jobs these are. USER and LOGNAME may name another, as they do after su."""
+    return psutil.Process().username()
+
+
+def unreadable_listing(command: str, listing: str) -> SweeperError:
+    """Return the error for a list of jobs that is not as the manual has it. It must not pass for an empty queue."""
+    start = " ".join(listing.split())[:_QUOTED_CHARACTERS]
+    return SweeperError(f"The queue cannot be read, since `{command}` printed {repr(start) if start else 'nothing'}.")
 
 
 def why_qsub_is_not(expected: str) -> str | None:

@@ -1,9 +1,7 @@
 """The batch executor decides which points to submit in which arrays, and follows the tasks until they end."""
 
-import contextlib
 import logging
 import re
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -13,7 +11,7 @@ import numpy as np
 from sweeper.errors import SweeperError, counted
 from sweeper.executors import parts
 from sweeper.executors.base import Executed, Executor, Queue, Reassign, Refused
-from sweeper.executors.batch import queued, submission
+from sweeper.executors.batch import following, queued, submission
 from sweeper.executors.batch.scheduler import Job, Scheduler, Task
 from sweeper.executors.batch.script import batch_script
 from sweeper.executors.batch.settings import Settings
@@ -21,20 +19,11 @@ from sweeper.executors.schedulers import SCHEDULERS, scheduler_of
 from sweeper.planning.invocation import Invocation
 from sweeper.planning.planner import Assignment
 from sweeper.planning.points import Plan
-from sweeper.planning.progress import Progress
 from sweeper.planning.service_specs import has_free_port, service_count
-from sweeper.store.counted_rows import current_of
-from sweeper.store.entries import STATUS_COLUMNS, Stored
 from sweeper.store.folder import Store
 from sweeper.store.runs import Run
-from sweeper.store.status import completion_of
 
 log = logging.getLogger("sweeper")
-
-# These times are set by judgement.
-_MAX_SILENCE_SECONDS = 300  # for which the controller may fail to answer, as it does while it restarts
-_MAX_UNLISTED_SECONDS = 15  # for which a new job may be missing from a list that the scheduler has cached, as LSF does
-_MAX_POLL_SECONDS = 30  # between two looks at the queue, while following the tasks
 
 _MAX_LABEL_CHARACTERS = 40  # of a job's name, before its tag
 
@@ -49,7 +38,7 @@ class Batch(Executor):
         super().__init__(invocation, settings)
         self._earlier_tasks: list[Task] = []  # that were in the queue when this run began
         self._queued_ids: list[str] = []  # of those tasks' points
-        self._has_submitted = False
+        self._runs_followed: list[Run] = []  # once the queue is empty, these are known to have no task left
         self._refuse_keys_of_others()
 
     @classmethod
@@ -110,14 +99,16 @@ class Batch(Executor):
         submits = parts.needs_tasks(self.invocation, assignment, due, has_queued_tasks=bool(self._earlier_tasks))
         if submits:
             self._submit(assignment.run, due)
-            self._has_submitted = True
+            following.wait_until_listed(self.scheduler, self.store, assignment.run)
         elif not self._earlier_tasks:
             log.info("Nothing was left to submit.")
+        self._runs_followed = list(queued.runs_with(self.scheduler, self.store).values())
         has_jobs = submits or bool(self._earlier_tasks)
         return Executed(assignment.run, has_stored=has_jobs, queued=not self.settings.wait)
 
     def wait(self, executed: Executed) -> None:
         if not executed.has_stored:  # there are no jobs
+            submission.remove_environments(self.store, self._runs_followed)
             return
         folder = self.store.shown
         how_to_return = (
@@ -128,17 +119,19 @@ class Batch(Executor):
             log.info(f"The jobs are in the queue. {how_to_return}")
             return
         try:
-            if self._has_submitted:
-                self._wait_until_listed(executed.run)
-            self._follow(executed.run)
+            following.follow(self.campaign, self.store, executed.run)
         except KeyboardInterrupt:
             log.warning(f"The jobs are still running. {how_to_return}")
             raise
+        submission.remove_environments(self.store, self._runs_followed)
         parts.report_from_nodes(self.store, executed.run)
 
     @classmethod
     def queue(cls, store: Store) -> Queue:
         tasks = queued.tasks_with(cls.scheduler, store)
+        why_unseen = None if tasks else queued.why_out_of_sight(cls.scheduler, store)
+        if why_unseen:
+            log.warning(why_unseen)
         description = f"{cls.scheduler.title} {queued.describe(tasks)}." if tasks else ""
         stuck = queued.why_stuck(store, tasks)
         return Queue(
@@ -150,8 +143,14 @@ class Batch(Executor):
     @classmethod
     def cancel(cls, store: Store) -> int:
         tasks = queued.tasks_with(cls.scheduler, store)
-        if tasks:
-            queued.cancel(cls.scheduler, tasks)
+        if not tasks:
+            why_unseen = queued.why_out_of_sight(cls.scheduler, store)
+            if why_unseen:
+                raise SweeperError(why_unseen)
+            return 0
+        queued.cancel(cls.scheduler, tasks)
+        runs = queued.runs_with(cls.scheduler, store)
+        submission.remove_environments(store, [runs[name] for name in {task.job_name for task in tasks}])
         return len(tasks)
 
     def _job_name(self, run_id: str) -> str:
@@ -210,6 +209,8 @@ class Batch(Executor):
         if self.campaign.search:
             work = "a search"
         log.info(f"Submitted {work} as job {', '.join(job_ids)}, in {counted(len(shares), 'task')}.")
+        for warning in filter(None, map(self.scheduler.why_unsuitable, job_ids)):
+            log.warning(warning)
         if len(shares) > 1 and self._must_take_turns():
             log.info(
                 "One task runs at a time, since two services on one node might take the same port. Give them {port}, "
@@ -236,46 +237,3 @@ class Batch(Executor):
                 raise SweeperError(f"{error} Job {', '.join(job_ids)} is in the queue.") from None
             self.store.write_text(job.folder / queued.JOB_IDS, ",".join(job_ids))
         return job_ids
-
-    def _wait_until_listed(self, run: Run) -> None:
-        """Wait until a new job shows in the queue or has begun a log, lest it be taken for one that has ended."""
-        deadline = time.monotonic() + _MAX_UNLISTED_SECONDS
-        with contextlib.suppress(SweeperError):  # `_follow` knows how long to bear with a silent scheduler
-            while time.monotonic() < deadline and not any((self.store.jobs / run.run_id).glob("*.log")):
-                if any(task.job_name == run.job_name for task in queued.tasks_with(self.scheduler, self.store)):
-                    return
-                time.sleep(1)
-
-    def _follow(self, run: Run) -> None:
-        """Show the run's progress until the store has no task in the queue."""
-        progress = Progress(self.campaign)
-        began = time.monotonic()
-        last_answer = began
-        try:
-            while True:
-                try:
-                    tasks = queued.all_tasks(self.store)
-                except SweeperError:
-                    if time.monotonic() - last_answer > _MAX_SILENCE_SECONDS:
-                        raise
-                else:
-                    last_answer = time.monotonic()
-                    if not tasks:
-                        return
-                    self._raise_if_stuck(tasks)
-                    status = completion_of(current_of(Stored.read(self.store, STATUS_COLUMNS), run))
-                    progress.total = status.points
-                    progress.show(status.points - status.pending, status.failed, queued.describe(tasks))
-                # To spare the controller, the pause grows by a second for each minute of waiting.
-                minutes_waited = (time.monotonic() - began) / 60
-                time.sleep(min(1 + minutes_waited, _MAX_POLL_SECONDS))
-        finally:
-            progress.close()
-
-    def _raise_if_stuck(self, tasks: Sequence[Task]) -> None:
-        """Raise an error if no task is left that could start, since following them would never end."""
-        if all(task.is_stuck for task in tasks):
-            raise SweeperError(
-                f"{counted(len(tasks), 'task')} could not be started. {queued.why_stuck(self.store, tasks)} To give "
-                f"them up, run `sweeper cancel {self.store.shown}`."
-            )

@@ -8,6 +8,7 @@ random key, which only the job has. Run as a program, this module prints the she
 
 import hashlib
 import os
+import re
 import secrets
 import shlex
 import sys
@@ -23,6 +24,7 @@ _KEY = "SWEEPER_JOB_MASK"
 _LIBRARY_PATH = "SWEEPER_JOB_LIBRARY_PATH"  # Python itself may need the submitter's LD_LIBRARY_PATH in order to start
 _SCHEDULERS_PREFIXES = ("PBS_", "SGE_", "LSF_", "LSB_")
 _SUBMITTERS_GPUS = "CUDA_VISIBLE_DEVICES"  # on a node, it would pass for the scheduler's choice
+_URL_WITH_PASSWORD = re.compile(r"://[^/\s]*:[^/\s]+@")
 _MIN_PART_CHARACTERS = 8  # by judgement, a shorter value would be found within a secret by chance
 _UNREADABLE = 2  # the exit status, as for any other wrong set-up
 
@@ -49,7 +51,9 @@ def _must_withhold(name: str, value: str, hidden_values: Collection[str]) -> boo
     """Return whether a variable is a secret, or has a value that a scheduler would garble."""
     if name.startswith(_SCHEDULERS_PREFIXES):  # its own commands need these
         return False
-    if is_secret_name(name) or name == "SWEEPER_SUBMITTED" or ("\n" in value and _is_shell_name(name)):
+    if is_secret_name(name) or name == "SWEEPER_SUBMITTED" or _URL_WITH_PASSWORD.search(value):
+        return True
+    if "\n" in value and _is_shell_name(name):
         return True
     if name in ("HOME", "PYTHONPATH", "LD_LIBRARY_PATH") or not can_matter(name):  # commands need these to start
         return False

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from sweeper.errors import SweeperError
+from sweeper.executors import parts
 from sweeper.executors.batch import client
 from sweeper.executors.batch.scheduler import Scheduler, Task
 from sweeper.executors.schedulers import SCHEDULERS, name_of_scheduler, scheduler_of
@@ -32,13 +33,38 @@ def runs_by_job_name(store: Store) -> dict[str, Run]:
     return {run.job_name: run for run in store.runs if run.job_name and run.job_name.endswith(tag(store, run.run_id))}
 
 
-def tasks_with(scheduler: Scheduler, store: Store) -> list[Task]:
-    """Return a store's waiting and running tasks. A scheduler that it has submitted nothing to is not asked."""
-    runs = {
+def runs_with(scheduler: Scheduler, store: Store) -> dict[str, Run]:
+    """Return the runs that have given jobs to one scheduler, by the name of those jobs."""
+    return {
         job_name: run
         for job_name, run in runs_by_job_name(store).items()
         if name_of_scheduler(run) == scheduler.name and (store.jobs / run.run_id).exists()
     }
+
+
+def have_all_ended(store: Store, run: Run) -> bool:
+    """Return whether each of a run's tasks has recorded its end. One that was killed has not."""
+    ended = {node.task for node in store.nodes() if node.run_id == run.run_id and (node.finished or node.error)}
+    return len(ended) >= len(parts.shares_of(store, run.run_id))
+
+
+def why_out_of_sight(scheduler: Scheduler, store: Store) -> str | None:
+    """Return a sentence if a store's latest jobs may be in a queue that this machine cannot read."""
+    runs = list(runs_with(scheduler, store).values())
+    if not runs or have_all_ended(store, runs[-1]):
+        return None
+    tool = scheduler.tools[0]
+    if find_tool(tool) and not scheduler.why_foreign():
+        return None
+    return (
+        f"{store.shown} may have tasks in the queue of {scheduler.title}, whose {tool} is not on PATH. To see or "
+        "cancel them, use the cluster's login node."
+    )
+
+
+def tasks_with(scheduler: Scheduler, store: Store) -> list[Task]:
+    """Return a store's waiting and running tasks. A scheduler that it has submitted nothing to is not asked."""
+    runs = runs_with(scheduler, store)
     if not runs or not find_tool(scheduler.tools[0]):
         return []
     try:

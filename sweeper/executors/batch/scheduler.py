@@ -83,6 +83,7 @@ class Scheduler:
     prefix: str  # of a line that holds an option
     options_of: Callable[[Job], Options]
     sorts_options: bool = False
+    tracking_options: Collection[str]  # by these the tasks are found again, so a site's template must not set them
     first_index: int
     index_variable: str
     task_module: str = "sweeper.executors.batch.task"
@@ -95,6 +96,7 @@ class Scheduler:
     job_id_pattern: str  # finds the id in what `submit` prints
     clashing_variables: Callable[[Job], Collection[str]] = lambda _job: ()  # they would override the script
     advice: Mapping[str, str]  # by a pattern in a refusal. {tasks} stands for the size of the array
+    why_unsuitable: Callable[[str], str | None] = lambda _job_id: None  # says so if an accepted job can never start
     # Where this is set, the scheduler is trusted neither with the log nor with the environment. The script then opens
     # the log, whose name starts with this shell word, and `handover.py` carries the environment.
     job_id_in_script: str | None = None

@@ -44,7 +44,20 @@ def batch_script(scheduler: Scheduler, job: Job) -> str:
             "command": _command(scheduler, job, sets_time=sets_time),
         }
         written_keys = [key for key, value in job.campaign.executor.items() if value is not None]
-        return template.script(blocks, _template_values(job), written_keys)
+        script = template.script(blocks, _template_values(job), written_keys)
+        _refuse_tracking_options(scheduler, script, directives)
+        return script
+
+
+def _refuse_tracking_options(scheduler: Scheduler, script: str, own_directives: str) -> None:
+    """Raise an error if a template's own lines would rename the job or its tasks, which could then not be found."""
+    for line in script.splitlines():
+        if not line.startswith(scheduler.prefix) or line in own_directives.splitlines():
+            continue
+        for word in line.removeprefix(scheduler.prefix).split():
+            option = word.partition("=")[0]
+            if option in scheduler.tracking_options:
+                raise SweeperError(f"remove the line '{line}'. sweeper sets {option} itself, to follow the tasks.")
 
 
 def _directives(scheduler: Scheduler, options: Sequence[str]) -> str:
@@ -95,7 +108,6 @@ def _template_values(job: Job) -> dict[str, Callable[[], object]]:
         return None if value is None else shlex.quote(str(value))
 
     return {
-        "name": lambda: job.name,
         "queue": lambda: quoted(settings.queue_name),
         "account": lambda: quoted(settings.account),
         "walltime": walltime,

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from sweeper.errors import SweeperError
@@ -13,6 +13,8 @@ from sweeper.executors.batch.scheduler import Job, Scheduler
 from sweeper.gpu.toolkit import find_tool
 from sweeper.planning.hidden_values import secrets_of
 from sweeper.planning.invocation import Invocation
+from sweeper.store.folder import Store
+from sweeper.store.runs import Run
 
 
 def require(scheduler: Scheduler) -> None:
@@ -41,6 +43,12 @@ def environment_for(scheduler: Scheduler, invocation: Invocation, folder: Path) 
         return environment
     with invocation.store.writing(folder / handover.FILE_NAME) as path:
         return handover.seal(environment, path, secrets_of(invocation.campaign).values)
+
+
+def remove_environments(store: Store, runs: Iterable[Run]) -> None:
+    """Remove the masked variables of some runs that have no task left."""
+    for run in runs:
+        (store.jobs / run.run_id / handover.FILE_NAME).unlink(missing_ok=True)
 
 
 def submit(scheduler: Scheduler, job: Job, script: Path, environment: Mapping[str, str]) -> str:

@@ -12,6 +12,7 @@ import time
 
 import psutil
 
+from sweeper.errors import SweeperError
 from sweeper.executors.batch.scheduler import Scheduler
 from sweeper.executors.batch.task_gpus import own_gpus
 from sweeper.executors.local import Stopped
@@ -90,7 +91,10 @@ def main() -> int:
         stops.end()
         if scheduler.requeue and stops.is_out_of_time(stopped) and _take_a_requeue(store, run, number):
             log.info("The time limit is near, so this task requeues itself.")
-            return scheduler.requeue()
+            try:
+                return scheduler.requeue()
+            except SweeperError as error:  # the site or the job may forbid it
+                log.warning(str(error))
         log.info("Stopped. The launch in flight counts as not yet run.")
         return INTERRUPTED
     return DONE if is_measured else WRONG_SETUP

@@ -83,6 +83,8 @@ def _claim(gpu: Gpu, claims: contextlib.ExitStack) -> bool:
     The lock is a name among Linux's abstract sockets, on which nothing listens. It needs no folder that all jobs and
     users share, and it ends with the process.
     """
+    if sys.platform == "win32":
+        return True
     lock = claims.enter_context(socket.socket(socket.AF_UNIX))
     try:
         lock.bind(f"\0sweeper-{gpu.uuid}")

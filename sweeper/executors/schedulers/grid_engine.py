@@ -1,6 +1,5 @@
-"""This module describes Grid Engine, by its manuals qsub(1), qstat(1) and complex(5)."""
+"""This module describes Grid Engine, by its manuals qsub(1), qstat(1), sge_qstat(5) and complex(5)."""
 
-import getpass
 import math
 import re
 from collections.abc import Iterator, Sequence
@@ -105,14 +104,17 @@ def _own_option(name: str, value: str | None) -> str:
 
 def _list_tasks(_job_ids: Sequence[str]) -> list[Task]:
     """Read qstat's XML, since its table cuts names to ten characters."""
-    listing = client.output_of(["qstat", "-xml", "-u", getpass.getuser()])
+    # A file sge_qstat may give other defaults for -u and -s, which would leave out the waiting tasks.
+    listing = client.output_of(["qstat", "-xml", "-u", client.user_name(), "-s", "prs"])
     try:
-        jobs = list(ElementTree.fromstring(listing).iter("job_list")) if listing.strip() else []
-    except ElementTree.ParseError as error:
-        raise SweeperError(f"qstat -xml printed something that is not XML: {error}.") from None
+        queue = ElementTree.fromstring(listing)
+    except ElementTree.ParseError:
+        queue = None
+    if queue is None or queue.tag != "job_info":
+        raise client.unreadable_listing("qstat -xml", listing)
 
     tasks = []
-    for job in jobs:
+    for job in queue.iter("job_list"):
         letters = job.findtext("state", "")
         state = next(word for pattern, word in _STATES.items() if re.search(pattern, letters))
         for index in _indices_in(job.findtext("tasks", "")):
@@ -142,6 +144,21 @@ def _why_stuck(task: Task) -> str:
     return f"{cause} Once that is mended, `qmod -cj {task.job_id}` starts them again."
 
 
+def _why_unsuitable(job_id: str) -> str | None:
+    """Return a warning if a job could not start even on an empty cluster. Grid Engine would keep it waiting."""
+    verdict = client.optional_output_of(["qalter", "-w", "v", job_id])  # this changes nothing
+    if "no suitable queues" not in verdict:
+        return None
+    reasons = re.findall(r"(?m)^Job [0-9]+ (.*)", verdict)
+    if any(_MEMORY in reason for reason in reasons):  # the check leaves out what the nodes report, such as this
+        return None
+    cause = f" It says: {reasons[0].strip()}." if reasons else ""
+    return (
+        f"Grid Engine knows no queue that suits job {job_id}, so it may wait for ever.{cause} `qalter -w v {job_id}` "
+        "gives every reason."
+    )
+
+
 GRID_ENGINE = Scheduler(
     name="sge",
     title="Grid Engine",
@@ -150,6 +167,7 @@ GRID_ENGINE = Scheduler(
     options_key="qsub",
     prefix="#$",
     options_of=_options_of,
+    tracking_options=("-N", "-t", "-clear"),
     first_index=1,
     index_variable="SGE_TASK_ID",
     array_limit=Query(["qconf", "-sconf"], r"max_aj_tasks +([1-9][0-9]*)"),  # 0 stands for no limit
@@ -168,6 +186,7 @@ GRID_ENGINE = Scheduler(
     list_tasks=_list_tasks,
     cancel="qdel",
     already_ended="does not exist|has deleted|for deletion|already in deletion",  # it prints all of these together
+    why_unsuitable=_why_unsuitable,
     why_stuck=_why_stuck,
     why_foreign=lambda: client.why_qsub_is_not("Grid Engine"),
     warning_signal="SIGUSR1",

@@ -21,6 +21,8 @@ _STATES = {
     "UNKWN": "out of reach",
 }
 _ENDED_STATES = ("DONE", "EXIT", "ZOMBI")
+_NO_JOBS = r"(?m)^No (unfinished )?job found"
+_HEADER = r"(?m)^JOBID +USER +STAT "
 # `bjobs -w` cuts no name. A waiting task may have nothing in the column of its host, so columns are not counted.
 _TASK_LINE = re.compile(
     r"^(?P<job_id>[0-9]+)\S* +\S+ +(?P<state>[A-Z]+) .* (?P<name>\S+)\[(?P<index>[0-9]+)\]", re.MULTILINE
@@ -84,7 +86,16 @@ def _run_limit(settings: Settings) -> list[str]:
 
 
 def _list_tasks(_job_ids: Sequence[str]) -> list[Task]:
-    listing = client.output_of(["bjobs", "-w"], harmless="No (unfinished )?job found")
+    process = client.run_command(["bjobs", "-w"])
+    listing = process.stdout
+    all_printed = listing + process.stderr
+    has_table = re.search(_HEADER, listing) or _TASK_LINE.search(listing)
+    if not has_table and re.search(_NO_JOBS, all_printed):  # the exit status does not tell this from a failure
+        return []
+    if process.returncode:
+        raise SweeperError(f"bjobs failed: {client.complaint_of(process)}")
+    if not has_table and all_printed.strip():
+        raise client.unreadable_listing("bjobs -w", all_printed)
     return [
         Task(
             job_id=line["job_id"],
@@ -105,6 +116,7 @@ LSF = Scheduler(
     options_key="bsub",
     prefix="#BSUB",
     options_of=_options_of,
+    tracking_options=("-J",),
     first_index=1,
     index_variable="LSB_JOBINDEX",
     array_limit=Query(["bparams", "-a"], r"MAX_JOB_ARRAY_SIZE *= *([0-9]+)"),

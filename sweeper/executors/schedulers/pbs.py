@@ -89,8 +89,22 @@ def _list_tasks(job_ids: Sequence[str]) -> list[Task]:
         listing = client.output_of(long_format)
 
     unwrapped = listing.replace("\n\t", "")
-    tasks = map(_task_in, re.split(r"(?m)^Job Id: *", unwrapped)[1:])
-    return [task for task in tasks if task]
+    descriptions = re.split(r"(?m)^Job Id: *", unwrapped)[1:]
+    if listing.strip() and not descriptions:
+        raise client.unreadable_listing("qstat -f -t", listing)
+    for job_id in job_ids:
+        if _lacks_subjobs(job_id, unwrapped):
+            raise SweeperError(f"The queue cannot be read, since `qstat -f -t` lists {job_id} without its subjobs.")
+    return [task for task in map(_task_in, descriptions) if task]
+
+
+def _lacks_subjobs(job_id: str, listing: str) -> bool:
+    """Return whether a listing has a waiting or running array, but none of its tasks."""
+    number = re.escape(job_id.partition("[")[0])
+    array = re.search(rf"(?ms)^Job Id: *{number}\[\].*?^\s+job_state = (\S+)", listing)
+    if not array or array[1] in _ENDED_STATES:
+        return False
+    return not re.search(rf"(?m)^Job Id: *{number}\[[0-9]", listing)
 
 
 def _task_in(description: str) -> Task | None:
@@ -98,6 +112,8 @@ def _task_in(description: str) -> Task | None:
     job_id = description.partition("\n")[0].strip()
     name = _attribute("Job_Name", description)
     state = _attribute("job_state", description)
+    if not name or not state:
+        raise SweeperError(f"The queue cannot be read, since `qstat -f -t` gives {job_id} no Job_Name or job_state.")
     subjob = re.search(r"\[([0-9]+)\]", job_id)
     if subjob:
         job_id = job_id.replace(subjob[0], "[]")
@@ -112,7 +128,7 @@ def _task_in(description: str) -> Task | None:
 
 
 def _attribute(name: str, description: str) -> str:
-    match = re.search(rf"(?m)^ +{name} = (\S+)", description)
+    match = re.search(rf"(?m)^\s+{name} = (\S+)", description)
     return match[1] if match else ""
 
 
@@ -124,6 +140,7 @@ PBS = Scheduler(
     options_key="qsub",
     prefix="#PBS",
     options_of=_options_of,
+    tracking_options=("-N", "-J"),
     first_index=0,
     index_variable=_INDEX_VARIABLE,
     array_limit=Query(["qstat", "-B", "-f"], r"max_array_size = ([0-9]+)"),

@@ -1,6 +1,5 @@
 """This module describes Slurm, by its manuals sbatch(1) and squeue(1)."""
 
-import getpass
 import os
 import shlex
 from collections.abc import Sequence
@@ -125,9 +124,13 @@ def _clashing_variables(job: Job) -> list[str]:
 
 
 def _list_tasks(_job_ids: Sequence[str]) -> list[Task]:
-    options = ["--noheader", "--array", "--all", f"--user={getpass.getuser()}", f"--format={'|'.join(_SQUEUE_FIELDS)}"]
+    options = ["--noheader", "--array", "--all", f"--user={client.user_name()}", f"--format={'|'.join(_SQUEUE_FIELDS)}"]
+    listing = client.output_of(["squeue", *options])
+    if listing.strip() and "|" not in listing:
+        raise client.unreadable_listing("squeue", listing)
+
     tasks = []
-    for line in client.output_of(["squeue", *options]).splitlines():
+    for line in listing.splitlines():
         match line.split("|", len(_SQUEUE_FIELDS) - 1):
             case [job_id, index, state, reason, job_name] if index.isdigit():
                 has_reason = state == "PENDING" and reason != "None"
@@ -156,6 +159,7 @@ SLURM = Scheduler(
     prefix="#SBATCH",
     options_of=_options_of,
     sorts_options=True,
+    tracking_options=("-J", "--job-name", "-a", "--array", "-o", "--output"),
     first_index=0,
     index_variable="SLURM_ARRAY_TASK_ID",
     task_module="sweeper.executors.slurm.task",
