@@ -33,6 +33,7 @@ from sweeper.model import Status
 from sweeper.planning import provenance
 from sweeper.planning.counting import outside_points
 from sweeper.planning.invocation import Invocation
+from sweeper.planning.moved_paths import with_names_at_home
 from sweeper.planning.planner import Assignment
 from sweeper.planning.points import Plan
 from sweeper.planning.service_specs import service_ids
@@ -226,6 +227,7 @@ def _invocation(store: Store, run: Run, indices: np.ndarray, notes: list[str]) -
     if run.hidden and not submitted:
         raise SweeperError(f"env.{min(run.hidden)} is not stored, and the job did not get the variable {SUBMITTED}.")
     campaign = with_hidden(load_campaign(_campaign_file(store, run.run_id)), submitted.get("hidden", {}))
+    campaign = with_names_at_home(campaign, run)
     log.addHandler(_NoteCollector(notes))
     if not campaign.search and len(indices):  # all the points of a share need the same number of GPUs
         first_point = {name: column[0] for name, column in campaign.space.columns(indices[:1]).items()}
