@@ -50,9 +50,9 @@ class Batch(Executor):
         """Raise an error if a key is set that this scheduler cannot honour."""
         scheduler = self.scheduler
         for other in SCHEDULERS.values():
-            for key in other.own_keys:
-                if key in scheduler.own_keys or not getattr(self.settings, key):
-                    continue
+            refused = [key for key in other.own_keys if key not in scheduler.own_keys and getattr(self.settings, key)]
+            if refused:
+                key = refused[0]
                 raise SweeperError(
                     f"executor.{key} is for {other.title}, and {scheduler.title} cannot honour it. Set "
                     f"executor.{key}=null. The options of {scheduler.title} go under executor.{scheduler.options_key}."

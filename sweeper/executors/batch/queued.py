@@ -53,6 +53,9 @@ def why_out_of_sight(scheduler: Scheduler, store: Store) -> str | None:
     runs = list(runs_with(scheduler, store).values())
     if not runs or have_all_ended(store, runs[-1]):
         return None
+    latest = store.runs[-1]
+    if not latest.job_name or name_of_scheduler(latest) != scheduler.name:  # the user has moved on from those jobs
+        return None
     tool = scheduler.tools[0]
     if find_tool(tool) and not scheduler.why_foreign():
         return None

@@ -83,7 +83,7 @@ def _claim(gpu: Gpu, claims: contextlib.ExitStack) -> bool:
     The lock is a name among Linux's abstract sockets, on which nothing listens. It needs no folder that all jobs and
     users share, and it ends with the process.
     """
-    if sys.platform == "win32":
+    if sys.platform == "win32":  # which has no such sockets, and runs no task
         return True
     lock = claims.enter_context(socket.socket(socket.AF_UNIX))
     try:

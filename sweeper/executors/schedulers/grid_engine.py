@@ -28,8 +28,8 @@ def _options_of(job: Job) -> Options:
 
 def _requested(job: Job) -> list[str]:
     settings = job.settings
-    own = list(resources.own_options("qsub", settings.qsub, _RESERVED))
-    own_resources = ",".join(value or "" for name, value in own if name == "-l")
+    users_options = list(resources.own_options("qsub", settings.qsub, _RESERVED))
+    own_resources = ",".join(value or "" for name, value in users_options if name == "-l")
     if re.search("(^|,)h_rt=", own_resources):
         raise SweeperError("executor.qsub: give h_rt as executor.time.")
 
@@ -42,7 +42,7 @@ def _requested(job: Job) -> list[str]:
     if seconds:
         requested.append(f"-l h_rt={resources.as_clock(seconds)}")
 
-    own_environment = next((value or "" for name, value in own if name == "-pe"), None)
+    own_environment = next((value or "" for name, value in users_options if name == "-pe"), None)
     slots = _slots(settings, own_environment)
     if slots > 1 and own_environment is None:
         requested.append(f"-pe smp {slots}")
@@ -57,7 +57,7 @@ def _requested(job: Job) -> list[str]:
         resources.refuse_keys_beside(f"{gpu} under executor.qsub", settings, "gpus", "gres")
     elif resources.gpus_of(job):
         requested.append(f"-l {gpu}={_gpu_amount(job, slots if gpu in per_slot else 1)}")
-    return [*requested, *(_own_option(name, value) for name, value in own)]
+    return [*requested, *(_own_option(name, value) for name, value in users_options)]
 
 
 def _gpu_resource(settings: Settings) -> str:

@@ -41,8 +41,8 @@ def _options_of(job: Job) -> Options:
 
 def _requested(job: Job) -> list[str]:
     settings = job.settings
-    own = list(resources.own_options("bsub", settings.bsub, _RESERVED))
-    own_names = {name for name, _ in own}
+    users_options = list(resources.own_options("bsub", settings.bsub, _RESERVED))
+    own_names = {name for name, _ in users_options}
     if "-W" in own_names:
         raise SweeperError("executor.bsub: give the run limit as executor.time.")
 
@@ -69,7 +69,7 @@ def _requested(job: Job) -> list[str]:
         resources.refuse_keys_beside("executor.bsub.gpu", settings, "gpus", "gres")
     elif resources.gpus_of(job):
         requested.append(f'-gpu "num={resources.gpus_of(job)}:j_exclusive=yes"')  # by default, jobs share a GPU
-    return [*requested, *(resources.quoted_option("bsub", name, value) for name, value in own)]
+    return [*requested, *(resources.quoted_option("bsub", name, value) for name, value in users_options)]
 
 
 def _run_limit(settings: Settings) -> list[str]:

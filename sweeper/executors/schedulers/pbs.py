@@ -45,8 +45,8 @@ def _options_of(job: Job) -> Options:
 
 def _requested(job: Job) -> list[str]:
     settings = job.settings
-    own = list(resources.own_options("qsub", settings.qsub, _RESERVED))
-    own_resources = ",".join(value or "" for name, value in own if name == "-l")
+    users_options = list(resources.own_options("qsub", settings.qsub, _RESERVED))
+    own_resources = ",".join(value or "" for name, value in users_options if name == "-l")
 
     requested = []
     if settings.queue_name is not None:
@@ -63,7 +63,7 @@ def _requested(job: Job) -> list[str]:
         resources.refuse_keys_beside("a select under executor.qsub", settings, *keys)
     else:
         requested.append(f"-l select={_one_chunk(job)}")
-    return [*requested, *(resources.quoted_option("qsub", name, value) for name, value in own)]
+    return [*requested, *(resources.quoted_option("qsub", name, value) for name, value in users_options)]
 
 
 def _one_chunk(job: Job) -> str:
