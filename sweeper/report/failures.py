@@ -60,7 +60,7 @@ def failures(
     described = []
     for points in causes:
         first = points.iloc[0]
-        names = [_point_in_words(table, row) for row in points.index[:_MOST_NAMED_POINTS]]
+        names = [table.point_on_device(row, without_parameters="") for row in points.index[:_MOST_NAMED_POINTS]]
         described.append(
             Failure(
                 status=Flag.INCOMPLETE if first["status"] == Status.OK else first["status"],
@@ -71,14 +71,6 @@ def failures(
             )
         )
     return described
-
-
-def _point_in_words(table: Table, row: int) -> str:
-    """Return a row's point, and its device if the table has several."""
-    device = table.frame.at[row, "device"]
-    if pd.notna(device) and table.frame["device"].nunique() > 1:
-        return f"{table.point(row)} on {device}".lstrip()
-    return table.point(row)
 
 
 def _cause_in(message: str, parameter_values: list[Any]) -> str:

@@ -16,7 +16,7 @@ from sweeper.frames import plain_value, without_categories
 from sweeper.model import TIME_OBJECTIVES, TIME_PER_CALL, Goal, RowKind, Value, as_text
 from sweeper.space.expression import Expression
 from sweeper.store.frame_columns import is_of_point
-from sweeper.text.display import describe
+from sweeper.text.display import describe, printable
 
 # These are the kinds of row that a user may ask for. In the table, a record is the process of a point of its own.
 KINDS = tuple(kind.value for kind in RowKind if kind is not RowKind.RECORD)
@@ -234,6 +234,14 @@ class Table:
             names = self.varying
         values = self.values(row)
         return describe({name: values[name] for name in names})
+
+    def point_on_device(self, row: int, without_parameters: str = "the only point") -> str:
+        """Return a row's point in words, with its device if the table has several."""
+        point = self.point(row) or without_parameters
+        device = self.frame.at[row, "device"]
+        if isinstance(device, str) and self.frame["device"].nunique() > 1:
+            return f"{point} on {printable(device)}".lstrip()
+        return point
 
     def evaluate(self, expression: Expression, frame: pd.DataFrame) -> Any:
         """Return the value of one of the campaign's expressions at each row of a frame with this table's columns."""

@@ -72,8 +72,8 @@ def of_two(kernels: Kernels, row: int, other: int) -> list[str]:
     for record in records:
         names += filter(None, [record["name"], record["other_name"]])
     short_names = shorten(names, _PAIRED_NAME_CHARACTERS)
-    better_label = _label(table, better)
-    worse_label = _label(table, worse)
+    better_label = table.point_on_device(better)
+    worse_label = table.point_on_device(worse)
     for record in sorted(records, key=lambda record: record["slower"] == "first"):
         lines += ["", *kernel_sentences.of_pair(record, short_names, better_label, worse_label)]
     lines += _kernels_left_out(max(map(len, kernels.of_both(better, worse))) - len(records))
@@ -166,18 +166,9 @@ def _why_no_kernels(kernels: Kernels, rows: Sequence[int]) -> str:
     return f"{reason} On a machine with a GPU and a profiler, run the campaign with {keys}."
 
 
-def _label(table: RankedTable, row: int) -> str:
-    """Return a point's name in a sentence, with its device if the table has several."""
-    label = table.point(row) or "the only point"
-    device = table.frame.at[row, "device"]
-    if table.frame["device"].nunique() > 1 and isinstance(device, str):
-        label += f" on {printable(device)}"
-    return label
-
-
 def _result_in_words(table: RankedTable, row: int, measure: str, value: float) -> str:
     """Return a sentence that gives a point's value of `measure`, or says why it has none."""
-    place = f"At {_label(table, row)}"
+    place = f"At {table.point_on_device(row)}"
     status = table.frame.at[row, "status"]
     if status != Status.OK:
         return f"{place}, the status is {status} ({printable(str(table.frame.at[row, 'message']))})."
@@ -211,10 +202,12 @@ def _comparison_lines(kernels: Kernels, better: int, worse: int) -> list[str]:
 
     ratio = worse_value / better_value
     do_differ = not is_about_one(ratio)
+    worse_label = table.point_on_device(worse)
+    better_label = table.point_on_device(better)
     if do_differ:
-        claim = f"{_label(table, worse)} is {better_or_worse(table, ratio)} than {_label(table, better)}"
+        claim = f"{worse_label} is {better_or_worse(table, ratio)} than {better_label}"
     else:
-        claim = f"{_label(table, worse)} and {_label(table, better)} are within {SAME_RATIO - 1:.0%} of each other"
+        claim = f"{worse_label} and {better_label} are within {SAME_RATIO - 1:.0%} of each other"
     values = f"{objective_in_words(table, worse_value)} against {objective_in_words(table, better_value)}"
     lines = [f"{claim}: {measure} {values}."]
     if do_differ and not kernels.differ_beyond_noise(better, worse):
