@@ -49,7 +49,7 @@ class Order:
         )
 
 
-def order_of(campaign: Campaign, store: Store, side_files: SideFiles | None = None) -> Json:
+def order_of(campaign: Campaign, store: Store, side_files: SideFiles) -> Json:
     """Return the order of a new run, or raise if the store cannot take its points. The store must be claimed.
 
     This writes the table of the points, but nothing counts differently until the order is gathered.
@@ -70,9 +70,7 @@ def order_of(campaign: Campaign, store: Store, side_files: SideFiles | None = No
         shard=campaign.shard or (),
         asked_hosts=[host.name for host in campaign.hosts],
     )
-    return Order(
-        gathering, dump_yaml(as_written(campaign)), git_state(campaign.root), side_files or SideFiles()
-    ).to_json()
+    return Order(gathering, dump_yaml(as_written(campaign)), git_state(campaign.root), side_files).to_json()
 
 
 def _points_of(campaign: Campaign) -> pd.DataFrame:

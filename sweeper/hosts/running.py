@@ -23,7 +23,7 @@ from sweeper.hosts.mirroring import Mirroring
 from sweeper.hosts.orders import order_of
 from sweeper.hosts.requests import Request
 from sweeper.hosts.shipping import campaigns, sending
-from sweeper.hosts.shipping.missed_files import warn_of_missed_files
+from sweeper.hosts.shipping.missed_files import note_missed_files
 from sweeper.hosts.shipping.shipment import Shipment, pack
 from sweeper.hosts.visit import Cancelled, OutOfSight, Visit
 from sweeper.hosts.workspace import Workspace
@@ -94,7 +94,7 @@ def run_on_hosts(campaign: Campaign, store: Store, run_on_host: RunOnHost, *, fr
         raise SweeperError("\n".join(errors))
     for error in errors:
         warn_once(error)
-    warn_of_missed_files(campaign, store, shipment.selection)
+    note_missed_files(campaign, store, shipment.selection)
     is_queued = not errors and any(answer["queued"] for answer in answers.values())
     return Gathered(queued=is_queued, has_host_failed=bool(errors))
 

@@ -113,6 +113,7 @@ class Run:
     asked_hosts: Sequence[str] = ()  # of a gathering
     host_runs: Mapping[str, str] = field(default_factory=dict)  # of a gathering: by host, the id of its latest run
     standings: Mapping[str, str] = field(default_factory=dict)  # and the Standing of that run
+    missed_files: Sequence[str] = ()  # of a gathering: each that a host looked for and was not sent, with the cause
 
     imported: Sequence[str] = ()  # the files
     origins: Mapping[str, str] = field(default_factory=dict)  # by point_id, where its parameters were guessed

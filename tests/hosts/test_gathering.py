@@ -220,6 +220,7 @@ def test_local_results_and_hosts_results_never_stand_for_each_other(cli, hosts, 
     cli("run", "study.yaml", "params.n=1,3", "--out", "out")
     hosts.run(["a"])
     assert shown() == ({(1, "cpu"): 10, (2, "cpu"): 20}, {(3, "cpu")})
+    assert "from this machine are stale until a run without `hosts`" in cli("status", "out").out
 
     launches()
     cli("run", "study.yaml", "--out", "out")

@@ -28,6 +28,7 @@ from sweeper.text.display import joined_by_and, listed, printable
 log = logging.getLogger("sweeper")
 
 _MAX_NAMED_DIFFERENCES = 8  # a judgement of what fits in one sentence
+_MAX_NAMED_FILES = 4  # so is this, since each comes with its cause
 
 
 def caveats_of(current: Current, status: Completion | None = None) -> list[str]:
@@ -47,7 +48,7 @@ def caveats_of(current: Current, status: Completion | None = None) -> list[str]:
         verb = "is" if status.stale == 1 else "are"
         sentences.append(f"{counted(status.stale, 'point')} {verb} stale, and left out of the answer.")
         sentences += _stale_hosts_in_words(current)
-    return sentences + differences_in_words(current)
+    return sentences + _missed_files_in_words(current) + differences_in_words(current)
 
 
 def silent_hosts(current: Current) -> list[str]:
@@ -67,14 +68,31 @@ def _pending_hosts_in_words(current: Current, status: Completion) -> list[str]:
 
 
 def _stale_hosts_in_words(current: Current) -> list[str]:
-    """Return a sentence on the hosts that have only stale results, and that were not asked for new ones."""
+    """Return sentences on the machines that have only stale results, and that were not asked for new ones."""
     if not any(run.host for run in current.stored.runs):
         return []
     is_all_stale = current.entries["stale"].groupby(hosts_of(current.entries, current.stored.runs)).all()
-    hosts = [host for host in is_all_stale.index[is_all_stale] if host and host not in current.run.asked_hosts]
-    if not hosts:
+    stale_hosts = list(is_all_stale.index[is_all_stale])
+    hosts = [host for host in stale_hosts if host and host not in current.run.asked_hosts]
+    sentences = []
+    if hosts:
+        sentences.append(
+            f"The results from {joined_by_and(hosts)} are stale until a run with `hosts` measures there again."
+        )
+    if "" in stale_hosts and current.run.asked_hosts:
+        sentences.append("The results from this machine are stale until a run without `hosts`.")
+    return sentences
+
+
+def _missed_files_in_words(current: Current) -> list[str]:
+    missed = sorted({file for part in current.parts for file in part.record.run.missed_files})
+    if not missed:
         return []
-    return [f"The results from {joined_by_and(hosts)} are stale until a run with `hosts` measures there again."]
+    return [
+        "A host has looked for what was not sent, so its results may be wrong: "
+        f"{printable(listed(missed, _MAX_NAMED_FILES))}. List such a file under inputs to send it, and widen root "
+        "for one outside. List one that does not matter under ignore."
+    ]
 
 
 def warn_of_caveats(current: Current, status: Completion | None = None) -> None:

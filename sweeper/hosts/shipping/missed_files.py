@@ -1,8 +1,8 @@
-"""A program may read a file that no key names, and that stayed at home. This module tells the user after a run."""
+"""A program may read a file that no key names, and that stayed at home. This module finds such files after a run."""
 
-import logging
 import os
 import posixpath
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from sweeper.config.schema import Campaign
@@ -12,20 +12,31 @@ from sweeper.dependencies.places import Places
 from sweeper.hosts.shipping.selection import Reason, Selection, is_under_ignore
 from sweeper.hosts.shipping.side_files import set_ids_that_count
 from sweeper.store import details
+from sweeper.store.counted_rows import open_current
+from sweeper.store.entries import ENTRY_COLUMNS
 from sweeper.store.folder import Store
-from sweeper.text.display import listed, printable
+from sweeper.store.runs import RunKind
 
-log = logging.getLogger("sweeper")
-
-_MOST_LISTED = 4  # so that the message stays short
 # Tools look for the others, such as .git, as a matter of course.
 _REASONS_TO_TELL = (Reason.GIT, Reason.OUTPUTS, Reason.OWN_OUTPUT, Reason.CREDENTIAL, Reason.CREDENTIAL_BY_NAME)
 
 
-def warn_of_missed_files(campaign: Campaign, store: Store, selection: Selection) -> None:
-    """Warn of the files that are here, and that a launch or a build which counts has looked for on a host in vain."""
+def note_missed_files(campaign: Campaign, store: Store, selection: Selection) -> None:
+    """Record the missed files with the run that has just ended, so that every output of its results names them."""
+    missed = missed_files(campaign, store, selection)
+    if not missed:
+        return
+    gathering = open_current(store, ENTRY_COLUMNS).run
+    if gathering.kind is RunKind.GATHERING:  # if no host has answered, an earlier run still decides
+        store.record_run(replace(gathering, missed_files=missed))
+
+
+def missed_files(campaign: Campaign, store: Store, selection: Selection) -> list[str]:
+    """Return the files that are here, and that a launch or a build which counts has looked for on a host in vain."""
     rows = details.read(store, details.SideTable.DEPENDENCIES)
     absent = rows[(rows["kind"] == DependencyKind.FILE.value) & (rows["state"] == ABSENT)]
+    made_there = details.read(store, details.SideTable.WRITTEN)["path"]  # a program may look before it writes
+    absent = absent[~absent["name"].isin(made_there)]
     places = Places(campaign.root, store.path, campaign.ignore)
     causes_by_set: dict[str, set[str]] = {}
     for row in absent.itertuples():
@@ -36,15 +47,8 @@ def warn_of_missed_files(campaign: Campaign, store: Store, selection: Selection)
         if cause:
             causes_by_set.setdefault(row.launch_id, set()).add(cause)
     if not causes_by_set:
-        return
-
-    causes = {cause for set_id in set_ids_that_count(store) for cause in causes_by_set.get(set_id, ())}
-    if causes:
-        log.warning(
-            "A host has looked for what was not sent, so its results may differ from this machine's: "
-            f"{printable(listed(sorted(causes), _MOST_LISTED))}. List an ignored file under inputs to send it, and "
-            "widen root for one outside. List one that does not matter under ignore."
-        )
+        return []
+    return sorted({cause for set_id in set_ids_that_count(store) for cause in causes_by_set.get(set_id, ())})
 
 
 def _from_root(path: str, root: str) -> str | None:

@@ -9,11 +9,10 @@ import psutil
 
 from sweeper.config.secrets import Secrets
 from sweeper.dependencies.files import size_and_time
-from sweeper.dependencies.outputs import ANY_KEY
 from sweeper.hosts.notes import read_if_there, write_whole
 from sweeper.store import details
 from sweeper.store.details import SideTable
-from sweeper.store.folder import TABLE_SUFFIXES, Store
+from sweeper.store.folder import Store
 from sweeper.store.host_marks import hosts_folder
 
 FileId = tuple[int, int]  # a file's device and its inode
@@ -57,26 +56,20 @@ class WrittenAtHome:
     """This knows the files that runs on this machine, and --output, have written."""
 
     def __init__(self, store: Store, secrets: Secrets) -> None:
-        self._keys: dict[tuple[str, str], str] = {}  # by the path and the state that it was left in
+        self._as_left: set[tuple[str, str]] = set()  # each path, with the state that it was left in
         self._also_read: set[str] = set()
         self._shown: dict[str, str] = read_if_there(hosts_folder(store) / _SHOWN_TABLES) or {}
         if not store.details.is_dir():
             return
         for row in details.read(store, SideTable.WRITTEN).itertuples():
-            self._keys[secrets.revealed(os.fsdecode(row.path)), row.state] = row.key
+            self._as_left.add((secrets.revealed(os.fsdecode(row.path)), row.state))
         rewritten = details.read(store, SideTable.REWRITTEN)
         self._also_read = {secrets.revealed(os.fsdecode(path)) for path in rewritten["path"]}
 
     def is_output(self, path: str, status: os.stat_result) -> bool:
         """Return whether a file is just as a launch, a build or `run --output` has left it, and was not read too."""
-        return (path, size_and_time(status)) in self._keys and path not in self._also_read
+        return (path, size_and_time(status)) in self._as_left and path not in self._also_read
 
     def was_shown(self, path: str, status: os.stat_result) -> bool:
         """Return whether a file is just as `show --output` has left it."""
         return self._shown.get(path) == size_and_time(status)
-
-    def is_table_of_results(self, path: str, status: os.stat_result) -> bool:
-        """Return whether a file is just as `run --output` has left it."""
-        if not path.lower().endswith(TABLE_SUFFIXES) or not self.is_output(path, status):
-            return False
-        return self._keys[path, size_and_time(status)] == ANY_KEY

@@ -16,7 +16,7 @@ class Reason(TextEnum):
     GIT = "is ignored by git"
     IGNORE = "is listed under ignore"
     OUTPUTS = "is where results go"
-    OWN_OUTPUT = "was written by sweeper"
+    OWN_OUTPUT = "was written by a run on this machine"
     CREDENTIAL_BY_NAME = "has the name of a credential"
     CREDENTIAL = "holds a private key or another secret"
     STORE = "is a store"

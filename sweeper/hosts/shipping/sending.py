@@ -41,7 +41,7 @@ def send(link: Link, shipment: Shipment, workspace_name: str, *, fresh: bool = F
     files = [entry for entry in shipment.manifest.values() if entry.is_file]
     sent_count = sum(entry.content in lacking for entry in files)
     size = _in_words(_size_of(shipment, lacking))
-    log.info(f"{link.host_name}: sent {sent_count:,} of {counted(len(files), 'file')} ({size}).")
+    log.info(f"{link.host_name}: Sent {sent_count:,} of {counted(len(files), 'file')} ({size}).")
 
 
 def _size_of(shipment: Shipment, lacking: Mapping[str, int]) -> int:
@@ -58,7 +58,7 @@ def _in_words(size: int) -> str:
 def _announce_long_wait(link: Link, shipment: Shipment, lacking: Mapping[str, int]) -> None:
     size = _size_of(shipment, lacking)
     if size > _SLOW_FROM_BYTES:
-        log.info(f"{link.host_name}: sending {_in_words(size)}.")
+        log.info(f"{link.host_name}: Sending {_in_words(size)}.")
 
 
 def _batches(shipment: Shipment, lacking: Mapping[str, int]) -> Iterator[list[Piece]]:

@@ -132,7 +132,7 @@ class _Packer:
             is_printed_to = own_output.id_of(file.status) in printed_to
             if is_printed_to:
                 self._contents.note_as_log(file.source, file.status)
-            is_own_output = is_printed_to or self._written.is_table_of_results(file.source, file.status)
+            is_own_output = is_printed_to or self._written.is_output(file.source, file.status)
             if is_own_output and path not in self._asked_for:
                 selection.leave_out(path, Reason.OWN_OUTPUT)
                 continue

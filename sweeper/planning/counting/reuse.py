@@ -135,9 +135,8 @@ class Reuse:
         """Object to the launches that were brought home from a host, since only it can tell whether they still hold."""
         if not any(run.host for run in self._stored.runs):
             return
-        hosts = hosts_of(self._launches, self._stored.runs)
-        is_of_host = hosts != ""
-        self.object_to(self._launches[is_of_host], ("it was measured on the host " + hosts[is_of_host]).to_numpy())
+        is_of_host = hosts_of(self._launches, self._stored.runs) != ""
+        self.object_to(self._launches[is_of_host], "the stored results are from `hosts`")
 
     # ---- The spec ----
 

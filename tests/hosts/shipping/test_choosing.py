@@ -230,6 +230,16 @@ def test_only_what_results_may_depend_on_changes_the_digest(write, cli, host):
     assert len({before, after_named_file, digest_of()}) == 3
 
 
+def test_what_a_local_run_has_written_stays_here_until_it_is_edited(write, cli, host):
+    write({"study.yaml": "command: ./app\nprofiler: none\n", "app": "#!/bin/sh\necho 1 > made.bin\n"})
+    before = digest_of()
+    cli("run", "study.yaml")
+    assert digest_of() == before
+    assert "made.bin" not in host.send()
+    write({"made.bin": "by hand"})
+    assert "made.bin" in host.send()
+
+
 def test_a_page_counts_in_a_folder_that_the_campaign_names(write):
     write({"study.yaml": "command: ls corpus\n", "corpus/a.html": ""})
     before = digest_of()

@@ -29,7 +29,7 @@ def test_files_of_every_kind_and_name_arrive_over_a_real_link(write, tmp_path, c
     with local_link("a100box", tmp_path / "far") as link:
         sending.send(link, packed(), "w")
         sending.send(link, packed(), "w")
-    assert caplog.messages == ["a100box: sent 5 of 5 files (3.0 kB).", "a100box: sent 0 of 5 files (0 B)."]
+    assert caplog.messages == ["a100box: Sent 5 of 5 files (3.0 kB).", "a100box: Sent 0 of 5 files (0 B)."]
 
     copy = tmp_path / "far/.cache/sweeper/guest/workspaces/w/files"
     for name, content in files.items():
@@ -90,7 +90,7 @@ def test_an_edit_that_keeps_size_and_time_is_sent_and_other_files_are_not_touche
     host.send()
     assert (host.files / "a.c").read_text() == "2"
     assert (host.files / "b.c").stat().st_ctime_ns == untouched.st_ctime_ns
-    assert caplog.messages[-1] == "box: sent 1 of 2 files (1 B)."
+    assert caplog.messages[-1] == "box: Sent 1 of 2 files (1 B)."
 
 
 def test_what_is_gone_is_removed_and_what_builds_made_stays(host, write):
@@ -168,7 +168,7 @@ def test_a_cut_link_changes_nothing_and_the_next_one_goes_on(host, write, monkey
     assert (host.files / "large").read_text() == "old"
     host.send()
     assert (host.files / "large").read_bytes() == content
-    assert caplog.messages[-1] == "box: sent 1 of 1 file (700 B)."
+    assert caplog.messages[-1] == "box: Sent 1 of 1 file (700 B)."
 
 
 def test_a_file_that_changes_after_packing_is_an_error_unless_it_only_grew_or_is_for_people(host, write):
@@ -190,6 +190,6 @@ def test_a_second_campaign_and_a_renamed_file_take_what_the_host_has(host, other
     write({host.files / "b": "changed there"})
     Path("c").rename("d")
     assert other_workspace.send() == {"a", "b", "d"}
-    assert caplog.messages[-1] == "box: sent 1 of 3 files (2 B)."
+    assert caplog.messages[-1] == "box: Sent 1 of 3 files (2 B)."
     assert (other_workspace.files / "b").read_text() == "bb"
     assert not (other_workspace.files / "a").samefile(host.files / "a")
