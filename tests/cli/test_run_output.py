@@ -115,8 +115,9 @@ def test_a_program_that_reads_the_file_is_measured_again(cli, program, launches)
 
 
 def test_with_jobs_in_the_queue_run_says_how_to_write_the_file_later(cli, program, monkeypatch):
-    program("echo Submitted batch job 7", "sbatch")
-    for tool in ("squeue", "srun", "scontrol"):
+    program("""sed -n 's/^#SBATCH --job-name=//p' "$1" > name; echo Submitted batch job 7""", "sbatch")
+    program('echo "7|0|PENDING|None|$(cat name)"', "squeue")
+    for tool in ("srun", "scontrol"):
         program("", tool)
     monkeypatch.setenv("PATH", f"{Path.cwd()}:{os.environ['PATH']}")
     queued = ("executor=slurm", "executor.wait=false", "--output", "a.csv")

@@ -1,10 +1,13 @@
 """These tests give sweeper the lists of jobs that a scheduler may print, and those that it should not print."""
 
+import shutil
 from pathlib import Path
 
 import pytest
 
 from sweeper.executors.batch import following
+from sweeper.hosts import store_files
+from sweeper.hosts.workspace import Workspace
 
 pytestmark = pytest.mark.usefixtures("commands")
 
@@ -116,3 +119,12 @@ def test_doctor_names_the_schedulers_whose_commands_are_here(cli, machine):
     found = {check["what"]: check["found"] for check in checks}
     assert found["LSF"] == str(Path("bin/bsub").resolve())
     assert found["PBS or Grid Engine"] == str(Path("bin/qsub").resolve())
+
+
+def test_a_hosts_masked_variables_are_not_offered_to_home(submit, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(Path("cache").resolve()))
+    submit("lsf")
+    shutil.copytree("o", Workspace("guest").store)
+    _, entries = store_files.listing("guest", "")
+    on_host = {path.name for path in Path("o/jobs").glob("*/*")}
+    assert on_host - {Path(name).name for name in entries} == {"environment"}
