@@ -165,7 +165,8 @@ class Builder:
             copy=copy,
         )
         if self._container:
-            self._mounts = self._container.mounts_for([*words, *self._environment.values()], str(self._cwd))
+            texts = [*words, *self._environment.values(), *watched.declared]  # a source may include "../common/x.h"
+            self._mounts = self._container.mounts_for(texts, str(self._cwd))
             watched = self._container.watched(watched, self._mounts)
         self._watch.begin(watched)
 

@@ -1,6 +1,5 @@
 """This module finds the profilers and the sanitizer that launches will run under."""
 
-import contextlib
 import functools
 
 from sweeper.errors import SweeperError
@@ -34,6 +33,7 @@ class ContainerToolFinder(ToolFinder):
     def __init__(self, container: Container) -> None:
         self._container = container
         self._brought_in = functools.cache(self._bring_in)
+        self._why_not_brought_in: dict[Installation, str] = {}
 
     def find(self, installation: Installation) -> str | None:
         return self._container.survey.programs.get(installation.program) or self._brought_in(installation)
@@ -42,10 +42,12 @@ class ContainerToolFinder(ToolFinder):
         path = installation.find()
         if not path:
             return None
-        with contextlib.suppress(SweeperError):
+        try:
             installation.prepare()
             return tools.brought_in(self._container, installation, path)
-        return None
+        except SweeperError as error:
+            self._why_not_brought_in[installation] = str(error)
+            return None
 
     def prepare(self, installation: Installation) -> None:
         """Do nothing, since only a tool that has started in the container is ever found."""
@@ -56,10 +58,8 @@ class ContainerToolFinder(ToolFinder):
         return self._container.output_of([path, *installation.help_arguments])
 
     def hint(self, installation: Installation) -> str:
-        if installation.find():
-            return (
-                "This machine's does not start in the image. Use an image that has its own, or one with a newer glibc."
-            )
+        if installation in self._why_not_brought_in:
+            return self._why_not_brought_in[installation]
         return f"Neither the image nor this machine has it. {installation.hint}"
 
 

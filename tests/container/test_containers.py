@@ -42,7 +42,7 @@ def values_after(option, words):
     return [value for word, value in itertools.pairwise(words) if word == option]
 
 
-@pytest.mark.parametrize("runtime", EACH_RUNTIME)
+@pytest.mark.parametrize("runtime", ["docker", pytest.param("podman", marks=pytest.mark.slow), "apptainer"])
 def test_another_image_measures_again_and_going_back_launches_nothing(rows, runtimes, program, launches, runtime):
     words = (*EACH_RUNTIME[runtime], "capture.v=image=(.)", "--", program("echo image=$IMAGE_ID"))
     for image_id, launch_count in [(FIRST_ID, 1), (SECOND_ID, 1), (FIRST_ID, 0)]:
@@ -113,6 +113,12 @@ def test_a_runtime_that_drops_the_variables_measures_nothing(cli, runtimes, prog
     docker = runtimes.state / "bin" / "docker"
     docker.write_text(docker.read_text().replace("exec ", "exec env -i ", 1))
     assert "sudo" in cli("run", "container=img:1", "--", program(), code=2).err
+
+
+def test_a_profiler_that_does_not_start_in_the_image_is_quoted(cli, machine, program, tmp_path):
+    machine(tools=("nsys",))
+    (tmp_path / "bin" / "nsys").write_text("#!/bin/sh\necho libm.so.6: cannot open shared object file; exit 127\n")
+    assert "libm.so.6: cannot open" in cli("run", "container=img:1", "profiler=nsys", "--", program(), code=2).err
 
 
 def test_the_doctor_says_whether_the_container_runs(cli, runtimes, machine, monkeypatch):

@@ -146,6 +146,14 @@ def test_a_build_runs_in_the_image(rows):
     assert rows(VALUE, "build=cp source {binary}", "command={binary}")[0]["v"] == 3
 
 
+def test_a_build_gets_a_header_that_its_source_includes_from_outside_the_folder(rows, tmp_path):
+    (tmp_path / "common").mkdir()
+    write_script(tmp_path / "common" / "shared.h", "#!/bin/sh\necho v=5\n")
+    Path("main.cu").write_text('#include "../common/shared.h"\n')
+    write_script(Path("compile"), '#!/bin/sh\ncp ../common/shared.h "$2"\n')
+    assert rows(VALUE, "build=./compile main.cu {binary}", "command={binary}")[0]["v"] == 5
+
+
 def test_a_service_is_reached_on_its_port_and_is_seen_to_be_ready(rows, real):
     Path("server.c").write_text(SERVER)
     subprocess.run([real("c++"), "-x", "c", "server.c", "-o", "server"], check=True)

@@ -129,8 +129,8 @@ class Apptainer(Runtime):
 
     def client_variables(self, order: Order) -> dict[str, str]:
         prefix = self.name.upper()
-        variables = {f"{prefix}ENV_{name}": value for name, value in order.variables.items()}
-        return {**variables, f"{prefix}_NO_EVAL": "1"}  # or a shell would expand the values
+        past_cleanenv = {f"{prefix}ENV_{name}": value for name, value in order.variables.items()}
+        return {**order.variables, **past_cleanenv, f"{prefix}_NO_EVAL": "1"}  # or a shell would expand the values
 
     def removal(self, name: str) -> list[list[str]]:
         return []

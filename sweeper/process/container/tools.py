@@ -7,7 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sweeper.dependencies.places import SYSTEM_FOLDERS
+from sweeper.errors import SweeperError
 from sweeper.process.container.container import Container
+from sweeper.process.container.enclosure import why_not_started
 from sweeper.profilers.installation import Installation
 
 _OWN_FOLDER = re.compile(r"nsight-.*|compute-sanitizer|20[0-9]{2}\.[0-9.]+")  # the last is a release of Nsight
@@ -15,13 +17,16 @@ _CODES_OF_NO_START = (None, 126, 127)
 _NEEDS_NEWER_LIBRARY = "GLIBC"  # the loader names the version that it has not found
 
 
-def brought_in(container: Container, installation: Installation, path: str) -> str | None:
-    """Mount a tool of this machine's, and return its path. Return None if it cannot start in the container."""
+def brought_in(container: Container, installation: Installation, path: str) -> str:
+    """Mount a tool of this machine's, and return its path. Raise SweeperError if it cannot start in the container."""
     program = _program_itself(Path(path), installation.behind_script)
     container.bring_in([str(_installation_of(program)), *installation.needed_files()])
     answer = container.ask([str(program), "--version"])
     if answer.code in _CODES_OF_NO_START or (answer.code and _NEEDS_NEWER_LIBRARY in answer.printed):
-        return None
+        raise SweeperError(
+            f"This machine's does not start in the image: {why_not_started(answer.printed)}. "
+            "Use an image that has what it needs, or that has its own."
+        )
     return str(program)
 
 
