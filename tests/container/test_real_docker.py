@@ -174,7 +174,7 @@ def test_a_process_in_the_container_is_no_stranger_on_the_gpu(rows, machine, mon
     assert sweeper.table("o")["duration"].item() >= 1.234
 
 
-def test_a_host_runs_its_own_image_and_home_needs_no_runtime(rows, daemon, ssh_hosts, monkeypatch):
+def test_a_host_runs_its_own_image_and_home_needs_no_runtime(rows, cli, daemon, ssh_hosts, monkeypatch):
     _, variables = daemon
     ssh_hosts.add("box", variables=variables)
     monkeypatch.setenv("DOCKER_HOST", f"unix://{variables['DOCKER_CONFIG']}/no-socket")
@@ -182,6 +182,7 @@ def test_a_host_runs_its_own_image_and_home_needs_no_runtime(rows, daemon, ssh_h
     for data in "12":
         Path("data").write_text(data)
         assert rows(VALUE, "hosts=box", "--", "./app")[0]["v"] == int(f"3{data}")
+    assert "runs with docker" in cli("doctor", "hosts=box", f"container={IMAGE}").out
 
 
 def test_slurm_runs_an_image_that_the_login_node_knows_only_by_its_id(rows, daemon, docker, real, monkeypatch):

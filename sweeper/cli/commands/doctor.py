@@ -55,7 +55,7 @@ def handle(arguments: Namespace) -> ExitStatus:
 def _examine_hosts(campaign: "Campaign", output_format: Format) -> ExitStatus:
     from sweeper.host_doctor import examine_hosts, was_reached
 
-    checks_by_host = examine_hosts(campaign.hosts)
+    checks_by_host = examine_hosts(campaign.hosts, campaign.container)
     rows = []
     for name, checks in checks_by_host.items():
         rows += [{"host": name, **dataclasses.asdict(check)} for check in checks]

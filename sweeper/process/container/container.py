@@ -58,8 +58,10 @@ def is_own_container(argv: Sequence[str]) -> bool:
 
     Anyone may read it, whereas the variables of a process that runs as another user are hidden.
     """
-    _shell, script, notes, *_ = (*argv, "", "", "")
-    return script == _INSIDE_SCRIPT and Path(notes).name.startswith(_name_prefix())
+    if len(argv) < 3 or argv[1] != _INSIDE_SCRIPT:
+        return False
+    notes = Path(argv[2])
+    return notes.name.startswith(_name_prefix())
 
 
 def _name_prefix() -> str:
