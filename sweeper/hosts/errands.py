@@ -4,12 +4,15 @@ It sends no files. The host still has those that its results were measured with.
 """
 
 import contextlib
+import json
+import logging
 import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from sweeper.config import secrets
 from sweeper.errors import SweeperError
+from sweeper.hashing import digest
 from sweeper.hosts import jobs, together
 from sweeper.hosts.homecoming import Homecoming
 from sweeper.hosts.known_hosts import KnownHost, known_hosts
@@ -20,6 +23,8 @@ from sweeper.planning.recorded_campaign import campaign_to_repeat
 from sweeper.store.claims import claim
 from sweeper.store.folder import Store
 from sweeper.store.runs import Run
+
+log = logging.getLogger("sweeper")
 
 
 def run_errands(store: Store, function: Callable[..., None], arguments_by_host: Mapping[str, Sequence[Any]]) -> None:
@@ -61,7 +66,7 @@ def _variables_behind_hidden_values(run: Run) -> dict[str, str]:
 
 
 class _Errand(Visit):
-    """This visit has a host call one function, unless it has a job already."""
+    """This visit has a host call one function, or takes up the same call that an earlier command has left."""
 
     def __init__(
         self,
@@ -77,9 +82,15 @@ class _Errand(Visit):
         self._variables = variables
 
     def begin(self, link: Link, mirroring: Mirroring) -> None:
-        if link.call(jobs.look, self.known.workspace)["is_running"]:
+        errand = digest(self._function.__name__, json.dumps(self._arguments))
+        sight = link.call(jobs.look, self.known.workspace)
+        has_unseen_answer = self.known.may_be_at_work and "answer" in (sight["ending"] or {})
+        if sight["errand"] == errand and (sight["is_running"] or has_unseen_answer):
+            log.info(f"{self.known.name}: Taking up the measurement that was begun there.")
+            return
+        if sight["is_running"]:
             raise SweeperError(
                 f"it is still measuring. Wait for that, or end it with `sweeper cancel {self.homecoming.store.shown}`."
             )
         self.bring_up_to_date(link, mirroring)
-        self.start(link, self._function, self._arguments, variables=self._variables)
+        self.start(link, self._function, self._arguments, errand=errand, variables=self._variables)

@@ -74,7 +74,7 @@ def main(workspace_name: str, _job_folder: str) -> None:
     job = Job(workspace)
     call = read_message(sys.stdin.buffer)
     os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
-    _go_on_in_a_child(job, is_a_run=call["is_a_run"])
+    _go_on_in_a_child(job, call["errand"])
     log.addHandler(_MessageWriter(job))
     log.setLevel(logging.INFO)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a process in the background may start by ignoring it
@@ -95,13 +95,13 @@ def main(workspace_name: str, _job_folder: str) -> None:
         write_whole(job.ending_file, ending)
 
 
-def _go_on_in_a_child(job: Job, *, is_a_run: bool) -> None:
+def _go_on_in_a_child(job: Job, errand: str) -> None:
     """Return in a process that the job's files name. It is an orphan, so what ends the link's processes spares it."""
     if sys.platform != "win32":
         reading_end, writing_end = os.pipe()
         child = os.fork()
         if child:
-            job.note_process(child, is_a_run=is_a_run)
+            job.note_process(child, errand)
             sys.exit()
         os.close(writing_end)
         with os.fdopen(reading_end) as until_parent_ends:

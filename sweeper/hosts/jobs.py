@@ -43,6 +43,7 @@ class Sight(TypedDict):
 
     is_running: bool
     request: dict[str, Any] | None  # that the job answers, if it is a run
+    errand: str  # a hash of what it was asked to do, if it is no run
     ending: Ending | None  # there is none while it runs, or if there has been no job
     messages: list[tuple[int, str]]  # each with its level
     progress: tuple[int, int, int, str] | None  # as `planning.progress.Counts`
@@ -62,8 +63,8 @@ class Job:
         self.output_file = workspace.job / "output.txt"
         self._folder = workspace.job
 
-    def note_process(self, pid: int, *, is_a_run: bool) -> None:
-        write_whole(self.process_file, {"node": platform.node(), "pid": pid, "is_a_run": is_a_run})
+    def note_process(self, pid: int, errand: str) -> None:
+        write_whole(self.process_file, {"node": platform.node(), "pid": pid, "errand": errand})
 
     def belongs_to_this_process(self) -> bool:
         process = read_if_there(self.process_file)
@@ -119,10 +120,11 @@ def look(workspace_name: str, messages_seen: int = 0, patience: float = 0.0) -> 
     job = Job(workspace)
     is_running = _is_still_running_after(job, patience)
     request = requests.latest(workspace.store)
-    is_a_run = (read_if_there(job.process_file) or {}).get("is_a_run")
+    errand = (read_if_there(job.process_file) or {}).get("errand", "")
     return {
         "is_running": is_running,
-        "request": request.to_json() if request and is_a_run else None,
+        "request": request.to_json() if request and not errand else None,
+        "errand": errand,
         "ending": None if is_running else job.ending(),
         "messages": job.messages()[messages_seen:],
         "progress": read_if_there(job.progress_file),
@@ -164,7 +166,7 @@ def start(workspace_name: str, call: Mapping[str, Any], request: Mapping[str, An
             )
         assert process.stdin
         with contextlib.suppress(BrokenPipeError), process.stdin:
-            write_message(process.stdin, {**call, "is_a_run": bool(request)})
+            write_message(process.stdin, call)
         if process.wait() != 0:  # it leaves the job to its child
             raise SweeperError(f"the run could not start. {job.why_it_died()}")
 

@@ -90,7 +90,7 @@ def _look_and_fetch(link: Link, known: KnownHost, homecoming: Homecoming | None)
         queues.append(Queue(tasks=1, description=f"{known.name} is measuring."))
     error = (sight["ending"] or {}).get("error")
     if error:
-        log.warning(f"{known.name}: {printable(error)}")
+        log.warning(f"{known.name}: Its latest run has failed: {printable(error)}")
 
     if homecoming:
         Mirroring(link, known, homecoming.changing).update()

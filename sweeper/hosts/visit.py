@@ -132,9 +132,13 @@ class Visit:
         arguments: Sequence[Any],
         *,
         request: Request | None = None,
+        errand: str = "",
         variables: Mapping[str, str] | None = None,
     ) -> None:
-        """Start a job that sets some variables, and calls a module's function with the workspace and the arguments."""
+        """Start a job that sets some variables, and calls a module's function with the workspace and the arguments.
+
+        A later visit knows the job by its `request` if it is a run, and else by the hash in `errand`.
+        """
         if self._is_left.is_set():
             raise Abandoned
         self.known.note_at_work()
@@ -144,6 +148,7 @@ class Visit:
             "function": function.__name__,
             "arguments": arguments,
             "variables": variables or {},
+            "errand": errand,
         }
         link.call(jobs.start, self.known.workspace, call, request.to_json() if request else None)
 

@@ -115,16 +115,6 @@ def test_explain_measures_on_the_host_that_timed_the_point(cli, ssh_hosts, monke
     assert set(rows.loc[rows["pass_name"] == "metrics", "n"]) == {2}
 
 
-@pytest.mark.slow
-def test_the_gate_confirms_a_suspect_on_its_host(cli, ssh_hosts):
-    box = ssh_hosts.add("box")
-    for night, factor in enumerate([100, 100, 100, 130]):
-        Path("factor").write_text(f"{factor}\n")
-        cli("run", "study.yaml", "hosts=box", "params.n=1", f"label=night{night}")
-    assert "1 worse" in cli("history", "outputs/study", "--check", "--confirm", code=1).out
-    assert launches_on(box) == [1] * 5
-
-
 def test_the_doctor_examines_each_host(cli, ssh_hosts):
     ssh_hosts.add("box", gpus=H100)
     checks = json.loads(cli("doctor", "hosts=[box,nowhere]", "--format", "json", code=1).out)

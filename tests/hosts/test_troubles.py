@@ -1,5 +1,6 @@
 """In these tests a run on hosts loses its link, its command at home, its process or its folder."""
 
+import fcntl
 import os
 import re
 import shutil
@@ -10,7 +11,7 @@ import pytest
 
 import sweeper
 from sweeper.store.folder import Store
-from tests.hosts.study import A100, H100, costs, hold_last_point, launches_on, release, wait_for_hold, write_study
+from tests.hosts.study import A100, APP, H100, costs, hold_last_point, launches_on, release, wait_for_hold, write_study
 from tests.slurm import wait_until
 
 pytestmark = pytest.mark.slow
@@ -152,3 +153,25 @@ def test_a_run_waits_for_that_of_a_deleted_store_and_ends_once_its_own_folder_is
     _, err = second.communicate(timeout=60)
     assert "folder for this run has been removed" in err
     wait_until(lambda: not box.processes(), "the end of a launch that nobody could cancel")
+
+
+def test_an_interrupted_confirmation_goes_on_and_the_same_command_takes_it_up(cli, ssh_hosts, spawn):
+    box = ssh_hosts.add("box")
+    # A file that appears would be a change of what the launch reads, so here a lock keeps it waiting.
+    gate = box.home / "gate"
+    gate.touch()
+    Path("app").write_text(APP + 'flock 3 3< "$HOME/gate"\n')
+    for night, factor in enumerate([100, 100, 100, 130]):
+        Path("factor").write_text(f"{factor}\n")
+        cli("run", "study.yaml", "hosts=box", "params.n=1", f"label=night{night}")
+
+    words = ["history", "outputs/study", "--check", "--confirm"]
+    with gate.open() as closed_gate:
+        fcntl.flock(closed_gate, fcntl.LOCK_EX)
+        first = spawn(*words)
+        wait_until(lambda: len(launches_on(box)) == 5 or first.poll(), "the launch that confirms")
+        first.send_signal(signal.SIGINT)
+        assert "still going on at box" in first.communicate(timeout=60)[1]
+    wait_until(lambda: not box.processes(), "the end of the confirmation")
+    assert "1 worse" in cli(*words, code=1).out
+    assert launches_on(box) == [1] * 5
