@@ -4,7 +4,7 @@ All others are the image's, and its digest stands for them.
 """
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from sweeper.dependencies.programs import READS_ONLY_SYSTEM
 from sweeper.dependencies.trace import Access, accesses_in, as_records
 
 _WITHOUT_PATH = (Access.ARGUMENT, Access.VARIABLE)
+_READINGS = (Access.READ, Access.UPDATED, Access.LIBRARY, Access.STARTED, Access.LISTED, Access.WALKED)
 _SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH")
 
 
@@ -37,8 +38,10 @@ class ContainerView:
     """A view has what it takes to follow the reading of a process in a container."""
 
     mounts: Collection[Mount]
+    users_mounts: Collection[Mount]  # those among them that the runtime's arguments ask for
     has_own_mounts: bool  # the runtime adds folders by itself, at their own paths, as Apptainer does with the home
     why_untraced: str | None
+    follow_links: Callable[[Collection[str]], Mapping[str, str] | None]  # in the container; None if it cannot tell
 
     def _mount_of(self, path: str) -> Mount | None:
         """Return the innermost mount that a path in the container is in."""
@@ -70,17 +73,33 @@ class ContainerView:
         accesses = accesses_in(records)
         kept = []
         volumes = set()
+        destinations = self._destinations_of(accesses)
+        if destinations is None:  # any of them may have been read
+            volumes = {mount.target for mount in self.users_mounts}
         for access, texts in sorted(accesses.items()):
-            paths = set() if access in _WITHOUT_PATH else {text for text in texts if text.startswith("/")}
+            paths = set() if access in _WITHOUT_PATH else _absolute(texts)
+            if destinations:
+                paths |= {destinations[path] for path in paths & destinations.keys()}
             paths_outside = filter(None, map(self.outside, paths))
             kept.append(as_records(access, sorted({*(texts - paths), *paths_outside})))
-            if access in (Access.READ, Access.UPDATED, Access.LIBRARY, Access.STARTED):
+            if access in _READINGS:
                 volumes |= {mount.target for mount in map(self._mount_of, paths) if mount and not mount.source}
 
         # The image's programs cannot be looked at, so any that the tracer was not in may have read anything.
         attempted = _names_in(accesses, Access.LAUNCHED, Access.EXECUTED, Access.UNSEEN)
         unseen = attempted - _names_in(accesses, Access.STARTED) - set(READS_ONLY_SYSTEM)
         return Translation(records=b"".join(kept), unseen_programs=sorted(unseen), read_volumes=sorted(volumes))
+
+    def _destinations_of(self, accesses: Mapping[Access, set[str]]) -> Mapping[str, str] | None:
+        """Return where what was read leads. That matters only if it may be into one of the user's mounts."""
+        if not self.users_mounts:
+            return {}
+        read = {path for access in _READINGS for path in _absolute(accesses.get(access, ()))}
+        return self.follow_links(read - accesses.get(Access.WRITTEN, set()))  # temporary files have ever new names
+
+
+def _absolute(texts: Collection[str]) -> set[str]:
+    return {text for text in texts if text.startswith("/")}
 
 
 def _names_in(accesses: Mapping[Access, set[str]], *kinds: Access) -> set[str]:

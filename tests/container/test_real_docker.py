@@ -52,7 +52,7 @@ def make_root(root):
     for folder in ("bin", "tmp", "opt/tools"):
         (root / folder).mkdir(parents=True)
     (root / "tmp").chmod(0o1777)
-    for name in ("bash", "sh", "cat", "sleep", "mkdir", "cp"):
+    for name in ("bash", "sh", "cat", "sleep", "mkdir", "cp", "readlink"):
         program = shutil.copy(shutil.which(name), root / "bin")
         for library in re.findall(r"/\S+", subprocess.check_output(["ldd", program], text=True)):
             folder = root / Path(library).parent.relative_to("/")
@@ -60,6 +60,7 @@ def make_root(root):
             shutil.copy(library, folder)
             if Path(library).name == "libc.so.6":
                 shutil.copy(Path(library).with_name("libdl.so.2"), folder)
+    (root / "opt/linked-in-image").symlink_to("/data")
     write_script(root / "entry.sh", ENTRYPOINT)
     write_script(root / "opt/tools/only-here", '#!/bin/sh\necho "v=$OF_ENTRYPOINT"\n')
 
@@ -139,6 +140,21 @@ def test_files_that_are_named_linked_or_mounted_are_there_and_are_tracked(rows, 
     Path("unread").touch()
     rows(*words)
     assert len(Path("launches").read_text()) == 4
+
+
+def test_a_mounted_file_that_is_read_through_a_link_is_tracked(rows, tmp_path):
+    mounted = tmp_path / "mounted"
+    mounted.mkdir()
+    for name in "ab":
+        (mounted / name).write_text("1")
+    Path("link").symlink_to("/data/b")  # it leads nowhere on this machine
+    write_script(Path("app"), '#!/bin/sh\necho >> launches; echo "v=$(cat /opt/linked-in-image/a link)"\n')
+    words = (VALUE, f"container.args=-v {mounted}:/data", "--", "./app")
+    assert rows(*words)[0]["v"] == 11
+    for name, value in [("a", 21), ("b", 22), ("unread", 22)]:
+        (mounted / name).write_text("2")
+        assert rows(*words)[0]["v"] == value
+    assert len(Path("launches").read_text()) == 3
 
 
 def test_a_build_runs_in_the_image(rows):

@@ -9,7 +9,7 @@ import sys
 import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from sweeper import bundled
@@ -28,6 +28,7 @@ from sweeper.process.container.enclosure import (
     why_not_started,
 )
 from sweeper.process.container.images import Image
+from sweeper.process.container.links import Links
 from sweeper.process.container.runtimes import Order, Runtime, runtime_at
 from sweeper.process.container.survey import Survey
 from sweeper.process.guardian import remove_container
@@ -118,6 +119,7 @@ class Container:
         self._inputs = inputs
         self._strict = strict
         self._users_mounts = mounts.mounted_by_user(section.args, folders.root, is_engine=not section.is_file)
+        self._links = Links(folders.store)
         self._tool_paths: set[str] = set()
         self.bring_in([PACKAGE_FOLDER])
 
@@ -235,8 +237,10 @@ class Container:
             why_untraced = "the image's C library cannot load the tracer"
         view = ContainerView(
             mounts=(*self._users_mounts, *mounts.without_repeats(its_mounts, self._users_mounts)),
+            users_mounts=self._users_mounts,
             has_own_mounts=self.section.is_file,
             why_untraced=why_untraced,
+            follow_links=partial(self._links.follow, lambda argv: self._ask_with(its_mounts, argv).printed),
         )
         environment = view.environment_outside({**self.survey.variables, **watched.environment})
         return replace(watched, environment=environment, container=view)
@@ -299,9 +303,14 @@ class Container:
 
     def ask(self, argv: Sequence[str], gpus: Sequence[Gpu] = (), /, **env: str) -> Answer:
         """Run a short command in a container of its own. The keywords are variables for it."""
-        root = str(self._folders.root)
-        its_mounts = [mount for mount in self.mounts_for(argv, root) if Path(mount.target).exists()]
-        return self._ask(Inside(argv, (), root, its_mounts, env={"LC_ALL": "C", **env}, gpus=gpus), self.survey)
+        return self._ask_with(self.mounts_for(argv, str(self._folders.root)), argv, gpus, **env)
+
+    def _ask_with(
+        self, its_mounts: Collection[Mount], argv: Sequence[str], gpus: Sequence[Gpu] = (), /, **env: str
+    ) -> Answer:
+        existing = [mount for mount in its_mounts if Path(mount.target).exists()]
+        inside = Inside(argv, (), str(self._folders.root), existing, env={"LC_ALL": "C", **env}, gpus=gpus)
+        return self._ask(inside, self.survey)
 
     def output_of(self, argv: Sequence[str], **env: str) -> str:
         """Return what a short command prints in a container, or empty text if it fails."""
