@@ -102,6 +102,13 @@ def test_hosts_with_one_model_are_told_apart_and_one_with_another_keeps_its_plai
 
 
 @pytest.mark.slow
+def test_only_the_rows_of_a_host_with_no_gpu_are_said_to_be_wall_times(cli, hosts, machine):
+    hosts.prepare = {"b": machine}
+    hosts.run(["a", "b"])
+    assert "Those on cpu were timed on the host" in cli("best", "out").err
+
+
+@pytest.mark.slow
 def test_hosts_of_different_days_add_up_until_the_campaign_changes(cli, hosts, monkeypatch):
     monkeypatch.setenv("SWEEPER_FAILS", "a3")
     hosts.run(["a"], "params.n=1,2,3")

@@ -169,8 +169,10 @@ def _doubts(table: RankedTable, rows: pd.Index, status: Completion) -> list[str]
         sentences.append(f"{counted(status.failed, 'point')} failed, and cannot win. `sweeper status` says why.")
     if status.cut:
         sentences.append(f"{counted(status.cut, 'point')} ran past the cutoff, and cannot win.")
-    if is_cpu(table.frame.loc[rows, "device"]).any():
-        sentences.append("These were timed on the host, with no GPU, so they say nothing about a GPU.")
+    is_on_cpu = is_cpu(table.frame.loc[rows, "device"])
+    if is_on_cpu.any():
+        subject = "These" if is_on_cpu.all() else "Those on cpu"
+        sentences.append(f"{subject} were timed on the host, with no GPU, so they say nothing about a GPU.")
     if (table.kernels.repeats[rows].fillna(1) < 2).any():
         sentences.append(provisional(table.goal))
     return sentences
