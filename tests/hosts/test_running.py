@@ -31,6 +31,7 @@ def test_two_hosts_give_one_store_that_compares_their_cards_and_only_an_edit_mea
     assert costs() == {("A100", 1): 14, ("A100", 2): 28, ("H100", 1): 7, ("H100", 2): 14}
 
 
+@pytest.mark.slow
 def test_a_run_goes_on_when_the_link_is_cut_and_the_same_command_rejoins_it(ssh_hosts, spawn):
     box = ssh_hosts.add("box")
     hold_last_point(box)
