@@ -3,7 +3,6 @@
 import contextlib
 import json
 import logging
-import shutil
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -36,6 +35,7 @@ from sweeper.store.entries import Stored
 from sweeper.store.folder import Store
 from sweeper.store.frame_columns import parameter_column
 from sweeper.store.host_marks import require_no_host_at_work
+from sweeper.store.new_folders import folders_to_make, remove_new_store
 from sweeper.store.record import PointRole
 from sweeper.store.runs import Node, Run
 from sweeper.store.status import Completion, completion_of
@@ -122,7 +122,7 @@ class _Runner:
     def run(self) -> Outcome:
         store = self._store
         executor = self._executor
-        new_folders = [folder for folder in (store.path, *store.path.parents) if not folder.exists()]
+        new_folders = folders_to_make(store)
         with contextlib.ExitStack() as claimed:
             claimed.enter_context(claim(store, self._campaign.shard))
             self._clear_the_way()
@@ -254,10 +254,7 @@ def _remove_if_unused(store: Store, new_folders: list[Path]) -> None:
     """Remove a new store that has no results, with the folders above it that were made for it."""
     store.refresh()
     if len(store.runs) == 1 and not store.results.exists():
-        shutil.rmtree(store.path, ignore_errors=True)
-        with contextlib.suppress(OSError):
-            for parent in new_folders[1:]:
-                parent.rmdir()
+        remove_new_store(new_folders)
 
 
 def _compare_with_record(campaign: Campaign, run: Run) -> None:

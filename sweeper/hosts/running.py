@@ -4,7 +4,6 @@ import contextlib
 import functools
 import json
 import logging
-import shutil
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, TypedDict
@@ -31,6 +30,7 @@ from sweeper.store.claims import claim
 from sweeper.store.counted_rows import Current
 from sweeper.store.differences import KEYS_OF_ARRANGEMENT, KEYS_OF_POINTS
 from sweeper.store.folder import Store, unique_name
+from sweeper.store.new_folders import folders_to_make, remove_new_store
 from sweeper.store.status import Completion
 
 log = logging.getLogger("sweeper")
@@ -112,16 +112,13 @@ def answer_for_home(current: Current, own_status: Completion, *, queued: bool) -
 @contextlib.contextmanager
 def _claim_or_leave_nothing(store: Store) -> Iterator[None]:
     """Claim a store. If it is new, and no host is reached meanwhile, remove it again."""
-    new_folders = [folder for folder in (store.path, *store.path.parents) if not folder.exists()]
+    new_folders = folders_to_make(store)
     with claim(store, None):
         try:
             yield
         finally:
             if new_folders and not known_hosts(store) and not store.runs:
-                shutil.rmtree(store.path, ignore_errors=True)
-                with contextlib.suppress(OSError):
-                    for parent in new_folders[1:]:
-                        parent.rmdir()
+                remove_new_store(new_folders)
 
 
 def _unfinished_tokens(store: Store) -> set[str]:

@@ -93,7 +93,8 @@ def _pip_command() -> list[str]:
     if importlib.util.find_spec("pip"):
         return [sys.executable, "-m", "pip"]
     # An environment that uv or pipx has made has no pip, but Python comes with a wheel of it that runs as it is.
-    for wheel in Path(sysconfig.get_path("stdlib")).glob("ensurepip/_bundled/pip-*.whl"):
+    wheel = next(Path(sysconfig.get_path("stdlib")).glob("ensurepip/_bundled/pip-*.whl"), None)
+    if wheel:
         return [sys.executable, str(wheel / "pip")]
     on_path = shutil.which("pip3") or shutil.which("pip")
     if not on_path:
