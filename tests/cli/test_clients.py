@@ -83,7 +83,9 @@ def test_what_is_suggested_for_sbatch_gives_a_batch_script(refusal, cli):
 
 
 def test_plan_init_and_python_refuse_too(cli):
-    assert "another machine" in cli("plan", "params.h=a,b", "prefix=ssh {h}", "--", "./app", code=2).err
+    refusal = cli("plan", "params.h=a,b", "prefix=ssh {h}", "--", "./app", code=2).err
+    assert "another machine" in refusal
+    assert "hosts=NAME" in refusal
     assert "ssh box 'sweeper init -- ./app 5'" in cli("init", "--", "ssh", "box", "./app", "5", code=2).err
     with pytest.raises(sweeper.SweeperError, match="another machine"):
         sweeper.run({"function": "bench.py:f", "prefix": "ssh box"})

@@ -86,8 +86,8 @@ def _names_a_host(start: Start) -> bool:
 def _refusal_of_remote(use: Use) -> str:
     return (
         f"{use.subject}, so the program would run on another machine, and its times would be stored as this one's. "
-        "Install sweeper there, run it there, and bring its folder back for `sweeper show` or `sweeper merge`"
-        + _how_to_wrap_sweeper(use)
+        "If ssh reaches that machine, leave the wrapper out and add hosts=NAME. Otherwise install sweeper there, run "
+        "it there, and bring its folder back for `sweeper show` or `sweeper merge`" + _how_to_wrap_sweeper(use)
     )
 
 
