@@ -1,6 +1,7 @@
 """These tests run campaigns on hosts as a user would, through a real sshd."""
 
 import json
+import shlex
 from pathlib import Path
 
 import pytest
@@ -122,3 +123,15 @@ def test_the_doctor_examines_each_host(cli, ssh_hosts):
     found = {(check["host"], check["what"]): check for check in checks}
     assert "H100" in found["box", "GPU"]["found"]
     assert "Connection refused" in found["nowhere", "connection"]["remedy"]
+
+
+@pytest.mark.slow
+def test_the_command_that_explain_suggests_measures_on_one_of_two_like_hosts(cli, ssh_hosts):
+    first = ssh_hosts.add("first", gpus=A100, tools=["nsys", "ncu"])
+    second = ssh_hosts.add("second", gpus=A100, tools=["nsys", "ncu"])
+    cli("run", "study.yaml", "hosts=[first,second]", "profiler=auto", "objective=duration", "passes=[summary]")
+    launches_before = launches_on(first)
+    advice = cli("explain", "outputs/study", "n=2,device=A100 at second").out
+    cli(*shlex.split(advice.rpartition("with: sweeper ")[2].splitlines()[0]))
+    assert launches_on(first) == launches_before
+    assert launches_on(second) == sorted([*launches_before, 2])

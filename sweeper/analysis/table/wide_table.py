@@ -238,10 +238,13 @@ class Table:
     def point_on_device(self, row: int, without_parameters: str = "the only point") -> str:
         """Return a row's point in words, with its device if the table has several."""
         point = self.point(row) or without_parameters
+        device = self.device_among_several(row)
+        return f"{point} on {printable(device)}".lstrip() if device else point
+
+    def device_among_several(self, row: int) -> str | None:
+        """Return a row's device, unless it has none or the table has no other."""
         device = self.frame.at[row, "device"]
-        if isinstance(device, str) and self.frame["device"].nunique() > 1:
-            return f"{point} on {printable(device)}".lstrip()
-        return point
+        return device if isinstance(device, str) and self.frame["device"].nunique() > 1 else None
 
     def evaluate(self, expression: Expression, frame: pd.DataFrame) -> Any:
         """Return the value of one of the campaign's expressions at each row of a frame with this table's columns."""

@@ -145,10 +145,12 @@ def _way_to_see_all(unseen: Sequence[str], *, is_imported: bool) -> str:
 
 def _as_argument(table: RankedTable, row: int) -> str:
     """Return the word that names a point on the command line."""
-    if not table.varying:
-        return "best"
     values = table.values(row)
-    return ",".join(f"{name}={as_text(values[name])}" for name in table.varying)
+    pairs = [f"{name}={as_text(values[name])}" for name in table.varying]
+    device = table.device_among_several(row)
+    if device:
+        pairs.append(f"device={device}")
+    return ",".join(pairs) or "best"
 
 
 def _any_failed(table: RankedTable, rows: Sequence[int]) -> bool:
