@@ -38,7 +38,7 @@ def _compare_second_runs(points: int) -> None:
     local = costs.pop("local")
     for name, cost in costs.items():
         print_figure(
-            f"seconds that {name} add to a second run of {points:,} points",
+            f"further seconds for a second run of {points:,} points, on {name}",
             cost.seconds - local.seconds,
             target=TARGET_SECONDS,
             detail=f"{cost.seconds:.2f} s against {local.seconds:.2f} s: {cost.seconds / local.seconds:.2f} times",
