@@ -32,7 +32,7 @@ from sweeper.store.claims import claim
 from sweeper.store.counted_rows import Current, current_of, open_current
 from sweeper.store.entries import Stored, is_timed, reads_counters
 from sweeper.store.folder import Store
-from sweeper.store.host_devices import is_cpu, model_of
+from sweeper.store.host_devices import hosts_of, is_cpu, model_of
 from sweeper.store.runs import PassSet, Run, RunKind
 
 _METRIC_GROUP = "explain"  # the group that has every metric which the rules use
@@ -102,7 +102,7 @@ def _measure_counters(store: Store, kernels: Kernels, rows: list[int]) -> None:
             f"--measure: no profiler timed this. On a GPU, run with profiler=auto metrics={_METRIC_GROUP}."
         )
 
-    for host, on_host in points.assign(host=_hosts_of(current, points)).groupby("host"):
+    for host, on_host in points.assign(host=_hosts_that_timed(current, points)).groupby("host"):
         point_ids = on_host["point_id"].unique().tolist()
         models = [model_of(device) for device in on_host["device"].unique()]
         if host:
@@ -113,12 +113,12 @@ def _measure_counters(store: Store, kernels: Kernels, rows: list[int]) -> None:
             _add_counters(store, current, point_ids, models)
 
 
-def _hosts_of(current: Current, points: pd.DataFrame) -> list[str]:
+def _hosts_that_timed(current: Current, points: pd.DataFrame) -> list[str]:
     """Return the host that has timed each of some rows of the table, or empty text if none has."""
     entries = current.live_entries
-    host_of_part = [part.record.run.host for part in current.parts]
-    part_by_point = dict(zip(zip(entries["point_id"], entries["device"], strict=True), entries["part"], strict=True))
-    return [host_of_part[part_by_point[point]] for point in zip(points["point_id"], points["device"], strict=True)]
+    timed_points = zip(entries["point_id"], entries["device"], strict=True)
+    host_by_point = dict(zip(timed_points, hosts_of(entries, current.stored.runs), strict=True))
+    return [host_by_point.get(point, "") for point in zip(points["point_id"], points["device"], strict=True)]
 
 
 def add_counters_for_home(workspace: Workspace, point_ids: list[str], models: list[str]) -> None:
