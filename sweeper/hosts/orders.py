@@ -6,12 +6,12 @@ from dataclasses import asdict, dataclass
 import numpy as np
 import pandas as pd
 
-from sweeper.config import secrets
 from sweeper.config.loading import as_written
 from sweeper.config.schema import Campaign
 from sweeper.config.yaml_file import dump_yaml
 from sweeper.hosts.shipping.side_files import SideFiles
 from sweeper.planning.goal import goal_of
+from sweeper.planning.hidden_values import fingerprints_of
 from sweeper.planning.points import Plan, PointColumns
 from sweeper.planning.provenance import git_state
 from sweeper.planning.search_budget import budget_of
@@ -64,7 +64,7 @@ def order_of(campaign: Campaign, store: Store, side_files: SideFiles) -> Json:
         plan=write_table(store, _points_of(campaign)),
         config=campaign.resolved,
         campaign_file=campaign.file,
-        hidden={name: secrets.fingerprint(name, campaign.env[name].text) for name in campaign.hidden},
+        hidden=fingerprints_of(campaign),
         goal=goal_of(campaign),
         budget=budget_of(campaign),
         shard=campaign.shard or (),

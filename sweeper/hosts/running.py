@@ -8,7 +8,6 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
-from sweeper.config import secrets
 from sweeper.config.schema import Campaign
 from sweeper.errors import SweeperError, counted
 from sweeper.executors.registry import queues_of, require_no_tasks
@@ -26,6 +25,7 @@ from sweeper.hosts.shipping.missed_files import note_missed_files
 from sweeper.hosts.shipping.shipment import Shipment, pack
 from sweeper.hosts.visit import Cancelled, OutOfSight, Visit
 from sweeper.hosts.workspace import Workspace
+from sweeper.planning.hidden_values import fingerprints_of
 from sweeper.store.claims import claim
 from sweeper.store.counted_rows import Current
 from sweeper.store.differences import KEYS_OF_ARRANGEMENT, KEYS_OF_POINTS
@@ -131,7 +131,7 @@ def _is_fault_of_set_up(answer: object) -> bool:
 
 
 def _request_for(campaign: Campaign, shipment: Shipment, *, fresh: bool) -> Request:
-    hidden = {name: secrets.fingerprint(name, campaign.env[name].text) for name in campaign.hidden}
+    hidden = fingerprints_of(campaign)
     # Of a scheduler's settings, these can change a result, as by loading another CUDA.
     task_environment = [campaign.executor.get("setup"), campaign.executor.get("template")]
 

@@ -8,7 +8,7 @@ import threading
 import time
 from typing import Any
 
-from sweeper.errors import SweeperError
+from sweeper.errors import SweeperError, as_sentence
 from sweeper.hosts.messages import read_message, write_message
 
 _HEARTBEAT_SECONDS = 5
@@ -47,8 +47,7 @@ def _reply_to(request: dict[str, Any]) -> dict[str, Any]:
     except SweeperError as error:
         return {"error": str(error)}
     except OSError as error:
-        file = f"{error.filename}: " if error.filename else ""
-        return {"error": f"{file}{error.strerror or error}."}
+        return {"error": as_sentence(error)}
     except Exception as error:  # the link is sound, so home must not take this for a reason to connect again
         return {"error": f"{request['module']}.{request['function']} has failed: {type(error).__name__}: {error}"}
 

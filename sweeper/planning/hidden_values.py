@@ -19,6 +19,11 @@ def hidden_value(name: str, template: Template, values: Values) -> Hidden:
     return Hidden(value, fingerprint)
 
 
+def fingerprints_of(campaign: Campaign) -> dict[str, str]:
+    """Return what stands for each hidden value in a run's record, by its variable's name."""
+    return {name: secrets.fingerprint(name, campaign.env[name].text) for name in campaign.hidden}
+
+
 def secrets_of(campaign: Campaign) -> Secrets:
     """Return the texts that must never be stored or shown: each hidden value, or its parts between placeholders."""
     named_texts = []

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 
 from sweeper.build.steps import Workshop
-from sweeper.config import secrets
 from sweeper.config.schema import Campaign
 from sweeper.config.template import Values
 from sweeper.dependencies.dependency import Vantage
@@ -28,7 +27,7 @@ from sweeper.measure.setup import Setup
 from sweeper.planning import metrics, provenance
 from sweeper.planning.containers import runtimes_variables
 from sweeper.planning.goal import goal_of
-from sweeper.planning.hidden_values import secrets_of
+from sweeper.planning.hidden_values import fingerprints_of, secrets_of
 from sweeper.planning.launch_specs import LaunchSpecs
 from sweeper.planning.pass_specs import static_spec
 from sweeper.planning.points import Plan, PointColumns
@@ -197,7 +196,7 @@ class Invocation:
             label=campaign.label,
             config=campaign.resolved,
             campaign_file=campaign.file,
-            hidden={name: secrets.fingerprint(name, campaign.env[name].text) for name in campaign.hidden},
+            hidden=fingerprints_of(campaign),
             goal=goal_of(campaign),
             least_repeats=campaign.repeats.min,
             arch=self.setup.arch if self.setup else None,

@@ -8,6 +8,7 @@ import stat
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from sweeper.hosts.notes import write_whole
 from sweeper.hosts.shipping import manifest
 from sweeper.hosts.shipping.manifest import Entry, Manifest, manifest_from
 
@@ -34,9 +35,7 @@ class Inventory:
         return cls()
 
     def write(self, file: Path) -> None:
-        temporary = file.with_suffix(".tmp")
-        temporary.write_text(json.dumps(vars(self)))
-        temporary.replace(file)
+        write_whole(file, vars(self))
 
 
 def stamp_of(path: Path) -> str | None:
