@@ -8,16 +8,20 @@ WHEELS ?= wheels
 CHECK_ENV := $(if $(wildcard $(WHEELS)/*.whl),.venv-offline,.venv)
 SITE_FOLDERS := import site; print(*site.getsitepackages(), sep="\n")
 
-.PHONY: run test test-slow lint docs bench gpu-check wheels
+.PHONY: run test test-slow test-jit lint docs bench gpu-check wheels
 
 run: .venv/installed
 	$(BIN)/sweeper run $(ARGS)
 
 test: .venv/installed-test
-	$(BIN)/pytest -q -n auto -m "not slow" $(ARGS)
+	$(BIN)/pytest -q -n auto -m "not slow and not jit" $(ARGS)
 
 test-slow: .venv/installed-test
-	$(BIN)/pytest -q -n 2 --dist loadfile -m slow $(ARGS)
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "slow and not jit" $(ARGS)
+
+# These packages are large and bring parts of CUDA along, so the other tests are kept from seeing them.
+test-jit: .venv-jit/installed
+	PATH="$(CURDIR)/.venv-jit/bin:$$PATH" .venv-jit/bin/pytest -q -n 2 -m jit $(ARGS)
 
 lint: .venv/installed-test .venv/installed-lint
 	$(BIN)/ruff check .
@@ -54,4 +58,9 @@ wheels:
 
 .venv/installed-%: .venv/installed
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	touch $@
+
+.venv-jit/installed: pyproject.toml
+	test -x .venv-jit/bin/python || $(PYTHON) -m venv .venv-jit
+	.venv-jit/bin/python -m pip install --quiet --disable-pip-version-check --editable ".[test-jit]"
 	touch $@
