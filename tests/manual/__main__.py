@@ -12,8 +12,10 @@ def refresh_output(page: Path) -> None:
     """Run a page's commands, and rewrite those outputs that are no longer true."""
     text = page.read_text()
     samples = examples.find_ncu_samples(PROFILERS["ncu"].installation.find())
-    with tempfile.TemporaryDirectory() as folder:
-        ran = list(examples.run_examples(text, Path(folder).resolve(), samples))
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary, "reader").resolve()
+        folder.mkdir()
+        ran = list(examples.run_examples(text, folder, samples))
     page.write_text(examples.with_true_output(text, ran))
 
 
@@ -22,6 +24,9 @@ def main(names: list[str]) -> None:
     for page, text in reference.generated_pages().items():
         page.write_text(text)
     for page in [Path(name) for name in names] or examples.PAGES:
+        if examples.needs_jit(page.read_text()) and not examples.has_jit_packages():
+            print(f"{page} needs Triton, so it is left as it is. Use: .venv-jit/bin/python -m tests.manual {page}")
+            continue
         print(page, flush=True)
         refresh_output(page)
 

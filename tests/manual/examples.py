@@ -5,6 +5,7 @@ docs/architecture.md, under "Writing the manual", describes the kinds of block.
 
 import contextlib
 import doctest
+import importlib.util
 import os
 import re
 import subprocess
@@ -19,6 +20,8 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 TERMINAL_COLUMNS = 110  # so that a block fits a page without scrolling
 HOST_NAMES = ("lab", "rented")  # a page that runs on these gets an sshd for each
+NEEDS_JIT = "<!-- The commands of this page need Triton, and `make test-jit` runs them. -->"
+JIT_PACKAGES = ("triton", "torch")
 
 _BLOCK = re.compile(r"^```(?P<language>\w+) ?(?P<tolerance>\w*)\n(?P<body>.*?)^```", re.MULTILINE | re.DOTALL)
 _FILE_NAME = re.compile(r"(?:#|//) (\S+)\n")
@@ -51,6 +54,16 @@ class Example:
         if _exit_status(self.shown) != _exit_status(self.printed):  # `...` must not hide a failure
             return False
         return doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
+
+
+def needs_jit(page: str) -> bool:
+    """Return whether a page says that its commands need the packages of `make test-jit`."""
+    return NEEDS_JIT in page.splitlines()
+
+
+def has_jit_packages() -> bool:
+    """Return whether this Python can run the commands of a page that needs Triton."""
+    return all(importlib.util.find_spec(name) for name in JIT_PACKAGES)
 
 
 def run_examples(page: str, folder: Path, ncu_samples: Path | None) -> Iterator[Example]:
@@ -147,6 +160,7 @@ def _run(command: str, folder: Path, ncu_samples: Path | None) -> str:
         "COLUMNS": str(TERMINAL_COLUMNS),
         "CUDA_VISIBLE_DEVICES": "",
         "PYTHONUNBUFFERED": "1",  # keeps stdout and stderr in the order in which they were written
+        "TRITON_CACHE_DIR": str(folder.with_name("triton-cache")),  # a reader's own is outside the folder too
     }
     ended = subprocess.run(
         ["bash", "-o", "pipefail", "-c", command],

@@ -7,11 +7,14 @@ import pytest
 from sweeper.analysis.why.causes import CAUSES
 from sweeper.model import Flag
 from sweeper.planning.provenance import ENVIRONMENT, SCHEDULER
+from tests.conftest import require
 from tests.manual import examples, reference
 from tests.manual.examples import PAGES, ROOT, Example
 
 REFERENCE = ROOT / "docs" / "reference"
 PAGES_WITH_EXAMPLES = [page for page in PAGES if "\n```console" in page.read_text()]
+JIT_PAGES = [page for page in PAGES_WITH_EXAMPLES if examples.needs_jit(page.read_text())]
+OTHER_PAGES = [page for page in PAGES_WITH_EXAMPLES if page not in JIT_PAGES]
 
 TABLE = """\
   n  duration (ms)  cost
@@ -23,16 +26,28 @@ Best on cpu: n=1, with wall time 2.25 ms (1.3x better than the median point).
 SLOWER_TABLE = TABLE.replace(" 2.25 ", "11.07 ", 1).replace("2.25 ms (1.3x", "11.07 ms (2x")
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("page", PAGES_WITH_EXAMPLES, ids=lambda page: page.name)
-def test_each_command_prints_what_its_page_shows(real, ncu_home, tmp_path, page):
-    real("nvcc")
+def assert_is_true(page, tmp_path, ncu_samples):
+    """Run a page's commands in an empty folder, and assert that each prints what the page shows."""
     folder = tmp_path / "reader"
     folder.mkdir()
-    ran = list(examples.run_examples(page.read_text(), folder, ncu_home / "extras" / "samples"))
+    ran = list(examples.run_examples(page.read_text(), folder, ncu_samples))
     assert ran
     for example in ran:
         assert example.is_true(), f"$ {example.command}\n{example.printed}\nThe page shows:\n{example.shown}"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", OTHER_PAGES, ids=lambda page: page.name)
+def test_each_command_prints_what_its_page_shows(real, ncu_home, tmp_path, page):
+    real("nvcc")
+    assert_is_true(page, tmp_path, ncu_home / "extras" / "samples")
+
+
+@pytest.mark.jit
+@pytest.mark.parametrize("page", JIT_PAGES, ids=lambda page: page.name)
+def test_each_command_that_needs_triton_prints_what_its_page_shows(tmp_path, page):
+    require(examples.has_jit_packages(), "Triton with PyTorch")
+    assert_is_true(page, tmp_path, ncu_samples=None)
 
 
 @pytest.mark.parametrize(
