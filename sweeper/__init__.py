@@ -8,12 +8,14 @@ from sweeper.version import __version__
 
 if TYPE_CHECKING:
     from sweeper.api import best, calls, edit, explain, history, load, merge, output, read_log, run, table, view
+    from sweeper.process.bench.calling import bench
     from sweeper.process.host import region
 
 __all__ = [
     "Occupancy",
     "SweeperError",
     "__version__",
+    "bench",
     "best",
     "calls",
     "edit",
@@ -33,6 +35,10 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     """Import pandas only when it is needed, so that the command line starts at once."""
+    if name == "bench":
+        from sweeper.process.bench.calling import bench
+
+        return bench
     if name == "region":
         from sweeper.process.host import region
 

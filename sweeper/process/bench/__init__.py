@@ -1,0 +1,1 @@
+"""This package is `sweeper.bench`, which times one call of a function many times."""
