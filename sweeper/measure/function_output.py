@@ -110,7 +110,7 @@ class Follower:
             case Event.RAISE if turn:
                 turn.whole_seconds = time.time() - turn.started
                 self.has_broken_down = facts["is_fatal"]
-                self._end_turn(turn, Verdict(Status.FAILED, f"the function raised {facts['error']}"))
+                self._end_turn(turn, _verdict_on_error(facts))
 
     def _begin_turn(self, position: int) -> None:
         observers = self._observers_at(position)
@@ -124,6 +124,13 @@ class Follower:
         turn.verdict = verdict
         turn.observations = [observer.ended() for observer in turn.observers]
         self._on_end(turn)
+
+
+def _verdict_on_error(facts: dict[str, Any]) -> Verdict:
+    """Return the verdict on a function that has raised an error, given the facts of that event."""
+    if facts.get("why_invalid"):
+        return Verdict(Status.INVALID, f"its kernel does not fit the GPU ({facts['why_invalid']})")
+    return Verdict(Status.FAILED, f"the function raised {facts['error']}")
 
 
 def _start_of_unfinished_event(text: bytes) -> int:

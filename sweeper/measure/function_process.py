@@ -177,7 +177,8 @@ class FunctionProcess:
             bare=[*self._launch.bare[:-1], str(job_file)],
         )
         try:
-            return station.run_process(points[0], self._pass, launch, output, poll=poll, is_bare=is_bare)
+            with station.programs.builds.host_turns.timing():  # another worker may be about to compile
+                return station.run_process(points[0], self._pass, launch, output, poll=poll, is_bare=is_bare)
         finally:
             job_file.unlink()
 
@@ -293,7 +294,7 @@ class FunctionProcess:
         """Return whether a turn of which nothing was measured may be the profiler's fault, and works without it."""
         if turn.has_worked and not diagnosis:
             return False
-        if any(observation.why_invalid for observation in turn.observations):
+        if turn.verdict.status == Status.INVALID or any(observation.why_invalid for observation in turn.observations):
             return False
         timed_out = turn.verdict.status in (Status.TIMEOUT, Status.CUT)
         ended = Exit(code=0 if turn.has_worked else 1, seconds=turn.seconds, timed_out=timed_out)

@@ -27,6 +27,7 @@ from sweeper.process.function_import import arguments_to_pass, import_file, nest
 from sweeper.process.gpu_waiting import BrokenContext, load_driver, wait_for_gpus
 from sweeper.process.host_protocol import RETURNED_MARK, STDOUT, Event, Job, send
 from sweeper.process.nvtx_ranges import nvtx_range
+from sweeper.process.out_of_resources import why_out_of_resources
 from sweeper.process.output import LONGEST_QUOTE_CHARACTERS
 from sweeper.process.returned_values import as_metrics
 
@@ -119,7 +120,7 @@ class SentFunction:
         return function
 
 
-def _load_function(file: Path, name: str) -> Callable[..., Any]:
+def load_function(file: Path, name: str) -> Callable[..., Any]:
     """Return the function from its pickle or from its source file."""
     if file.suffix == ".pickle":
         function = pickle.loads(file.read_bytes())
@@ -182,17 +183,17 @@ def _measure_point(function: Callable[..., Any], arguments: dict[str, Any], job:
 
 def _report_failure(error: BaseException) -> None:
     """Report that the function has raised an error, and end the process if CUDA can do no more work in it."""
-    summary = _print_and_summarise(error)
+    summary = print_and_summarise(error)
     try:
         wait_for_gpus()
     except BrokenContext:
         send(Event.RAISE, error=summary, is_fatal=True)
         os._exit(_EXIT_BROKEN_CONTEXT)
     faulthandler.cancel_dump_traceback_later()
-    send(Event.RAISE, error=summary, is_fatal=False)
+    send(Event.RAISE, error=summary, is_fatal=False, why_invalid=why_out_of_resources(error))
 
 
-def _print_and_summarise(error: BaseException) -> str:
+def print_and_summarise(error: BaseException) -> str:
     """Print an error's traceback, less the frame that caught it, and return the error as one line."""
     frames = error.__traceback__.tb_next if error.__traceback__ else None
     traceback.print_exception(type(error), error, frames)
@@ -200,9 +201,8 @@ def _print_and_summarise(error: BaseException) -> str:
     return one_line.rstrip(":")[:LONGEST_QUOTE_CHARACTERS]
 
 
-def main(file: str, name: str, json_or_path: str) -> int:
-    """Call the function at each point of the job, and return the process's exit code."""
-    job = Job.read(json_or_path)
+def begin_hosting(file: str, job: Job) -> None:
+    """Make this process ready to import a function's file, and report that it has started."""
     _state.is_hosting = True
     _state.is_profiled = job.profiled
     sys.argv = [file]
@@ -210,13 +210,19 @@ def main(file: str, name: str, json_or_path: str) -> int:
     os.dup2(STDOUT, _STDERR)  # whatever relays the two streams, stderr then stays between the events of its own point
     faulthandler.enable(_STDERR)
     send(Event.START)
+
+
+def main(file: str, name: str, json_or_path: str) -> int:
+    """Call the function at each point of the job, and return the process's exit code."""
+    job = Job.read(json_or_path)
+    begin_hosting(file, job)
     load_driver()  # or the first point would pay for loading it
 
     try:
-        function = _load_function(Path(file), name)
+        function = load_function(Path(file), name)
         passed = arguments_to_pass(function, job.points[0], job.optional)
     except BaseException as error:
-        send(Event.UNUSABLE, error=_print_and_summarise(error))
+        send(Event.UNUSABLE, error=print_and_summarise(error))
         return _EXIT_UNUSABLE
 
     for position, values in enumerate(job.points):

@@ -50,7 +50,9 @@ class Event(TextEnum):
     BEGIN = "begin"  # the function is about to be called at the job's point number `position`
     REGION = "region"  # the function enters a region if `opens`, and otherwise leaves it
     RETURN = "return"  # it has returned after `whole_seconds`, of which `seconds` are measured
-    RAISE = "raise"  # it has raised `error`; with `is_fatal`, the process can do no further points
+    # It has raised `error`. With `is_fatal`, the process can do no further points. With `why_invalid`, a kernel needs
+    # more than the GPU has.
+    RAISE = "raise"
 
 
 def send(event: Event, **facts: Any) -> None:
