@@ -12,6 +12,7 @@ class Format(TextEnum):
     MARKDOWN = "markdown"
     JUNIT = "junit"
     HEADER = "header"
+    TRITON = "triton"
     ENV = "env"
 
     @property

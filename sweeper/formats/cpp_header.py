@@ -1,7 +1,6 @@
 """This module writes the winners as a C++ header, with a lookup by architecture and problem."""
 
 import json
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,8 +9,8 @@ import jinja2
 
 from sweeper.analysis.ranking.winners import Winners
 from sweeper.formats.identifiers import identifiers
+from sweeper.formats.origins import arch_number, device_model, run_ids_for_comment
 from sweeper.model import TextEnum
-from sweeper.store.host_devices import model_of
 
 # These are C++'s keywords, and the names in lower case that common headers and compilers define as macros.
 _RESERVED = """
@@ -125,10 +124,9 @@ def cpp_header(winners: Winners, namespace: str | None) -> str:
     for key, name in zip(winners.values, identifiers(winners.values, taken), strict=True):
         members[key] = _Member(name=name, type=_type_of([record[key] for record in winners.records]))
     problem_members = [members[key] for key in winners.per]
-    run_ids = {re.sub(r"[^\w.-]", "", record["run_id"]) for record in winners.records}  # they go in a comment
 
     return _HEADER.render(
-        run_ids=sorted(run_ids),
+        run_ids=run_ids_for_comment(winners),
         namespace=identifiers([namespace or f"{winners.name}_best"], taken)[0],
         members=members.values(),
         per=problem_members,
@@ -151,10 +149,9 @@ def _type_of(values: Sequence[Any]) -> _CppType:
 
 def _initialisers(record: Mapping[str, Any], members: Mapping[str, _Member]) -> list[str]:
     """Return one winner's literals, in the order of the struct's members."""
-    arch_number = re.sub(r"\D", "", record["arch"] or "")
     return [
-        arch_number or "0",
-        _string_literal(model_of(record["device"] or "")),
+        str(arch_number(record)),
+        _string_literal(device_model(record)),
         _string_literal(record["run_id"] or ""),
         *(_literal(record[key], member.type) for key, member in members.items()),
     ]

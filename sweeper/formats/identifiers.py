@@ -1,15 +1,26 @@
-"""This module turns the names of parameters into identifiers that C++ and a shell accept."""
+"""This module turns the names of parameters into identifiers that C++, a shell and Python accept."""
 
+import keyword
 import re
 from collections.abc import Iterable
 
 
 def identifiers(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
-    """Return a distinct identifier for each name. One that is taken gets an ending: _, then _2, _3 and so on."""
+    """Return a distinct identifier for each name, for C++ or a shell."""
+    return _distinct(map(_as_identifier, names), taken)
+
+
+def python_identifiers(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
+    """Return a distinct identifier for each name, which is the name itself if that is one in ASCII and no keyword."""
+    stems = [name if name.isidentifier() and name.isascii() else _as_identifier(name) for name in names]
+    return _distinct(stems, [*taken, *keyword.kwlist, "__debug__"])
+
+
+def _distinct(stems: Iterable[str], taken: Iterable[str]) -> list[str]:
+    """Return the stems, with an ending on each that is taken: _, then _2, _3 and so on."""
     used = set(taken)
     distinct = []
-    for name in names:
-        stem = _as_identifier(name)
+    for stem in stems:
         identifier = stem
         attempt = 0
         while identifier in used:

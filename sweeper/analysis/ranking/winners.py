@@ -9,6 +9,7 @@ import pandas as pd
 from sweeper.analysis.flags import row_flags
 from sweeper.analysis.ranking.best_points import front, provisional, unanswered, why_no_best
 from sweeper.analysis.ranking.loose_ends import loose_ends
+from sweeper.analysis.ranking.winner_values import WinnerValue, winner_values
 from sweeper.analysis.table.caveats import caveats_of
 from sweeper.analysis.table.headings import Prefix, free_heading, headings_beside
 from sweeper.analysis.table.passed_checks import checks_asked
@@ -17,7 +18,7 @@ from sweeper.analysis.table.selection import select
 from sweeper.analysis.table.wide_table import RankedTable
 from sweeper.errors import SweeperError, counted
 from sweeper.frames import is_among, plain_value
-from sweeper.model import CPU, TIME_PER_CALL, TOTAL_TIME
+from sweeper.model import CPU, TIME_PER_CALL, TOTAL_TIME, Status
 from sweeper.store.counted_rows import Current
 from sweeper.store.entries import is_launched, is_timed
 from sweeper.store.format1 import first_stored_by
@@ -36,16 +37,17 @@ class Winners:
 
     name: str  # the campaign's name
     records: list[dict[str, Any]]  # each winner's values, objectives, device, arch, run_id and checks
-    values: list[str]  # the records' keys for the parameters and the derived values
+    values: dict[str, WinnerValue]  # the parameters and the derived values, by their keys in a record
     per: list[str]  # those of these keys that define the problem
+    unsolved: list[dict[str, Any]]  # those keys, the device and the arch of each problem that was tried in vain
     units: dict[str, str]  # the unit of each objective
     warnings: list[str]
 
 
 def winners_of(current: Current, where: Sequence[str] = ()) -> Winners:
     """Return the winners among the points with a row that meets these conditions. Raise an error if there is none."""
-    table = table_of(current)
-    table = table.only(select(table, where).kernels.point)
+    whole_table = table_of(current)
+    table = whole_table.only(select(whole_table, where).kernels.point)
     rows = front(table)
     status = completion_of(current)
     caveats = caveats_of(current, status)
@@ -60,12 +62,15 @@ def winners_of(current: Current, where: Sequence[str] = ()) -> Winners:
 
     columns_by_key = _without_unused_record_keys(_columns_by_key(table), table, rows)
     problem_columns = [table.parameters.get(name) for name in table.goal.per]
+    problem_keys = {key: column for key, column in columns_by_key.items() if column in problem_columns}
+    values_by_column = winner_values(whole_table, current.run)
     launches = _launches_at(current, table.frame.loc[rows, "point_id"])
     return Winners(
         name=current.run.name,
         records=[_record_of(table, row, columns_by_key, launches, current.run.run_id) for row in rows],
-        values=list(columns_by_key),
-        per=[key for key, column in columns_by_key.items() if column in problem_columns],
+        values={key: values_by_column[column] for key, column in columns_by_key.items()},
+        per=list(problem_keys),
+        unsolved=_unsolved_problems(whole_table, problem_keys),
         units={key: table.unit_of(name) for name, key in _keys_of_objectives(table).items()},
         warnings=[
             *caveats,
@@ -75,6 +80,16 @@ def winners_of(current: Current, where: Sequence[str] = ()) -> Winners:
             *_doubts(table, rows, status),
         ],
     )
+
+
+def _unsolved_problems(table: RankedTable, problem_keys: dict[str, str]) -> list[dict[str, Any]]:
+    """Return the problems of a whole table in which points have failed or are invalid, and none can win."""
+    points = table.frame.loc[table.without_stale().first_rows]
+    columns = {**problem_keys, "device": "device", "arch": "arch"}
+    has_winner = table.problem_by_row[points.index].isin(table.problem_by_row[front(table)])
+    has_ended_badly = points["status"].isin([status for status in Status if status != Status.OK])
+    problems = points.loc[has_ended_badly & ~has_winner, list(columns.values())].drop_duplicates()
+    return [{key: plain_value(problems.at[row, column]) for key, column in columns.items()} for row in problems.index]
 
 
 def _require_one_meaning_of_time(table: RankedTable) -> None:
