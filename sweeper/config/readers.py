@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any, cast
 
-from sweeper import passes
+from sweeper import bundled, passes
 from sweeper.config import fields
 from sweeper.config.axes import scalar
 from sweeper.config.fields import by_name, list_of, one_of, text, whole
@@ -14,6 +14,7 @@ from sweeper.errors import SweeperError
 from sweeper.gpu.architectures import architecture
 from sweeper.model import Value, value_of
 
+_IN_BUNDLED = "{bundled}/"  # a function's file is the same at every point, so it can have no other placeholder
 _PROFILERS_VARIABLE = re.compile(r"%q\{(\w+)\}")  # how ncu, nvprof and nsys name an environment variable
 
 
@@ -29,6 +30,8 @@ def function(written: Any) -> Function:
     file, _, name = text(written).rpartition(":")
     if not file.endswith((".py", ".pickle")) or not all(part.isidentifier() for part in name.split(".")):
         raise SweeperError(f"'{written}' is not a file and a function's name, such as bench.py:matmul.")
+    if file.startswith(_IN_BUNDLED):
+        file = str(bundled.KERNELS / file.removeprefix(_IN_BUNDLED))
     return Function(file, name)
 
 
