@@ -9,6 +9,7 @@ from sweeper.version import __version__
 if TYPE_CHECKING:
     from sweeper.api import best, calls, edit, explain, history, load, merge, output, read_log, run, table, view
     from sweeper.process.bench.calling import bench
+    from sweeper.process.compiling.triton_kernels import compile_triton
     from sweeper.process.host import region
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "bench",
     "best",
     "calls",
+    "compile_triton",
     "edit",
     "explain",
     "history",
@@ -39,6 +41,10 @@ def __getattr__(name: str) -> Any:
         from sweeper.process.bench.calling import bench
 
         return bench
+    if name == "compile_triton":
+        from sweeper.process.compiling.triton_kernels import compile_triton
+
+        return compile_triton
     if name == "region":
         from sweeper.process.host import region
 

@@ -22,7 +22,7 @@ from sweeper.analysis.why import explain as why
 from sweeper.build import functions
 from sweeper.config.from_python import plain
 from sweeper.config.loading import load_campaign
-from sweeper.config.schema import Campaign
+from sweeper.config.schema import KEYS_OF_FUNCTIONS, Campaign
 from sweeper.config.sections import DIRECTIONS
 from sweeper.confirmer import confirmed_history
 from sweeper.editor.editing import edit_store
@@ -84,26 +84,36 @@ def _refuse_within_a_launch(name: str) -> None:
 
 
 def _load_dictionary(campaign: Mapping[str, Any], overrides: list[str], directory: Path | None) -> Campaign:
-    """Return the campaign that a dictionary describes, with a Python function replaced by where to find it.
+    """Return the campaign that a dictionary describes, with each Python function replaced by where to find it.
 
     A function that no other process can import, as one in a notebook, is pickled into the campaign's store.
     """
-    function = campaign.get("function")
-    if not callable(function):
-        return load_campaign(campaign, overrides)
-    reference, pickled = functions.reference_or_pickle(function)
-    if pickled is None:
-        return load_campaign({**campaign, "function": reference}, overrides)
+    written = dict(campaign)
+    pickles: dict[str, tuple[str, bytes]] = {}  # each with its hash, by the campaign's key
+    for key in KEYS_OF_FUNCTIONS:
+        if not callable(campaign.get(key)):
+            continue
+        reference, pickled = functions.reference_or_pickle(campaign[key])
+        if pickled is None:
+            written[key] = reference
+        else:
+            written[key] = f".pickle:{functions.name_of(campaign[key])}"
+            pickles[key] = (reference, pickled)
+    if not pickles:
+        return load_campaign(written, overrides)
 
-    # The pickle's path depends on the store, and the store's on the campaign, so a draft of that is loaded first.
-    name = functions.name_of(function)
-    draft = load_campaign({**campaign, "function": f".pickle:{name}"}, overrides)
-    store = store_for(draft, directory)
-    file = store.functions / f"{reference}.pickle"
-    loaded = load_campaign({**campaign, "function": f"{file}:{name}"}, overrides)
+    # A pickle's path depends on the store, and the store's on the campaign, so a draft of that is loaded first.
+    store = store_for(load_campaign(written, overrides), directory)
+    content_by_file = {}
+    for key, (reference, pickled) in pickles.items():
+        file = store.functions / f"{reference}.pickle"
+        written[key] = f"{file}:{functions.name_of(campaign[key])}"
+        content_by_file[file] = pickled
+    loaded = load_campaign(written, overrides)
     store.layout_for(loaded.space.parameters, loaded.partition_by)  # this refuses a store that does not fit
-    with store.writing(file) as temporary:
-        temporary.write_bytes(pickled)
+    for file, content in content_by_file.items():
+        with store.writing(file) as temporary:
+            temporary.write_bytes(content)
     return loaded
 
 

@@ -14,6 +14,7 @@ from sweeper.measure import static
 from sweeper.measure.command import Launch, launch_for, service_launch_for
 from sweeper.measure.contained import inside_of
 from sweeper.measure.setup import Setup
+from sweeper.measure.static_command import static_launch_for
 from sweeper.model import Pass, Status, Value
 from sweeper.planning.setups import choose_setup
 from sweeper.process.container.container import Inside
@@ -98,6 +99,9 @@ def _commands(setup: Setup, point: PlannedPoint) -> dict[str, str]:
     for pass_ in setup.runnable:
         if pass_.kind.launches:
             commands[pass_.name] = _launch_line(setup, point, pass_, binary, store)
+        elif setup.static_function:
+            launch = static_launch_for(point, setup, pass_, str(store.scratch / "LAUNCH"))
+            commands[pass_.name] = _shell_line(launch, setup, point)
     return commands
 
 

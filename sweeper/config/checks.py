@@ -44,6 +44,7 @@ def check_campaign(campaign: Campaign) -> None:
     _warn_of_time_over_several_gpus(campaign)
     _check_objectives(campaign)
     _check_passes_and_search(campaign)
+    _check_static_pass(campaign)
     _check_baseline(campaign)
     _check_verify(campaign)
 
@@ -222,6 +223,15 @@ def _check_passes_and_search(campaign: Campaign) -> None:
     if len(campaign.objective) > 1 and (campaign.repeats.is_race or campaign.cutoff):
         key_name = "cutoff" if campaign.cutoff else "repeats=race"
         raise SweeperError(f"{key_name} needs one best point, and several objectives have a front. Remove one.")
+
+
+def _check_static_pass(campaign: Campaign) -> None:
+    if campaign.static:
+        if not campaign.function:
+            raise SweeperError("static compiles the kernels of a function. Add function, or use build for a command.")
+        return
+    if not all(geometry.block for geometry in campaign.geometry.values()):
+        raise SweeperError("geometry: it needs a block, as in geometry: {grid: blocks, block: threads}.")
     for condition in campaign.static_conditions:
         predicted = names_behind(condition.names, campaign.derive).intersection(static_figures.PREDICTED)
         predicted -= {*campaign.parameters, *campaign.derive}

@@ -48,6 +48,7 @@ from sweeper.space.expression import Expression, names_behind
 from sweeper.space.space import Space, enumerate_space
 
 AUTO = "auto"  # the value of `profiler` with which sweeper chooses one
+KEYS_OF_FUNCTIONS = ("function", "static")  # each names a Python function
 _DEFAULT_METRIC = "achieved_occupancy"
 
 
@@ -311,6 +312,14 @@ class Campaign:
         description="With `[energy]`, the GPU's energy, power, clock and temperature are read from NVML.",
     )
 
+    static: Function | None = key(
+        readers.function,
+        None,
+        syntax=Syntax.TEXT,
+        topic=Topic.OCCUPANCY,
+        description="This Python function, such as `bench.py:compile`, only compiles the kernels of `function`, by "
+        "`sweeper.compile_triton`. The static pass calls it with the parameters that it names.",
+    )
     geometry: Mapping[str | None, Geometry] = key(
         sections.geometry,
         {},
@@ -631,8 +640,13 @@ class Campaign:
 
     @property
     def has_static_limits(self) -> bool:
-        """Return whether the static pass may rule a point out, by its geometry or by a condition under `where`."""
-        return bool(self.geometry or self.static_conditions)
+        """Return whether the static pass may rule a point out, by its geometry or by what its kernels use."""
+        return bool(self.geometry) or self.is_limited_by_kernels
+
+    @property
+    def is_limited_by_kernels(self) -> bool:
+        """Return whether what a point's kernels use may rule it out. Every point then has a static result."""
+        return bool(self.static or self.static_conditions)
 
     def names_used_by(self, key_name: str) -> dict[str, frozenset[str]]:
         """Return the names in a key's templates and expressions, by their place, such as `cwd` or `env.PATH`."""
@@ -709,6 +723,11 @@ class Campaign:
             return self.gpus_at({})
         combinations = set(zip(*(columns[name] for name in names), strict=True))
         return max(self.gpus_at(dict(zip(names, values, strict=True))) for values in combinations)
+
+    @property
+    def functions(self) -> dict[str, Function]:
+        """Return the Python functions that the campaign names, by their keys."""
+        return {name: getattr(self, name) for name in KEYS_OF_FUNCTIONS if getattr(self, name)}
 
     @property
     def builds(self) -> list[Build]:

@@ -36,7 +36,10 @@ class Geometry:
         list_of(fields.expression), (), description="These are the grid's sizes in blocks, for up to three dimensions."
     )
     block: tuple[Expression, ...] = key(
-        list_of(fields.expression), (), description="These are a block's sizes in threads, for up to three dimensions."
+        list_of(fields.expression),
+        (),
+        description="These are a block's sizes in threads, for up to three dimensions. With `static`, the compiler "
+        "gives them.",
     )
     shared: Expression = key(
         fields.expression,
@@ -46,8 +49,8 @@ class Geometry:
     )
 
     def __post_init__(self) -> None:
-        if not 1 <= len(self.block) <= _DIMENSIONS or len(self.grid) > _DIMENSIONS:
-            raise SweeperError("it needs a block, and grid and block each have at most three sizes.")
+        if len(self.block) > _DIMENSIONS or len(self.grid) > _DIMENSIONS:
+            raise SweeperError("grid and block each have at most three sizes.")
 
 
 def geometry(written: Any) -> dict[str | None, Geometry]:

@@ -12,6 +12,7 @@ from sweeper.executors.base import Executed, Executor, Reassign
 from sweeper.executors.overlap import may_overlap
 from sweeper.executors.pool import Pool
 from sweeper.executors.service_pool import ServicePool
+from sweeper.measure.compiling_worker import CompilingFunctionWorker, CompilingServedWorker
 from sweeper.measure.function_worker import FunctionWorker
 from sweeper.measure.profiler_trial import Blocked, Trial
 from sweeper.measure.programs import Programs
@@ -163,6 +164,8 @@ class Local(Executor):
             trial.close()
 
     def _worker_class(self) -> type[Worker]:
+        if self.campaign.static:
+            return CompilingServedWorker if self.campaign.service else CompilingFunctionWorker
         if self.campaign.service:
             return ServedWorker
         return FunctionWorker if self.campaign.function else Worker

@@ -98,7 +98,7 @@ def _has_loose_ends(campaign: Campaign, assignment: Assignment) -> bool:
     current = assignment.current
     entries = current.live_entries
     has_static = is_among(entries["point_id"], entries.loc[~is_launched(entries), "point_id"])
-    if campaign.static_conditions and not has_static.all():
+    if campaign.is_limited_by_kernels and not has_static.all():
         return True
     if campaign.retry and (is_sanitized(entries) & (entries["status"] != Status.OK)).any():
         return True
@@ -250,7 +250,7 @@ def _assignment(invocation: Invocation, run: Run, plan: Plan, number: int) -> As
     else:
         # A requeued part may find itself on another model of GPU, and what it did on the first still counts.
         is_pending = _is_pending(invocation.campaign, current, plan, run)
-        if number == 0 and (invocation.campaign.has_final_stage or invocation.campaign.static_conditions):
+        if number == 0 and (invocation.campaign.has_final_stage or invocation.campaign.is_limited_by_kernels):
             plan += _points_of_no_share(invocation, current)
         roles = np.full(len(plan), PointRole.CARRIED.value)
         roles[np.flatnonzero(is_pending)] = PointRole.PLANNED.value

@@ -13,6 +13,7 @@ MAX_THREADS = 1024  # in a block
 MAX_BLOCK = (1024, 1024, 64)  # threads along x, y and z
 MAX_GRID = (2**31 - 1, 65535, 65535)  # blocks along x, y and z
 MAX_REGISTERS = 255  # for each thread
+TENSOR_COLUMNS = 512  # of an SM's tensor memory, where it has any
 REGISTER_UNIT = 256  # a warp's registers are allotted in multiples of this
 
 RESERVED_SHARED_BYTES = 1024  # from 8.0 on, the driver takes this much more for each block

@@ -31,6 +31,16 @@ class Resources:
     instructions: dict[str, float | str] = field(default_factory=dict)
 
 
+@dataclass(frozen=True, kw_only=True)
+class JitResources(Resources):
+    """A compiler such as Triton's also settles what a kernel is launched with, apart from its grid."""
+
+    threads: int  # in a block
+    dynamic_shared: int = 0  # bytes for each block
+    blocks_per_program: int = 1  # each point of the grid is a cluster of this many blocks
+    tensor_columns: int = 0  # of tensor memory, for each block
+
+
 def from_build_log(log: str, default_arch: str) -> list[Resources]:
     """Return the kernels that ptxas and nvlink describe in a verbose build's output."""
     reader = _BuildLogReader(default_arch)

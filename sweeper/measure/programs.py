@@ -13,6 +13,7 @@ from sweeper.build.steps import Built
 from sweeper.dependencies.watch_records import Loaded
 from sweeper.dependencies.watcher import Watcher
 from sweeper.measure import static
+from sweeper.measure.compilations import Compilations
 from sweeper.measure.setup import Setup
 from sweeper.process.container.container import Container
 from sweeper.process.container.mounts import is_images_own
@@ -30,6 +31,7 @@ class Programs:
     def __init__(self, setup: Setup, sources: Sources, builds: BuildCache, watcher: Watcher) -> None:
         self.setup = setup
         self.builds = builds
+        self.compilations = Compilations()  # by the static function, which the workers call
         self._sources = sources
         self._watcher = watcher
         self._prebuilt: dict[str, Built] = {}  # by the program's path
@@ -64,7 +66,7 @@ class Programs:
     def may_have_static(self) -> bool:
         """Return whether the static pass could have anything to say about any point."""
         setup = self.setup
-        if setup.static.geometry or setup.static.where or setup.compiles_for_gpu:
+        if setup.static.function or setup.static.geometry or setup.static.where or setup.compiles_for_gpu:
             return True
         if setup.container and "cuobjdump" in setup.container.survey.programs:  # the program may be the image's
             return True

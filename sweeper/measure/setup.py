@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from sweeper.config.readers import Function
 from sweeper.config.secrets import Secrets
 from sweeper.gpu.devices import Gpu
 from sweeper.model import Pass
@@ -33,6 +34,7 @@ class Setup:
     passes: tuple[Pass, ...]
     specs: Mapping[PassKind, PassSpec]  # of the passes that launch
     static: StaticSpec
+    static_function: Function | None  # with the path that its file has on this machine
     blocked: frozenset[PassKind]  # wanted, but unable to run here
 
     tools: Mapping[str, str]  # where each profiler's program is

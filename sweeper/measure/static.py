@@ -1,16 +1,23 @@
 """The static pass tells what the compiler used, what the GPU could hold, and whether a point can launch at all."""
 
 import math
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from sweeper.config.sections import Geometry
 from sweeper.config.template import Values
 from sweeper.errors import SweeperError, did_you_mean
-from sweeper.gpu.architectures import DEFAULT_ARCH, Architecture, architecture, is_built_for, known_architecture
+from sweeper.gpu.architectures import (
+    DEFAULT_ARCH,
+    TENSOR_COLUMNS,
+    Architecture,
+    architecture,
+    is_built_for,
+    known_architecture,
+)
 from sweeper.gpu.occupancy import occupancy_on, why_invalid
-from sweeper.gpu.resources import Resources, for_arch
+from sweeper.gpu.resources import JitResources, Resources, for_arch
 from sweeper.model import RowKind, Sample
 from sweeper.profilers.vocabulary.kernel_names import bare_name, demangle, shape_of
 from sweeper.space.expression import Expression
@@ -61,9 +68,7 @@ def analyse(
     """Return the samples of a point's kernels, and the reason why the point is invalid, if it is."""
     kernels = _chosen_kernels(spec, compiled, arch)
     gpu = known_architecture(arch)
-    # A geometry that names no kernel applies only where it is clear which kernels it is meant for.
-    is_clear = bool(spec.kernels) or len({bare_name(name) for name in kernels}) == 1
-    unnamed_geometry = spec.geometry.get(None) if is_clear else None
+    unnamed_geometry = _unnamed_geometry(spec, kernels)
 
     samples = []
     reasons_by_kernel: dict[str, list[str | None]] = defaultdict(list)
@@ -85,6 +90,70 @@ def analyse(
             kernel_samples += _predicted_samples(name, kernel, shape, gpu, sms)
         samples += [replace(sample, shape=shape_of(shape.grid, shape.block)) for sample in kernel_samples]
     return samples, _why_point_is_invalid(reasons_by_kernel)
+
+
+def analyse_jitted(
+    spec: StaticSpec, values: Values, compiled: Sequence[JitResources], arch: str, sms: int | None
+) -> tuple[list[Sample], str | None]:
+    """Do as `analyse` does for the kernels of a static function. The point needs them all, whichever are chosen."""
+    gpu = known_architecture(arch)
+    chosen = {kernel.kernel for kernel in compiled if not spec.kernels or spec.kernels.takes(kernel.kernel)}
+    unnamed_geometry = _unnamed_geometry(spec, chosen)
+
+    samples = []
+    reasons = []
+    for name, kernel in _by_distinct_names(compiled).items():
+        is_chosen = kernel.kernel in chosen
+        geometry = spec.geometry.get(kernel.kernel, unnamed_geometry) if is_chosen else None
+        shape = _shape_of_jitted(kernel, geometry, values)
+        reason = _why_jitted_cannot_launch(kernel, shape, arch)
+        if reason:
+            reasons.append(f"{name}: {reason}")
+        if not is_chosen:
+            continue
+        kernel_samples = _compiled_samples(name, kernel, arch)
+        if gpu and not reason:
+            kernel_samples += _predicted_samples(name, kernel, shape, gpu, sms)
+        else:
+            kernel_samples += _launch_samples(name, shape)
+        samples += [replace(sample, shape=shape_of(shape.grid, shape.block)) for sample in kernel_samples]
+    return samples, next(iter(reasons), None)
+
+
+def _by_distinct_names(compiled: Sequence[JitResources]) -> dict[str, JitResources]:
+    """Return each distinct kernel by its name. Further versions of one kernel are numbered, as in matmul#2."""
+    kernels: dict[str, JitResources] = {}
+    versions: Counter[str] = Counter()
+    for kernel in compiled:
+        if kernel in kernels.values():
+            continue
+        versions[kernel.kernel] += 1
+        number = versions[kernel.kernel]
+        kernels[kernel.kernel if number == 1 else f"{kernel.kernel}#{number}"] = kernel
+    return kernels
+
+
+def _shape_of_jitted(kernel: JitResources, geometry: Geometry | None, values: Values) -> _Shape:
+    """Return the shape in which a kernel is launched. Only its grid is left to the geometry."""
+    grid = [_whole_number(size, values) for size in geometry.grid] if geometry else []
+    if grid:
+        grid[0] *= kernel.blocks_per_program
+    return _Shape(grid=tuple(grid), block=(kernel.threads,), dynamic_shared_bytes=kernel.dynamic_shared)
+
+
+def _why_jitted_cannot_launch(kernel: JitResources, shape: _Shape, arch: str) -> str | None:
+    gpu = known_architecture(arch)
+    if not gpu:
+        return _why_past_limits(shape, arch)
+    if kernel.tensor_columns > TENSOR_COLUMNS:
+        return f"{kernel.tensor_columns} columns of tensor memory, past the limit of {TENSOR_COLUMNS} on {gpu.name}"
+    return why_invalid(gpu, shape.grid, shape.block, kernel.registers, kernel.shared + shape.dynamic_shared_bytes)
+
+
+def _unnamed_geometry(spec: StaticSpec, kernel_names: Iterable[str]) -> Geometry | None:
+    """Return the geometry that names no kernel, if it is clear which of the chosen kernels it is meant for."""
+    is_clear = bool(spec.kernels) or len(set(map(bare_name, kernel_names))) == 1
+    return spec.geometry.get(None) if is_clear else None
 
 
 def _why_point_is_invalid(reasons_by_kernel: Mapping[str, Sequence[str | None]]) -> str | None:
@@ -148,13 +217,19 @@ def _predicted_samples(name: str, kernel: Resources, shape: _Shape, gpu: Archite
     samples = [
         _sample(name, "theoretical_occupancy", occupancy.occupancy, unit="ratio"),
         _sample(name, "blocks_per_sm", occupancy.blocks_per_sm),
-        _sample(name, "block_size", block_size),
+        *_launch_samples(name, shape),
     ]
-    if shape.dynamic_shared_bytes:
-        samples.append(_sample(name, "dynamic_shared_memory", shape.dynamic_shared_bytes, unit="B"))
     if sms and shape.grid:
         samples.append(_sample(name, "waves", math.prod(shape.grid) / (sms * occupancy.blocks_per_sm)))
     samples.append(_sample(name, "limiter", occupancy.limiter))
+    return samples
+
+
+def _launch_samples(name: str, shape: _Shape) -> list[Sample]:
+    """Return what each block of a kernel is given."""
+    samples = [_sample(name, "block_size", math.prod(shape.block))]
+    if shape.dynamic_shared_bytes:
+        samples.append(_sample(name, "dynamic_shared_memory", shape.dynamic_shared_bytes, unit="B"))
     return samples
 
 

@@ -125,8 +125,7 @@ def require_fit(campaign: Campaign, container: Container, passes: Sequence[Pass]
 
 
 def _require_python(campaign: Campaign, container: Container, *, is_profiled: bool) -> None:
-    assert campaign.function
-    if Path(campaign.function.file).suffix == ".pickle":
+    if any(Path(function.file).suffix == ".pickle" for function in campaign.functions.values()):
         raise SweeperError(
             "container: a function that is given as an object can run only in this Python. Put it in a file, and "
             "name it, as in function='bench.py:run'."

@@ -233,9 +233,10 @@ class LaunchSpecs:
 
     def _commands_of_function(self, function: Function, argvs: Sequence[Words]) -> _Commands:
         root = self.campaign.root
+        for key, named in self.campaign.functions.items():
+            if not (root / named.file).is_file():
+                raise SweeperError(f"{key}: the file '{named.file}' does not exist in {root}.")
         file = root / function.file
-        if not file.is_file():
-            raise SweeperError(f"function: the file '{function.file}' does not exist in {root}.")
         # A pickle's name is made from what the function does, so its content need not be hashed.
         files: Files = () if file.suffix == ".pickle" else (self._hashed(file),)
         return _Commands(argvs=list(argvs), names=[function.name] * len(argvs), files=[files] * len(argvs))

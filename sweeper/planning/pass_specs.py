@@ -1,6 +1,8 @@
 """This module works out which passes a campaign needs from given profilers, and makes the spec of each."""
 
+import os
 from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
 
 from sweeper.answers.tally import Tolerance
 from sweeper.config.schema import Campaign
@@ -129,7 +131,20 @@ def static_spec(campaign: Campaign) -> StaticSpec:
         kernels=_kernels(campaign),
         sms=campaign.sms,
         where=campaign.static_conditions,
+        function=_static_function(campaign),
     )
+
+
+def _static_function(campaign: Campaign) -> str | None:
+    """Return the static function in words that are the same on every machine."""
+    if not campaign.static:
+        return None
+    file = Path(os.path.normpath(campaign.root / campaign.static.file))
+    if file.suffix == ".pickle":  # its name is made from what the function does
+        return f"{file.name}:{campaign.static.name}"
+    if file.is_relative_to(campaign.root):
+        file = file.relative_to(campaign.root)
+    return f"{file.as_posix()}:{campaign.static.name}"
 
 
 def sizes_in(geometry: Mapping[str | None, Geometry]) -> list[Expression]:

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Collection, Sequence
 
+from sweeper.config.readers import Function
 from sweeper.config.schema import Campaign
 from sweeper.errors import SweeperError, counted
 from sweeper.gpu import health
@@ -112,6 +113,7 @@ def choose_setup(specs: LaunchSpecs, gpus: Sequence[Gpu], experience: Experience
         passes=tuple(passes),
         specs=pass_specs(campaign, [pass_.kind for pass_ in passes], choice.tools),
         static=static_spec(campaign),
+        static_function=_static_function(campaign),
         blocked=frozenset(pass_.kind for pass_ in passes if pass_.kind.tool in choice.blocked_roles),
         tools=paths,
         sanitizer=_sanitizer_path(finder, strict=strict) if campaign.sanitize else "",
@@ -124,6 +126,12 @@ def choose_setup(specs: LaunchSpecs, gpus: Sequence[Gpu], experience: Experience
         service_names=service_names(campaign),
         container=container,
     )
+
+
+def _static_function(campaign: Campaign) -> Function | None:
+    if not campaign.static:
+        return None
+    return Function(file=str(campaign.root / campaign.static.file), name=campaign.static.name)
 
 
 def _require_tools_for_function(campaign: Campaign, tools: Tools) -> None:

@@ -150,6 +150,7 @@ class StaticSpec:
     kernels: KernelChoice | None = None
     sms: int | None = None
     where: tuple[Expression, ...] = ()  # the conditions on its figures
+    function: str | None = None  # that compiles the kernels, as FILE:NAME; its results depend on what it reads
 
     @cached_property
     def options(self) -> str:

@@ -69,12 +69,13 @@ def _pivot_of(
     by_shape: bool = False,
 ) -> Table:
     store = current.store
+    has_code = bool(current.goal.built_with) or identical_builds.has_static_function(rows)
     return pivot(
         rows,
         parameters=list(store.layout.parameters),
         goal=current.goal,
         kinds=kinds,
-        programs=details.read(store, "programs") if current.goal.built_with else None,
+        programs=details.read(store, "programs") if has_code else None,
         derived=current.derived,
         by_shape=by_shape,
         kernel=kernel,
@@ -153,7 +154,7 @@ def pivot(
     table = Table(
         frame=frame,
         kernels=kernels,
-        points=_point_records(points, problem, rows, goal, programs if goal.built_with else None),
+        points=_point_records(points, problem, rows, goal, programs),
         parameters=parameter_names,
         record_keys=by_record.keys,
         derived=derived_names,
@@ -217,6 +218,7 @@ def _point_records(
         is_comparable=~is_stale,
         has_unexplained_calls=pd.Series(False, points.index),
         code=code,
+        compiled_from=identical_builds.compiled_from(rows, programs, len(points)),
         twin=twin,
         passed=passed_checks(rows, goal, points.index),
     )

@@ -54,6 +54,9 @@ def output_at(store: Store, point: str, repeat: int | None = None, pass_name: st
 
     launches = launches_of(current.rows, table.frame.loc[row])
     if launches.empty:
+        of_compiler = _output_of_static_function(store, current.rows, table.frame.loc[row])
+        if of_compiler:
+            return of_compiler
         reason = table.frame["message"].fillna("")[row]
         raise SweeperError(f"{label} was never launched. {reason}".strip())
     if repeat is not None:
@@ -66,6 +69,12 @@ def output_at(store: Store, point: str, repeat: int | None = None, pass_name: st
     if launch_id not in texts:
         raise SweeperError(f"No output is kept for {label}: it was imported, or measured by a release that kept none.")
     return texts[launch_id]
+
+
+def _output_of_static_function(store: Store, rows: pd.DataFrame, point: pd.Series) -> str | None:
+    """Return what a point's static function printed, which is kept if that has failed."""
+    launch_ids = rows.loc[rows["point_id"] == point["point_id"], "launch_id"].unique()
+    return next(iter(outputs(store, list(launch_ids)).values()), None)
 
 
 def _launches_with(launches: pd.DataFrame, column: str, wanted: int | str, complaint: str) -> pd.DataFrame:

@@ -47,6 +47,7 @@ class PointRecords:
     is_comparable: pd.Series  # it is not stale, and none of its kernels or lines is missing
     has_unexplained_calls: pd.Series  # its problem leaves open whether `duration` is of all calls or of one
     code: pd.Series  # a hash of the machine code that was built for it, where that is known
+    compiled_from: pd.Series  # a hash of the arguments that its static function was given, if it has one
     twin: pd.Series  # a text that is the same for points that run the same code in the same way
     passed: pd.Series  # the checks of its answer that it has passed, with commas between them, or else empty text
 

@@ -14,7 +14,7 @@ TYPE_CHECKING = False  # importing it from typing would slow every start too
 if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
 
-_FUNCTION_MODULE = "sweeper.process.host"
+_FUNCTION_MODULES = ("sweeper.process.host", "sweeper.process.compiling.host")  # these import the user's code
 
 
 class _NoModules:
@@ -67,7 +67,7 @@ def _is_sweeper_itself(argv: list[str]) -> bool:
     if "-m" not in argv[:-1]:
         return False
     module = argv[argv.index("-m") + 1]
-    return module.partition(".")[0] == "sweeper" and module != _FUNCTION_MODULE
+    return module.partition(".")[0] == "sweeper" and module not in _FUNCTION_MODULES
 
 
 def _hold(used_file: str) -> None:

@@ -28,23 +28,25 @@ GUIDE = "guide"  # the copy of the store that `search.from` names
 _BYTES_THAT_NAME_THE_CLASS = 100  # of a pickle's start
 
 
-def place_of_pickle(campaign: Campaign) -> str | None:
-    """Return where in a workspace the campaign's function goes, or None unless that is a pickle on this machine."""
-    if not campaign.function or not campaign.function.file.endswith(".pickle"):
-        return None
-    file = campaign.root / campaign.function.file
-    return f"{_FUNCTIONS}/{file.name}" if file.is_file() else None
+def places_of_pickles(campaign: Campaign) -> dict[str, str]:
+    """Return where in a workspace each function goes that is a pickle on this machine, by the campaign's key."""
+    places = {}
+    for key, function in campaign.functions.items():
+        file = campaign.root / function.file
+        if function.file.endswith(".pickle") and file.is_file():
+            places[key] = f"{_FUNCTIONS}/{file.name}"
+    return places
 
 
-def pickle_for_host(campaign: Campaign) -> bytes:
-    """Return the function's pickle. If that names a file, it does so from where the pickle will be."""
-    content = _pickle_of(campaign)
+def pickle_for_host(campaign: Campaign, key: str) -> bytes:
+    """Return the pickle of a key's function. If that names a file, it does so from where the pickle will be."""
+    content = _pickle_of(campaign, key)
     sent = _function_in_file(content)
     if not sent:
         return content
     assert isinstance(sent.function, tuple)
     file = Path(sent.function[0]).resolve()
-    require_function_inside(campaign, file)
+    require_function_inside(campaign, key, file)
     if not file.is_relative_to(campaign.root):
         return content
     on_host = posixpath.relpath(f"/{FILES}/{file.relative_to(campaign.root).as_posix()}", f"/{_FUNCTIONS}")
@@ -52,13 +54,12 @@ def pickle_for_host(campaign: Campaign) -> bytes:
 
 
 def has_bytecode(campaign: Campaign) -> bool:
-    """Return whether the campaign's pickled function comes as compiled code, which only one release of Python runs."""
-    return not _function_in_file(_pickle_of(campaign))
+    """Return whether a pickled function comes as compiled code, which only one release of Python runs."""
+    return any(not _function_in_file(_pickle_of(campaign, key)) for key in places_of_pickles(campaign))
 
 
-def _pickle_of(campaign: Campaign) -> bytes:
-    assert campaign.function
-    return (campaign.root / campaign.function.file).read_bytes()
+def _pickle_of(campaign: Campaign, key: str) -> bytes:
+    return (campaign.root / campaign.functions[key].file).read_bytes()
 
 
 def _function_in_file(content: bytes) -> SentFunction | None:

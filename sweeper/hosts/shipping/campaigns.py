@@ -53,9 +53,8 @@ def for_host(campaign: Campaign, shipment: Shipment) -> Json:
     written = _with_paths_moved(_with_commands_quoted(written, campaign, paths), campaign, paths)
     written["root"] = _ROOT
 
-    pickle_on_host = attachments.place_of_pickle(campaign)
-    if campaign.function and pickle_on_host:
-        written["function"] = f"{_WORKSPACE}/{pickle_on_host}:{campaign.function.name}"
+    for key, place in attachments.places_of_pickles(campaign).items():
+        written[key] = f"{_WORKSPACE}/{place}:{campaign.functions[key].name}"
     if attachments.guiding_store(campaign):
         written["search"] = {**written["search"], "from": f"{_WORKSPACE}/{GUIDE}"}
     return {
@@ -69,7 +68,7 @@ def for_host(campaign: Campaign, shipment: Shipment) -> Json:
         "points_file": _file_on_host(campaign.points_file, campaign.root),
         "facts": {"git": git_state(campaign.root), NAMES_AT_HOME: paths.names},  # no repository is sent
         "import_folders": _import_folders(campaign, shipment),
-        "python_of_pickle": _python_release() if pickle_on_host and attachments.has_bytecode(campaign) else None,
+        "python_of_pickle": _python_release() if attachments.has_bytecode(campaign) else None,
     }
 
 

@@ -86,8 +86,8 @@ class NamedPaths:
         for key, build in (("build", campaign.build), ("host_build", campaign.host_build)):
             if build:
                 self._add_build(key, build)
-        if campaign.function:
-            self._add("function", campaign.function.file, Use.NEEDED)
+        for key, function in campaign.functions.items():
+            self._add(key, function.file, Use.NEEDED)
         self._add_settings()
         return list(self._paths)
 

@@ -37,20 +37,20 @@ def require_inside(campaign: Campaign, named_paths: Sequence[NamedPath]) -> None
             )
 
 
-def require_function_inside(campaign: Campaign, file: Path) -> None:
+def require_function_inside(campaign: Campaign, key: str, file: Path) -> None:
     """Raise if a function's file could not be imported on a host as it is here."""
     root = campaign.root
     if not file.is_relative_to(root):
         if campaign.is_dictionary and file.is_file() and not is_installed_code(str(file)):
             raise SweeperError(
-                f"function: {file} is outside {root}, and only that folder goes to a host. Set root to a folder that "
+                f"{key}: {file} is outside {root}, and only that folder goes to a host. Set root to a folder that "
                 "holds it."
             )
         return
     folders = [folder for folder in file.parents if folder.is_relative_to(root)]
     if all((folder / "__init__.py").exists() for folder in folders):
         raise SweeperError(
-            f"function: {file.name} is in the package {root.name}, and a host gets only what is within that folder, "
+            f"{key}: {file.name} is in the package {root.name}, and a host gets only what is within that folder, "
             "under another name. Set root to the folder above the package."
         )
 

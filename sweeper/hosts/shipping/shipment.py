@@ -72,10 +72,9 @@ def pack(campaign: Campaign, store: Store) -> Shipment:
 
 
 def _attach(campaign: Campaign, contents: Contents, shipment: Shipment) -> None:
-    """Add a pickled function and a guiding store. A pickle's name stands for it, and a guide changes no result."""
-    place = attachments.place_of_pickle(campaign)
-    if place:
-        pickled = attachments.pickle_for_host(campaign)
+    """Add pickled functions and a guiding store. A pickle's name stands for it, and a guide changes no result."""
+    for key, place in attachments.places_of_pickles(campaign).items():
+        pickled = attachments.pickle_for_host(campaign, key)
         content = Content(hashlib.sha256(pickled).hexdigest(), len(pickled), is_credential=False, kind=manifest.FILE)
         shipment.add_file(place, pickled, content, is_essential=True)
     guide = attachments.guiding_store(campaign)
@@ -100,10 +99,11 @@ class _Packer:
         collector = NamedPaths(campaign, paths_into(campaign.root))
         patterns = collector.input_patterns()
         named_paths = collector.collect() + [NamedPath("inputs", pattern, Use.NEEDED) for pattern in patterns]
-        if attachments.place_of_pickle(campaign):
-            named_paths = [named for named in named_paths if named.key != "function"]
-        elif campaign.function:
-            requirements.require_function_inside(campaign, campaign.root / campaign.function.file)
+        pickled_keys = attachments.places_of_pickles(campaign).keys()
+        named_paths = [named for named in named_paths if named.key not in pickled_keys]
+        for key, function in campaign.functions.items():
+            if key not in pickled_keys:
+                requirements.require_function_inside(campaign, key, campaign.root / function.file)
         requirements.require_inside(campaign, named_paths)
 
         selection = self._select(named_paths, patterns) if _needs_folder(campaign, named_paths) else Selection()

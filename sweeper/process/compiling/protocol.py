@@ -1,0 +1,26 @@
+"""This module defines what the process that calls a static function tells sweeper, besides host_protocol's events."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from sweeper.gpu.resources import JitResources
+from sweeper.model import Status
+
+HOST_MODULE = "sweeper.process.compiling.host"
+
+
+@dataclass(frozen=True)
+class Compilation:
+    """A compilation is what came of one call of a static function."""
+
+    kernels: tuple[JitResources, ...] = ()
+    status: Status = Status.OK
+    message: str | None = None
+    exit_code: int | None = None  # of the process that made the call, if it ended within that
+    printed: str = ""  # it is kept only if the call has failed
+
+    @classmethod
+    def from_json(cls, facts: Mapping[str, Any]) -> "Compilation":
+        kernels = tuple(JitResources(**kernel) for kernel in facts["kernels"])
+        return cls(**{**facts, "kernels": kernels, "status": Status(facts["status"])})
