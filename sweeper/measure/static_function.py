@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from sweeper.build.sources import FileChanged
 from sweeper.build.steps import Built
 from sweeper.errors import SweeperError
 from sweeper.hashing import digest
@@ -33,7 +34,7 @@ def compile_points(
 ) -> None:
     """Get the compilation of each point. No launch is timed meanwhile, by any worker.
 
-    `tools` name what else the process depends on. Raise FileChanged if a file in a point's key is not as planned.
+    `tools` name what else the process depends on. Raise FileChanged if a file has changed since the run began.
     """
     programs = station.programs
     points_by_process: dict[LaunchSpec, list[PlannedPoint]] = defaultdict(list)
@@ -77,6 +78,7 @@ class _StaticProcess:
         self._after_calls = TaskLine()  # so that the thread which reads the output is never busy with storing
         self._unread = b""  # the start of a line
         self._why_unusable: str | None = None
+        self._file_change: FileChanged | None = None
         self._points_left = len(points)
 
     def run(self) -> None:
@@ -91,6 +93,8 @@ class _StaticProcess:
             exit_code = self._run_job(output)
         if self._scratch:
             shutil.rmtree(self._scratch, ignore_errors=True)
+        if self._file_change:
+            raise self._file_change
         if not self._points_left:
             return
 
@@ -132,7 +136,6 @@ class _StaticProcess:
     def _finish_call(self, facts: Mapping[str, Any]) -> None:
         """Keep a call's compilation. It depends on all that the process has read so far, whichever call read that."""
         station = self._station
-        station.programs.require_unchanged(self._files_in_keys)
         compilation = Compilation.from_json(facts["compilation"])
         built = Built(
             kernels=compilation.kernels,
@@ -140,6 +143,13 @@ class _StaticProcess:
             code=_hash_of_code(compilation),
             loaded=station.watch.loaded(),
         )
+        try:
+            station.programs.require_unchanged(self._files_in_keys)
+            if built.loaded.changed_file:
+                raise FileChanged(Path(built.loaded.changed_file))
+        except FileChanged as change:  # `run` raises it once the process has ended
+            self._file_change = change
+            return
         points = [self._points[position] for position in facts["positions"]]
         compiled = Compiled(built, parameters=tuple(facts["parameters"]), printed=compilation.printed)
         station.programs.compilations.add(points[0], compiled)
@@ -151,6 +161,8 @@ class _StaticProcess:
         message = compilation.message
         if compilation.exit_code is not None:
             message = f"the static function's process {how_it_ended(compilation.exit_code)}"
+        if message and compilation.complaint and compilation.complaint not in message:
+            message += f": {compilation.complaint}"
         return Verdict(compilation.status, self._station.setup.secrets.hide(message) if message else None)
 
 

@@ -5,9 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 
-from sweeper.build.sources import FileChanged
 from sweeper.build.steps import Built
 from sweeper.errors import did_you_mean
 from sweeper.gpu.devices import Gpu, sm_count
@@ -73,8 +71,6 @@ class StaticResults:
         compiled = self._programs.compilations.of(point)
         assert compiled
         built = compiled.built
-        if built.loaded.changed_file:
-            raise FileChanged(Path(built.loaded.changed_file))
 
         kernels = [kernel for kernel in built.kernels if isinstance(kernel, JitResources)]
         samples, why_invalid = static.analyse_jitted(setup.static, point.values, kernels, setup.arch, self._sms)

@@ -36,7 +36,7 @@ class StoredWork:
 
     states: dict[PassKind, NDArray[np.int8]]
     least_repeats: int
-    needs_static: bool  # no point is complete without the static pass, since `where` goes by its figures
+    needs_static: bool  # no point is complete without the static pass, since `where` or `static` may rule it out
 
     @classmethod
     def of(cls, rows: pd.DataFrame, point_ids: Collection[str], run: Run, pass_set: PassSet) -> "StoredWork":
@@ -58,7 +58,7 @@ class StoredWork:
                 has_state = counts & (state_in_pass == state)
                 slots[point_of_row[has_state], slot_of_row[has_state]] = state
             states[pass_.kind] = slots
-        needs_static = any("where" in settings_in(pass_.options) for pass_ in pass_set.passes)
+        needs_static = any(settings_in(pass_.options).keys() & {"where", "function"} for pass_ in pass_set.passes)
         return cls(states, run.least_repeats, needs_static)
 
     def take(self, positions: NDArray[np.int64]) -> "StoredWork":

@@ -264,7 +264,7 @@ def counted_by(stored: Stored, record: Record) -> Counted:
     if len(added):
         entries = pd.concat([entries, added[~added.index.isin(entries.index)]])
         entries = superseded.last_attempts(stored, _last_readings(entries))
-    return Counted(record, superseded.without_launches_of_invalid_points(entries))
+    return Counted(record, superseded.without_launches_of_invalid_points(entries, record.run.arch))
 
 
 def _added_by(stored: Stored, run: Run, listed: pd.DataFrame) -> pd.DataFrame:

@@ -70,6 +70,14 @@ def is_launched(rows: pd.DataFrame) -> Mask:
     return holds_for(rows["pass_name"], lambda name: passes.KINDS[name].launches)
 
 
+def is_of_static_function(rows: pd.DataFrame) -> Mask:
+    """Return which rows or entries are of kernels that a campaign's `static` function has compiled."""
+    is_static = ~is_launched(rows)
+    if not is_static.any():
+        return is_static
+    return is_static & holds_for(rows["options"], lambda options: "function" in settings_in(options))
+
+
 def is_ruled_out(rows: pd.DataFrame) -> Mask:
     """Return which rows or entries are of a static pass that has found its point invalid."""
     return np.asarray(~is_launched(rows) & (rows["status"] == Status.INVALID))

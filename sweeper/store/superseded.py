@@ -38,11 +38,14 @@ def _order_of_making(stored: Stored, entries: pd.DataFrame) -> np.ndarray:
     return np.asarray(launches["order"].to_numpy()[positions_in(entries["launch_id"], launches["launch_id"])])
 
 
-def without_launches_of_invalid_points(entries: pd.DataFrame) -> pd.DataFrame:
-    """Return the entries that remain if the static pass had come first, as it does in an empty folder."""
+def without_launches_of_invalid_points(entries: pd.DataFrame, arch_of_run: str | None) -> pd.DataFrame:
+    """Return the entries that remain if the static pass had come first, as it does in an empty folder.
+
+    A launch with no GPU goes by the architecture that its run has built for, if that is known.
+    """
     ruled_out = entries[is_ruled_out(entries) & ~entries["stale"]]
     for arch, point_ids in ruled_out.groupby("arch", observed=True)["point_id"]:
-        may_be_on_arch = (entries["arch"] == arch) | entries["arch"].isna()
+        may_be_on_arch = (entries["arch"] == arch) | (entries["arch"].isna() & (arch_of_run in (None, arch)))
         entries = entries[~(is_launched(entries) & may_be_on_arch & is_among(entries["point_id"], point_ids))]
     return entries
 

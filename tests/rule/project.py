@@ -48,6 +48,17 @@ def cost(**values):
             print(f"part,amount\\n1,{n * helper.OFFSET}", file=table)
     print(f"cost={n * helper.OFFSET % 7 + 1} other={n}")
 """
+# It notes a kernel as compile_triton would. That is too large at n=4, and at n=3 for some versions of the helper.
+STATIC = """import helper
+from sweeper.gpu.resources import JitResources
+from sweeper.process.compiling.session import current_call
+
+def compile(**values):
+    n = next(values[name] for name in ("n", "size") if name in values)
+    call = current_call()
+    shared = n * (42_000 + 15_000 * (helper.OFFSET > 3))
+    call.kernels.append(JitResources("first", call.arch, 30 + n, 0, 0, threads=128, dynamic_shared=shared))
+"""
 FILES = ("app", "factor", "data1", "data2", "local", "sub/local", "fed", "built", "helper.py", "notes", "right")
 
 BASE = {
@@ -87,6 +98,7 @@ CHOICES = {
             {"command": "{binary} {@n} {offset}", "host_build": "sh build.sh {binary}"},
             {"command": None, "function": "bench.py:cost"},
             {"command": "{binary} {@n} {offset}", "build": _BUILD_IN_A_COPY},
+            {"command": None, "function": "bench.py:cost", "static": "kernels.py:compile"},
         ],
         may_launch=True,
     ),
@@ -202,7 +214,7 @@ class Project:
         texts["app"] = texts["source/app.in"].replace("BUILT", "0")
         texts |= {"source/part/built.h": "#define BUILT 0\n", "source/part/make.sh": MAKE}
         texts["helper.py"] = f"OFFSET = {'1' * self.versions['helper.py']} + 2\n"
-        texts |= {"data3": "3\n", "data4": "1\n", "build.sh": BUILD, "bench.py": FUNCTION}
+        texts |= {"data3": "3\n", "data4": "1\n", "build.sh": BUILD, "bench.py": FUNCTION, "kernels.py": STATIC}
         for name, text in texts.items():
             path = self.folder / name
             if not path.exists() or path.read_text() != text:

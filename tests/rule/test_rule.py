@@ -139,6 +139,18 @@ def test_each_file_can_be_edited_and_put_back(name):
 
 
 @pytest.mark.slow
+def test_a_file_that_the_static_function_imports_can_be_edited_and_put_back():
+    walk = Walk()
+    walk.begin([("program", 6)])
+    walk.choose_other_values([2, 3, 4], as_points=False, fresh=False)
+    walk.edit_a_file("helper.py", 2, [2, 3])
+    assert [row["status"] for row in ranked(walk.store)][:2] == ["ok", "invalid"]
+    walk.edit_a_file("helper.py", 1, [1, 3])
+    walk.change_a_key(("program", 4), [3, 4])
+    walk.change_a_key(("program", 6), [1, 2])
+
+
+@pytest.mark.slow
 def test_a_tag_can_be_moved_and_moved_back():
     walk = Walk()
     walk.begin([("container", 0)])

@@ -6,7 +6,7 @@ import pandas as pd
 from sweeper.analysis.table.measurements import LAUNCHING_PASSES
 from sweeper.analysis.table.wide_table import Table
 from sweeper.frames import group_numbers
-from sweeper.store.entries import is_launched, settings_in
+from sweeper.store.entries import is_of_static_function
 
 
 def machine_code(rows: pd.DataFrame, programs: pd.DataFrame | None, point_count: int) -> tuple[pd.Series, pd.Series]:
@@ -30,18 +30,12 @@ def machine_code(rows: pd.DataFrame, programs: pd.DataFrame | None, point_count:
     return code.reindex(points), code_with_input.reindex(points)
 
 
-def has_static_function(rows: pd.DataFrame) -> bool:
-    """Return whether a static function has compiled the kernels of any of some long rows."""
-    options = rows.loc[~is_launched(rows), "options"].dropna().unique()
-    return any("function" in settings_in(written) for written in options)
-
-
 def compiled_from(rows: pd.DataFrame, programs: pd.DataFrame | None, point_count: int) -> pd.Series:
     """Return, by point, a hash of the arguments that its static function was given, or NaN if it had none."""
     points = range(point_count)
-    if programs is None or programs.empty or not has_static_function(rows):
+    if programs is None or programs.empty:
         return pd.Series(np.nan, points, dtype=object)
-    compilations = rows.loc[~is_launched(rows), ["measurement", "launch_id"]].drop_duplicates("measurement")
+    compilations = rows.loc[is_of_static_function(rows), ["measurement", "launch_id"]].drop_duplicates("measurement")
     given = compilations.astype({"launch_id": object}).merge(programs.astype(object))
     return given.set_index("measurement")["given"].reindex(points)
 

@@ -31,6 +31,7 @@ from sweeper.frames import group_numbers
 from sweeper.model import TIME_PER_CALL, Flag, Goal, RowKind
 from sweeper.store import details
 from sweeper.store.counted_rows import Current, has_flag, without_flag
+from sweeper.store.entries import is_of_static_function
 
 
 def table_of(
@@ -69,7 +70,7 @@ def _pivot_of(
     by_shape: bool = False,
 ) -> Table:
     store = current.store
-    has_code = bool(current.goal.built_with) or identical_builds.has_static_function(rows)
+    has_code = bool(current.goal.built_with) or is_of_static_function(rows).any()
     return pivot(
         rows,
         parameters=list(store.layout.parameters),

@@ -16,6 +16,7 @@ from sweeper.model import Flag, RowKind, Status
 from sweeper.profilers.vocabulary.kernel_names import normalised, without_arguments
 from sweeper.store import details
 from sweeper.store.counted_rows import Current, has_flag
+from sweeper.store.entries import is_of_static_function
 from sweeper.store.folder import Store
 
 _OCCUPANCY_LIMITS = ("warps", "blocks", "registers", "shared_memory", "barriers")  # each has a signal NAME_limit
@@ -43,6 +44,12 @@ class Evidence:
         if self.main_shapes.empty:
             return self.signals
         return SignalCalculator(self.kernels, self.table.measured_units, self.advice).all_signals()
+
+    @functools.cached_property
+    def triton_kernels(self) -> set[str]:
+        """Return the names of the kernels that a static function has compiled."""
+        rows = self._stored_rows
+        return set(rows.loc[is_of_static_function(rows), "name"].unique())
 
     def _of_main_shapes(self) -> pd.DataFrame:
         """Return the kernels' rows, with the shape and the measured numbers of each one's main shape."""

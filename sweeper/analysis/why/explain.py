@@ -132,7 +132,7 @@ def _cause_record(kernels: Kernels, kernel: Kernel, cause: str, *, with_evidence
         "gain": None if math.isnan(weight) else finite_or_none(kernel.gains[cause]),
         "figures": _figures(cause, kernel, None),
         "evidence": kernels.metrics_behind(kernel, cause) if with_evidence else {},
-        "advice": remedy_for(cause, kernel.signals),
+        "advice": remedy_for(cause, kernel.signals, is_triton=kernel.name in kernels.evidence.triton_kernels),
     }
 
 

@@ -18,8 +18,10 @@ class _Remedy:
     fits: Callable[[Signals], bool] = lambda _: True
 
 
-def remedy_for(cause: str, signals: Signals) -> str:
+def remedy_for(cause: str, signals: Signals, *, is_triton: bool = False) -> str:
     """Return the first of a cause's remedies that fits a kernel with these signals."""
+    if is_triton and cause in _REMEDIES_IN_TRITON:
+        return _REMEDIES_IN_TRITON[cause]
     return next(remedy.text for remedy in _REMEDIES[cause] if remedy.fits(signals))
 
 
@@ -52,6 +54,18 @@ def _waits_most_for(stall: str) -> Callable[[Signals], bool]:
     """Return a test of whether one kind of stall is most of a kernel's issue stalls."""
     return lambda signals: signals[stall] > signals["issue_stalls"] / 2
 
+
+# Triton's user has no threads or shared arrays to change, and none of nvcc's options.
+_REMEDIES_IN_TRITON: dict[str, str] = {
+    CauseName.UNCOALESCED: "Make the last axis of each block of pointers the contiguous one, with a stride of 1.",
+    CauseName.BANK_CONFLICTS: "Try other block sizes, since Triton lays out shared memory by them.",
+    CauseName.FP64: "Where float32 will do, convert to it as the values are loaded.",
+    CauseName.LOCAL_MEMORY: "Give each thread less to hold: use smaller blocks, more num_warps or a higher maxnreg.",
+    CauseName.DIVERGENCE: "Choose block sizes that divide the problem, so that fewer elements are masked off.",
+    CauseName.BARRIERS: "Use fewer num_warps, and fewer reductions and transposes within the loop.",
+    CauseName.MEMORY_LATENCY: "Keep more loads in flight: raise num_stages, or use larger blocks.",
+    CauseName.LOAD_STORE_PIPE: "Make fewer accesses: use larger blocks, and strides that are multiples of 16.",
+}
 
 _REMEDIES: dict[str, list[_Remedy]] = {
     CauseName.DEBUG_BUILD: [

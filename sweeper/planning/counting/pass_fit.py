@@ -22,6 +22,7 @@ FIT_COLUMNS = ["pass_name", "profiler", "options", "device", "arch", "format1_ru
 
 # A message names the campaign's key, where a spec calls it something else.
 _KEY_OF_SETTING = {
+    "function": "static",
     "args": "profiler_args",
     "ranks": "profile_ranks",
     "only_in_range": "profile_from_start",
@@ -64,6 +65,8 @@ class PassMatcher:
         """Return how an entry fits. Besides the stored columns, it needs `is_format1`."""
         kind = KINDS[entry["pass_name"]]
         is_here = is_of_this_device(self._invocation, entry)
+        if self._is_for_other_arch(entry, kind):
+            return Fit(is_here=is_here, objection=have_changed(["arch"]))
         of_same_kind = self._wanted_passes(kind, entry["device"], is_here=is_here)
         candidates = [pass_ for pass_ in of_same_kind if pass_.profiler == entry["profiler"]]
         if not candidates:
@@ -86,6 +89,11 @@ class PassMatcher:
             objection=have_changed([_KEY_OF_SETTING.get(name, name) for name in decisive]) if decisive else None,
             is_read_alike=not changed or not (is_readable or may_be_invalid),
         )
+
+    def _is_for_other_arch(self, entry: Entry, kind: PassKind) -> bool:
+        """Return whether an entry is one that the static function would give on no machine, as `arch` is another."""
+        campaign = self._invocation.campaign
+        return bool(campaign.static and campaign.arch) and not kind.launches and entry["arch"] != campaign.arch
 
     @cached_property
     def _pass_sets_elsewhere(self) -> list[PassSet]:

@@ -10,6 +10,8 @@ import inspect
 import json
 import multiprocessing
 import os
+import secrets
+import shutil
 import signal
 import sys
 import tempfile
@@ -26,12 +28,14 @@ from sweeper.model import Status
 from sweeper.process.compiling import triton_errors, triton_target
 from sweeper.process.compiling.protocol import Compilation
 from sweeper.process.compiling.session import static_call
+from sweeper.process.guardian import temporary_name
 from sweeper.process.host import load_function, print_and_summarise
 from sweeper.process.out_of_resources import why_out_of_resources
 from sweeper.process.output import Output
 
 _STREAMS = (1, 2)  # the descriptors of stdout and stderr
 _TICK_SECONDS = 0.1  # by judgement, a timeout is noticed soon enough in this time
+_NAME_BYTES = 8  # which gives as many digits as a launch's id has
 _KEPT_BYTES = 1 << 16  # at each end of what a failed call has printed; Triton may print all its IR
 
 
@@ -81,6 +85,7 @@ def _serve(function: StaticFunction, connection: Connection, log: Path) -> None:
     """Make each call that comes through a connection, and send back its compilation. This is a child's whole life."""
     if sys.platform != "win32":
         os.setpgid(0, 0)  # so that a ptxas which hangs can be ended along with this process
+    tempfile.tempdir = os.environ["TMPDIR"] = str(log.parent)
     log_descriptor = os.open(log, os.O_WRONLY | os.O_APPEND)
     for stream in _STREAMS:
         os.dup2(log_descriptor, stream)
@@ -147,7 +152,21 @@ class _Child:
             return compilation
         output = Output(kept_bytes=_KEPT_BYTES)
         output.feed(self._log.read_bytes())
-        return replace(compilation, printed=output.text)
+        return replace(compilation, printed=output.text, complaint=triton_errors.complaint_in(output.text))
+
+
+@contextlib.contextmanager
+def _private_folder() -> Iterator[Path]:
+    """Make a folder for the children's temporary files, under a name that never counts as an input.
+
+    NVIDIA's tools list that folder, so in a shared one any other program's file would make their results stale.
+    """
+    folder = Path(tempfile.gettempdir(), temporary_name(secrets.token_hex(_NAME_BYTES)))
+    folder.mkdir(mode=0o700)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 class Compilers:
@@ -162,10 +181,10 @@ class Compilers:
     def compile_all(self, calls: Iterable[str]) -> Iterator[tuple[str, Compilation]]:
         """Make some calls, whose arguments are given as JSON, and yield each with its compilation as it ends."""
         waiting = deque(calls)
-        with tempfile.TemporaryDirectory() as folder:
+        with _private_folder() as folder:
             while waiting or self._busy:
                 while waiting and len(self._busy) < self._most:
-                    child = _Child(self._function, log=Path(folder, f"{len(waiting)}.txt"))
+                    child = _Child(self._function, log=folder / f"{len(waiting)}.txt")
                     child.begin(waiting.popleft())
                     self._busy.append(child)
                 wait([child.connection for child in self._busy], _TICK_SECONDS)

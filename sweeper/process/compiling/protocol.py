@@ -19,6 +19,7 @@ class Compilation:
     message: str | None = None
     exit_code: int | None = None  # of the process that made the call, if it ended within that
     printed: str = ""  # it is kept only if the call has failed
+    complaint: str | None = None  # the first error that a compiler has printed there
 
     @classmethod
     def from_json(cls, facts: Mapping[str, Any]) -> "Compilation":
