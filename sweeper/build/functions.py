@@ -13,12 +13,12 @@ from types import FunctionType
 from typing import Any
 
 from sweeper.build.sending.changed_globals import ChangedGlobal, changed_globals
-from sweeper.build.sending.description import describe
+from sweeper.build.sending.description import PICKLING_ERRORS, describe
 from sweeper.build.sending.introspection import file_of_module
+from sweeper.build.sending.source_text import NoSource
 from sweeper.errors import SweeperError
 from sweeper.process.host import SentFunction
 
-_PICKLING_ERRORS = (pickle.PicklingError, TypeError, AttributeError, ValueError)
 _MAIN_GUARD = re.compile(rb"^if __name__ ==", re.MULTILINE)
 _HASH_DIGITS = 16  # as stores have it
 
@@ -63,14 +63,18 @@ def reference_or_pickle(function: Callable[..., Any]) -> tuple[str, bytes | None
 
 
 def _describe_and_pickle(function: Callable[..., Any]) -> tuple[bytes, bytes]:
-    import cloudpickle
+    from sweeper.build.sending import pickling  # cloudpickle is slow to import
 
     try:
-        return describe(function), cloudpickle.dumps(function)
-    except _PICKLING_ERRORS as error:
+        return describe(function), pickling.dumps(function)
+    except NoSource as error:
+        raise SweeperError(f"function: {error}") from None
+    except PICKLING_ERRORS as error:
+        variable = pickling.variable_at_fault(function) or "something"
         raise SweeperError(
-            f"function: {name_of(function)} uses something that cannot be sent to another process ({error}). Make that "
-            "within the function, or put the function in a file of its own and import it."
+            f"function: {name_of(function)} uses {variable}, which cannot be sent to another process ({error}). Make "
+            "it within the function. Or make it in a file, such as shared.py, and have the function use `shared.NAME` "
+            "after `import shared`."
         ) from None
 
 
@@ -96,7 +100,7 @@ def _globals_to_send(function: Callable[..., Any], *, is_imported: bool) -> list
         try:
             description = describe(change.value)
             pickled = _pickle_global(change.value, script_is_imported=is_imported)
-        except _PICKLING_ERRORS as error:
+        except PICKLING_ERRORS as error:
             if not change.is_certain:  # such as a lock, of which only a method was called
                 continue
             raise SweeperError(
@@ -110,9 +114,9 @@ def _globals_to_send(function: Callable[..., Any], *, is_imported: bool) -> list
 
 def _pickle_global(value: Any, *, script_is_imported: bool) -> bytes:
     """Return the pickle of a global's value."""
-    import cloudpickle
+    from sweeper.build.sending import pickling
 
-    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    class Pickler(pickling.Pickler):
         """This pickler sends the script's classes and functions by name, to be those that the function sees."""
 
         def persistent_id(self, part: Any) -> str | None:

@@ -2,15 +2,20 @@
 
 import argparse
 import contextlib
-import dis
 import functools
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
-from sweeper.build.sending.introspection import codes_within, globals_of, is_users_module, wrapped_by
+from sweeper.build.sending.introspection import (
+    codes_within,
+    globals_of,
+    is_users_module,
+    names_read_as_globals,
+    wrapped_by,
+)
 
 _PLAIN_DATA = (str, bytes, int, float)
 _CONTAINERS = (dict, list, tuple, set, frozenset, deque)
@@ -84,22 +89,13 @@ class Reach:
         self.codes.add(code)
         self._names.update(code.co_names)
         self._modules.update(filter(_is_imported_users_module, code.co_names))  # the code may import them itself
-        for name in _names_read_as_globals(code):
+        for name in names_read_as_globals(code):
             if name in globals_of(module):
                 self._visit_global(Global(module, name))
 
 
 def _is_imported_users_module(name: str) -> bool:
     return name in sys.modules and is_users_module(name)
-
-
-def _names_read_as_globals(code: CodeType) -> Iterator[str]:
-    """Yield the names that some code may look up in its module. They include those of built-in functions."""
-    if "globals" in code.co_names:  # any of its strings may be the key in globals()["name"]
-        yield from (constant for constant in code.co_consts if isinstance(constant, str))
-    for instruction in dis.get_instructions(code):
-        if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
-            yield instruction.argval
 
 
 def _parts_that_may_hold_code(value: Any) -> list[Any]:
