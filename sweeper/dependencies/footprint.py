@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from sweeper.dependencies import containers, search_paths, variables
+from sweeper.dependencies import containers, jit_caches, search_paths, variables
 from sweeper.dependencies.dependency import DependencyKind, Subject
 from sweeper.dependencies.places import Places, is_within, normalised
 from sweeper.dependencies.programs import script_text, unseen_programs
@@ -39,6 +39,7 @@ class Footprint:
 
 def footprint_of(accesses: Accesses, places: Places, lookups: Lookups) -> Footprint:
     """Return what a launch touched, with the places where a new file would have changed what it found."""
+    accesses = jit_caches.without_caches(accesses, lookups.jit_caches)
     search_path = lookups.search_path or os.defpath
     launched_words = accesses.get(Access.LAUNCHED, set())
     program_words = launched_words | accesses.get(Access.EXECUTED, set())

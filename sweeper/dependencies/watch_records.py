@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from sweeper.dependencies.container_view import ContainerView
+from sweeper.dependencies.jit_caches import JitCache, caches_of
 from sweeper.dependencies.places import is_within
 
 
@@ -31,6 +32,7 @@ class Lookups:
     library_path: str | None
     cwd: str
     copied_folder: str | None
+    jit_caches: tuple[JitCache, ...]
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ class Watched:
             library_path=self.environment.get("LD_LIBRARY_PATH"),
             cwd=self.cwd,
             copied_folder=self.copy.folder if self.copy else None,
+            jit_caches=caches_of(self.environment, self.cwd),
         )
 
 
