@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
 
-from sweeper.build.sending.introspection import file_of_module, layers_of
+from sweeper.build.sending.introspection import file_of_module, is_users_module, layers_of
+from sweeper.build.sending.source_text import number_of_decorators, source_of
 from sweeper.process.function_import import nested_attribute
 
 
@@ -41,10 +42,22 @@ def home_of(value: Any) -> Home | None:
         outermost = nested_attribute(sys.modules[module], names)
     except AttributeError:
         return None
-    for attributes, layer in layers_of(outermost):
+    layers = list(layers_of(outermost))
+    if is_users_module(module) and _may_be_wrapped_since_import([layer for _, layer in layers]):
+        return None
+    for attributes, layer in layers:
         if layer is value:
             return Home(module=module, path=(*names, *attributes))
     return None
+
+
+def _may_be_wrapped_since_import(layers: list[Any]) -> bool:
+    """Return whether a function has more wrappers than decorators, as after `module.f = njit(module.f)`."""
+    *wrappers, function = layers
+    if not isinstance(function, FunctionType) or all(isinstance(wrapper, FunctionType) for wrapper in wrappers):
+        return False
+    source = source_of(function.__code__)
+    return source is not None and len(wrappers) > number_of_decorators(source.text)
 
 
 def imported(module: str, path: tuple[str, ...]) -> Any:

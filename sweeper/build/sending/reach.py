@@ -9,6 +9,7 @@ from collections.abc import Callable
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
+from sweeper.build.sending import kernels
 from sweeper.build.sending.introspection import (
     codes_within,
     globals_of,
@@ -16,6 +17,7 @@ from sweeper.build.sending.introspection import (
     names_read_as_globals,
     wrapped_by,
 )
+from sweeper.build.sending.source_text import NoSource
 
 _PLAIN_DATA = (str, bytes, int, float)
 _CONTAINERS = (dict, list, tuple, set, frozenset, deque)
@@ -31,7 +33,7 @@ class Global(NamedTuple):
 class Reach:
     """A function's reach is found by following every value that it names, so it errs on the side of too much.
 
-    It goes through containers, namespaces and the user's own objects, but not into the objects of other libraries.
+    It goes through containers, namespaces and the user's own objects, and into no library's objects but kernels.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
@@ -111,7 +113,16 @@ def _parts_that_may_hold_code(value: Any) -> list[Any]:
     if is_users_module(type(value).__module__) or isinstance(value, SimpleNamespace | argparse.Namespace):
         return [type(value), *getattr(value, "__dict__", {}).values()]
     of_method_or_property = [getattr(value, name, None) for name in ("__func__", "__self__", "fget")]
-    return [wrapped_by(value), *of_method_or_property]
+    return [wrapped_by(value), *of_method_or_property, *_parts_of_kernel(value)]
+
+
+def _parts_of_kernel(value: Any) -> list[Any]:
+    """Return what a JIT's object was made with, such as an autotuner's hooks and the functions of its heuristics."""
+    try:
+        recipe = kernels.recipe_for(value)
+    except NoSource:  # that matters only if it has to be sent
+        return []
+    return recipe.description if recipe and recipe.description else []
 
 
 def _members_of(container: Any) -> list[Any]:

@@ -113,6 +113,10 @@ def without_layout(text: str) -> str:
     return ast.unparse(definition)
 
 
+def number_of_decorators(text: str) -> int:
+    return len(getattr(_parse(text), "decorator_list", ()))
+
+
 def globals_named_in(text: str, function: FunctionType) -> dict[str, Any]:
     """Return the globals that a function's text names, apart from those in its own decorators."""
     definition = _parse(without_layout(text))
