@@ -20,6 +20,7 @@ IMPORTED = "imported"  # the `revision` and `options` of rows that came from a u
 # In a process that calls a function at many points, these NVTX ranges mark each point and what it wants measured.
 POINT_RANGE = "sweeper-point"
 REGION_RANGE = "sweeper-region"
+BENCH_RANGE = "sweeper-bench"  # with the number of a `bench` and of one of its timed calls, within a region of its own
 
 TOTAL_TIME = "total_time"  # an objective: the time of all the calls of a point's kernels
 TIME_PER_CALL = "time_per_call"  # an objective: the time of one call, or of one turn of a loop

@@ -86,7 +86,15 @@ _NO_PROFILING = _Profiling()
 
 
 def launch_for(
-    spec: LaunchSpec, setup: Setup, pass_: Pass, binary: str, logs: str, scratch: str, *, only_regions: bool = False
+    spec: LaunchSpec,
+    setup: Setup,
+    pass_: Pass,
+    binary: str,
+    logs: str,
+    scratch: str,
+    *,
+    only_regions: bool = False,
+    keeps_caches: bool = False,
 ) -> Launch:
     """Return the launch for one pass of a point. The three paths are its built program's and its two folders'."""
     marks = _marks(setup, binary, scratch)
@@ -99,7 +107,7 @@ def launch_for(
 
     profiling = _NO_PROFILING
     if pass_.kind.tool:
-        profiling = _profiling_for(spec, setup, pass_, logs, env, only_regions=only_regions)
+        profiling = _profiling_for(spec, setup, pass_, logs, env, only_regions=only_regions, keeps_caches=keeps_caches)
     elif pass_.kind.sanitizes:
         words = [setup.sanitizer, "--tool", pass_.name, *setup_for(setup, spec).specs[pass_.kind].args]
         profiling = _Profiling(shown_words=words, started_words=words)
@@ -249,7 +257,14 @@ def _host_arguments(function: FunctionCall, setup: Setup) -> list[str]:
 
 
 def _profiling_for(
-    spec: LaunchSpec, setup: Setup, pass_: Pass, logs: str, env: Mapping[str, str], *, only_regions: bool
+    spec: LaunchSpec,
+    setup: Setup,
+    pass_: Pass,
+    logs: str,
+    env: Mapping[str, str],
+    *,
+    only_regions: bool,
+    keeps_caches: bool,
 ) -> _Profiling:
     """Return what a pass's profiler adds to a point's launch."""
     profiler = PROFILERS[pass_.profiler]
@@ -258,7 +273,7 @@ def _profiling_for(
     stem = f"{pass_.name}-{rank_wrapper.PLACEHOLDER}" if has_ranks else pass_.name
     request = request_for(setup_for(setup, spec), pass_, logs, stem, has_parts=bool(spec.function))
 
-    shown_words = [tool, *profiler.command(replace(request, only_regions=only_regions))]
+    shown_words = [tool, *profiler.command(replace(request, only_regions=only_regions, keeps_caches=keeps_caches))]
     started_words = shown_words
     temporary = ""
     if output_separation.IS_POSSIBLE:

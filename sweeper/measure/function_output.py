@@ -2,6 +2,7 @@
 
 import json
 import re
+import statistics
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ from typing import Any
 from sweeper.measure.judge import how_it_ended, timed_out
 from sweeper.measure.observers.base import Observation, Observer
 from sweeper.model import Status, Verdict
-from sweeper.process.host_protocol import EVENT_MARK, Event
+from sweeper.process.host_protocol import EVENT_MARK, Bench, Event
 from sweeper.process.output import Output
 
 _EVENT_MARK = EVENT_MARK.encode()
@@ -28,15 +29,39 @@ class Turn:
     output: Output
     earlier_calls: int = 0  # at its point in this process, which were warm-ups
     started: float = field(default_factory=time.time)
-    seconds: float = 0.0  # what is measured: its regions if it marks any, and otherwise all of it
-    whole_seconds: float = 0.0  # until the function returned or failed
-    has_region: bool = False
+    seconds: float = 0.0  # what is measured: its regions and a call of each bench, or with neither all of it
+    whole_seconds: float = 0.0  # until the function returned or failed, without the warm-up and the repeats of a bench
+    region_seconds: float | None = None
+    has_region: bool = False  # or a bench, each of whose timed calls is within one
+    benches: Sequence[Bench] = ()
+    warm_up_began: float | None = None  # it is set while the function is within a call that has no cutoff
+    warm_up_seconds: float = 0.0
     verdict: Verdict = field(default_factory=Verdict)
     observations: Sequence[Observation] = ()
 
     @property
     def has_worked(self) -> bool:
         return self.verdict.status == Status.OK
+
+    @property
+    def keeps_caches(self) -> bool:
+        """Return whether the function has asked for a call to be measured with warm caches."""
+        return any(not bench.flush for bench in self.benches)
+
+    def note_warm_up(self, *, opens: bool) -> None:
+        if self.warm_up_began is not None:
+            self.warm_up_seconds += time.time() - self.warm_up_began
+        self.warm_up_began = time.time() if opens else None
+
+    def note_return(self, facts: dict[str, Any]) -> None:
+        self.whole_seconds = facts["whole_seconds"]
+        self.region_seconds = facts["region_seconds"]
+        self.benches = [Bench(**bench) for bench in facts["benches"]]
+        self.has_region = self.has_region or bool(self.benches)
+        self.seconds = self.whole_seconds
+        if self.benches or self.region_seconds is not None:
+            bench_seconds = sum(statistics.median_low(bench.seconds) for bench in self.benches)
+            self.seconds = bench_seconds + (self.region_seconds or 0.0)
 
 
 class Follower:
@@ -73,7 +98,7 @@ class Follower:
         """End the current turn, since the process has ended within it. `ended_at` is by `time.time`."""
         turn = self.current
         assert turn
-        turn.whole_seconds = ended_at - turn.started
+        turn.whole_seconds = ended_at - turn.started - turn.warm_up_seconds
         self._give_to_turn(self._unread)
         self.has_broken_down = True
         text = turn.output.text
@@ -102,10 +127,11 @@ class Follower:
             case Event.REGION if turn:
                 turn.has_region = True
                 for observer in turn.observers:
-                    observer.region(opens=facts["opens"])
+                    observer.region(opens=facts["opens"], calls=facts.get("calls", 1))
+            case Event.WARM_UP if turn:
+                turn.note_warm_up(opens=facts["opens"])
             case Event.RETURN if turn:
-                turn.seconds = facts["seconds"]
-                turn.whole_seconds = facts["whole_seconds"]
+                turn.note_return(facts)
                 self._end_turn(turn, Verdict())
             case Event.RAISE if turn:
                 turn.whole_seconds = time.time() - turn.started

@@ -13,6 +13,7 @@ from sweeper.answers.tally import Tolerance
 from sweeper.build.sources import FileChanged
 from sweeper.dependencies.watch_records import Loaded
 from sweeper.errors import SweeperError
+from sweeper.measure import bench_samples
 from sweeper.measure.answer_file import AnswerFile
 from sweeper.measure.blame import is_worth_a_bare_launch, raise_unless_points_fault
 from sweeper.measure.command import Launch, launch_for
@@ -29,9 +30,10 @@ from sweeper.measure.task_line import TaskLine
 from sweeper.measure.terms import Terms
 from sweeper.measure.written_file import WrittenFile
 from sweeper.model import Diagnosis, Pass, Scope, Status, Verdict
-from sweeper.process.host_protocol import Job
+from sweeper.process.host_protocol import BenchCalls, Job
 from sweeper.process.launcher import Exit
 from sweeper.process.output import Output
+from sweeper.profilers import PROFILERS
 from sweeper.specs.launch import PlannedPoint
 from sweeper.store.folder import unique_name
 
@@ -56,17 +58,22 @@ class FunctionProcess:
         terms: Sequence[Terms],
         tolerance: Tolerance | None,
         only_regions: bool,
+        keeps_caches: bool,
         tools: Sequence[str],
     ) -> None:
         """`deliver` is given a point's position and its outcome. `tools` name what else the process depends on.
 
         `terms` has each point's. A process that verifies, within `tolerance`, or that is sanitized has only one point.
+        With `keeps_caches`, a profiler that reads counters does not flush them.
         """
         self._station = station
         self._points = points
         self._pass = pass_
         self._deliver = deliver
         self._tools = tools
+        self._keeps_caches = keeps_caches
+        self._verifies = tolerance is not None
+        self.wrongly_flushed: list[int] = []  # the positions that have no outcome, since they need `keeps_caches`
         self._id = unique_name()
         self._logs = station.logs_for(self._id)
         self._scratch = station.scratch_for(points[0], self._id)
@@ -127,13 +134,19 @@ class FunctionProcess:
     def _cutoff_of(self, turn: Turn) -> float | None:
         """Return the seconds that a turn has in place of the timeout. A warm-up has none, since it is to be slow."""
         is_warm_up = turn.earlier_calls < self._station.setup.specs[self._pass.kind].warmup
-        return None if is_warm_up else self._cutoffs[turn.position]
+        return None if is_warm_up or turn.warm_up_began is not None else self._cutoffs[turn.position]
 
     def _launch_of(self, point: PlannedPoint, *, only_regions: bool = False) -> Launch:
         """Return the launch that would call the function at this point alone."""
-        setup = self._station.setup
         return launch_for(
-            point.spec, setup, self._pass, binary="", logs=self._logs, scratch=self._scratch, only_regions=only_regions
+            point.spec,
+            self._station.setup,
+            self._pass,
+            binary="",
+            logs=self._logs,
+            scratch=self._scratch,
+            only_regions=only_regions,
+            keeps_caches=self._keeps_caches,
         )
 
     def _prepare(self) -> None:
@@ -167,6 +180,9 @@ class FunctionProcess:
             cutoffs=() if is_bare else self._cutoffs,
             profiled=bool(self._pass.kind.tool) and not is_bare,
             answer_file=str(self._answer.path) if self._answer.is_returned else None,
+            verifies=self._verifies,
+            bench_calls=self._bench_calls(),
+            observes_energy=bool(station.gpus) and "energy" in station.setup.specs[self._pass.kind].observe,
         )
         job_file = station.store.temporary / f".{unique_name()}.tmp"
         job.write(job_file)
@@ -182,6 +198,14 @@ class FunctionProcess:
         finally:
             job_file.unlink()
 
+    def _bench_calls(self) -> BenchCalls:
+        kind = self._pass.kind
+        if kind.sanitizes:
+            return BenchCalls.FIRST_ONLY
+        if not kind.is_timed or (kind.tool and PROFILERS[self._pass.profiler].serialises):
+            return BenchCalls.ONE
+        return BenchCalls.MANY
+
     def _observers_at(self, position: int) -> list[Observer]:
         return self._station.new_observers(self._points[position], self._pass, self._launch)
 
@@ -196,7 +220,7 @@ class FunctionProcess:
     def _on_turn_end(self, turn: Turn) -> None:
         turn.verdict = cut_off(turn.verdict, self._cutoff_of(turn))
         self._turns.append(turn)
-        self._station.pace.ended(self._pass.kind, turn.seconds)
+        self._station.pace.ended(self._pass.kind, time.time() - turn.started if turn.benches else turn.seconds)
         self._after_turns.add(partial(self._finish_turn, turn))
 
     def _finish_turn(self, turn: Turn) -> None:
@@ -213,6 +237,8 @@ class FunctionProcess:
 
     def _deliver_unprofiled(self, turn: Turn) -> None:
         measured = Readout.of_wall_time(self._launch.name, turn.seconds)
+        if turn.benches:
+            measured = Readout(bench_samples.by_own_clock(turn.benches, turn.region_seconds, self._launch.name))
         self._deliver_turn(turn, measured, self._station.watch.loaded())
 
     def _deliver_sanitized(self, process: EndedProcess) -> None:
@@ -257,10 +283,10 @@ class FunctionProcess:
         results = read_profiler_results(self._station, process, self._launch.name)
         has_lost_turns = self._has_lost_turns(results.diagnosis)
         turns = [turn for turn in self._turns if not (has_lost_turns and turn.has_worked)]
-        has_gpu = bool(self._station.gpus)
-        readouts = [
-            results.of_function_at(turn.position, has_region=turn.has_region, has_gpu=has_gpu) for turn in turns
-        ]
+        if self._pass.kind.reads_counters and not self._keeps_caches:
+            self.wrongly_flushed = [turn.position for turn in turns if turn.keeps_caches]
+            turns = [turn for turn in turns if not turn.keeps_caches]
+        readouts = [results.of_function_in(turn, has_gpu=bool(self._station.gpus)) for turn in turns]
         has_ended_well = bool(turns) and not has_lost_turns
         are_calls_stored = has_ended_well and all(map(has_all_calls, map(_observation_of, turns, readouts)))
         finish_logs(self._station, results, are_calls_stored=are_calls_stored)
@@ -334,6 +360,7 @@ class FunctionProcess:
             loaded=loaded,
             passes_bare=passes_bare,
             has_region=turn.has_region,
+            keeps_caches=turn.keeps_caches,
             kept_answer=kept_answer,
         )
         self._deliver(turn.position, outcome)

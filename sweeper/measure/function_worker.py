@@ -48,7 +48,7 @@ class FunctionWorker(Worker):
 
     def _do_pass(self, works: Sequence[Work], kind: PassKind, upcoming: Upcoming, finished: Finished) -> None:
         """Do one kind of pass for all the works that need it, in as few processes as can be."""
-        works_by_process: dict[tuple[Pass, LaunchSpec | str], list[Work]] = defaultdict(list)
+        works_by_process: dict[tuple[Pass, LaunchSpec | str, bool], list[Work]] = defaultdict(list)
         for work in works:
             pass_ = _due_pass(work, kind)
             if not pass_:
@@ -62,13 +62,13 @@ class FunctionWorker(Worker):
                 self._store(work, pass_, repeat=0, outcome=Outcome(launch_id=unique_name(), observation=Observation()))
                 _finish_if_done(work, pass_, finished)
             elif self._needs_own_process(work, pass_):
-                works_by_process[pass_, work.point.id].append(work)
+                works_by_process[pass_, work.point.id, work.keeps_caches].append(work)
             else:
                 # Points share a process if they differ only in the function's arguments and in the files that it reads.
                 spec_of_process = work.point.spec._replace(function=None, files=(), verification=None)
-                works_by_process[pass_, spec_of_process].append(work)
+                works_by_process[pass_, spec_of_process, pass_.kind.reads_counters and work.keeps_caches].append(work)
 
-        for (pass_, _), sharing in works_by_process.items():
+        for (pass_, _, _), sharing in works_by_process.items():
             self._measure_together(sharing, pass_, finished)
 
     def _needs_own_process(self, work: Work, pass_: Pass) -> bool:
@@ -94,6 +94,7 @@ class FunctionWorker(Worker):
         batches = deque([works])
         while batches:
             batch = batches.popleft()
+            keeps_caches = batch[0].keeps_caches
             try:
                 reached = self._run_process(batch, pass_, finished)
             except FileChanged as change:
@@ -104,6 +105,9 @@ class FunctionWorker(Worker):
             # A profiler may lose what came before a crash. Those points get a process that no untried one can crash.
             lost = _without_result(batch[:reached], pass_)
             untried = batch[reached:]
+            if pass_.kind.reads_counters and not keeps_caches and any(work.keeps_caches for work in lost):
+                batches.append([work for work in lost if work.keeps_caches])  # the profiler has flushed what they keep
+                lost = [work for work in lost if not work.keeps_caches]
             if len(lost) == len(batch) > 1:
                 # Some point spoils the trace of all. The halves go first, so that a profiler's trial soon has a result.
                 half = len(lost) // 2
@@ -119,6 +123,7 @@ class FunctionWorker(Worker):
         def deliver(position: int, outcome: Outcome) -> None:
             work = works[position]
             work.has_region = outcome.has_region
+            work.keeps_caches = outcome.keeps_caches
             repeat = dict(work.passes)[pass_]
             self._store(work, pass_, repeat, outcome)
             _finish_if_done(work, pass_, finished)
@@ -131,9 +136,13 @@ class FunctionWorker(Worker):
             terms=[work.terms for work in works],
             tolerance=self._tolerance_of(works[0], pass_),
             only_regions=all(work.has_region for work in works),
+            keeps_caches=works[0].keeps_caches,
             tools=[SEARCH_PATH],
         )
-        return process.run()
+        reached = process.run()
+        for position in process.wrongly_flushed:
+            works[position].keeps_caches = True
+        return reached
 
 
 def _due_pass(work: Work, kind: PassKind) -> Pass | None:

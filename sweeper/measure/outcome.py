@@ -31,6 +31,7 @@ class Outcome:
     loaded: Loaded = field(default_factory=Loaded)
     passes_bare: bool = False  # it failed under the profiler, but then passed without
     has_region: bool = False  # its function marked one
+    keeps_caches: bool = False  # its function asked `bench` not to flush them
     kept_answer: Path | None = None  # where its answer is, if it is the reference of other launches
 
     def add_dependencies(self, set_ids: Sequence[str]) -> None:

@@ -7,12 +7,15 @@ from typing import NamedTuple
 import pandas as pd
 
 from sweeper.launchers import is_launcher
+from sweeper.measure import bench_samples
+from sweeper.measure.function_output import Turn
 from sweeper.measure.observers.base import Observation
 from sweeper.model import Diagnosis, Pass, Profile, RowKind, Sample, Scope, Status, Verdict
 from sweeper.profilers import PROFILERS
 from sweeper.profilers.parsing.complaints import NO_KERNELS
 from sweeper.profilers.request import Request
 from sweeper.profilers.timeline import first_calls, gpu_activity
+from sweeper.profilers.timeline.bench_calls import BENCH, IS_MEDIAN, are_benched, of_median_call
 from sweeper.profilers.timeline.process_ranks import with_pids_as_ranks
 from sweeper.specs.passes import PassSpec
 
@@ -52,19 +55,46 @@ class ProfilerResults:
             profiles = with_pids_as_ranks(profiles)
         return self._readout(profiles, self.diagnosis)
 
-    def of_function_at(self, position: int, *, has_region: bool, has_gpu: bool) -> Readout:
+    def of_function_in(self, turn: Turn, *, has_gpu: bool) -> Readout:
         """Return the readout of one point in a function's process, or only that of its regions if it has any."""
-        profiles = [
-            profile for profile in self.profiles if profile.part == position and profile.in_region == has_region
-        ]
+        part = (turn.position, turn.has_region)
+        profiles = [profile for profile in self.profiles if (profile.part, profile.in_region) == part]
         samples = [sample for profile in profiles for sample in profile.samples]
         if not has_gpu and samples and not _has_kernels(samples):
+            calls = profiles[0].calls
+            if turn.benches and calls is not None:
+                return Readout(bench_samples.by_ranges(calls, turn.region_seconds, self.program))
             return self._readout_without_gpu(profiles, samples)
 
         diagnosis = self.diagnosis
         if diagnosis and diagnosis.scope is Scope.PROGRAM:  # the process's own events tell which point has failed
             diagnosis = None
+        if turn.benches and not self.pass_.kind.reads_counters:
+            return self._readout_of_bench(profiles, diagnosis)
         return self._readout(profiles, diagnosis)
+
+    def _readout_of_bench(self, profiles: Sequence[Profile], diagnosis: Diagnosis | None) -> Readout:
+        """Return the readout of the median call, with the figures of all the calls that `bench` has timed."""
+        reduced = []
+        figures: list[Sample] = []
+        for profile in profiles:
+            calls = profile.calls
+            if calls is None or BENCH not in calls:  # this profiler was given only one call
+                marked = None if calls is None else calls.assign(**{IS_MEDIAN: True})
+                reduced.append(replace(profile, calls=marked))
+                figures += bench_samples.of_only_call(list(filter(self._is_kept, profile.samples)), self.program)
+                continue
+            chosen_names = [name for name in calls["name"].unique() if self._is_chosen_kernel(name)]
+            is_chosen = gpu_activity.are_kernels(calls) & calls["name"].isin(chosen_names)
+            samples, marked = bench_samples.by_kernels(calls, is_chosen, self.program)
+            reduced.append(replace(profile, samples=tuple(samples), calls=marked))
+            figures += [sample for sample in samples if sample.kind == RowKind.PROCESS]
+
+        readout = self._readout(reduced, diagnosis)
+        if not readout.observation.samples:
+            return readout
+        observation = replace(readout.observation, samples=[*readout.observation.samples, *figures])
+        return Readout(observation, readout.diagnosis)
 
     def _readout_without_gpu(self, profiles: Sequence[Profile], samples: Sequence[Sample]) -> Readout:
         """Return the time of a point's range. With no GPU, there are no kernels to miss."""
@@ -136,7 +166,7 @@ class ProfilerResults:
         has_one_log_per_rank = len({rank for rank, _ in tables}) == len(tables)
         if self.pass_.kind.is_timed and has_one_log_per_rank:
             for rank, table in tables:
-                timeline = gpu_activity.timeline_samples(table, self.program)
+                timeline = gpu_activity.timeline_samples(of_median_call(table), self.program)
                 samples += [replace(sample, rank=rank) for sample in timeline]
 
         calls = pd.concat([table.assign(rank=rank) for rank, table in tables], ignore_index=True)
@@ -150,9 +180,10 @@ class ProfilerResults:
 def from_calls(samples: Sequence[Sample], calls: pd.DataFrame, warmup: int, *, anew: bool = False) -> Observation:
     """Return the samples with each kernel's first `warmup` calls left out of its times, and the calls to be stored.
 
-    With `anew`, the kernels' times are worked out from the calls even where none is left out.
+    With `anew`, the kernels' times are worked out from the calls even where none is left out. Those of `bench` stay
+    as they are, since it has left out its own warm-up.
     """
-    if warmup or anew:
+    if (warmup or anew) and not are_benched(calls).any():
         samples = first_calls.with_warm_times(samples, calls, warmup)
     if any(sample.kind == RowKind.KERNEL and sample.metric == "duration" for sample in samples):
         verdict = Verdict(flags=first_calls.flags_of(calls, warmup))

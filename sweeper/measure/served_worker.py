@@ -137,11 +137,16 @@ class ServedWorker(Worker):
             terms=[work.terms],
             tolerance=self._station.setup.specs[pass_.kind].tolerance if work.point.spec.verification else None,
             only_regions=work.has_region,
+            keeps_caches=work.keeps_caches,
             tools=[SEARCH_PATH],
         )
         process.run()
+        if process.wrongly_flushed:
+            work.keeps_caches = True
+            return self._call_function(work, pass_, port)
         (outcome,) = outcomes
         work.has_region = outcome.has_region
+        work.keeps_caches = outcome.keeps_caches
         return outcome
 
     def _blame_service(self, service: Service, verdict: Verdict, point: PlannedPoint, pass_: Pass) -> None:

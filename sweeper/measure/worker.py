@@ -44,6 +44,7 @@ class Work:
     seconds: float = 0.0  # spent in timed launches
     changed_file: Path | None = None  # a file that is no longer as the run first saw it, which stopped the work
     has_region: bool = False  # the point's function has been seen to mark one
+    keeps_caches: bool = False  # it has been seen to ask `bench` not to flush them
     terms: Terms = NO_TERMS
     launch_count: int = 0  # not every result has taken a launch
     service_seconds: float = 0.0  # that its service took to get ready, if that was started for this work

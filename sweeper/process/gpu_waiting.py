@@ -6,7 +6,7 @@ import functools
 from sweeper.gpu.driver import LIBRARY
 
 # These are values of CUresult, from cuda.h.
-_SUCCESS = 0
+SUCCESS = 0
 _NOTHING_WAS_LAUNCHED = (
     3,  # CUDA_ERROR_NOT_INITIALIZED
     34,  # CUDA_ERROR_STUB_LIBRARY
@@ -35,31 +35,41 @@ def wait_for_gpus() -> None:
     if not driver:
         return
     results = [driver.cuCtxSynchronize()]
-    device_count = ctypes.c_int()
-    driver.cuDeviceGetCount(ctypes.byref(device_count))  # it stays 0 until the function has started CUDA
-    if device_count.value > 1:
-        results += [_wait_for_device(driver, ordinal) for ordinal in range(device_count.value)]
+    if _device_count(driver) > 1:
+        results += [_wait_for_device(driver, device) for device in devices_in_use(driver)]
     for result in results:
-        if result != _SUCCESS and result not in _NOTHING_WAS_LAUNCHED:
+        if result != SUCCESS and result not in _NOTHING_WAS_LAUNCHED:
             raise BrokenContext(f"CUDA error {result}")
 
 
-def _wait_for_device(driver: ctypes.CDLL, ordinal: int) -> int:
-    """Wait for a GPU's primary context, which the runtime and the frameworks share. Return the CUresult."""
-    device = ctypes.c_int()
-    flags = ctypes.c_uint()
-    is_active = ctypes.c_int()
-    driver.cuDeviceGet(ctypes.byref(device), ordinal)
-    driver.cuDevicePrimaryCtxGetState(device, ctypes.byref(flags), ctypes.byref(is_active))
-    if not is_active.value:  # retaining the context would make one
-        return _SUCCESS
+def devices_in_use(driver: ctypes.CDLL) -> list[ctypes.c_int]:
+    """Return the GPUs that have a primary context. To retain that of any other would make one."""
+    devices = []
+    for ordinal in range(_device_count(driver)):
+        device = ctypes.c_int()
+        flags = ctypes.c_uint()
+        is_active = ctypes.c_int()
+        driver.cuDeviceGet(ctypes.byref(device), ordinal)
+        driver.cuDevicePrimaryCtxGetState(device, ctypes.byref(flags), ctypes.byref(is_active))
+        if is_active.value:
+            devices.append(device)
+    return devices
 
+
+def _device_count(driver: ctypes.CDLL) -> int:
+    count = ctypes.c_int()
+    driver.cuDeviceGetCount(ctypes.byref(count))  # it stays 0 until the function has started CUDA
+    return count.value
+
+
+def _wait_for_device(driver: ctypes.CDLL, device: ctypes.c_int) -> int:
+    """Wait for a GPU's primary context, which the runtime and the frameworks share. Return the CUresult."""
     context = ctypes.c_void_p()
     result = int(driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), device))
-    if result != _SUCCESS:
+    if result != SUCCESS:
         return result
     result = int(driver.cuCtxPushCurrent_v2(context))
-    if result == _SUCCESS:
+    if result == SUCCESS:
         result = int(driver.cuCtxSynchronize())
         driver.cuCtxPopCurrent_v2(ctypes.byref(context))
     driver.cuDevicePrimaryCtxRelease(device)

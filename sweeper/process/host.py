@@ -15,23 +15,22 @@ import os
 import pickle
 import sys
 import threading
-import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
-from sweeper.model import POINT_RANGE, REGION_RANGE
+from sweeper.model import POINT_RANGE
+from sweeper.process.function_call import FunctionCall
 from sweeper.process.function_import import arguments_to_pass, import_file, nested_attribute
 from sweeper.process.gpu_waiting import BrokenContext, load_driver, wait_for_gpus
-from sweeper.process.host_protocol import RETURNED_MARK, STDOUT, Event, Job, send
-from sweeper.process.nvtx_ranges import nvtx_range
+from sweeper.process.host_protocol import RETURNED_MARK, STDERR, STDOUT, Event, Job, send
 from sweeper.process.out_of_resources import why_out_of_resources
 from sweeper.process.output import LONGEST_QUOTE_CHARACTERS
 from sweeper.process.returned_values import as_metrics
+from sweeper.process.time_limit import TimeLimit, lift_limit
 
-_STDERR = 2  # the descriptor
 _THREAD_GRACE_SECONDS = 2  # for threads that the function left running to end by themselves; by judgement
 _EXIT_BROKEN_CONTEXT = 1
 _EXIT_UNUSABLE = 2
@@ -39,12 +38,9 @@ _EXIT_UNUSABLE = 2
 
 @dataclass
 class _State:
-    """`region` is called by the user's function with no arguments, so it learns from here what the process is doing."""
+    """This is what sweeper's own functions need to know of the process that they are called in."""
 
     is_hosting: bool = False
-    is_profiled: bool = False
-    is_measuring: bool = False  # it is false during a warm-up, and within a region, where a further one does nothing
-    region_seconds: float | None = None  # the sum at this point so far, or None until a region has ended
 
 
 _state = _State()
@@ -56,31 +52,14 @@ def region() -> Iterator[None]:
 
     Outside a sweep, this does nothing.
     """
-    if not _state.is_measuring:
+    function_call = FunctionCall.current
+    with function_call.region() if function_call else contextlib.nullcontext():
         yield
-        return
-    _state.is_measuring = False
-    wait_for_gpus()
-    send(Event.REGION, opens=True)
-    try:
-        with _range_if_profiled(REGION_RANGE):
-            began = time.perf_counter()
-            yield
-            wait_for_gpus()
-            seconds = time.perf_counter() - began
-            _state.region_seconds = (_state.region_seconds or 0) + seconds
-    finally:
-        send(Event.REGION, opens=False)
-        _state.is_measuring = True
 
 
 def is_hosting() -> bool:
     """Return whether this process is one that sweeper has started to call a function."""
     return _state.is_hosting
-
-
-def _range_if_profiled(name: str) -> contextlib.AbstractContextManager[None]:
-    return nvtx_range(name) if _state.is_profiled else contextlib.nullcontext()
 
 
 @dataclass(frozen=True)
@@ -135,22 +114,37 @@ def load_function(file: Path, name: str) -> Callable[..., Any]:
 
 def _call_once(
     function: Callable[..., Any], arguments: dict[str, Any], job: Job, position: int, *, is_measured: bool
-) -> tuple[Any, float]:
-    """Call the function and wait for its GPU work. Return what it returned, and the seconds that both took."""
-    send(Event.BEGIN, position=position)
+) -> tuple[Any, FunctionCall, float]:
+    """Call the function and wait for its GPU work. Return what it returned, its call, and the seconds of both."""
     cutoff = job.cutoffs[position] if is_measured and job.cutoffs else None
-    limit = cutoff or job.timeout
-    if limit:  # this works even if the function holds Python's lock
-        faulthandler.dump_traceback_later(limit, exit=True, file=_STDERR)
-    _state.is_measuring = is_measured
-    _state.region_seconds = None
-    numbered_range = _range_if_profiled(f"{POINT_RANGE}-{position}") if is_measured else contextlib.nullcontext()
-    with _range_if_profiled(POINT_RANGE), numbered_range:
-        began = time.perf_counter()
+    function_call = FunctionCall(job, TimeLimit(timeout=job.timeout, cutoff=cutoff), is_measured=is_measured)
+    numbered_range = function_call.range_named(f"{POINT_RANGE}-{position}") if is_measured else contextlib.nullcontext()
+    with function_call.under_way(), numbered_range:
+        began = function_call.limit.seconds_charged
         returned = function(**arguments)
         wait_for_gpus()
-        seconds = time.perf_counter() - began
-    return returned, seconds
+        seconds = function_call.limit.seconds_charged - began
+    lift_limit()
+    function_call.raise_unless_benches_are_sound()
+    return returned, function_call, seconds
+
+
+def _answer_of_one_call(function: Callable[..., Any], arguments: dict[str, Any], job: Job, position: int) -> Any:
+    """Call the function again, with `bench` making one call, and return its answer.
+
+    A kernel that adds to its output has spoilt the answer of the measured call. What it printed then is not repeated.
+    """
+    send(Event.WARM_UP, opens=True)
+    output = os.dup(STDOUT)
+    with Path(os.devnull).open("w") as nowhere:
+        os.dup2(nowhere.fileno(), STDOUT)
+    try:
+        returned, _, _ = _call_once(function, arguments, job, position, is_measured=False)
+    finally:
+        sys.stdout.flush()
+        os.dup2(output, STDOUT)
+        os.close(output)
+    return returned
 
 
 def _print_returned(returned: Any) -> None:
@@ -166,9 +160,13 @@ def _measure_point(function: Callable[..., Any], arguments: dict[str, Any], job:
     """Warm the function up at one point, measure it, and report how that went."""
     try:
         for _ in range(job.warmup):
+            send(Event.BEGIN, position=position)
             _call_once(function, arguments, job, position, is_measured=False)
-        returned, whole_seconds = _call_once(function, arguments, job, position, is_measured=True)
-        faulthandler.cancel_dump_traceback_later()
+        send(Event.BEGIN, position=position)
+        returned, measured, whole_seconds = _call_once(function, arguments, job, position, is_measured=True)
+        if job.verifies and measured.benches:
+            del returned  # it may fill the GPU's memory
+            returned = _answer_of_one_call(function, arguments, job, position)
         _print_returned(returned)
         if job.answer_file:
             from sweeper.process.returned_arrays import save_arrays  # a function may have no use for NumPy
@@ -177,8 +175,8 @@ def _measure_point(function: Callable[..., Any], arguments: dict[str, Any], job:
     except BaseException as error:  # even sys.exit fails only this point
         _report_failure(error)
         return
-    seconds = whole_seconds if _state.region_seconds is None else _state.region_seconds
-    send(Event.RETURN, seconds=seconds, whole_seconds=whole_seconds)
+    benches = [vars(bench) for bench in measured.benches]
+    send(Event.RETURN, whole_seconds=whole_seconds, region_seconds=measured.region_seconds, benches=benches)
 
 
 def _report_failure(error: BaseException) -> None:
@@ -189,7 +187,7 @@ def _report_failure(error: BaseException) -> None:
     except BrokenContext:
         send(Event.RAISE, error=summary, is_fatal=True)
         os._exit(_EXIT_BROKEN_CONTEXT)
-    faulthandler.cancel_dump_traceback_later()
+    lift_limit()
     send(Event.RAISE, error=summary, is_fatal=False, why_invalid=why_out_of_resources(error))
 
 
@@ -204,11 +202,10 @@ def print_and_summarise(error: BaseException) -> str:
 def begin_hosting(file: str, job: Job) -> None:
     """Make this process ready to import a function's file, and report that it has started."""
     _state.is_hosting = True
-    _state.is_profiled = job.profiled
     sys.argv = [file]
     sys.path += [entry for entry in job.path if entry not in sys.path]
-    os.dup2(STDOUT, _STDERR)  # whatever relays the two streams, stderr then stays between the events of its own point
-    faulthandler.enable(_STDERR)
+    os.dup2(STDOUT, STDERR)  # whatever relays the two streams, stderr then stays between the events of its own point
+    faulthandler.enable(STDERR)
     send(Event.START)
 
 
@@ -244,6 +241,6 @@ def leave(code: int) -> NoReturn:
 
 
 if __name__ == "__main__":
-    # `sweeper.region` uses the state of the imported module, and not that of this copy.
+    # `is_hosting` uses the state of the imported module, and not that of this copy.
     host = importlib.import_module("sweeper.process.host")
     host.leave(host.main(*sys.argv[1:]))

@@ -17,6 +17,24 @@ from sweeper.model import TextEnum
 EVENT_MARK = "\x1esweeper "  # starts an event's line; programs hardly ever print ASCII's record separator
 RETURNED_MARK = "sweeper: returned "  # starts the line with a function's result, which stays in the kept output
 STDOUT = 1  # the descriptor, which is still the pipe if the function has replaced sys.stdout
+STDERR = 2
+
+
+class BenchCalls(TextEnum):
+    """These are the calls that `bench` makes in a pass."""
+
+    FIRST_ONLY = "first only"  # for a sanitizer, which checks one call as well as it would many
+    ONE = "one"  # the first and one measured call, for a profiler that replays each kernel
+    MANY = "many"
+
+
+@dataclass(frozen=True)
+class Bench:
+    """A bench is what one use of `sweeper.bench` has measured."""
+
+    seconds: Sequence[float]  # of each timed call
+    is_by_events: bool  # those are times on the GPU, and not wall times
+    flush: bool  # as the function asked
 
 
 @dataclass(frozen=True)
@@ -31,6 +49,9 @@ class Job:
     cutoffs: Sequence[float | None] = ()  # for each point, the seconds that replace those for its measured call
     profiled: bool = False
     answer_file: str | None = None  # the arrays that it returns are saved here
+    verifies: bool = False  # what it returns, or a file that it writes, is compared with a reference
+    bench_calls: str = BenchCalls.MANY
+    observes_energy: bool = False
 
     @classmethod
     def read(cls, json_or_path: str) -> "Job":
@@ -48,8 +69,12 @@ class Event(TextEnum):
     START = "start"  # Python is running, and is about to import the function
     UNUSABLE = "unusable"  # the function cannot be called, because of `error`
     BEGIN = "begin"  # the function is about to be called at the job's point number `position`
-    REGION = "region"  # the function enters a region if `opens`, and otherwise leaves it
-    RETURN = "return"  # it has returned after `whole_seconds`, of which `seconds` are measured
+    # The function enters a region if `opens`, and otherwise leaves it. With `calls`, it has repeated its work so often.
+    REGION = "region"
+    WARM_UP = "warm-up"  # a call that has no cutoff begins if `opens`, and otherwise ends
+    # It has returned after `whole_seconds`, in which each of its `benches` counts as one call. Its regions took
+    # `region_seconds`, which is None if it has none.
+    RETURN = "return"
     # It has raised `error`. With `is_fatal`, the process can do no further points. With `why_invalid`, a kernel needs
     # more than the GPU has.
     RAISE = "raise"

@@ -26,6 +26,7 @@ class Request:
     each_call: bool = False  # the times of single calls are needed
     has_parts: bool = False  # the process measures many points, which NVTX ranges tell apart
     only_regions: bool = False  # nothing outside the regions of those points is needed
+    keeps_caches: bool = False  # those points want their counters read with warm caches
 
     def path(self, suffix: str) -> str:
         """Return the path of the profiler's file that ends with this suffix."""

@@ -112,7 +112,7 @@ def _metric_column(table: Table, name: str) -> Column:
     column = number_column(name, frame[name], table.units[name])
     column |= _intervals(table, objective.by_repeat(table, name), frame.index.to_numpy())
     if name == "duration" and table.kernels.is_wall[frame[name].notna()].all():
-        column["label"] = "wall time"
+        column["label"] = " or ".join(table.clock[frame[name].notna()].unique()) or "wall time"
     return column
 
 
@@ -141,7 +141,7 @@ def _summary_columns(table: RankedTable) -> dict[str, Column]:
 
 def _objective_label(table: RankedTable) -> str:
     """Return what the objective is, in words. It may be wall time at some points and kernel time at others."""
-    one_row_of_each_kind = table.kernels.is_wall[table.leads].drop_duplicates().index
+    one_row_of_each_kind = table.clock[table.leads].drop_duplicates().index
     return " or ".join(sorted({what_is_ranked(table, row) for row in one_row_of_each_kind}))
 
 

@@ -11,6 +11,7 @@ from sweeper.analysis.single_calls.lanes import gaps_in, lanes_of, places_of
 from sweeper.analysis.single_calls.listing import calls_of
 from sweeper.analysis.table.wide_table import RankedTable
 from sweeper.model import Flag, RowKind
+from sweeper.profilers.timeline.bench_calls import of_median_call
 from sweeper.profilers.timeline.gpu_activity import are_kernels, are_work
 from sweeper.report.chosen_points import chosen_points
 from sweeper.report.timeline import timeline_data
@@ -56,23 +57,31 @@ def _of_point(table: RankedTable, row: int, calls: pd.DataFrame, most_bars: int)
     calls = calls.reset_index(drop=True)
     calls = calls.assign(place=places_of(calls))
     distributions = _distributions(calls, short_names)
+    call_count = len(calls)
+    timed = calls[are_work(calls) | _are_whole_calls(calls)]
     if has_starts:
+        calls = of_median_call(calls)  # between the calls of `bench` lie its flushes
         calls = _from_first_on_gpu(calls)
         calls = calls.assign(lane=lanes_of(calls, has_exact_starts=not has_rounded_starts))
-    work = calls[are_work(calls)]
+        timed = calls[are_work(calls)]
     return {
         "row": int(table.frame.index.get_loc(row)),
-        "callCount": len(calls),
+        "callCount": call_count,
         "rankCount": calls["rank"].nunique(),
         "isRepeated": bool(table.kernels.repeats[row] > 1),
         "isCapped": bool(row_flags.has_any(table, [Flag.CALLS_CAPPED])[is_of_point].any()),
         "hasRoundedStarts": has_rounded_starts,
         **distributions,
         "timeline": timeline_data(calls, short_names, most_bars) if has_starts else None,
-        "workCount": len(work),
-        "slowest": _slowest_calls(work, short_names, has_starts=has_starts),
-        "gaps": _longest_gaps(work, short_names) if has_starts else [],
+        "workCount": len(timed),
+        "slowest": _slowest_calls(timed, short_names, has_starts=has_starts),
+        "gaps": _longest_gaps(timed, short_names) if has_starts else [],
     }
+
+
+def _are_whole_calls(calls: pd.DataFrame) -> pd.Series:
+    """Return which rows are calls that `bench` has timed as a whole, where no profiler saw their kernels."""
+    return calls["kind"] == RowKind.PROCESS
 
 
 def _from_first_on_gpu(calls: pd.DataFrame) -> pd.DataFrame:
@@ -85,7 +94,7 @@ def _from_first_on_gpu(calls: pd.DataFrame) -> pd.DataFrame:
 
 def _distributions(calls: pd.DataFrame, short_names: Mapping[str, str]) -> dict[str, Any]:
     """Return the first duration and the quartiles of each of the longest kernels, in seconds, on the slowest rank."""
-    kernels = calls[are_kernels(calls)]
+    kernels = calls[are_kernels(calls) | _are_whole_calls(calls)]
     if kernels["rank"].nunique() > 1:
         kernels = kernels[kernels["rank"] == kernels.groupby("rank")["duration"].sum().idxmax()]
     by_kernel = kernels.groupby("name", observed=True)["duration"]

@@ -56,10 +56,11 @@ _COLUMNS: dict[str, dict[str, pa.DataType]] = {
         "start": REAL,
         "duration": REAL,
         "gpu": WHOLE,
+        "is_median": pa.bool_(),
     },
 }
 # A stored file may lack these.
-_OPTIONAL_COLUMNS = {(SideTable.CALLS, "gpu"), (SideTable.LAUNCHES, "overlapped")}
+_OPTIONAL_COLUMNS = {(SideTable.CALLS, "gpu"), (SideTable.CALLS, "is_median"), (SideTable.LAUNCHES, "overlapped")}
 _ID_ALONE = pa.schema({"launch_id": TEXT})
 # A file is read whole, so files are merged only up to this size in memory. The figure is a judgement.
 _LARGEST_MERGED_BYTES = 64 << 20
@@ -103,6 +104,9 @@ def from_rows(kind: str, rows: Sequence[tuple[object, ...]]) -> pa.Table:
 def _from_frame(kind: str, launch_id: str, frame: pd.DataFrame) -> pa.Table:
     arrays = [pa.repeat(launch_id, len(frame))]
     for name, column_type in _COLUMNS[kind].items():
+        if name not in frame and (kind, name) in _OPTIONAL_COLUMNS:
+            arrays.append(pa.nulls(len(frame), column_type))
+            continue
         array = pa.array(frame[name], from_pandas=True)
         is_all_null = array.null_count == len(frame)  # its type then says nothing, and may not be one that can be cast
         arrays.append(pa.nulls(len(frame), column_type) if is_all_null else array.cast(column_type))

@@ -3,7 +3,7 @@
 A later reading stores only its verdict and what it has read anew. The launch's other rows are those of its first.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import cast
 
 import numpy as np
@@ -12,13 +12,15 @@ import pandas as pd
 from sweeper.config.sections import OBSERVED
 from sweeper.frames import Mask, Positions, holds_for, is_among, positions_in
 from sweeper.model import NO_PROFILER, RowKind, Status
-from sweeper.profilers.vocabulary.metric_names import TIMELINE_UNITS
+from sweeper.profilers.vocabulary.metric_names import BENCH_UNITS, TIMELINE_UNITS
 from sweeper.store.entries import RETIMED, Stored, settings_in
 
 
 def is_captured(rows: pd.DataFrame) -> Mask:
     """Return which rows have something that the program printed or returned."""
-    is_measured = is_among(rows["metric"], ["duration"]) | _is_from_timeline(rows)
+    is_measured = (
+        is_among(rows["metric"], ["duration"]) | _is_from_timeline(rows) | _is_among_figures(rows, BENCH_UNITS)
+    )
     for observer in OBSERVED:
         is_measured = is_measured | _is_from_observer(rows, observer)
     is_captured_for_process = (rows["kind"] == RowKind.PROCESS) & ~is_measured & _has_value(rows)
@@ -27,11 +29,16 @@ def is_captured(rows: pd.DataFrame) -> Mask:
 
 def _is_from_timeline(rows: pd.DataFrame) -> Mask:
     """Return which rows have a figure of a profiler's timeline, and not a capture that has the same name."""
+    return np.asarray(_is_among_figures(rows, TIMELINE_UNITS) & (rows["profiler"] != NO_PROFILER))
+
+
+def _is_among_figures(rows: pd.DataFrame, units: Mapping[str, str]) -> Mask:
+    """Return which rows have one of some metrics, in its own unit."""
     has_figure = np.zeros(len(rows), dtype=bool)
-    for metric, unit in TIMELINE_UNITS.items():
+    for metric, unit in units.items():
         has_unit = rows["unit"] == unit if "unit" in rows else True  # the units are not always read from the store
         has_figure |= np.asarray((rows["metric"] == metric) & has_unit)
-    return np.asarray(has_figure & (rows["profiler"] != NO_PROFILER))
+    return has_figure
 
 
 def _is_from_observer(rows: pd.DataFrame, observer: str) -> Mask:

@@ -7,6 +7,7 @@ its time is up, and then only the time of one call does. `duration` means the to
 import numpy as np
 import pandas as pd
 
+from sweeper.analysis.table.pooling import are_of_bench
 from sweeper.analysis.table.wide_table import Table
 from sweeper.frames import group_numbers
 from sweeper.model import RowKind, Status
@@ -25,10 +26,11 @@ _PROPORTION_TOLERANCE = 1e-9
 def with_loops(pooled: pd.DataFrame) -> pd.DataFrame:
     """Return pooled rows with, for each duration, the `loop_calls` of its launch and its part of the `time_per_call`.
 
-    Set-up is no part of the loop, and so has a time per call of 0.
+    Set-up is no part of the loop, and so has a time per call of 0. What `bench` has timed is one turn already.
     """
     is_kernel = (pooled["kind"] == RowKind.KERNEL) & pooled["total"].notna() & pooled["of_slowest_rank"]
     pooled = pooled.assign(loop_calls=np.where(is_kernel, 1.0, np.nan), time_per_call=pooled["total"])
+    is_kernel &= ~are_of_bench(pooled)
     kernels = pooled.loc[is_kernel, ["measurement", "repeat", "total", "main_calls"]]
     calls = kernels["main_calls"]
     if not (calls > 1).any():

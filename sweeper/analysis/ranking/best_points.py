@@ -223,7 +223,7 @@ def what_is_ranked(table: Table, row: int) -> str:
     if table.objective != "duration":
         return f"total {table.goal.objective}" if objective.is_by_line(table) else table.goal.objective
     if table.kernels.is_wall[row]:
-        return "wall time"
+        return str(table.clock[row])
     return "time per call" if table.is_per_call else "total kernel time"
 
 

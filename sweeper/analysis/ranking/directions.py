@@ -7,11 +7,11 @@ from sweeper.analysis.table.evaluation import formulas_of
 from sweeper.analysis.table.wide_table import Table
 from sweeper.errors import SweeperError
 from sweeper.model import Goal, RowKind
-from sweeper.profilers.vocabulary.metric_names import METRICS
+from sweeper.profilers.vocabulary.metric_names import BENCH_UNITS, METRICS
 from sweeper.space.expression import Expression, names_behind
 from sweeper.store.runs import Run, RunKind
 
-_TIMES = ("duration", "wall_time", "gpu_span")
+_TIMES = ("duration", "wall_time", "gpu_span", *(name for name, unit in BENCH_UNITS.items() if unit == "s"))
 _HIGHER_IS_BETTER_BY_NAME = {
     "ipc": True,
     "gpu_busy": True,

@@ -21,6 +21,7 @@ from sweeper.analysis.table.partial_traces import METRICS_OF_TRACE
 from sweeper.analysis.table.records import Ranking
 from sweeper.analysis.table.wide_table import Table
 from sweeper.model import RowKind, Status
+from sweeper.profilers.vocabulary.metric_names import BENCH_MEDIAN
 from sweeper.space.expression import Expression
 from sweeper.space.pareto import on_front
 
@@ -58,7 +59,10 @@ def _values_by_repeat(table: Table, is_chosen: pd.Series, column: str) -> pd.Dat
 def _derived_by_repeat(table: Table, name: str) -> pd.DataFrame:
     """Return a derived metric by repeat. An input that is measured once, as a counter is, serves for every repeat."""
     later_repeats = table.repeats.loc[table.repeats["repeat"] > 0, ["row", "repeat", "metric"]]
-    later_repeats = later_repeats[later_repeats["metric"].isin(_columns_behind(table, name))]
+    columns = _columns_behind(table, name)
+    if "duration" in columns and BENCH_MEDIAN in table.measured_units:  # which may stand in for it
+        columns.add(BENCH_MEDIAN)
+    later_repeats = later_repeats[later_repeats["metric"].isin(columns)]
     first_repeats = pd.DataFrame({"row": table.frame.index, "repeat": 0})
     repeats = pd.concat([first_repeats, later_repeats[["row", "repeat"]]]).drop_duplicates(ignore_index=True)
 

@@ -4,6 +4,7 @@ from sweeper.analysis.sheets.sheet import Sheet
 from sweeper.analysis.table.wide_table import RankedTable
 from sweeper.frames import plain_value
 from sweeper.model import RowKind
+from sweeper.profilers.vocabulary.metric_names import BENCH_MEDIAN
 from sweeper.text.display import describe
 
 
@@ -14,9 +15,11 @@ def wall_time_in_words(table: RankedTable) -> list[str]:
         return []
     has_profiled_rows = table.frame.loc[is_wall.index[~is_wall], "duration"].notna().any()
     subject = "Where there is no profiler, duration" if has_profiled_rows else "duration"
-    return [
-        f"{subject} is the whole process's wall time. Registers and occupancy are the compiler's figures for that arch."
-    ]
+    rows = is_wall.index[is_wall]
+    meaning = "the whole process's wall time"
+    if table.measured(BENCH_MEDIAN)[rows].notna().all():
+        meaning = f"the {' or '.join(table.clock[rows].unique())} of one whole call"
+    return [f"{subject} is {meaning}. Registers and occupancy are the compiler's figures for that arch."]
 
 
 def shared_labels_in_words(sheet: Sheet, table: RankedTable) -> list[str]:

@@ -125,14 +125,14 @@ def _what_cells_hold(
         return table.goal.objective, named.get(table.objective)
     title = "time per call" if table.is_per_call else "total time"
     if table.kernels.is_wall.all():
-        title = "wall time"
+        title = " or ".join(table.clock.unique())
     return title, Column(table.ranked_time, unit, "duration")
 
 
 def _objective_in_words(table: RankedTable) -> str:
     """Return what the points are ranked by. Some may have the time of their kernels, and others a wall time."""
-    is_wall = table.kernels.is_wall[table.leading_rows]
-    ranked = is_wall[table.objective_by_row[is_wall.index].notna()]
+    clock = table.clock[table.leading_rows]
+    ranked = clock[table.objective_by_row[clock.index].notna()]
     names = dict.fromkeys(what_is_ranked(table, row) for row in ranked.drop_duplicates().index)
     return " or ".join(names) or table.goal.objective
 

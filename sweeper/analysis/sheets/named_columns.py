@@ -16,12 +16,12 @@ from sweeper.analysis.why.kernels import Kernels
 from sweeper.errors import SweeperError, did_you_mean
 from sweeper.gpu import static_figures
 from sweeper.profilers import PROFILERS
-from sweeper.profilers.vocabulary.metric_names import METRICS, OF_TIMELINE
+from sweeper.profilers.vocabulary.metric_names import BENCH_UNITS, METRICS, OF_TIMELINE
 from sweeper.store.counted_rows import Current
 from sweeper.text.display import listed, printable
 
 # These are no misspellings, even where they were not measured.
-COMMON_METRICS = (*METRICS, *OF_TIMELINE, *static_figures.NAMES)
+COMMON_METRICS = (*METRICS, *OF_TIMELINE, *BENCH_UNITS, *static_figures.NAMES)
 
 _FIXED_LABELS = ("name", "device", "profiler", "arch", "shape")
 _SUMMARIES_OF_DURATION = ("repeats", "calls", "total", "share")

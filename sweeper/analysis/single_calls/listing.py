@@ -13,6 +13,7 @@ from sweeper.analysis.table.wide_table import Table
 from sweeper.errors import SweeperError
 from sweeper.frames import group_numbers, with_columns, without_categories
 from sweeper.model import Status
+from sweeper.profilers.timeline.bench_calls import IS_MEDIAN, are_benched
 from sweeper.store.counted_rows import open_current
 from sweeper.store.folder import Store
 
@@ -36,7 +37,8 @@ def calls_of(store: Store, rows: pd.DataFrame, table: Table, row: int, *, first_
 
     calls = read_calls(store, rows)
     calls = calls.assign(repeat=calls["launch_id"].map(repeat_by_launch).astype("int64"))
-    calls = calls.sort_values("repeat", kind="stable")[_CALL_COLUMNS]
+    columns = [*_CALL_COLUMNS, IS_MEDIAN] if are_benched(calls).any() else _CALL_COLUMNS
+    calls = calls.sort_values("repeat", kind="stable")[columns]
     return calls.astype(dict.fromkeys(("rank", "stream", "gpu"), "Int64"))
 
 
@@ -76,5 +78,6 @@ def beside_parameters(table: Table, calls_by_row: dict[int, pd.DataFrame]) -> pd
     frames = []
     for row, calls in calls_by_row.items():
         values = {table.parameters[name]: value for name, value in table.values(row).items()}
-        frames.append(with_columns(without_categories(calls), values)[[*values, *_CALL_COLUMNS]])
-    return pd.concat(frames, ignore_index=True).rename(columns=table.parameter_headings(beside=_CALL_COLUMNS))
+        frames.append(with_columns(without_categories(calls), values)[[*values, *calls.columns]])
+    call_columns = {column for calls in calls_by_row.values() for column in calls.columns}
+    return pd.concat(frames, ignore_index=True).rename(columns=table.parameter_headings(beside=call_columns))

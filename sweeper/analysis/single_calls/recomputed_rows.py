@@ -12,6 +12,7 @@ from sweeper.errors import SweeperError, counted
 from sweeper.frames import mapped
 from sweeper.model import Flag, RowKind
 from sweeper.profilers.timeline import first_calls
+from sweeper.profilers.timeline.bench_calls import of_median_call
 from sweeper.profilers.timeline.call_table import WITHIN
 from sweeper.profilers.timeline.first_calls import WARMUP_DURATION
 from sweeper.specs.passes import as_options
@@ -57,17 +58,18 @@ def rows_from_calls(
     warmup_count = current.goal.warmup_calls if warmup is None else warmup
     calls = first_calls.after_warmup(all_calls, warmup_count)
     kernel_calls = calls[calls["kind"] == RowKind.KERNEL]
-    if kernel_calls.empty:
+    by_range = range_depth is not None
+    has_whole_calls = (calls["kind"] == RowKind.PROCESS).any()  # of `bench`, which have percentiles too
+    if kernel_calls.empty and (warmup is not None or by_range or not has_whole_calls):
         raise SweeperError(f"--warmup: no kernel has more than {counted(warmup_count, 'call')}.")
 
     new_values = []
-    by_range = range_depth is not None
     if warmup is not None or by_range:
         warmup_calls = first_calls.warmup_calls(all_calls, warmup_count, ["launch_id"])
         if range_depth is not None:
             kernel_calls, warmup_calls = _named_by_range(kernel_calls, warmup_calls, range_depth)
             calls = kernel_calls
-        new_values.append(_kernel_times(kernel_calls, "duration"))
+        new_values.append(_kernel_times(of_median_call(kernel_calls), "duration"))
         new_values.append(_kernel_times(warmup_calls, WARMUP_DURATION))
         rows = rows[~_are_replaced(rows, launches, kernel_calls, by_range=by_range)]
         launches = launches.assign(options=[_with_warmup(options, warmup_count) for options in launches["options"]])

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from sweeper.model import Goal
-from sweeper.space.expression import Evaluated, Expression
+from sweeper.profilers.vocabulary.metric_names import BENCH_MEDIAN, BENCH_UNITS
+from sweeper.space.expression import Evaluated, Expression, names_behind
 
 
 def formulas_of(goal: Goal) -> dict[str, Expression]:
@@ -22,6 +23,8 @@ def evaluate(expression: Expression, frame: pd.DataFrame, columns: dict[str, str
     inputs: dict[str, Any] = {}
     for name in expression.names:
         values = _values_of(name, frame, columns, goal)
+        if name == "duration" and _is_of_whole_call(expression, frame, columns, goal):
+            values = frame[BENCH_MEDIAN].fillna(frame["duration"]).to_numpy()
         is_text = values.dtype == object
         inputs[name] = Evaluated(values.astype(str) if is_text else values, pd.isna(values))
 
@@ -30,6 +33,17 @@ def evaluate(expression: Expression, frame: pd.DataFrame, columns: dict[str, str
     if values.dtype.kind == "U":
         return values
     return np.where(result.undefined, np.nan, values)
+
+
+def _is_of_whole_call(expression: Expression, frame: pd.DataFrame, columns: dict[str, str], goal: Goal) -> bool:
+    """Return whether `duration` means all of a call that `bench` has timed, and not one of its kernels.
+
+    It does in a derived metric that uses nothing else that is measured of a kernel, as operations per second do not.
+    """
+    if not goal.derive or BENCH_MEDIAN not in frame or not columns.keys().isdisjoint((BENCH_MEDIAN, "duration")):
+        return False
+    of_point = {"duration", *BENCH_UNITS, *columns, *goal.derive}
+    return "duration" in frame and names_behind(expression.names, formulas_of(goal)) <= of_point
 
 
 def _values_of(name: str, frame: pd.DataFrame, columns: dict[str, str], goal: Goal) -> Any:

@@ -14,13 +14,14 @@ from sweeper.analysis.table.shapes import shape_by_row
 from sweeper.analysis.table.wide_table import is_reserved
 from sweeper.frames import first_of_each, group_numbers, with_columns
 from sweeper.model import Flag, Goal
-from sweeper.profilers.vocabulary.metric_names import METRICS
+from sweeper.profilers.vocabulary.metric_names import BENCH_UNITS, METRICS
 from sweeper.space.expression import Expression
 from sweeper.store.counted_rows import has_flag
 
 _FIRST_METRICS = (
     "duration",
     "wall_time",
+    *BENCH_UNITS,
     "achieved_occupancy",
     "theoretical_occupancy",
     "limiter",

@@ -6,10 +6,10 @@ import pandas as pd
 from sweeper.frames import Mask, holds_for
 from sweeper.model import Flag, RowKind
 from sweeper.profilers.timeline.first_calls import WARMUP_DURATION
-from sweeper.profilers.vocabulary.metric_names import OF_TIMELINE
+from sweeper.profilers.vocabulary.metric_names import BENCH_UNITS, OF_TIMELINE
 from sweeper.store.counted_rows import has_flag
 
-METRICS_OF_TRACE = ("duration", WARMUP_DURATION, *OF_TIMELINE)  # a lost call changes these
+METRICS_OF_TRACE = ("duration", WARMUP_DURATION, *OF_TIMELINE, *BENCH_UNITS)  # a lost call changes these
 
 # Earlier releases stored such a launch without the flag, and with one of these texts in its message.
 EARLIER_WARNING_OF_LOST_RECORDS = "Totals are incomplete"

@@ -10,7 +10,7 @@ from sweeper import passes
 from sweeper.frames import group_numbers, holds_for, mapped
 from sweeper.model import RowKind
 from sweeper.profilers.timeline.first_calls import WARMUP_DURATION
-from sweeper.profilers.vocabulary.metric_names import is_rate
+from sweeper.profilers.vocabulary.metric_names import BENCH_MEDIAN, is_rate
 from sweeper.store.entries import settings_in
 
 # These columns say what a row of the table is about. `part` is 0, unless a kernel's shapes have been set apart.
@@ -136,7 +136,12 @@ def _warmup_calls_asked(rows: pd.DataFrame) -> pd.Series:
     if not holds_for(options, lambda text: "warmup_calls" in text).any():
         return pd.Series(0.0, rows.index)
     asked = mapped(options, lambda text: settings_in(text or "").get("warmup_calls", 0))
-    return asked.astype(float).where(rows["kind"] == RowKind.KERNEL, 0.0)
+    return asked.astype(float).where((rows["kind"] == RowKind.KERNEL) & ~are_of_bench(rows), 0.0)
+
+
+def are_of_bench(rows: pd.DataFrame) -> pd.Series:
+    """Return which rows are of a point that has used `sweeper.bench`, and so tell of one call with no warm-up."""
+    return rows["measurement"].isin(rows.loc[rows["metric"] == BENCH_MEDIAN, "measurement"])
 
 
 def _from_the_slowest_rank(rows: pd.DataFrame) -> pd.DataFrame:

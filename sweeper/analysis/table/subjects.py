@@ -14,6 +14,7 @@ from sweeper.analysis.table.measurements import LAUNCHING_PASSES
 from sweeper.analysis.table.pooling import SUBJECT
 from sweeper.frames import Positions, first_of_each, group_numbers, mapped
 from sweeper.model import Goal, RowKind
+from sweeper.profilers.vocabulary.metric_names import BENCH_EVENT_TIME
 
 
 class _Interest(IntEnum):
@@ -64,7 +65,8 @@ def values_by_row(
     """Return the pooled values that each row shows, under their columns, and the column of each pooled metric.
 
     A row shows its subject's values, and those of its point's process: the wall time and the captured numbers.
-    The process's time is the row's `wall_time`, and also its `duration` if nothing else was timed.
+    The process's time is the row's `wall_time`, and also its `duration` if nothing else was timed. A time that
+    CUDA's events gave is no `wall_time`.
     """
     is_of_process = pooled["kind"] == RowKind.PROCESS
     of_subject = pooled[(pooled["row"] >= 0) & ~is_of_process]
@@ -78,6 +80,8 @@ def values_by_row(
     # The wall time gives way to a user's name only where it would be a mere copy of the duration.
     is_name_wanted = marked("wall_time") in metrics or "wall_time" in (*parameters, *goal.derive)
     wall_times = of_process[is_only_wall_time if is_name_wanted else is_wall_time]
+    rows_timed_by_events = of_process.loc[of_process["metric"] == BENCH_EVENT_TIME, "row"]
+    wall_times = wall_times[~wall_times["row"].isin(rows_timed_by_events)]
     of_process = of_process[~is_only_wall_time]
 
     # A stored capture may have the name of a metric that the campaign now derives, which has the better claim.

@@ -14,6 +14,7 @@ from sweeper.analysis.table.records import KernelRecords, PointRecords, Ranking,
 from sweeper.errors import SweeperError, did_you_mean
 from sweeper.frames import plain_value, without_categories
 from sweeper.model import TIME_OBJECTIVES, TIME_PER_CALL, Goal, RowKind, Value, as_text
+from sweeper.profilers.vocabulary.metric_names import BENCH_EVENT_TIME
 from sweeper.space.expression import Expression
 from sweeper.store.frame_columns import is_of_point
 from sweeper.text.display import describe, printable
@@ -193,12 +194,18 @@ class Table:
 
     @property
     def metrics(self) -> list[str]:
-        """Return the metrics that are worth a column. Where nothing else was timed, `duration` is the wall time."""
+        """Return the metrics that are worth a column, which one that only repeats `duration` is not."""
         names = list(self.units)
-        is_wall_time_a_copy = "wall_time" in names and self.frame["wall_time"].equals(self.frame.get("duration"))
-        if is_wall_time_a_copy and self.objective != "wall_time":
-            names.remove("wall_time")
+        for name in ("wall_time", BENCH_EVENT_TIME):
+            if name in names and name != self.objective and self.frame[name].equals(self.frame.get("duration")):
+                names.remove(name)
         return names
+
+    @property
+    def clock(self) -> pd.Series:
+        """Return, by row, what its duration is in words, or NaN where that is the time of a kernel or the like."""
+        is_by_events = self.measured(BENCH_EVENT_TIME).notna()
+        return is_by_events.map({True: "GPU time", False: "wall time"}).where(self.kernels.is_wall)
 
     def metric(self, name: str) -> str:
         """Return a metric's name as the user gave it, or raise an error if the table has no such metric."""

@@ -22,7 +22,7 @@ from sweeper.cli.printing.cells import columns_of
 from sweeper.cli.printing.frames import MAX_NAME_WIDTH, with_short_names
 from sweeper.gpu import sass
 from sweeper.model import NO_PROFILER, RowKind, Status, as_text
-from sweeper.profilers.vocabulary.metric_names import METRICS, OF_TIMELINE
+from sweeper.profilers.vocabulary.metric_names import BENCH_UNITS, METRICS, OF_TIMELINE
 from sweeper.profilers.vocabulary.signals import SIGNALS
 from sweeper.text.display import printable, quantity
 
@@ -128,7 +128,7 @@ def _by_interest(table: RankedTable, metrics: Sequence[str]) -> list[str]:
 def _metrics_of_the_program(table: RankedTable) -> set[str]:
     """Return the metrics that the program printed, or that its campaign derives."""
     is_of_program = table.repeats["kind"].isin([RowKind.PROCESS, RowKind.LINE])
-    printed = set(table.repeats.loc[is_of_program, "metric"].unique()) - set(OF_TIMELINE)
+    printed = set(table.repeats.loc[is_of_program, "metric"].unique()) - {*OF_TIMELINE, *BENCH_UNITS}
     derived = {table.column_of_metric(name) for name in table.goal.derived_metrics}
     return printed | derived
 

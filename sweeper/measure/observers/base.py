@@ -55,8 +55,8 @@ class Observer:
     def printed(self, data: bytes) -> None:
         """Take the next part of the process's output, which may end within a line or a character."""
 
-    def region(self, *, opens: bool) -> None:
-        """Note that a function has entered or left a part that it wants measured."""
+    def region(self, *, opens: bool, calls: int = 1) -> None:
+        """Note that a function has entered or left a part that it wants measured, and in which it made `calls`."""
 
     def running(self) -> None:
         """Look at the launch while it runs. Another thread calls this five times a second."""

@@ -28,6 +28,7 @@ class _Span(NamedTuple):
 
     seconds: float
     joules: float  # 0 if it is not known
+    calls: int  # how often it repeated the work whose energy is wanted
 
 
 class Energy(Observer):
@@ -50,9 +51,9 @@ class Energy(Observer):
             for metric, value in health.clock_and_temperature(gpu).items():
                 self._polled[metric].append(value)
 
-    def region(self, *, opens: bool) -> None:
+    def region(self, *, opens: bool, calls: int = 1) -> None:
         if not opens:
-            self._end_span()
+            self._end_span(calls)
             return
         if not self._spans:  # what came before the first region was the function's set-up
             self._polled.clear()
@@ -70,8 +71,8 @@ class Energy(Observer):
         polled = [self._polled_sample(metric, values) for metric, values in list(self._polled.items())]
         if any(span.joules <= 0 for span in self._spans):
             return Observation(samples=polled, verdict=_no_energy("NVML gives no energy counter for this GPU"))
-        joules = sum(span.joules for span in self._spans)
-        seconds = sum(span.seconds for span in self._spans)
+        joules = sum(span.joules / span.calls for span in self._spans)
+        seconds = sum(span.seconds / span.calls for span in self._spans)
         energy = Sample.single(RowKind.PROCESS, self.launch.name, "energy", "J", joules)
         power = Sample.single(RowKind.PROCESS, self.launch.name, "power", "W", joules / seconds)
         return Observation(samples=[energy, power, *polled])
@@ -81,14 +82,14 @@ class Energy(Observer):
         known = [joules for joules in counters if joules is not None]
         return _Meter(seconds=time.perf_counter(), joules=sum(known) if len(known) == len(counters) else None)
 
-    def _end_span(self) -> None:
+    def _end_span(self, calls: int = 1) -> None:
         start = self._span_start
         if not start:
             return
         end = self._read_meter()
         self._span_start = None
         joules = 0.0 if start.joules is None or end.joules is None else end.joules - start.joules
-        self._spans.append(_Span(seconds=end.seconds - start.seconds, joules=joules))
+        self._spans.append(_Span(seconds=end.seconds - start.seconds, joules=joules, calls=calls))
 
     def _polled_sample(self, metric: str, values: Sequence[float]) -> Sample:
         return Sample(

@@ -24,11 +24,12 @@ _REPLAY_DURATION = "gpu__time_duration.max"
 def command_for(request: Request) -> list[str]:
     """Return the words that go between ncu and the user's program."""
     users_metrics, users_other_options = _take_out_metrics(request.extra)
+    flushes_caches = request.kind.reads_counters and not request.keeps_caches
     words = [
         *request.default("--clock-control", "none"),
         *request.default("--target-processes", "all"),
         *request.default("--replay-mode", "kernel"),
-        *request.default("--cache-control", "all" if request.kind.reads_counters else "none"),
+        *request.default("--cache-control", "all" if flushes_caches else "none"),
         *csv_options(request, page="raw"),
     ]
     words += ["--log-file", request.path(".csv")]  # this option expands no macros

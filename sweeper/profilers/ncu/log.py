@@ -18,7 +18,7 @@ from sweeper.profilers.parsing.complaints import is_complaint
 from sweeper.profilers.parsing.damage import last_call_lost, lost_cell_error, mismatch_error
 from sweeper.profilers.parsing.lines import Lines
 from sweeper.profilers.parsing.logged_launch import LoggedLaunch
-from sweeper.profilers.timeline.point_ranges import part_of, users_ranges
+from sweeper.profilers.timeline.point_ranges import bench_call_in, part_of, users_ranges
 from sweeper.text.files import heading
 from sweeper.text.numbers import Numbers
 
@@ -184,13 +184,16 @@ class _Parser:
     def _add_raw_row(self, page: CsvPage, raw: RawPage, row: Row, cells: list[str]) -> None:
         place = page.place_of(row, order=self._lines.position)
         pid = row.get("processid")
+        wanted_calls = self._wanted_calls
         if self._has_parts:  # a call counts towards its point's region if it is within that, or else towards the point
             part = part_of(place.ranges)
             if part is None:
                 return
             pid = self._output.pid_for(part)
+            if bench_call_in(place.ranges):  # `bench` has chosen this call, and has skipped its own warm-up
+                wanted_calls = None
             place.ranges = users_ranges(place.ranges)
-        if self._output.count_call(pid, row["kernelname"], self._wanted_calls):
+        if self._output.count_call(pid, row["kernelname"], wanted_calls):
             kernel = Kernel(pid=pid, name=row["kernelname"], shape=csv_rows.shape_in(row), capability=row.get("cc", ""))
             raw.add(kernel, cells, place)
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from sweeper.frames import group_numbers
 from sweeper.model import Flag, RowKind, Sample
 from sweeper.profilers.timeline import gpu_activity
+from sweeper.profilers.timeline.bench_calls import are_benched
 from sweeper.profilers.timeline.gpu_activity import are_kernels, is_kernel_time
 
 WARMUP_DURATION = "warmup_duration"  # the metric that says what a kernel's first calls add to its total
@@ -28,7 +29,11 @@ def after_warmup(calls: pd.DataFrame, warmup: int) -> pd.DataFrame:
     """Return the calls without the first `warmup` of each kernel."""
     if not warmup:
         return calls
-    return calls[(calls["call"] >= warmup) | ~are_kernels(calls)]
+    return calls[_are_warm(calls, warmup) | ~are_kernels(calls)]
+
+
+def _are_warm(calls: pd.DataFrame, warmup: int) -> pd.Series:
+    return (calls["call"] >= warmup) | are_benched(calls)
 
 
 def warmup_calls(calls: pd.DataFrame, warmup: int, launch: Sequence[str] = ()) -> pd.DataFrame:
@@ -38,7 +43,7 @@ def warmup_calls(calls: pd.DataFrame, warmup: int, launch: Sequence[str] = ()) -
     tell launches apart, where the calls are of several.
     """
     kernels = calls[are_kernels(calls)]
-    warm_time = kernels["duration"].where(kernels["call"] >= warmup)
+    warm_time = kernels["duration"].where(_are_warm(kernels, warmup))
     by_shape = warm_time.groupby(group_numbers(kernels, [*launch, "rank", "name", "shape"]))
     estimated = kernels.assign(duration=by_shape.transform("mean").fillna(kernels["duration"]))
     return estimated[warm_time.isna()]
@@ -80,7 +85,7 @@ def _time_samples(calls: pd.DataFrame, metric: str, native_metric: str | None) -
 def flags_of(calls: pd.DataFrame, warmup: int) -> tuple[str, ...]:
     """Return the flags that a launch earns by its calls, given all of them."""
     flags = []
-    if _has_slow_first_calls(after_warmup(calls, warmup)):
+    if not are_benched(calls).any() and _has_slow_first_calls(after_warmup(calls, warmup)):
         flags.append(Flag.SLOW_FIRST_CALLS)
     if len(calls) > gpu_activity.MAX_STORED_CALLS or not calls.attrs.get("is_whole", True):
         flags.append(Flag.CALLS_CAPPED)

@@ -1,6 +1,7 @@
 """This module tells apart the points that shared one process, by the NVTX ranges that sweeper put round them.
 
 Each point is within a range named like `sweeper-point-3`. Its timed region, if it has one, is within a further range.
+Each call that `bench` times is within a region of its own, and within a range named like `sweeper-bench-0-17`.
 """
 
 import re
@@ -10,11 +11,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from sweeper.model import POINT_RANGE, REGION_RANGE, Profile, RowKind, Sample
+from sweeper.model import BENCH_RANGE, POINT_RANGE, REGION_RANGE, Profile, RowKind, Sample
+from sweeper.profilers.timeline.bench_calls import BENCH, BENCH_CALL, NO_BENCH
 from sweeper.profilers.timeline.call_table import WITHIN, Subject
 from sweeper.profilers.timeline.nvtx_ranges import NvtxRange, open_ranges_at
 
 _NUMBERED_POINT = re.compile(rf"{POINT_RANGE}-(?P<number>[0-9]+)")
+_BENCH_CALL = re.compile(rf"{BENCH_RANGE}-(?P<bench>[0-9]+)-(?P<call>[0-9]+)")
+_OURS = re.compile(rf"{POINT_RANGE}(-[0-9]+)?|{REGION_RANGE}|{_BENCH_CALL.pattern}")
 _UNITS = {"duration": "s", "registers": "", "static_shared_memory": "B", "dynamic_shared_memory": "B"}
 
 
@@ -38,9 +42,18 @@ def part_of(ranges: Sequence[str]) -> Part | None:
     return None
 
 
+def bench_call_in(ranges: Sequence[str]) -> tuple[int, int] | None:
+    """Return the numbers of the bench and of its timed call that these ranges are within, or None if there is none."""
+    for name in ranges:
+        bench_call = _BENCH_CALL.fullmatch(name)
+        if bench_call:
+            return int(bench_call["bench"]), int(bench_call["call"])
+    return None
+
+
 def users_ranges(ranges: Sequence[str]) -> list[str]:
     """Return the ranges that the user's code opened, without sweeper's."""
-    return [name for name in ranges if name not in (POINT_RANGE, REGION_RANGE) and not _NUMBERED_POINT.fullmatch(name)]
+    return [name for name in ranges if not _OURS.fullmatch(name)]
 
 
 def split_by_point(profile: Profile) -> list[Profile]:
@@ -62,7 +75,8 @@ def split_by_point(profile: Profile) -> list[Profile]:
 def _with_parts(calls: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
     """Return the calls with only the user's ranges in `range`, and the number of each call's point.
 
-    The calls gain two columns: `_ours` marks the rows that are sweeper's ranges, and `_region` those in a region.
+    The calls gain BENCH and BENCH_CALL, and two more columns: `_ours` marks the rows that are sweeper's ranges, and
+    `_region` those in a region. The range of a call that `bench` has timed becomes a row of the kind PROCESS.
     """
     is_range = calls["kind"] == RowKind.NVTX
     is_ours = is_range & ~calls["name"].isin(users_ranges(calls["name"].cat.categories))
@@ -80,7 +94,22 @@ def _with_parts(calls: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
         _ours=is_ours,
         _region=in_region[path_of_call],
     )
-    return marked, pd.Series(point_numbers[path_of_call], index=calls.index)
+    bench_calls = np.array([bench_call_in(ranges) or (NO_BENCH, NO_BENCH) for ranges in ranges_by_path])[path_of_call]
+    marked[[BENCH, BENCH_CALL]] = bench_calls
+    return _with_whole_bench_calls(marked), pd.Series(point_numbers[path_of_call], index=calls.index)
+
+
+def _with_whole_bench_calls(calls: pd.DataFrame) -> pd.DataFrame:
+    """Return the calls with each range of a timed call as a row of the kind PROCESS, all under one name."""
+    names = [name for name in calls["name"].cat.categories if _BENCH_CALL.fullmatch(name)]
+    is_whole_call = calls["_ours"] & calls["name"].isin(names)
+    if not is_whole_call.any():
+        return calls
+    return calls.assign(
+        kind=calls["kind"].astype(object).mask(is_whole_call, RowKind.PROCESS.value).astype("category"),
+        name=calls["name"].astype(object).mask(is_whole_call, BENCH_RANGE).astype("category"),
+        _ours=calls["_ours"] & ~is_whole_call,
+    )
 
 
 def _paths_of_ranges(calls: pd.DataFrame, is_range: pd.Series, is_ours: pd.Series) -> pd.Series:
@@ -114,13 +143,22 @@ def _profile_of_part(profile: Profile, calls_of_point: pd.DataFrame, part: Part)
     is_wanted = ~calls_of_point["_ours"]
     if part.in_region:
         is_wanted &= calls_of_point["_region"]
-    calls = calls_of_point[is_wanted]
+    calls = calls_of_point[is_wanted & ~_are_round_a_bench(calls_of_point)]
     calls = calls.assign(call=calls.groupby(["kind", "name"], observed=True).cumcount())
-    samples = (*_samples_of(calls), process_time)
+    samples = (*samples_of(calls), process_time)
     return replace(profile, samples=samples, calls=calls, part=part.number, in_region=part.in_region)
 
 
-def _samples_of(calls: pd.DataFrame) -> list[Sample]:
+def _are_round_a_bench(calls: pd.DataFrame) -> pd.Series:
+    """Return which rows are ranges of the user's that hold a `bench`, whose warm-up and flushes are in their time."""
+    is_range = (calls["kind"] == RowKind.NVTX) & (calls[BENCH] == NO_BENCH)
+    bench_starts = calls["start"][calls["kind"] == RowKind.PROCESS].to_numpy()
+    benches_before = np.searchsorted(bench_starts, calls["start"])
+    benches_before_end = np.searchsorted(bench_starts, calls["start"] + calls["duration"])
+    return is_range & (benches_before_end > benches_before)
+
+
+def samples_of(calls: pd.DataFrame) -> list[Sample]:
     """Return the times and resources of each subject among some calls.
 
     A kernel's name may stand for other code at each point, so even its registers are taken from these calls alone.

@@ -18,10 +18,21 @@ STATIC_METRICS = ("spill_bytes", "stack_bytes", "block_size", "blocks_per_sm", "
 IN_EVERY_SUMMARY = ("duration", "registers", "static_shared_memory", "dynamic_shared_memory")  # or in nvprof's trace
 TIMELINE_UNITS = {"gpu_span": "s", "gpu_busy": "ratio", "copy_overlap": "ratio"}  # metrics of a whole process
 OF_TIMELINE = tuple(TIMELINE_UNITS)
+BENCH_MEDIAN = "bench_median"  # every launch that has used `sweeper.bench` has this metric
+BENCH_EVENT_TIME = "bench_event_time"  # the same time, where CUDA's events gave it
+BENCH_UNITS = {  # these too are metrics of a whole process
+    "bench_calls": "",
+    "bench_min": "s",
+    BENCH_MEDIAN: "s",
+    "bench_max": "s",
+    "bench_spread": "ratio",
+    BENCH_EVENT_TIME: "s",
+}
 WITHOUT_COUNTERS = (
     *IN_EVERY_SUMMARY,
     *static_figures.NAMES,
     *OF_TIMELINE,
+    *BENCH_UNITS,
     *TIME_OBJECTIVES,
     "wall_time",
 )

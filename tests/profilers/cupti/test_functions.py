@@ -38,6 +38,11 @@ def annotated(n):
         play("kernel a 5 threads 1 kernel b 5 end")
     play("kernel c 5")
 
+def benched(n):
+    play("kernel fill 9000")
+    with nvtx.annotate("all"):
+        sweeper.bench(lambda: play(f"together kernel a {100 * n} memset 64 7 kernel b 50 end"))
+
 def faulty(n, fault):
     play(f"kernel k {n}")
     if n == 2:
@@ -78,6 +83,19 @@ def test_points_share_a_process_and_only_their_regions_are_timed():
 def test_with_no_region_the_whole_call_counts_and_its_last_kernel_is_waited_for():
     times = [100, 200_000_000]
     assert sweep("whole", times, repeats=2)["total"].map(nanoseconds).tolist() == times
+
+
+def test_a_bench_shows_one_call_with_its_own_memset_and_none_of_the_flushes():
+    table = sweep("benched", [1, 2])
+    assert table["total"].map(nanoseconds).tolist() == [100, 50, 200, 50]
+    assert table["gpu_span"].map(nanoseconds).tolist() == [157, 157, 257, 257]
+    assert table["gpu_busy"].tolist() == [1] * 4
+    assert table["flags"].isna().all()
+
+    memsets = sweeper.load("o").query("kind == 'memset'")
+    assert memsets["count"].tolist() == [1, 1]
+    assert memsets["max"].map(nanoseconds).tolist() == [7, 7]
+    assert len(sweeper.calls("o", "n=1")) == 3 * table["bench_calls"][0]
 
 
 def test_the_functions_own_ranges_are_kept_and_its_threads_count():

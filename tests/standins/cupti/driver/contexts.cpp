@@ -115,6 +115,23 @@ CUresult cuCtxPushCurrent(CUcontext) { return CUDA_SUCCESS; }
 
 CUresult cuCtxPopCurrent(CUcontext*) { return CUDA_SUCCESS; }
 
+CUresult cuCtxGetCurrent(CUcontext* context) {
+    if (!standin::is_initialized()) {
+        return CUDA_ERROR_NOT_INITIALIZED;
+    }
+    return cuDevicePrimaryCtxRetain(context, 0);
+}
+
+CUresult cuCtxGetDevice(CUdevice* device) {
+    *device = 0;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice) {
+    *value = 4 << 20;
+    return attribute == CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
 CUresult cuCtxSynchronize() {
     if (!standin::is_initialized()) {
         return CUDA_ERROR_NOT_INITIALIZED;

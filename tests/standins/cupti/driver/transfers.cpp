@@ -36,3 +36,21 @@ void set_memory(const Work& memset, Api api) {
 }
 
 }  // namespace standin
+
+// With these, sweeper flushes the cache. The memset takes a nanosecond for every 100 bytes.
+
+CUresult cuMemAlloc(CUdeviceptr* address, size_t) {
+    *address = 1;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemFree(CUdeviceptr) { return CUDA_SUCCESS; }
+
+CUresult cuMemsetD8Async(CUdeviceptr, unsigned char, size_t bytes, CUstream) {
+    standin::Work memset;
+    memset.kind = standin::WorkKind::memset;
+    memset.bytes = bytes;
+    memset.nanoseconds = bytes / 100;
+    standin::set_memory(memset, standin::Api::driver);
+    return CUDA_SUCCESS;
+}
