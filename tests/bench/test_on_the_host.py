@@ -190,7 +190,7 @@ def test_verify_sees_the_answer_of_one_call_of_a_kernel_that_accumulates(file):
 @pytest.mark.parametrize("keys", [{"repeats": "race"}, {"search": {"budget": 3}}], ids=["race", "search"])
 def test_the_quickest_call_wins_a_race_and_a_search(keys):
     sweep("compiling", {"ms": [1, 5, 20], "compile_seconds": 0}, **keys)
-    assert sweeper.best("o")[0]["parameters"]["ms"] == 1
+    assert sweeper.best("o")[0]["ms"] == 1
 
 
 @pytest.mark.slow
