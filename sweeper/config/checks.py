@@ -217,7 +217,9 @@ def _check_passes_and_search(campaign: Campaign) -> None:
         raise SweeperError("shard cannot be combined with search, which chooses its own points. Remove one.")
     if campaign.search and not campaign.launches:
         raise SweeperError("search needs something to measure, and passes is [static]. Remove one.")
-    for key_name in ("verify", "sanitize", "cutoff"):
+    # With passes=[static] there is no answer to verify and no launch to cut, so a campaign may keep those two keys.
+    keys_that_need_timing = ("verify", "sanitize", "cutoff") if campaign.launches else ("sanitize",)
+    for key_name in keys_that_need_timing:
         if getattr(campaign, key_name) and not any(kind.is_timed for kind in campaign.passes):
             raise SweeperError(f"{key_name} needs a timed launch. Add summary or plain to passes.")
     if len(campaign.objective) > 1 and (campaign.repeats.is_race or campaign.cutoff):
@@ -244,6 +246,10 @@ def _check_static_pass(campaign: Campaign) -> None:
 
 def _check_verify(campaign: Campaign) -> None:
     if not campaign.verify:
+        return
+    if not campaign.launches:  # its reference need not be among the points then
+        with under("verify.against"):
+            fields.list_of(_reader_of_parameter(campaign))(list(campaign.verify.against))
         return
     _check_values_of_point(campaign, "verify.against", campaign.verify.against)
     tuned = [name for name, values in campaign.params.items() if len(values) > 1 and name not in campaign.per]

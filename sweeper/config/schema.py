@@ -626,7 +626,7 @@ class Campaign:
     @property
     def reference_values(self) -> Mapping[str, Value]:
         """Return the values of `verify.against`, of which there are none if no point is a reference."""
-        return self.verify.against if self.verify else {}
+        return self.verify.against if self.verify and self.launches else {}
 
     @property
     def has_final_stage(self) -> bool:

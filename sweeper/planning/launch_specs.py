@@ -7,7 +7,7 @@ the file system is done once for each distinct text.
 import functools
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -69,6 +69,17 @@ def function_arguments(program_values: Values) -> dict[str, Value | None]:
     }
 
 
+def _reference_values_in_keys(campaign: Campaign) -> Mapping[str, Value]:
+    """Return the values of the reference that each point's key depends on.
+
+    With passes=[static], no reference is needed. If there is one, a later run that launches should have the same keys.
+    """
+    if campaign.launches or not campaign.verify:
+        return campaign.reference_values
+    against = campaign.verify.against
+    return against if len(Counterparts(campaign, against).indices) else {}
+
+
 class LaunchSpecs:
     """This makes the spec of each point's launches, and hashes each file only once."""
 
@@ -88,7 +99,8 @@ class LaunchSpecs:
         self._program = functools.cache(self._find_program)
         self._hashed = functools.cache(self._hash_file)
         self._is_file = functools.cache(os.path.isfile)
-        self.references = Counterparts(campaign, campaign.reference_values)
+        self._reference_values = _reference_values_in_keys(campaign)
+        self.references = Counterparts(campaign, self._reference_values)
         self._written_files = WrittenFiles(folders, arch)
         self._verifications = Verifications(campaign.verify, folders, self.sources, arch) if campaign.verify else None
 
@@ -99,7 +111,7 @@ class LaunchSpecs:
         if not self._verifications or not specs:
             return specs
         reference_keys = None
-        if self.campaign.reference_values:
+        if self._reference_values:
             references, _ = self.references.as_references(points)
             reference_keys = keys_of(self._without_verification(with_paths_moved(references, self.campaign)))
         return self._verifications.added_to(specs, self._placeholders(moved_points), reference_keys)

@@ -159,6 +159,16 @@ def test_a_crash_quotes_what_the_compiler_said():
     assert table["message"].tolist() == ["the static function's process was killed by SIGABRT: out of luck"]
 
 
+def test_a_campaign_that_verifies_can_be_studied_first_and_is_not_compiled_again(ledger):
+    Path("timed.py").write_text(TIMED + "    import numpy; return numpy.ones(2)\n")
+    keys = {"verify": {"against": {"tile": 1}}, "cutoff": 1000}
+    assert run(**keys, params={"tile": [2, 3]}, passes=["static"])["status"].tolist() == ["ok", "invalid"]
+    run(**keys, passes=["static"])
+    ledger()
+    assert run(**keys)["status"].tolist() == ["ok", "ok", "invalid"]
+    assert ledger() == {"timed": [1, 2]}
+
+
 def test_explain_gives_advice_that_a_triton_kernel_can_follow(cli):
     run("kernel(spills=4000, registers=255)", passes=["static"])
     advice = cli("explain", "o", "tile=1").out

@@ -10,6 +10,8 @@ from sweeper.errors import SweeperError, did_you_mean, under
 from sweeper.process.compiling.session import current_call
 from sweeper.process.compiling.triton_arguments import CONSTANT, Argument, argument_for
 
+_OLDEST_TRITON = (3, 5)
+
 
 def compile_triton(kernel: Any, signature: Mapping[str, Any], /, **options: Any) -> Any:
     """Compile a Triton kernel for the campaign's `arch`, within a `static` function, and return Triton's result.
@@ -39,8 +41,9 @@ def _compile(jitted: Any, arguments: Mapping[str, Any]) -> Any:
 def _unwrapped(kernel: Any) -> tuple[Any, list[Any]]:
     """Return the function that `triton.jit` has made, and the autotuners and heuristics around it, outermost first."""
     triton = sys.modules.get("triton")
-    if triton and not hasattr(triton, "knobs"):
-        raise SweeperError(f"Triton {triton.__version__} is too old. Install release 3.9 or later.")
+    if triton and tuple(map(int, triton.__version__.split(".")[:2])) < _OLDEST_TRITON:
+        oldest = ".".join(map(str, _OLDEST_TRITON))
+        raise SweeperError(f"Triton {triton.__version__} is too old. Install release {oldest} or later.")
     wrappers = []
     while triton and isinstance(kernel, triton.runtime.Autotuner | triton.runtime.Heuristics):
         wrappers.append(kernel)
