@@ -24,6 +24,7 @@ BENCHMARKS = (
     "pruning",
     "functions",
     "building",
+    "compiling",
     "search",
     "guided",
     "race",

@@ -79,6 +79,8 @@ class StaticResults:
         verdict = Verdict(Status.INVALID, why_invalid) if why_invalid else built.verdict
         if verdict.status == Status.OK and not samples:
             verdict = self._verdict_without_figures(setup, kernels)
+        if built.verdict.status == Status.OK and built.verdict.message:
+            self._warn_once(built.verdict.message)
         self._warn_of_unknown_geometry(setup, kernels)
         details: Details = {"programs": {"code": [built.code], "given": [hash_of_arguments(point, compiled)]}}
         return replace(_result(setup, point, pass_, samples, verdict, built), details=details if built.code else {})

@@ -60,7 +60,7 @@ class StaticFunction:
                 raise TypeError("it uses `yield` or `async`, so calling it compiled nothing")
         except BaseException as error:  # even sys.exit fails only this call
             return _failure(error)
-        return Compilation(kernels=tuple(call.kernels))
+        return Compilation(kernels=tuple(call.kernels), message=next(iter(call.doubts), None))
 
 
 @functools.cache

@@ -16,7 +16,7 @@ class Compilation:
 
     kernels: tuple[JitResources, ...] = ()
     status: Status = Status.OK
-    message: str | None = None
+    message: str | None = None  # why it has failed, or else a doubt about its kernels
     exit_code: int | None = None  # of the process that made the call, if it ended within that
     printed: str = ""  # it is kept only if the call has failed
     complaint: str | None = None  # the first error that a compiler has printed there

@@ -14,6 +14,7 @@ class StaticCall:
 
     arch: str
     kernels: list[JitResources] = field(default_factory=list)  # that it has compiled so far
+    doubts: list[str] = field(default_factory=list)  # that a launch would compile other kernels than those
 
 
 _calls: list[StaticCall] = []
