@@ -17,7 +17,7 @@ from sweeper.analysis.table.pivot import table_of
 from sweeper.analysis.table.selection import select
 from sweeper.analysis.table.wide_table import RankedTable
 from sweeper.errors import SweeperError, counted
-from sweeper.frames import is_among, plain_value
+from sweeper.frames import group_numbers, is_among, plain_value
 from sweeper.model import CPU, TIME_PER_CALL, TOTAL_TIME, Status
 from sweeper.store.counted_rows import Current
 from sweeper.store.entries import is_launched, is_timed
@@ -54,6 +54,11 @@ def winners_of(current: Current, where: Sequence[str] = ()) -> Winners:
     flag_advice = row_flags.advice(table, row_flags.OF_UNTIMED_WORK)
     if rows.empty:
         reason = why_no_best(table)
+        if not reason and _was_only_compiled(table):
+            reason = (
+                f"{current.store.shown} has only the static pass, so no point has a time. Run the campaign without "
+                "passes=[static], or with an objective such as registers."
+            )
         if not reason:
             among = " among those chosen" if where else ""
             reason = f"{current.store.shown} has no sound point{among}. `sweeper status` says why."
@@ -82,11 +87,20 @@ def winners_of(current: Current, where: Sequence[str] = ()) -> Winners:
     )
 
 
+def _was_only_compiled(table: RankedTable) -> bool:
+    live = table.without_stale()
+    return bool((live.frame["status"] == Status.OK).any() and not live.launched_by_row.any())
+
+
 def _unsolved_problems(table: RankedTable, problem_keys: dict[str, str]) -> list[dict[str, Any]]:
     """Return the problems of a whole table in which points have failed or are invalid, and none can win."""
     points = table.frame.loc[table.without_stale().first_rows]
     columns = {**problem_keys, "device": "device", "arch": "arch"}
-    has_winner = table.problem_by_row[points.index].isin(table.problem_by_row[front(table)])
+    winning_rows = front(table)
+    has_winner = table.problem_by_row[points.index].isin(table.problem_by_row[winning_rows])
+    # A point that was never launched has no device, so the winner of any device answers for it.
+    values = group_numbers(table.frame, list(problem_keys.values()))
+    has_winner |= points["device"].isna() & values[points.index].isin(values[winning_rows])
     has_ended_badly = points["status"].isin([status for status in Status if status != Status.OK])
     problems = points.loc[has_ended_badly & ~has_winner, list(columns.values())].drop_duplicates()
     return [{key: plain_value(problems.at[row, column]) for key, column in columns.items()} for row in problems.index]
