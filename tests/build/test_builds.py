@@ -193,8 +193,8 @@ def test_each_sample_passes_its_own_check_on_the_host(cli, real, name, words):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", bundled.choices("campaign"))
-def test_each_sample_compiles_with_warnings_as_errors(real, name):
+@pytest.mark.parametrize("name", [name for name in bundled.choices("campaign") if name != "triton_matmul"])
+def test_each_sample_in_cuda_compiles_with_warnings_as_errors(real, name):
     source = str(bundled.KERNELS / name / f"{name}.cu")
     for argv in (
         [real("nvcc"), "-Werror", "all-warnings", "-Xcompiler", "-Wall,-Wextra,-Werror"],
@@ -203,6 +203,15 @@ def test_each_sample_compiles_with_warnings_as_errors(real, name):
         done = subprocess.run([*argv, "-std=c++17", "-O2", "-c", source], capture_output=True, text=True)
         assert done.returncode == 0
         assert done.stderr == ""
+
+
+def test_without_triton_its_sample_says_what_to_install(cli):
+    Path("hidden").mkdir()
+    Path("hidden/triton.py").write_text("raise ModuleNotFoundError(name='triton')")
+    without_triton = f"env.PYTHONPATH=hidden:{Path(sweeper.__file__).parents[1]}"
+    for passes in ("[static]", "[static,summary]"):
+        printed = cli("run", "triton_matmul", f"passes={passes}", without_triton, code=2)
+        assert "pip install 'cuda-sweeper[triton]'" in printed.err
 
 
 def test_code_for_another_architecture_is_said_to_be_so(cli, prebuilt):
