@@ -9,7 +9,7 @@ from tests.jit.notebook import CellError, Notebook
 pytestmark = pytest.mark.jit
 
 NUMBA = """
-import numba, numpy as np
+import numba, numba.extending, numpy as np
 from numba import cuda
 
 SCALE = 3
@@ -26,10 +26,14 @@ def fill(out):
 def triangle(number):
     return number + triangle(number - 1) if number else 0
 
+@numba.extending.register_jitable
+def shifted(number):
+    return 164 + number
+
 @numba.njit("int8(int64)", locals={"rest": numba.int64})
 def wrapped_sum(number):
     rest = triangle(number)
-    return 164 + rest
+    return shifted(rest)
 
 @numba.vectorize
 def doubled(number):
@@ -145,6 +149,25 @@ def test_cupys_kernels_arrive_whole_and_without_what_they_have_compiled(notebook
     assert {name: row.get(name) for name in expected} == expected
 
 
+def test_a_raw_kernel_that_is_on_a_device_keeps_the_attributes_that_were_set(notebook):
+    notebook.run(
+        "import gc, pickle\n"
+        "class OnDevice(cp.RawKernel):  # its attributes stand in for the driver's\n"
+        "    shared_size_bytes = 1024\n"
+        "    max_dynamic_shared_size_bytes = 48128\n"
+        "    preferred_shared_memory_carveout = -1\n"
+        "kernel = OnDevice('text', 'name')\n"
+        "def uses_raw(): return kernel.code, vars(kernel)"
+    )
+    before = notebook.value("key(uses_raw)")
+    notebook.run("next(field for field in gc.get_referents(kernel) if field == []).append('loaded')")
+    assert notebook.value("key(uses_raw)") == before
+    notebook.run("kernel.max_dynamic_shared_size_bytes = 65536")
+    assert notebook.value("key(uses_raw)") != before
+    received = notebook.value("pickle.loads(reference_or_pickle(uses_raw)[1])()")
+    assert received == ("text", {"max_dynamic_shared_size_bytes": 65536})
+
+
 def cell_with(text, cells):
     """Return the one paragraph of some cells that has a text."""
     (cell,) = (cell for cell in cells.split("\n\n") if text in cell)
@@ -155,6 +178,7 @@ def cell_with(text, cells):
     ("old", "new"),
     [
         ("* SCALE", "+ SCALE"),
+        ("164 +", "165 +"),
         ("fastmath=True", "fastmath=False"),
         ("link=[]", "link=[cuda.CUSource('int a;')]"),
         ("int8(int64)", "int16(int64)"),

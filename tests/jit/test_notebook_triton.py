@@ -184,6 +184,15 @@ def test_kernels_run_wherever_they_are_held_or_made(notebook):
     assert notebook.value("key(runs)") != before
 
 
+def test_a_tensor_counts_by_its_content_and_not_by_its_address(notebook):
+    notebook.run("import torch; data = torch.ones(4, dtype=torch.bfloat16)", "def uses_data(n):\n    return data.sum()")
+    before = notebook.value("key(uses_data)")
+    notebook.run("earlier = data; data = data.clone()")
+    assert notebook.value("key(uses_data)") == before
+    notebook.run("data[3] = 2")
+    assert notebook.value("key(uses_data)") != before
+
+
 KERNELS_FILE = """
 import triton
 import triton.language as tl

@@ -63,7 +63,7 @@ class _Describer(pickle.Pickler):
 
     def reducer_override(self, value: Any) -> Any:
         recipe = kernels.recipe_for(value)
-        return recipe.reduction if recipe and recipe.description is None else NotImplemented
+        return recipe.reduction if recipe and recipe.reduction and not recipe.description else NotImplemented
 
     def persistent_id(self, value: Any) -> Any:
         """Return the stand-in for a value, or None to have it pickled as usual."""

@@ -3,8 +3,8 @@
 import contextlib
 import functools
 import io
-import os
 import pickle
+import re
 from types import FunctionType
 from typing import Any
 
@@ -16,6 +16,7 @@ from sweeper.build.sending.homes import home_of
 from sweeper.build.sending.introspection import is_users_module, variables_of
 from sweeper.build.sending.source_text import SourceText, globals_named_in, source_of, source_with_kernels
 
+_SCRIPTS_MODULE = re.compile(rb"__(mp_)?main__")  # multiprocessing gives it the second name
 _CACHED_FUNCTION = type(functools.cache(print))
 
 
@@ -28,7 +29,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def reducer_override(self, value: Any) -> Any:
         recipe = kernels.recipe_for(value)
-        if recipe:
+        if recipe and recipe.reduction:
             return recipe.reduction
         if isinstance(value, FunctionType):
             return self._reduce_function(value)
@@ -48,8 +49,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self.functions.append(function)
         source = source_with_kernels(function)
         named_globals = globals_named_in(source.text, function) if source else {}
-        if not source and not os.path.exists(function.__code__.co_filename):  # noqa: PTH110
-            source = source_of(function.__code__)
+        if not source and is_users_module(function.__module__):
+            source = source_of(function.__code__)  # only for tracebacks
         if not source:
             return reduction
         make, arguments, state, _, _, set_state = reduction
@@ -71,7 +72,7 @@ def cached(function: FunctionType, parameters: dict[str, Any]) -> Any:
 
 def _refuse_homeless_ufunc(value: Any) -> None:
     """Refuse a ufunc that was compiled here. Its pickle is only its name, and it has not kept its function."""
-    if type(value).__name__ == "ufunc" and b"__main__" in pickle.dumps(value):
+    if type(value).__name__ == "ufunc" and _SCRIPTS_MODULE.search(pickle.dumps(value)):
         raise pickle.PicklingError("this ufunc has only machine code")
 
 

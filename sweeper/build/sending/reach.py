@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import functools
+import pickle
 import sys
 from collections import deque
 from collections.abc import Callable
@@ -17,7 +18,6 @@ from sweeper.build.sending.introspection import (
     names_read_as_globals,
     wrapped_by,
 )
-from sweeper.build.sending.source_text import NoSource
 
 _PLAIN_DATA = (str, bytes, int, float)
 _CONTAINERS = (dict, list, tuple, set, frozenset, deque)
@@ -120,7 +120,7 @@ def _parts_of_kernel(value: Any) -> list[Any]:
     """Return what a JIT's object was made with, such as an autotuner's hooks and the functions of its heuristics."""
     try:
         recipe = kernels.recipe_for(value)
-    except NoSource:  # that matters only if it has to be sent
+    except pickle.PicklingError:  # that matters only if it has to be sent
         return []
     return recipe.description if recipe and recipe.description else []
 

@@ -7,9 +7,11 @@ import ast
 import functools
 import hashlib
 import linecache
+import os
 import pickle
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -18,7 +20,6 @@ from sweeper.build.sending.scope_writes import FunctionDefinition
 
 _PACKAGES_THAT_READ_TEXT = {"triton", "cupyx"}
 _DECORATORS_THAT_READ_TEXT = {"jit", "constexpr_function", "rawkernel"}
-_MARK = "#sent-"  # comes between a file's name and the hash of a function's text
 _HASH_DIGITS = 8  # they only tell apart the functions of one file
 _REMEMBERED_TEXTS = 32  # by judgement, more cells and files than most functions draw on
 
@@ -31,6 +32,7 @@ class NoSource(pickle.PicklingError):
 class SourceText:
     """This is the text of one function. Stores hold pickles of this class, so its fields are part of their format."""
 
+    file: str  # its name without its folder
     first_line: int
     text: str
 
@@ -40,7 +42,7 @@ class SourceText:
         The real name will not do, since this process may also import that file, in a later version.
         """
         digest = hashlib.sha256(repr(self).encode()).hexdigest()[:_HASH_DIGITS]
-        name = f"{code.co_filename.partition(_MARK)[0]}{_MARK}{digest}"
+        name = f"{self.file} (sent as {digest})"
         lines = ["\n"] * (self.first_line - 1) + [line + "\n" for line in self.text.removesuffix("\n").split("\n")]
         linecache.cache[name] = (len(self.text), None, lines, name)  # with no time, it is never checked against a file
         return _with_file_name(code, name)
@@ -49,6 +51,11 @@ class SourceText:
 def _with_file_name(code: CodeType, name: str) -> CodeType:
     constants = [_with_file_name(value, name) if isinstance(value, CodeType) else value for value in code.co_consts]
     return code.replace(co_filename=name, co_consts=tuple(constants))
+
+
+def file_name_of(code: CodeType) -> str:
+    """Return what to call a function's file. A cell's own name differs from one start of its notebook to the next."""
+    return Path(code.co_filename).name if os.path.isfile(code.co_filename) else "cell"  # noqa: PTH113
 
 
 def source_of(code: CodeType) -> SourceText | None:
@@ -62,9 +69,11 @@ def source_of(code: CodeType) -> SourceText | None:
         return None
     definition = definitions[0]
     if isinstance(definition, ast.Lambda):
-        return SourceText(first_line=definition.lineno, text=f"({ast.get_source_segment(text, definition)})")
+        return SourceText(
+            file=file_name_of(code), first_line=definition.lineno, text=f"({ast.get_source_segment(text, definition)})"
+        )
     own_lines = lines[code.co_firstlineno - 1 : definition.end_lineno]
-    return SourceText(first_line=code.co_firstlineno, text="".join(own_lines))
+    return SourceText(file=file_name_of(code), first_line=code.co_firstlineno, text="".join(own_lines))
 
 
 def required_source(code: CodeType) -> SourceText:

@@ -36,7 +36,9 @@ class _Finder(importlib.abc.MetaPathFinder):
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         if name not in _COMPLETERS:
             return None
-        others = [finder for finder in sys.meta_path if not isinstance(finder, _Finder)]
+        others = [
+            finder for finder in sys.meta_path if hasattr(finder, "find_spec") and not isinstance(finder, _Finder)
+        ]
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
         if spec and spec.loader:
             spec.loader = _Loader(spec.loader, self._function_file)  # type: ignore[assignment]

@@ -39,7 +39,7 @@ def _values_named_by(kernels: list[Any]) -> list[str]:
     pending = list(kernels)
     while pending:
         kernel = pending.pop()
-        if id(kernel) in visited or kernel.fn.__module__.startswith("triton."):
+        if id(kernel) in visited or str(kernel.fn.__module__).startswith("triton."):
             continue
         visited.add(id(kernel))
         for name, value in _outside_values(kernel):

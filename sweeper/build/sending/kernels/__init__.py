@@ -1,4 +1,4 @@
-"""This package knows how to make each JIT library's kernels again in another process, and what an edit to one is.
+"""This package knows how to make each GPU library's kernels again in another process, and what an edit to one is.
 
 None of the libraries is imported until one of its objects is met. Stores hold pickles that name the functions which
 make kernels again, so those functions' modules, names and arguments are part of their format.
@@ -6,7 +6,7 @@ make kernels again, so those functions' modules, names and arguments are part of
 
 from typing import Any
 
-from sweeper.build.sending.kernels import cupy_kernels, numba_kernels, triton_kernels
+from sweeper.build.sending.kernels import cupy_kernels, numba_kernels, torch_tensors, triton_kernels
 from sweeper.build.sending.kernels.recipe import Recipe
 
 _RECIPES_BY_PACKAGE = {
@@ -14,6 +14,7 @@ _RECIPES_BY_PACKAGE = {
     "numba": numba_kernels.recipe_for,
     "cupy": cupy_kernels.recipe_for,
     "cupyx": cupy_kernels.recipe_for,
+    "torch": torch_tensors.recipe_for,
 }
 
 

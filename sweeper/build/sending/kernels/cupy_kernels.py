@@ -1,6 +1,7 @@
-"""This module sends CuPy's kernels. `RawKernel` and `RawModule` need nothing: their own pickles are their text."""
+"""This module sends CuPy's kernels. A `RawModule` needs nothing, since its own pickle is its text and options."""
 
 import copy
+import gc
 from typing import Any
 
 from sweeper.build.sending.homes import home_of
@@ -15,10 +16,15 @@ _WRAPPERS: dict[str, tuple[str, dict[str, Any]]] = {
     "vectorize": ("pyfunc", {"_kernel_cache": {}}),
 }
 _SETTINGS = ("_mode", "_device", "otypes")  # of those that compile their function's text
+# Until it is told otherwise, the driver lets a kernel have this much shared memory, static and dynamic together.
+_DEFAULT_SHARED_BYTES = 48 << 10
+_DEFAULT_CARVEOUT = -1  # CU_SHAREDMEM_CARVEOUT_DEFAULT
 
 
 def recipe_for(value: Any) -> Recipe | None:
     """Return the recipe for a kernel that keeps what it has compiled, or that needs its function's text."""
+    if is_a(value, "RawKernel"):
+        return _raw_kernel_recipe(value)
     if is_a(value, "ElementwiseKernel", "ReductionKernel"):
         return _templated_kernel_recipe(value)
     if type(value).__name__ not in _WRAPPERS:
@@ -26,6 +32,25 @@ def recipe_for(value: Any) -> Recipe | None:
     recipe = _wrapper_recipe(value)
     home = home_of(value)
     return Recipe(home.reduction(), recipe.description, recipe.first_form) if home else recipe
+
+
+def _raw_kernel_recipe(kernel: Any) -> Recipe | None:
+    """Return a recipe with the two attributes that can be set, if one has been. The driver keeps them, not CuPy."""
+    if not _is_loaded(kernel):  # setting one would have loaded it, and so would asking
+        return None
+    attributes = {}
+    if kernel.shared_size_bytes + kernel.max_dynamic_shared_size_bytes > _DEFAULT_SHARED_BYTES:
+        attributes["max_dynamic_shared_size_bytes"] = kernel.max_dynamic_shared_size_bytes
+    if kernel.preferred_shared_memory_carveout != _DEFAULT_CARVEOUT:
+        attributes["preferred_shared_memory_carveout"] = kernel.preferred_shared_memory_carveout
+    if not attributes:
+        return None
+    return Recipe(in_two_steps(blank, type(kernel), fill_raw_kernel, {"state": kernel.__getstate__(), **attributes}))
+
+
+def _is_loaded(kernel: Any) -> bool:
+    """Return whether a raw kernel is on a device. Its only list has an entry for each, and is no Python attribute."""
+    return any(any(field) for field in gc.get_referents(kernel) if isinstance(field, list))
 
 
 def _templated_kernel_recipe(kernel: Any) -> Recipe:
@@ -59,6 +84,12 @@ def _wrapper_recipe(wrapper: Any) -> Recipe:
 
 
 # ---- In the function's process ----
+
+
+def fill_raw_kernel(kernel: Any, parts: dict[str, Any]) -> None:
+    kernel.__setstate__(parts.pop("state"))
+    for attribute, value in parts.items():
+        setattr(kernel, attribute, value)
 
 
 def fill_wrapper(wrapper: Any, parts: dict[str, Any]) -> None:

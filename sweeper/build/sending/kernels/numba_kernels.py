@@ -1,10 +1,13 @@
 """This module sends Numba's functions. Their own pickles lose a kernel's signatures, or keep what has been compiled."""
 
 import importlib
+import pickle
+import sys
 from typing import Any
 
 from sweeper.build.sending.homes import home_of
 from sweeper.build.sending.introspection import KernelBody
+from sweeper.build.sending.kernels.numba_overloads import overloads_used_by
 from sweeper.build.sending.kernels.recipe import Recipe, Reduction, blank, in_two_steps, is_a
 
 _UFUNC_DEFAULTS = {"nopython": True, "boundscheck": None}  # the options that `vectorize` sets by itself
@@ -12,6 +15,8 @@ _UFUNC_DEFAULTS = {"nopython": True, "boundscheck": None}  # the options that `v
 
 def recipe_for(value: Any) -> Recipe | None:
     """Return the recipe for what `cuda.jit`, `jit`, `vectorize` or `guvectorize` has made."""
+    if is_a(value, "JitClassType") and not _can_be_imported(value):
+        raise pickle.PicklingError("a jitclass cannot be made again from its pickle")
     if is_a(value, "CUDADispatcher", "CPUDispatcher"):
         recipe = _dispatcher_recipe(value)
     elif is_a(value, "DUFunc"):
@@ -26,6 +31,11 @@ def recipe_for(value: Any) -> Recipe | None:
     return Recipe(home.reduction(), recipe.description) if home else recipe
 
 
+def _can_be_imported(class_: Any) -> bool:
+    is_found = getattr(sys.modules.get(class_.__module__), class_.__name__, None) is class_
+    return is_found and class_.__module__ != "__main__"
+
+
 def _set_options(**options: Any) -> list[tuple[str, Any]]:
     """Return the options that have a value. One that has none must leave a key as it is."""
     return [(name, value) for name, value in options.items() if value]
@@ -36,6 +46,7 @@ def _dispatcher_recipe(dispatcher: Any) -> Recipe:
     signatures = _declared_signatures(dispatcher)
     local_types = {} if is_cuda else dispatcher.locals
     parts = {"function": dispatcher.py_func, "options": dispatcher.targetoptions, "signatures": signatures}
+    parts["overloads"] = overloads_used_by(dispatcher.py_func)
 
     reduction: Reduction
     if is_cuda:
@@ -47,6 +58,8 @@ def _dispatcher_recipe(dispatcher: Any) -> Recipe:
 
     options = [_described_option(name, value) for name, value in dispatcher.targetoptions.items()]
     declared = _set_options(signatures=list(map(str, signatures)), locals=sorted(map(str, local_types.items())))
+    if not home_of(dispatcher):  # otherwise, its file has them
+        declared += _set_options(overloads=parts["overloads"])
     return Recipe(reduction, description=[KernelBody(dispatcher.py_func), *options, *declared])
 
 
@@ -111,6 +124,8 @@ def fill_cuda_kernel(kernel: Any, parts: dict[str, Any]) -> None:
         return
 
     kernel.__init__(parts["function"], targetoptions=options)
+    for overload in parts["overloads"]:
+        overload.register()
     for signature in parts["signatures"]:
         if is_device_function:
             kernel.compile_device(signature.args, signature.return_type)
@@ -123,6 +138,8 @@ def fill_cuda_kernel(kernel: Any, parts: dict[str, Any]) -> None:
 
 def fill_cpu_function(dispatcher: Any, parts: dict[str, Any]) -> None:
     dispatcher.__init__(parts["function"], locals=parts["locals"], targetoptions=parts["options"])
+    for overload in parts["overloads"]:
+        overload.register()
     for signature in parts["signatures"]:
         dispatcher.compile(signature)
     if parts["signatures"]:

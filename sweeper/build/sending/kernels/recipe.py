@@ -20,7 +20,7 @@ class FirstForm(Enum):
 class Recipe:
     """This is one kernel, as it is pickled and as it counts towards a function's key."""
 
-    reduction: Reduction
+    reduction: Reduction | None  # with None, its own pickle will do
     description: list[Any] | None = None  # with None, the reduction describes it too
     first_form: FirstForm = FirstForm.BY_RECIPE
 

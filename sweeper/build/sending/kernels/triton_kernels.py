@@ -10,7 +10,13 @@ from typing import Any
 from sweeper.build.sending.homes import Home, home_of
 from sweeper.build.sending.introspection import is_users_module
 from sweeper.build.sending.kernels.recipe import FirstForm, Recipe, blank, in_two_steps, is_a
-from sweeper.build.sending.source_text import SourceText, globals_named_in, required_source, without_layout
+from sweeper.build.sending.source_text import (
+    SourceText,
+    file_name_of,
+    globals_named_in,
+    required_source,
+    without_layout,
+)
 
 # For each argument of `triton.jit`, this has the attribute that keeps it.
 _JIT_OPTIONS = {
@@ -117,7 +123,9 @@ def _source_of(kernel: Any) -> SourceText:
     """Return the text that Triton read when the kernel was made. Its file may have been edited since."""
     if not hasattr(kernel, "raw_src"):
         return required_source(kernel.fn.__code__)
-    return SourceText(first_line=kernel.starting_line_number, text="".join(kernel.raw_src))
+    return SourceText(
+        file=file_name_of(kernel.fn.__code__), first_line=kernel.starting_line_number, text="".join(kernel.raw_src)
+    )
 
 
 def _wrapper_recipe(wrapper: Any) -> Recipe:
