@@ -84,9 +84,9 @@ def _file_was_edited(wrapper: Any) -> bool:
     kernel = wrapper
     while not is_a(kernel, *_PLAIN_KERNELS):
         kernel = kernel.fn
-    if not is_users_module(kernel.fn.__module__):
-        return False
     file = kernel.fn.__code__.co_filename
+    if not is_users_module(kernel.fn.__module__) or not Path(file).is_file():
+        return False
     text = Path(file).read_text(encoding="utf-8", errors="replace")
     as_imported = "".join(linecache.getlines(file))  # Triton has had it read, though a traceback may read it again
     kernel_text = "".join(getattr(kernel, "raw_src", ()))

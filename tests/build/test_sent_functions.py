@@ -1,0 +1,90 @@
+"""What goes into the pickle and the key of a function that no other process can import."""
+
+import functools
+import importlib
+import pickle
+import sys
+import threading
+import traceback
+
+import pytest
+
+from sweeper.build.functions import reference_or_pickle
+from sweeper.errors import SweeperError
+
+
+def key(function):
+    return reference_or_pickle(function)[0]
+
+
+def received(function):
+    return pickle.loads(reference_or_pickle(function)[1])
+
+
+def test_a_traceback_has_the_functions_line_and_the_pickle_has_no_line_beside_it():
+    def divides(n):
+        return 1 / n
+
+    with pytest.raises(ZeroDivisionError) as raised:
+        received(divides)(0)
+    assert traceback.extract_tb(raised.tb)[-1].line == "return 1 / n"
+
+    campaign = {"function": lambda: 1, "env": {"TOKEN": "hunter2"}}
+    assert b"hunter2" not in reference_or_pickle(campaign["function"])[1]
+
+
+def test_a_variable_that_cannot_be_sent_is_named_with_the_function_that_uses_it():
+    guards = [threading.Lock()]
+
+    def locked():
+        return guards
+
+    def work():
+        return locked()
+
+    with pytest.raises(SweeperError, match=r"work uses guards \(in locked\), which cannot be sent"):
+        key(work)
+
+
+def test_a_cached_function_arrives_with_an_empty_cache():
+    @functools.lru_cache(maxsize=3)
+    def doubled(n):
+        return 2 * n
+
+    doubled(1)
+    assert received(lambda: (doubled(4), tuple(doubled.cache_info())))() == (8, (0, 1, 3, 1))
+
+
+def test_the_key_tells_which_of_a_factorys_functions_a_name_stands_for():
+    def make(factor):
+        return lambda: factor
+
+    functions = [make(1), make(2)]
+
+    def work():
+        return functions[-1]()
+
+    functions.append(functions[0])
+    with_first = key(work)
+    functions[-1] = functions[1]
+    assert key(work) != with_first
+
+
+def test_a_function_from_before_a_reload_does_not_share_the_key_of_its_successor(tmp_path, monkeypatch):
+    file = tmp_path / "reloaded.py"
+    file.write_text("def amount():\n    return 3\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "reloaded", raising=False)
+    module = importlib.import_module("reloaded")
+    amount = module.amount
+
+    def work():
+        return amount()
+
+    file.write_text("def amount():\n    return 50\n")
+    importlib.reload(module)
+    old_key = key(work)
+    assert received(work)() == 3
+    amount = module.amount
+    assert key(work) != old_key
+    assert received(work)() == 50
