@@ -93,7 +93,10 @@ def _load_dictionary(campaign: Mapping[str, Any], overrides: list[str], director
     for key in KEYS_OF_FUNCTIONS:
         if not callable(campaign.get(key)):
             continue
-        reference, pickled = functions.reference_or_pickle(campaign[key])
+        try:
+            reference, pickled = functions.reference_or_pickle(campaign[key])
+        except SweeperError as error:
+            raise SweeperError(f"{key}: {str(error).removeprefix('function: ')}") from None
         if pickled is None:
             written[key] = reference
         else:

@@ -10,6 +10,7 @@ import pytest
 
 import sweeper
 from tests.conftest import require
+from tests.jit.notebook import Notebook
 
 pytestmark = pytest.mark.jit
 
@@ -216,6 +217,23 @@ def twice(x, n, factor):
     assert table.loc[["single", "cluster"], "waves"].tolist() == [2, 4]  # an SM holds 16 blocks of 4 warps
     assert table.loc["tensor", "status"] == "invalid"
     assert "tensor memory, past the limit of 512" in table.loc["tensor", "message"]
+
+
+def test_a_notebooks_kernel_is_compiled_beside_the_interpreter_and_again_after_a_global_changes(tmp_path):
+    with Notebook(tmp_path, "triton") as notebook:
+        notebook.run(
+            "import os; os.environ['TRITON_INTERPRET'] = '1'; import triton, triton.language as tl",
+            "TYPE = tl.float32",  # which Triton's own cache does not go by
+            "@triton.jit\ndef root(x):\n    tl.store(x, tl.sum(tl.load(x + tl.arange(0, 256)).to(TYPE)))",
+            "def compile(): sweeper.compile_triton(root, {'x': '*fp32'})",
+        )
+        study = "sweep(lambda n: count(), static=compile, arch='sm_80')"
+        before = notebook.value(study)
+        notebook.run("TYPE = tl.float64")
+        after = notebook.value(study)
+    assert (before["status"], before["sass_fp64"]) == ("ok", 0)
+    assert after["sass_fp64"] > 0
+    assert after["calls"] == 1
 
 
 def test_tritons_own_out_of_resources_is_invalid_and_compile_triton_is_refused_while_timing():

@@ -141,6 +141,7 @@ def test_a_point_that_does_not_fit_one_architecture_is_still_timed_for_the_defau
 
 
 @pytest.mark.parametrize("file", ["sizes.py", "timed.py"])
+@pytest.mark.slow
 def test_a_file_that_is_edited_while_points_compile_leaves_them_pending(spawn, ledger, tmp_path, file):
     Path("static.py").write_text(STATIC + "    while os.path.getsize('../go') == 0: time.sleep(0.01)\n")
     (tmp_path / "go").touch()
@@ -176,6 +177,7 @@ def test_explain_gives_advice_that_a_triton_kernel_can_follow(cli):
     assert "__launch_bounds__" not in advice
 
 
+@pytest.mark.slow
 def test_an_error_a_crash_and_a_hang_each_cost_only_their_own_point(cli, ledger):
     hang = "lambda: subprocess.run(['sleep', '7171'])"
     body = f"print('at', tile); [kernel, lambda: 1 / 0, os.abort, {hang}, kernel][tile]()"
@@ -243,6 +245,7 @@ def test_nothing_is_compiled_while_another_worker_times_a_point(machine, ledger)
         assert not [moment for moment in noted["busy"] if on < moment < off]
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_keeps_what_it_has_compiled_and_leaves_no_process(spawn, ledger):
     Path("static.py").write_text(STATIC + "    if tile == 2: subprocess.run(['sleep', '7171'])\n")
     words = ("run", "function=timed.py:run", "static=static.py:compile", "passes=[static]", "--out", "o")
@@ -256,15 +259,21 @@ def test_an_interrupted_run_keeps_what_it_has_compiled_and_leaves_no_process(spa
     assert ledger() == {}
 
 
-def test_from_python_both_functions_may_be_objects():
+def with_registers(registers):
+    """Return a static function that no other process can import."""
+
     def compile_it(tile):
         from sweeper.gpu.resources import JitResources
         from sweeper.process.compiling.session import current_call
 
         current_call().kernels.append(JitResources("k", "sm_86", registers * tile, 0, 0, threads=32))
 
+    return compile_it
+
+
+def test_from_python_both_functions_may_be_objects():
     for registers in (10, 20):
-        table = run(function=lambda tile: None, static=compile_it)
+        table = run(function=lambda tile: None, static=with_registers(registers))
         assert table["registers"].tolist() == [registers, 2 * registers, 3 * registers]
 
 
@@ -272,6 +281,29 @@ def test_a_service_is_started_only_for_the_points_that_fit(ledger):
     table = run(service={"command": ["sh", "-c", "echo up; exec sleep 60"], "ready": "up"})
     assert table["status"].tolist() == ["ok", "ok", "invalid"]
     assert ledger()["timed"] == [1, 2]
+
+
+@pytest.mark.usefixtures("toy_scheduler")
+@pytest.mark.slow
+def test_a_schedulers_tasks_compile_their_own_points_and_a_new_static_function_times_nothing_again(ledger):
+    run(executor="toy", static=None, params={"tile": [1, 2]})
+    ledger()
+    table = run(executor="toy")
+    assert table["status"].tolist() == ["ok", "ok", "invalid"]
+    assert table["dynamic_shared_memory"].tolist() == [49152, 98304, 147456]
+    noted = ledger()
+    assert (noted["compiled"], noted.get("timed")) == ([1, 2, 3], None)
+    run(executor="toy")
+    assert ledger() == {}
+
+
+@pytest.mark.slow
+def test_a_host_gets_the_static_functions_file_or_its_pickle(ssh_hosts, tmp_path):
+    ssh_hosts.add("box")
+    keys = {"hosts": ["box"], "env": {"LEDGER": str(tmp_path / "ledger")}}
+    assert run(**keys)["status"].tolist() == ["ok", "ok", "invalid"]
+    table = run(**keys, static=with_registers(10))
+    assert table["registers"].tolist() == [10, 20, 30]
 
 
 def test_plan_shows_the_command_that_compiles_and_compiles_nothing(cli, ledger):
@@ -290,7 +322,7 @@ def test_plan_shows_the_command_that_compiles_and_compiles_nothing(cli, ledger):
         ({"params": {"tyle": [1]}}, "missing a required argument: 'tile'"),
         ({"function": None, "command": "true {tile}"}, "Add function, or use build"),
         ({"static": None, "geometry": {"grid": 4}}, "geometry: it needs a block"),
-        ({"static": lambda lock=threading.Lock(): lock}, "cannot be sent to another process"),  # noqa: B008
+        ({"static": lambda lock=threading.Lock(): lock}, "static: function uses"),  # noqa: B008
     ],
 )
 def test_a_mistake_is_named(keys, message):

@@ -4,32 +4,21 @@ Triton is set up as it is imported, and no sooner, so that the user's imports an
 """
 
 import contextlib
-import importlib.abc
-import importlib.util
+import importlib
 import os
 import sys
-from collections.abc import Callable
 from functools import partial
-from importlib.machinery import ModuleSpec
-from types import ModuleType
 from typing import Any
 
 from sweeper.gpu.architectures import WARP, capability_or_lowest
+from sweeper.process.import_hooks import act_after_import
 
 _INTERPRET = "TRITON_INTERPRET"
 
 
 def aim_at(arch: str) -> None:
     """Have Triton take the GPU to be of an architecture, once it has been imported."""
-    actions: dict[str, Callable[[Any], None]] = {
-        "triton.knobs": _turn_interpreter_off,
-        "triton": partial(_use_named_gpu, arch=arch),
-    }
-    for name, action in actions.items():
-        if name in sys.modules:
-            action(sys.modules[name])
-        else:
-            sys.meta_path.insert(0, _AfterImport(name, action))
+    act_after_import({"triton.knobs": _turn_interpreter_off, "triton": partial(_use_named_gpu, arch=arch)})
 
 
 def hash_installation() -> None:
@@ -77,32 +66,3 @@ class _NamedGpu:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._drivers.default, name)
-
-
-class _AfterImport(importlib.abc.MetaPathFinder):
-    """This finder leaves a module to the others, and does something to it as soon as it has been executed."""
-
-    def __init__(self, name: str, action: Callable[[Any], None]) -> None:
-        self._name = name
-        self._action = action
-        self._is_asking_others = False
-
-    def find_spec(self, fullname: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if fullname != self._name or self._is_asking_others:
-            return None
-        self._is_asking_others = True
-        try:
-            spec = importlib.util.find_spec(fullname)
-        finally:
-            self._is_asking_others = False
-        if not spec or not spec.loader:
-            return spec
-        execute = spec.loader.exec_module
-
-        def execute_and_act(module: ModuleType) -> None:
-            execute(module)
-            if module.__name__ == self._name:  # one loader may serve many modules
-                self._action(module)
-
-        spec.loader.exec_module = execute_and_act  # type: ignore[method-assign]
-        return spec
