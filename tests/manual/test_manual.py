@@ -103,7 +103,8 @@ def anchors_of(page):
 
 def test_every_link_leads_somewhere():
     for page in (*PAGES, ROOT / "CHANGELOG.md"):
-        for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        prose = re.sub(r"(?ms)^```.*?^```", "", page.read_text())  # kernel[grid](x) is no link
+        for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", prose):
             path = page.parent / target if target else page
             assert path.exists(), (page.name, target)
             assert not anchor or anchor in anchors_of(path), (page.name, anchor)
