@@ -28,6 +28,7 @@ class Turn:
     observers: Sequence[Observer]
     output: Output
     earlier_calls: int = 0  # at its point in this process, which were warm-ups
+    part: int | None = None  # the number of its NVTX range, once it has returned
     started: float = field(default_factory=time.time)
     seconds: float = 0.0  # what is measured: its regions and a call of each bench, or with neither all of it
     whole_seconds: float = 0.0  # until the function returned or failed, without the warm-up and the repeats of a bench
@@ -54,6 +55,7 @@ class Turn:
         self.warm_up_began = time.time() if opens else None
 
     def note_return(self, facts: dict[str, Any]) -> None:
+        self.part = facts["part"]
         self.whole_seconds = facts["whole_seconds"]
         self.region_seconds = facts["region_seconds"]
         self.benches = [Bench(**bench) for bench in facts["benches"]]

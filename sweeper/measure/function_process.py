@@ -180,7 +180,7 @@ class FunctionProcess:
             cutoffs=() if is_bare else self._cutoffs,
             profiled=bool(self._pass.kind.tool) and not is_bare,
             answer_file=str(self._answer.path) if self._answer.is_returned else None,
-            verifies=self._verifies,
+            verified_file=str(self._answer.path) if self._verifies else None,
             bench_calls=self._bench_calls(),
             observes_energy=bool(station.gpus) and "energy" in station.setup.specs[self._pass.kind].observe,
         )

@@ -15,7 +15,7 @@ from sweeper.profilers import PROFILERS
 from sweeper.profilers.parsing.complaints import NO_KERNELS
 from sweeper.profilers.request import Request
 from sweeper.profilers.timeline import first_calls, gpu_activity
-from sweeper.profilers.timeline.bench_calls import BENCH, IS_MEDIAN, are_benched, of_median_call
+from sweeper.profilers.timeline.bench_calls import BENCH, IS_MEDIAN, NO_BENCH, are_benched, of_median_call
 from sweeper.profilers.timeline.process_ranks import with_pids_as_ranks
 from sweeper.specs.passes import PassSpec
 
@@ -57,8 +57,10 @@ class ProfilerResults:
 
     def of_function_in(self, turn: Turn, *, has_gpu: bool) -> Readout:
         """Return the readout of one point in a function's process, or only that of its regions if it has any."""
-        part = (turn.position, turn.has_region)
+        part = (turn.position if turn.part is None else turn.part, turn.has_region)
         profiles = [profile for profile in self.profiles if (profile.part, profile.in_region) == part]
+        if turn.benches:
+            profiles = [profile for profile in profiles if not _lacks_bench(profile)]
         samples = [sample for profile in profiles for sample in profile.samples]
         if not has_gpu and samples and not _has_kernels(samples):
             calls = profiles[0].calls
@@ -190,6 +192,12 @@ def from_calls(samples: Sequence[Sample], calls: pd.DataFrame, warmup: int, *, a
     else:
         verdict = Verdict(Status.FAILED, f"no kernel is called often enough for calls.warmup, which is {warmup}")
     return Observation(samples=samples, verdict=verdict, details=gpu_activity.as_side_table(calls))
+
+
+def _lacks_bench(profile: Profile) -> bool:
+    """Return whether a trace has lost the ranges of all the calls that `bench` has timed."""
+    calls = profile.calls
+    return calls is not None and BENCH in calls and bool((calls[BENCH] == NO_BENCH).all())
 
 
 def _has_kernels(samples: Sequence[Sample]) -> bool:

@@ -20,10 +20,12 @@ class FunctionCall:
 
     current: "FunctionCall | None" = None
 
-    def __init__(self, job: Job, limit: TimeLimit, *, is_measured: bool) -> None:
+    def __init__(self, job: Job, limit: TimeLimit, *, is_measured: bool, is_for_answer: bool) -> None:
         self.job = job
         self.limit = limit
         self.is_measured = is_measured  # it is false for a warm-up
+        self.is_for_answer = is_for_answer  # `bench` is to make only its first call, since the answer is verified
+        self.has_untimed_bench = False  # it has done so
         self.region_seconds: float | None = None  # the sum so far, or None until a region has ended
         self.benches: list[Bench] = []  # those that have ended well
         self.benching_thread: threading.Thread | None = None  # the thread that is within `bench`
@@ -106,5 +108,6 @@ class FunctionCall:
             raise self.bench_error
         if self.benching_thread:
             raise RuntimeError("it returned while a thread was still within sweeper.bench. Wait for that thread")
-        if self.first_call_error and not self.benches and self.region_seconds is None:
+        has_measurement = self.benches or self.has_untimed_bench or self.region_seconds is not None
+        if self.first_call_error and not has_measurement:
             raise self.first_call_error

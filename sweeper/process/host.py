@@ -18,8 +18,9 @@ import threading
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from sweeper.model import POINT_RANGE
 from sweeper.process.function_call import FunctionCall
@@ -114,71 +115,85 @@ def load_function(file: Path, name: str) -> Callable[..., Any]:
     return function  # type: ignore[no-any-return]
 
 
+class _Called(NamedTuple):
+    """This is what came of one call of the function."""
+
+    returned: Any
+    function_call: FunctionCall
+    seconds: float  # with the wait for its GPU work
+    part: int | None  # the number of its NVTX range, which a warm-up lacks
+
+
 def _call_once(
-    function: Callable[..., Any], arguments: dict[str, Any], job: Job, position: int, *, is_measured: bool
-) -> tuple[Any, FunctionCall, float]:
-    """Call the function and wait for its GPU work. Return what it returned, its call, and the seconds of both."""
+    call: Callable[[], Any], job: Job, position: int, *, part: int | None, is_for_answer: bool = False
+) -> _Called:
+    """Call the function at one point and wait for its GPU work. With no `part`, it is not measured."""
+    send(Event.BEGIN, position=position)
+    is_measured = part is not None
     cutoff = job.cutoffs[position] if is_measured and job.cutoffs else None
-    function_call = FunctionCall(job, TimeLimit(timeout=job.timeout, cutoff=cutoff), is_measured=is_measured)
-    numbered_range = function_call.range_named(f"{POINT_RANGE}-{position}") if is_measured else contextlib.nullcontext()
+    limit = TimeLimit(timeout=job.timeout, cutoff=cutoff)
+    function_call = FunctionCall(job, limit, is_measured=is_measured, is_for_answer=is_for_answer)
+    numbered_range = function_call.range_named(f"{POINT_RANGE}-{part}") if is_measured else contextlib.nullcontext()
     with function_call.under_way(), numbered_range:
-        began = function_call.limit.seconds_charged
-        returned = function(**arguments)
+        began = limit.seconds_charged
+        returned = call()
         wait_for_gpus()
-        seconds = function_call.limit.seconds_charged - began
+        seconds = limit.seconds_charged - began
     lift_limit()
     function_call.raise_unless_benches_are_sound()
-    return returned, function_call, seconds
+    return _Called(returned=returned, function_call=function_call, seconds=seconds, part=part)
 
 
-def _answer_of_one_call(function: Callable[..., Any], arguments: dict[str, Any], job: Job, position: int) -> Any:
-    """Call the function again, with `bench` making one call, and return its answer.
-
-    A kernel that adds to its output has spoilt the answer of the measured call. What it printed then is not repeated.
-    """
-    send(Event.WARM_UP, opens=True)
-    output = os.dup(STDOUT)
-    with Path(os.devnull).open("w") as nowhere:
-        os.dup2(nowhere.fileno(), STDOUT)
+@contextlib.contextmanager
+def _kept_as_it_is(file: str | None) -> Iterator[None]:
+    """Set a file aside for the time of the block, if there is one, and then put it back."""
+    if not file or not Path(file).is_file():
+        yield
+        return
+    aside = Path(file).rename(f"{file}.{os.getpid()}.tmp")
     try:
-        returned, _, _ = _call_once(function, arguments, job, position, is_measured=False)
+        yield
     finally:
-        sys.stdout.flush()
-        os.dup2(output, STDOUT)
-        os.close(output)
-    return returned
+        aside.replace(file)
 
 
-def _print_returned(returned: Any) -> None:
-    """Print what the function has returned, where it is read like a capture and kept with the rest of the output."""
+def _metrics_of(returned: Any) -> dict[str, float | str]:
     if inspect.isgenerator(returned) or inspect.isawaitable(returned) or inspect.isasyncgen(returned):
         raise TypeError("it uses `yield` or `async`, so calling it ran nothing. Wrap it in a function that runs it")
-    metrics = as_metrics(returned)
-    if metrics:
-        print(f"\n{RETURNED_MARK}{json.dumps(metrics)}", file=sys.__stdout__, flush=True)
+    return as_metrics(returned)
 
 
-def _measure_point(function: Callable[..., Any], arguments: dict[str, Any], job: Job, position: int) -> None:
-    """Warm the function up at one point, measure it, and report how that went."""
+def _measure_point(call: Callable[[], Any], job: Job, position: int) -> None:
+    """Warm the function up at one point, measure it, and report how that went.
+
+    A kernel may add to its output, so an answer that is verified must come from a call of the function in which `bench`
+    has repeated nothing. Such a function is then called once more, to be timed.
+    """
     try:
         for _ in range(job.warmup):
-            send(Event.BEGIN, position=position)
-            _call_once(function, arguments, job, position, is_measured=False)
-        send(Event.BEGIN, position=position)
-        returned, measured, whole_seconds = _call_once(function, arguments, job, position, is_measured=True)
-        if job.verifies and measured.benches:
-            del returned  # it may fill the GPU's memory
-            returned = _answer_of_one_call(function, arguments, job, position)
-        _print_returned(returned)
+            _call_once(call, job, position, part=None)
+        called = _call_once(call, job, position, part=position, is_for_answer=job.verified_file is not None)
+        metrics = _metrics_of(called.returned)
         if job.answer_file:
             from sweeper.process.returned_arrays import save_arrays  # a function may have no use for NumPy
 
-            save_arrays(returned, Path(job.answer_file))
+            save_arrays(called.returned, Path(job.answer_file))
+        if called.function_call.has_untimed_bench:
+            del called  # what it returned may fill the GPU's memory
+            with _kept_as_it_is(job.verified_file):
+                called = _call_once(call, job, position, part=position + len(job.points))
+        if metrics:  # they are read like a capture, and kept with the rest of the output
+            print(f"\n{RETURNED_MARK}{json.dumps(metrics)}", file=sys.__stdout__, flush=True)
     except BaseException as error:  # even sys.exit fails only this point
         _report_failure(error)
         return
-    benches = [vars(bench) for bench in measured.benches]
-    send(Event.RETURN, whole_seconds=whole_seconds, region_seconds=measured.region_seconds, benches=benches)
+    send(
+        Event.RETURN,
+        part=called.part,
+        whole_seconds=called.seconds,
+        region_seconds=called.function_call.region_seconds,
+        benches=[vars(bench) for bench in called.function_call.benches],
+    )
 
 
 def _report_failure(error: BaseException) -> None:
@@ -226,7 +241,7 @@ def main(file: str, name: str, json_or_path: str) -> int:
 
     for position, values in enumerate(job.points):
         arguments = {argument: values[parameter] for argument, parameter in passed.items()}
-        _measure_point(function, arguments, job, position)
+        _measure_point(partial(function, **arguments), job, position)
     return 0
 
 

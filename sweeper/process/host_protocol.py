@@ -49,7 +49,7 @@ class Job:
     cutoffs: Sequence[float | None] = ()  # for each point, the seconds that replace those for its measured call
     profiled: bool = False
     answer_file: str | None = None  # the arrays that it returns are saved here
-    verifies: bool = False  # what it returns, or a file that it writes, is compared with a reference
+    verified_file: str | None = None  # that file, or one that it writes, if it is compared with a reference
     bench_calls: str = BenchCalls.MANY
     observes_energy: bool = False
 
@@ -73,7 +73,7 @@ class Event(TextEnum):
     REGION = "region"
     WARM_UP = "warm-up"  # a call that has no cutoff begins if `opens`, and otherwise ends
     # It has returned after `whole_seconds`, in which each of its `benches` counts as one call. Its regions took
-    # `region_seconds`, which is None if it has none.
+    # `region_seconds`, which is None if it has none. `part` is the number of its NVTX range.
     RETURN = "return"
     # It has raised `error`. With `is_fatal`, the process can do no further points. With `why_invalid`, a kernel needs
     # more than the GPU has.

@@ -18,41 +18,41 @@ class TimeLimit:
         self._limit = cutoff or timeout
         self._began = time.perf_counter()
         self._excused_seconds = 0.0
+        self._paused_at: float | None = None
 
     @property
     def seconds_charged(self) -> float:
-        return time.perf_counter() - self._began - self._excused_seconds
+        return (self._paused_at or time.perf_counter()) - self._began - self._excused_seconds
 
     def enforce(self) -> None:
         """End the process if it is still running when the time that is left has passed."""
         _end_process_after(self._limit - self.seconds_charged if self._limit else None)
 
-    def excuse(self, seconds: float) -> None:
-        """Give back some time that has passed."""
-        self._excused_seconds += seconds
+    def charge(self, seconds: float) -> None:
+        self._excused_seconds -= seconds
 
     @contextlib.contextmanager
-    def excused(self) -> Iterator[None]:
-        """Give the block the time that is left, and charge none of it."""
-        self.enforce()
-        began = time.perf_counter()
+    def paused(self) -> Iterator[None]:
+        """Charge nothing for the block. Each `enforce` within it grants the time that is left anew."""
+        paused_at = time.perf_counter()
+        self._paused_at = paused_at
         try:
             yield
         finally:
-            self.excuse(time.perf_counter() - began)
+            self._paused_at = None
+            self._excused_seconds += time.perf_counter() - paused_at
+            self.enforce()
 
     @contextlib.contextmanager
     def as_warm_up(self) -> Iterator[None]:
         """Give the block a whole timeout of its own and no cutoff, since it may have to compile."""
-        send(Event.WARM_UP, opens=True)
-        _end_process_after(self._timeout)
-        began = time.perf_counter()
-        try:
-            yield
-        finally:
-            self.excuse(time.perf_counter() - began)
-            send(Event.WARM_UP, opens=False)
-            self.enforce()
+        with self.paused():
+            _end_process_after(self._timeout)
+            send(Event.WARM_UP, opens=True)
+            try:
+                yield
+            finally:
+                send(Event.WARM_UP, opens=False)
 
 
 def lift_limit() -> None:

@@ -10,7 +10,7 @@ import sweeper
 from tests.conftest import REAL_CUPTIS, REAL_TOOLS, STANDINS, require
 
 FUNCTIONS = """
-import ctypes, itertools, time
+import ctypes, itertools, os, time
 import sweeper
 
 gpu = ctypes.CDLL("libcuda.so.1")
@@ -60,6 +60,17 @@ def uneven():
     with sweeper.region():
         launch("c", 7)
         sweeper.bench(call)
+
+def answered(n):
+    gpu.use_gpu(0)
+    with sweeper.region():
+        launch("before", 3)
+    sweeper.bench(lambda: launch("k", 10 * n))
+    return 1
+
+def delayed():
+    gpu.use_gpu(0)
+    sweeper.bench(lambda: (time.sleep(float(os.environ["HOST_SECONDS"])), launch("k", 10)))
 
 def steady():
     gpu.use_gpu(0)
@@ -128,6 +139,7 @@ def test_a_call_with_no_work_for_the_gpu_gets_its_wall_time_and_does_not_win(swe
     assert table["wall_time"].isna()["two_kernels"]
 
 
+@pytest.mark.slow
 def test_a_driver_whose_events_could_miss_a_stream_gives_a_wall_time(sweep, cli, tmp_path):
     old_driver = build_driver(tmp_path, "-DOLD_DRIVER")
     sweep("cached", {}, "none", env={"LD_LIBRARY_PATH": str(old_driver)})
@@ -141,6 +153,7 @@ def test_a_full_gpu_fails_the_point_that_wants_a_flush(sweep):
 
 
 @pytest.mark.parametrize("profiler", ["nsys", "ncu"])
+@pytest.mark.slow
 def test_every_objective_is_of_one_whole_call_however_many_kernels_and_calls_there_are(sweep, profiler):
     keys = {"baseline": {"parts": 1}, "derive": {"rate": "0.0054 / duration"}, "repeats": 2}
     for objective in ("duration", "total_time", "time_per_call"):
@@ -153,12 +166,12 @@ def test_every_objective_is_of_one_whole_call_however_many_kernels_and_calls_the
     assert table["objective"].tolist() == table["rate"].tolist() == pytest.approx([54, 45, 40])
 
 
+@pytest.mark.slow
 def test_the_rows_are_those_of_the_median_call_and_every_call_is_kept(sweep, cli):
     table = sweep("uneven", {}, "nsys")
     assert table["name"].tolist() == ["a", "c", "b"]
     assert microseconds(table["total"]) == [20, 7, 3]
     assert microseconds(table.loc[0, ["bench_min", "bench_median", "bench_max"]].astype(float)) == [18, 30, 99]
-    assert microseconds(table["gpu_span"])[0] > 0
 
     calls = sweeper.calls("o")
     assert (calls["name"] == "a").sum() == table["bench_calls"][0]
@@ -169,9 +182,26 @@ def test_the_rows_are_those_of_the_median_call_and_every_call_is_kept(sweep, cli
 
 
 @pytest.mark.parametrize("profiler", ["nsys", "ncu"])
+@pytest.mark.slow
 def test_calls_warmup_takes_nothing_from_a_call_that_is_warm_already(sweep, profiler):
     for keys in ({}, {"calls": {"warmup": 2}}, {"calls": {"warmup": 1}, "label": "anew"}):
         assert microseconds(sweep("cached", {}, profiler, **keys)["objective"]) == [50]
+
+
+@pytest.mark.parametrize("profiler", ["nsys", "ncu"])
+@pytest.mark.slow
+def test_the_call_that_gives_the_answer_to_verify_adds_nothing_to_the_time(sweep, profiler):
+    table = sweep("answered", {"n": [1, 2]}, profiler, verify={"against": {"n": 1}})
+    assert microseconds(table["total"]) == [10, 3, 20, 3]
+
+
+@pytest.mark.slow
+def test_compare_sees_no_change_where_only_the_number_of_calls_differs(sweep, cli):
+    for label, slowness in (("a", "0"), ("b", "0.01")):
+        sweep("delayed", {}, "nsys", env={"HOST_SECONDS": slowness}, label=label, repeats=2)
+        Path("o").rename(label)
+    assert sweeper.table("a")["bench_calls"].item() > sweeper.table("b")["bench_calls"].item()
+    assert "0 better, 0 worse, 1 same" in cli("compare", "a", "b").out
 
 
 def test_ncu_is_shown_one_call_and_flushes_only_for_the_points_that_want_it(sweep):

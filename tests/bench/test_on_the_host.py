@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 
 import sweeper
+from sweeper.store import details
+from sweeper.store.folder import Store
 
 FUNCTIONS = '''
 import itertools, threading, time
@@ -83,8 +85,9 @@ def faulty(way):
     if way == "none":
         sweeper.bench(int)
 
+out = np.zeros(4)
+
 def accumulating(ms, step=1):
-    out = np.zeros(4)
     def call():
         time.sleep(ms / 1000)
         out[:] += step
@@ -170,6 +173,11 @@ def test_the_timeout_is_for_one_call_and_not_for_all_that_are_made():
     assert table["status"].tolist() == ["ok", "timeout"]
 
 
+def test_thousands_of_quick_calls_are_charged_as_one():
+    sweep("counted", {"ms": 0}, timeout=60)
+    assert details.read(Store.open("o"), "launches")["seconds"].item() < 0.05
+
+
 @pytest.mark.slow
 def test_cutoff_goes_by_one_call_and_not_by_the_compilation_or_the_number_of_calls():
     sweep("compiling", {"ms": 1, "compile_seconds": 0}, cutoff=2)
@@ -183,6 +191,7 @@ def test_verify_sees_the_answer_of_one_call_of_a_kernel_that_accumulates(file):
     points = [{"ms": 1, "step": 1}, {"ms": 9, "step": 1}, {"ms": 9, "step": 2}]
     table = sweep("accumulating", {}, points=points, verify={"against": points[0], **file})
     assert table["status"].tolist() == ["ok", "ok", "wrong"]
+    assert (table["bench_calls"] >= 5).all()
     assert sweeper.output("o", "ms=1").split() == ["done"]
 
 

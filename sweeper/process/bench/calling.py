@@ -42,7 +42,10 @@ def bench(call: Callable[[], Returned], *, flush: bool = True) -> Returned:
     try:
         with function_call.unobserved():
             returned = _first_call(function_call, call)
-            _time_later_calls(function_call, call, flush=flush)
+            if function_call.is_for_answer:
+                function_call.has_untimed_bench = True
+            else:
+                _time_later_calls(function_call, call, flush=flush)
     finally:
         function_call.benching_thread = None
         _one_at_a_time.release()
@@ -69,5 +72,3 @@ def _time_later_calls(function_call: FunctionCall, call: Callable[[], object], *
     except BaseException as error:
         function_call.bench_error = error  # a profiler has seen the calls so far, so nothing else could be trusted
         raise
-    finally:
-        function_call.limit.enforce()

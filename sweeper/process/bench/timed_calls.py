@@ -47,6 +47,15 @@ class TimedCalls:
 
     def measure(self) -> Bench:
         """Make the calls, and return their times. The function's time limit is charged for one of them."""
+        with self._limit.paused():
+            bench = self._timed_bench()
+            call_seconds = statistics.median(bench.seconds)
+            if self._job.observes_energy:
+                self._run_for_energy(call_seconds)
+            self._limit.charge(call_seconds)
+        return bench
+
+    def _timed_bench(self) -> Bench:
         with contexts_in_use() as contexts, contextlib.ExitStack() as resources:
             flush = resources.enter_context(l2_flush(contexts if self._wants_flush else ()))
             timer = None
@@ -54,10 +63,6 @@ class TimedCalls:
                 launch_seconds = self._warm_up()
                 timer = self._event_timer(contexts, resources, launch_seconds)
             seconds = self._time_calls(flush, timer)
-
-        if self._job.observes_energy:
-            self._run_for_energy(statistics.median(seconds))
-        self._limit.excuse(-statistics.median(seconds))
         return Bench(seconds=seconds, is_by_events=timer is not None, flush=self._wants_flush)
 
     def _warm_up(self) -> float:
@@ -67,11 +72,11 @@ class TimedCalls:
         while not launch_seconds or (
             time.perf_counter() - began < WARM_UP_SECONDS and len(launch_seconds) < MOST_CALLS
         ):
-            with self._limit.excused():
-                launched = time.perf_counter()
-                self._call()
-                launch_seconds.append(time.perf_counter() - launched)
-                wait_for_gpus()
+            self._limit.enforce()
+            launched = time.perf_counter()
+            self._call()
+            launch_seconds.append(time.perf_counter() - launched)
+            wait_for_gpus()
         return statistics.median(launch_seconds)
 
     def _event_timer(
@@ -85,11 +90,11 @@ class TimedCalls:
 
     def _has_gpu_work(self, timer: EventTimer) -> bool:
         """Return whether events see the call. One that runs on the host would seem to take no time, and so win."""
-        with self._limit.excused():
-            idle_seconds = min(timer.seconds_of(lambda: None) for _ in range(_PROBES))
+        self._limit.enforce()
+        idle_seconds = min(timer.seconds_of(lambda: None) for _ in range(_PROBES))
         for _ in range(_PROBES):
-            with self._limit.excused():
-                work_seconds = timer.seconds_of(self._call) - idle_seconds
+            self._limit.enforce()
+            work_seconds = timer.seconds_of(self._call) - idle_seconds
             if work_seconds < _LEAST_WORK_SECONDS:
                 return False
             if work_seconds > _LONGEST_LAUNCH_SECONDS:  # this is no noise, and a further probe would be dear
@@ -100,10 +105,10 @@ class TimedCalls:
         seconds: list[float] = []
         began = time.perf_counter()
         while not self._is_enough(len(seconds), time.perf_counter() - began):
-            with self._limit.excused():
-                flush()
-                wait_for_gpus()
-                seconds.append(timer.seconds_of(self._call) if timer else self._wall_seconds(len(seconds)))
+            self._limit.enforce()
+            flush()
+            wait_for_gpus()
+            seconds.append(timer.seconds_of(self._call) if timer else self._wall_seconds(len(seconds)))
         return seconds
 
     def _is_enough(self, count: int, elapsed_seconds: float) -> bool:
@@ -129,8 +134,8 @@ class TimedCalls:
         send(Event.REGION, opens=True)
         began = time.perf_counter()
         while time.perf_counter() - began < _ENERGY_SECONDS:
-            with self._limit.excused():
-                calls += self._run_batch(call_seconds)
+            self._limit.enforce()
+            calls += self._run_batch(call_seconds)
         send(Event.REGION, opens=False, calls=calls)
 
     def _run_batch(self, call_seconds: float) -> int:
