@@ -15,7 +15,7 @@ from sweeper.gpu.toolkit import find_tool
 from sweeper.passes import Role
 from sweeper.planning.profiler_choice import suitable
 from sweeper.profilers import PROFILERS
-from tests import gpu_check_answers, gpu_check_timers, gpu_check_triton
+from tests import gpu_check_answers, gpu_check_bench, gpu_check_timers, gpu_check_triton
 
 # A few points of each, so that all of it takes minutes.
 CAMPAIGNS = {
@@ -150,6 +150,7 @@ def main(fixtures="tests/fixtures/gpu"):
         check_resume(Path(folder), profiler)
         check_times(Path(folder), pi)
         gpu_check_timers.check_timers(Path(folder), CAMPAIGNS, check, fixtures_of(gpus[0], fixtures))
+        gpu_check_bench.check_bench(Path(folder), check)
         gpu_check_triton.check_triton(Path(folder), gpus[0], check)
         gpu_check_answers.check_answers(Path(folder), check)  # last, since a missing sanitizer ends it all
     return f"{len(failures)} checks failed." if failures else None

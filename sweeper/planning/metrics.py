@@ -17,6 +17,7 @@ from sweeper.model import TIME_OBJECTIVES
 from sweeper.profilers import PROFILERS
 from sweeper.profilers.running import Profiler
 from sweeper.profilers.vocabulary.metric_names import (
+    BENCH_UNITS,
     EVERYTHING,
     IN_EVERY_SUMMARY,
     METRICS,
@@ -119,6 +120,8 @@ def requested(campaign: Campaign) -> dict[str, str]:
     """
     point_values = {*campaign.parameters, *campaign.derived_values}
     not_counters = {*of_process(campaign), *campaign.derived_metrics, *OF_TIMELINE}
+    if campaign.function:
+        not_counters.update(BENCH_UNITS)
     with under("metrics"):
         counters = _listed_counters(campaign, not_counters)
 

@@ -164,6 +164,8 @@ def test_every_objective_is_of_one_whole_call_however_many_kernels_and_calls_the
         assert table["flags"].isna().all()
     table = sweep("split", {"parts": [1, 2, 3]}, profiler, objective="rate", maximize=True, **keys)
     assert table["objective"].tolist() == table["rate"].tolist() == pytest.approx([54, 45, 40])
+    table = sweep("split", {"parts": [1, 2, 3]}, profiler, objective="bench_min", **keys)
+    assert microseconds(table["objective"]) == [100, 120, 135]
 
 
 @pytest.mark.slow

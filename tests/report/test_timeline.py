@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+import sweeper
 from tests.report.charts import note, traces
 
 pytestmark = pytest.mark.slow
@@ -179,3 +180,25 @@ def test_on_a_phone_a_tap_on_a_bar_shows_its_label(cli, report_on_phone):
     area = plot_area(page)
     page.touchscreen.tap(area["x"] + area["width"] / 2, area["y"] + area["height"] / 2)
     assert "duration: 100 us" in page.locator("#timeline .hovertext").text_content(timeout=5000)
+
+
+BENCHED = """
+import time
+import sweeper
+
+def two_kernels():
+    sweeper.bench(lambda: print("KERNEL a 5000\\nKERNEL b 7000") or time.sleep(0.005))
+"""
+
+
+@pytest.mark.parametrize(("profiler", "names"), [("none", ["two_kernels"]), ("nsys", ["b", "a"])])
+def test_the_distributions_have_every_call_of_a_bench_and_the_timeline_has_one(report, machine, profiler, names):
+    machine(tools=["nsys"])
+    Path("benched.py").write_text(BENCHED)
+    table = sweeper.run({"function": "benched.py:two_kernels", "profiler": profiler, "passes": ["summary"]}, out="o")
+    page = report("o")
+    labels = page.evaluate("document.getElementById('distributions').layout.yaxis.ticktext")
+    assert [label.strip() for label in labels] == [f"{name} ({table['bench_calls'][0]:.0f})" for name in names]
+    if profiler == "nsys":
+        assert len(listed(page, "slowest-calls")) == 2
+        assert listed(page, "longest-gaps") == []

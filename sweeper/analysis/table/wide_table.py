@@ -201,7 +201,7 @@ class Table:
                 names.remove(name)
         return names
 
-    @property
+    @cached_property
     def clock(self) -> pd.Series:
         """Return, by row, what its duration is in words, or NaN where that is the time of a kernel or the like."""
         is_by_events = self.measured(BENCH_EVENT_TIME).notna()

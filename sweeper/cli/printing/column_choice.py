@@ -22,7 +22,7 @@ from sweeper.cli.printing.cells import columns_of
 from sweeper.cli.printing.frames import MAX_NAME_WIDTH, with_short_names
 from sweeper.gpu import sass
 from sweeper.model import NO_PROFILER, RowKind, Status, as_text
-from sweeper.profilers.vocabulary.metric_names import BENCH_UNITS, METRICS, OF_TIMELINE
+from sweeper.profilers.vocabulary.metric_names import BENCH_MEDIAN, BENCH_UNITS, METRICS, OF_TIMELINE
 from sweeper.profilers.vocabulary.signals import SIGNALS
 from sweeper.text.display import printable, quantity
 
@@ -91,12 +91,21 @@ def _without_empty_columns(
 
     requested = metrics or ()
     needless = [name for name in frame if frame[name].isna().all() and name not in requested]
+    if BENCH_MEDIAN not in requested and _is_median_call_a_copy(table):
+        needless.append(BENCH_MEDIAN)
     needless += map(table.summary_column, table.dull_summaries)
     if (frame["status"] == Status.OK).all():
         needless.append("status")
     if table.kernels.point.nunique() > 1 and not table.is_by_shape:  # the parameters tell the points apart
         needless.append("shape")
     return frame.drop(columns=needless, errors="ignore")
+
+
+def _is_median_call_a_copy(table: RankedTable) -> bool:
+    """Return whether the time that `bench` gives is each row's duration too, as when a call has one kernel."""
+    if BENCH_MEDIAN not in table.measured_units or table.objective == BENCH_MEDIAN:
+        return False
+    return bool(table.measured(BENCH_MEDIAN).equals(table.measured("duration")))
 
 
 def _cut_short(message: str) -> str:

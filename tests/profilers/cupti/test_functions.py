@@ -40,7 +40,7 @@ def annotated(n):
 
 def benched(n):
     play("kernel fill 9000")
-    with nvtx.annotate("all"):
+    with sweeper.region(), nvtx.annotate("all"):
         sweeper.bench(lambda: play(f"together kernel a {100 * n} memset 64 7 kernel b 50 end"))
 
 def faulty(n, fault):
