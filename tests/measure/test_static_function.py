@@ -246,7 +246,9 @@ def test_nothing_is_compiled_while_another_worker_times_a_point(machine, ledger)
 
 
 @pytest.mark.slow
-def test_an_interrupted_run_keeps_what_it_has_compiled_and_leaves_no_process(spawn, ledger):
+def test_an_interrupted_run_keeps_what_it_has_compiled_and_leaves_no_process(spawn, ledger, tmp_path, monkeypatch):
+    (tmp_path / "temporary").mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "temporary"))
     Path("static.py").write_text(STATIC + "    if tile == 2: subprocess.run(['sleep', '7171'])\n")
     words = ("run", "function=timed.py:run", "static=static.py:compile", "passes=[static]", "--out", "o")
     process = spawn(*words, "params.tile=1,2")
@@ -254,6 +256,7 @@ def test_an_interrupted_run_keeps_what_it_has_compiled_and_leaves_no_process(spa
     process.send_signal(signal.SIGINT)
     assert process.wait() == 130
     assert not sleepers()
+    assert not list((tmp_path / "temporary").glob("sweeper-*"))
     ledger()
     assert spawn(*words, "params.tile=1").wait() == 0
     assert ledger() == {}

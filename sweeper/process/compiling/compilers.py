@@ -17,7 +17,7 @@ import sys
 import tempfile
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
@@ -83,6 +83,7 @@ def _failure(error: BaseException) -> Compilation:
 
 def _serve(function: StaticFunction, connection: Connection, log: Path) -> None:
     """Make each call that comes through a connection, and send back its compilation. This is a child's whole life."""
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # the parent's handler would pass for an error of the function's
     if sys.platform != "win32":
         os.setpgid(0, 0)  # so that a ptxas which hangs can be ended along with this process
     tempfile.tempdir = os.environ["TMPDIR"] = str(log.parent)
@@ -178,10 +179,11 @@ class Compilers:
         self._timeout = timeout  # in seconds, for each call
         self._busy: list[_Child] = []
 
-    def compile_all(self, calls: Iterable[str]) -> Iterator[tuple[str, Compilation]]:
+    def compile_all(self, calls: Iterable[str]) -> Generator[tuple[str, Compilation], None, None]:
         """Make some calls, whose arguments are given as JSON, and yield each with its compilation as it ends."""
         waiting = deque(calls)
-        with _private_folder() as folder:
+        with _private_folder() as folder, contextlib.ExitStack() as cleanup:
+            cleanup.callback(self._end_children)
             while waiting or self._busy:
                 while waiting and len(self._busy) < self._most:
                     child = _Child(self._function, log=folder / f"{len(waiting)}.txt")
@@ -189,6 +191,12 @@ class Compilers:
                     self._busy.append(child)
                 wait([child.connection for child in self._busy], _TICK_SECONDS)
                 yield from self._take_results(waiting)
+
+    def _end_children(self) -> None:
+        """End the children that are still at work, as they are when sweeper is interrupted."""
+        for child in self._busy:
+            if not child.has_ended:
+                child.end()
 
     def _take_results(self, waiting: deque[str]) -> Iterator[tuple[str, Compilation]]:
         """Yield the calls that have ended, and give each of their children the next that is waiting."""

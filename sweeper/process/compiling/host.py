@@ -5,7 +5,9 @@ the job. It reports by the events of host_protocol.py. Its RETURN has a `compila
 that share it, and the names of the `parameters` that the function takes.
 """
 
+import contextlib
 import json
+import signal
 import sys
 from collections import defaultdict
 from dataclasses import asdict
@@ -16,6 +18,7 @@ from sweeper.process.compiling.compilers import Compilers, StaticFunction
 from sweeper.process.function_import import arguments_to_pass
 from sweeper.process.host_protocol import Event, Job, send
 
+_EXIT_TERMINATED = 1
 _EXIT_UNUSABLE = 2
 
 
@@ -36,14 +39,16 @@ def main(file: str, name: str, arch: str, at_once: str, json_or_path: str) -> in
         arguments = {argument: values[parameter] for argument, parameter in passed.items()}
         positions_by_arguments[json.dumps(arguments)].append(position)
 
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(_EXIT_TERMINATED))  # so that temporary files are removed
     compilers = Compilers(function, most=int(at_once), timeout=job.timeout)
-    for arguments_as_json, compilation in compilers.compile_all(positions_by_arguments):
-        send(
-            Event.RETURN,
-            compilation=asdict(compilation),
-            positions=positions_by_arguments[arguments_as_json],
-            parameters=list(passed.values()),
-        )
+    with contextlib.closing(compilers.compile_all(positions_by_arguments)) as compilations:
+        for arguments_as_json, compilation in compilations:
+            send(
+                Event.RETURN,
+                compilation=asdict(compilation),
+                positions=positions_by_arguments[arguments_as_json],
+                parameters=list(passed.values()),
+            )
     return 0
 
 
