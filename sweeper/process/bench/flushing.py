@@ -16,6 +16,8 @@ _BUFFER_TIMES_CACHE = 2
 
 
 class _Buffer(NamedTuple):
+    """A buffer is the memory on one GPU that a flush writes over."""
+
     context: ctypes.c_void_p
     address: ctypes.c_uint64
     size: ctypes.c_size_t
