@@ -66,14 +66,14 @@ def argument_name(name: str) -> str:
     return name.replace(".", "_")
 
 
-def kwargs_of(record: Mapping[str, Any], keys: ConfigKeys, winners: Winners) -> dict[str, Any]:
-    """Return the arguments that a winner gives to the kernel."""
+def arguments_of(record: Mapping[str, Any], keys: Sequence[str], winners: Winners) -> dict[str, Any]:
+    """Return some of a winner's values, under the names that a kernel would take them by."""
     kwargs = {}
-    for key in keys.kwargs:
+    for key in keys:
         value = winners.values[key]
         name = argument_name(value.name)
         if name in kwargs:
-            raise SweeperError(f"Two values would be the kernel's argument {name}. Choose one with --kwargs.")
+            raise SweeperError(f"Two values would be the kernel's argument {name}. Rename one.")
         if record[key] is not None:
             kwargs[name] = value.as_given(record[key])
     return kwargs

@@ -3,6 +3,7 @@
 It runs in the user's program, so it may use only Python's own library and Triton.
 """
 
+import copy
 import math
 import sys
 import warnings
@@ -16,6 +17,7 @@ class _Result(NamedTuple):
     device: str  # empty if it is not known
     arch: int  # 86 for sm_86, or 0 if it is not known
     config: Any  # None if no point worked
+    constants: dict[str, Any]  # the winner's values that are in neither its problem nor its config
 
 
 class _Gpu(NamedTuple):
@@ -23,10 +25,6 @@ class _Gpu(NamedTuple):
 
     device: str
     arch: int
-
-
-class _NotMeasured(LookupError):
-    """Nothing is known about the problem that was asked for."""
 
 
 class _Tuning:
@@ -41,23 +39,39 @@ class _Tuning:
         gpu = _Gpu(device or "", arch or 0) if device or arch else _current_gpu()
         question = (*problem, gpu, nearest)
         if question not in self._known:
-            self._known[question] = self._find(problem, gpu, nearest)
+            self._known[question] = self._find(problem, gpu, nearest).config
         return self._known[question]
 
-    def prune(self, configs: list[Any], arguments: dict[str, Any]) -> list[Any]:
+    def autotune(self, kernel: Any, configs: list[Any]) -> Any:
+        missing = [name for name in self._names if name not in kernel.arg_names]
+        if missing:
+            raise LookupError(f"The problem has {', '.join(missing)}, but the kernel has no such argument. Use lookup.")
+
+        def leave_winner(_configs: list[Any], positional: dict[str, Any], /, **keywords: Any) -> list[Any]:
+            return [self._config_for_call(kernel, {**positional, **keywords})]
+
+        decorate = sys.modules["triton"].autotune(
+            configs * 2,  # Triton never prunes a list of one, and would launch that config for any problem
+            self._names,
+            prune_configs_by={"early_config_prune": leave_winner},
+            do_bench=_without_timing,
+        )
+        return decorate(kernel)
+
+    def _config_for_call(self, kernel: Any, arguments: dict[str, Any]) -> Any:
+        """Return the winner of a call's problem, with each constant that the kernel takes and the call leaves out."""
         missing = [name for name in self._names if name not in arguments]
         if missing:
-            raise LookupError(
-                f"The problem has {', '.join(missing)}, which the kernel was not given by that name. In place of "
-                "prune, use: lambda configs, arguments, **keywords: [lookup(...)]"
-            )
-        try:
-            return [self.lookup([arguments[name] for name in self._names], None, None, False)]
-        except _NotMeasured as error:
-            warnings.warn(f"{error.args[0]} Triton chooses among the winners, and checks no answer.", stacklevel=2)
-            return configs
+            raise LookupError(f"The problem has {', '.join(missing)}, so the call must give that.")
+        winner = self._find([arguments[name] for name in self._names], _current_gpu(), nearest=False)
+        config = copy.copy(winner.config)
+        config.kwargs = dict(config.kwargs)
+        for name, value in winner.constants.items():
+            if name in kernel.arg_names and name not in arguments:
+                config.kwargs[name] = value
+        return config
 
-    def _find(self, problem: list[Any], gpu: _Gpu, nearest: bool) -> Any:
+    def _find(self, problem: list[Any], gpu: _Gpu, nearest: bool) -> _Result:
         results = [result for result in self._results if _is_for(result, problem)]
         winners = [result for result in results if result.config is not None]
         # A failure on this very GPU counts for more than a winner on another.
@@ -67,19 +81,22 @@ class _Tuning:
         if not winners and nearest:
             winners = self._nearest_winners(problem)
         if not winners:
-            raise _NotMeasured(f"The problem {self._describe(problem)} was not measured.")
+            raise LookupError(
+                f"The problem {self._describe(problem)} was not measured. Measure it too. If the winners are right at "
+                "any size, you may also use lookup with nearest=True, or triton.autotune(configs, key)."
+            )
 
         if gpu == _Gpu("", 0):
             devices = sorted({result.device or f"sm_{result.arch}" for result in winners})
             if len(devices) > 1:
                 raise LookupError(f"There is no GPU to choose by. Give device or arch, for one of {devices}.")
-            return winners[0].config
+            return winners[0]
         winner = min(winners, key=lambda result: _preference(result, gpu))
         if not _is_on(winner, gpu):
             measured_on = winner.device or f"sm_{winner.arch}"
             wanted = gpu.device or f"sm_{gpu.arch}"
             warnings.warn(f"This config was tuned on {measured_on}, and not on {wanted}.", stacklevel=4)
-        return winner.config
+        return winner
 
     def _nearest_winners(self, problem: list[Any]) -> list[_Result]:
         """Return the winners that differ from a problem only in size, the nearest first."""
@@ -89,6 +106,11 @@ class _Tuning:
 
     def _describe(self, problem: list[Any]) -> str:
         return " ".join(f"{name}={value!r}" for name, value in zip(self._names, problem, strict=True)) or "this GPU"
+
+
+def _without_timing(_call: Any, quantiles: tuple[float, ...]) -> list[float]:
+    """Stand in for do_bench, since some releases of Triton time even the only config that is left."""
+    return [0.0 for _ in quantiles]
 
 
 def _current_gpu() -> _Gpu:

@@ -11,7 +11,7 @@ from sweeper.analysis.ranking.winners import Winners
 from sweeper.formats import triton_lookup
 from sweeper.formats.identifiers import python_identifiers
 from sweeper.formats.origins import arch_number, device_model, run_ids_for_comment
-from sweeper.formats.triton_configs import ConfigKeys, argument_name, kwargs_of, options_of
+from sweeper.formats.triton_configs import ConfigKeys, argument_name, arguments_of, options_of
 
 _OWN_ARGUMENTS = ("device", "arch", "nearest")  # of the lookup in the template below
 
@@ -19,7 +19,7 @@ _MODULE: jinja2.Template = jinja2.Template(
     '''\
 """The best configs, from `sweeper best`. This module needs only Triton.
 
-    @triton.autotune({{ prefix }}configs, {{ prefix }}key, prune_configs_by={"early_config_prune": {{ prefix }}prune})
+    @{{ prefix }}autotune  # in place of @triton.autotune(...)
 
     kernel[grid](..., **{{ prefix }}lookup({{ arguments | join(", ") }}).all_kwargs())
 """
@@ -40,9 +40,6 @@ import triton
     {{ config }},
 {% endfor %}
 ]
-{% if needs_pruning %}
-{{ prefix }}configs *= 2  # Triton never prunes a list of one, and would use it for a problem that has no winner
-{% endif %}
 {{ prefix }}key = {{ key }}
 
 
@@ -55,9 +52,12 @@ def {{ prefix }}lookup({% for name in arguments %}{{ name }}, {% endfor %}*, dev
     return {{ tuning }}.lookup([{{ arguments | join(", ") }}], device, arch, nearest)
 
 
-def {{ prefix }}prune(configs, named_args, /, **keywords):
-    """Leave only the winner of this call's problem. If that was not measured, warn and leave them all."""
-    return {{ tuning }}.prune(configs, {**named_args, **keywords})
+def {{ prefix }}autotune(kernel):
+    """Return the kernel within `triton.autotune`, which times nothing and launches the winner of each call's problem.
+
+    A call raises LookupError where the lookup would.
+    """
+    return {{ tuning }}.autotune(kernel, {{ prefix }}configs)
 
 
 {{ definitions }}
@@ -86,8 +86,9 @@ def triton_module(winners: Winners, keys: ConfigKeys, name: str | None) -> str:
     configs = list(dict.fromkeys(config_of_winner))
     results = []
     for record, config in zip(winners.records, config_of_winner, strict=True):
-        results.append(_result(record, winners, f"{prefix}configs[{configs.index(config)}]"))
-    results += [_result(problem, winners, "None") for problem in winners.unsolved]
+        constants = arguments_of(record, keys.left_out, winners)
+        results.append(_result(record, winners, f"{prefix}configs[{configs.index(config)}]", constants))
+    results += [_result(problem, winners, "None", {}) for problem in winners.unsolved]
 
     imports, definitions = _parts_of_lookup()
     return _MODULE.render(
@@ -98,7 +99,6 @@ def triton_module(winners: Winners, keys: ConfigKeys, name: str | None) -> str:
         imports=imports,
         definitions=definitions,
         configs=configs,
-        needs_pruning=len(configs) == 1 and bool(winners.unsolved),
         key=_literal(problem_names),
         arguments=python_identifiers(problem_names, taken=[*_OWN_ARGUMENTS, tuning]),
         results=results,
@@ -113,14 +113,15 @@ def _parts_of_lookup() -> tuple[str, str]:
 
 
 def _config(record: Mapping[str, Any], keys: ConfigKeys, winners: Winners) -> str:
-    arguments = [_literal(kwargs_of(record, keys, winners))]
+    arguments = [_literal(arguments_of(record, keys.kwargs, winners))]
     arguments += [f"{name}={number}" for name, number in options_of(record, keys, winners).items()]
     return f"triton.Config({', '.join(arguments)})"
 
 
-def _result(record: Mapping[str, Any], winners: Winners, config: str) -> str:
+def _result(record: Mapping[str, Any], winners: Winners, config: str, constants: dict[str, Any]) -> str:
     problem = [winners.values[key].as_given(record[key]) for key in winners.per]
-    return f"_Result({_literal(problem)}, {_literal(device_model(record))}, {arch_number(record)}, {config})"
+    device = _literal(device_model(record))
+    return f"_Result({_literal(problem)}, {device}, {arch_number(record)}, {config}, {_literal(constants)})"
 
 
 def _literal(value: Any) -> str:

@@ -15,15 +15,47 @@ pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 AWKWARD = 'a "b" \\ \u00e9 \'\'\' """\nraise SystemExit  # {{ 7 }}'
 
 
+class Config(SimpleNamespace):
+    """This stands in for Triton's, and equals the pair of its kwargs and its options."""
+
+    def __init__(self, kwargs=None, **options):
+        super().__init__(kwargs=kwargs, options=options)
+
+    def __getitem__(self, index):
+        return (self.kwargs, self.options)[index]
+
+    def __eq__(self, other):
+        return tuple(self) == tuple(other)
+
+
+def autotune(configs, key, prune_configs_by, do_bench):
+    """Stand in for Triton's, with kernels that return the configs which are left for a call."""
+
+    def decorate(kernel):
+        def call(*positional, **keywords):
+            if len(configs) == 1:
+                return configs
+            named = dict(zip(kernel.arg_names, positional, strict=False))
+            return prune_configs_by["early_config_prune"](configs, named, **keywords)
+
+        return call
+
+    return decorate
+
+
+def kernel_of(*names):
+    return SimpleNamespace(arg_names=names)
+
+
 @pytest.fixture
 def export(cli, monkeypatch):
-    """Return a function that exports the store `o`, and gives the module's names. A Config is a pair of its parts."""
+    """Return a function that exports the store `o`, and gives the module's names. Its Triton is a stand-in."""
 
     def no_driver():
         raise RuntimeError("0 active drivers")
 
     driver = SimpleNamespace(active=SimpleNamespace(get_current_target=no_driver))
-    triton = SimpleNamespace(Config=lambda kwargs, **options: (kwargs, options), runtime=SimpleNamespace(driver=driver))
+    triton = SimpleNamespace(Config=Config, autotune=autotune, runtime=SimpleNamespace(driver=driver))
     monkeypatch.setitem(sys.modules, "triton", triton)
 
     def exported(*words):
@@ -58,10 +90,13 @@ def test_a_config_has_what_was_tuned_and_neither_the_problem_nor_a_size(export):
     assert tuned.key == ["n"]
     assert [tuned.lookup(64), tuned.lookup(n=65), tuned.lookup(256)] == [small, small, large]
     assert "in no config: K, rows, tiles." in tuned.err
-    assert tuned.prune(tuned.configs, {"x": None, "n": 256}, grid=(1,)) == [large]
-    assert tuned.prune(tuned.configs, {}, n=64, configs=1) == [small]
-    with pytest.raises(LookupError, match="The problem has n, which the kernel was not given"):
-        tuned.prune(tuned.configs, {"size": 64})
+    kernel = tuned.autotune(kernel_of("x", "n", "BM", "BK", "GROUP_M"))
+    assert kernel(None, 256, grid=(1,)) == [large]
+    assert kernel(None, n=64, positional=1) == [small]
+    with pytest.raises(LookupError, match="The problem has n, so the call must give that"):
+        kernel(None)
+    with pytest.raises(LookupError, match="The problem has n, but the kernel has no such argument"):
+        tuned.autotune(kernel_of("size"))
 
     assert export("--kwargs", "tiles,BM").lookup(256)[0] == {"BM": 64, "tiles": 4}
     assert export("--where", "BM = 16", "--where", "n > 64").configs == [small]
@@ -77,22 +112,43 @@ def test_a_problem_that_was_not_measured_gets_no_config_unless_the_nearest_is_as
     assert [tuned.lookup(n, "float16", nearest=True)[0]["B"] for n in (19, 21, 0)] == [10, 40, 10]
     with pytest.raises(LookupError, match="not measured"):
         tuned.lookup(10, "float32", nearest=True)
-    with pytest.warns(UserWarning, match="not measured. Triton chooses"):
-        assert tuned.prune(tuned.configs, {"n": 21, "dtype": "float16"}) == tuned.configs
+    with pytest.raises(LookupError, match="not measured"):
+        tuned.autotune(kernel_of("n", "dtype", "B"))(21, "float16")
+
+
+def test_a_sole_winner_is_not_launched_at_another_size(export):
+    sweep("v['B']", params={"n": 8, "B": [8, 16]}, per="n")
+    tuned = export()
+    assert tuned.configs == [({"B": 8}, {})]
+    kernel = tuned.autotune(kernel_of("n", "B"))
+    assert kernel(8) == tuned.configs
+    with pytest.raises(LookupError, match="n=9 was not measured"):
+        kernel(9)
+
+
+def test_the_autotuner_gives_the_kernel_each_constant_that_it_takes_and_the_call_leaves_out(export):
+    params = {"n": [6, 8], "width": [4, 8], "unroll": 2, "rows": 7, "seed": 1}
+    sweep("v['width']", params=params, derive={"even": "n % width == 0"}, per="n")
+    tuned = export()
+    kernel = tuned.autotune(kernel_of("n", "rows", "width", "unroll", "even"))
+    assert kernel(6, 7) == [({"width": 4, "unroll": 2, "even": False}, {})]
+    assert kernel(8, 7, unroll=3) == [({"width": 4, "even": True}, {})]
+    assert tuned.configs == [({"width": 4}, {})]
 
 
 def test_a_wrong_or_stale_point_is_never_exported_and_a_problem_without_a_winner_is_refused(export):
     sweep("0", params={"n": [3], "B": [1]}, per="n")
     sweep("v['B'] * v['n']", params={"n": [1, 2], "B": [2, 3, 4]}, per="n", check=["cost > 2", "n == 1"])
     tuned = export()
-    assert [kwargs for kwargs, _ in tuned.configs] == [{"B": 3}] * 2  # or Triton would never call prune
+    assert tuned.configs == [({"B": 3}, {})]
     with pytest.raises(LookupError, match="n=2: none of its points worked"):
         tuned.lookup(2, nearest=True)
     with pytest.raises(LookupError, match="none of its points worked"):
-        tuned.prune(tuned.configs, {"n": 2})
+        tuned.autotune(kernel_of("n", "B"))(2)
     with pytest.raises(LookupError, match="not measured"):
         tuned.lookup(3)
-    assert len(export("--where", "n = 1").configs) == 2  # what is known of n=2 still holds
+    with pytest.raises(LookupError, match="none of its points worked"):
+        export("--where", "n = 1").lookup(2)
 
 
 def test_values_come_back_as_the_function_got_them_whatever_their_names(export):
@@ -106,6 +162,12 @@ def test_values_come_back_as_the_function_got_them_whatever_their_names(export):
     assert options == {"maxnreg": 128}
     expected = {name.replace(".", "_"): value for name, value in winner.items() if name not in ("maxnreg", "num_ctas")}
     assert repr(kwargs) == repr(expected)  # which tells 1 from 1.0 and from True
+
+
+def test_a_whole_number_among_fractions_stays_whole_if_it_is_from_a_file_or_derived(export):
+    Path("points.csv").write_text("scale\n1\n0.25\n")
+    sweep("-v['scale']", points="points.csv", derive={"steps": "scale * 2"})
+    assert repr(export("--kwargs", "scale,steps").lookup().kwargs) == "{'scale': 1, 'steps': 2}"
 
 
 def test_each_gpu_gets_its_own_winner_and_any_other_is_told_whose_it_got(export, program, machine, monkeypatch):

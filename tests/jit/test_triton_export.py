@@ -21,16 +21,11 @@ import tuned
 
 
 @triton.jit
-def describe(out, n, BLOCK: tl.constexpr, GROUP_M: tl.constexpr, MODE: tl.constexpr):
-    tl.store(out, BLOCK + GROUP_M if MODE == "add" else -1)
+def describe(out, n, BLOCK: tl.constexpr, GROUP_M: tl.constexpr, MODE: tl.constexpr, rows: tl.constexpr = 0):
+    tl.store(out, BLOCK + GROUP_M + rows if MODE == "add" else -1)
 
 
-autotuned = triton.autotune(
-    tuned.configs,
-    tuned.key,
-    prune_configs_by={"early_config_prune": tuned.prune},
-    do_bench=lambda call, quantiles: [1, 1, 1],  # Triton's own needs a GPU
-)(describe)
+autotuned = tuned.autotune(describe)
 """
 
 IN_INTERPRETER = """
@@ -43,11 +38,15 @@ for n in (100, 400, 100):
     out.zero_()
     describe[(1,)](out, n, **tuned.lookup(n).all_kwargs())
     print(out.item())
-autotuned[(1,)](out, n=200)
-try:
-    autotuned[(1,)](out, 900)
-except LookupError as error:
-    print(error)
+for n in (200, 900):
+    try:
+        autotuned[(1,)](out, n=n)
+    except LookupError as error:
+        print(error)
+
+# Triton's own do_bench needs a GPU.
+triton.autotune(tuned.configs, tuned.key, do_bench=lambda call, quantiles: [1, 1, 1])(describe)[(1,)](out, 200)
+print(out.item())
 """
 
 # The interpreter drops any keyword that it does not know. The compiler refuses it, as on a GPU.
@@ -94,10 +93,11 @@ def run_with_export(cli):
 
 def test_the_autotuner_launches_the_winner_of_each_problem_and_the_compiler_takes_its_config(run_with_export):
     interpreted = run_with_export(IN_INTERPRETER, TRITON_INTERPRET="1")
-    *launches, refusal = interpreted.stdout.splitlines()
-    assert launches == ["24 2", "24", "72 8", "72", "24 2", "24"]
-    assert "n=200 was not measured" in interpreted.stderr
-    assert refusal == "There is no config for n=900: none of its points worked."
+    *launches, unmeasured, unsolved, timed_by_triton = interpreted.stdout.splitlines()
+    assert launches == ["29 2", "24", "77 8", "72", "29 2", "24"]  # only the autotuner adds the 5 rows
+    assert "n=200 was not measured" in unmeasured
+    assert unsolved == "There is no config for n=900: none of its points worked."
+    assert timed_by_triton == "24"
 
     compiled = run_with_export(WITH_COMPILER, TRITON_DISABLE_LINE_INFO="1")  # PTX cannot have the folder's quotes
     assert compiled.stdout == "8 128\n"

@@ -19,6 +19,7 @@ class WinnerValue:
     name: str  # the campaign's own name for it, where a record's key may have a prefix
     is_tuned: bool = False  # it is a parameter in which the rivals of some problem differ
     is_mixed: bool = False  # its values have several types, so the store keeps them all as text
+    is_whole_if_it_can_be: bool = False  # it is derived or is a record's key, where 2.0 becomes 2
     listed: Sequence[Any] = ()  # the values that the campaign lists for it
 
     def as_given(self, stored: Any) -> Any:
@@ -28,7 +29,8 @@ class WinnerValue:
                 return stored
         if self.is_mixed and isinstance(stored, str):
             return value_of(as_typed(stored))
-        if isinstance(stored, float) and stored in self.listed:  # a whole number, in a column that has fractions too
+        is_whole = isinstance(stored, float) and stored.is_integer()  # though its column may have fractions too
+        if is_whole and (self.is_whole_if_it_can_be or stored in self.listed):
             return int(stored)
         return stored
 
@@ -38,12 +40,13 @@ def winner_values(table: RankedTable, run: Run) -> dict[str, WinnerValue]:
     points = table.frame.loc[table.without_stale().first_rows]
     problem = group_numbers(points, [table.parameters[name] for name in table.goal.per])
 
-    values = {column: WinnerValue(name) for name, column in table.derived.items()}
+    values = {column: WinnerValue(name, is_whole_if_it_can_be=True) for name, column in table.derived.items()}
     for name, column in table.parameters.items():
         values[column] = WinnerValue(
             name=name,
             is_tuned=bool((points[column].groupby(problem).nunique() > 1).any()),
             is_mixed=run.layout.parameters.get(name) == ParameterType.MIXED,
+            is_whole_if_it_can_be=name in table.record_keys,
             listed=_listed_values(name, run.config or {}),
         )
     return values

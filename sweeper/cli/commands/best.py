@@ -78,4 +78,7 @@ def _print_triton_module(winners: "Winners", arguments: Namespace) -> None:
     print(triton_module(winners, keys, arguments.name))
     if keys.left_out and asked_kwargs is None:
         names = ", ".join(winners.values[key].name for key in keys.left_out)
-        log.warning(f"Not tuned, and so in no config: {names}. If the kernel needs more, list all under --kwargs.")
+        log.warning(
+            f"Not tuned, and so in no config: {names}. The module's autotune gives the kernel those that it takes. "
+            "Otherwise pass them yourself, or list all of a config's values under --kwargs."
+        )
