@@ -7,7 +7,7 @@ import sweeper
 from sweeper import bundled
 
 SAMPLE = "triton_matmul"
-VARIED = ["BLOCK_M", "num_stages"]
+VARIED = ["n", "BLOCK_M", "num_stages"]
 
 
 def launch_once(n, **config):
@@ -43,7 +43,8 @@ def check_triton(folder, gpu, check):
     timed = sweeper.run(SAMPLE, out=folder / SAMPLE).query("status != 'invalid'")
     messages = set(timed["message"].dropna()) or ""
     check(set(timed["status"]) == {"ok"}, f"{SAMPLE}: every point that fits gives the right product {messages}")
-    is_on_gpu = set(timed["device"]) == {gpu.model} and "interpreted_at" not in timed
+    check(timed["n"].nunique() == 2, f"{SAMPLE}: it runs at both sizes")
+    is_on_gpu = set(timed["device"]) == {gpu.model}
     check(is_on_gpu and (timed["duration"] > 0).all(), f"{SAMPLE}: it is timed on the GPU")
 
     static = sweeper.run(SAMPLE, ["passes=[static]"], out=folder / "triton_static")

@@ -4,7 +4,7 @@ name: triton_matmul
 function: "{bundled}/triton_matmul/timing.py:time_matmul"
 static: "{bundled}/triton_matmul/compiling.py:compile_matmul"
 params:
-  n: 2048
+  n: [144, 2048]  # no tile divides 144, so it tries the kernel's edges
   BLOCK_M: [64, 128, 256]
   BLOCK_N: 128
   BLOCK_K: 64
@@ -13,4 +13,5 @@ params:
 per: [n]
 check: [errors == 0]
 verify: {against: {BLOCK_M: 64, num_stages: 2}, rtol: 2e-3, atol: 1e-2}
+invalid_if: this size needs a GPU
 timeout: 300

@@ -20,24 +20,21 @@ os.environ["TRITON_INTERPRET"] = "0" if HAS_GPU else "1"  # Triton reads it as i
 
 from matmul_kernel import matmul, triton  # noqa: E402
 
-# The interpreter takes seconds for what a GPU does in microseconds. No tile divides this size, so the edges are tried.
-LARGEST_INTERPRETED_N = 144
+LARGEST_INTERPRETED_N = 512  # the interpreter takes seconds for what a GPU does in microseconds
 
 
 def time_matmul(n, **config):
+    if not HAS_GPU and n > LARGEST_INTERPRETED_N:
+        raise ValueError("this size needs a GPU")  # the campaign's invalid_if looks for these words
     device = "cuda" if HAS_GPU else "cpu"
-    size = n if HAS_GPU else min(n, LARGEST_INTERPRETED_N)
     generator = torch.Generator().manual_seed(0)
-    left = torch.randn(size, size, generator=generator).half().to(device)
-    right = torch.randn(size, size, generator=generator).half().to(device)
+    left = torch.randn(n, n, generator=generator).half().to(device)
+    right = torch.randn(n, n, generator=generator).half().to(device)
     product = torch.full_like(left, float("nan"))  # so that an element which is never written is wrong
-    grid = (triton.cdiv(size, config["BLOCK_M"]), triton.cdiv(size, config["BLOCK_N"]))
+    grid = (triton.cdiv(n, config["BLOCK_M"]), triton.cdiv(n, config["BLOCK_N"]))
 
-    sweeper.bench(lambda: matmul[grid](left, right, product, size, **config))
+    sweeper.bench(lambda: matmul[grid](left, right, product, n, **config))
 
     # Rounding to float16 is off by at most 2**-11 of a value, and summing in float32 by far less than 0.01.
     is_close = torch.isclose(product.double(), left.double() @ right.double(), rtol=2e-3, atol=1e-2)
-    answer = {"product": product, "errors": int((~is_close).sum())}
-    if not HAS_GPU:
-        answer["interpreted_at"] = f"n={size}"
-    return answer
+    return {"product": product, "errors": int((~is_close).sum())}
