@@ -20,6 +20,7 @@ from sweeper.analysis.table.pivot import table_of
 from sweeper.analysis.table.printed_output import output_at
 from sweeper.analysis.why import explain as why
 from sweeper.build import functions
+from sweeper.config.argument_names import arguments_of
 from sweeper.config.from_python import plain
 from sweeper.config.loading import load_campaign
 from sweeper.config.schema import KEYS_OF_FUNCTIONS, Campaign
@@ -90,9 +91,11 @@ def _load_dictionary(campaign: Mapping[str, Any], overrides: list[str], director
     """
     written = dict(campaign)
     pickles: dict[str, tuple[str, bytes]] = {}  # each with its hash, by the campaign's key
+    arguments: list[str] = []
     for key in KEYS_OF_FUNCTIONS:
         if not callable(campaign.get(key)):
             continue
+        arguments += arguments_of(campaign[key])
         try:
             reference, pickled = functions.reference_or_pickle(campaign[key])
         except SweeperError as error:
@@ -103,16 +106,16 @@ def _load_dictionary(campaign: Mapping[str, Any], overrides: list[str], director
             written[key] = f".pickle:{functions.name_of(campaign[key])}"
             pickles[key] = (reference, pickled)
     if not pickles:
-        return load_campaign(written, overrides)
+        return load_campaign(written, overrides, arguments=arguments)
 
     # A pickle's path depends on the store, and the store's on the campaign, so a draft of that is loaded first.
-    store = store_for(load_campaign(written, overrides), directory)
+    store = store_for(load_campaign(written, overrides, arguments=arguments), directory)
     content_by_file = {}
     for key, (reference, pickled) in pickles.items():
         file = store.functions / f"{reference}.pickle"
         written[key] = f"{file}:{functions.name_of(campaign[key])}"
         content_by_file[file] = pickled
-    loaded = load_campaign(written, overrides)
+    loaded = load_campaign(written, overrides, arguments=arguments)
     store.layout_for(loaded.space.parameters, loaded.partition_by)  # this refuses a store that does not fit
     for file, content in content_by_file.items():
         with store.writing(file) as temporary:

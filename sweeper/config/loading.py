@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from sweeper import bundled
-from sweeper.config import fields
+from sweeper.config import fields, readers
+from sweeper.config.argument_names import arguments_in_file
 from sweeper.config.checks import check_campaign
 from sweeper.config.compose import Composed, compose
 from sweeper.config.dotted_names import with_dotted_braces_as_text, with_flat_names
@@ -17,7 +18,7 @@ from sweeper.config.from_python import plain
 from sweeper.config.keys import Holds
 from sweeper.config.overrides import Override, parse_override
 from sweeper.config.points_file import read_points_file
-from sweeper.config.schema import KEYS, Campaign, keys_holding
+from sweeper.config.schema import KEYS, KEYS_OF_FUNCTIONS, Campaign, keys_holding
 from sweeper.config.template import BUILT_INS, Command, Template
 from sweeper.config.yaml_file import map_text
 from sweeper.errors import SweeperError, did_you_mean, under
@@ -29,13 +30,20 @@ KEYS_OF_ONE_RUN = ("retry", "shard")  # running a stored campaign again should n
 
 
 def load_campaign(
-    name: str | Path | Mapping[str, Any] | None, words: Sequence[str] = (), command: Sequence[str] = ()
+    name: str | Path | Mapping[str, Any] | None,
+    words: Sequence[str] = (),
+    command: Sequence[str] = (),
+    *,
+    arguments: Sequence[str] = (),
 ) -> Campaign:
-    """Return the campaign of a file, a bundled name or a dictionary, with its overrides and the command after --."""
+    """Return the campaign of a file, a bundled name or a dictionary, with its overrides and the command after --.
+
+    `arguments` names those of a dictionary's functions, which may have no file to read them from.
+    """
     overrides = list(map(parse_override, words))
     if isinstance(name, Mapping):
         composed = compose(None, overrides, command, given=plain(name))
-        return _campaign_of(composed, path=None, source="", typed=words, is_dictionary=True)
+        return _campaign_of(composed, path=None, source="", typed=words, is_dictionary=True, arguments=arguments)
 
     typed = [str(name), *words] if name else words
     name = name or _implied_name(overrides, command)
@@ -116,7 +124,13 @@ def _find(name: str | Path) -> Path:
 
 
 def _campaign_of(
-    composed: Composed, *, path: Path | None, source: str, typed: Sequence[str], is_dictionary: bool
+    composed: Composed,
+    *,
+    path: Path | None,
+    source: str,
+    typed: Sequence[str],
+    is_dictionary: bool,
+    arguments: Sequence[str] = (),
 ) -> Campaign:
     """Read every key of a composed config, complete the campaign, and check it."""
     config = composed.config
@@ -126,8 +140,9 @@ def _campaign_of(
     points_file = ""
     if isinstance(config.get("points"), str):
         points_file = str(root / config["points"])
+        used_names = [*arguments, *_arguments_in_files(config, root), *_names_in(config)]  # the last spelling wins
         with under("points"):
-            resolved["points"] = read_points_file(Path(points_file), _names_in(config))
+            resolved["points"] = read_points_file(Path(points_file), used_names)
 
     campaign = fields.read_section(
         Campaign,
@@ -161,6 +176,16 @@ def _root_of(config: Mapping[str, Any], path: Path | None) -> Path:
     folder = path.parent if path and not path.is_relative_to(bundled.CONF) else Path()
     with under("root"):
         return (folder / fields.text(config.get("root") or ".")).resolve()
+
+
+def _arguments_in_files(config: Mapping[str, Any], root: Path) -> list[str]:
+    """Return the arguments of the functions that a config names, before it has been read."""
+    names = []
+    for key in KEYS_OF_FUNCTIONS:
+        if config.get(key):
+            with under(key):
+                names += arguments_in_file(readers.function(config[key]), root)
+    return names
 
 
 def _names_in(config: Mapping[str, Any]) -> list[str]:
