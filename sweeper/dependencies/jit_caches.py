@@ -1,6 +1,6 @@
-"""What a JIT keeps on disk follows from the sources that it compiles, which count. So its cache is no input.
+"""In a function's process, what a JIT keeps on disk follows from the sources, which count. So its cache is no input.
 
-Otherwise a launch would be stale once the cache was cleared, or once another launch had added to it.
+process/jit_caches sees to that. A `command` runs unmodified, and may get old code from a cache, so for it they count.
 """
 
 import os
@@ -12,19 +12,12 @@ from sweeper.dependencies.places import is_within, normalised
 from sweeper.dependencies.trace import Access, Accesses
 
 # These only say where a cache is. Importing a part of PyTorch sets the last in a notebook's own environment.
-LOCATION_VARIABLES = (
-    "TRITON_CACHE_DIR",
-    "CUPY_CACHE_DIR",
-    "NUMBA_CACHE_DIR",
-    "CUDA_CACHE_PATH",
-    "TORCHINDUCTOR_CACHE_DIR",
-)
+LOCATION_VARIABLES = ("TRITON_CACHE_DIR", "CUPY_CACHE_DIR", "NUMBA_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR")
 
 # A cache may share its folder with the user's files, so only the names that its library gives are passed over.
-_TRITON_ENTRY = r"([A-Z2-7]{52}|[0-9a-f]{64})(/.*)?"  # a SHA-256, in base 32 or in hex
+# Triton's is a SHA-256 in base 32. An autotuner's stored choice does not follow from the sources, and so it counts.
+_TRITON_ENTRY = r"[A-Z2-7]{52}(?!.*\.autotune\.json$)(/.*)?"
 _CUPY_ENTRY = r"[0-9a-f]{32,}(_2)?\.(cubin|ltoir|hsaco)(\.cu|\.cpp)?"
-_NUMBA_ENTRY = r"[^/]*_[0-9a-f]{40}(/.*)?"  # without the variable, its cache is in __pycache__
-_DRIVER_ENTRY = r"index|[0-9a-f](/[0-9a-f](/[0-9a-f]+)?)?"  # without the variable, it is in ~/.nv
 _LOOKING = (Access.READ, Access.ASKED, Access.LIBRARY, Access.UPDATED)
 
 
@@ -49,13 +42,10 @@ def caches_of(environment: Mapping[str, str], cwd: str) -> tuple[JitCache, ...]:
     entries_by_folder = [
         (environment.get("TRITON_CACHE_DIR") or f"{triton_home}/.triton/cache", _TRITON_ENTRY),
         (environment.get("CUPY_CACHE_DIR") or f"{home}/.cupy/kernel_cache", _CUPY_ENTRY),
-        (environment.get("NUMBA_CACHE_DIR"), _NUMBA_ENTRY),
-        (environment.get("CUDA_CACHE_PATH"), _DRIVER_ENTRY),
     ]
     return tuple(
         JitCache(folder=normalised(os.path.join(cwd, folder)), entry=entry)  # noqa: PTH118
         for folder, entry in entries_by_folder
-        if folder
     )
 
 

@@ -30,7 +30,7 @@ _NEVER_INPUTS = re.compile(
     r"|/__pycache__(/|$)"  # Python asks for the source's time first, and the source counts
     r"|/\.nv(/|$)"  # the driver's cache of compiled kernels
     r"|/nvidia/nsight[_-]|/nsight-compute-lock|/NVIDIA Corporation(/|$)"  # what a profiler's parts tell each other
-    r"|/sweeper-[0-9a-f]{16}(/|$)"  # a profiler's private temporary folder, which is gone after its launch
+    r"|/sweeper-[0-9a-f]{16}(/|$)"  # a profiler's or Numba's temporary folder, which is gone after its launch
     r"|/sweeper/tracer-\w+\.so$|/libsweeper-\w+\.so$"  # sweeper's own libraries
     r"|/sweeper-preprocess-\w+\.sh$|^/sweeper-probe/"  # its script for ccache, and what build.define has looked for
 )

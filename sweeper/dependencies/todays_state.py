@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from sweeper.config.secrets import Secrets
-from sweeper.dependencies import containers, folder, jit_caches, variables
+from sweeper.dependencies import containers, folder, variables
 from sweeper.dependencies.dependency import LISTING_KINDS, PATH_KINDS, Dependency, DependencyKind, Subject, Vantage
 from sweeper.dependencies.files import ABSENT, FileStates, size_and_time, status_of
 from sweeper.dependencies.outputs import Outputs
@@ -143,7 +143,6 @@ class TodaysState:
 
     def _difference_in_steering(self, earlier: Dependency, state: str) -> str | None:
         names = [name for name in steering_differences(earlier.state, state) if not self.places.is_ignored_name(name)]
-        names = [name for name in names if name not in jit_caches.LOCATION_VARIABLES]
         return have_changed(names) if names else None
 
     def _difference_in_listing(self, earlier: Dependency, state: str) -> str | None:

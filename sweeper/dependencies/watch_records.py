@@ -47,6 +47,7 @@ class Watched:
     tools: Sequence[str] = ()  # whose versions count
     copy: Copy | None = None
     container: ContainerView | None = None
+    calls_function: bool = False
 
     @property
     def lookups(self) -> Lookups:
@@ -55,7 +56,7 @@ class Watched:
             library_path=self.environment.get("LD_LIBRARY_PATH"),
             cwd=self.cwd,
             copied_folder=self.copy.folder if self.copy else None,
-            jit_caches=caches_of(self.environment, self.cwd),
+            jit_caches=caches_of(self.environment, self.cwd) if self.calls_function else (),
         )
 
 

@@ -157,7 +157,10 @@ class FunctionProcess:
         if self._scratch:
             Path(self._scratch).mkdir(parents=True)
         files_in_every_key = list(set.intersection(*self._files_by_point))
-        station.watch.begin(station.watched(self._points[0], self._launch, files_in_every_key, tools=self._tools))
+        watched = station.watched(
+            self._points[0], self._launch, files_in_every_key, tools=self._tools, calls_function=True
+        )
+        station.watch.begin(watched)
         station.programs.require_unchanged(self._files_in_any_key)
 
     def _run_job(

@@ -86,7 +86,10 @@ class _StaticProcess:
         station = self._station
         if self._scratch:
             Path(self._scratch).mkdir(parents=True)
-        station.watch.begin(station.watched(self._points[0], self._launch, files_in_key=(), tools=self._tools))
+        watched = station.watched(
+            self._points[0], self._launch, files_in_key=(), tools=self._tools, calls_function=True
+        )
+        station.watch.begin(watched)
         station.programs.require_unchanged(self._files_in_keys)
         output = Output(listeners=[self._read])
         with self._after_calls:

@@ -119,6 +119,7 @@ class Station:
         *,
         tools: Sequence[str] = (),
         copy: Copy | None = None,
+        calls_function: bool = False,
     ) -> Watched:
         """Return what a watch is told of a launch, as it begins to count what that reads."""
         watched = Watched(
@@ -129,6 +130,7 @@ class Station:
             declared=set(map(str, files_in_key)),
             tools=tools,
             copy=copy,
+            calls_function=calls_function,
         )
         if self.setup.container:
             return self.setup.container.watched(watched, launch.mounts, has_ranks=bool(launch.words_outside))

@@ -12,6 +12,7 @@ from sweeper.config.schema import Campaign
 from sweeper.config.template import Values
 from sweeper.dependencies.dependency import Vantage
 from sweeper.dependencies.files import ABSENT, content_hash
+from sweeper.dependencies.jit_caches import LOCATION_VARIABLES
 from sweeper.dependencies.places import Places
 from sweeper.dependencies.todays_state import Surroundings, TodaysState
 from sweeper.dependencies.variables import ambient_variables
@@ -127,8 +128,9 @@ class Invocation:
     def watcher(self) -> Watcher:
         """Return the watcher that notes what launches depend on, and that knows the state of those things today."""
         campaign = self.campaign
+        ignored = [*campaign.ignore, *LOCATION_VARIABLES] if campaign.function else campaign.ignore
         surroundings = Surroundings(
-            places=Places(campaign.root, self.store.path, campaign.ignore),
+            places=Places(campaign.root, self.store.path, ignored),
             variables=self.variables,
             search_path=self.specs.finder.search_path,
             tool_version=self._tool_version,

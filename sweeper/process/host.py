@@ -27,7 +27,7 @@ from sweeper.process.function_call import FunctionCall
 from sweeper.process.function_import import arguments_to_pass, import_file, nested_attribute
 from sweeper.process.gpu_waiting import BrokenContext, load_driver, wait_for_gpus
 from sweeper.process.host_protocol import RETURNED_MARK, STDERR, STDOUT, Event, Job, send
-from sweeper.process.jit_caches import complete_keys_on_import
+from sweeper.process.jit_caches import keep_out_stale_code
 from sweeper.process.out_of_resources import why_out_of_resources
 from sweeper.process.output import LONGEST_QUOTE_CHARACTERS
 from sweeper.process.returned_values import as_metrics
@@ -103,7 +103,7 @@ class SentFunction:
 
 def load_function(file: Path, name: str) -> Callable[..., Any]:
     """Return the function from its pickle or from its source file."""
-    complete_keys_on_import(file)
+    keep_out_stale_code()
     if file.suffix == ".pickle":
         function = pickle.loads(file.read_bytes())
     else:

@@ -1,9 +1,11 @@
 """The real JITs' caches neither make a point stale nor hide an edit."""
 
 import importlib.util
+import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -29,9 +31,10 @@ def project(tmp_path, monkeypatch):
     return write
 
 
-def results(values):
+def results(values, **keys):
     """Return what bench.py's function gives for some values, and the process that gave each."""
-    table = sweeper.run({"function": "bench.py:work", "params": {"n": values}, "profiler": "none", "repeats": 1})
+    campaign = {"function": "bench.py:work", "params": {"n": values}, "profiler": "none", "repeats": 1}
+    table = sweeper.run({**campaign, **keys})
     assert set(table["status"]) == {"ok"}, list(table["message"])
     return list(table["answer"]), list(table["process"])
 
@@ -73,6 +76,35 @@ def test_tritons_cache_is_no_input_and_serves_no_other_points_code(project, tmp_
     assert results([8, 16]) == first
 
 
+def test_an_override_from_a_dump_made_outside_sweeper_is_used_and_so_is_its_edit(project, tmp_path, monkeypatch):
+    project("triton", bench_py=TRITON, settings_py=SETTINGS.format(3))
+    dumping = {**os.environ, "TRITON_KERNEL_DUMP": "1", "TRITON_DUMP_DIR": "dump"}
+    subprocess.run([sys.executable, "-c", "import bench; bench.work(8)"], env=dumping, check=True)
+    [dumped] = (tmp_path / "dump").glob("*/kernel.ttir")
+    override = tmp_path / "override" / dumped.parent.name / dumped.name
+    override.parent.mkdir(parents=True)
+    monkeypatch.setenv("TRITON_KERNEL_OVERRIDE", "1")
+    monkeypatch.setenv("TRITON_OVERRIDE_DIR", "override")
+
+    override.write_text(dumped.read_text().replace("3.000000e+00", "5.000000e+00"))
+    assert results([8])[0] == [40]
+    override.write_text(dumped.read_text())
+    assert results([8])[0] == [24]
+
+
+@pytest.mark.parametrize("variable", ["TRITON_ALWAYS_COMPILE", "CUPY_CACHE_IN_MEMORY"])
+def test_an_unknown_release_is_told_to_compile_anew_by_a_variable_that_it_reads(project, variable):
+    package = variable.partition("_")[0].lower()
+    project(package)
+    installed = Path(importlib.util.find_spec(package).origin).parent
+    reader = {"triton": "knobs.py", "cupy": "cuda/compiler.py"}[package]
+    assert variable in (installed / reader).read_text()
+
+    bench = f"import os, {package}\ndef work(n): return dict(answer=int(os.environ['{variable}']), process=0)"
+    project(package, bench_py=bench, **{f"{package}_py": ""})  # an empty module takes the library's place
+    assert results([1])[0] == [1]
+
+
 NUMBA = """
 import os, numba
 from settings import SCALE
@@ -86,14 +118,15 @@ def work(n):
 """
 
 
-def test_numbas_cache_is_no_input_and_hides_no_edit_to_another_file(project, tmp_path):
-    project("numba", bench_py=NUMBA, settings_py="SCALE = 3")
-    assert results([2])[0] == [6]
-    project("numba", settings_py="SCALE = 50")
-    edited = results([2])
-    assert edited[0] == [100]
-    shutil.rmtree(tmp_path / "caches")
-    assert results([2]) == edited
+def test_numbas_cache_gives_no_point_the_global_of_another_and_leaves_nothing_behind(project, tmp_path):
+    project("numba", bench_py=NUMBA, settings_py="import os; SCALE = int(os.environ['SCALE'])")
+    temporary = tmp_path / "temporary"
+    temporary.mkdir()
+    variables = {"SCALE": "{n}", "TMPDIR": str(temporary)}
+    first = results([2, 3], env=variables)
+    assert first[0] == [4, 9]
+    assert results([2, 3], env=variables) == first
+    assert not list(temporary.iterdir())
 
 
 CUPY = """
@@ -119,6 +152,13 @@ def test_cupys_cache_is_no_input_and_hides_no_edit_to_a_header(project, tmp_path
     project("cupy", inner_h="#define VALUE 3")
     shutil.rmtree(tmp_path / "caches")
     assert results([1, 2]) == first
+
+
+def test_cupys_cache_hides_no_edit_to_a_header_that_a_macro_names(project):
+    project("cupy", bench_py=CUPY, outer_h="#define NAME <inner.h>\n#include NAME", inner_h="#define VALUE 3")
+    first = results([1])
+    project("cupy", inner_h="#define VALUE 50")
+    assert results([1])[0] != first[0]
 
 
 NO_SOURCE = """

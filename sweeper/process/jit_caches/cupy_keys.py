@@ -4,7 +4,11 @@ On a hit those would not even be read, so the launch would not be seen to depend
 """
 
 import hashlib
+import inspect
+import os
 import re
+import sys
+import uuid
 from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
@@ -13,19 +17,24 @@ from typing import Any
 from sweeper.dependencies.places import is_installed_code
 
 _INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">]', re.MULTILINE)
+_INCLUDE_BY_MACRO = re.compile(rb"^[ \t]*#[ \t]*include[ \t]+\w", re.MULTILINE)
 _FOLDER_OPTION = re.compile(r"(?:^|\n)(?:-I|--include-path)[= \n]?([^\n]+)")  # among options with a line each
 _HEADER_OPTION = re.compile(r"(?:^|\n)(?:-include|--pre-include)[= \n]([^\n]+)")
 
 
-def complete_keys(compiler: ModuleType, _function_file: Path) -> None:
+def complete_keys(_cupy: ModuleType) -> None:
     """End each kernel that includes the user's headers with a comment that has their hash."""
+    compiler = sys.modules.get("cupy.cuda.compiler")
     cupys_compile = getattr(compiler, "_compile_with_cache_cuda", None)
-    if not cupys_compile:
+    if not cupys_compile or list(inspect.signature(cupys_compile).parameters)[:2] != ["source", "options"]:
+        os.environ["CUPY_CACHE_IN_MEMORY"] = "1"
         return
 
     def compile_with_headers(source: str, options: Sequence[str], *more: Any, **settings: Any) -> Any:
         headers = _users_headers(source, options)
-        if headers:
+        if any(map(_INCLUDE_BY_MACRO.search, [source.encode(), *headers])):  # only compiling it tells what it reads
+            source += f"\n// {uuid.uuid4()}\n"
+        elif headers:
             source += f"\n// {hashlib.sha256(repr(headers).encode()).hexdigest()}\n"
         return cupys_compile(source, options, *more, **settings)
 

@@ -1,12 +1,15 @@
 """Triton's key has a kernel's text, that of its device functions, and the `tl.constexpr` globals that it names.
 
 It lacks a global or a closure's variable that holds a type or a named tuple, anything that is reached as `module.NAME`,
-and the values of defaults. `DependenciesFinder` in triton/runtime/jit.py shows this.
+the values of defaults, and the files that override a kernel's code. `DependenciesFinder` in triton/runtime/jit.py and
+`compile` in triton/compiler/compiler.py show this.
 """
 
 import ast
-import hashlib
 import inspect
+import os
+import sys
+import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
@@ -15,17 +18,44 @@ from typing import Any
 _ABSENT = object()
 
 
-def complete_keys(compiler: ModuleType, _function_file: Path) -> None:
-    """Add the values that a kernel names to its hash. A kernel that names none keeps its place in the cache."""
-    tritons_hash = compiler.ASTSource.hash
+def complete_keys(triton: ModuleType) -> None:
+    """Add what Triton leaves out to each kernel's key. A kernel with nothing of the kind keeps its place in the cache.
 
-    def complete_hash(source: Any) -> str:
-        passed = [constant for constant in getattr(source, "constants", {}).values() if _is_kernel(constant)]
-        values = _values_named_by([source.fn, *passed])
-        key: str = tritons_hash(source)
-        return hashlib.sha256(repr((key, values)).encode()).hexdigest() if values else key
+    The hash of a kernel's source stays as it is, since that names its folders for TRITON_KERNEL_DUMP and for overrides.
+    """
+    compiler = sys.modules.get("triton.compiler.compiler")
+    tritons_key = getattr(compiler, "get_cache_key", None)
+    if not tritons_key:  # as before Triton 3.5
+        os.environ["TRITON_ALWAYS_COMPILE"] = "1"
+        return
 
-    compiler.ASTSource.hash = complete_hash
+    def complete_key(*arguments: Any, **keywords: Any) -> str:
+        key: str = tritons_key(*arguments, **keywords)
+        try:
+            source, _backend, options, *_ = arguments
+            left_out = [*_values_named_by(_kernels_in(source)), *_overriding_code(triton, options)]
+        except Exception:  # this release differs, so the kernel gets a key that no cache has
+            left_out = [uuid.uuid4().hex]
+        return f"{key}-{left_out}" if left_out else key
+
+    vars(compiler)["get_cache_key"] = complete_key
+
+
+def _kernels_in(source: Any) -> list[Any]:
+    """Return the kernel that is being compiled, and those that it is given as constants."""
+    if type(source).__name__ == "IRSource":  # its key has its whole text
+        return []
+    return [source.fn, *filter(_is_kernel, source.constants.values())]
+
+
+def _overriding_code(triton: ModuleType, options: Any) -> list[tuple[str, bytes]]:
+    """Return the name and the content of each file that Triton may use in place of the code that it generates."""
+    files = []
+    if getattr(options, "ir_override", None):
+        files.append(Path(options.ir_override))
+    if triton.knobs.compilation.override:
+        files += sorted(Path(triton.knobs.cache.override_dir).glob("*/*"))
+    return [(str(file), file.read_bytes()) for file in files if file.is_file()]
 
 
 def _is_kernel(value: Any) -> bool:
