@@ -27,7 +27,7 @@ _PACKAGES = re.compile(r"/(site|dist)-packages/")
 _NEVER_INPUTS = re.compile(
     r"^/(proc|sys|run|var/run|var/spool|var/log|dev(?!/shm/.))(/|$)"
     r"|^/etc/(hosts|hostname|resolv\.conf|passwd|group|localtime|machine-id|mtab|ld\.so\.cache)$"
-    r"|/__pycache__(/|$)"  # Python asks for the source's time first, and the source counts
+    r"|/__pycache__(/|$)(?!.*\.nbc$)"  # Python asks for the source first, which counts. A .nbc is Numba's code
     r"|/\.nv(/|$)"  # the driver's cache of compiled kernels
     r"|/nvidia/nsight[_-]|/nsight-compute-lock|/NVIDIA Corporation(/|$)"  # what a profiler's parts tell each other
     r"|/sweeper-[0-9a-f]{16}(/|$)"  # a profiler's or Numba's temporary folder, which is gone after its launch

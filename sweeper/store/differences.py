@@ -1,6 +1,7 @@
 """These functions say how the campaigns and the machines of two runs differ, in more than their choice of points."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import Any
@@ -16,6 +17,8 @@ _COMPARED_FACTS = ("sweeper", "host", "cpu", "device", "driver")
 _COMPARED_GROUPS = ("git", "files", "compilers", "profilers", "container", "environment")
 _COMPARED_GPU_SETTINGS = ("max_sm_clock_mhz", "power_limit_w", "ecc")
 
+# A notebook's function is pickled into each part's own store, under a name that is made from what the function does.
+_FOLDER_OF_PICKLE = re.compile(r'"[^"]*[/\\]\.functions[/\\]+(?=[0-9a-f]+\.pickle:)')
 _UNSET: tuple[object, ...] = (None, "", [], {})
 
 
@@ -34,7 +37,7 @@ def _comparable_campaign(run: Run) -> dict[str, Any]:
         config["env"] = {**config["env"], **run.hidden}
     if run.label:
         config["label"] = run.label
-    text = json.dumps(config, default=str)
+    text = _FOLDER_OF_PICKLE.sub('"', json.dumps(config, default=str))
     if run.host and config.get("root"):  # absolute paths lead into the host's workspace, which has the root
         workspace = str(PurePosixPath(config["root"]).parent)
         text = text.replace(json.dumps(workspace)[1:-1], "")

@@ -9,6 +9,7 @@ import traceback
 
 import pytest
 
+import sweeper
 from sweeper.build.functions import reference_or_pickle
 from sweeper.errors import SweeperError
 
@@ -88,3 +89,16 @@ def test_a_function_from_before_a_reload_does_not_share_the_key_of_its_successor
     amount = module.amount
     assert key(work) != old_key
     assert received(work)() == 50
+
+
+@pytest.mark.parametrize(("second_factor", "differ"), [(1, False), (2, True)])
+def test_merged_shards_are_said_to_differ_only_if_their_functions_do(
+    tmp_path, monkeypatch, caplog, second_factor, differ
+):
+    monkeypatch.chdir(tmp_path)
+    campaign = {"params": {"n": list(range(8))}, "profiler": "none", "repeats": 1}
+    for shard, factor in enumerate([1, second_factor]):
+        sweeper.run({**campaign, "function": lambda n, by=factor: n * by, "shard": f"{shard}/2"}, out=f"part{shard}")
+    sweeper.merge("part0", "part1", out="merged")
+    assert len(sweeper.table("merged")) == 8
+    assert ("differ in more than their points: function" in caplog.text) == differ

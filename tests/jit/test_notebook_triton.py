@@ -229,6 +229,26 @@ def test_an_imported_kernel_is_that_of_its_file_with_the_configs_that_the_notebo
     assert sweep() == (5, 1, 2)
 
 
+@pytest.mark.parametrize("interprets", [False, True])
+@pytest.mark.parametrize("after_edit", ["import linecache; linecache.checkcache()", "importlib.reload({module})"])
+def test_an_edit_to_an_imported_kernels_configs_counts_after_a_traceback_or_a_reload(
+    notebook, tmp_path, after_edit, interprets
+):
+    module = f"kernels_{tmp_path.name}"
+    file = notebook.folder / f"{module}.py"
+    text = KERNELS_FILE.replace("@triton.autotune([triton.Config({}, num_warps=2)]", "@triton.autotune(CONFIGS")
+    text = text.replace("@triton.jit", "CONFIGS = [triton.Config({}, num_warps=2)]\n@triton.jit", 1)
+    file.write_text(text)
+    notebook.run(
+        "import importlib, sys; importlib.invalidate_caches(); sys.dont_write_bytecode = False",
+        f"with triton.knobs.runtime.scope():\n triton.knobs.runtime.interpret = {interprets}\n import {module}",
+        f"from {module} import imported\ndef warps(n): return imported.configs[0].num_warps",
+    )
+    file.write_text(text.replace("num_warps=2", "num_warps=16"))
+    notebook.run(after_edit.format(module=module))
+    assert outcome(notebook, "sweep(warps)", "result") == (16,)
+
+
 def test_what_cannot_be_sent_is_named_with_its_user(notebook):
     notebook.run("guard = threading.Lock()", "def before(arguments):\n    guard.acquire()")
     notebook.run("fill.configs[0].pre_hook = before")

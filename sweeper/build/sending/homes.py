@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
 
-from sweeper.build.sending.introspection import file_of_module, is_users_module, layers_of
+from sweeper.build.sending.introspection import file_of_module, globals_of, is_users_module, layers_of
 from sweeper.build.sending.source_text import number_of_decorators, source_of
 from sweeper.process.function_import import nested_attribute
 
@@ -22,6 +22,10 @@ class Home:
     def reduction(self) -> tuple[Any, ...]:
         """Return how a pickle refers to the value."""
         return imported, (self.module, self.path)
+
+    def has(self, value: Any) -> bool:
+        """Return whether this is still the very value that is there, which it is not after a reload."""
+        return imported(self.module, self.path) is value
 
     def hash_of_file(self) -> bytes | None:
         file = file_of_module(self.module)
@@ -42,13 +46,27 @@ def home_of(value: Any) -> Home | None:
         outermost = nested_attribute(sys.modules[module], names)
     except AttributeError:
         return None
-    layers = list(layers_of(outermost))
-    if is_users_module(module) and _may_be_wrapped_since_import([layer for _, layer in layers]):
+    layers = [layer for _, layer in layers_of(outermost)]
+    if is_users_module(module) and _may_be_wrapped_since_import(layers):
         return None
-    for attributes, layer in layers:
+    for attributes, layer in layers_of(outermost):
         if layer is value:
             return Home(module=module, path=(*names, *attributes))
+    if _is_left_from_earlier_import(value, functions[0].__qualname__, present_layers=layers):
+        return Home(module=module, path=tuple(names))
     return None
+
+
+def _is_left_from_earlier_import(kernel: Any, name: str, present_layers: list[Any]) -> bool:
+    """Return whether the notebook has a kernel by `from module import name`, and the module has since been reloaded.
+
+    %autoreload updates a function where it is, but not a kernel. One under another name was kept on purpose.
+    """
+    notebooks_layers = [layer for _, layer in layers_of(globals_of("__main__").get(name))]
+    if isinstance(kernel, FunctionType) or notebooks_layers[-1] is present_layers[-1]:
+        return False
+    from_file = notebooks_layers[-len(present_layers) :]  # any further wrappers are the notebook's own
+    return from_file[0] is kernel
 
 
 def _may_be_wrapped_since_import(layers: list[Any]) -> bool:

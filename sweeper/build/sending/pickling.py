@@ -94,7 +94,8 @@ def variable_at_fault(function: Any) -> str | None:
     pickler = Pickler(io.BytesIO())
     with contextlib.suppress(*PICKLING_ERRORS):
         pickler.dump(function)
-    for user in reversed(pickler.functions):
+    users_functions = [sent for sent in pickler.functions if is_users_module(sent.__module__)]
+    for user in reversed(users_functions):
         for name, value in variables_of(user).items():
             try:
                 _ShallowPickler(io.BytesIO()).dump(value)

@@ -82,7 +82,7 @@ def required_source(code: CodeType) -> SourceText:
     if source:
         return source
     if not linecache.getlines(code.co_filename):
-        advice = "Python has not kept it. Define it in a file, a notebook or IPython"
+        advice = "Python has not kept it. Define it in a file, or in a notebook's cell without %%time"
     elif code.co_name == "<lambda>":
         advice = "the lambda cannot be told from its line. Define it with `def`"
     else:

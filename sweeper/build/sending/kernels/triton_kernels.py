@@ -1,14 +1,12 @@
 """This module sends Triton's kernels. Triton compiles a function's text, and never runs its bytecode."""
 
 import importlib
-import linecache
 import sys
-from pathlib import Path
 from types import FunctionType
 from typing import Any
 
+from sweeper.build.sending.edited_files import was_edited_since_import
 from sweeper.build.sending.homes import Home, home_of
-from sweeper.build.sending.introspection import is_users_module
 from sweeper.build.sending.kernels.recipe import FirstForm, Recipe, blank, in_two_steps, is_a
 from sweeper.build.sending.source_text import (
     SourceText,
@@ -56,7 +54,9 @@ def recipe_for(value: Any) -> Recipe | None:
     if is_a(value, "Autotuner", "Heuristics"):
         # The notebook may have changed an imported kernel's configs. After an edit, though, the file's are the newer.
         home = home_of(value)
-        return _imported_recipe(home) if home and _file_was_edited(value) else _wrapper_recipe(value)
+        if home and (not home.has(value) or _file_was_edited(value)):
+            return _imported_recipe(home)
+        return _wrapper_recipe(value)
     return None
 
 
@@ -84,13 +84,7 @@ def _file_was_edited(wrapper: Any) -> bool:
     kernel = wrapper
     while not is_a(kernel, *_PLAIN_KERNELS):
         kernel = kernel.fn
-    file = kernel.fn.__code__.co_filename
-    if not is_users_module(kernel.fn.__module__) or not Path(file).is_file():
-        return False
-    text = Path(file).read_text(encoding="utf-8", errors="replace")
-    as_imported = "".join(linecache.getlines(file))  # Triton has had it read, though a traceback may read it again
-    kernel_text = "".join(getattr(kernel, "raw_src", ()))
-    return as_imported.rstrip() != text.rstrip() or kernel_text.rstrip() not in text
+    return was_edited_since_import(kernel.fn, text_as_imported="".join(getattr(kernel, "raw_src", ())))
 
 
 def _kernel_recipe(kernel: Any) -> Recipe:
