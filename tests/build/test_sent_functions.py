@@ -102,3 +102,22 @@ def test_merged_shards_are_said_to_differ_only_if_their_functions_do(
     sweeper.merge("part0", "part1", out="merged")
     assert len(sweeper.table("merged")) == 8
     assert ("differ in more than their points: function" in caplog.text) == differ
+
+
+@pytest.mark.parametrize("is_swept_before_edit", [True, False])
+def test_an_edit_to_an_imported_files_constant_counts_with_no_reload(tmp_path, monkeypatch, is_swept_before_edit):
+    def result():
+        return sweeper.run({"function": module.work, "params": {"n": [1]}, "profiler": "none", "repeats": 1})["result"]
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
+    monkeypatch.delitem(sys.modules, "edited", raising=False)
+    file = tmp_path / "edited.py"
+    file.write_text("SCALE = 3\nOFFSET = 0\ndef work(n):\n    return n * SCALE + OFFSET\n")
+    module = importlib.import_module("edited")
+    if is_swept_before_edit:
+        module.OFFSET = 100
+        assert result().item() == 103
+    file.write_text(file.read_text().replace("3", "50"))
+    assert result().item() == (150 if is_swept_before_edit else 50)

@@ -2,11 +2,13 @@
 
 The function's own process imports those modules afresh, so it has to be sent these values. A global is known to have
 changed in one of two ways: the module's text has code that changes it after the import, or its value differs from its
-initial value, where that can be worked out again.
+initial value, where that can be worked out again. Both go by the text as it was imported, or an edit to a constant
+would be taken for a change that the caller had made, and be undone.
 """
 
 import ast
 import inspect
+import logging
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -16,6 +18,7 @@ from pathlib import Path, PurePath
 from types import FunctionType, ModuleType
 from typing import Any
 
+from sweeper.build.sending.edited_files import content_as_imported
 from sweeper.build.sending.initial_values import InitialValues
 from sweeper.build.sending.introspection import file_of_module, globals_of, is_users_module
 from sweeper.build.sending.reach import Global, Reach
@@ -26,6 +29,8 @@ from sweeper.build.sending.scope_writes import (
     writes_of_function,
     writes_of_statement,
 )
+
+log = logging.getLogger("sweeper")
 
 _ABSENT = object()
 _UNCHANGED_BY_METHODS = (type, FunctionType, ModuleType, str, bytes, int, float, tuple, frozenset, PurePath, Enum)
@@ -75,7 +80,12 @@ class _ModuleText:
 
         file = file_of_module(module)
         self._reached_lines = {code.co_firstlineno for code in reach.codes if Path(code.co_filename).resolve() == file}
-        for statement in _statements_in(file):
+        self._is_text_lost = False
+        if not file:  # as for a notebook
+            return
+        as_imported = content_as_imported(module, file)
+        self._is_text_lost = as_imported is None
+        for statement in _statements_in(as_imported or file.read_bytes()):
             self._read_statement(statement)
 
     def written_after_import(self) -> Iterator[ChangedGlobal]:
@@ -93,7 +103,14 @@ class _ModuleText:
         if not has_one_initial_value or name in self._written_by_swept_function:
             return
         for dotted, value in self._comparable_values(name).items():
-            if not inspect.isdatadescriptor(value) and self._initial_values.has_changed(".".join(dotted), value):
+            if inspect.isdatadescriptor(value) or not self._initial_values.has_changed(".".join(dotted), value):
+                continue
+            if self._is_text_lost:
+                log.warning(
+                    f"{self._module}.{'.'.join(dotted)} is taken from its file, which has been edited since its "
+                    "import. To give it another value, reload the module first."
+                )
+            else:
                 yield ChangedGlobal(module=self._module, name=dotted, value=value, is_certain=True)
 
     def _comparable_values(self, name: str) -> dict[DottedName, Any]:
@@ -126,13 +143,11 @@ class _ModuleText:
             self._writes_after_import.add(writes)
 
 
-def _statements_in(file: Path | None) -> list[ast.stmt]:
-    """Return the statements at the top of a module's file. A notebook has no file, and so none."""
-    if not file:
-        return []
+def _statements_in(content: bytes) -> list[ast.stmt]:
+    """Return the statements at the top of a module's file."""
     try:
-        return ast.parse(file.read_bytes()).body
-    except (SyntaxError, OSError):  # it may have been edited since it was imported
+        return ast.parse(content).body
+    except SyntaxError:  # it may have been edited since it was imported
         return []
 
 

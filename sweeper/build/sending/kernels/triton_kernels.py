@@ -5,8 +5,9 @@ import sys
 from types import FunctionType
 from typing import Any
 
-from sweeper.build.sending.edited_files import was_edited_since_import
+from sweeper.build.sending.edited_files import content_as_imported
 from sweeper.build.sending.homes import Home, home_of
+from sweeper.build.sending.introspection import file_of_module, is_users_module
 from sweeper.build.sending.kernels.recipe import FirstForm, Recipe, blank, in_two_steps, is_a
 from sweeper.build.sending.source_text import (
     SourceText,
@@ -84,7 +85,15 @@ def _file_was_edited(wrapper: Any) -> bool:
     kernel = wrapper
     while not is_a(kernel, *_PLAIN_KERNELS):
         kernel = kernel.fn
-    return was_edited_since_import(kernel.fn, text_as_imported="".join(getattr(kernel, "raw_src", ())))
+    module = kernel.fn.__module__
+    file = file_of_module(module)
+    if not file or not is_users_module(module):
+        return False
+    if content_as_imported(module, file) != file.read_bytes():
+        return True
+    # The kernel's own text, with its decorators, is a sign even where Python writes no bytecode.
+    kernel_text = "".join(getattr(kernel, "raw_src", ()))
+    return kernel_text.rstrip() not in file.read_text(encoding="utf-8-sig", errors="replace")
 
 
 def _kernel_recipe(kernel: Any) -> Recipe:
