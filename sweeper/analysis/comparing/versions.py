@@ -8,10 +8,11 @@ import pandas as pd
 
 from sweeper.analysis.table.pivot import pivot, ranked_table
 from sweeper.analysis.table.point_lookup import has_value, named_values
-from sweeper.analysis.table.wide_table import RankedTable
+from sweeper.analysis.table.wide_table import GPU_TIME, WALL_TIME, RankedTable
 from sweeper.errors import SweeperError, did_you_mean
 from sweeper.frames import is_among
-from sweeper.model import Goal, RowKind
+from sweeper.model import NO_PROFILER, Goal, RowKind
+from sweeper.profilers.vocabulary.metric_names import BENCH_EVENT_TIME
 from sweeper.records import keys
 from sweeper.store.counted_rows import Current, current_of, open_current
 from sweeper.store.entries import Stored, is_launched, is_timed, places_of
@@ -286,4 +287,13 @@ def _machine_facts(version: Version) -> dict[str, set[str]]:
         "profiler": set(launched["profiler"].unique()),
         "driver": drivers,
         "profiler's version": profiler_versions,
+        "clock": _clocks_of(launched),
     }
+
+
+def _clocks_of(launched: pd.DataFrame) -> set[str]:
+    """Return the clocks by which the launches that had no profiler were timed."""
+    unprofiled = launched[launched["profiler"] == NO_PROFILER]
+    timed = set(unprofiled.loc[unprofiled["metric"] == "duration", "launch_id"])
+    by_events = set(unprofiled.loc[unprofiled["metric"] == BENCH_EVENT_TIME, "launch_id"])
+    return {GPU_TIME if launch_id in by_events else WALL_TIME for launch_id in timed}

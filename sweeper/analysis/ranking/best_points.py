@@ -9,7 +9,7 @@ import pandas as pd
 from sweeper.analysis.flags import row_flags
 from sweeper.analysis.ranking import objective
 from sweeper.analysis.table.metric_columns import columns_in_other_units
-from sweeper.analysis.table.wide_table import RankedTable, Table
+from sweeper.analysis.table.wide_table import GPU_TIME, WALL_TIME, RankedTable, Table
 from sweeper.errors import counted
 from sweeper.frames import group_numbers
 from sweeper.model import Goal, Status
@@ -257,8 +257,27 @@ def heading_of(table: Table, best: Best) -> str:
 
 
 def unanswered(table: RankedTable) -> list[str]:
-    """Return a sentence on each problem that has no winner, and on the results that could not be ranked."""
-    return [*_results_in_other_units(table), *_failed_problems(table), *_problems_without_value(table)]
+    """Return a sentence on each problem that has no winner, and on the results that could not be ranked fairly."""
+    return [
+        *_results_by_other_clocks(table),
+        *_results_in_other_units(table),
+        *_failed_problems(table),
+        *_problems_without_value(table),
+    ]
+
+
+def _results_by_other_clocks(table: RankedTable) -> list[str]:
+    """Return a sentence if some points have wall times, where CUDA's events have timed their rivals or repeats."""
+    clock = table.clock[table.leads].dropna()
+    has_gpu_time = (clock != WALL_TIME).groupby(table.problem_by_row[clock.index]).transform("any")
+    rows = clock.index[has_gpu_time & (clock != GPU_TIME)]
+    if rows.empty:
+        return []
+    return [
+        f"Two clocks are compared: {counted(len(rows), 'result')} with wall times, as at {table.point(rows[0])}, "
+        "beside GPU times, which leave out the host's work. sweeper.bench takes the wall time of a call that keeps the "
+        "host busy or has no work for the GPU. Under a profiler, only kernels count."
+    ]
 
 
 def _results_in_other_units(table: RankedTable) -> list[str]:

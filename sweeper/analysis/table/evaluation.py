@@ -40,9 +40,10 @@ def _is_of_whole_call(expression: Expression, frame: pd.DataFrame, columns: dict
 
     It does in a derived metric that uses nothing else that is measured of a kernel, as operations per second do not.
     """
-    if not goal.derive or BENCH_MEDIAN not in frame or not columns.keys().isdisjoint((BENCH_MEDIAN, "duration")):
+    users_names = {*columns, *goal.derive}
+    if not goal.derive or BENCH_MEDIAN not in frame or not users_names.isdisjoint((BENCH_MEDIAN, "duration")):
         return False
-    of_point = {"duration", *BENCH_UNITS, *columns, *goal.derive}
+    of_point = {"duration", *BENCH_UNITS, *users_names}
     return "duration" in frame and names_behind(expression.names, formulas_of(goal)) <= of_point
 
 

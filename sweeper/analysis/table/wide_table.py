@@ -23,6 +23,11 @@ from sweeper.text.display import describe, printable
 KINDS = tuple(kind.value for kind in RowKind if kind is not RowKind.RECORD)
 LEADING_COLUMNS = ("name", "device", "profiler", "arch", "status")  # the columns before the metrics
 TRAILING_COLUMNS = ("shape", "flags", "message")  # the columns after the metrics
+
+# These are the clocks by which a point is timed with no profiler.
+GPU_TIME = "GPU time"
+WALL_TIME = "wall time"
+_MIXED_CLOCKS = "a mix of GPU time and wall time"  # its repeats were not all timed alike
 FIXED_COLUMNS = ("point_id", *LEADING_COLUMNS, *TRAILING_COLUMNS)
 
 # A summary is a column that users see but the frame does not hold, since it comes from the table's records.
@@ -204,8 +209,10 @@ class Table:
     @cached_property
     def clock(self) -> pd.Series:
         """Return, by row, what its duration is in words, or NaN where that is the time of a kernel or the like."""
-        is_by_events = self.measured(BENCH_EVENT_TIME).notna()
-        return is_by_events.map({True: "GPU time", False: "wall time"}).where(self.kernels.is_wall)
+        event_time = self.measured(BENCH_EVENT_TIME)
+        clock = event_time.notna().map({True: GPU_TIME, False: WALL_TIME})
+        has_wall_repeats = event_time.notna() & ~np.isclose(event_time, self.measured("duration"), atol=0)
+        return clock.mask(has_wall_repeats, _MIXED_CLOCKS).where(self.kernels.is_wall)
 
     def metric(self, name: str) -> str:
         """Return a metric's name as the user gave it, or raise an error if the table has no such metric."""
