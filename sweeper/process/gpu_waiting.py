@@ -7,11 +7,12 @@ from sweeper.gpu.driver import LIBRARY
 
 # These are values of CUresult, from cuda.h.
 SUCCESS = 0
+_NO_CONTEXT = 201  # CUDA_ERROR_INVALID_CONTEXT
 _NOTHING_WAS_LAUNCHED = (
     3,  # CUDA_ERROR_NOT_INITIALIZED
     34,  # CUDA_ERROR_STUB_LIBRARY
     100,  # CUDA_ERROR_NO_DEVICE
-    201,  # CUDA_ERROR_INVALID_CONTEXT
+    _NO_CONTEXT,
     709,  # CUDA_ERROR_CONTEXT_IS_DESTROYED
 )
 
@@ -35,7 +36,8 @@ def wait_for_gpus() -> None:
     if not driver:
         return
     results = [driver.cuCtxSynchronize()]
-    if _device_count(driver) > 1:
+    has_no_context = results[0] == _NO_CONTEXT  # another thread may still have queued work
+    if has_no_context or _device_count(driver) > 1:
         results += [_wait_for_device(driver, device) for device in devices_in_use(driver)]
     for result in results:
         if result != SUCCESS and result not in _NOTHING_WAS_LAUNCHED:

@@ -10,7 +10,7 @@ import sweeper
 from tests.conftest import REAL_CUPTIS, REAL_TOOLS, STANDINS, require
 
 FUNCTIONS = """
-import ctypes, itertools, os, time
+import ctypes, itertools, os, threading, time
 import sweeper
 
 gpu = ctypes.CDLL("libcuda.so.1")
@@ -72,6 +72,22 @@ def delayed():
     gpu.use_gpu(0)
     sweeper.bench(lambda: (time.sleep(float(os.environ["HOST_SECONDS"])), launch("k", 10)))
 
+def on_another_thread():
+    def work():
+        gpu.use_gpu(0)
+        launch("k", 500)
+    with sweeper.region():
+        thread = threading.Thread(target=work)
+        thread.start()
+        thread.join()
+    return {"busy": gpu.is_busy(0)}
+
+def fickle():
+    gpu.use_gpu(0)
+    seconds = 0.011 if os.path.exists("has_run") else 0
+    open("has_run", "w").close()
+    sweeper.bench(lambda: (time.sleep(seconds), launch("k", 10)))
+
 def steady():
     gpu.use_gpu(0)
     sweeper.bench(lambda: time.sleep(0.02))
@@ -120,23 +136,38 @@ def test_each_call_is_cold_unless_it_is_asked_to_be_warm_and_the_flush_is_not_co
     assert table["flags"].isna().all()
 
 
-def test_events_leave_out_the_launching_and_follow_every_stream_and_gpu(sweep):
+def test_events_leave_out_the_launching_and_follow_every_stream_and_gpu(sweep, cli):
     table = sweep("placed", {"way": ["two_kernels", "two_streams", "waits", "x_both_gpus"]}, "none")
     # After a wait of its own, the GPU really is idle for the 30 us of the next launch.
     assert microseconds(table["duration"]) == [12, 70, 75, 80]
-
-
-def test_a_time_from_events_is_not_called_a_wall_time(sweep, cli):
-    sweep("cached", {"flush": [False, True]}, "none")
     printed = cli("show", "o").out
-    assert "with GPU time 20 us" in printed
+    assert "with GPU time 12 us" in printed
     assert "wall" not in printed + cli("show", "o", "--format", "csv").out
 
 
-def test_a_call_with_no_work_for_the_gpu_gets_its_wall_time_and_does_not_win(sweep):
+def test_a_call_with_no_work_for_the_gpu_gets_its_wall_time_and_the_output_says_so(sweep, cli):
     table = sweep("placed", {"way": ["two_kernels", "host"]}, "none").set_index("way")
     assert table["duration"]["host"] == table["wall_time"]["host"] >= 0.002
     assert table["wall_time"].isna()["two_kernels"]
+    assert "Two clocks are compared: 1 result with wall times, as at way=host," in cli("show", "o").out
+    sweep("placed", {"way": ["two_kernels", "host"]}, "none", per="way")
+    assert "Two clocks" not in cli("show", "o").out
+
+
+@pytest.mark.slow
+def test_the_output_says_where_repeats_or_versions_have_different_clocks(sweep, cli):
+    sweep("fickle", {}, "none", repeats=2)
+    printed = cli("show", "o").out
+    assert "a mix of GPU time and wall time" in printed
+    assert "Two clocks are compared" in printed
+
+    for label, slowness in (("slow", "0.011"), ("quick", "0")):
+        sweep("delayed", {}, "none", env={"HOST_SECONDS": slowness}, label=label)
+    assert "The clock differs: wall time in A, and GPU time in B." in cli("compare", "o@slow", "o@quick").err
+
+
+def test_the_only_gpu_is_waited_for_though_another_thread_has_queued_its_work(sweep):
+    assert sweep("on_another_thread", {}, "none", env={"STANDIN_ONE_GPU": "1"})["busy"].tolist() == [0]
 
 
 @pytest.mark.slow

@@ -5,7 +5,8 @@
 // run once since its cache was written over, and a memset takes 200 us. Streams do not wait for each other, as
 // non-blocking ones do not. Each kernel prints the line that the stand-in profilers read.
 //
-// STANDIN_FULL_GPU makes every allocation fail. With -DOLD_DRIVER it lacks the functions that follow a whole context.
+// STANDIN_FULL_GPU makes every allocation fail, and STANDIN_ONE_GPU hides the second GPU.
+// With -DOLD_DRIVER it lacks the functions that follow a whole context.
 #include <cuda.h>
 #include <unistd.h>
 
@@ -76,8 +77,10 @@ void launch(const char* name, int cold, int warm, int stream) {
 // Return how many buffers, events and holds on a context have not been given back.
 int leaks() { return live_objects; }
 
+int is_busy(int device) { return contexts[device].end_of_all_work() > now; }
+
 CUresult cuDeviceGetCount(int* count) {
-    *count = GPU_COUNT;
+    *count = getenv("STANDIN_ONE_GPU") ? 1 : GPU_COUNT;
     return CUDA_SUCCESS;
 }
 

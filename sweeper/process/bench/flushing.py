@@ -25,13 +25,14 @@ class _Buffer(NamedTuple):
 
 @contextlib.contextmanager
 def l2_flush(contexts: Sequence[ctypes.c_void_p]) -> Iterator[Callable[[], None]]:
-    """Give a function that queues a flush in each of these contexts. Its buffers are freed after the block."""
+    """Give a function that flushes in each of these contexts, and waits. Its buffers are freed after the block."""
     buffers: list[_Buffer] = []
 
     def flush() -> None:
         for buffer in buffers:
             with within(buffer.context):
                 ask("cuMemsetD8Async", buffer.address, ctypes.c_ubyte(0), buffer.size, None)
+                ask("cuCtxSynchronize")
 
     with contextlib.ExitStack() as allocated:
         for context in contexts:

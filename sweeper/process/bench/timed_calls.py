@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import math
 import statistics
 import time
 from collections.abc import Callable, Sequence
@@ -29,7 +30,7 @@ _HOLD_TIMES_LAUNCH = 2  # the GPU is held for this many times as long as the hos
 _HOLD_MARGIN_SECONDS = 500e-6  # and for this much more, in which the events themselves are queued
 _LONGEST_LAUNCH_SECONDS = 0.01  # a call that keeps the host for longer does more there than launch kernels
 _LEAST_WORK_SECONDS = 1e-6  # cuda.h gives events a resolution of about half this
-_PROBES = 3  # the calls by which it is judged whether a call has work for the GPU
+_IDLE_TIMINGS = 5  # of nothing, which show what the events themselves take
 
 _ENERGY_SECONDS = 1.25  # the observer needs a second
 _ENERGY_BATCH_SECONDS = 0.05  # so much work is queued between two waits
@@ -58,12 +59,13 @@ class TimedCalls:
     def _timed_bench(self) -> Bench:
         with contexts_in_use() as contexts, contextlib.ExitStack() as resources:
             flush = resources.enter_context(l2_flush(contexts if self._wants_flush else ()))
-            timer = None
-            if self._job.bench_calls == BenchCalls.MANY:
-                launch_seconds = self._warm_up()
-                timer = self._event_timer(contexts, resources, launch_seconds)
-            seconds = self._time_calls(flush, timer)
-        return Bench(seconds=seconds, is_by_events=timer is not None, flush=self._wants_flush)
+            launch_seconds = self._warm_up() if self._job.bench_calls == BenchCalls.MANY else math.inf
+            if self._may_use_events(contexts, launch_seconds):
+                timer = EventTimer(contexts, resources, _HOLD_TIMES_LAUNCH * launch_seconds + _HOLD_MARGIN_SECONDS)
+                seconds = self._time_calls(flush, timer)
+                if self._has_gpu_work(seconds, timer):
+                    return Bench(seconds=seconds, is_by_events=True, flush=self._wants_flush)
+            return Bench(seconds=self._time_calls(flush, timer=None), is_by_events=False, flush=self._wants_flush)
 
     def _warm_up(self) -> float:
         """Make the calls that are not timed, and return how long the host takes to queue one."""
@@ -79,27 +81,20 @@ class TimedCalls:
             wait_for_gpus()
         return statistics.median(launch_seconds)
 
-    def _event_timer(
-        self, contexts: Sequence[ctypes.c_void_p], resources: contextlib.ExitStack, launch_seconds: float
-    ) -> EventTimer | None:
-        """Return a timer, unless a profiler has the times or events would miss what the call does."""
-        if self._job.profiled or not contexts or not can_time_by_events() or launch_seconds > _LONGEST_LAUNCH_SECONDS:
-            return None
-        timer = EventTimer(contexts, resources, _HOLD_TIMES_LAUNCH * launch_seconds + _HOLD_MARGIN_SECONDS)
-        return timer if self._has_gpu_work(timer) else None
+    def _may_use_events(self, contexts: Sequence[ctypes.c_void_p], launch_seconds: float) -> bool:
+        """Return whether no profiler has the times, and events would miss nothing of what the call does."""
+        if self._job.profiled or not contexts:
+            return False
+        return can_time_by_events() and launch_seconds <= _LONGEST_LAUNCH_SECONDS
 
-    def _has_gpu_work(self, timer: EventTimer) -> bool:
-        """Return whether events see the call. One that runs on the host would seem to take no time, and so win."""
+    def _has_gpu_work(self, seconds: Sequence[float], timer: EventTimer) -> bool:
+        """Return whether events have seen the call. One that runs on the host would seem to take no time, and so win.
+
+        Medians decide, since any one call may outlast the hold on a busy host.
+        """
         self._limit.enforce()
-        idle_seconds = min(timer.seconds_of(lambda: None) for _ in range(_PROBES))
-        for _ in range(_PROBES):
-            self._limit.enforce()
-            work_seconds = timer.seconds_of(self._call) - idle_seconds
-            if work_seconds < _LEAST_WORK_SECONDS:
-                return False
-            if work_seconds > _LONGEST_LAUNCH_SECONDS:  # this is no noise, and a further probe would be dear
-                break
-        return True
+        idle_seconds = [timer.seconds_of(lambda: None) for _ in range(_IDLE_TIMINGS)]
+        return statistics.median_low(seconds) - statistics.median(idle_seconds) >= _LEAST_WORK_SECONDS
 
     def _time_calls(self, flush: Callable[[], None], timer: EventTimer | None) -> list[float]:
         seconds: list[float] = []
@@ -107,7 +102,6 @@ class TimedCalls:
         while not self._is_enough(len(seconds), time.perf_counter() - began):
             self._limit.enforce()
             flush()
-            wait_for_gpus()
             seconds.append(timer.seconds_of(self._call) if timer else self._wall_seconds(len(seconds)))
         return seconds
 
