@@ -38,9 +38,9 @@ def overloads_used_by(start: FunctionType) -> list[Overload]:
     overloads: list[Overload] = []
     reached = [start]
     for function in reached:  # the list grows meanwhile
-        own = [overload for module in _REGISTRIES for overload in _overloads_of(function, module)]
-        overloads += own
-        for value in (*variables_of(function).values(), *(overload.implementation for overload in own)):
+        of_function = [overload for module in _REGISTRIES for overload in _overloads_of(function, module)]
+        overloads += of_function
+        for value in (*variables_of(function).values(), *(overload.implementation for overload in of_function)):
             if isinstance(value, FunctionType) and value not in reached and not home_of(value):
                 reached.append(value)
     return overloads
