@@ -1,8 +1,6 @@
 """This module runs one process that calls a function at several points, and gives each point its outcome."""
 
-import json
 import shutil
-import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -17,28 +15,28 @@ from sweeper.measure import bench_samples
 from sweeper.measure.answer_file import AnswerFile
 from sweeper.measure.blame import is_worth_a_bare_launch, raise_unless_points_fault
 from sweeper.measure.command import Launch, launch_for
+from sweeper.measure.function_blame import (
+    may_have_lost_turns,
+    raise_if_function_is_unusable,
+    raise_if_profiler_is_broken,
+)
+from sweeper.measure.function_job import job_for
 from sweeper.measure.function_output import Follower, Turn
 from sweeper.measure.judge import combined, cut_off, how_it_ended, verdict_on_complaint
 from sweeper.measure.observers.base import Observation, Observer
 from sweeper.measure.outcome import Outcome, merged, with_wall_time
 from sweeper.measure.profiler_files import finish_logs, has_all_calls, read_profiler_results
 from sweeper.measure.profiler_samples import Readout
-from sweeper.measure.profiler_trial import Blocked
 from sweeper.measure.sanitizing import sanitized
 from sweeper.measure.station import EndedProcess, Station
 from sweeper.measure.task_line import TaskLine
 from sweeper.measure.terms import Terms
 from sweeper.measure.written_file import WrittenFile
-from sweeper.model import Diagnosis, Pass, Scope, Status, Verdict
-from sweeper.process.host_protocol import BenchCalls, Job
+from sweeper.model import Diagnosis, Pass, Status, Verdict
 from sweeper.process.launcher import Exit
 from sweeper.process.output import Output
-from sweeper.profilers import PROFILERS
 from sweeper.specs.launch import PlannedPoint
 from sweeper.store.folder import unique_name
-
-# A profiler that works makes these complaints too.
-_SCOPES_OF_SOUND_PROFILER = (Scope.PROGRAM, Scope.PARTIAL, Scope.EMPTY, Scope.WARNING)
 
 
 class FunctionProcess:
@@ -123,7 +121,7 @@ class FunctionProcess:
         if self._pass.kind.sanitizes:
             self._deliver_sanitized(process)
             return
-        self._raise_if_function_is_unusable(process)
+        raise_if_function_is_unusable(self._station, process, self._follower, self._launch.name)
         if self._pass.kind.tool:
             self._deliver_profiled_turns(process)
         elif not self._turns:
@@ -173,19 +171,12 @@ class FunctionProcess:
     ) -> Exit:
         """Start a process that calls the function at each of these points, and wait for its end."""
         station = self._station
-        functions = [point.spec.function for point in points if point.spec.function]
-        job = Job(
-            points=[json.loads(function.arguments) for function in functions],
-            optional=functions[0].optional,
-            path=() if station.setup.container else sys.path,
-            warmup=station.setup.specs[self._pass.kind].warmup,
-            timeout=station.setup.timeout,  # the process applies it to each point itself
+        job = replace(
+            job_for(station, points, self._pass),
             cutoffs=() if is_bare else self._cutoffs,
             profiled=bool(self._pass.kind.tool) and not is_bare,
             answer_file=str(self._answer.path) if self._answer.is_returned else None,
             verified_file=str(self._answer.path) if self._verifies else None,
-            bench_calls=self._bench_calls(),
-            observes_energy=bool(station.gpus) and "energy" in station.setup.specs[self._pass.kind].observe,
         )
         job_file = station.store.temporary / f".{unique_name()}.tmp"
         job.write(job_file)
@@ -200,14 +191,6 @@ class FunctionProcess:
                 return station.run_process(points[0], self._pass, launch, output, poll=poll, is_bare=is_bare)
         finally:
             job_file.unlink()
-
-    def _bench_calls(self) -> BenchCalls:
-        kind = self._pass.kind
-        if kind.sanitizes:
-            return BenchCalls.FIRST_ONLY
-        if not kind.is_timed or (kind.tool and PROFILERS[self._pass.profiler].serialises):
-            return BenchCalls.ONE
-        return BenchCalls.MANY
 
     def _observers_at(self, position: int) -> list[Observer]:
         return self._station.new_observers(self._points[position], self._pass, self._launch)
@@ -259,32 +242,11 @@ class FunctionProcess:
         )
         self._deliver(0, outcome)
 
-    def _raise_if_function_is_unusable(self, process: EndedProcess) -> None:
-        """Raise an error if the function could not be imported or does not take its arguments."""
-        follower = self._follower
-        has_died_in_import = follower.has_python_started and not follower.has_turn_begun
-        if not follower.why_unusable and not has_died_in_import:
-            return
-
-        if self._pass.kind.tool:
-            results = read_profiler_results(self._station, process, self._launch.name)
-            finish_logs(self._station, results, are_calls_stored=False)
-            diagnosis = results.diagnosis
-            if diagnosis and diagnosis.scope not in _SCOPES_OF_SOUND_PROFILER:
-                raise_unless_points_fault(self._station, process, diagnosis)
-                if not follower.why_unusable:  # an error that Python reports says more than an unknown complaint
-                    raise Blocked(self._pass, replace(diagnosis, scope=Scope.MACHINE))
-
-        self._station.keep_output(process.output, self._logs)
-        reason = follower.why_unusable or f"its process {how_it_ended(process.exit.code)} while it was imported"
-        reason = self._station.setup.secrets.hide(reason).rstrip(".")
-        raise SweeperError(f"function: {self._launch.name} cannot be called: {reason}.")
-
     def _deliver_profiled_turns(self, process: EndedProcess) -> None:
         """Read the profiler's files, and deliver the outcome of each turn that they can be trusted for."""
         loaded = self._station.watch.loaded()
         results = read_profiler_results(self._station, process, self._launch.name)
-        has_lost_turns = self._has_lost_turns(results.diagnosis)
+        has_lost_turns = may_have_lost_turns(self._follower, self._turns, results.diagnosis)
         turns = [turn for turn in self._turns if not (has_lost_turns and turn.has_worked)]
         if self._pass.kind.reads_counters and not self._keeps_caches:
             self.wrongly_flushed = [turn.position for turn in turns if turn.keeps_caches]
@@ -293,31 +255,12 @@ class FunctionProcess:
         has_ended_well = bool(turns) and not has_lost_turns
         are_calls_stored = has_ended_well and all(map(has_all_calls, map(_observation_of, turns, readouts)))
         finish_logs(self._station, results, are_calls_stored=are_calls_stored)
-        self._raise_if_profiler_is_broken(process, results.diagnosis, results.messages)
+        raise_if_profiler_is_broken(self._station, process, results, has_reached_a_point=bool(self._turns))
 
         has_profiler_worked = any(measured.observation.samples for measured in readouts)
         for turn, measured in zip(turns, readouts, strict=True):
             passes_bare = not has_profiler_worked and self._passes_bare(turn, measured.diagnosis)
             self._deliver_turn(turn, measured, loaded, passes_bare=passes_bare)
-
-    def _has_lost_turns(self, diagnosis: Diagnosis | None) -> bool:
-        """Return whether the turns that worked need another process, since one point may have spoilt their trace."""
-        if self._follower.has_broken_down:  # the profiler may have lost what came before the crash
-            return True
-        return diagnosis is not None and diagnosis.scope is Scope.PARTIAL and len(self._turns) > 1
-
-    def _raise_if_profiler_is_broken(self, process: EndedProcess, diagnosis: Diagnosis | None, messages: str) -> None:
-        """Raise Blocked if the profiler's complaint would hit every point, or if no point was reached under it."""
-        if not diagnosis and not self._turns:
-            last_message = messages.strip().rpartition("\n")[2]
-            cause = f"it never started Python ({process.output.last_line or last_message})"
-            diagnosis = Diagnosis(cause=cause, remedy="Try `sweeper doctor`.", scope=Scope.MACHINE)
-        if not diagnosis:
-            return
-        if diagnosis.scope not in _SCOPES_OF_SOUND_PROFILER:
-            raise_unless_points_fault(self._station, process, diagnosis)
-        if not self._turns:
-            raise Blocked(self._pass, replace(diagnosis, scope=Scope.MACHINE))
 
     def _passes_bare(self, turn: Turn, diagnosis: Diagnosis | None) -> bool:
         """Return whether a turn of which nothing was measured may be the profiler's fault, and works without it."""

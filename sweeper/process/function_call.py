@@ -40,15 +40,22 @@ class FunctionCall:
 
     @contextlib.contextmanager
     def under_way(self) -> Iterator[None]:
-        """Make this the current call, within the range that ncu profiles if it knows of no regions."""
+        """Make this the current call, within the range that ncu profiles if it knows of no regions.
+
+        After the block, raise the error of any `bench` that makes the call unsound.
+        """
         FunctionCall.current = self
         self.limit.enforce()
         try:
             with self._point_range:
                 self._point_range.enter_context(self.range_named(POINT_RANGE))
                 yield
+            self._raise_unless_benches_are_sound()
         finally:
             FunctionCall.current = None
+            # An error's traceback leads back here, and that cycle would keep the function's arrays on the GPU.
+            self.bench_error = None
+            self.first_call_error = None
 
     @contextlib.contextmanager
     def region(self) -> Iterator[None]:
@@ -102,7 +109,7 @@ class FunctionCall:
         finally:
             send(Event.REGION, opens=False)
 
-    def raise_unless_benches_are_sound(self) -> None:
+    def _raise_unless_benches_are_sound(self) -> None:
         """Raise the error of a `bench` whose failure the function has not passed on, as a thread does not."""
         if self.bench_error:
             raise self.bench_error

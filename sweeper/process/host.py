@@ -140,7 +140,6 @@ def _call_once(
         wait_for_gpus()
         seconds = limit.seconds_charged - began
     lift_limit()
-    function_call.raise_unless_benches_are_sound()
     return _Called(returned=returned, function_call=function_call, seconds=seconds, part=part)
 
 
@@ -166,13 +165,13 @@ def _metrics_of(returned: Any) -> dict[str, float | str]:
 def _measure_point(call: Callable[[], Any], job: Job, position: int) -> None:
     """Warm the function up at one point, measure it, and report how that went.
 
-    A kernel may add to its output, so an answer that is verified must come from a call of the function in which `bench`
-    has repeated nothing. Such a function is then called once more, to be timed.
+    A kernel may add to its output, so under `verify` what the function returns must come from a call of it in which
+    `bench` has repeated nothing. Such a function is then called once more, to be timed.
     """
     try:
         for _ in range(job.warmup):
             _call_once(call, job, position, part=None)
-        called = _call_once(call, job, position, part=position, is_for_answer=job.verified_file is not None)
+        called = _call_once(call, job, position, part=position, is_for_answer=job.is_verified)
         metrics = _metrics_of(called.returned)
         if job.answer_file:
             from sweeper.process.returned_arrays import save_arrays  # a function may have no use for NumPy

@@ -50,6 +50,7 @@ class Job:
     profiled: bool = False
     answer_file: str | None = None  # the arrays that it returns are saved here
     verified_file: str | None = None  # that file, or one that it writes, if it is compared with a reference
+    is_verified: bool = False  # the points have `verify`, though this process may be for a later repeat
     bench_calls: str = BenchCalls.MANY
     observes_energy: bool = False
 

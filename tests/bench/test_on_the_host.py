@@ -9,7 +9,7 @@ from sweeper.store import details
 from sweeper.store.folder import Store
 
 FUNCTIONS = '''
-import itertools, threading, time
+import gc, itertools, threading, time, weakref
 import numpy as np
 import sweeper
 
@@ -85,6 +85,25 @@ def faulty(way):
     if way == "none":
         sweeper.bench(int)
 
+arrays = []
+
+def holding(n):
+    gc.disable()  # it would run at a time of its own choosing
+    left_over = sum(array() is not None for array in arrays)
+    array = np.ones(1)
+    arrays.append(weakref.ref(array))
+    numbers = itertools.count(1)  # the first point fails at its first call, and the second at its second
+    sweeper.bench(lambda: (array, len(arrays) > 2 or 1 / (next(numbers) - len(arrays))))
+    return {"left_over": left_over}
+
+def without_bench():
+    time.sleep(0.01)
+
+def summed(n):
+    total = np.zeros(2)
+    sweeper.bench(lambda: np.add(total, n, out=total))
+    return {"answer": total, "calls_made": total[0]}
+
 out = np.zeros(4)
 
 def accumulating(ms, step=1):
@@ -131,11 +150,18 @@ def test_the_duration_is_the_median_call_and_the_compilation_is_in_no_figure(cli
     assert "duration_p90" in cli("show", "o", "--percentiles", "90").out
 
 
+def test_without_bench_a_name_of_its_own_does_not_stand_in_for_the_duration():
+    derive = {"bench_median": "100 * duration", "rate": "1 / duration"}
+    (row,) = sweep("without_bench", {}, derive=derive, objective="rate", maximize=True).itertuples()
+    assert row.objective == pytest.approx(1 / row.duration)
+
+
 def test_a_quick_call_is_made_a_bounded_number_of_times_and_the_first_result_is_returned():
-    (row,) = sweep("counted", {"ms": 0}, warmup=1).itertuples()
+    (row,) = sweep("counted", {"ms": 0}, warmup=1, timeout=60).itertuples()
     assert row.first == 1
     assert 5 <= row.bench_calls <= 1000
     assert row.bench_calls + 2 <= row.made <= 2001
+    assert details.read(Store.open("o"), "launches")["seconds"].item() < 0.05  # they are charged as one
 
 
 @pytest.mark.slow
@@ -168,14 +194,15 @@ def test_a_fault_fails_its_own_point_even_if_the_function_hides_it():
         assert cause in table["message"][way]
 
 
+def test_a_point_that_fails_within_bench_leaves_no_array_for_the_next():
+    table = sweep("holding", {"n": [1, 2, 3]})
+    assert sorted(table["status"]) == ["failed", "failed", "ok"]
+    assert table["left_over"].dropna().tolist() == [0]
+
+
 def test_the_timeout_is_for_one_call_and_not_for_all_that_are_made():
     table = sweep("compiling", {"ms": [150, 5000], "compile_seconds": 0}, timeout=0.6)
     assert table["status"].tolist() == ["ok", "timeout"]
-
-
-def test_thousands_of_quick_calls_are_charged_as_one():
-    sweep("counted", {"ms": 0}, timeout=60)
-    assert details.read(Store.open("o"), "launches")["seconds"].item() < 0.05
 
 
 @pytest.mark.slow
@@ -187,6 +214,7 @@ def test_cutoff_goes_by_one_call_and_not_by_the_compilation_or_the_number_of_cal
 
 
 @pytest.mark.parametrize("file", [{}, {"file": "answer.npy"}], ids=["returned", "written"])
+@pytest.mark.slow
 def test_verify_sees_the_answer_of_one_call_of_a_kernel_that_accumulates(file):
     points = [{"ms": 1, "step": 1}, {"ms": 9, "step": 1}, {"ms": 9, "step": 2}]
     table = sweep("accumulating", {}, points=points, verify={"against": points[0], **file})
@@ -195,10 +223,15 @@ def test_verify_sees_the_answer_of_one_call_of_a_kernel_that_accumulates(file):
     assert sweeper.output("o", "ms=1").split() == ["done"]
 
 
+def test_under_verify_every_repeat_returns_what_one_call_has_left():
+    (row,) = sweep("summed", {"n": 1}, verify={"against": {"n": 1}}, check="calls_made == 1", repeats=2).itertuples()
+    assert (row.status, row.repeats, row.calls_made) == ("ok", 2, 1)
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("keys", [{"repeats": "race"}, {"search": {"budget": 3}}], ids=["race", "search"])
+@pytest.mark.parametrize("keys", [{"repeats": "race"}, {"search": {"budget": 2}}], ids=["race", "search"])
 def test_the_quickest_call_wins_a_race_and_a_search(keys):
-    sweep("compiling", {"ms": [1, 5, 20], "compile_seconds": 0}, **keys)
+    sweep("compiling", {"ms": [20, 1], "compile_seconds": 0}, **keys)
     assert sweeper.best("o")[0]["ms"] == 1
 
 
