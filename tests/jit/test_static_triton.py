@@ -127,7 +127,8 @@ def test_a_signature_gives_the_very_kernel_that_a_launch_with_such_arguments_com
     require(importlib.util.find_spec("torch"), "PyTorch")
     preamble = """
 import torch
-x = torch.zeros(64)
+torch.set_num_threads(2)
+x = torch.ones(2**20) + 1  # so large that it starts OpenMP's threads, before the children are forked
 
 def compare(signature, *arguments):
     ours = compile_triton(scale, SCALE | signature, BLOCK=128)
@@ -144,7 +145,7 @@ def compare(signature, *arguments):
         "unaligned": "compare({'x': '*fp32:4'}, x[1:], 4096)",
         "tensor": "compare({'x': x.half()}, x.half(), 4096)",
     }
-    assert set(study(cases, preamble)["status"]) == {"ok"}
+    assert set(study(cases, preamble, timeout=60)["status"]) == {"ok"}
     pairs = [line.split() for line in (tmp_path / "hashes").read_text().splitlines()]
     assert [ours for ours, _ in pairs] == [launched for _, launched in pairs]
     assert len({ours for ours, _ in pairs}) == len(cases) - 1

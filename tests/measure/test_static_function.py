@@ -229,6 +229,12 @@ def test_points_are_compiled_side_by_side():
     assert table["status"].tolist() == ["ok", "ok"]
 
 
+def test_a_static_function_can_use_the_threads_that_its_file_has_started():
+    pool = "import concurrent.futures\npool = concurrent.futures.ThreadPoolExecutor(1)\npool.submit(int).result()\n"
+    Path("static.py").write_text(pool + STATIC + "    pool.submit(int).result()\n")
+    assert run(passes=["static"], timeout=20)["status"].tolist() == ["ok", "ok", "invalid"]
+
+
 @pytest.mark.slow
 def test_nothing_is_compiled_while_another_worker_times_a_point(machine, ledger):
     """With no turns, the worker whose point compiles quickly would time it while the other still compiles."""

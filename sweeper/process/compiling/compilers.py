@@ -1,6 +1,6 @@
 """This module calls a static function in several child processes at once, so that a crash or a hang costs one call.
 
-The children are forked once the function's file has been imported, so that they share its imports.
+The children are forked once the function's file has been imported, so that they share its imports, if that is safe.
 """
 
 import contextlib
@@ -15,6 +15,7 @@ import shutil
 import signal
 import sys
 import tempfile
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -91,6 +92,8 @@ def _serve(function: StaticFunction, connection: Connection, log: Path) -> None:
     for stream in _STREAMS:
         os.dup2(log_descriptor, stream)
     faulthandler.enable(log_descriptor)
+    if "torch" in sys.modules:
+        sys.modules["torch"].set_num_threads(1)  # or it would wait forever for OpenMP's threads, which a fork lacks
     parent = multiprocessing.parent_process()
     assert parent
     with contextlib.suppress(EOFError):
@@ -102,12 +105,18 @@ def _serve(function: StaticFunction, connection: Connection, log: Path) -> None:
             connection.send(compilation)
 
 
+def _start_method() -> str:
+    """Return how to start a child. A fork would lack the threads that the function's file has started."""
+    may_fork = sys.platform == "linux" and threading.active_count() == 1
+    return "fork" if may_fork else "spawn"
+
+
 class _Child:
     """A child is a process that makes one call at a time, and that prints into a file of its own."""
 
     def __init__(self, function: StaticFunction, log: Path) -> None:
         log.write_bytes(b"")
-        context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+        context = multiprocessing.get_context(_start_method())
         self.connection, childs_end = context.Pipe()
         self._process = context.Process(target=_serve, args=(function, childs_end, log))  # type: ignore[attr-defined]
         self._process.start()
