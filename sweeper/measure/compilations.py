@@ -6,6 +6,7 @@ from typing import Any
 
 from sweeper.build.steps import Built
 from sweeper.hashing import digest
+from sweeper.process.compiling.protocol import Guesses
 from sweeper.specs.launch import LaunchSpec, PlannedPoint
 
 
@@ -16,6 +17,7 @@ class Compiled:
     built: Built
     parameters: tuple[str, ...]  # the parameters and derived values that the function takes
     printed: str  # it is kept only if the call has failed
+    guesses: Guesses
 
 
 def arguments_of(point: PlannedPoint) -> dict[str, Any]:

@@ -154,7 +154,9 @@ class _StaticProcess:
             self._file_change = change
             return
         points = [self._points[position] for position in facts["positions"]]
-        compiled = Compiled(built, parameters=tuple(facts["parameters"]), printed=compilation.printed)
+        compiled = Compiled(
+            built, parameters=tuple(facts["parameters"]), printed=compilation.printed, guesses=compilation.guesses
+        )
         station.programs.compilations.add(points[0], compiled)
         for point in points:
             self._points_left -= 1

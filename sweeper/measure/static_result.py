@@ -13,6 +13,7 @@ from sweeper.gpu.resources import JitResources
 from sweeper.gpu.static_figures import MOST_UNCHOSEN_KERNELS
 from sweeper.measure import static
 from sweeper.measure.compilations import hash_of_arguments
+from sweeper.measure.guessed_sizes import doubt_about_sizes
 from sweeper.measure.outcome import program_details, row_for_verdict
 from sweeper.measure.point_setup import setup_for
 from sweeper.measure.programs import NO_BUILD, Programs, Upcoming
@@ -79,8 +80,10 @@ class StaticResults:
         verdict = Verdict(Status.INVALID, why_invalid) if why_invalid else built.verdict
         if verdict.status == Status.OK and not samples:
             verdict = self._verdict_without_figures(setup, kernels)
-        if built.verdict.status == Status.OK and built.verdict.message:
-            self._warn_once(built.verdict.message)
+        doubt = built.verdict.message or doubt_about_sizes(point.values, compiled.guesses)
+        if samples and doubt:
+            self._warn_once(doubt)
+            verdict = replace(verdict, message=f"{why_invalid}. {doubt}" if why_invalid else doubt)
         self._warn_of_unknown_geometry(setup, kernels)
         details: Details = {"programs": {"code": [built.code], "given": [hash_of_arguments(point, compiled)]}}
         return replace(_result(setup, point, pass_, samples, verdict, built), details=details if built.code else {})

@@ -158,6 +158,13 @@ os.environ["TRITON_INTERPRET"] = "1"
 guessed = triton.heuristics({"EVEN": lambda given: given["n"] % given["BLOCK"] == 0})(triton.jit(scale.fn))
 tuned = triton.autotune([triton.Config({"BLOCK": 128}), triton.Config({"BLOCK": 256})], key=["n"])(guessed)
 settled = triton.autotune([triton.Config({"BLOCK": 256}, num_warps=2)], key=["n"])(scale)
+
+@triton.jit
+def copy(x, y, sx, sy, n):
+    offsets = tl.arange(0, 64)[:, None] * sx + tl.arange(0, 64)[None, :] * sy
+    tl.store(y + offsets, tl.load(x + offsets, tl.arange(0, 64)[None, :] < n))
+
+COPY = dict(x="*fp16", y="*fp16", sx="i32", sy="i32", n="i32")
 """
     cases = {
         "even": "compile_triton(scale, SCALE, BLOCK=128, EVEN=True)",
@@ -166,6 +173,8 @@ settled = triton.autotune([triton.Config({"BLOCK": 256}, num_warps=2)], key=["n"
         "settled": "compile_triton(settled, SCALE)",
         "two": "[compile_triton(scale, SCALE, BLOCK=128), compile_triton(matmul, MATMUL, BM=16, BN=16, BK=16)]",
         "strided": "compile_triton(matmul, MATMUL | {'stride_ak': 'i32', 'stride_bn': 'i32'}, BM=16, BN=16, BK=16)",
+        "terse": "compile_triton(copy, COPY)",
+        "marked": "compile_triton(copy, COPY, sy=1, n=63)",
     }
     mistakes = {
         "compile_triton(tuned, SCALE, BLOCK=128)": "the heuristic for EVEN needs the value of n",
@@ -181,8 +190,8 @@ settled = triton.autotune([triton.Config({"BLOCK": 256}, num_warps=2)], key=["n"
     table = study(cases | {f"mistake{number}": wrong for number, wrong in enumerate(mistakes)}, preamble)
     assert set(table.loc[list(cases), "status"]) == {"ok"}
     assert table.loc["tuned", "code"] == table.loc["even", "code"] != table.loc["masked", "code"]
-    assert "compiled with no stride of 1" in table.loc["strided", "message"]
-    assert table.loc["two", "message"].isna().all()
+    assert table.loc[["strided", "terse"], "message"].str.contains("compiled with no stride of 1").all()
+    assert table.loc[["two", "marked"], "message"].isna().all()
     assert table.loc["settled", "block_size"] == 64
     assert sorted(table.loc["two", "name"]) == ["matmul", "scale"]
     for number, words in enumerate(mistakes.values()):

@@ -92,6 +92,24 @@ def test_where_prunes_on_occupancy_with_no_geometry_and_a_grid_alone_gives_waves
     assert ledger()["timed"] == [1]
 
 
+def test_a_size_that_is_not_what_the_signature_stands_for_is_named_even_where_the_point_is_invalid(caplog):
+    notes = "from common import current_call; current_call().guessed.append('N'); current_call().given.append(168)"
+    params = {"tile": [1, 3], "n": [8, 4096], "size": [168, 1000]}
+    Path("timed.py").write_text("def run(tile, n, size): pass")
+    table = run(f"{notes}; kernel(dynamic_shared=BYTES * tile)", params=params, passes=["static"])
+    messages = table.set_index(["tile", "n", "size"])["message"].fillna("")
+    assert messages[1, 4096, 168] == ""
+    assert messages[1, 8, 168].startswith("If a launch passes n, give its value")
+    assert "past the limit of 101376 on sm_86. If a launch passes size, give" in messages[3, 4096, 1000]
+    assert caplog.text.count("If a launch passes size") == 1
+
+
+def test_a_study_of_points_that_were_timed_blames_no_profiler(cli):
+    words = ("run", "function=timed.py:run", "params.tile=1", "--out", "o")
+    cli(*words)
+    assert "profiler has changed" not in cli(*words, "static=static.py:compile", "passes=[static]").err
+
+
 def test_a_cluster_multiplies_the_grid_and_tensor_memory_has_a_limit():
     body = "kernel(blocks_per_program=2, tensor_columns=256 * tile, threads=1024)"
     table = run(body, geometry={"grid": 50}, sms=10, arch="sm_100", passes=["static"])

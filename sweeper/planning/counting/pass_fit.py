@@ -71,7 +71,8 @@ class PassMatcher:
         candidates = [pass_ for pass_ in of_same_kind if pass_.profiler == entry["profiler"]]
         if not candidates:
             # One timed pass takes the place of another, so a change from one to another is a change of profiler too.
-            objection = "the profiler has changed" if kind.is_timed or of_same_kind else NOT_ASKED_FOR
+            is_replaced = of_same_kind or (kind.is_timed and self._invocation.campaign.launches)
+            objection = "the profiler has changed" if is_replaced else NOT_ASKED_FOR
             return Fit(is_here=is_here, objection=objection)
 
         settings = self._settings_of(entry, kind)

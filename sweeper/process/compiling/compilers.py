@@ -27,7 +27,7 @@ from typing import Any
 from sweeper.errors import SweeperError
 from sweeper.model import Status
 from sweeper.process.compiling import triton_errors, triton_target
-from sweeper.process.compiling.protocol import Compilation
+from sweeper.process.compiling.protocol import Compilation, Guesses
 from sweeper.process.compiling.session import static_call
 from sweeper.process.guardian import temporary_name
 from sweeper.process.host import load_function, print_and_summarise
@@ -61,7 +61,8 @@ class StaticFunction:
                 raise TypeError("it uses `yield` or `async`, so calling it compiled nothing")
         except BaseException as error:  # even sys.exit fails only this call
             return _failure(error)
-        return Compilation(kernels=tuple(call.kernels), message=next(iter(call.doubts), None))
+        guesses = Guesses(arguments=list(dict.fromkeys(call.guessed)), given=call.given)
+        return Compilation(kernels=tuple(call.kernels), message=next(iter(call.doubts), None), guesses=guesses)
 
 
 @functools.cache

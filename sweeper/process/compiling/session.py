@@ -15,6 +15,8 @@ class StaticCall:
     arch: str
     kernels: list[JitResources] = field(default_factory=list)  # that it has compiled so far
     doubts: list[str] = field(default_factory=list)  # that a launch would compile other kernels than those
+    guessed: list[str] = field(default_factory=list)  # their arguments that were taken to be multiples of 16
+    given: list[int] = field(default_factory=list)  # the integers that they were given exactly
 
 
 _calls: list[StaticCall] = []

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from sweeper.errors import SweeperError, did_you_mean
+from sweeper.process.compiling.protocol import MULTIPLE
 
 CONSTANT = "constexpr"  # in a signature, it leaves the argument's value to the options
 
-_ALIGNMENT = 16
 # Triton gives an integer the narrowest of its three types that holds it. Each of these is a multiple of 16.
 _LEAST_BY_INTEGER_TYPE = {"i32": 0, "i64": 2**32, "u64": 2**63}
 _TYPE = re.compile(r"(?P<pointer>\*k?)?(?P<element>\w+)(?::(?P<hint>[0-9]+))?")
@@ -68,7 +68,7 @@ def argument_for(entry: Any) -> Argument:
         raise SweeperError(f"'{entry}' is not a type such as *fp16, i32 or i32:1.")
 
     element = _element_type(typed["element"])
-    hint = int(typed["hint"]) if typed["hint"] else _ALIGNMENT
+    hint = int(typed["hint"]) if typed["hint"] else MULTIPLE
     if typed["pointer"]:
         return Argument(_Pointer(element, address=hint))
     if element.name == "u1":
@@ -101,6 +101,6 @@ def _descriptor_of(element: str, block: list[int]) -> Any:
     """Return a descriptor of blocks with these sizes. A kernel does not depend on the size of the whole tensor."""
     from triton.tools.tensor_descriptor import TensorDescriptor
 
-    base = _Pointer(_element_type(element), address=_ALIGNMENT)
-    strides = [*[_ALIGNMENT] * (len(block) - 1), 1]
+    base = _Pointer(_element_type(element), address=MULTIPLE)
+    strides = [*[MULTIPLE] * (len(block) - 1), 1]
     return TensorDescriptor(base, shape=block, strides=strides, block_shape=block)

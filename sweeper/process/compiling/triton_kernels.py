@@ -1,19 +1,17 @@
 """This module has `compile_triton`. It goes the way of a launch, so that it gets the kernel that a launch would."""
 
 import dataclasses
-import math
 import sys
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 from sweeper.errors import SweeperError, did_you_mean, under
-from sweeper.gpu.resources import JitResources
 from sweeper.process.compiling.session import current_call
 from sweeper.process.compiling.triton_arguments import CONSTANT, Argument, argument_for
+from sweeper.process.compiling.triton_guesses import guessed_integers, note_guesses
 
 _OLDEST_TRITON = (3, 5)
-_NARROW_LOAD_BYTES = 4  # one number at a time, where a thread could load 16 bytes
 
 
 def compile_triton(kernel: Any, signature: Mapping[str, Any], /, **options: Any) -> Any:
@@ -33,23 +31,13 @@ def compile_triton(kernel: Any, signature: Mapping[str, Any], /, **options: Any)
 
     compiled, resources = compile_and_describe(partial(_compile, jitted, arguments))
     call.kernels.append(resources)
-    if _may_lack_unit_stride(signature, options, arguments, resources):
-        call.doubts.append(
-            f"{resources.kernel} was compiled with no stride of 1, so its loads are narrow. If a launch passes one, "
-            'it gets another kernel: mark that stride "i32:1". If none does, mark them all "i32:16".'
-        )
+    guessed = guessed_integers(signature, options, constants=_constants_of(jitted))
+    note_guesses(call, guessed, arguments, resources, ir=compiled.asm["ttir"])
     return compiled
 
 
-def _may_lack_unit_stride(
-    signature: Mapping[str, Any], options: Mapping[str, Any], arguments: Mapping[str, Any], kernel: JitResources
-) -> bool:
-    """Return whether a kernel's loads are narrow while the signature leaves its strides to be guessed."""
-    strides = [name for name in arguments if "stride" in name.lower()]
-    is_any_guessed = any(str(signature.get(name)) in ("i32", "i64") and name not in options for name in strides)
-    is_any_one = any(isinstance(arguments[name], int) and arguments[name] == 1 for name in strides)
-    load_bytes = float(kernel.instructions.get("sass_load_bytes", math.inf))
-    return is_any_guessed and not is_any_one and load_bytes <= _NARROW_LOAD_BYTES
+def _constants_of(jitted: Any) -> set[str]:
+    return {param.name for param in jitted.params if param.is_constexpr}
 
 
 def _compile(jitted: Any, arguments: Mapping[str, Any]) -> Any:
@@ -102,7 +90,7 @@ def _launch_arguments(
 def _from_signature(jitted: Any, signature: Mapping[str, Any]) -> dict[str, Argument]:
     if not isinstance(signature, Mapping):
         raise SweeperError('the signature must map arguments to types, as in {"x": "*fp16", "n": "i32"}.')
-    constants = {param.name for param in jitted.params if param.is_constexpr}
+    constants = _constants_of(jitted)
     arguments = {}
     for name, entry in signature.items():
         if name not in jitted.arg_names:
