@@ -7,7 +7,7 @@ from sweeper.config.readers import Function
 from sweeper.config.schema import Campaign
 from sweeper.errors import SweeperError, counted
 from sweeper.gpu import health
-from sweeper.gpu.architectures import DEFAULT_ARCH, known_architecture
+from sweeper.gpu.architectures import DEFAULT_ARCH, capability_of, known_architecture
 from sweeper.gpu.devices import Gpu, ask_driver
 from sweeper.gpu.toolkit import INSTALL_HINTS
 from sweeper.measure.setup import Setup, spans_nodes
@@ -74,6 +74,8 @@ def choose_setup(specs: LaunchSpecs, gpus: Sequence[Gpu], experience: Experience
     gpu = workers[0][0] if workers[0] else None
     if gpu and campaign.launches:
         notes += health.caveats(list(itertools.chain(*workers)))
+    if strict and gpu and campaign.launches:
+        _require_arch_of_gpu_for_static(campaign, gpu)
 
     if chooses_profiler(campaign) and campaign.launches:
         if gpu:
@@ -132,6 +134,15 @@ def _static_function(campaign: Campaign) -> Function | None:
     if not campaign.static:
         return None
     return Function(file=str(campaign.root / campaign.static.file), name=campaign.static.name)
+
+
+def _require_arch_of_gpu_for_static(campaign: Campaign, gpu: Gpu) -> None:
+    """Raise if the static function would judge other kernels than the launches get. A JIT compiles for its own GPU."""
+    if campaign.static and campaign.arch and capability_of(campaign.arch) != capability_of(gpu.arch):
+        raise SweeperError(
+            f"static would compile for arch {campaign.arch}, but the launches for this GPU, which is {gpu.arch}. "
+            f"Remove arch to measure here, or add passes=[static] to study {campaign.arch}."
+        )
 
 
 def _require_tools_for_function(campaign: Campaign, tools: Tools) -> None:

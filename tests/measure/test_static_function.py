@@ -240,6 +240,15 @@ def test_a_kernel_has_one_row_for_the_compiler_and_the_profiler(machine):
     assert table["duration"].tolist() == pytest.approx([100e-9, 200e-9])
 
 
+def test_a_gpu_can_study_another_architecture_but_its_launches_are_not_judged_by_that(machine, ledger):
+    machine(cc=(8, 0))
+    assert run(passes=["static"])["status"].tolist() == ["ok", "ok", "invalid"]
+    with pytest.raises(sweeper.SweeperError, match="arch sm_86, but the launches for this GPU, which is sm_80"):
+        run()
+    run(arch=None, profiler="none")
+    assert ledger()["timed"] == [1, 2, 3]
+
+
 def test_points_are_compiled_side_by_side():
     """Each call waits for another to have begun, so calls that were made one by one would time out."""
     wait = "os.mkdir(f'../began{tile}')\n    while not os.path.exists(f'../began{3 - tile}'): time.sleep(0.01)"
@@ -261,7 +270,7 @@ def test_nothing_is_compiled_while_another_worker_times_a_point(machine, ledger)
         TIMED + "    import time; note('on', time.time()); time.sleep(1); note('off', time.time())"
     )
     body = "for _ in range(tile): note('busy', time.time()); time.sleep(0.05)\n    kernel()"
-    run(body, params={"tile": [1, 40]}, profiler="none")
+    run(body, params={"tile": [1, 40]}, arch=None, profiler="none")
     noted = ledger()
     assert len(noted["on"]) == 2
     assert len(noted["busy"]) == 41
