@@ -229,8 +229,6 @@ def _check_passes_and_search(campaign: Campaign) -> None:
 
 def _check_static_pass(campaign: Campaign) -> None:
     if campaign.static:
-        if not campaign.function:
-            raise SweeperError("static compiles the kernels of a function. Add function, or use build for a command.")
         return
     if not all(geometry.block for geometry in campaign.geometry.values()):
         raise SweeperError("geometry: it needs a block, as in geometry: {grid: blocks, block: threads}.")

@@ -219,6 +219,8 @@ def _with_hidden_values(campaign: Campaign, stand_ins: Mapping[str, str]) -> Cam
 def _with_program(campaign: Campaign) -> Campaign:
     """Return the campaign with a command. That of a function is this Python."""
     if not campaign.function:
+        if campaign.static:
+            raise SweeperError("static compiles the kernels of a function. Add function, or use build for a command.")
         if not campaign.command.words:
             raise SweeperError("command is missing. Add command: ./program {n}, or put the program after --.")
         return campaign

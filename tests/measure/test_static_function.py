@@ -188,6 +188,13 @@ def test_a_campaign_that_verifies_can_be_studied_first_and_is_not_compiled_again
     assert ledger() == {"timed": [1, 2]}
 
 
+def test_compare_decides_on_a_compilers_figure_with_no_repeats(cli):
+    run("kernel(registers=32)", passes=["static"], label="before")
+    run("kernel(registers=16 * tile)", passes=["static"], label="after")
+    printed = cli("compare", "o@before", "o@after", "--metric", "registers", code=1).out
+    assert "1 better, 1 worse, 1 same, 0 undecided" in printed
+
+
 def test_explain_gives_advice_that_a_triton_kernel_can_follow(cli):
     run("kernel(spills=4000, registers=255)", passes=["static"])
     advice = cli("explain", "o", "tile=1").out
@@ -357,6 +364,7 @@ def test_plan_shows_the_command_that_compiles_and_compiles_nothing(cli, ledger):
         ({"static": "needs.py:compile"}, "No module named 'no_such_triton'"),
         ({"params": {"tyle": [1]}}, "missing a required argument: 'tile'"),
         ({"function": None, "command": "true {tile}"}, "Add function, or use build"),
+        ({"function": None}, "static compiles the kernels of a function. Add function"),
         ({"static": None, "geometry": {"grid": 4}}, "geometry: it needs a block"),
         ({"static": lambda lock=threading.Lock(): lock}, "static: function uses"),  # noqa: B008
     ],

@@ -21,6 +21,7 @@ from sweeper.analysis.table.caveats import caveats_of
 from sweeper.analysis.table.wide_table import Table
 from sweeper.errors import SweeperError
 from sweeper.frames import Mask, with_columns, without_categories
+from sweeper.gpu import static_figures
 from sweeper.model import TIME_PER_CALL, TOTAL_TIME, Status
 
 
@@ -217,7 +218,11 @@ def _estimates(table: Table, measure: _Measure) -> Estimate:
         values = objective.of_points(replace(table, goal=goal))
     else:
         values = objective.of_points(table)
-    return objective.estimates(table, values)
+    estimates = objective.estimates(table, values)
+    if measure.metric in static_figures.NAMES and measure.metric not in table.users_metrics.values():
+        # A compiler's figure has no noise, and no number of repeats would give it a second value.
+        return replace(estimates, variance=np.nan_to_num(estimates.variance), freedom=estimates.freedom.clip(min=1))
+    return estimates
 
 
 def _dispute_between(total: Estimate, per_call: Estimate, threshold: float, *, maximize: bool) -> _Dispute:

@@ -1,4 +1,4 @@
-"""A signature's bare `i32` stands for a multiple of 16. This module notes where a launch may well pass something else."""
+"""A signature's bare `i32` stands for a multiple of 16. This module notes where a launch may pass something else."""
 
 import math
 import re
