@@ -161,7 +161,7 @@ settled = triton.autotune([triton.Config({"BLOCK": 256}, num_warps=2)], key=["n"
 
 @triton.jit
 def copy(x, y, sx, sy, n):
-    offsets = tl.arange(0, 64)[:, None] * sx + tl.arange(0, 64)[None, :] * sy
+    offsets = tl.arange(0, 64)[:, None] * sx + tl.arange(0, 64)[None, :] * tl.cast(sy, tl.int64)
     tl.store(y + offsets, tl.load(x + offsets, tl.arange(0, 64)[None, :] < n))
 
 COPY = dict(x="*fp16", y="*fp16", sx="i32", sy="i32", n="i32")
@@ -173,7 +173,7 @@ COPY = dict(x="*fp16", y="*fp16", sx="i32", sy="i32", n="i32")
         "settled": "compile_triton(settled, SCALE)",
         "two": "[compile_triton(scale, SCALE, BLOCK=128), compile_triton(matmul, MATMUL, BM=16, BN=16, BK=16)]",
         "strided": "compile_triton(matmul, MATMUL | {'stride_ak': 'i32', 'stride_bn': 'i32'}, BM=16, BN=16, BK=16)",
-        "terse": "compile_triton(copy, COPY)",
+        "terse": "compile_triton(kernel=copy, signature=COPY)",
         "marked": "compile_triton(copy, COPY, sy=1, n=63)",
     }
     mistakes = {

@@ -12,6 +12,7 @@ _BARE_INTEGERS = ("i32", "i64", "u32", "u64")
 _NARROW_LOAD_BYTES = 4  # one number at a time, where a thread could load 16 bytes
 # In Triton's IR, an argument is spread over a column or a row of offsets before it multiplies them.
 _SPREAD = re.compile(r"(?P<spread>%\w+) = tt\.splat %(?P<argument>\w+) : i\d+ -> tensor<(?:(?P<row>1x\d+)|\d+x1)xi")
+_WIDENED = re.compile(r"%(\w+) = arith\.extsi %(\w+) : i32 to i64")
 _PRODUCT = re.compile(r"arith\.muli (%\w+), (%\w+)")
 
 
@@ -46,5 +47,6 @@ def _is_named_as_stride(name: str) -> bool:
 def _scale_both_axes(arguments: Collection[str], ir: str) -> bool:
     """Return whether some arguments multiply both rows and columns of offsets, as strides do whatever their names."""
     factors = {factor for product in _PRODUCT.findall(ir) for factor in product}
-    strides = [match for match in _SPREAD.finditer(ir) if match["argument"] in arguments and match["spread"] in factors]
+    names = {*arguments, *(wide for wide, narrow in _WIDENED.findall(ir) if narrow in arguments)}
+    strides = [match for match in _SPREAD.finditer(ir) if match["argument"] in names and match["spread"] in factors]
     return any(match["row"] for match in strides) and not all(match["row"] for match in strides)

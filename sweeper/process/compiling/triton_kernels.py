@@ -14,7 +14,7 @@ from sweeper.process.compiling.triton_guesses import guessed_integers, note_gues
 _OLDEST_TRITON = (3, 5)
 
 
-def compile_triton(kernel: Any, signature: Mapping[str, Any], /, **options: Any) -> Any:
+def compile_triton(kernel: Any, signature: Mapping[str, Any], **options: Any) -> Any:
     """Compile a Triton kernel for the campaign's `arch`, within a `static` function, and return Triton's result.
 
     `signature` maps its arguments to Triton's type names, such as `*fp16` and `i32`. Pointers are taken to be aligned,
