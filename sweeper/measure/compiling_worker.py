@@ -1,5 +1,6 @@
 """These workers serve a campaign with a `static` function. They compile all their points before they launch any."""
 
+import importlib.metadata
 from collections.abc import Sequence
 
 from sweeper.build.sources import FileChanged
@@ -12,6 +13,15 @@ from sweeper.measure.worker import Finished, Work, Worker
 from sweeper.model import Pass
 from sweeper.process.output import Output
 from sweeper.specs.launch import PlannedPoint
+
+TRITON = "Triton"  # the name under which its release is a dependency, even where no launch can be observed
+_TRITON_PACKAGES = ("triton", "pytorch-triton", "triton-windows")  # each installs the module `triton`
+
+
+def triton_release() -> str:
+    """Return the release of each package that gives this Python a Triton, as the text that the dependency has."""
+    installed = [package for name in _TRITON_PACKAGES for package in importlib.metadata.distributions(name=name)]
+    return " ".join(package.version for package in installed)
 
 
 class _CompilesFirst(Worker):
@@ -37,7 +47,7 @@ class _CompilesFirst(Worker):
         try:
             if due:
                 points = [work.point for work in due.values()]
-                compile_points(self._station, points, setup.passes[0], ready, tools=[SEARCH_PATH])
+                compile_points(self._station, points, setup.passes[0], ready, tools=[SEARCH_PATH, TRITON])
         except FileChanged as change:
             for work in due.values():
                 work.changed_file = change.path

@@ -23,6 +23,7 @@ from sweeper.gpu.devices import Gpu, visible_gpus
 from sweeper.gpu.toolkit import find_tool
 from sweeper.hashing import digest
 from sweeper.measure import static
+from sweeper.measure.compiling_worker import TRITON, triton_release
 from sweeper.measure.function_worker import SEARCH_PATH, search_path_in_words
 from sweeper.measure.setup import Setup
 from sweeper.planning import metrics, provenance
@@ -143,6 +144,8 @@ class Invocation:
     def _tool_version(self, name: str) -> str:
         if name == SEARCH_PATH:
             return search_path_in_words()
+        if name == TRITON:
+            return triton_release()
         return self.specs.builds.compilers.versions.get(name, ABSENT)
 
     @cached_property

@@ -9,6 +9,8 @@ import psutil
 import pytest
 
 import sweeper
+from sweeper.dependencies import watcher
+from sweeper.dependencies.tracer_library import NoTracer
 from sweeper.measure import static_command
 from tests.slurm import wait_until
 
@@ -148,6 +150,20 @@ def test_only_a_change_to_what_it_reads_compiles_again_and_none_times_again(ledg
     assert ledger() == {}
     run(**fitting, env={"MODE": 1}, passes=["static"])
     assert ledger() == compiled_again
+
+
+def test_a_new_triton_compiles_again_even_where_nothing_can_be_observed(ledger, tmp_path, monkeypatch):
+    def no_tracer():
+        raise NoTracer("there is no C compiler")
+
+    monkeypatch.setattr(watcher, "tracer_library", no_tracer)
+    metadata = tmp_path / "packages/triton-3.dist-info/METADATA"
+    metadata.parent.mkdir(parents=True)
+    monkeypatch.syspath_prepend(tmp_path / "packages")
+    for release, expected in (("3.5.0", [1]), ("3.5.0", None), ("3.6.0", [1])):
+        metadata.write_text(f"Name: triton\nVersion: {release}\n")
+        run(params={"tile": [1]}, passes=["static"])
+        assert ledger().get("compiled") == expected
 
 
 def test_a_point_that_does_not_fit_one_architecture_is_still_timed_for_the_default_one(ledger):
