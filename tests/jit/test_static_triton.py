@@ -103,7 +103,14 @@ def test_the_figures_are_those_of_ptxas_whether_tritons_cache_is_cold_or_warm(ar
     compiled = "compile_triton(scale, SCALE, BLOCK=8192, num_warps=2, maxnreg=24)"
     cases = {"spills": f"open('../kernel.ptx', 'w').write({compiled}.asm['ptx'])"}
     cold = study(cases, arch=arch).loc["spills"]
+    (cubin,) = (tmp_path / "cache").glob("*/scale.cubin")
+    compiled_at = cubin.stat().st_mtime_ns
     warm = study(cases, arch=arch, out="warm").loc["spills"]
+    assert cubin.stat().st_mtime_ns == compiled_at
+    rows = [cold, warm]
+    if arch == "sm_80":
+        next(cubin.parent.glob("*.ptxas.log")).unlink()  # as if a launch had filled the cache
+        rows.append(study(cases, arch=arch, out="launched").loc["spills"])
 
     tools = triton_folder / "backends/nvidia/bin"
     ptxas = tools / ("ptxas" if arch == "sm_80" else "ptxas-blackwell")
@@ -113,7 +120,7 @@ def test_the_figures_are_those_of_ptxas_whether_tritons_cache_is_cold_or_warm(ar
     ).stderr
     stack, stores, loads = map(int, re.search(r"(\d+) bytes stack frame, (\d+) bytes .*, (\d+) bytes", log).groups())
     assert stores > 0
-    for row in (cold, warm):
+    for row in rows:
         assert row["registers"] == int(re.search(r"Used (\d+) registers", log)[1])
         assert (row["stack_bytes"], row["spill_bytes"]) == (stack, stores + loads)
         assert row["static_shared_memory"] == 0

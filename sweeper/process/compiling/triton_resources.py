@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from triton import knobs
+from triton.runtime.cache import get_cache_manager
 
 from sweeper.errors import SweeperError
 from sweeper.gpu import sass
@@ -27,8 +28,7 @@ def compile_and_describe(compile_kernel: Callable[[], Any]) -> tuple[Any, JitRes
 
     spills: int | None = 0  # spills go to the stack, so a kernel with none has none
     if dumped[0].stack:
-        if not from_build_log(log, arch):  # Triton's cache had the kernel, and keeps no word of its spills
-            _, log = _with_log_of_ptxas(compile_kernel, uses_cache=False)
+        log = _kept_log(compiled, log if from_build_log(log, arch) else None, compile_kernel)
         spills = next((kernel.spills for kernel in from_build_log(log, arch)), None)
 
     metadata = compiled.metadata
@@ -45,6 +45,20 @@ def compile_and_describe(compile_kernel: Callable[[], Any]) -> tuple[Any, JitRes
         blocks_per_program=metadata.num_ctas,
         tensor_columns=metadata.tmem_size or 0,
     )
+
+
+def _kept_log(compiled: Any, new_log: str | None, compile_kernel: Callable[[], Any]) -> str:
+    """Return what ptxas has said of a kernel. Triton's cache has no word of spills, so that is kept in its entry."""
+    entry = get_cache_manager(compiled.hash)
+    name = f"{compiled.name}.ptxas.log"
+    kept = entry.get_file(name)
+    if kept and new_log is None:
+        return Path(kept).read_text(encoding="utf-8")
+    log = new_log
+    if log is None:  # a launch has put the kernel in the cache
+        _, log = _with_log_of_ptxas(compile_kernel, uses_cache=False)
+    entry.put(log.encode(), name)
+    return log
 
 
 def _with_log_of_ptxas(compile_kernel: Callable[[], Any], *, uses_cache: bool) -> tuple[Any, str]:
