@@ -88,10 +88,13 @@ def study(cases, preamble="", out="o", **keys):
 def test_a_tile_of_256_by_128_by_64_with_4_stages_is_too_large_for_sm_86_even_beside_the_interpreter(tmp_path):
     cases = {
         "large": "compile_triton(matmul, MATMUL, BM=256, BN=128, BK=64, num_stages=4, num_warps=8)",
+        "unmarked": "compile_triton(matmul, MATMUL | UNMARKED, BM=256, BN=128, BK=64, num_stages=4, num_warps=8)",
         "small": "compile_triton(matmul, MATMUL, BM=32, BN=32, num_stages=4)",
     }
-    table = study(cases, passes=["summary"], env={"TRITON_INTERPRET": 1})
-    assert table["status"].to_dict() == {"large": "invalid", "small": "ok"}
+    preamble = "UNMARKED = dict(stride_ak='i32', stride_bn='i32')"
+    table = study(cases, preamble, passes=["summary"], env={"TRITON_INTERPRET": 1})
+    assert table["status"].to_dict() == {"large": "invalid", "unmarked": "invalid", "small": "ok"}
+    assert re.search("147456 bytes .* with 1 for stride_ak, stride_bn", table.loc["unmarked", "message"])
     assert re.search("147456 bytes .* 101376 on sm_86", table.loc["large", "message"])
     # Three stages are in flight, each with a block of both matrices in two bytes a number.
     assert table.loc["small", "dynamic_shared_memory"] == 3 * (32 * 64 + 64 * 32) * 2
@@ -172,14 +175,40 @@ def copy(x, y, sx, sy, n):
     tl.store(y + offsets, tl.load(x + offsets, tl.arange(0, 64)[None, :] < n))
 
 COPY = dict(x="*fp16", y="*fp16", sx="i32", sy="i32", n="i32")
+
+@triton.jit
+def gather(x, y, stride):
+    tl.store(y + tl.arange(0, 1024), tl.load(x + tl.arange(0, 1024) * stride))
+
+@triton.jit
+def transpose(x, y, m, n):
+    rows = tl.arange(0, 8)[:, None]
+    columns = tl.arange(0, 8)[None, :]
+    tl.store(y + columns * m + rows, tl.load(x + rows * n + columns))
+
+@triton.jit
+def cube(x, s0, s1):
+    edge = tl.arange(0, 8)
+    tl.store(x + edge[:, None, None] * s0 + edge[None, :, None] * s1 + edge[None, None, :], 1.0)
+
+@triton.jit
+def turned(x, y, s_token, s_feature):
+    edge = tl.arange(0, 16)
+    tl.store(y + edge[:, None] * 16 + edge, tl.load(x + (edge * s_feature)[:, None] + (edge * s_token)[None, :]))
+
+COPY_ROW = dict(x="*fp16", y="*fp16", stride="i32")
 """
     cases = {
+        "transpose": "compile_triton(transpose, dict(x='*fp32', y='*fp32', m='i32', n='i32'))",
+        "cube": "compile_triton(cube, dict(x='*fp32', s0='i32', s1='i32'))",
+        "turned": "compile_triton(turned, dict(s_feature='i32', s_token='i32', x='*fp32', y='*fp32'))",
+        "sure": "compile_triton(copy, COPY | {'sx': 'i32:16', 'sy': 'i32:16'})",
         "even": "compile_triton(scale, SCALE, BLOCK=128, EVEN=True)",
         "masked": "compile_triton(scale, SCALE, BLOCK=128)",
         "tuned": "compile_triton(tuned, SCALE, BLOCK=128, n=4096)",
         "settled": "compile_triton(settled, SCALE)",
         "two": "[compile_triton(scale, SCALE, BLOCK=128), compile_triton(matmul, MATMUL, BM=16, BN=16, BK=16)]",
-        "strided": "compile_triton(matmul, MATMUL | {'stride_ak': 'i32', 'stride_bn': 'i32'}, BM=16, BN=16, BK=16)",
+        "strided": "compile_triton(gather, COPY_ROW)",
         "terse": "compile_triton(kernel=copy, signature=COPY)",
         "marked": "compile_triton(copy, COPY, sy=1, n=63)",
     }
@@ -197,8 +226,10 @@ COPY = dict(x="*fp16", y="*fp16", sx="i32", sy="i32", n="i32")
     table = study(cases | {f"mistake{number}": wrong for number, wrong in enumerate(mistakes)}, preamble)
     assert set(table.loc[list(cases), "status"]) == {"ok"}
     assert table.loc["tuned", "code"] == table.loc["even", "code"] != table.loc["masked", "code"]
-    assert table.loc[["strided", "terse"], "message"].str.contains("compiled with no stride of 1").all()
-    assert table.loc[["two", "marked"], "message"].isna().all()
+    assert "compiled with no stride of 1" in table.loc["strided", "message"]
+    assert "with 1 for sy." in table.loc["terse", "message"]
+    assert "with 1 for s_feature." in table.loc["turned", "message"]
+    assert table.loc[["two", "marked", "transpose", "cube", "sure"], "message"].isna().all()
     assert table.loc["settled", "block_size"] == 64
     assert sorted(table.loc["two", "name"]) == ["matmul", "scale"]
     for number, words in enumerate(mistakes.values()):

@@ -1,7 +1,6 @@
 """A signature's bare `i32` stands for a multiple of 16. This module notes where a launch may pass something else."""
 
 import math
-import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -10,10 +9,6 @@ from sweeper.process.compiling.session import StaticCall
 
 _BARE_INTEGERS = ("i32", "i64", "u32", "u64")
 _NARROW_LOAD_BYTES = 4  # one number at a time, where a thread could load 16 bytes
-# In Triton's IR, an argument is spread over a column or a row of offsets before it multiplies them.
-_SPREAD = re.compile(r"(?P<spread>%\w+) = tt\.splat %(?P<argument>\w+) : i\d+ -> tensor<(?:(?P<row>1x\d+)|\d+x1)xi")
-_WIDENED = re.compile(r"%(\w+) = arith\.extsi %(\w+) : i32 to i64")
-_PRODUCT = re.compile(r"arith\.muli (%\w+), (%\w+)")
 
 
 def guessed_integers(signature: Mapping[str, Any], options: Collection[str], constants: Collection[str]) -> list[str]:
@@ -22,8 +17,16 @@ def guessed_integers(signature: Mapping[str, Any], options: Collection[str], con
     return [name for name in bare if name not in options and name not in constants]
 
 
+def note_unit_strides(call: StaticCall, kernel_name: str, strides: Collection[str]) -> None:
+    """Tell the call of the static function which of a kernel's arguments have been taken to be 1."""
+    call.doubts.append(
+        f"{kernel_name} was compiled for row-major tensors, with 1 for {', '.join(strides)}. To be sure, and to "
+        'compile only once, mark each stride that is 1 as "i32:1", or all as "i32:16" if none is.'
+    )
+
+
 def note_guesses(
-    call: StaticCall, guessed: Collection[str], arguments: Mapping[str, Any], kernel: JitResources, ir: str
+    call: StaticCall, guessed: Collection[str], arguments: Mapping[str, Any], kernel: JitResources
 ) -> None:
     """Tell the call of the static function what has been guessed for a kernel, and what is doubtful about that."""
     integers = {name: value for name, value in arguments.items() if isinstance(value, int) and name not in guessed}
@@ -33,7 +36,7 @@ def note_guesses(
     has_unit_stride = any(_is_named_as_stride(name) and value == 1 for name, value in integers.items())
     has_guessed_strides = any(map(_is_named_as_stride, guessed)) and not has_unit_stride
     has_narrow_loads = float(kernel.instructions.get("sass_load_bytes", math.inf)) <= _NARROW_LOAD_BYTES
-    if has_narrow_loads and (has_guessed_strides or _scale_both_axes(guessed, ir)):
+    if has_narrow_loads and has_guessed_strides:
         call.doubts.append(
             f'Mark each stride that is 1 as "i32:1", or all as "i32:16" if none is: {kernel.kernel} was compiled with '
             "no stride of 1. So its loads are narrow, and a launch may need far more shared memory."
@@ -42,11 +45,3 @@ def note_guesses(
 
 def _is_named_as_stride(name: str) -> bool:
     return "stride" in name.lower()
-
-
-def _scale_both_axes(arguments: Collection[str], ir: str) -> bool:
-    """Return whether some arguments multiply both rows and columns of offsets, as strides do whatever their names."""
-    factors = {factor for product in _PRODUCT.findall(ir) for factor in product}
-    names = {*arguments, *(wide for wide, narrow in _WIDENED.findall(ir) if narrow in arguments)}
-    strides = [match for match in _SPREAD.finditer(ir) if match["argument"] in names and match["spread"] in factors]
-    return any(match["row"] for match in strides) and not all(match["row"] for match in strides)

@@ -9,7 +9,8 @@ from typing import Any
 from sweeper.errors import SweeperError, did_you_mean, under
 from sweeper.process.compiling.session import current_call
 from sweeper.process.compiling.triton_arguments import CONSTANT, Argument, argument_for
-from sweeper.process.compiling.triton_guesses import guessed_integers, note_guesses
+from sweeper.process.compiling.triton_guesses import guessed_integers, note_guesses, note_unit_strides
+from sweeper.process.compiling.triton_strides import unit_strides
 
 _OLDEST_TRITON = (3, 5)
 
@@ -18,7 +19,9 @@ def compile_triton(kernel: Any, signature: Mapping[str, Any], **options: Any) ->
     """Compile a Triton kernel for the campaign's `arch`, within a `static` function, and return Triton's result.
 
     `signature` maps its arguments to Triton's type names, such as `*fp16` and `i32`. Pointers are taken to be aligned,
-    and integers to be multiples of 16. Write `i32:1` for an integer that is 1, or give any integer's own value.
+    tensors to be row-major, and other integers to be multiples of 16. Write `i32:1` for an integer that is 1, or give
+    any integer's own value.
+
     `options` are its constants, and what else a launch takes, such as `num_warps` and `num_stages`.
     """
     call = current_call()
@@ -30,9 +33,15 @@ def compile_triton(kernel: Any, signature: Mapping[str, Any], **options: Any) ->
     from sweeper.process.compiling.triton_resources import compile_and_describe
 
     compiled, resources = compile_and_describe(partial(_compile, jitted, arguments))
-    call.kernels.append(resources)
     guessed = guessed_integers(signature, options, constants=_constants_of(jitted))
-    note_guesses(call, guessed, arguments, resources, ir=compiled.asm["ttir"])
+    strides = unit_strides(compiled.asm["ttir"], sorted(guessed, key=jitted.arg_names.index))
+    if strides:
+        note_unit_strides(call, resources.kernel, strides)
+        arguments |= dict.fromkeys(strides, 1)
+        guessed = [name for name in guessed if name not in strides]
+        compiled, resources = compile_and_describe(partial(_compile, jitted, arguments))
+    call.kernels.append(resources)
+    note_guesses(call, guessed, arguments, resources)
     return compiled
 
 
