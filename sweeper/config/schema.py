@@ -336,7 +336,8 @@ class Campaign:
         None,
         default_text="the local GPU's, or else `sm_80`",
         topic=Topic.OCCUPANCY,
-        description="This architecture fills `{arch}`, and occupancy is predicted for it.",
+        description="This architecture fills `{arch}`, and occupancy is predicted for it. With `static`, a run that "
+        "launches needs it to be that of its GPU.",
     )
     sms: int | None = key(
         whole(1),
