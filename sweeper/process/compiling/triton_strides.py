@@ -32,12 +32,12 @@ def unit_strides(ir: str, candidates: Sequence[str]) -> list[str]:
         definition["result"]: _Operation(definition["name"], _VALUE.findall(definition["operands"]))
         for definition in _DEFINITION.finditer(ir)
     }
-    found = set()
+    last_strides = set()
     for address in _whole_addresses(operations):
         factors = {_factor_of(term, operations) for term in _varying_terms(address, operations)}
         if len(factors) > 1 and factors <= set(candidates):
-            found.add(max(factors, key=candidates.index))
-    return sorted(found, key=candidates.index)
+            last_strides.add(max(factors, key=candidates.index))
+    return sorted(last_strides, key=candidates.index)
 
 
 def _whole_addresses(operations: Mapping[str, _Operation]) -> set[str]:
