@@ -65,8 +65,11 @@ def literals_in(path):
 def test_only_the_table_of_passes_and_a_tools_own_package_spell_their_names():
     package = Path(sweeper.__file__).parent
     names = (readers().keys() | KINDS.keys()) - {"metrics"}  # a config key is called metrics too
+    files_that_name_the_key_static = ("config/schema.py", "planning/counting/pass_fit.py")
     files_that_spell_one = set()
     for path in package.rglob("*.py"):
-        if literals_in(path) & (names - {path.parent.name}):
-            files_that_spell_one.add(path.relative_to(package).as_posix())
+        file = path.relative_to(package).as_posix()
+        allowed = {path.parent.name, "static"} if file in files_that_name_the_key_static else {path.parent.name}
+        if literals_in(path) & (names - allowed):
+            files_that_spell_one.add(file)
     assert files_that_spell_one == {"passes.py", "profilers/__init__.py"}
