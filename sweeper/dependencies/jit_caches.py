@@ -51,6 +51,8 @@ def caches_of(environment: Mapping[str, str], cwd: str) -> tuple[JitCache, ...]:
 
 def without_caches(accesses: Accesses, caches: tuple[JitCache, ...]) -> Accesses:
     """Return what a launch did, apart from looking in its caches. What it wrote there is still its output."""
+    if not caches:  # as for every command
+        return accesses
     kept = dict(accesses)
     for kind in _LOOKING:
         paths = accesses.get(kind, set())

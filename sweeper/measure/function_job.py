@@ -1,14 +1,18 @@
-"""This module says what a pass asks of the process that calls a function."""
+"""This module says what a pass asks of the process that calls a function, and hands that over."""
 
+import contextlib
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
+from sweeper.measure.command import Launch
 from sweeper.measure.station import Station
 from sweeper.model import Pass
 from sweeper.process.host_protocol import BenchCalls, Job
 from sweeper.profilers import PROFILERS
 from sweeper.specs.launch import PlannedPoint
+from sweeper.store.folder import unique_name
 
 
 def job_for(station: Station, points: Sequence[PlannedPoint], pass_: Pass) -> Job:
@@ -25,6 +29,17 @@ def job_for(station: Station, points: Sequence[PlannedPoint], pass_: Pass) -> Jo
         bench_calls=_bench_calls_in(pass_),
         observes_energy=bool(station.gpus) and "energy" in spec.observe,
     )
+
+
+@contextlib.contextmanager
+def with_job(station: Station, launch: Launch, job: Job) -> Iterator[Launch]:
+    """Give a launch that does a whole job. Its last word was the job of one point, and a file takes that place."""
+    job_file = station.store.temporary / f".{unique_name()}.tmp"
+    job.write(job_file)
+    try:
+        yield replace(launch, started=[*launch.started[:-1], str(job_file)], bare=[*launch.bare[:-1], str(job_file)])
+    finally:
+        job_file.unlink()
 
 
 def _bench_calls_in(pass_: Pass) -> BenchCalls:

@@ -12,6 +12,7 @@ from sweeper.measure.judge import how_it_ended, timed_out
 from sweeper.measure.observers.base import Observation, Observer
 from sweeper.model import Status, Verdict
 from sweeper.process.host_protocol import EVENT_MARK, Bench, Event
+from sweeper.process.out_of_resources import does_not_fit
 from sweeper.process.output import Output
 
 _EVENT_MARK = EVENT_MARK.encode()
@@ -157,7 +158,7 @@ class Follower:
 def _verdict_on_error(facts: dict[str, Any]) -> Verdict:
     """Return the verdict on a function that has raised an error, given the facts of that event."""
     if facts.get("why_invalid"):
-        return Verdict(Status.INVALID, f"its kernel does not fit the GPU ({facts['why_invalid']})")
+        return Verdict(Status.INVALID, does_not_fit(facts["why_invalid"]))
     return Verdict(Status.FAILED, f"the function raised {facts['error']}")
 
 

@@ -20,7 +20,7 @@ from sweeper.measure.function_blame import (
     raise_if_function_is_unusable,
     raise_if_profiler_is_broken,
 )
-from sweeper.measure.function_job import job_for
+from sweeper.measure.function_job import job_for, with_job
 from sweeper.measure.function_output import Follower, Turn
 from sweeper.measure.judge import combined, cut_off, how_it_ended, verdict_on_complaint
 from sweeper.measure.observers.base import Observation, Observer
@@ -178,19 +178,9 @@ class FunctionProcess:
             answer_file=str(self._answer.path) if self._answer.is_returned else None,
             verified_file=str(self._answer.path) if self._verifies else None,
         )
-        job_file = station.store.temporary / f".{unique_name()}.tmp"
-        job.write(job_file)
-        # The command's last word is the job of one point, and the file takes its place.
-        launch = replace(
-            self._launch,
-            started=[*self._launch.started[:-1], str(job_file)],
-            bare=[*self._launch.bare[:-1], str(job_file)],
-        )
-        try:
-            with station.programs.builds.host_turns.timing():  # another worker may be about to compile
-                return station.run_process(points[0], self._pass, launch, output, poll=poll, is_bare=is_bare)
-        finally:
-            job_file.unlink()
+        # Another worker may be about to compile, so this one takes its turn.
+        with with_job(station, self._launch, job) as launch, station.programs.builds.host_turns.timing():
+            return station.run_process(points[0], self._pass, launch, output, poll=poll, is_bare=is_bare)
 
     def _observers_at(self, position: int) -> list[Observer]:
         return self._station.new_observers(self._points[position], self._pass, self._launch)

@@ -15,6 +15,7 @@ from sweeper.build.steps import Built
 from sweeper.errors import SweeperError
 from sweeper.hashing import digest
 from sweeper.measure.compilations import Compiled, arguments_of, process_of
+from sweeper.measure.function_job import with_job
 from sweeper.measure.judge import how_it_ended
 from sweeper.measure.static_command import static_launch_for
 from sweeper.measure.station import Station
@@ -113,15 +114,9 @@ class _StaticProcess:
             path=() if station.setup.container else sys.path,
             timeout=station.setup.timeout,  # the process applies it to each call itself
         )
-        job_file = station.store.temporary / f".{self._id}.tmp"
-        job.write(job_file)
-        # The command's last word is the job of one point, and the file takes its place.
-        launch = replace(self._launch, started=[*self._launch.started[:-1], str(job_file)])
-        try:
-            poll = self._after_calls.raise_any_error  # which ends the process, since its results could not be kept
+        poll = self._after_calls.raise_any_error  # which ends the process, since its results could not be kept
+        with with_job(station, self._launch, job) as launch:
             return station.run_process(self._points[0], self._pass, launch, output, poll=poll).code
-        finally:
-            job_file.unlink()
 
     def _read(self, data: bytes) -> None:
         """Take the next part of the process's output, and act on the events in it."""

@@ -1,4 +1,4 @@
-"""This module finds a function in the user's file, and checks that it takes a point's arguments."""
+"""This module finds a function in the user's file, and checks that it can be called with a point's arguments."""
 
 import functools
 import importlib
@@ -34,6 +34,11 @@ def import_file(file: Path) -> ModuleType:
 def nested_attribute(owner: Any, names: Sequence[str]) -> Any:
     """Return `owner.a.b` for the names a and b, and the owner itself for no names."""
     return functools.reduce(getattr, names, owner)
+
+
+def has_yet_to_run(returned: Any) -> bool:
+    """Return whether a call has given only the promise of its work, as one with `yield` or `async` does."""
+    return inspect.isgenerator(returned) or inspect.isawaitable(returned) or inspect.isasyncgen(returned)
 
 
 def arguments_to_pass(

@@ -8,7 +8,6 @@ import contextlib
 import ctypes
 import faulthandler
 import importlib
-import inspect
 import io
 import json
 import os
@@ -24,7 +23,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from sweeper.model import POINT_RANGE
 from sweeper.process.function_call import FunctionCall
-from sweeper.process.function_import import arguments_to_pass, import_file, nested_attribute
+from sweeper.process.function_import import arguments_to_pass, has_yet_to_run, import_file, nested_attribute
 from sweeper.process.gpu_waiting import BrokenContext, load_driver, wait_for_gpus
 from sweeper.process.host_protocol import RETURNED_MARK, STDERR, STDOUT, Event, Job, send
 from sweeper.process.jit_caches import keep_out_stale_code
@@ -35,7 +34,7 @@ from sweeper.process.time_limit import TimeLimit, lift_limit
 
 _THREAD_GRACE_SECONDS = 2  # for threads that the function left running to end by themselves; by judgement
 _EXIT_BROKEN_CONTEXT = 1
-_EXIT_UNUSABLE = 2
+EXIT_UNUSABLE = 2
 
 
 @dataclass
@@ -157,7 +156,7 @@ def _kept_as_it_is(file: str | None) -> Iterator[None]:
 
 
 def _metrics_of(returned: Any) -> dict[str, float | str]:
-    if inspect.isgenerator(returned) or inspect.isawaitable(returned) or inspect.isasyncgen(returned):
+    if has_yet_to_run(returned):
         raise TypeError("it uses `yield` or `async`, so calling it ran nothing. Wrap it in a function that runs it")
     return as_metrics(returned)
 
@@ -236,7 +235,7 @@ def main(file: str, name: str, json_or_path: str) -> int:
         passed = arguments_to_pass(function, job.points[0], job.optional)
     except BaseException as error:
         send(Event.UNUSABLE, error=print_and_summarise(error))
-        return _EXIT_UNUSABLE
+        return EXIT_UNUSABLE
 
     for position, values in enumerate(job.points):
         arguments = {argument: values[parameter] for argument, parameter in passed.items()}

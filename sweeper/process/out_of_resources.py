@@ -23,6 +23,11 @@ def why_out_of_resources(error: BaseException) -> str | None:
     return None
 
 
+def does_not_fit(lack: str) -> str:
+    """Return the message of a point whose kernel lacks what `why_out_of_resources` has said."""
+    return f"its kernel does not fit the GPU ({lack})"
+
+
 def _wrapped_by(error: BaseException) -> BaseException | None:
     """Return the error that another was raised in place of. One that merely came about in a handler wraps nothing."""
     if error.__cause__:

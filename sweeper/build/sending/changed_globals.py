@@ -29,6 +29,7 @@ from sweeper.build.sending.scope_writes import (
     writes_of_function,
     writes_of_statement,
 )
+from sweeper.build.sending.source_text import name_and_line
 
 log = logging.getLogger("sweeper")
 
@@ -135,8 +136,7 @@ class _ModuleText:
 
     def _read_function(self, definition: FunctionDefinition) -> None:
         writes = writes_of_function(definition)
-        decorators = getattr(definition, "decorator_list", ())
-        first_line = min(node.lineno for node in (definition, *decorators))  # as its code object has it
+        _name, first_line = name_and_line(definition)
         if first_line in self._reached_lines:
             self._written_by_swept_function.update(writes.global_names())
         else:

@@ -9,7 +9,6 @@ are read. It serves wherever no store can have a key of the first form, as for a
 """
 
 import functools
-import hashlib
 import io
 import pickle
 from types import CodeType, FunctionType, ModuleType
@@ -20,8 +19,8 @@ from sweeper.build.sending.homes import home_of
 from sweeper.build.sending.introspection import (
     KernelBody,
     codes_within,
-    file_of_module,
     globals_read_by,
+    hash_of_module,
     is_users_module,
     wrapped_by,
 )
@@ -142,8 +141,7 @@ def _hash_of_file(definition: FunctionType | type) -> bytes | None:
     """Return a hash of the file that an imported function is from. A class goes by its name alone."""
     if isinstance(definition, type):
         return None
-    file = file_of_module(definition.__module__)
-    return hashlib.sha256(file.read_bytes()).digest() if file else None
+    return hash_of_module(definition.__module__)
 
 
 def _class_content(class_: type) -> list[Any]:

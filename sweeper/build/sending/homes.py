@@ -1,13 +1,12 @@
 """This module finds where an import gives a function or a kernel, even one that is inside another."""
 
-import hashlib
 import importlib
 import sys
 from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
 
-from sweeper.build.sending.introspection import file_of_module, globals_of, is_users_module, layers_of
+from sweeper.build.sending.introspection import globals_of, is_users_module, layers_of
 from sweeper.build.sending.source_text import number_of_decorators, source_of
 from sweeper.process.function_import import nested_attribute
 
@@ -26,10 +25,6 @@ class Home:
     def has(self, value: Any) -> bool:
         """Return whether this is still the very value that is there, which it is not after a reload."""
         return imported(self.module, self.path) is value
-
-    def hash_of_file(self) -> bytes | None:
-        file = file_of_module(self.module)
-        return hashlib.sha256(file.read_bytes()).digest() if file else None
 
 
 def home_of(value: Any) -> Home | None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import dis
+import hashlib
 import inspect
 import sys
 from collections.abc import Iterator
@@ -29,6 +30,12 @@ def file_of_module(name: str) -> Path | None:
     if file and file.endswith(".py") and Path(file).is_file():
         return Path(file).resolve()
     return None
+
+
+def hash_of_module(name: str) -> bytes | None:
+    """Return a hash of an imported module's source file as that is now, if it has one."""
+    file = file_of_module(name)
+    return hashlib.sha256(file.read_bytes()).digest() if file else None
 
 
 def is_users_module(name: str) -> bool:

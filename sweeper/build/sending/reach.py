@@ -44,9 +44,11 @@ class Reach:
         self._visited: dict[int, Any] = {}  # it holds the values, so that no other one can take their ids
 
         self._visit(function)
-        while unvisited := self._module_attributes() - self.globals:
+        unvisited = self._module_attributes() - self.globals
+        while unvisited:
             for reached in unvisited:
                 self._visit_global(reached)
+            unvisited = self._module_attributes() - self.globals
 
     def _module_attributes(self) -> set[Global]:
         """Return the globals that the code may read as `module.name`. Any name that it uses may be of any module."""

@@ -62,9 +62,7 @@ def source_of(code: CodeType) -> SourceText | None:
     """Return the text of a function, or None if Python has none that can be told to be this function's."""
     lines = linecache.getlines(code.co_filename)
     text = "".join(lines)
-    definitions = [
-        node for node in _definitions_in(text) if _name_and_line(node) == (code.co_name, code.co_firstlineno)
-    ]
+    definitions = [node for node in _definitions_in(text) if name_and_line(node) == (code.co_name, code.co_firstlineno)]
     if len(definitions) != 1:  # two lambdas may share a line
         return None
     definition = definitions[0]
@@ -98,7 +96,7 @@ def _definitions_in(text: str) -> list[FunctionDefinition]:
         return []
 
 
-def _name_and_line(definition: FunctionDefinition) -> tuple[str, int]:
+def name_and_line(definition: FunctionDefinition) -> tuple[str, int]:
     """Return a definition's name and first line, as its code object has them."""
     if isinstance(definition, ast.Lambda):
         return "<lambda>", definition.lineno

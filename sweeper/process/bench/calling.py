@@ -1,12 +1,12 @@
 """This module has `sweeper.bench` itself, which decides whether its call is to be timed."""
 
-import inspect
 import threading
 from collections.abc import Callable
 from typing import TypeVar
 
 from sweeper.process.bench.timed_calls import TimedCalls
 from sweeper.process.function_call import FunctionCall
+from sweeper.process.function_import import has_yet_to_run
 from sweeper.process.gpu_waiting import wait_for_gpus
 from sweeper.process.host_protocol import BenchCalls
 
@@ -58,7 +58,7 @@ def _first_call(function_call: FunctionCall, call: Callable[[], Returned]) -> Re
         with function_call.limit.as_warm_up():
             returned = call()
             wait_for_gpus()
-        if inspect.isgenerator(returned) or inspect.isawaitable(returned) or inspect.isasyncgen(returned):
+        if has_yet_to_run(returned):
             raise TypeError("what sweeper.bench was given uses `yield` or `async`, so calling it ran nothing")
     except BaseException as error:
         function_call.first_call_error = error

@@ -6,7 +6,6 @@ The children are forked once the function's file has been imported, so that they
 import contextlib
 import faulthandler
 import functools
-import inspect
 import json
 import multiprocessing
 import os
@@ -29,12 +28,13 @@ from sweeper.model import Status
 from sweeper.process.compiling import triton_errors, triton_target
 from sweeper.process.compiling.protocol import Compilation, Guesses
 from sweeper.process.compiling.session import static_call
+from sweeper.process.function_import import has_yet_to_run
 from sweeper.process.guardian import temporary_name
 from sweeper.process.host import load_function, print_and_summarise
-from sweeper.process.out_of_resources import why_out_of_resources
+from sweeper.process.host_protocol import STDERR, STDOUT
+from sweeper.process.out_of_resources import does_not_fit, why_out_of_resources
 from sweeper.process.output import Output
 
-_STREAMS = (1, 2)  # the descriptors of stdout and stderr
 _TICK_SECONDS = 0.1  # by judgement, a timeout is noticed soon enough in this time
 _NAME_BYTES = 8  # which gives as many digits as a launch's id has
 _KEPT_BYTES = 1 << 16  # at each end of what a failed call has printed; Triton may print all its IR
@@ -57,7 +57,7 @@ class StaticFunction:
         try:
             with static_call(self.arch) as call:
                 returned = self.loaded()(**arguments)
-            if inspect.isgenerator(returned) or inspect.isawaitable(returned) or inspect.isasyncgen(returned):
+            if has_yet_to_run(returned):
                 raise TypeError("it uses `yield` or `async`, so calling it compiled nothing")
         except BaseException as error:  # even sys.exit fails only this call
             return _failure(error)
@@ -76,7 +76,7 @@ def _failure(error: BaseException) -> Compilation:
     summary = print_and_summarise(error)
     lack = why_out_of_resources(error)
     if lack:
-        return Compilation(status=Status.INVALID, message=f"its kernel does not fit the GPU ({lack})")
+        return Compilation(status=Status.INVALID, message=does_not_fit(lack))
     if isinstance(error, SweeperError):
         return Compilation(status=Status.FAILED, message=str(error))
     message = triton_errors.in_one_line(error) or f"the static function raised {summary}"
@@ -90,7 +90,7 @@ def _serve(function: StaticFunction, connection: Connection, log: Path) -> None:
         os.setpgid(0, 0)  # so that a ptxas which hangs can be ended along with this process
     tempfile.tempdir = os.environ["TMPDIR"] = str(log.parent)
     log_descriptor = os.open(log, os.O_WRONLY | os.O_APPEND)
-    for stream in _STREAMS:
+    for stream in (STDOUT, STDERR):
         os.dup2(log_descriptor, stream)
     faulthandler.enable(log_descriptor)
     if "torch" in sys.modules:

@@ -19,7 +19,6 @@ from sweeper.process.function_import import arguments_to_pass
 from sweeper.process.host_protocol import Event, Job, send
 
 _EXIT_TERMINATED = 1
-_EXIT_UNUSABLE = 2
 
 
 def main(file: str, name: str, arch: str, at_once: str, json_or_path: str) -> int:
@@ -31,7 +30,7 @@ def main(file: str, name: str, arch: str, at_once: str, json_or_path: str) -> in
         passed = arguments_to_pass(function.loaded(), job.points[0], optional=job.points[0])
     except BaseException as error:
         send(Event.UNUSABLE, error=host.print_and_summarise(error))
-        return _EXIT_UNUSABLE
+        return host.EXIT_UNUSABLE
     triton_target.hash_installation()
 
     positions_by_arguments: dict[str, list[int]] = defaultdict(list)

@@ -7,7 +7,7 @@ from typing import Any
 
 from sweeper.build.sending.edited_files import content_as_imported
 from sweeper.build.sending.homes import Home, home_of
-from sweeper.build.sending.introspection import file_of_module, is_users_module
+from sweeper.build.sending.introspection import file_of_module, hash_of_module, is_users_module
 from sweeper.build.sending.kernels.recipe import FirstForm, Recipe, blank, in_two_steps, is_a
 from sweeper.build.sending.source_text import (
     SourceText,
@@ -76,7 +76,7 @@ def _dtype_recipe(dtype: Any) -> Recipe | None:
 
 def _imported_recipe(home: Home) -> Recipe:
     return Recipe(
-        home.reduction(), description=[home.module, *home.path, home.hash_of_file()], first_form=FirstForm.NEVER
+        home.reduction(), description=[home.module, *home.path, hash_of_module(home.module)], first_form=FirstForm.NEVER
     )
 
 
