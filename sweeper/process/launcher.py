@@ -293,6 +293,7 @@ class Launcher:
         code = running.process.wait()
         seconds = time.perf_counter() - running.began
         self._running.discard(running)
+        running.end_watch()
 
         if reader and futures.wait([reader], _LINGER_SECONDS).not_done:  # a child that was left behind holds the pipe
             kill_tree(running.process, running.marker)
@@ -317,6 +318,12 @@ class Launcher:
                     self._look_at(running, is_time_to_poll=is_time_to_poll)
 
     def _look_at(self, running: RunningProcess, *, is_time_to_poll: bool) -> None:
+        """Look at a process, unless it has ended since the tick began."""
+        with running.looked_at() as is_watched:
+            if is_watched:
+                self._kill_or_poll(running, is_time_to_poll=is_time_to_poll)
+
+    def _kill_or_poll(self, running: RunningProcess, *, is_time_to_poll: bool) -> None:
         """Kill a process if its time is up, and otherwise poll it if that is due."""
         try:
             if self.stopping or time.perf_counter() > running.deadline:

@@ -1,10 +1,11 @@
 """This module has what is known of a process while it runs, and lets one give way to the launch that follows it."""
 
+import contextlib
 import math
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 
 from sweeper.process.container.enclosure import Enclosure
@@ -29,7 +30,20 @@ class RunningProcess:
     _gave_way_at: float | None = None
     _hurried_at: float | None = None
     _priority: Priority | None = None
-    _lock: threading.Lock = field(default_factory=threading.Lock)
+    _priority_lock: threading.Lock = field(default_factory=threading.Lock)
+    _is_watched: bool = True
+    _watch_lock: threading.Lock = field(default_factory=threading.Lock)
+
+    @contextlib.contextmanager
+    def looked_at(self) -> Iterator[bool]:
+        """Yield whether the process is still watched. If so, it stays so until the block ends."""
+        with self._watch_lock:
+            yield self._is_watched
+
+    def end_watch(self) -> None:
+        """Wait for a look that is under way, and allow no other. What a look reads may then be put away."""
+        with self._watch_lock:
+            self._is_watched = False
 
     @property
     def is_giving_way(self) -> bool:
@@ -55,14 +69,14 @@ class RunningProcess:
 
     def give_way(self, sessions: Collection[int]) -> None:
         """Put these sessions of the launch at idle priority. Since they may then stand still, the timeout rests."""
-        with self._lock:
+        with self._priority_lock:
             self._gave_way_at = time.perf_counter()
             self._priority = Priority()
             self._priority.lower(sessions)
 
     def hurry(self) -> None:
         """Undo `give_way`, because sweeper is waiting for the process. Its timeout starts anew."""
-        with self._lock:
+        with self._priority_lock:
             if not self._priority or not self.is_giving_way:
                 return
             if self.process.returncode is None:
@@ -72,6 +86,6 @@ class RunningProcess:
 
     def tick(self) -> None:
         """Bring the last change of priority to whatever it has not reached yet."""
-        with self._lock:
+        with self._priority_lock:
             if self._priority:
                 self._priority.renew()

@@ -14,6 +14,7 @@ import pytest
 import sweeper
 from sweeper.dependencies.container_view import Mount
 from sweeper.process.container.mounts import mounted_by_user
+from sweeper.process.launcher import Launcher
 from sweeper.user_cache import cache_folder
 from tests.runtimes import FIRST_ID, SECOND_ID, Runtimes
 from tests.slurm import wait_until
@@ -326,3 +327,16 @@ def test_the_hosts_sanitizer_is_brought_in(cli, runtimes, machine, sanitizer, pr
 def test_plan_shows_the_runtimes_command_and_starts_nothing_for_a_missing_image(cli, runtimes, program):
     assert " run --rm " in cli("plan", "container=other:1", "--", program()).out
     assert not any("run" in call for call in runtimes.calls)
+
+
+def test_a_container_may_end_just_as_the_watching_thread_turns_to_it(rows, program, monkeypatch):
+    look_at = Launcher._look_at
+
+    def look_late(launcher, running, **options):
+        Path("may-end").touch()
+        wait_until(lambda: not Path(running.enclosure.wrapped.notes).exists(), "the end of the container")
+        look_at(launcher, running, **options)
+
+    monkeypatch.setattr(Launcher, "_look_at", look_late)
+    app = program("until [ -e may-end ]; do sleep 0.01; done; echo v=7")
+    assert rows("container=img:1", "ignore=may-end", VALUE, "--", app)[0]["v"] == 7

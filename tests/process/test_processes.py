@@ -119,3 +119,23 @@ def test_an_exception_in_a_watching_thread_ends_the_launch_and_is_raised(cli, pr
         cli("run", "--", program("echo $$ > pid; while echo more; do sleep 0.05; done"))
     assert not is_alive("pid")
     assert not Path("outputs/app/results").exists()
+
+
+def test_a_launch_is_over_for_its_observers_only_once_the_watching_thread_has_done_with_it(cli, program, monkeypatch):
+    events = []
+
+    class Slow(Observer):
+        """This observer is still looking when the program ends."""
+
+        def running(self):
+            Path("may-end").touch()
+            time.sleep(0.5)
+            events.append("running")
+
+        def ended(self):
+            events.append("ended")
+            return Observation()
+
+    monkeypatch.setattr(worker, "OBSERVERS", [*OBSERVERS, Slow])
+    cli("run", "ignore=may-end", "--", program("until [ -e may-end ]; do sleep 0.01; done"))
+    assert events[-2:] == ["running", "ended"]
