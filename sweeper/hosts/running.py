@@ -14,7 +14,7 @@ from sweeper.executors.registry import queues_of, require_no_tasks
 from sweeper.hashing import digest
 from sweeper.hosts import jobs, requests, together
 from sweeper.hosts.homecoming import Homecoming, Proposal, request_behind
-from sweeper.hosts.jobs import Ending
+from sweeper.hosts.jobs import Ending, Sight
 from sweeper.hosts.known_hosts import KnownHost, known_hosts, known_or_new
 from sweeper.hosts.link import Link
 from sweeper.hosts.mirroring import Mirroring
@@ -160,6 +160,8 @@ class _RunVisit(Visit):
         task = self._task
         known.save()
         sight = link.call(jobs.look, known.workspace)
+        if self._is_own_job(sight):
+            return
         if sight["is_running"] and self._may_rejoin(sight["request"]):
             log.info(f"{known.name}: Rejoining the run that is going on there.")
             known.note_at_work()
@@ -185,6 +187,12 @@ class _RunVisit(Visit):
     def _propose(self) -> None:
         self._task.proposal.write(self.known.folder)
         self.known.note_awaited()
+
+    def _is_own_job(self, sight: Sight) -> bool:
+        """Return whether this visit has started or rejoined the job already, but the link has lost the answer."""
+        if not sight["request"] or not (sight["is_running"] or sight["ending"]):
+            return False
+        return Request.from_json(sight["request"]).token == self._task.proposal.request.token
 
     def _may_rejoin(self, stored_request: Mapping[str, Any] | None) -> bool:
         if not stored_request:

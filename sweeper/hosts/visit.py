@@ -60,7 +60,7 @@ class Visit:
         self._is_left = threading.Event()
 
     def begin(self, link: Link, mirroring: Mirroring) -> None:
-        """Start the job, or find that it is going on."""
+        """Start the job, or find that it is going on. If the link drops meanwhile, this is called again."""
         raise NotImplementedError
 
     def carry_out(self) -> Any:
