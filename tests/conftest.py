@@ -24,6 +24,8 @@ from tests.executors.test_new_scheduler import Toy
 from tests.manual.examples import find_ncu_samples
 from tests.sshd import SSHD, shared_installations, ssh_hosts, ssh_keys  # noqa: F401
 
+pytest.register_assert_rewrite("tests.rule.walk")  # so that a walk which fails shows the values
+
 STANDINS = Path(__file__).parent / "standins"
 STANDIN_TOOLS = ("ncu", "nvprof", "nsys")
 
