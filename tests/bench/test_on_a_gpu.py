@@ -166,6 +166,24 @@ def test_the_output_says_where_repeats_or_versions_have_different_clocks(sweep, 
     assert "The clock differs: wall time in A, and GPU time in B." in cli("compare", "o@slow", "o@quick").err
 
 
+@pytest.mark.slow
+def test_the_gate_does_not_take_another_clock_for_a_speedup(sweep, cli):
+    def night(number, host_seconds):
+        keys = {"derive": {"rate": "1 / duration"}, "label": f"night{number}", "repeats": 1}
+        sweep("delayed", {}, "none", env={"HOST_SECONDS": host_seconds}, **keys)
+
+    for number, host_seconds in enumerate([0.02, 0.02, 0.02, 0.02, 0]):
+        night(number, host_seconds)
+    for options in ([], ["--metric", "rate", "--better", "higher"]):
+        printed = cli("history", "o", "--check", *options, code=1).out
+        assert "at the only point the clock changed from wall time to GPU time" in " ".join(printed.split())
+
+    for number in (5, 6, 7):
+        night(number, 0)
+    cli("history", "o", "--check")
+    assert sweeper.history("o")[0]["changes"][-1]["changed"]["clock"] == ["wall time", "GPU time"]
+
+
 def test_the_only_gpu_is_waited_for_though_another_thread_has_queued_its_work(sweep):
     assert sweep("on_another_thread", {}, "none", env={"STANDIN_ONE_GPU": "1"})["busy"].tolist() == [0]
 

@@ -11,11 +11,13 @@ import pandas as pd
 from sweeper.analysis.comparing.todays_captures import VISIT_COLUMN
 from sweeper.analysis.flags import row_flags
 from sweeper.analysis.history.checks import Check
+from sweeper.analysis.ranking.objective import depends_on_trace
 from sweeper.analysis.ranking.statistics import ChangeVerdict
 from sweeper.analysis.table.caveats import silent_hosts
 from sweeper.errors import counted
 from sweeper.frames import group_numbers
 from sweeper.model import IMPORTED, NO_PROFILER, WITHOUT_FAULT, Flag, RowKind, Status
+from sweeper.profilers.vocabulary.metric_names import BENCH_EVENT_TIME
 from sweeper.store.status import Completion, completion_of
 from sweeper.text.display import joined_by_and, printable
 
@@ -130,6 +132,7 @@ def what_is_not_judged(history: "History") -> list[str]:
         _lost_records(history),
         _points_ruled_out(history, status.problems),
         _slower_only_per_call(history),
+        _other_clock(history),
         _untimed_work(history),
     ]
     reasons = [printable(clause) for clause in clauses if clause]
@@ -228,6 +231,20 @@ def _slower_only_per_call(history: "History") -> str | None:
         if check.verdict is ChangeVerdict.WORSE:
             point = history.table.point(history.series[position][-1]) or "the only point"
             return f"at {point} a call takes {check.ratio:.3g}x as long, but there are fewer. Say which time counts"
+    return None
+
+
+def _other_clock(history: "History") -> str | None:
+    """Return a clause if `bench` has timed a point of the latest run by another clock than in the run before."""
+    table = history.table
+    is_of_times = depends_on_trace(table, history.metric)  # with no profiler, the clock gives what a trace would
+    if BENCH_EVENT_TIME not in table.measured_units or not is_of_times:
+        return None
+    for rows in history.series:
+        clocks = table.clock[rows[-2:]].dropna().unique()
+        if history.is_latest[rows[-1]] and len(clocks) > 1:
+            point = table.point(rows[-1]) or "the only point"
+            return f"at {point} the clock changed from {clocks[0]} to {clocks[1]}"
     return None
 
 

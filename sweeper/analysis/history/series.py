@@ -31,6 +31,7 @@ from sweeper.errors import SweeperError, did_you_mean
 from sweeper.frames import Mask
 from sweeper.model import TIME_OBJECTIVES, TIME_PER_CALL, TOTAL_TIME, Goal, Status
 from sweeper.profilers.timeline.first_calls import WARMUP_DURATION
+from sweeper.profilers.vocabulary.metric_names import BENCH_EVENT_TIME
 from sweeper.space.expression import Expression
 from sweeper.store.counted_rows import Current, joined, open_current
 from sweeper.store.entries import ENTRY_COLUMNS, Stored, is_launched
@@ -280,7 +281,7 @@ def _rows_needed_for(metric: str, rows: pd.DataFrame, goal: Goal) -> pd.DataFram
     if metric not in known and stored_name not in known:
         raise SweeperError(f"There is no metric '{metric}' in these results.{did_you_mean(metric, known)}")
 
-    needed = [metric, stored_name, "duration", WARMUP_DURATION, "registers"]
+    needed = [metric, stored_name, "duration", WARMUP_DURATION, BENCH_EVENT_TIME, "registers"]
     for formula in goal.derive.values():
         needed += Expression.parse(formula).names
     is_needed = rows["metric"].isin(needed) | (rows["status"] != Status.OK)
