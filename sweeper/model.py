@@ -86,6 +86,7 @@ class Flag(TextEnum):
     THROTTLED = "throttled"
     SHARED_GPU = "shared_gpu"
     DISPLAY = "display"
+    INTERPRETED = "interpreted"
     SLOW_FIRST_CALLS = "slow_first_calls"
     CALLS_CAPPED = "calls_capped"
     INCOMPLETE = "incomplete"

@@ -36,6 +36,7 @@ class Turn:
     region_seconds: float | None = None
     has_region: bool = False  # or a bench, each of whose timed calls is within one
     benches: Sequence[Bench] = ()
+    is_interpreted: bool = False  # a library ran its kernels on the CPU
     warm_up_began: float | None = None  # it is set while the function is within a call that has no cutoff
     warm_up_seconds: float = 0.0
     verdict: Verdict = field(default_factory=Verdict)
@@ -60,6 +61,7 @@ class Turn:
         self.whole_seconds = facts["whole_seconds"]
         self.region_seconds = facts["region_seconds"]
         self.benches = [Bench(**bench) for bench in facts["benches"]]
+        self.is_interpreted = facts["is_interpreted"]
         self.has_region = self.has_region or bool(self.benches)
         self.seconds = self.whole_seconds
         if self.benches or self.region_seconds is not None:

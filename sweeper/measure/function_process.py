@@ -32,7 +32,7 @@ from sweeper.measure.station import EndedProcess, Station
 from sweeper.measure.task_line import TaskLine
 from sweeper.measure.terms import Terms
 from sweeper.measure.written_file import WrittenFile
-from sweeper.model import Diagnosis, Pass, Status, Verdict
+from sweeper.model import Diagnosis, Flag, Pass, Status, Verdict
 from sweeper.process.launcher import Exit
 from sweeper.process.output import Output
 from sweeper.specs.launch import PlannedPoint
@@ -280,6 +280,8 @@ class FunctionProcess:
         launch_id = unique_name()
         if turn.has_worked:
             turn.observations = [self._answer.observation(), *turn.observations]
+        if turn.is_interpreted and station.gpus:
+            turn.observations = [*turn.observations, Observation(verdict=Verdict(flags=(Flag.INTERPRETED,)))]
         observation = _observation_of(turn, measured)
         kept_answer = None
         if observation.verdict.status == Status.OK:

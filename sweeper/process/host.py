@@ -26,6 +26,7 @@ from sweeper.process.function_call import FunctionCall
 from sweeper.process.function_import import arguments_to_pass, has_yet_to_run, import_file, nested_attribute
 from sweeper.process.gpu_waiting import BrokenContext, load_driver, wait_for_gpus
 from sweeper.process.host_protocol import RETURNED_MARK, STDERR, STDOUT, Event, Job, send
+from sweeper.process.interpreters import is_interpreting
 from sweeper.process.jit_caches import keep_out_stale_code
 from sweeper.process.out_of_resources import why_out_of_resources
 from sweeper.process.output import LONGEST_QUOTE_CHARACTERS
@@ -191,6 +192,7 @@ def _measure_point(call: Callable[[], Any], job: Job, position: int) -> None:
         whole_seconds=called.seconds,
         region_seconds=called.function_call.region_seconds,
         benches=[vars(bench) for bench in called.function_call.benches],
+        is_interpreted=is_interpreting(),
     )
 
 

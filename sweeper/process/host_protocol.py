@@ -74,7 +74,8 @@ class Event(TextEnum):
     REGION = "region"
     WARM_UP = "warm-up"  # a call that has no cutoff begins if `opens`, and otherwise ends
     # It has returned after `whole_seconds`, in which each of its `benches` counts as one call. Its regions took
-    # `region_seconds`, which is None if it has none. `part` is the number of its NVTX range.
+    # `region_seconds`, which is None if it has none. `part` is the number of its NVTX range. With `is_interpreted`, a
+    # library runs its kernels on the CPU.
     RETURN = "return"
     # It has raised `error`. With `is_fatal`, the process can do no further points. With `why_invalid`, a kernel needs
     # more than the GPU has.

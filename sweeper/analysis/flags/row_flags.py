@@ -15,8 +15,8 @@ INCOMPARABLE = (Flag.MISSING_KERNEL, Flag.MISSING_LINE, Flag.HIDDEN_GRAPHS, Flag
 # These can keep a point that worked from winning. A partial trace does if an objective depends on it, and a time of 0
 # does if all its repeats have one.
 NOT_RANKED = (*INCOMPARABLE, Flag.FAILED_REFERENCE, Flag.PARTIAL_TRACE, Flag.ZERO_TIME)
-# These say that a point may have done less work than it seems to.
-OF_UNTIMED_WORK = (*NOT_RANKED, Flag.FEWER_KERNELS)
+# These say that a point may have done less work on the GPU than it seems to.
+OF_UNTIMED_WORK = (*NOT_RANKED, Flag.FEWER_KERNELS, Flag.INTERPRETED)
 
 # Each text follows the word "these", which means the points with the flag. Advice is printed in this order.
 _ADVICE = {
@@ -42,6 +42,10 @@ _ADVICE = {
     Flag.FEWER_KERNELS: (
         "ran fewer kernels than they launched, or than a rival or most of their own repeats ran. Such a repeat is left "
         "out, but the point is ranked. Have the program check its launches."
+    ),
+    Flag.INTERPRETED: (
+        "ran in Triton's interpreter or Numba's simulator, on the CPU, so their times say nothing about the GPU. Unset "
+        "TRITON_INTERPRET or NUMBA_ENABLE_CUDASIM, and run again."
     ),
     Flag.ZERO_TIME: "have a time of 0, which is no measurement. Such a repeat is left out of the objective.",
     Flag.CALLS_DIFFER: (
