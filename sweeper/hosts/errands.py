@@ -21,7 +21,7 @@ from sweeper.hosts.mirroring import Mirroring
 from sweeper.hosts.visit import Visit
 from sweeper.planning.recorded_campaign import campaign_to_repeat
 from sweeper.store.claims import claim
-from sweeper.store.folder import Store
+from sweeper.store.folder import Store, unique_name
 from sweeper.store.runs import Run
 
 log = logging.getLogger("sweeper")
@@ -80,12 +80,17 @@ class _Errand(Visit):
         self._function = function
         self._arguments = arguments
         self._variables = variables
+        self._call_hash = digest(function.__name__, json.dumps(arguments))
+        self._name = f"{self._call_hash}.{unique_name()}"  # no other errand has it
+        self._was_at_work = known.may_be_at_work  # before this visit, whose own start says so even if that is lost
 
     def begin(self, link: Link, mirroring: Mirroring) -> None:
-        errand = digest(self._function.__name__, json.dumps(self._arguments))
         sight = link.call(jobs.look, self.known.workspace)
-        has_unseen_answer = self.known.may_be_at_work and "answer" in (sight["ending"] or {})
-        if sight["errand"] == errand and (sight["is_running"] or has_unseen_answer):
+        if sight["errand"] == self._name:  # this visit has started it, but the link has lost the answer
+            return
+        is_same_call = sight["errand"].partition(".")[0] == self._call_hash
+        has_unseen_answer = self._was_at_work and "answer" in (sight["ending"] or {})
+        if is_same_call and (sight["is_running"] or has_unseen_answer):
             log.info(f"{self.known.name}: Taking up the measurement that was begun there.")
             return
         if sight["is_running"]:
@@ -93,4 +98,4 @@ class _Errand(Visit):
                 f"it is still measuring. Wait for that, or end it with `sweeper cancel {self.homecoming.store.shown}`."
             )
         self.bring_up_to_date(link, mirroring)
-        self.start(link, self._function, self._arguments, errand=errand, variables=self._variables)
+        self.start(link, self._function, self._arguments, errand=self._name, variables=self._variables)

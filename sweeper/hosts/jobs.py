@@ -43,7 +43,7 @@ class Sight(TypedDict):
 
     is_running: bool
     request: dict[str, Any] | None  # that the job answers, if it is a run
-    errand: str  # a hash of what it was asked to do, if it is no run
+    errand: str  # its name if it is no run, which starts with a hash of what it was asked to do
     ending: Ending | None  # there is none while it runs, or if there has been no job
     messages: list[tuple[int, str]]  # each with its level
     progress: tuple[int, int, int, str] | None  # as `planning.progress.Counts`

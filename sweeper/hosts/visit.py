@@ -137,7 +137,7 @@ class Visit:
     ) -> None:
         """Start a job that sets some variables, and calls a module's function with the workspace and the arguments.
 
-        A later visit knows the job by its `request` if it is a run, and else by the hash in `errand`.
+        A later visit knows the job by its `request` if it is a run, and else by the name in `errand`.
         """
         if self._is_left.is_set():
             raise Abandoned

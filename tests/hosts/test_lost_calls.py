@@ -5,8 +5,12 @@ import sys
 
 import pytest
 
+from sweeper.confirmer import confirm_for_home
+from sweeper.errors import SweeperError
 from sweeper.hosts import jobs, visit
+from sweeper.hosts.errands import run_errands
 from sweeper.hosts.link import Link, Unreachable
+from sweeper.store.folder import Store
 from tests.hosts.study import costs, hold_last_point, launches_on, release, wait_for_hold, write_study
 from tests.slurm import wait_until
 
@@ -92,3 +96,40 @@ def test_a_run_that_is_cancelled_while_the_link_is_down_is_not_started_again(cli
     drop_link(jobs.start, arrives=True, meanwhile=cancel)
     assert "the run was cancelled" in cli("run", "study.yaml", "hosts=box", code=1).err
     assert launches_on(box) == [1, 2, 3]
+
+
+@pytest.fixture
+def errand(cli, ssh_hosts):
+    """Return a host that has made a run, and a function that has it confirm some launches of that."""
+    box = ssh_hosts.add("box")
+    cli("run", "study.yaml", "hosts=box", "params.n=1")
+    return box, lambda launches: run_errands(Store.open("outputs/study"), confirm_for_home, {"box": [launches]})
+
+
+def process_of_latest_job(host):
+    (process_file,) = host.private_folder.glob("workspaces/*/job/process.json")
+    return process_file.read_text()
+
+
+def test_an_errand_that_has_failed_while_the_link_was_down_is_not_started_again(errand, drop_link):
+    box, confirm = errand
+    processes = []
+
+    def let_errand_end():
+        wait_for_rest(box)
+        processes.append(process_of_latest_job(box))
+
+    drop_link(jobs.start, arrives=True, meanwhile=let_errand_end)
+    with pytest.raises(SweeperError, match="no longer has that run"):
+        confirm({"unknown": []})
+    assert processes == [process_of_latest_job(box)]
+
+
+def test_an_errand_whose_start_is_lost_does_not_take_the_answer_of_an_earlier_one(errand, drop_link):
+    box, confirm = errand
+    confirm({})
+    earlier = process_of_latest_job(box)
+    drops = drop_link(jobs.start, arrives=False, meanwhile=lambda: None)
+    confirm({})
+    assert drops
+    assert process_of_latest_job(box) != earlier
