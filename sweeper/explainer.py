@@ -1,10 +1,12 @@
 """This module opens a store for `explain`, and first measures what the points in question lack if that is asked for."""
 
+import logging
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from sweeper.analysis.flags import row_flags
 from sweeper.analysis.table.caveats import warn_of_caveats
 from sweeper.analysis.table.pivot import table_of
 from sweeper.analysis.table.point_lookup import ENDS, find_point
@@ -18,7 +20,7 @@ from sweeper.executors.registry import executor_for, require_no_tasks
 from sweeper.frames import is_among
 from sweeper.gpu.devices import visible_gpus
 from sweeper.hosts.workspace import Workspace
-from sweeper.model import NO_PROFILER
+from sweeper.model import NO_PROFILER, Flag
 from sweeper.passes import METRICS
 from sweeper.planning.counting import outside_points
 from sweeper.planning.counting.reuse import Reuse
@@ -35,6 +37,8 @@ from sweeper.store.folder import Store
 from sweeper.store.host_devices import hosts_of, is_cpu, model_of
 from sweeper.store.runs import PassSet, Run, RunKind
 
+log = logging.getLogger("sweeper")
+
 _METRIC_GROUP = "explain"  # the group that has every metric which the rules use
 # A scheduler's task would otherwise time the points again, and go on to settle the winners.
 _FOR_A_TASK = (f"passes=[{METRICS.name}]", "repeats=1", "sanitize=null", "cutoff=null", "executor.wait=true")
@@ -49,6 +53,8 @@ def explained(
         _measure_counters(store, kernels, _explainable_rows(kernels, point, other))
         kernels = kernels_of(store, objective)
     warn_of_caveats(kernels.current)
+    for advice in row_flags.advice(kernels.table.without_stale(), [Flag.INTERPRETED]):
+        log.warning(advice)
     return kernels, _explainable_rows(kernels, point, other)
 
 

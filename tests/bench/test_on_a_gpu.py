@@ -18,6 +18,10 @@ gpu = ctypes.CDLL("libcuda.so.1")
 def launch(name, cold, warm=None, stream=0):
     gpu.launch(name.encode(), 1000 * cold, 1000 * (warm or cold), stream)
 
+def keep_host(seconds):
+    if seconds:  # even a sleep of 0 gives up the core, and a busy machine may keep that until the clock is another
+        time.sleep(seconds)
+
 def cached(flush=True):
     gpu.use_gpu(0)
     launch("fill", 700)
@@ -70,7 +74,14 @@ def answered(n):
 
 def delayed():
     gpu.use_gpu(0)
-    sweeper.bench(lambda: (time.sleep(float(os.environ["HOST_SECONDS"])), launch("k", 10)))
+    sweeper.bench(lambda: (keep_host(float(os.environ["HOST_SECONDS"])), launch("k", 10)))
+
+def nightly():
+    gpu.use_gpu(0)
+    if os.environ.get("TRITON_INTERPRET"):
+        import triton
+    host_seconds, microseconds = open("tonight").read().split()
+    sweeper.bench(lambda: (keep_host(float(host_seconds)), launch("k", int(microseconds))))
 
 def on_another_thread():
     def work():
@@ -86,7 +97,7 @@ def fickle():
     gpu.use_gpu(0)
     seconds = 0.011 if os.path.exists("has_run") else 0
     open("has_run", "w").close()
-    sweeper.bench(lambda: (time.sleep(seconds), launch("k", 10)))
+    sweeper.bench(lambda: (keep_host(seconds), launch("k", 10)))
 
 def steady():
     gpu.use_gpu(0)
@@ -182,6 +193,39 @@ def test_the_gate_does_not_take_another_clock_for_a_speedup(sweep, cli):
         night(number, 0)
     cli("history", "o", "--check")
     assert sweeper.history("o")[0]["changes"][-1]["changed"]["clock"] == ["wall time", "GPU time"]
+
+
+def run_night(sweep, number, *, host_seconds=0, kernel_microseconds=10, env=None):
+    Path("tonight").write_text(f"{host_seconds} {kernel_microseconds}")
+    sweep("nightly", {}, "none", env=env, label=f"night{number}", repeats=1, ignore=["tonight"])
+
+
+@pytest.mark.slow
+def test_the_gate_judges_a_run_and_its_confirmation_only_by_those_with_the_same_clock(sweep, cli):
+    for number, host_seconds in enumerate([0, 0, 0.02, 0.02]):
+        run_night(sweep, number, host_seconds=host_seconds)
+    printed = " ".join(cli("history", "o", "--check").out.split())
+    assert "fewer than two earlier runs that were timed alike" in printed
+    assert "some have GPU time and others wall time" in printed
+
+    run_night(sweep, 4, kernel_microseconds=1000)
+    assert "it is 100 times its usual level" in cli("history", "o", "--check", code=1).out
+    Path("tonight").write_text("0.02 10")
+    assert "when measured again" not in cli("history", "o", "--check", "--confirm", code=1).out
+
+
+@pytest.mark.slow
+def test_an_interpreter_that_only_copies_on_the_gpu_is_no_speedup(sweep, cli):
+    Path("triton.py").touch()
+    for number in range(2):
+        run_night(sweep, number)
+    run_night(sweep, 2, kernel_microseconds=2, env={"TRITON_INTERPRET": "1"})
+    printed = cli("history", "o", "--check", code=1).out
+    assert "ran on the CPU (interpreted)" in printed
+    assert "0 better" in printed
+    assert "interpreted" in cli("history", "o").out
+    assert "interpreted" in cli("explain", "o").err
+    assert "interpreted" in cli("compare", "o@night1", "o@night2", "--format", "junit", code=1).out
 
 
 def test_the_only_gpu_is_waited_for_though_another_thread_has_queued_its_work(sweep):

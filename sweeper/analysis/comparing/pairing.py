@@ -119,8 +119,8 @@ def newly_failing(before: Side, after: Side, pairing: Pairing) -> pd.DataFrame:
     point_keys = after.point_keys()
     has_failed = frame["status"] != Status.OK
     untimed_before = before.point_keys()[row_flags.has_any(before.table, row_flags.OF_UNTIMED_WORK)]
-    is_newly_untimed = row_flags.has_any(after.table, row_flags.NOT_RANKED) & ~point_keys.isin(untimed_before)
-    is_newly_untimed &= ~has_failed
+    is_newly_untimed = row_flags.has_any(after.table, [*row_flags.NOT_RANKED, Flag.INTERPRETED])
+    is_newly_untimed &= ~point_keys.isin(untimed_before) & ~has_failed
 
     reason = "part of its work was not timed (" + frame["flags"].astype(str) + ")"
     described = frame.assign(

@@ -42,7 +42,7 @@ class Check:
         return is_in_doubt or self.verdict is ChangeVerdict.WORSE
 
 
-_TOO_FEW_RUNS = Check(ChangeVerdict.UNDECIDED, reason="it has fewer than two earlier runs, so its noise is not known")
+TOO_FEW_RUNS = Check(ChangeVerdict.UNDECIDED, reason="it has fewer than two earlier runs, so its noise is not known")
 
 
 def check_latest(
@@ -52,7 +52,7 @@ def check_latest(
 
     `again` has, for each value, what a confirmation of that run measured, or NaN.
     """
-    checks = [_TOO_FEW_RUNS] * len(series)
+    checks = [TOO_FEW_RUNS] * len(series)
     judged = [position for position, values in enumerate(series) if len(values) > _FEWEST_EARLIER_RUNS]
     if not judged:
         return checks

@@ -11,13 +11,12 @@ import pandas as pd
 from sweeper.analysis.comparing.todays_captures import VISIT_COLUMN
 from sweeper.analysis.flags import row_flags
 from sweeper.analysis.history.checks import Check
-from sweeper.analysis.ranking.objective import depends_on_trace
+from sweeper.analysis.history.clocks import INTERPRETERS_TIME
 from sweeper.analysis.ranking.statistics import ChangeVerdict
 from sweeper.analysis.table.caveats import silent_hosts
 from sweeper.errors import counted
 from sweeper.frames import group_numbers
 from sweeper.model import IMPORTED, NO_PROFILER, WITHOUT_FAULT, Flag, RowKind, Status
-from sweeper.profilers.vocabulary.metric_names import BENCH_EVENT_TIME
 from sweeper.store.status import Completion, completion_of
 from sweeper.text.display import joined_by_and, printable
 
@@ -176,11 +175,14 @@ def _lost_values(history: "History") -> list[str]:
 
     had_value = latest["point"].isin(earlier["point"])
     had_gpu = latest["point"].isin(earlier.loc[~earlier["on_host"], "point"])
+    is_interpreted = pd.Series(history.clock == INTERPRETERS_TIME)
+    has_used_gpu = latest["point"].isin(earlier.loc[~earlier["on_host"] & ~is_interpreted[earlier.index], "point"])
     timed_kernels = (earlier["profiler"] != NO_PROFILER) & ~earlier["is_wall"]  # a suite may only give wall times
     had_profiler = latest["point"].isin(earlier.loc[timed_kernels, "point"])
     has_value = latest["has_value"].groupby(latest["visit"]).transform("any")
     losses = {
         "ran on the host, with no GPU": latest["on_host"] & had_gpu,
+        f"ran on the CPU ({Flag.INTERPRETED})": is_interpreted[latest.index] & has_used_gpu,
         f"had a trace that lacks calls ({Flag.PARTIAL_TRACE})": latest["is_partial"],
         f"gave no {history.metric}": ~has_value & had_value & ~latest["is_partial"],
     }
@@ -236,14 +238,10 @@ def _slower_only_per_call(history: "History") -> str | None:
 
 def _other_clock(history: "History") -> str | None:
     """Return a clause if `bench` has timed a point of the latest run by another clock than in the run before."""
-    table = history.table
-    is_of_times = depends_on_trace(table, history.metric)  # with no profiler, the clock gives what a trace would
-    if BENCH_EVENT_TIME not in table.measured_units or not is_of_times:
-        return None
     for rows in history.series:
-        clocks = table.clock[rows[-2:]].dropna().unique()
+        clocks = [clock for clock in dict.fromkeys(history.clock[rows[-2:]]) if clock not in ("", INTERPRETERS_TIME)]
         if history.is_latest[rows[-1]] and len(clocks) > 1:
-            point = table.point(rows[-1]) or "the only point"
+            point = history.table.point(rows[-1]) or "the only point"
             return f"at {point} the clock changed from {clocks[0]} to {clocks[1]}"
     return None
 

@@ -11,9 +11,9 @@ import pandas as pd
 from sweeper.analysis.comparing.todays_captures import VISIT_COLUMN, captures_behind, recaptured
 from sweeper.analysis.comparing.todays_records import with_todays_records
 from sweeper.analysis.flags import row_flags
-from sweeper.analysis.history import gate, grouping, steps
+from sweeper.analysis.history import clocks, gate, grouping, steps
 from sweeper.analysis.history.borrowed_launches import borrowed_launch_ids
-from sweeper.analysis.history.checks import Check, better_of, check_latest
+from sweeper.analysis.history.checks import TOO_FEW_RUNS, Check, better_of, check_latest
 from sweeper.analysis.history.confirmations import NO_VISIT, roles_of_rows, with_confirmations
 from sweeper.analysis.history.courses import Course, course_of
 from sweeper.analysis.history.runs import occasions, runs_in
@@ -47,6 +47,9 @@ _CALLS_VARY = (
     f"--metric {TIME_PER_CALL}; if it splits its work, add --metric {TOTAL_TIME}. Either can be the "
     "campaign's objective."
 )
+_TOO_FEW_WITH_ITS_CLOCK = Check(
+    ChangeVerdict.UNDECIDED, reason="it has fewer than two earlier runs that were timed alike"
+)
 
 
 @dataclass
@@ -72,6 +75,7 @@ class History:
     occasion: np.ndarray  # shared by the shards and machines of one sweep
     is_latest: Mask  # it is of the latest run
     registers: Reals
+    clock: np.ndarray  # in words, or empty text where there is no choice of one
     times_per_call: Reals  # it is NaN unless the calls of some series vary
     confirming_rows: np.ndarray  # the row of the same kernel in its visit's confirmation, or -1
 
@@ -113,18 +117,28 @@ class History:
         require_direction(self.metric, self.direction)
 
     def measured_again(self, values: Reals) -> Reals:
-        """Return, for each row, what its confirmation has among some values by row. It is NaN if there is none."""
-        return np.where(self.confirming_rows >= 0, values[self.confirming_rows], np.nan)
+        """Return, for each row, what its confirmation has among some values by row.
+
+        It is NaN if there is none, or if that has another clock and so can refute nothing.
+        """
+        is_comparable = (self.confirming_rows >= 0) & (self.clock[self.confirming_rows] == self.clock)
+        return np.where(is_comparable, values[self.confirming_rows], np.nan)
 
     def check(self, series: Sequence[Reals], again: Sequence[Reals]) -> list[Check]:
         """Check the last value of each series. Where it is not known which way is better, higher is called worse."""
         return check_latest(series, self.threshold, maximize=bool(self.direction), again=again)
 
     def _checks_of(self, positions: Sequence[int], values: Reals) -> dict[int, Check]:
+        """Check the last value of some series against the earlier ones that have its clock."""
         again = self.measured_again(values)
-        series = [self.series[position] for position in positions]
+        series = [clocks.timed_like_last(self.series[position], self.clock) for position in positions]
         checks = self.check([values[rows] for rows in series], [again[rows] for rows in series])
-        return dict(zip(positions, checks, strict=True))
+        checks_by_position = {}
+        for position, rows, check in zip(positions, series, checks, strict=True):
+            has_other_clock = len(rows) < len(self.series[position])
+            is_cut_short = has_other_clock and check is TOO_FEW_RUNS
+            checks_by_position[position] = _TOO_FEW_WITH_ITS_CLOCK if is_cut_short else check
+        return checks_by_position
 
     @cached_property
     def checks(self) -> dict[int, Check]:
@@ -222,6 +236,11 @@ def history_of(
     if calls_vary:
         times_per_call = objective.estimates(table, objective.by_repeat(table, "duration")).value
 
+    clock = clocks.clocks_of(table, column)
+    notes = [*records.notes, *reread.notes, *differences, *clocks.notes_on(table, series, clock)]
+    if calls_vary:
+        notes.append(_CALLS_VARY)
+
     def table_of_latest() -> Table:
         is_wanted = stored_rows[VISIT_COLUMN].isin(facts.loc[facts["is_latest"], "visit"])
         return pivot(stored_rows[is_wanted], list(layout.parameters), goal)
@@ -235,12 +254,13 @@ def history_of(
         in_total=in_total,
         direction=better == "higher" if better else higher_is_better(column, table, stored.runs),
         threshold=threshold,
-        notes=[*records.notes, *reread.notes, *differences, *([_CALLS_VARY] if calls_vary else [])],
+        notes=notes,
         values=values,
         run_positions=visit_by_row["order"].to_numpy(),
         occasion=visit_by_row["occasion"].to_numpy(),
         is_latest=is_latest,
         registers=_registers(in_order, stored.rows, visit_by_row),
+        clock=clock,
         chosen_rows=chosen_rows,
         series_rows=series_rows,
         times_per_call=times_per_call,
