@@ -83,6 +83,11 @@ def nightly():
     host_seconds, microseconds = open("tonight").read().split()
     sweeper.bench(lambda: (keep_host(float(host_seconds)), launch("k", int(microseconds))))
 
+def held_up_once():
+    gpu.use_gpu(0)
+    host_seconds = itertools.chain([0, 0.05], itertools.repeat(0))  # the second call is the warm-up's first
+    sweeper.bench(lambda: (keep_host(next(host_seconds)), launch("k", 10)))
+
 def on_another_thread():
     def work():
         gpu.use_gpu(0)
@@ -175,6 +180,10 @@ def test_the_output_says_where_repeats_or_versions_have_different_clocks(sweep, 
     for label, slowness in (("slow", "0.011"), ("quick", "0")):
         sweep("delayed", {}, "none", env={"HOST_SECONDS": slowness}, label=label)
     assert "The clock differs: wall time in A, and GPU time in B." in cli("compare", "o@slow", "o@quick").err
+
+
+def test_one_call_that_is_held_up_does_not_choose_the_clock(sweep):
+    assert microseconds(sweep("held_up_once", {}, "none", repeats=1)["duration"]) == [10]
 
 
 @pytest.mark.slow

@@ -1,7 +1,6 @@
 """This module warms a call up, chooses the clock for it, and repeats it for as long as that is worth while."""
 
 import contextlib
-import ctypes
 import math
 import statistics
 import time
@@ -29,11 +28,22 @@ MOST_CALLS = 1000  # of the warm-up, and again of the timing, which bounds the s
 _HOLD_TIMES_LAUNCH = 2  # the GPU is held for this many times as long as the host takes to queue a call
 _HOLD_MARGIN_SECONDS = 500e-6  # and for this much more, in which the events themselves are queued
 _LONGEST_LAUNCH_SECONDS = 0.01  # a call that keeps the host for longer does more there than launch kernels
+_FEWEST_SLOW_LAUNCHES = 3  # so that one call which was held up does not choose the clock
 _LEAST_WORK_SECONDS = 1e-6  # cuda.h gives events a resolution of about half this
 _IDLE_TIMINGS = 5  # of nothing, which show what the events themselves take
 
 _ENERGY_SECONDS = 1.25  # the observer needs a second
 _ENERGY_BATCH_SECONDS = 0.05  # so much work is queued between two waits
+
+
+def _is_warm(launch_seconds: Sequence[float], elapsed_seconds: float, *, chooses_clock: bool) -> bool:
+    """Return whether a warm-up may end, given how long the host has taken to queue each of its calls."""
+    if not launch_seconds:
+        return False
+    if len(launch_seconds) >= MOST_CALLS or elapsed_seconds >= LONGEST_TIMING_SECONDS:
+        return True
+    is_in_doubt = len(launch_seconds) < _FEWEST_SLOW_LAUNCHES and max(launch_seconds) > _LONGEST_LAUNCH_SECONDS
+    return elapsed_seconds >= WARM_UP_SECONDS and not (chooses_clock and is_in_doubt)
 
 
 class TimedCalls:
@@ -59,33 +69,27 @@ class TimedCalls:
     def _timed_bench(self) -> Bench:
         with contexts_in_use() as contexts, contextlib.ExitStack() as resources:
             flush = resources.enter_context(l2_flush(contexts if self._wants_flush else ()))
-            launch_seconds = self._warm_up() if self._job.bench_calls == BenchCalls.MANY else math.inf
-            if self._may_use_events(contexts, launch_seconds):
+            has_events = not self._job.profiled and bool(contexts) and can_time_by_events()
+            is_repeated = self._job.bench_calls == BenchCalls.MANY
+            launch_seconds = self._warm_up(chooses_clock=has_events) if is_repeated else math.inf
+            if has_events and launch_seconds <= _LONGEST_LAUNCH_SECONDS:
                 timer = EventTimer(contexts, resources, _HOLD_TIMES_LAUNCH * launch_seconds + _HOLD_MARGIN_SECONDS)
                 seconds = self._time_calls(flush, timer)
                 if self._has_gpu_work(seconds, timer):
                     return Bench(seconds=seconds, is_by_events=True, flush=self._wants_flush)
             return Bench(seconds=self._time_calls(flush, timer=None), is_by_events=False, flush=self._wants_flush)
 
-    def _warm_up(self) -> float:
+    def _warm_up(self, *, chooses_clock: bool) -> float:
         """Make the calls that are not timed, and return how long the host takes to queue one."""
         launch_seconds: list[float] = []
         began = time.perf_counter()
-        while not launch_seconds or (
-            time.perf_counter() - began < WARM_UP_SECONDS and len(launch_seconds) < MOST_CALLS
-        ):
+        while not _is_warm(launch_seconds, time.perf_counter() - began, chooses_clock=chooses_clock):
             self._limit.enforce()
             launched = time.perf_counter()
             self._call()
             launch_seconds.append(time.perf_counter() - launched)
             wait_for_gpus()
         return statistics.median(launch_seconds)
-
-    def _may_use_events(self, contexts: Sequence[ctypes.c_void_p], launch_seconds: float) -> bool:
-        """Return whether no profiler has the times, and events would miss nothing of what the call does."""
-        if self._job.profiled or not contexts:
-            return False
-        return can_time_by_events() and launch_seconds <= _LONGEST_LAUNCH_SECONDS
 
     def _has_gpu_work(self, seconds: Sequence[float], timer: EventTimer) -> bool:
         """Return whether events have seen the call. One that runs on the host would seem to take no time, and so win.
