@@ -73,7 +73,7 @@ class Circumstances:
         facts = dict(self._facts_of_run(history.run_positions[row]))
         facts["device"] = history.table.frame.at[row, "device"]
         facts["profiler"] = history.table.frame.at[row, "profiler"]
-        facts["clock"] = history.clock[row] or history.table.clock[row]
+        facts["clock"] = history.clock[row] or history.table.clock[row]  # the table names one for any metric
         if pd.notna(history.registers[row]):
             facts["registers"] = int(history.registers[row])
         facts |= history.warm_ups[history.series_rows.at[row, "visit"]]
