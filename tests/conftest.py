@@ -1,5 +1,6 @@
 """These fixtures give a test its folder, the command line, stand-in GPUs and profilers, and the real tools."""
 
+import contextlib
 import importlib.util
 import json
 import os
@@ -151,12 +152,12 @@ def spawn():
 
     def start(*words, **popen_options):
         argv = [sys.executable, "-m", "sweeper", *map(str, words)]
-        # A shell's background job ignores SIGINT, and so would its children. One that is handled is not inherited.
-        earlier_handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-        try:
+        # A shell's background job ignores SIGINT, and nohup SIGHUP. Children inherit that, but not a handler.
+        with contextlib.ExitStack() as restoring:
+            for number in (signal.SIGINT, signal.SIGHUP):
+                earlier_handler = signal.signal(number, signal.default_int_handler)
+                restoring.callback(signal.signal, number, earlier_handler)
             process = subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **popen_options)
-        finally:
-            signal.signal(signal.SIGINT, earlier_handler)
         processes.append(process)
         return process
 
