@@ -32,6 +32,11 @@ def timed_like_last(rows: np.ndarray, clocks: np.ndarray) -> np.ndarray:
     return np.asarray(rows[clocks[rows] == clocks[rows[-1]]])
 
 
+def chosen_by_bench(rows: np.ndarray, clocks: np.ndarray) -> list[str]:
+    """Return the clocks that `bench` has chosen for some rows, each once and in the order of its first use."""
+    return [clock for clock in dict.fromkeys(clocks[rows]) if clock not in ("", INTERPRETERS_TIME)]
+
+
 def notes_on(table: Table, series: Sequence[np.ndarray], clocks: np.ndarray) -> list[str]:
     """Return a sentence if some series has values of an interpreter, and one if some has those of two clocks."""
     if not clocks.any():
@@ -44,9 +49,9 @@ def notes_on(table: Table, series: Sequence[np.ndarray], clocks: np.ndarray) -> 
             "the CPU, so their times say nothing about the GPU."
         )
     for rows in series:
-        used = [clock for clock in dict.fromkeys(clocks[rows]) if clock and clock != INTERPRETERS_TIME]
+        used = chosen_by_bench(rows, clocks)
         if len(used) > 1:
-            point = table.point(rows[-1]) or "the only point"
+            point = table.point_in_sentence(rows[-1])
             notes.append(
                 f"The clock is not the same in every run: at {point}, some have {used[0]} and others {used[1]}. A run "
                 "is judged only by the earlier ones that have its clock."

@@ -11,7 +11,7 @@ import pandas as pd
 from sweeper.analysis.comparing.todays_captures import VISIT_COLUMN
 from sweeper.analysis.flags import row_flags
 from sweeper.analysis.history.checks import Check
-from sweeper.analysis.history.clocks import INTERPRETERS_TIME
+from sweeper.analysis.history.clocks import INTERPRETERS_TIME, chosen_by_bench
 from sweeper.analysis.ranking.statistics import ChangeVerdict
 from sweeper.analysis.table.caveats import silent_hosts
 from sweeper.errors import counted
@@ -231,7 +231,7 @@ def _slower_only_per_call(history: "History") -> str | None:
     """Return a clause if a kernel's calls have become slower and fewer, as in a loop of fixed length."""
     for position, check in history.checks_per_call.items():
         if check.verdict is ChangeVerdict.WORSE:
-            point = history.table.point(history.series[position][-1]) or "the only point"
+            point = history.table.point_in_sentence(history.series[position][-1])
             return f"at {point} a call takes {check.ratio:.3g}x as long, but there are fewer. Say which time counts"
     return None
 
@@ -239,9 +239,9 @@ def _slower_only_per_call(history: "History") -> str | None:
 def _other_clock(history: "History") -> str | None:
     """Return a clause if `bench` has timed a point of the latest run by another clock than in the run before."""
     for rows in history.series:
-        clocks = [clock for clock in dict.fromkeys(history.clock[rows[-2:]]) if clock not in ("", INTERPRETERS_TIME)]
+        clocks = chosen_by_bench(rows[-2:], history.clock)
         if history.is_latest[rows[-1]] and len(clocks) > 1:
-            point = history.table.point(rows[-1]) or "the only point"
+            point = history.table.point_in_sentence(rows[-1])
             return f"at {point} the clock changed from {clocks[0]} to {clocks[1]}"
     return None
 
@@ -252,7 +252,7 @@ def _untimed_work(history: "History") -> str | None:
     if not flags_by_row:
         return None
     row, flags = next(iter(flags_by_row.items()))
-    return f"at {history.table.point(row) or 'the only point'} part of the work was not timed ({flags})"
+    return f"at {history.table.point_in_sentence(row)} part of the work was not timed ({flags})"
 
 
 def _rows_whose_time_has_gone(history: "History") -> dict[int, str]:

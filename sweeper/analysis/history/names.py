@@ -8,7 +8,7 @@ from sweeper.text.display import printable
 
 def point_name(history: History, row: int) -> str:
     """Return a row's parameters, or words that stand for them if the campaign has none, and its host."""
-    point = history.table.point(row) or "the only point"
+    point = history.table.point_in_sentence(row)
     host = history.chosen_rows["host"].get(row)
     return printable(f"{point} on {host}" if host else point)
 

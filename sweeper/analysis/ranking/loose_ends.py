@@ -43,7 +43,7 @@ def loose_ends(current: Current, table: RankedTable) -> list[str]:
 
 
 def _named(table: RankedTable, rows: pd.Index) -> str:
-    labels = [table.point(row) or "the only point" for row in rows[:_MAX_NAMED_POINTS]]
+    labels = [table.point_in_sentence(row) for row in rows[:_MAX_NAMED_POINTS]]
     return listed(labels, _MAX_NAMED_POINTS, count=len(rows))
 
 

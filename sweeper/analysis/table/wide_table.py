@@ -24,6 +24,8 @@ KINDS = tuple(kind.value for kind in RowKind if kind is not RowKind.RECORD)
 LEADING_COLUMNS = ("name", "device", "profiler", "arch", "status")  # the columns before the metrics
 TRAILING_COLUMNS = ("shape", "flags", "message")  # the columns after the metrics
 
+_ONLY_POINT = "the only point"  # its name where no parameter tells it from another
+
 # These are the clocks by which a point is timed with no profiler.
 GPU_TIME = "GPU time"
 WALL_TIME = "wall time"
@@ -249,7 +251,11 @@ class Table:
         values = self.values(row)
         return describe({name: values[name] for name in names})
 
-    def point_on_device(self, row: int, without_parameters: str = "the only point") -> str:
+    def point_in_sentence(self, row: int) -> str:
+        """Return a row's point in words that are never empty, as a sentence needs them."""
+        return self.point(row) or _ONLY_POINT
+
+    def point_on_device(self, row: int, without_parameters: str = _ONLY_POINT) -> str:
         """Return a row's point in words, with its device if the table has several."""
         point = self.point(row) or without_parameters
         device = self.device_among_several(row)
